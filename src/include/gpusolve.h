@@ -1,0 +1,237 @@
+/* gpusolve: dense A X = B by LU with partial pivoting, on a GPU or the CPU, every answer checked.
+ *
+ * Threads   One thread at a time may use a context. Separate contexts are independent.
+ * Memory    The arrays of one call are all in host memory, or (CUDA back end) all in device
+ *           memory; the library tells which. A host call returns with the answer. A device call
+ *           is enqueued on the caller's stream, can be captured, and once a call as large has
+ *           been made it neither synchronises nor allocates.
+ * Failure   A call returns an error only when it could not do its work; its outputs are then
+ *           undefined. A singular system is no error: each system has its own gpusolve_result.
+ * Growth    A struct that starts with `size` may gain fields. Set size to sizeof the struct and
+ *           leave the rest zero for the defaults. NULL options mean all defaults.
+ */
+#ifndef GPUSOLVE_H
+#define GPUSOLVE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GPUSOLVE_API __attribute__((visibility("default")))
+
+typedef struct gpusolve_context gpusolve_context;
+
+typedef enum gpusolve_error {
+    GPUSOLVE_SUCCESS = 0,
+    GPUSOLVE_ERROR_ARGUMENT = 1,
+    GPUSOLVE_ERROR_UNSUPPORTED = 2, /* the chosen engine does not cover this problem */
+    GPUSOLVE_ERROR_MEMORY = 3,
+    GPUSOLVE_ERROR_NO_BACKEND = 4, /* no usable GPU, or a back end that this build lacks */
+    GPUSOLVE_ERROR_DEVICE = 5
+} gpusolve_error;
+
+/* Complex numbers are (real, imaginary) pairs, as in C, C++, Fortran and CUDA. */
+typedef enum gpusolve_type {
+    GPUSOLVE_F32 = 1,
+    GPUSOLVE_F64 = 2,
+    GPUSOLVE_C64 = 3,
+    GPUSOLVE_C128 = 4
+} gpusolve_type;
+
+typedef enum gpusolve_backend {
+    GPUSOLVE_BACKEND_AUTO = 0, /* CUDA; the CPU only where there is no GPU and none was allocated */
+    GPUSOLVE_BACKEND_CPU = 1,
+    GPUSOLVE_BACKEND_CUDA = 2
+} gpusolve_backend;
+
+typedef enum gpusolve_engine {
+    GPUSOLVE_ENGINE_AUTO = 0,   /* the faster for this problem */
+    GPUSOLVE_ENGINE_NATIVE = 1, /* our kernels: CUDA, up to gpusolve_info.native_max_n */
+    GPUSOLVE_ENGINE_VENDOR = 2  /* cuSOLVER and cuBLAS; LAPACK on the CPU */
+} gpusolve_engine;
+
+typedef enum gpusolve_layout {
+    GPUSOLVE_COLUMN_MAJOR = 0,
+    GPUSOLVE_ROW_MAJOR = 1
+} gpusolve_layout;
+
+typedef enum gpusolve_transpose {
+    GPUSOLVE_NO_TRANSPOSE = 0,
+    GPUSOLVE_TRANSPOSE = 1,
+    GPUSOLVE_CONJUGATE_TRANSPOSE = 2
+} gpusolve_transpose;
+
+/* How one system ended. A larger value outranks a smaller. eps is 2^-52 or 2^-23. */
+typedef enum gpusolve_status {
+    GPUSOLVE_OK = 0,
+    GPUSOLVE_UNCHECKED = 1,       /* solved, and not checked */
+    GPUSOLVE_ILL_CONDITIONED = 2, /* solved, but rcond < eps */
+    GPUSOLVE_INACCURATE = 3,      /* backward error above the bound, even after refinement */
+    GPUSOLVE_SINGULAR = 4,        /* x is NaN */
+    GPUSOLVE_NON_FINITE = 5       /* NaN or infinity in A or B, or x overflowed; x is NaN */
+} gpusolve_status;
+
+typedef struct gpusolve_result {
+    int32_t status;      /* a gpusolve_status */
+    int32_t refinements; /* steps taken, for the column that took most */
+    /* |b - Ax| / (|A| |x| + |b|) in the infinity norm, the worst column's. NaN if not measured. */
+    double backward_error;
+    /* Reciprocal 1-norm condition estimate. 0 if singular, NaN if not measured. */
+    double rcond;
+} gpusolve_result;
+
+enum gpusolve_flag {
+    /* Skip the backward error and the condition estimate. Singular and non-finite systems are
+     * still found. */
+    GPUSOLVE_NO_CHECK = 1,
+    /* Refine every answer, not only those that miss the bound. Needs the checks. */
+    GPUSOLVE_REFINE = 2,
+    /* Balance rows and columns; rcond is then the balanced matrix's. Not with kept factors. */
+    GPUSOLVE_EQUILIBRATE = 4,
+    /* A may be destroyed, which saves a copy. The checks read A, so it has effect only together
+     * with GPUSOLVE_NO_CHECK. */
+    GPUSOLVE_OVERWRITE_A = 8
+};
+
+typedef struct gpusolve_options {
+    size_t size;
+    gpusolve_engine engine;
+    gpusolve_layout layout; /* of A, B, X and the factors */
+    uint64_t flags;         /* gpusolve_flag values, or'ed; unknown ones are refused */
+    void *stream;           /* a cudaStream_t; NULL is the default stream */
+} gpusolve_options;
+
+typedef struct gpusolve_context_options {
+    size_t size;
+    gpusolve_backend backend;
+    int32_t use_device;   /* 0: the calling thread's current CUDA device; 1: `device` */
+    int32_t device;       /* a CUDA device number */
+    int32_t threads;      /* CPU threads; 0: the cores that the process was given */
+    int64_t memory_limit; /* most bytes of device memory to hold; 0: no limit */
+} gpusolve_context_options;
+
+/* `count` systems of one shape. A is n x n; B and X are n x nrhs. Leading dimensions (ld) and
+ * strides between systems count elements, and 0 means packed. X may be B itself, with the same ld
+ * and stride, and likewise lu may be A; no other arrays may overlap. */
+typedef struct gpusolve_batch {
+    size_t size;
+    gpusolve_type type;
+    int64_t n, nrhs, count;
+    const void *a;
+    int64_t lda, stride_a;
+    const void *b;
+    int64_t ldb, stride_b;
+    void *x;
+    int64_t ldx, stride_x;
+    /* The factors as LAPACK's getrf leaves them, and n pivots a system, counted from 1. */
+    void *lu;
+    int64_t ldlu, stride_lu;
+    int32_t *pivots;
+} gpusolve_batch;
+
+/* One member of a mixed-size batch. */
+typedef struct gpusolve_system {
+    int64_t n, nrhs;
+    const void *a;
+    int64_t lda;
+    const void *b;
+    int64_t ldb;
+    void *x;
+    int64_t ldx;
+} gpusolve_system;
+
+typedef struct gpusolve_info {
+    size_t size;
+    gpusolve_backend backend; /* CPU or CUDA */
+    int32_t device;           /* CUDA device number; -1 on the CPU */
+    char name[256];           /* of the GPU or the processor */
+    char uuid[48];            /* GPU-...; empty on the CPU */
+    int32_t architecture;     /* 90 for sm_90; 0 on the CPU */
+    int32_t mps;              /* 1 if this process is a client of an MPS server */
+    int32_t threads;
+    int64_t memory;       /* bytes on the device or the host */
+    int64_t native_max_n; /* 0 where there is no native engine */
+    /* Systems that each engine has been given, and device allocations made, since creation. */
+    int64_t native_systems, vendor_systems, allocations;
+} gpusolve_info;
+
+typedef struct gpusolve_build_info {
+    const char *version;
+    const char *link;          /* "pruned", "shared" or "none" */
+    const char *architectures; /* "sm_80,sm_90"; empty without CUDA */
+    const char *cuda_version;  /* of the toolkit; empty without CUDA */
+    int32_t has_cpu, has_cuda;
+} gpusolve_build_info;
+
+/* On failure *context is NULL. gpusolve_destroy waits for the context's work and takes NULL. */
+GPUSOLVE_API gpusolve_error gpusolve_create(gpusolve_context **context,
+                                            const gpusolve_context_options *options);
+GPUSOLVE_API void gpusolve_destroy(gpusolve_context *context);
+
+/* The cause of this thread's last error and, where there is one, the remedy. Never NULL. */
+GPUSOLVE_API const char *gpusolve_last_message(void);
+
+/* One system. */
+GPUSOLVE_API gpusolve_error gpusolve_solve(gpusolve_context *context, gpusolve_type type, int64_t n,
+                                           int64_t nrhs, const void *a, int64_t lda, const void *b,
+                                           int64_t ldb, void *x, int64_t ldx,
+                                           gpusolve_result *result,
+                                           const gpusolve_options *options);
+
+/* A strided batch. The factors are kept if lu and pivots are set. `results` has an element a
+ * system; in a device call it must be device or pinned memory. */
+GPUSOLVE_API gpusolve_error gpusolve_solve_batch(gpusolve_context *context,
+                                                 const gpusolve_batch *batch,
+                                                 gpusolve_result *results,
+                                                 const gpusolve_options *options);
+
+/* Systems of any shapes. The `systems` array itself is host memory, free again on return. */
+GPUSOLVE_API gpusolve_error gpusolve_solve_mixed(gpusolve_context *context, gpusolve_type type,
+                                                 int64_t count, const gpusolve_system *systems,
+                                                 gpusolve_result *results,
+                                                 const gpusolve_options *options);
+
+/* Writes lu and pivots from a, and ignores nrhs, b and x. A non-finite A gives NaN factors. */
+GPUSOLVE_API gpusolve_error gpusolve_factor(gpusolve_context *context, const gpusolve_batch *batch,
+                                            gpusolve_result *results,
+                                            const gpusolve_options *options);
+
+/* Solves op(A) X = B from lu and pivots, ours or LAPACK's. The checks need the original A: where
+ * a is NULL or is lu itself, systems end unchecked. Pivots outside 1..n end a system non_finite. */
+GPUSOLVE_API gpusolve_error gpusolve_solve_factored(gpusolve_context *context,
+                                                    const gpusolve_batch *batch,
+                                                    gpusolve_transpose transpose,
+                                                    gpusolve_result *results,
+                                                    const gpusolve_options *options);
+
+/* Host memory that the context copies fastest: pinned on the CUDA back end. Any thread may call
+ * these two at any time. Free before destroying the context; gpusolve_host_free takes NULL. */
+GPUSOLVE_API gpusolve_error gpusolve_host_alloc(gpusolve_context *context, size_t bytes,
+                                                void **memory);
+GPUSOLVE_API void gpusolve_host_free(gpusolve_context *context, void *memory);
+
+/* Set info->size first. */
+GPUSOLVE_API gpusolve_error gpusolve_get_info(const gpusolve_context *context, gpusolve_info *info);
+GPUSOLVE_API const gpusolve_build_info *gpusolve_get_build_info(void);
+
+/* Visible GPUs. With none, it returns 0 and gpusolve_last_message says why. */
+GPUSOLVE_API int gpusolve_device_count(void);
+/* Describes a GPU without making a CUDA context on it. Set info->size first. */
+GPUSOLVE_API gpusolve_error gpusolve_get_device_info(int device, gpusolve_info *info);
+
+/* Bytes in one element; 0 for an unknown type. */
+GPUSOLVE_API size_t gpusolve_type_size(gpusolve_type type);
+/* "f64", "ill_conditioned" and so on; "unknown" for other values. */
+GPUSOLVE_API const char *gpusolve_type_name(gpusolve_type type);
+GPUSOLVE_API const char *gpusolve_status_name(gpusolve_status status);
+/* min(16 n, 64 sqrt(n)) eps: the largest backward error of a system that is not inaccurate. */
+GPUSOLVE_API double gpusolve_error_bound(gpusolve_type type, int64_t n);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

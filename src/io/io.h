@@ -1,0 +1,91 @@
+/* Array files: Matrix Market, NumPy .npy and delimited text, plain or gzipped.
+ *
+ * In memory every array is packed in C order, whatever the file's order. A call that can fail
+ * returns false or NULL and fills `error`; nothing here prints or exits.
+ */
+#ifndef GPUSOLVE_IO_IO_H
+#define GPUSOLVE_IO_IO_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <gpusolve.h>
+
+/* The values are the command's exit statuses. */
+enum io_fault { IO_FAULT_MACHINE = 1, IO_FAULT_INPUT = 2 };
+
+struct io_error {
+    enum io_fault fault;
+    char message[8192]; /* "FILE:LINE: cause; remedy", one line, control characters escaped */
+};
+
+struct io_shape {
+    gpusolve_type type; /* integers and booleans read as f64, half precision as f32 */
+    int axes;           /* 1, 2 or 3; a single column of text has 1 */
+    int64_t size[3];
+};
+
+struct io_reader;
+
+/* Tells the format by content and learns the shape. Only text is read whole to do so. */
+struct io_reader *io_reader_open(const char *path, struct io_error *error);
+const struct io_shape *io_reader_shape(const struct io_reader *reader);
+
+/* True if threads may read any ranges at once. Otherwise (a pipe, gzip) reads must come one at a
+ * time and in rising order, with gaps allowed. */
+bool io_reader_is_random_access(const struct io_reader *reader);
+
+/* Converts `count` slices along the first axis, from `first`, to `type`. Refuses complex data for
+ * a real type. */
+bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
+                    void *data, struct io_error *error);
+void io_reader_close(struct io_reader *reader);
+
+/* The shape from the start of the file alone, for sharing out work. For text, which has no header,
+ * it is a guess that takes the matrix to be square; a pipe is left unread and counts as 1 x 1. */
+bool io_probe(const char *path, struct io_shape *shape, struct io_error *error);
+
+struct io_writer;
+
+/* The extension picks the format; a NULL path is text on stdout. Nothing appears under `path`,
+ * and an older file there is untouched, until the commit. */
+struct io_writer *io_writer_open(const char *path, const struct io_shape *shape,
+                                 struct io_error *error);
+/* Appends the next `count` slices along the first axis. */
+bool io_writer_write(struct io_writer *writer, int64_t count, const void *data,
+                     struct io_error *error);
+bool io_writer_commit(struct io_writer *writer, struct io_error *error);
+/* Discards what was not committed. */
+void io_writer_close(struct io_writer *writer);
+
+/* Fails if `path` has no known extension or could not be created. Leaves nothing behind. */
+bool io_writer_check(const char *path, struct io_error *error);
+
+/* Any other file that must appear whole or not at all, such as the report. */
+struct io_output;
+
+struct io_output *io_output_open(const char *path, struct io_error *error);
+bool io_output_write(struct io_output *output, const void *bytes, size_t size,
+                     struct io_error *error);
+bool io_output_commit(struct io_output *output, struct io_error *error);
+void io_output_close(struct io_output *output);
+
+/* Removes the temporary files of all open outputs. Safe in a signal handler. */
+void io_output_abandon_all(void);
+
+/* A line of a list file, its paths resolved against the list's directory. */
+struct io_list_entry {
+    char *a, *b, *x; /* b is NULL on a line of two paths */
+    int64_t line;
+};
+
+struct io_list {
+    struct io_list_entry *entries;
+    int64_t count;
+};
+
+/* Lines are "A B X"; with `b_optional` also "A X". */
+bool io_list_read(const char *path, bool b_optional, struct io_list *list, struct io_error *error);
+void io_list_free(struct io_list *list);
+
+#endif
