@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Loaded first by every Bats file. The gpusolve under test is named by one of:
+#   GPUSOLVE_TEST_PREFIX  an installed tree, loaded through Lmod; tests/run sets this
+#   GPUSOLVE_TEST_BIN     a folder that holds a freshly built gpusolve, put on PATH
+
+bats_require_minimum_version 1.5.0
+bats_load_library bats-support
+bats_load_library bats-assert
+
+GPUSOLVE_TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export GPUSOLVE_TEST_SOURCE
+# shellcheck source=tests/support/system.bash
+source "$GPUSOLVE_TEST_SOURCE/tests/support/system.bash"
+# shellcheck source=src/build/lmod.bash
+source "$GPUSOLVE_TEST_SOURCE/src/build/lmod.bash"
+
+# Tests run as root in containers, with more ranks than cores. Open MPI 5 reads the PRTE name.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+export OMPI_MCA_mpi_yield_when_idle=1
+
+GPUSOLVE_TEST_PYTHON=${GPUSOLVE_TEST_PYTHON:-$(python_with_numpy)}
+export GPUSOLVE_TEST_PYTHON
+
+require_gpu() {
+    has_gpu || skip "needs a GPU"
+}
+
+# Defines `module`, and keeps Lmod from reading or writing the user's cache.
+start_lmod() {
+    local init
+    init=$(lmod_init_script) || fail "Lmod is not installed; run tests/run --deps"
+    export LMOD_IGNORE_CACHE=1 LMOD_PAGER=none
+    # shellcheck source=/dev/null
+    source "$init"
+}
+
+# Bats reads this once for the file and again for each test, which inherits the loaded module.
+if [[ -n ${GPUSOLVE_TEST_BIN:-} ]]; then
+    PATH=$(cd "$GPUSOLVE_TEST_BIN" && pwd):$PATH
+elif [[ -z ${GPUSOLVE_TEST_PREFIX:-} ]]; then
+    fail "use tests/run, or set GPUSOLVE_TEST_PREFIX or GPUSOLVE_TEST_BIN"
+elif [[ ! ${GPUSOLVE_ROOT:-} -ef $GPUSOLVE_TEST_PREFIX ]]; then
+    start_lmod
+    module use "$GPUSOLVE_TEST_PREFIX/modulefiles"
+    module load gpusolve
+    [[ $(command -v gpusolve) -ef $GPUSOLVE_TEST_PREFIX/bin/gpusolve ]] ||
+        fail "the module did not put $GPUSOLVE_TEST_PREFIX/bin on PATH"
+fi
