@@ -53,10 +53,7 @@ typedef enum gpusolve_engine {
     GPUSOLVE_ENGINE_VENDOR = 2  /* cuSOLVER and cuBLAS; LAPACK on the CPU */
 } gpusolve_engine;
 
-typedef enum gpusolve_layout {
-    GPUSOLVE_COLUMN_MAJOR = 0,
-    GPUSOLVE_ROW_MAJOR = 1
-} gpusolve_layout;
+typedef enum gpusolve_layout { GPUSOLVE_COLUMN_MAJOR = 0, GPUSOLVE_ROW_MAJOR = 1 } gpusolve_layout;
 
 typedef enum gpusolve_transpose {
     GPUSOLVE_NO_TRANSPOSE = 0,

@@ -1,0 +1,36 @@
+/* The table through which the core calls a back end. */
+#ifndef GPUSOLVE_BACKEND_BACKEND_H
+#define GPUSOLVE_BACKEND_BACKEND_H
+
+#include "backend/job.h"
+
+struct backend_settings {
+    int device; /* -1: the thread's current one */
+    int threads;
+    int64_t memory_limit;
+    int64_t (*host_memory_available)(void);
+};
+
+enum gpu_presence { GPU_ABSENT, GPU_UNUSABLE, GPU_PRESENT };
+
+struct backend {
+    gpusolve_error (*create)(const struct backend_settings *settings, void **state);
+    void (*destroy)(void *state);
+    void (*describe)(const void *state, gpusolve_info *info);
+    gpusolve_error (*solve)(void *state, const struct job *job);
+    gpusolve_error (*solve_mixed)(void *state, const struct job *common,
+                                  const gpusolve_system *systems);
+    gpusolve_error (*host_alloc)(void *state, size_t bytes, void **memory);
+    void (*host_free)(void *state, void *memory);
+
+    /* GPU back ends only. The first sets the message unless a GPU is present. */
+    enum gpu_presence (*count_devices)(int *count);
+    gpusolve_error (*describe_device)(int device, gpusolve_info *info);
+};
+
+extern const struct backend cpu_backend, cuda_backend;
+
+/* NULL for a back end that the build left out. */
+const struct backend *backend_find(gpusolve_backend which);
+
+#endif

@@ -1,0 +1,94 @@
+/* The CPU back end: LAPACKE on OpenBLAS. */
+#include "backend/backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backend/cpu/workers.h"
+#include "backend/message.h"
+
+struct cpu_state {
+    struct backend_settings settings;
+    int64_t systems;
+};
+
+static gpusolve_error cpu_create(const struct backend_settings *settings, void **state)
+{
+    struct cpu_state *cpu = calloc(1, sizeof *cpu);
+    if (!cpu)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
+    cpu->settings = *settings;
+    *state = cpu;
+    return GPUSOLVE_SUCCESS;
+}
+
+static void read_processor_name(char *name, size_t size)
+{
+    (void)snprintf(name, size, "CPU");
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file)
+        return;
+    char line[256];
+    while (fgets(line, sizeof line, file)) {
+        const char *value = strstr(line, ": ");
+        if (value && strncmp(line, "model name", strlen("model name")) == 0) {
+            (void)snprintf(name, size, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
+            break;
+        }
+    }
+    (void)fclose(file);
+}
+
+static void cpu_describe(const void *state, gpusolve_info *info)
+{
+    const struct cpu_state *cpu = state;
+    info->backend = GPUSOLVE_BACKEND_CPU;
+    info->device = -1;
+    info->threads = cpu->settings.threads;
+    info->memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    info->vendor_systems = cpu->systems;
+    read_processor_name(info->name, sizeof info->name);
+}
+
+static gpusolve_error cpu_solve_mixed(void *state, const struct job *job,
+                                      const gpusolve_system *systems)
+{
+    struct cpu_state *cpu = state;
+    if (job->engine == GPUSOLVE_ENGINE_NATIVE)
+        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                           "the native engine runs on a GPU, and this is the CPU back end; use the "
+                           "auto or the vendor engine");
+    cpu->systems += job->count;
+    return cpu_workers_run(&cpu->settings, job, systems);
+}
+
+static gpusolve_error cpu_solve(void *state, const struct job *job)
+{
+    return cpu_solve_mixed(state, job, NULL);
+}
+
+static gpusolve_error cpu_host_alloc(void *state, size_t bytes, void **memory)
+{
+    (void)state;
+    *memory = malloc(bytes);
+    return *memory ? GPUSOLVE_SUCCESS
+                   : message_set(GPUSOLVE_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
+}
+
+static void cpu_host_free(void *state, void *memory)
+{
+    (void)state;
+    free(memory);
+}
+
+const struct backend cpu_backend = {
+    .create = cpu_create,
+    .destroy = free,
+    .describe = cpu_describe,
+    .solve = cpu_solve,
+    .solve_mixed = cpu_solve_mixed,
+    .host_alloc = cpu_host_alloc,
+    .host_free = cpu_host_free,
+};

@@ -1,0 +1,147 @@
+/* Small systems go one to a thread. Large ones go one at a time, with OpenBLAS's own threads. */
+#include "backend/cpu/workers.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include <cblas.h>
+
+#include "backend/cpu/system.h"
+#include "backend/message.h"
+
+/* Costs count multiply-adds. A thread's start must be paid for by this much work. */
+static const double cost_per_thread = 2e6;
+static const double cost_per_call = 5e3;
+/* Up to the first size OpenBLAS's threads gain little; past the second, a copy a thread is dear. */
+enum { ALWAYS_SHARED_N = 256, NEVER_SHARED_N = 2048, TAKES_PER_THREAD = 64 };
+
+struct work {
+    const struct backend_settings *settings;
+    const struct job *job;
+    const gpusolve_system *systems;
+    double fair_share;
+    bool large_ones;
+    int64_t take;
+    _Atomic int64_t next;
+    _Atomic size_t refused;
+};
+
+static struct job member(const struct work *work, int64_t index)
+{
+    return work->systems ? job_member(work->job, work->systems, index)
+                         : job_slice(work->job, index, 1);
+}
+
+static double cost(const struct job *job)
+{
+    double n = (double)job->n;
+    return cost_per_call + n * n * (n / 3 + 2 * (double)job->nrhs + 20);
+}
+
+static bool is_large(const struct work *work, const struct job *job)
+{
+    return job->n > NEVER_SHARED_N || (job->n > ALWAYS_SHARED_N && cost(job) > work->fair_share);
+}
+
+static void *take_systems(void *argument)
+{
+    struct work *work = argument;
+    struct cpu_scratch scratch = {.memory_available = work->settings->host_memory_available};
+    int64_t count = work->job->count;
+    while (!work->refused) {
+        int64_t first = atomic_fetch_add(&work->next, work->take);
+        if (first >= count)
+            break;
+        for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++) {
+            struct job job = member(work, i);
+            if (is_large(work, &job) == work->large_ones && !cpu_system_solve(&job, &scratch))
+                work->refused = scratch.refused;
+        }
+    }
+    cpu_scratch_free(&scratch);
+    return NULL;
+}
+
+/* OpenBLAS has one thread count for the process. Calls in several contexts share it, and the last
+ * to leave restores the program's own. */
+static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
+static int blas_users, blas_programs_threads;
+
+static void blas_borrow(int threads)
+{
+    pthread_mutex_lock(&blas_lock);
+    if (blas_users++ == 0) {
+        blas_programs_threads = openblas_get_num_threads();
+        if (threads != blas_programs_threads)
+            openblas_set_num_threads(threads);
+    }
+    pthread_mutex_unlock(&blas_lock);
+}
+
+static void blas_return(void)
+{
+    pthread_mutex_lock(&blas_lock);
+    if (--blas_users == 0 && openblas_get_num_threads() != blas_programs_threads)
+        openblas_set_num_threads(blas_programs_threads);
+    pthread_mutex_unlock(&blas_lock);
+}
+
+/* A thread that cannot be started leaves its share to the others. */
+static void run_pass(struct work *work, bool large_ones, int threads, int blas_threads)
+{
+    work->large_ones = large_ones;
+    work->next = 0;
+    work->take = work->job->count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
+    pthread_t *helpers = threads > 1 ? calloc((size_t)threads - 1, sizeof *helpers) : NULL;
+    int started = 0;
+    blas_borrow(blas_threads);
+    while (helpers && started < threads - 1 &&
+           pthread_create(&helpers[started], NULL, take_systems, work) == 0)
+        started++;
+    take_systems(work);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+    blas_return();
+    free(helpers);
+}
+
+struct load {
+    double cost;
+    int64_t small, large;
+};
+
+static struct load weigh(const struct work *work)
+{
+    struct load load = {0};
+    int64_t kinds = work->systems ? work->job->count : 1;
+    int64_t each = work->systems ? 1 : work->job->count;
+    for (int64_t i = 0; i < kinds; i++) {
+        struct job job = member(work, i);
+        load.cost += cost(&job) * (double)each;
+        *(is_large(work, &job) ? &load.large : &load.small) += each;
+    }
+    return load;
+}
+
+gpusolve_error cpu_workers_run(const struct backend_settings *settings, const struct job *job,
+                               const gpusolve_system *systems)
+{
+    struct work work = {.settings = settings, .job = job, .systems = systems};
+    work.fair_share = weigh(&work).cost / settings->threads;
+    struct load load = weigh(&work);
+    if (load.large > 0)
+        run_pass(&work, true, 1, settings->threads);
+    if (load.small > 0) {
+        int64_t threads = load.small < settings->threads ? load.small : settings->threads;
+        double worthwhile = 1 + load.cost / cost_per_thread;
+        run_pass(&work, false, worthwhile < (double)threads ? (int)worthwhile : (int)threads, 1);
+    }
+    if (work.refused)
+        return message_set(GPUSOLVE_ERROR_MEMORY,
+                           "the solver needs %.0f MiB more host memory and %.0f MiB is free; ask "
+                           "for more (sbatch --mem), or use a smaller type",
+                           (double)work.refused / 0x1p20,
+                           (double)settings->host_memory_available() / 0x1p20);
+    return GPUSOLVE_SUCCESS;
+}

@@ -1,0 +1,10 @@
+#ifndef GPUSOLVE_BACKEND_MESSAGE_H
+#define GPUSOLVE_BACKEND_MESSAGE_H
+
+#include <gpusolve.h>
+
+/* Sets this thread's message and returns `error`. An argument may be the previous message. */
+gpusolve_error message_set(gpusolve_error error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,38 @@
+# The library's code is compiled once, then archived for the command and linked as libgpusolve.so.
+add_library(gpusolve_code OBJECT
+  arguments.c context.c growth.c host.c names.c solve.c
+  ../backend/job.c ../backend/message.c ../backend/registry.c)
+set(dependencies Threads::Threads m)
+
+if(GPUSOLVE_CPU)
+  target_sources(gpusolve_code PRIVATE
+    ../backend/cpu/backend.c ../backend/cpu/system.c ../backend/cpu/workers.c)
+  list(APPEND dependencies gpusolve_lapack)
+endif()
+
+set(architectures "")
+if(GPUSOLVE_CUDA)
+  include(../backend/cuda/sources.cmake)
+  set(architectures ${GPUSOLVE_ARCH})
+  list(APPEND dependencies gpusolve_cuda_libraries ${CMAKE_DL_LIBS})
+endif()
+
+target_link_libraries(gpusolve_code PRIVATE ${dependencies})
+set_property(SOURCE ../backend/registry.c PROPERTY COMPILE_DEFINITIONS
+  BUILD_VERSION="${PROJECT_VERSION}"
+  BUILD_LINK="${GPUSOLVE_LINK}"
+  BUILD_ARCHITECTURES="${architectures}"
+  BUILD_CUDA_VERSION="${GPUSOLVE_CUDA_VERSION}"
+  BUILD_HAS_CPU=$<BOOL:${GPUSOLVE_CPU}>
+  BUILD_HAS_CUDA=$<BOOL:${GPUSOLVE_CUDA}>)
+
+add_library(gpusolve_objects STATIC $<TARGET_OBJECTS:gpusolve_code>)
+target_link_libraries(gpusolve_objects PUBLIC ${dependencies})
+
+add_library(gpusolve SHARED $<TARGET_OBJECTS:gpusolve_code>)
+target_link_libraries(gpusolve PRIVATE ${dependencies})
+target_link_options(gpusolve PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(gpusolve PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
