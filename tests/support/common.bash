@@ -9,8 +9,8 @@ bats_load_library bats-assert
 
 GPUSOLVE_TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export GPUSOLVE_TEST_SOURCE
-# shellcheck source=tests/support/system.bash
-source "$GPUSOLVE_TEST_SOURCE/tests/support/system.bash"
+# shellcheck source=src/build/gpu.bash
+source "$GPUSOLVE_TEST_SOURCE/src/build/gpu.bash"
 # shellcheck source=src/build/lmod.bash
 source "$GPUSOLVE_TEST_SOURCE/src/build/lmod.bash"
 
@@ -19,6 +19,18 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 export OMPI_MCA_mpi_yield_when_idle=1
 
+# The first python3 that has NumPy. The one on PATH may be blind to the distribution's packages.
+python_with_numpy() {
+    local python
+    for python in python3 /usr/bin/python3; do
+        if "$python" -c 'import numpy' 2>/dev/null; then
+            command -v "$python"
+            return
+        fi
+    done
+    echo "no python3 has NumPy; run tests/run --deps" >&2
+    return 1
+}
 GPUSOLVE_TEST_PYTHON=${GPUSOLVE_TEST_PYTHON:-$(python_with_numpy)}
 export GPUSOLVE_TEST_PYTHON
 

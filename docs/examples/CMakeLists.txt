@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpusolve_examples LANGUAGES C)
+
+find_package(gpusolve 0.1 REQUIRED)
+
+add_executable(host host.c)
+target_link_libraries(host PRIVATE gpusolve::gpusolve)
+
+find_package(CUDAToolkit QUIET)
+if(CUDAToolkit_FOUND)
+  add_executable(device device.c)
+  target_link_libraries(device PRIVATE gpusolve::gpusolve CUDA::cudart_static)
+endif()

@@ -1,0 +1,264 @@
+#!/bin/bash
+# Builds gpusolve, stages it, verifies the staged tree, and only then installs it.
+set -euo pipefail
+
+source_dir=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+# shellcheck source=src/build/gpu.bash
+source "$source_dir/src/build/gpu.bash"
+# shellcheck source=src/build/lmod.bash
+source "$source_dir/src/build/lmod.bash"
+# shellcheck source=src/build/packages.bash
+source "$source_dir/src/build/packages.bash"
+# shellcheck source=src/build/publish.bash
+source "$source_dir/src/build/publish.bash"
+
+usage() {
+    cat <<'END'
+Usage: ./install.sh [OPTION]...
+
+  --prefix DIR         where to install (/opt/gpusolve for root, else ~/.local/opt/gpusolve)
+  --deps               first install missing packages with apt, or name them; not the CUDA toolkit
+  --demo               afterwards load the module and solve an example
+  --link pruned        static cuSOLVER and cuBLAS after nvprune; the default if the toolkit has them
+         shared        the toolkit's shared libraries; the default if it has not
+         none          CPU only; the default if there is no toolkit
+  --arch sm_90,...     GPU architectures (those present; with no GPU, sm_80,sm_90)
+  --cuda DIR           the toolkit (CUDA_HOME, CUDA_PATH, nvcc on PATH, then /usr/local/cuda)
+  --moduledir DIR      also put the modulefile in this module tree
+  --depends-on MODULE  have the module load MODULE too; may be repeated
+  --no-mpi             build the command without MPI
+  --no-cpu             leave out the CPU back end, and with it OpenBLAS
+  --verify full|quick|none
+                       how much of the size sweep to run on the GPU before installing (full)
+  --build-dir DIR      build here and keep it for next time (a temporary folder)
+  -h, --help           show this
+
+DESTDIR is honoured. Exit status: 0 installed, 1 a step failed, 2 bad usage. See docs/install.md.
+END
+}
+
+say() {
+    printf '==> %s\n' "$*"
+}
+
+die() {
+    printf 'install.sh: %s\n' "$*" >&2
+    exit 1
+}
+
+refuse() {
+    printf 'install.sh: %s; see --help\n' "$*" >&2
+    exit 2
+}
+
+# The shell leaves the tilde of --prefix=~/x alone.
+absolute() {
+    realpath -ms -- "${1/#\~\//"${HOME:-}/"}"
+}
+
+set_option() {
+    [[ -n $2 && $2 != --* ]] || refuse "$1 needs a value"
+    case $1 in
+    --prefix | --moduledir)
+        [[ $(absolute "$2") != *[:\;$'\n']* ]] ||
+            refuse "$1 cannot hold a colon, a semicolon or a newline, which break search paths"
+        ;;&
+    --prefix) prefix=$(absolute "$2") ;;
+    --moduledir) moduledir=$(absolute "$2") ;;
+    --cuda) cuda=$(absolute "$2") ;;
+    --build-dir) build=$(absolute "$2") ;;
+    --depends-on) dependencies+=("$2") ;;
+    --link)
+        [[ $2 =~ ^(pruned|shared|none)$ ]] || refuse "--link takes pruned, shared or none, not '$2'"
+        link=$2
+        ;;
+    --verify)
+        [[ $2 =~ ^(full|quick|none)$ ]] || refuse "--verify takes full, quick or none, not '$2'"
+        verify=$2
+        ;;
+    --arch)
+        [[ $2 =~ ^sm_[0-9]+(,sm_[0-9]+)*$ ]] || refuse "--arch takes a list like sm_80,sm_90, not '$2'"
+        arch=${arch:+$arch,}$2
+        ;;
+    esac
+}
+
+parse_options() {
+    prefix='' moduledir='' cuda='' build='' arch='' link=auto verify=full dependencies=()
+    deps=false demo=false mpi=ON cpu=ON
+    local valued='^--(prefix|moduledir|cuda|build-dir|depends-on|link|verify|arch)(=|$)'
+    while (($#)); do
+        case $1 in
+        --deps) deps=true ;;
+        --demo) demo=true ;;
+        --no-mpi) mpi=OFF ;;
+        --no-cpu) cpu=OFF ;;
+        -h | --help) usage && exit ;;
+        *)
+            [[ $1 =~ $valued ]] || refuse "unknown option '$1'"
+            if [[ $1 == *=* ]]; then
+                set_option "${1%%=*}" "${1#*=}"
+            else
+                set_option "$1" "${2:-}"
+                shift
+            fi
+            ;;
+        esac
+        shift
+    done
+    [[ $link != none || $cpu == ON ]] || refuse "--link none with --no-cpu leaves no back end"
+    [[ $link != none || -z $arch$cuda ]] || refuse "--link none has no use for --arch or --cuda"
+    if [[ -z $prefix ]]; then
+        ((EUID == 0)) && prefix=/opt/gpusolve || prefix=${HOME:?set it, or give --prefix}/.local/opt/gpusolve
+    fi
+    destdir=${DESTDIR:+$(absolute "$DESTDIR")}
+    unset DESTDIR
+}
+
+install_dependencies() {
+    local groups=(build)
+    [[ $cpu == OFF ]] || groups+=(cpu)
+    # A site's own MPI and Lmod are left to serve.
+    [[ $mpi == OFF ]] || command -v mpicc >/dev/null || groups+=(mpi)
+    lmod_init_script >/dev/null || groups+=(module)
+    say "Checking packages"
+    install_packages "${groups[@]}" || exit 1
+}
+
+require_writable() {
+    local existing=$1
+    while [[ ! -e $existing ]]; do existing=$(dirname "$existing"); done
+    [[ -d $existing && -w $existing ]] ||
+        die "cannot write $1, because $existing is not a folder that you may write; change $2"
+}
+
+# What can be known before the long build.
+check_machine() {
+    require_writable "$destdir$prefix" --prefix
+    [[ -z $moduledir ]] || require_writable "$destdir$moduledir" --moduledir
+    [[ -z $build ]] || require_writable "$build" --build-dir
+    command -v cmake >/dev/null || die "cmake is not installed; add --deps"
+    ! $demo || lmod_init_script >/dev/null || die "--demo needs Lmod; add --deps"
+}
+
+compile() {
+    local options=(-DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}" -DGPUSOLVE_CUDA_ROOT="$cuda"
+        -DGPUSOLVE_MPI="$mpi" -DGPUSOLVE_CPU="$cpu")
+    if [[ ! -f $build/CMakeCache.txt ]]; then
+        options+=(-DGPUSOLVE_TESTS=OFF)
+        ! command -v ninja >/dev/null || options+=(-G Ninja)
+    fi
+    say "Configuring in $build"
+    cmake -S "$source_dir" -B "$build" "${options[@]}" || die "configuring failed; nothing was installed"
+
+    local cuda_version
+    read -r link arch cuda_version <"$build/flavour"
+    flavour="link $link, CPU only"
+    [[ $link == none ]] || flavour="link $link, $arch, CUDA $cuda_version"
+    say "Building gpusolve $version ($flavour)"
+    # nproc would obey OMP_NUM_THREADS, which many sites set to 1.
+    cmake --build "$build" --target gpusolve gpusolve_cli \
+        --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}" ||
+        die "the build failed; nothing was installed"
+}
+
+# write_modulefile MODULEDIR FILE
+write_modulefile() {
+    render_modulefile "$source_dir/modulefiles/gpusolve.lua.in" "$version" "$flavour" "$prefix" \
+        "$1" "${dependencies[@]}" >"$2"
+}
+
+stage_tree() {
+    cmake --install "$build" --prefix "$stage" --strip >/dev/null ||
+        die "staging in $stage failed; nothing was installed"
+    mkdir -p "$stage/modulefiles/gpusolve"
+    write_modulefile "$prefix/modulefiles" "$stage/modulefiles/gpusolve/$version.lua"
+}
+
+# The command and the library each hold their own copy of the solver, so both are tried.
+verify_on_gpu() {
+    local sweep=(selftest --backend cuda)
+    [[ $verify == full ]] || sweep+=(--quick)
+    say "Verifying on the GPU: gpusolve ${sweep[*]}"
+    "$stage/bin/gpusolve" "${sweep[@]}" &&
+        "$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$build/CMakeCache.txt")" -std=c11 \
+            "$stage/share/gpusolve/examples/host.c" -I"$stage/include" -L"$stage/lib" -lgpusolve \
+            -o "$scratch/host" &&
+        LD_LIBRARY_PATH=$stage/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$scratch/host" >/dev/null
+}
+
+verify_tree() {
+    local failed="verification failed, so nothing was installed and $destdir$prefix is as it was"
+    caveat=''
+    if [[ $verify == none ]]; then
+        caveat="This build is unverified. To verify it, run: gpusolve selftest"
+    elif [[ $link != none ]] && has_gpu; then
+        verify_on_gpu || die "$failed. If $arch is meant for another machine, add --verify none."
+    else
+        if [[ $cpu == ON ]]; then
+            say "Verifying on the CPU: gpusolve selftest --backend cpu --quick"
+            "$stage/bin/gpusolve" selftest --backend cpu --quick || die "$failed"
+        else
+            "$stage/bin/gpusolve" --version || die "$failed"
+        fi
+        [[ $link == none ]] || caveat="There is no GPU here, so the GPU build is unverified.
+    On a GPU node, run: gpusolve selftest --backend cuda"
+    fi
+    [[ $link != none ]] || ! has_gpu ||
+        caveat+="${caveat:+$'\n'    }This machine has a GPU, which a build without CUDA cannot use."
+}
+
+publish_tree() {
+    local failed="could not write the new files, so $destdir$prefix is as it was"
+    queue_tree "$stage" "$destdir$prefix" || die "$failed"
+    if [[ -n $moduledir && ! $destdir$moduledir -ef $destdir$prefix/modulefiles ]]; then
+        write_modulefile "$moduledir" "$scratch/module.lua"
+        queue_file "$scratch/module.lua" "$destdir$moduledir/gpusolve/$version.lua" || die "$failed"
+    fi
+    publish_queued_files "$destdir$prefix"
+    say "Installed gpusolve $version ($flavour) in $destdir$prefix"
+}
+
+# The lines that load the module, for the demo to run and for the user to type.
+loading_lines() {
+    local init
+    if ! init=$(lmod_init_script); then
+        # shellcheck disable=SC2016 # for the user's shell to expand
+        printf 'export PATH=%q:$PATH GPUSOLVE_EXAMPLES=%q\n' "$1$prefix/bin" \
+            "$1$prefix/share/gpusolve/examples"
+        return
+    fi
+    [[ $(type -t module) == function && -n ${LMOD_CMD:-} ]] || printf 'source %q\n' "$init"
+    printf 'module use %q\n' "$1${moduledir:-$prefix/modulefiles}"
+    echo "module load gpusolve/$version"
+}
+
+# shellcheck disable=SC2016 # as above
+example_line='gpusolve solve "$GPUSOLVE_EXAMPLES/bridge.mtx" "$GPUSOLVE_EXAMPLES/bridge-source.csv"'
+
+run_demo() {
+    say "Demo: a resistor bridge, with nodes at 12, 8 and 4 volts and a source that gives 6 amperes"
+    LMOD_IGNORE_CACHE=1 bash -ec "$(loading_lines "$destdir")"$'\n'"$example_line" ||
+        die "gpusolve is installed, but the demo failed"
+}
+
+parse_options "$@"
+version=$(<"$source_dir/VERSION")
+! $deps || install_dependencies
+check_machine
+
+# Everyone who can reach the prefix is meant to use it.
+umask 022
+scratch=$(mktemp -d -t gpusolve-install.XXXXXX)
+trap 'discard_queued_files; rm -rf "$scratch"' EXIT
+build=${build:-$scratch/build}
+stage=$scratch/stage
+
+compile
+stage_tree
+verify_tree
+publish_tree
+! $demo || run_demo
+[[ -z $caveat ]] || say "$caveat"
+say "To use it:"
+printf '%s\n' "$(loading_lines '')" "$example_line" | sed 's/^/    /'

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Moves a verified tree into its prefix. Every file is first copied beside its destination, so a
+# full disk harms nothing, and then renamed, so a running job keeps the file that it has open.
+
+# The files that an install put in its prefix, one a line. Nothing else there is ever removed.
+manifest=share/gpusolve/manifest
+pending_copies=()
+pending_destinations=()
+
+# queue_file SOURCE DESTINATION
+queue_file() {
+    local folder=${2%/*} copy
+    if [[ -d $2 && ! -L $2 ]]; then
+        echo "$2 is a folder, and a file must go there" >&2
+        return 1
+    fi
+    copy=$folder/.${2##*/}.new$$
+    pending_copies+=("$copy")
+    pending_destinations+=("$2")
+    mkdir -p "$folder" && cp -P --remove-destination "$1" "$copy"
+}
+
+discard_queued_files() {
+    ((${#pending_copies[@]} == 0)) || rm -f -- "${pending_copies[@]}"
+}
+
+# queue_tree STAGE PREFIX. The modulefile comes last, so it never announces what is not yet there.
+queue_tree() {
+    local file
+    : >"$1/$manifest"
+    (cd "$1" && find . ! -type d -printf '%P\n') | LC_ALL=C sort -o "$1/$manifest"
+    while IFS= read -r file; do
+        queue_file "$1/$file" "$2/$file" || return
+    done < <(grep -v ^modulefiles/ "$1/$manifest"; grep ^modulefiles/ "$1/$manifest")
+}
+
+# publish_queued_files PREFIX: also removes what only the earlier install had.
+publish_queued_files() {
+    local earlier='' file i
+    [[ ! -f $1/$manifest ]] || earlier=$(<"$1/$manifest")
+    for i in "${!pending_copies[@]}"; do
+        mv -fT -- "${pending_copies[i]}" "${pending_destinations[i]}"
+    done
+    while IFS= read -r file; do
+        [[ -n $file && /$file/ != */../* && (! -d $1/$file || -L $1/$file) ]] || continue
+        grep -qxF -e "$file" "$1/$manifest" || rm -f -- "$1/$file"
+    done <<<"$earlier"
+}
