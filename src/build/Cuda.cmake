@@ -115,9 +115,8 @@ gpusolve_choose_architectures(architectures "${GPUSOLVE_ARCH}" "${known_architec
 list(JOIN architectures "," GPUSOLVE_ARCH)
 
 set(CMAKE_CUDA_COMPILER ${nvcc} CACHE FILEPATH "CUDA compiler")
-# Named only afterwards: older CMakes fail their own check of a list against CUDA 12.
-set(CMAKE_CUDA_ARCHITECTURES OFF)
 enable_language(CUDA)
+# Named only now: CMake before 3.23 fails its own check of such a list against CUDA 12 and later.
 set(CMAKE_CUDA_ARCHITECTURES ${architectures})
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^sm_(.+)$" "\\1-real")
 # The runtime is named below, after the libraries that need it.
@@ -129,10 +128,10 @@ gpusolve_first_file(cudart libcudart_static.a "${CMAKE_CUDA_IMPLICIT_LINK_DIRECT
 if(NOT cudart)
   message(FATAL_ERROR "The toolkit of ${nvcc} has no libcudart_static.a.")
 endif()
-cmake_path(GET cudart PARENT_PATH cuda_library_dir)
+get_filename_component(cuda_library_dir ${cudart} DIRECTORY)
 file(REAL_PATH ${cuda_library_dir} cuda_library_dir)
 
-cmake_path(GET nvcc PARENT_PATH cuda_program_dir)
+get_filename_component(cuda_program_dir ${nvcc} DIRECTORY)
 gpusolve_first_file(nvprune nvprune "${cuda_program_dir};${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/bin")
 gpusolve_find_archives(archives missing ${cuda_library_dir})
 if(NOT nvprune)

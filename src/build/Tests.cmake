@@ -20,7 +20,7 @@ set_target_properties(cmocka PROPERTIES IMPORTED_LOCATION ${CMOCKA_LIBRARY}
 enable_testing()
 file(GLOB suites CONFIGURE_DEPENDS tests/unit/*/CMakeLists.txt tests/fuzz/CMakeLists.txt)
 foreach(suite IN LISTS suites)
-  cmake_path(GET suite PARENT_PATH folder)
+  get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
 

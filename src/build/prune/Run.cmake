@@ -5,8 +5,8 @@ cmake_minimum_required(VERSION 3.20)
 
 string(REPLACE "," ";" options ${KEEP})
 list(TRANSFORM options REPLACE "^sm_(.+)$" "-gencode;arch=compute_\\1,code=sm_\\1")
-cmake_path(GET INPUT FILENAME name)
-cmake_path(REPLACE_FILENAME OUTPUT partial-${name} OUTPUT_VARIABLE partial)
+get_filename_component(name ${INPUT} NAME)
+set(partial ${OUTPUT}.partial.a)
 
 execute_process(COMMAND ${NVPRUNE} ${options} ${INPUT} -o ${partial}
                 RESULT_VARIABLE status OUTPUT_VARIABLE said ERROR_VARIABLE said)

@@ -12,7 +12,7 @@ function(gpusolve_link_pruned library nvprune targets known)
 
   set(outputs "")
   foreach(archive IN LISTS ARGN)
-    cmake_path(GET archive FILENAME name)
+    get_filename_component(name ${archive} NAME)
     # These hold host code alone.
     if(name MATCHES "lapack|metis|culibos")
       target_link_libraries(${library} INTERFACE ${archive})
