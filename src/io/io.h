@@ -1,7 +1,8 @@
 /* Array files: Matrix Market, NumPy .npy and delimited text, plain or gzipped.
  *
  * In memory every array is packed in C order, whatever the file's order. A call that can fail
- * returns false or NULL and fills `error`; nothing here prints or exits.
+ * returns false or NULL and fills `error`; nothing here prints or exits. Closing takes NULL.
+ * A program that wants errors for a closed pipe and a file size limit ignores SIGPIPE and SIGXFSZ.
  */
 #ifndef GPUSOLVE_IO_IO_H
 #define GPUSOLVE_IO_IO_H
@@ -29,10 +30,20 @@ struct io_reader;
 
 /* Tells the format by content and learns the shape. Only text is read whole to do so. */
 struct io_reader *io_reader_open(const char *path, struct io_error *error);
+
+/* The same for the two sides of a system, which settles what text alone leaves open: whether a
+ * first row 0,1,2 is a header, and whether the 1,5 of B is one number or two. */
+struct io_reader *io_reader_open_matrix(const char *path, struct io_error *error);
+struct io_reader *io_reader_open_rhs(const char *path, const struct io_reader *matrix,
+                                     struct io_error *error);
+
 const struct io_shape *io_reader_shape(const struct io_reader *reader);
 
-/* True if threads may read any ranges at once. Otherwise (a pipe, gzip) reads must come one at a
- * time and in rising order, with gaps allowed. */
+/* What was skipped or assumed in reading text, as one line for the user to see; NULL if nothing. */
+const char *io_reader_notice(const struct io_reader *reader);
+
+/* True if threads may read any ranges at once. Otherwise (a pipe, gzip, Matrix Market) reads must
+ * come one at a time and in rising order, with gaps allowed. */
 bool io_reader_is_random_access(const struct io_reader *reader);
 
 /* Converts `count` slices along the first axis, from `first`, to `type`. Refuses complex data for
@@ -69,6 +80,9 @@ bool io_output_write(struct io_output *output, const void *bytes, size_t size,
                      struct io_error *error);
 bool io_output_commit(struct io_output *output, struct io_error *error);
 void io_output_close(struct io_output *output);
+
+/* Fails if `path` could not be created. Leaves nothing behind, and does not open a FIFO. */
+bool io_output_check(const char *path, struct io_error *error);
 
 /* Removes the temporary files of all open outputs. Safe in a signal handler. */
 void io_output_abandon_all(void);

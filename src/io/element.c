@@ -1,0 +1,133 @@
+#include "io/element.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "io/shape.h"
+
+enum { BLOCK = 512 };
+
+struct element element_of_type(gpusolve_type type)
+{
+    bool is_complex = type_is_complex(type);
+    return (struct element){.kind = SCALAR_FLOAT,
+                            .scalar_size = gpusolve_type_size(type) >> is_complex,
+                            .is_complex = is_complex};
+}
+
+gpusolve_type element_type(const struct element *element)
+{
+    bool single = element->kind == SCALAR_FLOAT && element->scalar_size <= sizeof(float);
+    if (element->is_complex)
+        return single ? GPUSOLVE_C64 : GPUSOLVE_C128;
+    return single ? GPUSOLVE_F32 : GPUSOLVE_F64;
+}
+
+size_t element_size(const struct element *element)
+{
+    return element->scalar_size << element->is_complex;
+}
+
+bool element_is_type(const struct element *element, gpusolve_type type)
+{
+    return element->kind == SCALAR_FLOAT && !element->swapped && element_type(element) == type &&
+           element_size(element) == gpusolve_type_size(type);
+}
+
+static double from_half(uint16_t bits)
+{
+    int exponent = bits >> 10 & 0x1f;
+    int fraction = bits & 0x3ff;
+    double size = exponent ? ldexp(fraction + 0x400, exponent - 25) : ldexp(fraction, -24);
+    if (exponent == 0x1f)
+        size = fraction ? NAN : INFINITY;
+    return bits & 0x8000 ? -size : size;
+}
+
+#define WIDEN(scalar, expression)                                                                  \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        scalar value;                                                                              \
+        memcpy(&value, from + i * sizeof value, sizeof value);                                     \
+        to[i] = (double)(expression);                                                              \
+    }
+
+static void widen_floats(size_t size, const unsigned char *from, double *to, size_t count)
+{
+    if (size == sizeof(uint16_t))
+        WIDEN(uint16_t, from_half(value))
+    else if (size == sizeof(float))
+        WIDEN(float, value)
+    else if (size == sizeof(double))
+        memcpy(to, from, count * size);
+    else
+        WIDEN(long double, value)
+}
+
+static void widen_integers(const struct element *element, const unsigned char *from, double *to,
+                           size_t count)
+{
+    bool is_signed = element->kind == SCALAR_SIGNED;
+    if (element->kind == SCALAR_BOOL)
+        WIDEN(uint8_t, value != 0)
+    else if (element->scalar_size == 1)
+        WIDEN(uint8_t, is_signed ? (double)(int8_t)value : value)
+    else if (element->scalar_size == 2)
+        WIDEN(uint16_t, is_signed ? (double)(int16_t)value : value)
+    else if (element->scalar_size == 4)
+        WIDEN(uint32_t, is_signed ? (double)(int32_t)value : value)
+    else
+        WIDEN(uint64_t, is_signed ? (double)(int64_t)value : (double)value)
+}
+
+static void widen(const struct element *element, const unsigned char *from, double *to,
+                  size_t count)
+{
+    unsigned char native[sizeof(long double) * 2 * BLOCK];
+    size_t size = element->scalar_size;
+    if (element->swapped) {
+        for (size_t at = 0; at < count * size; at += size)
+            for (size_t byte = 0; byte < size; byte++)
+                native[at + byte] = from[at + size - 1 - byte];
+        from = native;
+    }
+    if (element->kind == SCALAR_FLOAT)
+        widen_floats(size, from, to, count);
+    else
+        widen_integers(element, from, to, count);
+}
+
+void element_convert(const struct element *element, const void *from, gpusolve_type type, void *to,
+                     int64_t count)
+{
+    if (element_is_type(element, type)) {
+        memcpy(to, from, (size_t)count * element_size(element));
+        return;
+    }
+    struct element target = element_of_type(type);
+    for (int64_t done = 0; done < count; done += BLOCK) {
+        double values[2 * BLOCK];
+        size_t block = (size_t)least_of(BLOCK, count - done);
+        widen(element, (const unsigned char *)from + (size_t)done * element_size(element), values,
+              block << element->is_complex);
+        if (target.is_complex && !element->is_complex) {
+            for (size_t i = block; i-- > 0;) {
+                values[2 * i] = values[i];
+                values[2 * i + 1] = 0;
+            }
+        }
+        size_t first = (size_t)done << target.is_complex;
+        size_t scalars = block << target.is_complex;
+        if (target.scalar_size == sizeof(double))
+            memcpy((double *)to + first, values, scalars * sizeof(double));
+        else
+            for (size_t i = 0; i < scalars; i++)
+                ((float *)to)[first + i] = (float)values[i];
+    }
+}
+
+void element_get(gpusolve_type type, const void *array, int64_t index, double parts[2])
+{
+    struct element element = element_of_type(type);
+    element_convert(&element, (const char *)array + (size_t)index * element_size(&element),
+                    GPUSOLVE_C128, parts, 1);
+}

@@ -1,0 +1,144 @@
+/* List files: the paths of one system on each line. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/error.h"
+#include "io/foreign.h"
+#include "io/lines.h"
+
+enum { MAX_PATHS = 3 };
+
+struct words {
+    char *word[MAX_PATHS];
+    int count;
+};
+
+static bool is_escape(const char *text, char quote)
+{
+    const char *escapable = quote ? "\"\\" : " \t\"'#\\";
+    return *text == '\\' && quote != '\'' && text[1] && strchr(escapable, text[1]);
+}
+
+/* Removes a word's quotes and escapes in place. Returns what follows, or NULL for an open quote.
+ * An apostrophe quotes only at the start, so that a name may have one. */
+static char *unquote(char *word)
+{
+    char *to = word;
+    char *from = word;
+    char quote = '\0';
+    for (; *from && (quote || !is_blank(*from)); from++) {
+        if (is_escape(from, quote))
+            *to++ = *++from;
+        else if (*from == quote)
+            quote = '\0';
+        else if (!quote && (*from == '"' || (*from == '\'' && from == word)))
+            quote = *from;
+        else
+            *to++ = *from;
+    }
+    from += *from != '\0';
+    *to = '\0';
+    return quote ? NULL : from;
+}
+
+static bool split(const struct lines *lines, struct words *words, struct io_error *error)
+{
+    char *text = lines->text;
+    for (words->count = 0;; words->count++) {
+        text += skip_blanks(text) - text;
+        if (*text == '\0' || *text == '#')
+            return true;
+        char *word = text;
+        text = unquote(word);
+        if (!text || !*word)
+            return io_fail(error, lines->source->path, lines->number,
+                           text ? "a path is empty" : "a quote is not closed");
+        if (words->count < MAX_PATHS)
+            words->word[words->count] = word;
+    }
+}
+
+/* A list that comes through a pipe or a descriptor has no directory of its own. */
+static char *resolve(const struct source *list, const char *name)
+{
+    bool has_directory = list->regular && strcmp(list->path, "/dev/stdin") != 0 &&
+                         strncmp(list->path, "/dev/fd/", strlen("/dev/fd/")) != 0;
+    const char *slash = has_directory && *name != '/' ? strrchr(list->path, '/') : NULL;
+    int length = slash ? (int)(slash - list->path) + 1 : 0;
+    char *path = NULL;
+    return asprintf(&path, "%.*s%s", length, list->path, name) < 0 ? NULL : path;
+}
+
+static bool append(struct io_list *list, const struct lines *lines, const struct words *words)
+{
+    size_t count = (size_t)list->count;
+    if ((count & (count - 1)) == 0) { /* full at each power of two */
+        struct io_list_entry *entries =
+            reallocarray(list->entries, count ? 2 * count : 1, sizeof *entries);
+        if (!entries)
+            return false;
+        list->entries = entries;
+    }
+    bool has_b = words->count == MAX_PATHS;
+    struct io_list_entry *entry = &list->entries[list->count++];
+    *entry = (struct io_list_entry){.a = resolve(lines->source, words->word[0]),
+                                    .b = has_b ? resolve(lines->source, words->word[1]) : NULL,
+                                    .x = resolve(lines->source, words->word[words->count - 1]),
+                                    .line = lines->number};
+    return entry->a && entry->x && (entry->b || !has_b);
+}
+
+static bool read_entries(struct lines *lines, bool b_optional, struct io_list *list,
+                         struct io_error *error)
+{
+    const char *path = lines->source->path;
+    while (lines_next(lines, error)) {
+        struct words words;
+        if (!split(lines, &words, error))
+            return false;
+        if (words.count == 0)
+            continue;
+        if (words.count != MAX_PATHS && !(b_optional && words.count == 2))
+            return io_fail(error, path, lines->number, "expected the paths A B X%s, found %d; %s",
+                           b_optional ? " or A X" : "", words.count,
+                           words.count > MAX_PATHS ? "put quotes around a path with spaces"
+                                                   : "separate them with spaces");
+        if (!append(list, lines, &words))
+            return io_fail_system(error, path, "read", ENOMEM);
+    }
+    if (lines->failed)
+        return false;
+    return list->count > 0 ||
+           io_fail(error, path, 0, "the list is empty; give each system a line A B X");
+}
+
+bool io_list_read(const char *path, bool b_optional, struct io_list *list, struct io_error *error)
+{
+    *list = (struct io_list){0};
+    struct source *source = source_open(path, error);
+    if (!source)
+        return false;
+    struct lines lines;
+    lines_start(&lines, source);
+    bool ok = foreign_check(source, error) && read_entries(&lines, b_optional, list, error);
+    lines_free(&lines);
+    source_close(source);
+    if (!ok)
+        io_list_free(list);
+    return ok;
+}
+
+void io_list_free(struct io_list *list)
+{
+    if (!list)
+        return;
+    for (int64_t i = 0; i < list->count; i++) {
+        free(list->entries[i].a);
+        free(list->entries[i].b);
+        free(list->entries[i].x);
+    }
+    free(list->entries);
+    *list = (struct io_list){0};
+}

@@ -1,0 +1,188 @@
+#include "io/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "io/element.h"
+#include "io/error.h"
+#include "io/foreign.h"
+#include "io/npy_header.h"
+#include "io/shape.h"
+#include "io/text_fields.h"
+
+/* Leaves the lines at the first one that says something about the array. */
+static bool choose_text_format(struct io_reader *reader, struct io_error *error)
+{
+    struct lines *lines = &reader->lines;
+    lines_start(lines, reader->source);
+    reader->format = &text_reader;
+    while (lines_next(lines, error)) {
+        struct io_shape shape;
+        bool banner = mtx_banner(lines->text);
+        if (banner)
+            reader->format = &mtx_reader;
+        if (banner || text_shape_comment(lines->text, &shape) || !text_is_filler(lines->text)) {
+            lines_repeat(lines);
+            break;
+        }
+    }
+    return !lines->failed;
+}
+
+static bool start(struct io_reader *reader, const char *path, struct io_error *error)
+{
+    reader->source = source_open(path, error);
+    if (!reader->source)
+        return false;
+    reader->path = reader->source->path;
+    if (reader->source->head_size == 0)
+        return io_fail(error, path, 0, "the file is empty");
+
+    if (npy_has_magic(reader->source))
+        reader->format = &npy_reader;
+    else if (!foreign_check(reader->source, error) || !choose_text_format(reader, error))
+        return false;
+    reader->state = calloc(1, reader->format->state_size);
+    if (!reader->state)
+        return io_fail_system(error, path, "read", ENOMEM);
+    return reader->format->open(reader, error);
+}
+
+static struct io_reader *open_for(enum reader_purpose purpose, const char *path,
+                                  const struct io_reader *matrix, struct io_error *error)
+{
+    struct io_reader *reader = calloc(1, sizeof *reader);
+    if (!reader) {
+        io_fail_system(error, path, "read", ENOMEM);
+        return NULL;
+    }
+    reader->purpose = purpose;
+    reader->matrix = matrix;
+    if (!start(reader, path, error)) {
+        io_reader_close(reader);
+        return NULL;
+    }
+    reader->matrix = NULL;
+    return reader;
+}
+
+struct io_reader *io_reader_open(const char *path, struct io_error *error)
+{
+    return open_for(READ_ANY, path, NULL, error);
+}
+
+struct io_reader *io_reader_open_matrix(const char *path, struct io_error *error)
+{
+    return open_for(READ_MATRIX, path, NULL, error);
+}
+
+struct io_reader *io_reader_open_rhs(const char *path, const struct io_reader *matrix,
+                                     struct io_error *error)
+{
+    return open_for(matrix ? READ_RHS : READ_ANY, path, matrix, error);
+}
+
+const struct io_shape *io_reader_shape(const struct io_reader *reader)
+{
+    return &reader->shape;
+}
+
+const char *io_reader_notice(const struct io_reader *reader)
+{
+    return reader->notice;
+}
+
+bool io_reader_is_random_access(const struct io_reader *reader)
+{
+    return reader->random_access;
+}
+
+bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
+                    void *data, struct io_error *error)
+{
+    const char *path = reader->path;
+    int64_t slices = reader->shape.size[0];
+    if (gpusolve_type_size(type) == 0 || (count > 0 && !data))
+        return io_fail(error, path, 0, "a read needs a known type and a buffer");
+    if (type_is_complex(reader->shape.type) && !type_is_complex(type))
+        return io_fail(error, path, 0,
+                       "the data is complex, and %s would lose its imaginary part; use c64 or c128",
+                       gpusolve_type_name(type));
+    if (first < 0 || count < 0 || first > slices || count > slices - first)
+        return io_fail(error, path, 0,
+                       "cannot read %" PRId64 " slices from %" PRId64 " of %" PRId64, count, first,
+                       slices);
+    if (count == 0)
+        return true;
+    if (reader->random_access)
+        return reader->format->read(reader, first, count, type, data, error);
+
+    if (reader->failed)
+        return io_fail(error, path, 0, "cannot go on after a failed read");
+    if (first < reader->next_slice)
+        return io_fail(error, path, 0, "this file can be read only once, from start to end");
+    reader->failed = !reader->format->read(reader, first, count, type, data, error);
+    reader->next_slice = first + count;
+    return !reader->failed;
+}
+
+void io_reader_close(struct io_reader *reader)
+{
+    if (!reader)
+        return;
+    if (reader->state)
+        reader->format->close(reader);
+    lines_free(&reader->lines);
+    source_close(reader->source);
+    free(reader->state);
+    free(reader->notice);
+    free(reader);
+}
+
+bool io_probe(const char *path, struct io_shape *shape, struct io_error *error)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+        *shape = (struct io_shape){GPUSOLVE_F64, 2, {1, 1}};
+        return true;
+    }
+    struct io_reader *reader = open_for(READ_SHAPE_ONLY, path, NULL, error);
+    if (!reader)
+        return false;
+    *shape = reader->shape;
+    io_reader_close(reader);
+    return true;
+}
+
+void reader_note(struct io_reader *reader, int64_t line, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+
+    struct io_error escaped;
+    io_fail(&escaped, reader->path, line, "%s", text);
+    char *earlier = reader->notice;
+    char *joined = NULL;
+    if (asprintf(&joined, "%s%s%s", earlier ? earlier : "", earlier ? ". " : "", escaped.message) <
+        0)
+        return;
+    reader->notice = joined;
+    free(earlier);
+}
+
+void reader_copy_slices(const struct io_reader *reader, const void *array, int64_t first,
+                        int64_t count, gpusolve_type type, void *data)
+{
+    struct element element = element_of_type(reader->shape.type);
+    int64_t slice = shape_slice_elements(&reader->shape);
+    element_convert(&element,
+                    (const char *)array + (size_t)(first * slice) * element_size(&element), type,
+                    data, count * slice);
+}

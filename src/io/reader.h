@@ -1,0 +1,56 @@
+/* What the readers of the formats share. */
+#ifndef GPUSOLVE_IO_READER_H
+#define GPUSOLVE_IO_READER_H
+
+#include "io/lines.h"
+
+enum reader_purpose { READ_ANY, READ_MATRIX, READ_RHS, READ_SHAPE_ONLY };
+
+/* What a text file shows of its author's commas. */
+enum comma_use { COMMAS_UNKNOWN, COMMAS_DELIMIT, COMMAS_DECIMAL };
+
+struct io_reader {
+    const char *path;
+    struct source *source;
+    struct lines lines; /* for the two text formats */
+    enum reader_purpose purpose;
+    const struct io_reader *matrix; /* for READ_RHS, and only while opening */
+
+    const struct reader_format *format;
+    void *state; /* the format's own: state_size bytes, zero at first */
+    struct io_shape shape;
+    bool random_access;
+    enum comma_use commas;
+    char *notice;
+    int64_t next_slice; /* the least that may be read, without random access */
+    bool failed;
+};
+
+struct reader_format {
+    size_t state_size;
+    /* Sets the shape and random_access. */
+    bool (*open)(struct io_reader *reader, struct io_error *error);
+    /* The arguments have been checked, and count is positive. */
+    bool (*read)(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
+                 void *data, struct io_error *error);
+    /* Frees what the state points to, also after a failed open. */
+    void (*close)(struct io_reader *reader);
+};
+
+extern const struct reader_format npy_reader, mtx_reader, text_reader;
+
+/* What follows %%MatrixMarket, or NULL if the line is no such banner. */
+const char *mtx_banner(const char *line);
+
+/* True if the line is a "# shape" comment that matters, whose sizes it then stores. */
+bool text_shape_comment(const char *line, struct io_shape *shape);
+
+/* Adds "PATH:LINE: ..." to the reader's notice. */
+__attribute__((format(printf, 3, 4))) void reader_note(struct io_reader *reader, int64_t line,
+                                                       const char *format, ...);
+
+/* Serves a read from a copy of the whole array in the shape's type. */
+void reader_copy_slices(const struct io_reader *reader, const void *array, int64_t first,
+                        int64_t count, gpusolve_type type, void *data);
+
+#endif

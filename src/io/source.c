@@ -1,0 +1,165 @@
+#include "io/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "io/descriptor.h"
+#include "io/error.h"
+#include "io/shape.h"
+
+struct inflater {
+    z_stream stream;
+    bool between_members;
+    unsigned char input[1 << 16];
+};
+
+static int64_t read_plain(struct source *source, unsigned char *bytes, size_t size,
+                          struct io_error *error)
+{
+    int64_t got = descriptor_read(source->fd, bytes, size, DESCRIPTOR_NEXT);
+    if (got < 0)
+        io_fail_system(error, source->path, "read", errno);
+    return got;
+}
+
+static bool inflate_some(struct source *source, struct io_error *error)
+{
+    struct inflater *inflater = source->inflater;
+    z_stream *stream = &inflater->stream;
+    if (inflater->between_members && *stream->next_in == 0) { /* padding, which gzip allows */
+        stream->next_in++;
+        stream->avail_in--;
+        return true;
+    }
+    int status = inflate(stream, Z_NO_FLUSH);
+    inflater->between_members = status == Z_STREAM_END;
+    if (status == Z_STREAM_END)
+        status = inflateReset(stream);
+    if (status == Z_MEM_ERROR)
+        return io_fail_system(error, source->path, "decompress", ENOMEM);
+    if (status != Z_OK)
+        return io_fail(error, source->path, 0, "the gzip data is damaged (%s); copy the file again",
+                       stream->msg ? stream->msg : "no cause given");
+    return true;
+}
+
+static int64_t read_gzip(struct source *source, unsigned char *bytes, size_t size,
+                         struct io_error *error)
+{
+    struct inflater *inflater = source->inflater;
+    z_stream *stream = &inflater->stream;
+    size_t done = 0;
+    while (done < size) {
+        if (stream->avail_in == 0) {
+            int64_t got = read_plain(source, inflater->input, sizeof inflater->input, error);
+            if (got == 0 && inflater->between_members)
+                break;
+            if (got == 0)
+                io_fail(error, source->path, 0, "the gzip data is cut short; copy the file again");
+            if (got <= 0)
+                return -1;
+            stream->next_in = inflater->input;
+            stream->avail_in = (uInt)got;
+        }
+        stream->next_out = bytes + done;
+        stream->avail_out = (uInt)least_of((int64_t)(size - done), 1 << 30);
+        if (!inflate_some(source, error))
+            return -1;
+        done = (size_t)(stream->next_out - bytes);
+    }
+    return (int64_t)done;
+}
+
+int64_t source_read(struct source *source, void *bytes, size_t size, struct io_error *error)
+{
+    size_t held = source->head_size - source->head_used;
+    if (held > size)
+        held = size;
+    memcpy(bytes, source->head + source->head_used, held);
+    source->head_used += held;
+
+    unsigned char *rest = (unsigned char *)bytes + held;
+    int64_t got = source->inflater ? read_gzip(source, rest, size - held, error)
+                                   : read_plain(source, rest, size - held, error);
+    return got < 0 ? -1 : got + (int64_t)held;
+}
+
+static bool read_head(struct source *source, struct io_error *error)
+{
+    int64_t got = source->inflater ? read_gzip(source, source->head, SOURCE_HEAD_SIZE, error)
+                                   : read_plain(source, source->head, SOURCE_HEAD_SIZE, error);
+    source->head_size = got < 0 ? 0 : (size_t)got;
+    return got >= 0;
+}
+
+static bool start_gzip(struct source *source, struct io_error *error)
+{
+    const int gzip_wrapper = 16;
+    struct inflater *inflater = calloc(1, sizeof *inflater);
+    if (!inflater || inflateInit2(&inflater->stream, MAX_WBITS + gzip_wrapper) != Z_OK) {
+        free(inflater);
+        return io_fail_system(error, source->path, "decompress", ENOMEM);
+    }
+    memcpy(inflater->input, source->head, source->head_size);
+    inflater->stream.next_in = inflater->input;
+    inflater->stream.avail_in = (uInt)source->head_size;
+    source->inflater = inflater;
+    source->size = -1;
+    return read_head(source, error);
+}
+
+static bool start(struct source *source, const char *path, struct io_error *error)
+{
+    source->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (source->fd < 0 && strcmp(path, "/dev/stdin") == 0) /* a socket cannot be opened again */
+        source->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    struct stat status;
+    if (source->fd < 0 || fstat(source->fd, &status) != 0)
+        return io_fail_system(error, path, "open", errno);
+    source->path = strdup(path);
+    if (!source->path)
+        return io_fail_system(error, path, "open", ENOMEM);
+    source->regular = S_ISREG(status.st_mode);
+    source->size = source->regular ? status.st_size : -1;
+
+    if (!read_head(source, error))
+        return false;
+    bool gzipped = source->head_size >= 2 && source->head[0] == 0x1f && source->head[1] == 0x8b;
+    return !gzipped || start_gzip(source, error);
+}
+
+struct source *source_open(const char *path, struct io_error *error)
+{
+    if (!path || !*path) {
+        io_fail(error, "''", 0, "the file name is empty");
+        return NULL;
+    }
+    struct source *source = calloc(1, sizeof *source);
+    if (!source) {
+        io_fail_system(error, path, "open", ENOMEM);
+        return NULL;
+    }
+    if (!start(source, path, error)) {
+        source_close(source);
+        return NULL;
+    }
+    return source;
+}
+
+void source_close(struct source *source)
+{
+    if (!source)
+        return;
+    if (source->inflater)
+        inflateEnd(&source->inflater->stream);
+    if (source->fd >= 0)
+        close(source->fd);
+    free(source->inflater);
+    free(source->path);
+    free(source);
+}

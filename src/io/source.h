@@ -1,0 +1,26 @@
+/* The bytes of a file or a pipe, with gzip undone. */
+#ifndef GPUSOLVE_IO_SOURCE_H
+#define GPUSOLVE_IO_SOURCE_H
+
+#include "io/io.h"
+
+enum { SOURCE_HEAD_SIZE = 1024 };
+
+struct source {
+    char *path;
+    int fd;
+    bool regular;
+    int64_t size; /* of a regular file that is not gzipped, which pread can serve; otherwise -1 */
+    /* The first bytes, for telling the format. source_read still delivers them. */
+    unsigned char head[SOURCE_HEAD_SIZE];
+    size_t head_size, head_used;
+    struct inflater *inflater;
+};
+
+struct source *source_open(const char *path, struct io_error *error);
+void source_close(struct source *source);
+
+/* Returns the bytes read, fewer than `size` only at the end, or -1. */
+int64_t source_read(struct source *source, void *bytes, size_t size, struct io_error *error);
+
+#endif

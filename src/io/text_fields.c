@@ -1,0 +1,141 @@
+#include "io/text_fields.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "io/lines.h"
+
+static bool is_letter(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+static const char *skip_padding(const char *text, char delimiter)
+{
+    while (is_blank(*text) && (delimiter == ' ' || *text != delimiter))
+        text++;
+    return text;
+}
+
+static bool ends_field(char c, char delimiter)
+{
+    return c == '\0' || (delimiter == ' ' ? is_blank(c) : c == delimiter);
+}
+
+/* The quote that closes a field, or NULL if the field is not simply quoted. */
+static const char *closing_quote(const char *open, char delimiter)
+{
+    const char *close = strchr(open + 1, *open);
+    while (close && close[1] == *open)
+        close = strchr(close + 2, *open);
+    if (!close)
+        return NULL;
+    const char *after = delimiter == ' ' ? close + 1 : skip_padding(close + 1, delimiter);
+    return ends_field(*after, delimiter) ? close : NULL;
+}
+
+static const char *end_of_bare_field(const char *text, char delimiter)
+{
+    if (*text == '(') { /* (1, 2) is one number */
+        const char *close = text + 1 + strcspn(text + 1, "()");
+        text = *close == ')' ? close : text;
+    }
+    if (delimiter != ' ')
+        return strchrnul(text, delimiter);
+    for (;;) {
+        text += strcspn(text, " \t\f\v");
+        const char *sign = skip_blanks(text);
+        if ((*sign != '+' && *sign != '-') || sign[1] != ' ') /* and so is 1 + 2i */
+            return text;
+        text = skip_blanks(sign + 1);
+    }
+}
+
+bool fields_next(struct fields *fields, struct field *field)
+{
+    char delimiter = fields->delimiter;
+    const char *start = skip_padding(fields->next, delimiter);
+    const char *rest = start;
+    while (*rest == delimiter || is_blank(*rest))
+        rest++;
+    if (*rest == '\0')
+        return false;
+
+    const char *end = *start == '"' || *start == '\'' ? closing_quote(start, delimiter) : NULL;
+    const char *after;
+    field->quoted = end;
+    if (end) {
+        start = skip_blanks(start + 1);
+        after = skip_padding(end + 1, delimiter);
+    } else {
+        after = end = end_of_bare_field(start, delimiter);
+    }
+    while (end > start && is_blank(end[-1]))
+        end--;
+    field->text = start;
+    field->length = (size_t)(end - start);
+    fields->next = after + (*after == delimiter);
+    return true;
+}
+
+bool field_is_number(const struct field *field)
+{
+    struct number number;
+    return number_parse(field->text, field->length, &number);
+}
+
+static bool is_spreadsheet_error(const char *text)
+{
+    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NAME?", "#NUM!",   "#NULL!"};
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
+        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
+            return true;
+    return false;
+}
+
+bool field_is_missing_mark(const struct field *field)
+{
+    static const char *const marks[] = {"NA", "N/A", "null", "None", "missing", "?", "-", "--"};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (strlen(marks[i]) == field->length &&
+            strncasecmp(field->text, marks[i], field->length) == 0)
+            return true;
+    return is_spreadsheet_error(field->text);
+}
+
+bool field_is_name(const struct field *field)
+{
+    char first = *field->text;
+    return field->length > 0 && (is_letter(first) || first == '_' || (first & 0x80)) &&
+           !field_is_number(field) && !field_is_missing_mark(field);
+}
+
+bool field_is_count(const struct field *field, int64_t expected)
+{
+    int64_t count = 0;
+    return number_scan_count(field->text, &count) == field->text + field->length &&
+           count == expected;
+}
+
+bool text_is_filler(const char *line)
+{
+    line = skip_blanks(line);
+    if (*line == '%' || (*line == '#' && !is_spreadsheet_error(line)))
+        return true;
+    return line[strspn(line, " \t\f\v,;|\"")] == '\0';
+}
+
+void text_cut_comment(char *line)
+{
+    for (char *mark = line; (mark = strpbrk(mark, "#%")); mark++) {
+        if (mark == line || !is_blank(mark[-1]))
+            continue;
+        /* 5 % is a percentage unless words follow. */
+        const char *next = *mark == '%' ? skip_blanks(mark + 1) : mark;
+        if (*mark == '#' ? !is_spreadsheet_error(mark) : is_letter(*next)) {
+            *mark = '\0';
+            break;
+        }
+    }
+}

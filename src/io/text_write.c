@@ -1,0 +1,42 @@
+/* Delimited text: a line for each row, and a comment only where rows cannot show the shape. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "io/element.h"
+#include "io/number.h"
+#include "io/shape.h"
+#include "io/writer.h"
+
+static bool text_begin(struct io_writer *writer, struct io_error *error)
+{
+    const int64_t *size = writer->shape.size;
+    if (writer->shape.axes == 3)
+        return sink_print(writer->sink, error, "# shape %" PRId64 " %" PRId64 " %" PRId64 "\n",
+                          size[0], size[1], size[2]);
+    return size[0] > 0 || sink_print(writer->sink, error, "# shape 0 %" PRId64 "\n", size[1]);
+}
+
+static bool text_write(struct io_writer *writer, int64_t count, const void *data,
+                       struct io_error *error)
+{
+    const struct io_shape *shape = &writer->shape;
+    int64_t columns = shape->axes == 1 ? 1 : shape->size[shape->axes - 1];
+    int64_t elements = count * shape_slice_elements(shape);
+    for (int64_t i = 0; i < elements; i++) {
+        double parts[2];
+        char text[2 * NUMBER_MAX_TEXT + 3];
+        element_get(shape->type, data, i, parts);
+        size_t used = number_format(text, parts[0]);
+        if (type_is_complex(shape->type)) {
+            text[used++] = signbit(parts[1]) && !isnan(parts[1]) ? '-' : '+';
+            used += number_format(text + used, fabs(parts[1]));
+            text[used++] = 'j';
+        }
+        text[used++] = (char)((i + 1) % columns ? writer->delimiter : '\n');
+        if (!sink_write(writer->sink, text, used, error))
+            return false;
+    }
+    return true;
+}
+
+const struct writer_format text_writer = {3, text_begin, text_write};
