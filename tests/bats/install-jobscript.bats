@@ -1,0 +1,40 @@
+#!/usr/bin/env bats
+# The installed job script, submitted to a real Slurm.
+
+load ../support/common
+load ../support/slurm
+
+setup_file() {
+    local reason
+    [[ -n ${GPUSOLVE_ROOT:-} ]] || skip "needs an installed tree"
+    reason=$(slurm_available) || skip "$reason"
+    # Slurm only needs some device file to hand out as GPU 0.
+    mkdir "$BATS_FILE_TMPDIR/slurm"
+    mknod "$BATS_FILE_TMPDIR/gpu0" c 1 3
+    echo "Name=gpu File=$BATS_FILE_TMPDIR/gpu0" >"$BATS_FILE_TMPDIR/slurm/gres.conf"
+    SLURM_TEST_CPUS="$SLURM_TEST_CPUS Gres=gpu:1" slurm_start "$BATS_FILE_TMPDIR" GresTypes=gpu
+}
+
+teardown_file() {
+    slurm_stop
+}
+
+submit() {
+    cd "$BATS_TEST_TMPDIR" || return
+    run sbatch --wait --output=log "$GPUSOLVE_JOBSCRIPTS/one-gpu.sbatch" "$@"
+}
+
+@test "one-gpu.sbatch solves the example on the GPU" {
+    require_gpu
+    submit
+    assert_success
+    assert grep -qE '"backend": *"cuda"' gpusolve-*.json
+}
+
+@test "one-gpu.sbatch fails where the GPU that it was given does not work" {
+    ! has_gpu || skip "needs a machine without a GPU"
+    submit "$GPUSOLVE_EXAMPLES"/{bridge.mtx,bridge-source.csv} -o x.txt
+    assert_failure 1
+    assert grep -qE '^gpusolve.*(GPU|CUDA)' log
+    assert [ ! -e x.txt ]
+}

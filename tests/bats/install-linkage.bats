@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# The installed tree under test, of whatever flavour, as a programmer and the loader meet it.
+
+load ../support/common
+
+bridge="nodes at 12, 8 and 4 V; the source gives 6 A"
+
+setup() {
+    [[ -n ${GPUSOLVE_ROOT:-} ]] || skip "needs an installed tree"
+    cd "$BATS_TEST_TMPDIR" || return
+    library=$GPUSOLVE_ROOT/lib/libgpusolve.so
+    binaries=("$GPUSOLVE_ROOT/bin/gpusolve" "$library")
+}
+
+require_link() {
+    grep -qE "flavour = \"link ($1)" "$GPUSOLVE_ROOT"/modulefiles/gpusolve/*.lua ||
+        skip "needs a build with --link $1"
+}
+
+@test "the library exports what the header declares, and nothing else" {
+    declared=$(tr '\n' ' ' <"$GPUSOLVE_ROOT/include/gpusolve.h" |
+        grep -oE 'GPUSOLVE_API [a-z][^(;]*\(' | grep -oE 'gpusolve_\w+\(' | tr -d '(' | sort)
+    exported=$(nm -D --defined-only "$library" | awk '$2 != "A" {sub(/@.*/, "", $3); print $3}' | sort)
+    assert_regex "$declared" gpusolve_solve_batch
+    assert_equal "$exported" "$declared"
+}
+
+@test "the library has its soname, and needs no MPI" {
+    run readelf -d "$library"
+    assert_output --partial "[libgpusolve.so.0]"
+    refute_output --partial libmpi
+}
+
+@test "the binaries are stripped, and need neither the driver nor a shared cudart" {
+    for binary in "${binaries[@]}"; do
+        run readelf -S "$binary"
+        assert_output --partial .dynsym
+        refute_output --partial .symtab
+        run ldd "$binary"
+        assert_success
+        refute_output --regexp 'libcuda\.so|libcudart|not found|stubs'
+    done
+}
+
+@test "a shared build finds the toolkit by its RUNPATH" {
+    require_link shared
+    for binary in "${binaries[@]}"; do
+        loader=$(ldd "$binary" | awk '/ld-linux/ {print $1}')
+        run env -u LD_LIBRARY_PATH "$loader" --inhibit-cache --list "$binary"
+        assert_success
+        assert_line --regexp 'libcusolver.* => /'
+        assert_line --regexp 'libcublasLt.* => /'
+    done
+}
+
+@test "a pruned build needs no toolkit library" {
+    require_link pruned
+    for binary in "${binaries[@]}"; do
+        run ldd "$binary"
+        assert_success
+        refute_output --regexp 'libcu(blas|solver|sparse)|libnv'
+    done
+}
+
+@test "a pruned build holds device code for its own major architectures alone" {
+    require_link pruned
+    wanted=$(grep -h 'flavour =' "$GPUSOLVE_ROOT"/modulefiles/gpusolve/*.lua | grep -oE 'sm_[0-9]+' |
+        sed 's/.$//' | sort -u)
+    for binary in "${binaries[@]}"; do
+        held=$("${GPUSOLVE_TEST_TOOLKIT:+$GPUSOLVE_TEST_TOOLKIT/bin/}cuobjdump" --list-elf "$binary" |
+            grep -oE 'sm_[0-9]+' | sed 's/.$//' | sort -u)
+        assert_equal "$held" "$wanted"
+    done
+}
+
+@test "the factorization binds to OpenBLAS, in the command and in the library" {
+    cc "$GPUSOLVE_EXAMPLES/host.c" -lgpusolve -o host
+    for program in ./host "$GPUSOLVE_ROOT/bin/gpusolve"; do
+        # Binds every symbol, as at the start of a run, without running the program.
+        LD_TRACE_LOADED_OBJECTS=1 LD_WARN=1 LD_BIND_NOW=1 LD_DEBUG=bindings "$program" &>trace
+        run sed -nE 's/.* to (.*) \[0\]: normal symbol .[sdcz]getr[fs]_.$/\1/p' trace
+        assert [ "${#lines[@]}" -gt 0 ]
+        for provider in "${lines[@]}"; do
+            assert_regex "${provider##*/}" '^libopenblas'
+        done
+    done
+}
+
+@test "the header compiles alone as C99 and as C++" {
+    echo '#include <gpusolve.h>
+int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
+    strict=(-Wall -Wextra -Wpedantic -Werror)
+    cc -std=c99 "${strict[@]}" header.c -lgpusolve -o from-c
+    c++ -std=c++11 "${strict[@]}" -x c++ header.c -lgpusolve -o from-c++
+    ./from-c
+    ./from-c++
+}
+
+@test "the host example builds and runs with the module alone" {
+    cc "$GPUSOLVE_EXAMPLES/host.c" -lgpusolve -o host
+    run ./host
+    assert_success
+    assert_line "$bridge"
+}
+
+@test "the examples build with CMake" {
+    cmake -S "$GPUSOLVE_EXAMPLES" -B examples
+    cmake --build examples
+    run examples/host
+    assert_success
+    assert_line "$bridge"
+}
+
+@test "the device example solves its batch on a stream" {
+    require_gpu
+    require_link 'shared|pruned'
+    "${GPUSOLVE_TEST_TOOLKIT:+$GPUSOLVE_TEST_TOOLKIT/bin/}nvcc" "$GPUSOLVE_EXAMPLES/device.c" \
+        -lgpusolve -o device
+    run ./device
+    assert_success
+    assert_output "1000 of 1000 ok; with 2 ohms the source gives 6 A"
+}

@@ -1,0 +1,215 @@
+#!/usr/bin/env bats
+# install.sh and the modulefile, on one CPU build. Every path has a space in it.
+
+load ../support/common
+
+version=$(<"$GPUSOLVE_TEST_SOURCE/VERSION")
+
+install_sh() {
+    "$GPUSOLVE_TEST_SOURCE/install.sh" --link none --build-dir "$BATS_FILE_TMPDIR/the build" "$@"
+}
+
+install_unverified() {
+    install_sh --verify none --prefix "$prefix" "$@"
+}
+
+setup_file() {
+    install_sh --verify none --prefix "$BATS_FILE_TMPDIR/first"
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    prefix="$PWD/the prefix"
+    start_lmod
+    module --force purge
+    unset MODULEPATH
+}
+
+# load_from MODULEDIR ROOT: the module loads, and its gpusolve is ROOT's and works.
+load_from() {
+    module use "$1"
+    module load gpusolve
+    assert_equal "$GPUSOLVE_ROOT" "$2"
+    assert_equal "$(command -v gpusolve)" "$2/bin/gpusolve"
+    run --separate-stderr gpusolve solve "$GPUSOLVE_EXAMPLES"/{bridge.mtx,bridge-source.csv}
+    assert_success
+    assert_equal "$(printf '%.6g ' "${lines[@]}")" "12 8 4 6 "
+}
+
+# Changes if any file under the prefix is added, removed, replaced or written.
+fingerprint() {
+    find "$prefix" ! -type d -printf '%p %i %s %T@\n' | sort
+}
+
+@test "--demo verifies, installs, solves the example, and prints lines that work" {
+    run install_sh --prefix "$prefix" --demo
+    assert_success
+    assert_output --partial "Verifying on the CPU"
+    assert_output --partial "Installed gpusolve $version (link none, CPU only) in $prefix"
+    assert_output --partial "Demo:"
+    sed '1,/To use it/d' <<<"$output" >next
+    run --separate-stderr bash -e next
+    assert_success
+    assert_equal "$(printf '%.6g ' "${lines[@]}")" "12 8 4 6 "
+}
+
+@test "the prefix has its layout, readable by all whatever the umask" {
+    umask 077
+    install_unverified
+    for file in bin/gpusolve include/gpusolve.h lib/libgpusolve.so{,.0} lib/pkgconfig/gpusolve.pc \
+        lib/cmake/gpusolve/gpusolveConfig.cmake "modulefiles/gpusolve/$version.lua" \
+        share/man/man1/gpusolve.1 share/gpusolve/{jobscripts/one-gpu.sbatch,examples/host.c}; do
+        assert [ -f "$prefix/$file" ]
+    done
+    assert_equal "$(find "$prefix" ! -perm -o=r -o -name '.*')" ""
+}
+
+@test "a moved tree loads, and pkg-config and CMake build against it" {
+    install_unverified
+    mv "$prefix" "moved tree"
+    load_from "$PWD/moved tree/modulefiles" "$PWD/moved tree"
+    assert [ -f "$GPUSOLVE_JOBSCRIPTS/one-gpu.sbatch" ]
+
+    unset CPATH LIBRARY_PATH
+    cmake -S "$GPUSOLVE_EXAMPLES" -B by-cmake
+    cmake --build by-cmake --target host
+    run env -u LD_LIBRARY_PATH by-cmake/host
+    assert_line --partial "12, 8 and 4 V"
+
+    command -v pkg-config || skip "needs pkg-config"
+    assert_equal "$(pkg-config --modversion gpusolve)" "$version"
+    pkg-config --cflags --libs gpusolve | xargs cc "$GPUSOLVE_EXAMPLES/host.c" -o by-pkg-config
+    run ./by-pkg-config
+    assert_line --partial "12, 8 and 4 V"
+}
+
+@test "the module describes itself, and unloading restores the environment" {
+    install_unverified
+    module use "$prefix/modulefiles"
+    run module whatis gpusolve
+    assert_output --partial "Version: $version"
+    assert_output --partial "Build: link none"
+    run module help gpusolve
+    assert_output --partial "gpusolve solve"
+
+    variables='^(\w*PATH|GPUSOLVE_\w*)='
+    before=$(env | grep -E "$variables" | sort)
+    module load gpusolve
+    module unload gpusolve
+    assert_equal "$(env | grep -E "$variables" | sort)" "$before"
+}
+
+@test "the module adds its man pages and does not hide the system's" {
+    install_unverified
+    unset MANPATH
+    load_from "$prefix/modulefiles" "$prefix"
+    assert_equal "$MANPATH" "$prefix/share/man:"
+}
+
+@test "DESTDIR takes every file, and no file names it" {
+    DESTDIR=$PWD/dest install_unverified --moduledir "$PWD/modules"
+    assert [ ! -e "$prefix" ]
+    assert [ ! -e modules ]
+    run grep -rlF "$PWD/dest" dest
+    assert_failure 1
+    mv "dest$PWD"/* .
+    load_from "$PWD/modules" "$prefix"
+}
+
+@test "--moduledir joins a site's tree, and moves together with the prefix" {
+    mkdir -p "site/the modules/gpusolve"
+    echo 'whatis("older")' >"site/the modules/gpusolve/0.0.1.lua"
+    install_unverified --prefix "site/apps/gpusolve" --moduledir "site/the modules"
+    mv site elsewhere
+    assert [ -f "elsewhere/the modules/gpusolve/0.0.1.lua" ]
+    load_from "$PWD/elsewhere/the modules" "$PWD/elsewhere/apps/gpusolve"
+}
+
+@test "a copied modulefile finds its prefix, whatever the prefix is called" {
+    odd="$PWD/it's \"é\" & ]] @VERSION@ \$HOME"
+    install_unverified --prefix "$odd"
+    mkdir -p deep/modules
+    cp -r "$odd/modulefiles/gpusolve" deep/modules
+    load_from "$PWD/deep/modules" "$odd"
+}
+
+@test "a module whose prefix is gone says so" {
+    install_unverified --moduledir modules
+    rm -r "$prefix"
+    module use "$PWD/modules"
+    run module load gpusolve
+    assert_failure
+    assert_output --partial "is no longer in"
+}
+
+@test "--depends-on loads and unloads other modules" {
+    mkdir -p site/{mpi,blas}
+    echo 'setenv("SITE_MPI", "4")' >site/mpi/4.lua
+    echo 'setenv("SITE_MPI", "5")' >site/mpi/5.lua
+    echo 'setenv("SITE_BLAS", "1")' >site/blas/1.lua
+    install_unverified --depends-on mpi/4 --depends-on=blas
+    module use "$PWD/site"
+    load_from "$prefix/modulefiles" "$prefix"
+    assert_equal "$SITE_MPI $SITE_BLAS" "4 1"
+    module unload gpusolve
+    assert_equal "${SITE_MPI:-}${SITE_BLAS:-}" ""
+}
+
+@test "a dependency's name stays text" {
+    install_unverified --depends-on 'a\"} LmodMessage("RAN" .. "IT") x={"'
+    module use "$prefix/modulefiles"
+    run module show gpusolve
+    assert_success
+    assert_output --partial 'LmodMessage('
+    refute_output --partial RANIT
+}
+
+@test "a reinstall renames over our files, drops our old ones, and leaves the rest" {
+    mkdir -p "$prefix"/{bin,lib}
+    touch "$prefix/bin/other" outside
+    chmod 2775 "$prefix/bin"
+    install_unverified
+    touch "$prefix/lib/libgpusolve.so.0.0.1"
+    printf '%s\n' lib/libgpusolve.so.0.0.1 ../outside lib >>"$prefix/share/gpusolve/manifest"
+    ln "$prefix/bin/gpusolve" in-use
+
+    install_unverified
+    assert [ ! in-use -ef "$prefix/bin/gpusolve" ]
+    assert [ ! -e "$prefix/lib/libgpusolve.so.0.0.1" ]
+    assert [ -e "$prefix/bin/other" ]
+    assert [ -e outside ]
+    assert_equal "$(stat -c %a "$prefix/bin")" 2775
+    load_from "$prefix/modulefiles" "$prefix"
+}
+
+@test "wrong answers fail verification, and leave the earlier install and no new module" {
+    install_unverified
+    before=$(fingerprint)
+    # A LAPACK that reports success and solves nothing.
+    echo 'void dgetrs_(void) {}' | cc -shared -fPIC -x c - -o broken.so
+    LD_PRELOAD=$PWD/broken.so run install_sh --prefix "$prefix" --moduledir modules
+    assert_failure 1
+    assert_output --partial "verification failed"
+    assert_equal "$(fingerprint)" "$before"
+    assert [ ! -e modules ]
+}
+
+@test "a file that cannot be placed leaves the earlier install" {
+    install_unverified
+    before=$(fingerprint)
+    mkdir -p "modules/gpusolve/$version.lua"
+    run install_unverified --moduledir modules
+    assert_failure 1
+    assert_output --partial "is as it was"
+    assert_equal "$(fingerprint)" "$before"
+}
+
+@test "--no-mpi builds a command that needs no MPI" {
+    run ldd "$BATS_FILE_TMPDIR/first/bin/gpusolve"
+    assert_output --partial libmpi
+    install_unverified --no-mpi
+    run ldd "$prefix/bin/gpusolve"
+    assert_success
+    refute_output --partial libmpi
+    load_from "$prefix/modulefiles" "$prefix"
+}
