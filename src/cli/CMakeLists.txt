@@ -1,0 +1,34 @@
+add_library(gpusolve_cli_common STATIC failure.c json.c options.c)
+target_link_libraries(gpusolve_cli_common PUBLIC gpusolve_objects)
+
+include(bench.cmake)
+
+# All that needs no team of ranks, which is what the unit tests link.
+add_library(gpusolve_cli_parts STATIC
+  claim.c clash.c gen.c generate.c geometry.c launch.c memory.c pipeline.c problem.c progress.c
+  report.c request.c residual.c selftest.c share.c sweep.c tally.c threads.c worker.c)
+target_link_libraries(gpusolve_cli_parts PUBLIC gpusolve_cli_common gpusolve_io Threads::Threads m)
+# A fused multiply-add would make generated files depend on the machine.
+set_source_files_properties(generate.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
+add_executable(gpusolve_cli main.c info.c plan.c solve.c stream.c)
+set_target_properties(gpusolve_cli PROPERTIES OUTPUT_NAME gpusolve)
+target_link_libraries(gpusolve_cli PRIVATE gpusolve_cli_parts gpusolve_bench)
+
+if(GPUSOLVE_MPI)
+  find_package(MPI 3.1 COMPONENTS C)
+  if(NOT MPI_C_FOUND)
+    message(FATAL_ERROR "MPI was not found. Load its module or run ./install.sh --deps, or build "
+                        "without it: ./install.sh --no-mpi")
+  endif()
+  target_sources(gpusolve_cli PRIVATE team_mpi.c)
+  target_link_libraries(gpusolve_cli PRIVATE MPI::MPI_C)
+else()
+  target_sources(gpusolve_cli PRIVATE team_alone.c)
+endif()
+
+install(TARGETS gpusolve_cli)
+install(FILES completion.bash RENAME gpusolve
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/man/ DESTINATION ${CMAKE_INSTALL_MANDIR}/man1
+        FILES_MATCHING PATTERN "*.1")

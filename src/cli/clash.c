@@ -1,0 +1,86 @@
+#include "cli/clash.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* A file that exists is its inode. One that does not is its folder's inode and its name. */
+struct place {
+    dev_t device;
+    ino_t inode;
+    const char *name;
+    const struct file_use *use;
+};
+
+/* False for devices and pipes, which are not replaced, and for paths that will fail to open. */
+static bool locate(const struct file_use *use, struct place *place)
+{
+    struct stat status;
+    const char *name = "";
+    if (stat(use->path, &status) != 0) {
+        const char *slash = strrchr(use->path, '/');
+        name = slash ? slash + 1 : use->path;
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof folder, "%.*s.", (int)(name - use->path), use->path);
+        if (stat(folder, &status) != 0)
+            return false;
+    } else if (!S_ISREG(status.st_mode)) {
+        return false;
+    }
+    *place = (struct place){status.st_dev, status.st_ino, name, use};
+    return true;
+}
+
+static int compare_files(const struct place *a, const struct place *b)
+{
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    if (a->inode != b->inode)
+        return a->inode < b->inode ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* The uses of one file end up together: inputs, then outputs, each in the order given. */
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left;
+    const struct place *b = right;
+    int order = compare_files(a, b);
+    if (order == 0)
+        order = (int)a->use->is_output - (int)b->use->is_output;
+    return order != 0 ? order : (a->use > b->use) - (a->use < b->use);
+}
+
+static const char *describe(const struct file_use *use, char *text, size_t size)
+{
+    if (use->line == 0)
+        return use->role;
+    snprintf(text, size, "%s on line %" PRId64 " of the list", use->role, use->line);
+    return text;
+}
+
+bool clash_check(const struct file_use *uses, int64_t count, struct failure *failure)
+{
+    struct place *places = malloc((size_t)count * sizeof *places);
+    if (!places)
+        return fail_memory(failure);
+    size_t located = 0;
+    for (int64_t i = 0; i < count; i++)
+        located += uses[i].path && locate(&uses[i], &places[located]);
+    qsort(places, located, sizeof *places, compare_places);
+
+    bool clear = true;
+    for (size_t i = 1; i < located && clear; i++) {
+        const struct file_use *use = places[i].use;
+        char roles[2][96];
+        if (use->is_output && compare_files(&places[i - 1], &places[i]) == 0)
+            clear = fail(failure, EXIT_USAGE, "%s: %s would overwrite %s; give it another name",
+                         use->path, describe(use, roles[0], sizeof roles[0]),
+                         describe(places[i - 1].use, roles[1], sizeof roles[1]));
+    }
+    free(places);
+    return clear;
+}

@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Completion for gpusolve. It needs nothing from the bash-completion package.
+
+_gpusolve_words() {
+    local command=$1 previous=$2 current=$3
+    case $previous in
+    --backend) echo auto cuda cpu ;;
+    --engine) echo auto native vendor ;;
+    --type) echo f32 f64 c64 c128 ;;
+    --mpi) echo auto on off ;;
+    --rhs) echo rowsum ;;
+    --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
+    bench) [[ $current == -* ]] && echo --help || echo batch ;;
+    *)
+        [[ $current == -* ]] || return 0
+        case $command in
+        solve)
+            echo --output --rhs --list --report --backend --engine --type --refine --equilibrate \
+                --no-check --strict --mpi --quiet
+            ;;
+        gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
+        info) echo --json ;;
+        selftest) echo --quick --sizes --backend --engine --type --quiet ;;
+        bench) echo --json --sizes --type --engine --nrhs --row-major --repeats ;;
+        esac
+        echo --help
+        ;;
+    esac
+}
+
+_gpusolve() {
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    local words="solve gen info selftest bench help --help --version"
+    # Bash cuts --type=f32 into three words.
+    if [[ $current == = ]]; then
+        current=
+    elif [[ $previous == = ]]; then
+        previous=${COMP_WORDS[COMP_CWORD - 2]}
+    fi
+    if ((COMP_CWORD > 1)) && [[ $previous != help ]]; then
+        words=$(_gpusolve_words "${COMP_WORDS[1]}" "$previous" "$current")
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+# With no match, bash offers file names.
+complete -o default -F _gpusolve gpusolve

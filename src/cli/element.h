@@ -1,0 +1,67 @@
+/* Arrays of any of the four types, seen as arrays of real numbers. */
+#ifndef GPUSOLVE_CLI_ELEMENT_H
+#define GPUSOLVE_CLI_ELEMENT_H
+
+#include <stdbool.h>
+
+#include <gpusolve.h>
+
+static inline bool type_is_single(gpusolve_type type)
+{
+    return type == GPUSOLVE_F32 || type == GPUSOLVE_C64;
+}
+
+static inline bool type_is_complex(gpusolve_type type)
+{
+    return type == GPUSOLVE_C64 || type == GPUSOLVE_C128;
+}
+
+/* Real numbers in one element. */
+static inline int type_parts(gpusolve_type type)
+{
+    return type_is_complex(type) ? 2 : 1;
+}
+
+static inline double real_load(const void *array, bool single, int64_t index)
+{
+    return single ? ((const float *)array)[index] : ((const double *)array)[index];
+}
+
+static inline void real_store(void *array, bool single, int64_t index, double value)
+{
+    if (single)
+        ((float *)array)[index] = (float)value;
+    else
+        ((double *)array)[index] = value;
+}
+
+struct element {
+    double re, im;
+};
+
+static inline struct element element_load(const void *array, gpusolve_type type, int64_t index)
+{
+    bool single = type_is_single(type);
+    if (!type_is_complex(type))
+        return (struct element){real_load(array, single, index), 0};
+    return (struct element){real_load(array, single, 2 * index),
+                            real_load(array, single, 2 * index + 1)};
+}
+
+static inline void element_store(void *array, gpusolve_type type, int64_t index,
+                                 struct element value)
+{
+    real_store(array, type_is_single(type), index * type_parts(type), value.re);
+    if (type_is_complex(type))
+        real_store(array, type_is_single(type), 2 * index + 1, value.im);
+}
+
+/* sum + a b */
+static inline struct element element_add_product(struct element sum, struct element a,
+                                                 struct element b)
+{
+    return (struct element){sum.re + (a.re * b.re - a.im * b.im),
+                            sum.im + (a.re * b.im + a.im * b.re)};
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* What the shapes of A and B mean, and how a batch is cut into pieces. Pure functions. */
+#ifndef GPUSOLVE_CLI_GEOMETRY_H
+#define GPUSOLVE_CLI_GEOMETRY_H
+
+#include "cli/failure.h"
+
+struct geometry {
+    gpusolve_type type;
+    int64_t n, nrhs, count;
+    bool is_batch;
+    struct io_shape x;
+    /* Every piece but the last has piece_systems. The cut does not depend on the number of ranks,
+     * so the library gets the same calls, and gives the same bits, however many there are. */
+    int64_t pieces, piece_systems;
+};
+
+/* Where the arrays of a piece lie in its buffer, in bytes. A comes first. */
+struct piece_layout {
+    int64_t b, x, results, size;
+};
+
+struct named_shape {
+    const char *path;
+    const struct io_shape *shape; /* NULL for a B that is to be A's row sums */
+};
+
+/* NumPy's result_type. */
+gpusolve_type promote_types(gpusolve_type a, gpusolve_type b);
+
+/* `type` is the one asked for, or 0 to promote. */
+bool geometry_find(struct named_shape a, struct named_shape b, gpusolve_type type,
+                   struct geometry *geometry, struct failure *failure);
+
+struct piece_layout geometry_piece_layout(const struct geometry *geometry);
+int64_t geometry_systems_in_piece(const struct geometry *geometry, int64_t piece);
+int64_t geometry_x_bytes(const struct geometry *geometry, int64_t systems);
+
+/* Slices along the first axis of B and X that hold this many systems. */
+int64_t geometry_x_slices(const struct geometry *geometry, int64_t systems);
+
+/* The time to read and solve it all, in units that only compare with each other. */
+double geometry_cost(const struct geometry *geometry);
+
+#endif

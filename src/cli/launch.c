@@ -1,0 +1,128 @@
+#include "cli/launch.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "cli/hash.h"
+#include "cli/integer.h"
+
+enum { MOST_IDENTIFIERS = 3 };
+
+/* Variables by launcher, the first match winning. mpirun comes before Slurm because its ranks
+ * inherit the Slurm variables of the batch script or of mpirun's own helper step. */
+static const struct launcher {
+    const char *local_task, *local_tasks, *task, *tasks, *identifiers[MOST_IDENTIFIERS];
+} mpi_launchers[] = {
+    {"OMPI_COMM_WORLD_LOCAL_RANK",
+     "OMPI_COMM_WORLD_LOCAL_SIZE",
+     "OMPI_COMM_WORLD_RANK",
+     "OMPI_COMM_WORLD_SIZE",
+     {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
+    {"MV2_COMM_WORLD_LOCAL_RANK",
+     "MV2_COMM_WORLD_LOCAL_SIZE",
+     "MV2_COMM_WORLD_RANK",
+     "MV2_COMM_WORLD_SIZE",
+     {"MPIRUN_ID"}},
+    {"MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_RANK", "PMI_SIZE", {"I_MPI_HYDRA_UUID"}},
+    {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "PALS_RANKID", "PMI_SIZE", {"PALS_APID"}},
+};
+
+static const struct launcher srun = {"SLURM_LOCALID",
+                                     NULL,
+                                     "SLURM_PROCID",
+                                     "SLURM_STEP_NUM_TASKS",
+                                     {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_SRUN_COMM_PORT"}};
+static const struct launcher other_pmi = {NULL, NULL, "PMI_RANK", "PMI_SIZE", {"PMI_JOBID"}};
+static const struct launcher other_pmix = {NULL, NULL, "PMIX_RANK", NULL, {"PMIX_NAMESPACE"}};
+
+static const char *variable(const char *name)
+{
+    const char *value = name ? getenv(name) : NULL;
+    return value && *value ? value : NULL;
+}
+
+static int number(const char *name, int otherwise)
+{
+    const char *text = variable(name);
+    if (!text)
+        return otherwise;
+    char *end = NULL;
+    long value = strtol(text, &end, 10);
+    return *end == '\0' && value >= 0 && value <= INT_MAX ? (int)value : otherwise;
+}
+
+/* Slurm writes the tasks on each node as in "2(x3),1". */
+static int slurm_local_tasks(void)
+{
+    const char *text = variable("SLURM_STEP_TASKS_PER_NODE");
+    long node = number("SLURM_NODEID", 0);
+    while (text) {
+        char *end = NULL;
+        long tasks = strtol(text, &end, 10);
+        long nodes = strncmp(end, "(x", 2) == 0 ? strtol(end + 2, &end, 10) : 1;
+        if (node < nodes)
+            return (int)smaller(larger(tasks, 1), INT_MAX);
+        node -= larger(nodes, 0);
+        text = strchr(end, ',');
+        text = text ? text + 1 : NULL;
+    }
+    return 1;
+}
+
+static const struct launcher *find_launcher(bool has_terminal)
+{
+    for (size_t i = 0; i < sizeof mpi_launchers / sizeof *mpi_launchers; i++)
+        if (variable(mpi_launchers[i].local_task))
+            return &mpi_launchers[i];
+    if (variable("SLURM_STEP_ID")) {
+        /* A shell of salloc or srun --pty is the only task that runs what the user types. Special
+         * steps have numbers near 2^32. */
+        bool is_shell =
+            number("SLURM_STEP_ID", -1) < 0 || (has_terminal && variable("SLURM_PTY_PORT"));
+        return is_shell || !variable(srun.tasks) ? NULL : &srun;
+    }
+    if (variable(other_pmi.tasks))
+        return &other_pmi;
+    return variable(other_pmix.task) ? &other_pmix : NULL;
+}
+
+static uint64_t identify(const struct launcher *launcher)
+{
+    if (!variable(launcher->identifiers[0]))
+        return 0;
+    uint64_t identity = hash_text(HASH_START, variable("SLURM_RESTART_COUNT"));
+    for (int i = 0; i < MOST_IDENTIFIERS; i++)
+        identity = hash_text(identity, variable(launcher->identifiers[i]));
+    return identity;
+}
+
+struct launch launch_detect(bool has_terminal)
+{
+    const struct launcher *launcher = find_launcher(has_terminal);
+    struct launch launch = {
+        .tasks = 1,
+        .local_tasks = 1,
+        .in_slurm_step = variable("SLURM_STEP_ID") && (!launcher || launcher == &srun),
+    };
+    if (launcher) {
+        launch.task = number(launcher->task, 0);
+        launch.tasks = number(launcher->tasks, 0);
+        launch.local_task = number(launcher->local_task, 0);
+        launch.local_tasks = launcher == &srun ? slurm_local_tasks()
+                                               : (int)larger(number(launcher->local_tasks, 1), 1);
+        launch.has_pmix = variable("PMIX_RANK") != NULL;
+        launch.has_pmi = variable("PMI_RANK") != NULL;
+        launch.identity = identify(launcher);
+    }
+    return launch;
+}
+
+int launch_core_share(const struct launch *launch, int cores, int allowed, int online)
+{
+    int sharers = launch->core_sharers;
+    if (sharers == 0)
+        sharers = allowed < online ? 1 : launch->local_tasks;
+    /* These two are counts for each task; any other limit is on the tasks together. */
+    bool is_per_task = variable("SLURM_CPUS_PER_TASK") || variable("OMP_NUM_THREADS");
+    return (int)larger(1, smaller(cores, (is_per_task ? allowed : cores) / sharers));
+}

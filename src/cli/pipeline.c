@@ -1,0 +1,437 @@
+#include "cli/pipeline.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/clock.h"
+#include "cli/integer.h"
+#include "cli/memory.h"
+#include "cli/progress.h"
+#include "cli/threads.h"
+#include "core/host.h"
+
+/* Pinning takes longer than one pageable copy, so it pays only for buffers that are used again. */
+enum { MOST_READERS = 8, SPARE_SLOTS = 4, MOST_SLOTS = MOST_READERS + SPARE_SLOTS };
+#define BUFFER_BUDGET (768 * MEBIBYTE)
+#define LARGEST_PINNED (256 * MEBIBYTE)
+
+/* Seconds to wait for threads after a failure. Leaving in mid-kernel can wedge an MPS server. */
+static const double GRACE = 0.5, GPU_GRACE = 60;
+
+struct buffer {
+    char *memory;
+    int64_t size;
+    bool pinned;
+};
+
+struct slot {
+    struct piece piece;
+    struct buffer buffer;
+    int64_t turn; /* pieces of the same problem that this process reads before it */
+    bool is_read;
+};
+
+struct pipeline {
+    struct worker *worker;
+    struct problem *problems;
+    int64_t problem_count;
+    int first_piece, stride;
+    int slot_count;
+    int64_t memory_share; /* of what was available at the start */
+    pthread_t threads[MOST_READERS + 1];
+    int thread_count;
+    _Atomic int64_t rows_read;
+
+    /* The mutex guards the rest. A slot's contents belong to the stage that it has reached. */
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    struct slot slots[MOST_SLOTS];
+    int64_t issued, solved, released; /* piece i is in slot i mod slot_count */
+    int64_t next_problem, next_turn;
+    int64_t bytes_held;
+    struct buffer spares[MOST_SLOTS]; /* pinned, and free for another piece */
+    int spare_count;
+    int threads_running, threads_reading;
+    double reading_since;
+    bool issuing, context_ready, solving, stopping;
+    struct failure failure;
+};
+
+static void lock(struct pipeline *pipeline)
+{
+    pthread_mutex_lock(&pipeline->mutex);
+}
+
+static void unlock(struct pipeline *pipeline)
+{
+    pthread_mutex_unlock(&pipeline->mutex);
+}
+
+static void announce(struct pipeline *pipeline)
+{
+    pthread_cond_broadcast(&pipeline->changed);
+}
+
+/* False once the pipeline is stopping. */
+static bool await_change(struct pipeline *pipeline)
+{
+    if (!pipeline->stopping)
+        pthread_cond_wait(&pipeline->changed, &pipeline->mutex);
+    return !pipeline->stopping;
+}
+
+static struct slot *slot_of(struct pipeline *pipeline, int64_t piece)
+{
+    return &pipeline->slots[piece % pipeline->slot_count];
+}
+
+/* The time for the report is that in which any thread reads. */
+static void begin_reading(struct pipeline *pipeline)
+{
+    if (pipeline->threads_reading++ == 0)
+        pipeline->reading_since = clock_seconds();
+    unlock(pipeline);
+}
+
+static void end_reading(struct pipeline *pipeline)
+{
+    lock(pipeline);
+    if (--pipeline->threads_reading == 0)
+        pipeline->worker->record.seconds[STAGE_READ] += clock_seconds() - pipeline->reading_since;
+}
+
+static void end_thread(struct pipeline *pipeline, const struct failure *failure)
+{
+    if (failure->status != 0 && !pipeline->stopping) {
+        pipeline->failure = *failure;
+        pipeline->stopping = true;
+    }
+    pipeline->threads_running--;
+    announce(pipeline);
+    unlock(pipeline);
+}
+
+/* One piece is always let in, and a second one beyond the budget if the library's working copy
+ * would fit beside the two. */
+static bool has_room(const struct pipeline *pipeline, int64_t bytes)
+{
+    int64_t pieces = pipeline->issued - pipeline->released;
+    int64_t budget = pieces == 1 ? pipeline->memory_share / 3
+                                 : smaller(BUFFER_BUDGET, pipeline->memory_share / 4);
+    return pieces == 0 || (pieces < pipeline->slot_count && pipeline->bytes_held + bytes <= budget);
+}
+
+static struct slot *issue_from(struct pipeline *pipeline, struct problem *problem)
+{
+    const struct geometry *geometry = &problem->geometry;
+    int64_t bytes = geometry_piece_layout(geometry).size;
+    while (!has_room(pipeline, bytes))
+        if (!await_change(pipeline))
+            return NULL;
+
+    int64_t piece = pipeline->first_piece + pipeline->next_turn * pipeline->stride;
+    bool has_several = pipeline->first_piece + pipeline->stride < geometry->pieces;
+    struct slot *slot = slot_of(pipeline, pipeline->issued++);
+    *slot = (struct slot){
+        .piece = {.problem = problem,
+                  .first = piece * geometry->piece_systems,
+                  .count = geometry_systems_in_piece(geometry, piece)},
+        .buffer = {.size = bytes, .pinned = has_several && bytes <= LARGEST_PINNED},
+        .turn = pipeline->next_turn++,
+    };
+    pipeline->bytes_held += bytes;
+    if (piece + pipeline->stride >= geometry->pieces) {
+        pipeline->next_problem++;
+        pipeline->next_turn = 0;
+    }
+    return slot;
+}
+
+/* The slot for the next piece; NULL when there is no more to do. */
+static struct slot *issue(struct pipeline *pipeline, struct failure *failure)
+{
+    while (pipeline->issuing && await_change(pipeline))
+        continue;
+    if (pipeline->stopping || pipeline->next_problem == pipeline->problem_count)
+        return NULL;
+    pipeline->issuing = true;
+    struct problem *problem = &pipeline->problems[pipeline->next_problem];
+    if (pipeline->next_turn == 0) {
+        begin_reading(pipeline);
+        problem_open(problem, failure);
+        end_reading(pipeline);
+    }
+    struct slot *slot = failure->status == 0 ? issue_from(pipeline, problem) : NULL;
+    pipeline->issuing = false;
+    announce(pipeline);
+    return slot;
+}
+
+static bool allocate(struct worker *worker, struct buffer *buffer, const char *path,
+                     struct failure *failure)
+{
+    if (!buffer->pinned) {
+        buffer->memory = memory_allocate(buffer->size, path, failure);
+        return buffer->memory != NULL;
+    }
+    if (!memory_check(buffer->size, path, failure))
+        return false;
+    void *memory = NULL;
+    gpusolve_error error = gpusolve_host_alloc(worker->context, (size_t)buffer->size, &memory);
+    buffer->memory = error ? NULL : memory;
+    return !error || fail_library(failure, error);
+}
+
+static void free_buffer(struct worker *worker, struct buffer *buffer)
+{
+    if (buffer->pinned && buffer->memory)
+        gpusolve_host_free(worker->context, buffer->memory);
+    else
+        free(buffer->memory);
+    buffer->memory = NULL;
+}
+
+static bool provide_buffer(struct pipeline *pipeline, struct slot *slot, struct failure *failure)
+{
+    struct buffer *buffer = &slot->buffer;
+    while (buffer->pinned && !pipeline->context_ready)
+        if (!await_change(pipeline))
+            return false;
+    struct buffer spare = {0};
+    if (buffer->pinned && pipeline->spare_count > 0)
+        spare = pipeline->spares[--pipeline->spare_count];
+    if (spare.size == buffer->size) {
+        *buffer = spare;
+        return true;
+    }
+    unlock(pipeline);
+    free_buffer(pipeline->worker, &spare);
+    bool allocated =
+        allocate(pipeline->worker, buffer, slot->piece.problem->paths[OPERAND_A], failure);
+    lock(pipeline);
+    return allocated;
+}
+
+static int reader_count(const struct worker *worker)
+{
+    return (int)smaller(MOST_READERS, larger(2, worker->cores));
+}
+
+static bool fill_operand(struct pipeline *pipeline, struct slot *slot, enum operand operand,
+                         struct failure *failure)
+{
+    struct piece *piece = &slot->piece;
+    struct problem *problem = piece->problem;
+    const struct geometry *geometry = &problem->geometry;
+    struct io_reader *reader = problem->readers[operand];
+    while (reader && !io_reader_is_random_access(reader) &&
+           problem->pieces_read[operand] != slot->turn)
+        if (!await_change(pipeline))
+            return false;
+
+    begin_reading(pipeline);
+    if (!reader)
+        sum_rows(geometry->type, piece->count * geometry->n, geometry->n, piece->a, piece->b);
+    else if (operand == OPERAND_A && !geometry->is_batch)
+        problem_read_matrix(problem, reader_count(pipeline->worker), piece->a, &pipeline->rows_read,
+                            failure);
+    else
+        problem_read(problem, operand, piece->first, piece->count,
+                     operand == OPERAND_A ? piece->a : piece->b, failure);
+    end_reading(pipeline);
+
+    problem->pieces_read[operand]++;
+    announce(pipeline);
+    return failure->status == 0;
+}
+
+static bool fill(struct pipeline *pipeline, struct slot *slot, struct failure *failure)
+{
+    if (!provide_buffer(pipeline, slot, failure))
+        return false;
+    struct piece_layout layout = geometry_piece_layout(&slot->piece.problem->geometry);
+    slot->piece.a = slot->buffer.memory;
+    slot->piece.b = slot->buffer.memory + layout.b;
+    slot->piece.x = slot->buffer.memory + layout.x;
+    slot->piece.results = (void *)(slot->buffer.memory + layout.results);
+    slot->is_read = fill_operand(pipeline, slot, OPERAND_A, failure) &&
+                    fill_operand(pipeline, slot, OPERAND_B, failure);
+    return slot->is_read;
+}
+
+static void *read_pieces(void *argument)
+{
+    struct pipeline *pipeline = argument;
+    struct failure failure = {0};
+    lock(pipeline);
+    struct slot *slot = issue(pipeline, &failure);
+    while (slot && fill(pipeline, slot, &failure))
+        slot = issue(pipeline, &failure);
+    end_thread(pipeline, &failure);
+    return NULL;
+}
+
+static void solve_piece(struct worker *worker, const struct piece *piece, struct failure *failure)
+{
+    const struct geometry *geometry = &piece->problem->geometry;
+    gpusolve_batch batch = {
+        .size = sizeof batch,
+        .type = geometry->type,
+        .n = geometry->n,
+        .nrhs = geometry->nrhs,
+        .count = piece->count,
+        .a = piece->a,
+        .b = piece->b,
+        .x = piece->x,
+    };
+    if (!worker_solve(worker, &batch, piece->results, failure))
+        failure_prefix(failure, "%s", piece->problem->paths[OPERAND_A]);
+}
+
+static void *solve_pieces(void *argument)
+{
+    struct pipeline *pipeline = argument;
+    struct failure failure = {0};
+    lock(pipeline);
+    /* Bad headers are refused before a GPU is woken. The data is then read while it wakes. */
+    while (pipeline->issued == 0 && await_change(pipeline))
+        continue;
+    if (!pipeline->stopping) {
+        unlock(pipeline);
+        bool started = worker_start(pipeline->worker, &failure);
+        lock(pipeline);
+        pipeline->context_ready = started;
+        announce(pipeline);
+    }
+    while (failure.status == 0 && !pipeline->stopping) {
+        struct slot *slot = slot_of(pipeline, pipeline->solved);
+        if (pipeline->solved == pipeline->issued || !slot->is_read) {
+            await_change(pipeline);
+            continue;
+        }
+        pipeline->solving = true;
+        unlock(pipeline);
+        solve_piece(pipeline->worker, &slot->piece, &failure);
+        lock(pipeline);
+        pipeline->solving = false;
+        pipeline->solved += failure.status == 0;
+        announce(pipeline);
+    }
+    end_thread(pipeline, &failure);
+    return NULL;
+}
+
+struct pipeline *pipeline_start(struct worker *worker, struct problem *problems, int64_t count,
+                                int first, int stride, struct failure *failure)
+{
+    struct pipeline *pipeline = malloc(sizeof *pipeline);
+    if (!pipeline) {
+        fail_memory(failure);
+        return NULL;
+    }
+    int readers = reader_count(worker);
+    *pipeline = (struct pipeline){
+        .worker = worker,
+        .problems = problems,
+        .problem_count = count,
+        .first_piece = first,
+        .stride = stride,
+        .slot_count = readers + SPARE_SLOTS,
+        .memory_share = host_memory_available() / worker->local_tasks,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    condition_init(&pipeline->changed);
+
+    lock(pipeline);
+    int error = 0;
+    for (int i = 0; i <= readers && error == 0; i++) {
+        error = pthread_create(&pipeline->threads[i], NULL, i == 0 ? solve_pieces : read_pieces,
+                               pipeline);
+        pipeline->thread_count += error == 0;
+    }
+    pipeline->threads_running = pipeline->thread_count;
+    if (pipeline->thread_count < 2) {
+        fail(&pipeline->failure, EXIT_MACHINE, "cannot start a thread: %s", strerror(error));
+        pipeline->stopping = true;
+    }
+    unlock(pipeline);
+    return pipeline;
+}
+
+const struct piece *pipeline_wait(struct pipeline *pipeline, double seconds,
+                                  struct failure *failure)
+{
+    double deadline = clock_seconds() + seconds;
+    const struct piece *piece = NULL;
+    lock(pipeline);
+    while (!pipeline->stopping && pipeline->released == pipeline->solved &&
+           condition_wait_until(&pipeline->changed, &pipeline->mutex, deadline))
+        continue;
+    if (pipeline->released < pipeline->solved)
+        piece = &slot_of(pipeline, pipeline->released)->piece;
+    else if (pipeline->stopping)
+        fail(failure, pipeline->failure.status, "%s", pipeline->failure.message);
+    unlock(pipeline);
+    return piece;
+}
+
+void pipeline_release(struct pipeline *pipeline)
+{
+    struct buffer *buffer = &slot_of(pipeline, pipeline->released)->buffer;
+    if (!buffer->pinned)
+        free_buffer(pipeline->worker, buffer);
+    lock(pipeline);
+    if (buffer->pinned)
+        pipeline->spares[pipeline->spare_count++] = *buffer;
+    buffer->memory = NULL;
+    pipeline->bytes_held -= buffer->size;
+    pipeline->released++;
+    announce(pipeline);
+    unlock(pipeline);
+}
+
+void pipeline_show_system(struct pipeline *pipeline)
+{
+    lock(pipeline);
+    int64_t rows = pipeline->rows_read;
+    if (pipeline->issued > 0 && pipeline->slots[0].is_read)
+        progress_set("solving", 0, 0, NULL);
+    else
+        progress_set("reading", rows, rows > 0 ? pipeline->problems->geometry.n : 0, "rows");
+    unlock(pipeline);
+}
+
+bool pipeline_stop(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return true;
+    double start = clock_seconds();
+    lock(pipeline);
+    pipeline->stopping = true;
+    announce(pipeline);
+    bool in_time = true;
+    while (pipeline->threads_running > 0 && in_time) {
+        bool on_gpu =
+            pipeline->solving && pipeline->worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
+        in_time = condition_wait_until(&pipeline->changed, &pipeline->mutex,
+                                       start + (on_gpu ? GPU_GRACE : GRACE));
+    }
+    /* After a whole run the threads have nothing left to be stuck in, however slow they are. */
+    bool is_complete =
+        pipeline->next_problem == pipeline->problem_count && pipeline->released == pipeline->issued;
+    bool is_stuck = pipeline->threads_running > 0 && !is_complete;
+    unlock(pipeline);
+    if (is_stuck)
+        return false;
+
+    for (int i = 0; i < pipeline->thread_count; i++)
+        pthread_join(pipeline->threads[i], NULL);
+    for (int i = 0; i < pipeline->slot_count; i++)
+        free_buffer(pipeline->worker, &pipeline->slots[i].buffer);
+    for (int i = 0; i < pipeline->spare_count; i++)
+        free_buffer(pipeline->worker, &pipeline->spares[i]);
+    pthread_cond_destroy(&pipeline->changed);
+    free(pipeline);
+    return true;
+}

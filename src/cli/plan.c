@@ -1,0 +1,228 @@
+#include "cli/plan.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/clash.h"
+#include "cli/hash.h"
+#include "cli/progress.h"
+#include "cli/share.h"
+#include "cli/team.h"
+
+/* One rank fills each in and the others leave it zero, so a sum hands it to all. */
+struct estimate {
+    int64_t cost, systems, can_split;
+};
+
+static bool list_problems(const struct request *request, struct plan *plan, struct failure *failure)
+{
+    struct io_error error;
+    if (request->list && !io_list_read(request->list, request->rowsum, &plan->list, &error))
+        return fail_io(failure, &error);
+    int64_t count = request->list ? plan->list.count : 1;
+    if (count == 0)
+        return fail(failure, EXIT_USAGE, "%s: the list names no systems", request->list);
+    plan->problems = calloc((size_t)count, sizeof *plan->problems);
+    if (!plan->problems)
+        return fail_memory(failure);
+    plan->count = count;
+    plan->problems[0] = (struct problem){
+        .paths = {request->a, request->b}, .x_path = request->x, .type = request->type};
+    for (int64_t i = 0; i < plan->list.count; i++) {
+        const struct io_list_entry *entry = &plan->list.entries[i];
+        plan->problems[i] = (struct problem){.paths = {entry->a, entry->b},
+                                             .x_path = entry->x,
+                                             .entry = i,
+                                             .line = entry->line,
+                                             .type = request->type};
+    }
+    return true;
+}
+
+static bool check_clashes(const struct request *request, const struct plan *plan,
+                          struct failure *failure)
+{
+    struct file_use *uses = calloc((size_t)plan->count * 3 + 2, sizeof *uses);
+    if (!uses)
+        return fail_memory(failure);
+    struct file_use *use = uses;
+    for (int64_t i = 0; i < plan->count; i++) {
+        const struct problem *problem = &plan->problems[i];
+        *use++ = (struct file_use){problem->paths[OPERAND_A], "A", problem->line, false};
+        *use++ = (struct file_use){problem->paths[OPERAND_B], "B", problem->line, false};
+        *use++ = (struct file_use){problem->x_path ? problem->x_path : "/dev/stdout", "X",
+                                   problem->line, true};
+    }
+    *use++ = (struct file_use){request->list, "the list", 0, false};
+    *use++ = (struct file_use){request->report, "the report", 0, true};
+    bool clear = clash_check(uses, use - uses, failure);
+    free(uses);
+    return clear;
+}
+
+/* Only these can be read twice, or by several ranks. */
+static bool is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool has_regular_inputs(const struct problem *problem)
+{
+    return is_regular(problem->paths[OPERAND_A]) &&
+           (!problem->paths[OPERAND_B] || is_regular(problem->paths[OPERAND_B]));
+}
+
+/* One path can mean different files on different nodes. Their size and first bytes tell most. */
+static uint64_t hash_file(uint64_t hash, const char *path)
+{
+    int file = path && is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return hash;
+    char start[1024];
+    ssize_t length = read(file, start, sizeof start);
+    off_t size = lseek(file, 0, SEEK_END);
+    close(file);
+    return hash_bytes(hash_bytes(hash, &size, sizeof size), start, length > 0 ? (size_t)length : 0);
+}
+
+static bool check_same_inputs(const struct request *request, const struct plan *plan,
+                              struct failure *failure)
+{
+    if (team_size() == 1)
+        return true;
+    uint64_t hash = hash_file(hash_file(HASH_START, request->a), request->b);
+    for (int64_t i = 0; i < plan->list.count; i++) {
+        const struct io_list_entry *entry = &plan->list.entries[i];
+        hash = hash_text(hash_text(hash_text(hash, entry->a), entry->b), entry->x);
+    }
+    return team_same(hash) ||
+           fail(failure, EXIT_USAGE,
+                "the ranks do not all see the same input files under these names; put them on a "
+                "shared file system, or add --mpi off if each task has files of its own");
+}
+
+/* A probe only guesses the shape of text, so shapes that do not fit get a closer look: first at B,
+ * which is small, then at both. */
+static bool check_shapes(const struct problem *problem, struct named_shape a, struct named_shape b,
+                         struct geometry *geometry, struct failure *failure)
+{
+    struct failure doubt = {0};
+    if (geometry_find(a, b, problem->type, geometry, &doubt))
+        return true;
+    struct io_error error;
+    struct io_reader *reader = b.path ? io_reader_open(b.path, &error) : NULL;
+    b.shape = reader ? io_reader_shape(reader) : NULL;
+    bool fits = reader && geometry_find(a, b, problem->type, geometry, &doubt);
+    io_reader_close(reader);
+    if (!fits) {
+        struct problem trial = *problem;
+        trial.is_muted = true;
+        fits = problem_open(&trial, failure);
+        *geometry = trial.geometry;
+        problem_close(&trial);
+    }
+    return fits;
+}
+
+static bool probe(const struct problem *problem, struct estimate *estimate, struct failure *failure)
+{
+    struct io_error error;
+    struct io_shape shapes[OPERANDS];
+    struct named_shape inputs[OPERANDS] = {{0}};
+    for (int i = 0; i < OPERANDS && problem->paths[i]; i++) {
+        if (!io_probe(problem->paths[i], &shapes[i], &error))
+            return fail_io(failure, &error);
+        inputs[i] = (struct named_shape){problem->paths[i], &shapes[i]};
+    }
+    if (problem->x_path && !io_writer_check(problem->x_path, &error))
+        return fail_io(failure, &error);
+
+    /* A lone problem is about to be opened anyway, and a pipe cannot be looked into. */
+    bool is_repeatable = has_regular_inputs(problem);
+    struct geometry geometry = {.type = GPUSOLVE_F64, .n = 1, .nrhs = 1, .count = 1};
+    struct failure later = {0};
+    if (problem->line == 0 || !is_repeatable)
+        geometry_find(inputs[OPERAND_A], (struct named_shape){0}, 0, &geometry, &later);
+    else if (!check_shapes(problem, inputs[OPERAND_A], inputs[OPERAND_B], &geometry, failure))
+        return false;
+    *estimate = (struct estimate){
+        .cost = (int64_t)fmin(geometry_cost(&geometry), 0x1p62),
+        .systems = geometry.count,
+        .can_split = is_repeatable && geometry.count > 1,
+    };
+    return true;
+}
+
+static bool probe_my_part(const struct request *request, struct plan *plan,
+                          struct estimate *estimates, struct failure *failure)
+{
+    if (team_rank() == 0 && !check_clashes(request, plan, failure))
+        return false;
+    for (int64_t i = team_rank(); i < plan->count; i += team_size()) {
+        progress_set("checking", i, plan->count, "entries");
+        if (probe(&plan->problems[i], &estimates[i], failure))
+            continue;
+        if (request->list)
+            failure_prefix(failure, "%s:%" PRId64, request->list, plan->problems[i].line);
+        return false;
+    }
+    return true;
+}
+
+/* Keeps the problems that this rank has a part in. */
+static bool take_share(struct plan *plan, const struct estimate *estimates, struct failure *failure)
+{
+    struct share *shares = calloc((size_t)plan->count, sizeof *shares);
+    struct problem *kept = calloc((size_t)plan->count, sizeof *kept);
+    bool shared = shares && kept;
+    for (int64_t i = 0; i < plan->count && shared; i++) {
+        shares[i] = (struct share){(double)estimates[i].cost, estimates[i].can_split != 0, 0};
+        plan->systems += estimates[i].systems;
+    }
+    shared = shared && share_entries(shares, plan->count, team_size());
+    for (int64_t i = 0; i < plan->count && shared; i++)
+        if (shares[i].owner == OWNER_ALL)
+            kept[plan->split_count++] = plan->problems[i];
+    for (int64_t i = 0; i < plan->count && shared; i++)
+        if (shares[i].owner == team_rank())
+            kept[plan->split_count + plan->own_count++] = plan->problems[i];
+    free(shares);
+    free(plan->problems);
+    plan->problems = kept;
+    return shared || fail_memory(failure);
+}
+
+bool plan_make(const struct request *request, struct plan *plan, struct failure *failure)
+{
+    *plan = (struct plan){0};
+    struct estimate *estimates = NULL;
+    if (list_problems(request, plan, failure)) {
+        estimates = calloc((size_t)plan->count, sizeof *estimates);
+        if (!estimates)
+            fail_memory(failure);
+    }
+    if (team_agree(failure) && estimates && check_same_inputs(request, plan, failure)) {
+        probe_my_part(request, plan, estimates, failure);
+        if (team_agree(failure)) {
+            team_sum(&estimates->cost,
+                     plan->count * (int64_t)(sizeof *estimates / sizeof(int64_t)));
+            take_share(plan, estimates, failure);
+            team_agree(failure);
+        }
+    }
+    free(estimates);
+    return failure->status == 0;
+}
+
+void plan_free(struct plan *plan)
+{
+    for (int64_t i = 0; i < plan->split_count + plan->own_count; i++)
+        problem_close(&plan->problems[i]);
+    free(plan->problems);
+    io_list_free(&plan->list);
+}

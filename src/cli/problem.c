@@ -1,0 +1,114 @@
+#include "cli/problem.h"
+
+#include <stdatomic.h>
+
+#include "cli/element.h"
+#include "cli/integer.h"
+#include "cli/progress.h"
+#include "cli/threads.h"
+
+#define BLOCK_BYTES (32 * MEBIBYTE)
+
+bool problem_open(struct problem *problem, struct failure *failure)
+{
+    if (problem->readers[OPERAND_A])
+        return true;
+    struct named_shape shapes[OPERANDS] = {{0}};
+    for (int i = 0; i < OPERANDS && problem->paths[i]; i++) {
+        struct io_error error;
+        problem->readers[i] =
+            i == OPERAND_A
+                ? io_reader_open_matrix(problem->paths[i], &error)
+                : io_reader_open_rhs(problem->paths[i], problem->readers[OPERAND_A], &error);
+        if (!problem->readers[i])
+            return fail_io(failure, &error);
+        const char *notice = io_reader_notice(problem->readers[i]);
+        if (notice && !problem->is_muted)
+            progress_print(notice);
+        shapes[i] = (struct named_shape){problem->paths[i], io_reader_shape(problem->readers[i])};
+    }
+    return geometry_find(shapes[OPERAND_A], shapes[OPERAND_B], problem->type, &problem->geometry,
+                         failure);
+}
+
+void problem_close(struct problem *problem)
+{
+    for (int i = 0; i < OPERANDS; i++) {
+        io_reader_close(problem->readers[i]);
+        problem->readers[i] = NULL;
+    }
+}
+
+bool problem_read(struct problem *problem, enum operand operand, int64_t first, int64_t count,
+                  void *data, struct failure *failure)
+{
+    struct io_reader *reader = problem->readers[operand];
+    int64_t slices = problem->geometry.is_batch ? count : io_reader_shape(reader)->size[0];
+    struct io_error error;
+    return io_reader_read(reader, first, slices, problem->geometry.type, data, &error) ||
+           fail_io(failure, &error);
+}
+
+struct matrix_read {
+    struct problem *problem;
+    char *data;
+    int64_t row_bytes, block_rows;
+    _Atomic int64_t *rows_read;
+    atomic_bool failed;
+    struct failure *failure;
+};
+
+static void read_block(void *argument, int64_t block)
+{
+    struct matrix_read *job = argument;
+    const struct geometry *geometry = &job->problem->geometry;
+    int64_t first = block * job->block_rows;
+    int64_t rows = smaller(job->block_rows, geometry->n - first);
+    struct io_error error;
+    if (job->failed)
+        return;
+    if (io_reader_read(job->problem->readers[OPERAND_A], first, rows, geometry->type,
+                       job->data + first * job->row_bytes, &error))
+        *job->rows_read += rows;
+    else if (!atomic_exchange(&job->failed, true))
+        fail_io(job->failure, &error);
+}
+
+bool problem_read_matrix(struct problem *problem, int threads, void *data,
+                         _Atomic int64_t *rows_read, struct failure *failure)
+{
+    const struct geometry *geometry = &problem->geometry;
+    if (!io_reader_is_random_access(problem->readers[OPERAND_A]))
+        return problem_read(problem, OPERAND_A, 0, 1, data, failure);
+    struct matrix_read job = {
+        .problem = problem,
+        .data = data,
+        .row_bytes = geometry->n * (int64_t)gpusolve_type_size(geometry->type),
+        .failure = failure,
+    };
+    job.rows_read = rows_read;
+    job.block_rows = divide_up(BLOCK_BYTES, job.row_bytes);
+    parallel_for(threads, divide_up(geometry->n, job.block_rows), read_block, &job);
+    return !job.failed;
+}
+
+void sum_rows(gpusolve_type type, int64_t rows, int64_t n, const void *a, void *b)
+{
+    /* Four running sums keep the adder busy. For complex data they alternate between the parts. */
+    enum { LANES = 4 };
+    bool single = type_is_single(type);
+    int64_t width = n * type_parts(type);
+    for (int64_t row = 0; row < rows; row++) {
+        double sums[LANES] = {0};
+        int64_t i = 0;
+        for (; i + LANES <= width; i += LANES)
+            for (int lane = 0; lane < LANES; lane++)
+                sums[lane] += real_load(a, single, row * width + i + lane);
+        for (; i < width; i++)
+            sums[i % LANES] += real_load(a, single, row * width + i);
+        struct element sum = {sums[0] + sums[2], sums[1] + sums[3]};
+        if (!type_is_complex(type))
+            sum.re += sum.im;
+        element_store(b, type, row, sum);
+    }
+}

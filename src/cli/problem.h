@@ -1,0 +1,39 @@
+/* One A, B and X: the command line's files, or a line of a list. */
+#ifndef GPUSOLVE_CLI_PROBLEM_H
+#define GPUSOLVE_CLI_PROBLEM_H
+
+#include "cli/geometry.h"
+
+enum operand { OPERAND_A, OPERAND_B, OPERANDS };
+
+struct problem {
+    const char *paths[OPERANDS]; /* no B: the row sums of A */
+    const char *x_path;          /* NULL: stdout */
+    int64_t entry, line;         /* line is 0 without a list */
+    gpusolve_type type;          /* asked for, or 0 */
+    bool is_muted;               /* someone else passes on the readers' notices */
+
+    /* Set by problem_open. */
+    struct io_reader *readers[OPERANDS];
+    struct geometry geometry;
+
+    int64_t pieces_read[OPERANDS]; /* the pipeline's, for readers that need turns */
+};
+
+/* Does nothing if it is open already. */
+bool problem_open(struct problem *problem, struct failure *failure);
+/* The geometry stays. */
+void problem_close(struct problem *problem);
+
+/* A or B of `count` systems. */
+bool problem_read(struct problem *problem, enum operand operand, int64_t first, int64_t count,
+                  void *data, struct failure *failure);
+
+/* The A of a problem of one system, on several threads where the file allows. */
+bool problem_read_matrix(struct problem *problem, int threads, void *data,
+                         _Atomic int64_t *rows_read, struct failure *failure);
+
+/* b = A 1 for `rows` packed rows of n elements, summed in double precision. */
+void sum_rows(gpusolve_type type, int64_t rows, int64_t n, const void *a, void *b);
+
+#endif

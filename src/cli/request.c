@@ -1,0 +1,167 @@
+#include "cli/request.h"
+
+#include <string.h>
+
+#include "cli/options.h"
+
+const char request_help[] =
+    "Usage: gpusolve solve A [B] [-o X] [OPTION]...\n"
+    "       gpusolve solve --list FILE [OPTION]...\n"
+    "Solve A X = B and check every answer.\n"
+    "\n"
+    "A is (n, n) with B (n) or (n, k), or a batch (count, n, n) with B (count, n) or\n"
+    "(count, n, k). Files are Matrix Market, .npy or delimited text, plain or gzipped.\n"
+    "\n"
+    "  -o, --output X     write X here, in the format of its extension (default: stdout)\n"
+    "      --rhs rowsum   without B: take b = A*1, so that x should be all ones\n"
+    "      --list FILE    solve a line 'A B X' at a time, paths relative to FILE\n"
+    "      --report FILE  write statuses, errors and times as JSON\n"
+    "      --backend B    auto, cuda or cpu\n"
+    "      --engine E     auto, native (our kernels) or vendor\n"
+    "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
+    "      --refine       refine every answer, not only those that miss the bound\n"
+    "      --equilibrate  balance rows and columns first\n"
+    "      --no-check     skip the backward error and the condition estimate\n"
+    "      --strict       exit with 3 for ill-conditioned systems too\n"
+    "      --mpi MODE     auto, on, or off for tasks that each have their own files\n"
+    "  -q, --quiet        no progress and no summary; warnings and errors remain\n"
+    "  -h, --help         show this help\n"
+    "\n"
+    "Exit status: 0 all solved; 1 the machine failed; 2 bad usage or input; 3 some\n"
+    "system is inaccurate, singular or non-finite, and the rest are written.\n"
+    "\n"
+    "Examples:\n"
+    "  gpusolve solve A.npy B.npy -o X.npy\n"
+    "  gpusolve solve matrix.mtx.gz --rhs rowsum --report report.json\n"
+    "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n";
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"rhs", required_argument, NULL, 'r'},
+    {"list", required_argument, NULL, 'l'},
+    {"report", required_argument, NULL, 'R'},
+    {"backend", required_argument, NULL, 'b'},
+    {"engine", required_argument, NULL, 'e'},
+    {"type", required_argument, NULL, 't'},
+    {"refine", no_argument, NULL, 'f'},
+    {"equilibrate", no_argument, NULL, 'E'},
+    {"no-check", no_argument, NULL, 'n'},
+    {"strict", no_argument, NULL, 's'},
+    {"mpi", required_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static void take_path(const char *option, const char **path, struct failure *failure)
+{
+    if (*path)
+        fail(failure, EXIT_USAGE, "%s is given twice", option);
+    else if (*optarg == '\0')
+        fail(failure, EXIT_USAGE, "%s needs a file name, and got an empty one", option);
+    *path = optarg;
+}
+
+static void take_option(int option, struct request *request, struct failure *failure)
+{
+    static const char *const right_hand_sides[] = {"rowsum", NULL};
+    static const char *const mpi_modes[] = {"auto", "on", "off", NULL};
+    int choice = 0;
+    switch (option) {
+    case 'o':
+        take_path("-o", &request->x, failure);
+        break;
+    case 'l':
+        take_path("--list", &request->list, failure);
+        break;
+    case 'R':
+        take_path("--report", &request->report, failure);
+        break;
+    case 'r':
+        request->rowsum = parse_choice("--rhs", optarg, right_hand_sides, &choice, failure);
+        break;
+    case 'b':
+        parse_backend(optarg, &request->backend, failure);
+        break;
+    case 'e':
+        parse_engine(optarg, &request->engine, failure);
+        break;
+    case 't':
+        parse_type(optarg, &request->type, failure);
+        break;
+    case 'm':
+        parse_choice("--mpi", optarg, mpi_modes, &choice, failure);
+        request->mpi = (enum mpi_mode)choice;
+        break;
+    case 'f':
+        request->flags |= GPUSOLVE_REFINE;
+        break;
+    case 'E':
+        request->flags |= GPUSOLVE_EQUILIBRATE;
+        break;
+    case 'n':
+        request->flags |= GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
+        break;
+    case 's':
+        request->strict = true;
+        break;
+    case 'q':
+        request->quiet = true;
+        break;
+    default:
+        request->help = true;
+    }
+}
+
+static const char *find_conflict(const struct request *request, int files)
+{
+    if (request->list && (files > 0 || request->x))
+        return "with --list, the list names every A, B and X";
+    if (!request->list && files == 0)
+        return "name the file that holds A, or give --list";
+    if (files > 2)
+        return "too many files: give A and B, and name X with -o";
+    if (files == 1 && !request->rowsum)
+        return "B is missing: name its file, or give --rhs rowsum";
+    if (files == 2 && request->rowsum)
+        return "give either B or --rhs, not both";
+    if (request->flags & GPUSOLVE_NO_CHECK && (request->flags & GPUSOLVE_REFINE || request->strict))
+        return "--refine and --strict need the checks that --no-check turns off";
+    return NULL;
+}
+
+static bool is_dash(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
+static const char *input_path(const char *path)
+{
+    return is_dash(path) ? "/dev/stdin" : path;
+}
+
+bool request_parse(int argc, char **argv, struct request *request, struct failure *failure)
+{
+    *request = (struct request){0};
+    for (;;) {
+        struct failure own = {0};
+        int option = option_next(argc, argv, ":o:qh", options, &own);
+        if (option != -1)
+            take_option(option, request, &own);
+        if (own.status != 0)
+            fail(failure, own.status, "%s", own.message);
+        else if (option == -1)
+            break;
+    }
+    int files = argc - optind;
+    const char *conflict = request->help ? NULL : find_conflict(request, files);
+    if (conflict)
+        fail(failure, EXIT_USAGE, "%s; see 'gpusolve solve --help'", conflict);
+    request->a = files > 0 ? input_path(argv[optind]) : NULL;
+    request->b = files > 1 ? input_path(argv[optind + 1]) : NULL;
+    if (is_dash(request->x))
+        request->x = NULL;
+    if (is_dash(request->report))
+        fail(failure, EXIT_USAGE, "--report needs a file: standard output is kept for X");
+    return failure->status == 0;
+}

@@ -1,0 +1,24 @@
+/* The command line of `gpusolve solve`. */
+#ifndef GPUSOLVE_CLI_REQUEST_H
+#define GPUSOLVE_CLI_REQUEST_H
+
+#include "cli/failure.h"
+
+enum mpi_mode { MPI_MODE_AUTO, MPI_MODE_ON, MPI_MODE_OFF };
+
+struct request {
+    const char *a, *b, *x, *list, *report; /* NULL if not given */
+    gpusolve_backend backend;
+    gpusolve_engine engine;
+    gpusolve_type type; /* 0: promote */
+    uint64_t flags;     /* the library's */
+    enum mpi_mode mpi;
+    bool rowsum, strict, quiet, help;
+};
+
+extern const char request_help[];
+
+/* `mpi` is set even on failure, because the ranks need MPI to fail together. */
+bool request_parse(int argc, char **argv, struct request *request, struct failure *failure);
+
+#endif

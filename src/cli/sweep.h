@@ -1,0 +1,28 @@
+/* The trials of `gpusolve selftest` at one size. */
+#ifndef GPUSOLVE_CLI_SWEEP_H
+#define GPUSOLVE_CLI_SWEEP_H
+
+#include "cli/options.h"
+
+struct sweep {
+    gpusolve_context *context;
+    gpusolve_engine engine;
+    bool thorough; /* treat every size as a landmark */
+    int64_t trials, wrong;
+    double worst; /* backward error, as a share of its bound */
+
+    /* Set by sweep_prepare. Every A and B is a window of the pool. */
+    gpusolve_type type;
+    int threads;
+    char *pool, *x, *lu;
+    int32_t *pivots;
+};
+
+bool sweep_prepare(struct sweep *sweep, gpusolve_type type, const struct size_list *sizes,
+                   struct failure *failure);
+void sweep_release(struct sweep *sweep);
+
+/* Counts and prints wrong answers. False only if the library could not do its work. */
+bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure);
+
+#endif

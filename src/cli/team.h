@@ -1,0 +1,43 @@
+/* The MPI ranks of one run. Until team_join, and in a build without MPI, the team is this process
+ * alone and no MPI call is made. Only the main thread may call these. All ranks must make the
+ * collective calls in the same order. An MPI error ends the run with EXIT_MACHINE. */
+#ifndef GPUSOLVE_CLI_TEAM_H
+#define GPUSOLVE_CLI_TEAM_H
+
+#include <stddef.h>
+
+#include "cli/failure.h"
+#include "cli/launch.h"
+
+/* "Open MPI v4.1.6" or the like; NULL in a build without MPI. */
+const char *team_library(void);
+
+/* Starts MPI and takes the node's ranks into `launch`. Fails where the tasks cannot meet. */
+bool team_join(struct launch *launch, struct failure *failure);
+void team_leave(void);
+
+int team_rank(void);
+int team_size(void);
+
+/* Collective. True if no rank has failed. Otherwise every rank gets the lowest rank's failure. */
+bool team_agree(struct failure *failure);
+
+/* Collective. True if all ranks gave the same value. */
+bool team_same(uint64_t value);
+
+/* Collective. Replaces each value with its sum over the ranks. */
+void team_sum(int64_t *values, int64_t count);
+
+/* A sum over the ranks that nobody waits for. */
+struct pulse {
+    int64_t failed, busy, systems;
+};
+
+/* Starts a pulse with `mine` unless one is under way, and returns true with its `sum` once it has
+ * come round. Every rank sees the same series of sums. Make no other collective call meanwhile. */
+bool team_pulse(const struct pulse *mine, struct pulse *sum);
+
+void team_send_to_first(const void *bytes, size_t size);
+void team_receive(int rank, void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,70 @@
+#include "cli/worker.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include "cli/clock.h"
+#include "core/host.h"
+
+static int count_cores(const struct launch *launch)
+{
+    int online = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    cpu_set_t mask;
+    int allowed = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : online;
+    return launch_core_share(launch, host_core_count(), allowed, online);
+}
+
+void worker_init(struct worker *worker, const struct launch *launch, gpusolve_backend backend,
+                 gpusolve_engine engine, uint64_t flags)
+{
+    *worker = (struct worker){
+        .backend = backend,
+        .options = {.size = sizeof worker->options,
+                    .engine = engine,
+                    .layout = GPUSOLVE_ROW_MAJOR,
+                    .flags = flags},
+        .cores = count_cores(launch),
+        .local_task = launch->local_task,
+        .local_tasks = launch->local_tasks,
+    };
+    gethostname(worker->record.host, sizeof worker->record.host - 1);
+}
+
+bool worker_start(struct worker *worker, struct failure *failure)
+{
+    if (worker->context)
+        return true;
+    double start = clock_seconds();
+    gpusolve_context_options options = {
+        .size = sizeof options, .backend = worker->backend, .threads = worker->cores};
+    bool picks_gpu = worker->local_task > 0 && worker->backend != GPUSOLVE_BACKEND_CPU;
+    int gpus = picks_gpu ? gpusolve_device_count() : 0;
+    if (gpus > 0) {
+        options.use_device = 1;
+        options.device = worker->local_task % gpus;
+    }
+    gpusolve_error error = gpusolve_create(&worker->context, &options);
+    worker->record.info.size = sizeof worker->record.info;
+    if (!error)
+        error = gpusolve_get_info(worker->context, &worker->record.info);
+    worker->record.seconds[STAGE_START] = clock_seconds() - start;
+    return !error || fail_library(failure, error);
+}
+
+bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
+                  struct failure *failure)
+{
+    double start = clock_seconds();
+    gpusolve_error error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
+    worker->record.seconds[STAGE_SOLVE] += clock_seconds() - start;
+    worker->record.systems += batch->count;
+    return !error || fail_library(failure, error);
+}
+
+void worker_stop(struct worker *worker)
+{
+    if (worker->context)
+        gpusolve_get_info(worker->context, &worker->record.info);
+    gpusolve_destroy(worker->context);
+    worker->context = NULL;
+}
