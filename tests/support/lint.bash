@@ -4,7 +4,7 @@
 # Sets `files` to the project's files that pass the given tests of find. Works without git.
 select_files() {
     mapfile -t files < <(find .ci benchmarks docs install.sh jobscripts src tests -type f \( "$@" \) \
-        2>/dev/null | LC_ALL=C sort)
+        -print 2>/dev/null | LC_ALL=C sort)
 }
 
 # Releases of clang's tools disagree, so the one that CI has is preferred.
@@ -40,7 +40,7 @@ lint_ruff() {
 
 # lint_mypy CACHE
 lint_mypy() {
-    select_files -name '*.py' ! -path 'tests/*'
+    select_files -name '*.py' ! -path 'tests/*' -o -path tests/support/ctest_commands.py
     mypy --strict --cache-dir "$1" "${files[@]}"
 }
 
