@@ -167,7 +167,7 @@ void simplify_typography(char *text)
     } forms[] = {{"\u2212", '-'}, {"\u2013", '-'}, {"\u00a0", ' '},
                  {"\u2009", ' '}, {"\u202f", ' '}, {"\u3000", ' '}};
 
-    char *to = text + strcspn(text, "\xc2\xe2\xe3");
+    char *to = text + strcspn(text, "\xc2\xe2\xe3\xef");
     for (const char *from = to; *from; to++) {
         size_t length = 1;
         char replacement = *from;
@@ -176,6 +176,10 @@ void simplify_typography(char *text)
                 length = strlen(forms[i].from);
                 replacement = forms[i].to;
             }
+        }
+        if (strncmp(from, "\xef\xbc", 2) == 0 && (from[2] & 0xe0) == 0x80) { /* full width */
+            length = 3;
+            replacement = (char)(' ' + (from[2] & 0x1f));
         }
         from += length;
         *to = replacement;

@@ -43,7 +43,7 @@ static inline const char *skip_blanks(const char *text)
     return text;
 }
 
-/* Replaces the typographic minus signs and spaces of pasted text with the ASCII ones. */
+/* Replaces the typographic signs, digits and spaces of pasted text with the ASCII ones. */
 void simplify_typography(char *text);
 
 #endif

@@ -59,6 +59,17 @@ const char *mtx_banner(const char *line)
     return word + strlen(name);
 }
 
+bool mtx_resembles_banner(const char *line)
+{
+    if (!strcasestr(line, "matrix"))
+        return false;
+    bool has_layout = strcasestr(line, " coordinate ") || strcasestr(line, " array ");
+    bool has_symmetry = false;
+    for (const struct keyword *symmetry = symmetries; symmetry->word; symmetry++)
+        has_symmetry = has_symmetry || strcasestr(line, symmetry->word);
+    return mtx_banner(line) || strcasestr(line, "%MatrixMarket") || (has_layout && has_symmetry);
+}
+
 static size_t word_length(const char *text)
 {
     return strcspn(text, " \t\f\v");

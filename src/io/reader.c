@@ -22,10 +22,10 @@ static bool choose_text_format(struct io_reader *reader, struct io_error *error)
     reader->format = &text_reader;
     while (lines_next(lines, error)) {
         struct io_shape shape;
-        bool banner = mtx_banner(lines->text);
-        if (banner)
+        if (mtx_banner(lines->text))
             reader->format = &mtx_reader;
-        if (banner || text_shape_comment(lines->text, &shape) || !text_is_filler(lines->text)) {
+        if (!text_is_filler(lines->text) || mtx_resembles_banner(lines->text) ||
+            text_shape_comment(lines->text, &shape)) {
             lines_repeat(lines);
             break;
         }

@@ -41,6 +41,8 @@ extern const struct reader_format npy_reader, mtx_reader, text_reader;
 
 /* What follows %%MatrixMarket, or NULL if the line is no such banner. */
 const char *mtx_banner(const char *line);
+/* Also true of a damaged one, without which the entries would pass for a table. */
+bool mtx_resembles_banner(const char *line);
 
 /* True if the line is a "# shape" comment that matters, whose sizes it then stores. */
 bool text_shape_comment(const char *line, struct io_shape *shape);

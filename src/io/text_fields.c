@@ -55,11 +55,12 @@ bool fields_next(struct fields *fields, struct field *field)
 {
     char delimiter = fields->delimiter;
     const char *start = skip_padding(fields->next, delimiter);
-    const char *rest = start;
+    const char *rest = fields->ahead && fields->ahead > start ? fields->ahead : start;
     while (*rest == delimiter || is_blank(*rest))
         rest++;
     if (*rest == '\0')
         return false;
+    fields->ahead = rest;
 
     const char *end = *start == '"' || *start == '\'' ? closing_quote(start, delimiter) : NULL;
     const char *after;
@@ -121,9 +122,39 @@ bool field_is_count(const struct field *field, int64_t expected)
 bool text_is_filler(const char *line)
 {
     line = skip_blanks(line);
-    if (*line == '%' || (*line == '#' && !is_spreadsheet_error(line)))
+    if (*line == '%' || (*line == '#' && !is_spreadsheet_error(line)) ||
+        strncmp(line, "```", 3) == 0)
         return true;
     return line[strspn(line, " \t\f\v,;|\"")] == '\0';
+}
+
+bool text_has_spaced_thousands(const char *row)
+{
+    static const char digits[] = "0123456789";
+    if (!strchr(skip_blanks(row), '\t'))
+        return false;
+    for (const char *cell = row; *cell; cell += strcspn(cell, "\t")) {
+        cell += strspn(cell, "\t +-");
+        size_t lead = strspn(cell, digits);
+        if (lead >= 1 && lead <= 3 && cell[lead] == ' ' && strspn(cell + lead + 1, digits) == 3)
+            return true;
+    }
+    return false;
+}
+
+bool text_gaps_differ(const char *row, const char *other)
+{
+    if (!strchr(row, '\t') || strchr(row, ' ') || strchr(other, ' '))
+        return false;
+    for (bool differ = false;; row++, other++) {
+        size_t length = strcspn(row, "\t");
+        size_t other_length = strcspn(other, "\t");
+        differ |= (length == 0) != (other_length == 0);
+        row += length;
+        other += other_length;
+        if (!*row || !*other)
+            return differ && *row == *other;
+    }
 }
 
 void text_cut_comment(char *line)

@@ -13,8 +13,14 @@ struct field {
 
 struct fields {
     const char *next;
-    char delimiter; /* ' ' stands for any run of spaces and tabs */
+    char delimiter;    /* ' ' stands for any run of spaces and tabs */
+    const char *ahead; /* the start of a field that is not empty, once one has been found */
 };
+
+static inline struct fields fields_of(const char *line, char delimiter)
+{
+    return (struct fields){line, delimiter, NULL};
+}
 
 /* False after the last field. Empty fields at the end of the line do not count. */
 bool fields_next(struct fields *fields, struct field *field);
@@ -27,8 +33,13 @@ bool field_is_name(const struct field *field);
 /* True if the field is `expected` in plain digits. */
 bool field_is_count(const struct field *field, int64_t expected);
 
-/* True for a line that is blank, a comment or only delimiters. */
+/* True for a line that is blank, a comment, a Markdown fence or only delimiters. */
 bool text_is_filler(const char *line);
+
+/* Tabs and spaces are read alike, which would hide these two: the 1 200 of a row with tabs, and
+ * two rows of as many tabs with their empty cells in different places. */
+bool text_has_spaced_thousands(const char *row);
+bool text_gaps_differ(const char *row, const char *other);
 
 /* Ends the line before a comment that follows the data. */
 void text_cut_comment(char *line);

@@ -24,7 +24,7 @@ static bool has_digit(const struct field *field)
 static struct census take_census(const char *line, char delimiter)
 {
     struct census census = {.first.text = ""};
-    struct fields fields = {line, delimiter};
+    struct fields fields = fields_of(line, delimiter);
     for (struct field field; fields_next(&fields, &field); census.fields++) {
         if (census.fields == 0)
             census.first = field;
@@ -73,7 +73,7 @@ static bool fits_labelled(const char *line, char delimiter, struct text_layout *
 
 bool text_counts_from(const char *line, char delimiter, int64_t first)
 {
-    struct fields fields = {line, delimiter};
+    struct fields fields = fields_of(line, delimiter);
     for (struct field field; fields_next(&fields, &field); first++)
         if (!field_is_count(&field, first))
             return false;
@@ -95,7 +95,7 @@ static enum text_labels labels_under(const char *header, char delimiter, int64_t
 {
     if (delimiter == ' ' && *header == '\t')
         delimiter = '\t';
-    struct fields rest = {header, delimiter};
+    struct fields rest = fields_of(header, delimiter);
     struct field corner;
     bool indented = delimiter == ' ' && is_blank(*header);
     if (!indented && (!fields_next(&rest, &corner) || (corner.length && !is_index_name(&corner))))
@@ -182,10 +182,14 @@ static bool may_be_damaged_row(const char *line, const struct text_layout *layou
     int64_t width = layout->columns + (layout->labels != LABELS_NONE);
     int64_t filled = census.fields - census.empty;
     bool named = field_is_name(&census.first);
+    if (width > 1 && !line[strspn(line, "- \t,;|")]) /* a rule, or units left open */
+        return false;
     if (census.fields == width)
         return 2 * census.numberlike >= filled;
-    if (named)
-        return layout->labels == LABELS_NAMES && census.numbers > 1;
+    if (named && layout->labels == LABELS_NAMES)
+        return census.numbers > 1;
+    if (named && (width == 1 || census.numbers < width))
+        return false;
     return 2 * census.numberlike > filled;
 }
 

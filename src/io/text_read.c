@@ -76,9 +76,10 @@ static bool read_head(struct io_reader *reader, struct io_error *error)
     size_t held = 0;
     while (plain_rows < 2 && text->head_count < TEXT_HEAD_LINES && held < LINES_MAX_LENGTH &&
            lines_next(lines, error)) {
-        if (plain_rows == 0 && mtx_banner(lines->text))
+        if (plain_rows == 0 && mtx_resembles_banner(lines->text))
             return io_fail(error, reader->path, lines->number,
-                           "a Matrix Market banner must start the file; remove the lines above it");
+                           "this Matrix Market banner is damaged or misplaced; the file must start "
+                           "with %%%%MatrixMarket");
         if (!text->declared_line && text_shape_comment(lines->text, &text->declared))
             text->declared_line = lines->number;
         if (!prepare(lines->text))
@@ -196,11 +197,28 @@ static bool fail_width(const struct io_reader *reader, int64_t line, int64_t fou
                    columns, one_and_two ? "; if the commas are decimal, write points" : remedy);
 }
 
+static bool check_tabs(const struct io_reader *reader, const struct text_line *line,
+                       struct io_error *error)
+{
+    const struct text *text = reader->state;
+    const struct text_line *first = &text->head[text->layout.first_row];
+    if (text_has_spaced_thousands(line->text))
+        return io_fail(error, reader->path, line->number,
+                       "a space between tabs is ambiguous: it may separate thousands or values; "
+                       "use one kind of delimiter and no thousands separators");
+    if (text_gaps_differ(line->text, first->text))
+        return io_fail(error, reader->path, line->number,
+                       "this line or line %" PRId64 " has an empty cell between its tabs; write a "
+                       "number in every cell, 0 too",
+                       first->number);
+    return true;
+}
+
 static bool read_row(struct io_reader *reader, const struct text_line *line, struct io_error *error)
 {
     struct text *text = reader->state;
     const struct text_layout *layout = &text->layout;
-    struct fields fields = {line->text, layout->delimiter};
+    struct fields fields = fields_of(line->text, layout->delimiter);
     struct field field;
     bool labelled = layout->labels != LABELS_NONE;
     if (labelled && fields_next(&fields, &field) && !is_label(text, &field))
@@ -208,6 +226,9 @@ static bool read_row(struct io_reader *reader, const struct text_line *line, str
                        "the first column seems to hold row labels, but '%.*s' does not fit them; "
                        "save the table without labels, and with a number in every cell",
                        io_excerpt(field.length), field.text);
+
+    if (layout->delimiter == ' ' && !check_tabs(reader, line, error))
+        return false;
 
     int64_t found = 0;
     for (struct number number; fields_next(&fields, &field); found++) {
