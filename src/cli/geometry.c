@@ -73,7 +73,9 @@ static bool fit_b(struct named_shape a, struct named_shape b, struct geometry *g
     bool is_row = !geometry->is_batch && axes == 2 && size[0] == 1 && size[1] == geometry->n;
     bool is_columns = (axes == rows + 1 || axes == rows + 2) && size[rows] == geometry->n &&
                       (!geometry->is_batch || size[0] == geometry->count);
-    if (is_row || is_columns) {
+    /* Text cannot tell (count, 1) from (count). */
+    bool is_scalars = geometry->n == 1 && axes == 1 && size[0] == geometry->count;
+    if (is_row || is_columns || is_scalars) {
         geometry->nrhs = is_columns && axes == rows + 2 ? size[rows + 1] : 1;
         geometry->x = *b.shape;
         return true;

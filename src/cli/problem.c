@@ -1,6 +1,8 @@
 #include "cli/problem.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "cli/element.h"
 #include "cli/integer.h"
@@ -8,6 +10,19 @@
 #include "cli/threads.h"
 
 #define BLOCK_BYTES (32 * MEBIBYTE)
+
+/* A line that was skipped is often why shapes do not fit, so it then goes into the failure. */
+static void pass_on_notices(const struct problem *problem, struct failure *misfit)
+{
+    for (int i = 0; i < OPERANDS && problem->readers[i]; i++) {
+        const char *notice = io_reader_notice(problem->readers[i]);
+        size_t used = strlen(misfit->message);
+        if (notice && misfit->status != 0)
+            snprintf(misfit->message + used, sizeof misfit->message - used, ". %s", notice);
+        else if (notice && !problem->is_muted)
+            progress_print(notice);
+    }
+}
 
 bool problem_open(struct problem *problem, struct failure *failure)
 {
@@ -22,13 +37,13 @@ bool problem_open(struct problem *problem, struct failure *failure)
                 : io_reader_open_rhs(problem->paths[i], problem->readers[OPERAND_A], &error);
         if (!problem->readers[i])
             return fail_io(failure, &error);
-        const char *notice = io_reader_notice(problem->readers[i]);
-        if (notice && !problem->is_muted)
-            progress_print(notice);
         shapes[i] = (struct named_shape){problem->paths[i], io_reader_shape(problem->readers[i])};
     }
-    return geometry_find(shapes[OPERAND_A], shapes[OPERAND_B], problem->type, &problem->geometry,
-                         failure);
+    struct failure misfit = {0};
+    bool fits = geometry_find(shapes[OPERAND_A], shapes[OPERAND_B], problem->type,
+                              &problem->geometry, &misfit);
+    pass_on_notices(problem, &misfit);
+    return fits || fail(failure, misfit.status, "%s", misfit.message);
 }
 
 void problem_close(struct problem *problem)

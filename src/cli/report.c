@@ -136,7 +136,7 @@ static const char *advice(const struct outcome *outcome, gpusolve_status status)
     bool in_single = outcome->tally->types & (1U << GPUSOLVE_F32 | 1U << GPUSOLVE_C64);
     bool balanced = outcome->request->flags & GPUSOLVE_EQUILIBRATE;
     if (status == GPUSOLVE_NON_FINITE)
-        return "x is NaN; look for NaN, infinity or values too large for the type in A and B";
+        return "x is NaN; look for NaN or infinity in A and B, or values too large for the type";
     if (status == GPUSOLVE_SINGULAR)
         return "x is NaN; look for zero or dependent rows and columns in A";
     if (in_single)

@@ -159,6 +159,9 @@ bool request_parse(int argc, char **argv, struct request *request, struct failur
         fail(failure, EXIT_USAGE, "%s; see 'gpusolve solve --help'", conflict);
     request->a = files > 0 ? input_path(argv[optind]) : NULL;
     request->b = files > 1 ? input_path(argv[optind + 1]) : NULL;
+    request->list = input_path(request->list);
+    if (files > 1 && is_dash(argv[optind]) && is_dash(argv[optind + 1]))
+        fail(failure, EXIT_USAGE, "standard input can hold A or B, not both");
     if (is_dash(request->x))
         request->x = NULL;
     if (is_dash(request->report))

@@ -22,6 +22,7 @@ struct text {
     struct text_layout layout;
     struct io_shape declared; /* by a "# shape" comment */
     int64_t declared_line;
+    int64_t empty_cell_line; /* the first that is "", as pandas writes NaN in a single column */
 
     double *values;
     size_t used, capacity; /* in doubles */
@@ -59,9 +60,12 @@ static bool has_decimal_matrix(const struct io_reader *reader)
 }
 
 /* Tidies a line. Returns false if there is nothing on it to read. */
-static bool prepare(char *line)
+static bool prepare(struct text *text, const struct lines *lines)
 {
+    char *line = lines->text;
     simplify_typography(line);
+    if (!text->empty_cell_line && strcmp(line, "\"\"") == 0)
+        text->empty_cell_line = lines->number;
     if (text_is_filler(line))
         return false;
     text_cut_comment(line);
@@ -82,7 +86,7 @@ static bool read_head(struct io_reader *reader, struct io_error *error)
                            "with %%%%MatrixMarket");
         if (!text->declared_line && text_shape_comment(lines->text, &text->declared))
             text->declared_line = lines->number;
-        if (!prepare(lines->text))
+        if (!prepare(text, lines))
             continue;
         char *copy = strdup(lines->text);
         if (!copy)
@@ -265,7 +269,7 @@ static bool read_rows(struct io_reader *reader, struct io_error *error)
         if (!read_row(reader, &text->head[i], error))
             return false;
     while (lines_next(lines, error))
-        if (prepare(lines->text) &&
+        if (prepare(text, lines) &&
             !read_row(reader, &(struct text_line){lines->text, lines->number}, error))
             return false;
     return !lines->failed;
@@ -401,6 +405,8 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
     note_skipped(reader);
     if (!read_rows(reader, error) || !settle_marks(reader, error))
         return false;
+    if (text->empty_cell_line && text->layout.columns == 1)
+        reader_note(reader, text->empty_cell_line, "skipped an empty cell");
     if (!text->declared_line)
         settle_numeric_header(reader);
     return settle_shape(reader, error);

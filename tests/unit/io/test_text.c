@@ -57,6 +57,7 @@ static void titles_headers_and_labels_are_skipped_with_notice(void **state)
         {"\"V1\" \"V2\"\n\"1\" 1.5 -2\n\"2\" 3 4.25\n", TABLE, "first column"},
         {"Run 7\nr1 1.5 -2\nr2 3 4.25\n", TABLE, "first column"},
         {",0\n0,5\n1,6\n", "f64 2: 5 6", "first column"},
+        {"5\n\"\"\n6\n", "f64 2: 5 6", "f:2: skipped an empty cell"},
         {"Load case 1\n5\n6\n", "f64 2: 5 6", "'Load case 1'"},
         {"RHS\n1 5\n2 6\n", "f64 2x2: 1 5 2 6", "'RHS'"},
     };
