@@ -21,7 +21,7 @@ _gpusolve_words() {
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;
         selftest) echo --quick --sizes --backend --engine --type --quiet ;;
-        bench) echo --json --sizes --type --engine --nrhs --row-major --repeats ;;
+        bench) echo --json --sizes --count --type --engine --nrhs --row-major --repeats ;;
         esac
         echo --help
         ;;
