@@ -38,6 +38,15 @@ require_gpu() {
     has_gpu || skip "needs a GPU"
 }
 
+# Retries a command for up to 30 seconds.
+wait_until() {
+    local deadline=$((SECONDS + 30))
+    until "$@"; do
+        ((SECONDS < deadline)) || return 1
+        sleep 0.05
+    done
+}
+
 # Defines `module`, and keeps Lmod from reading or writing the user's cache.
 start_lmod() {
     local init

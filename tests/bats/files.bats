@@ -1,0 +1,244 @@
+#!/usr/bin/env bats
+# Files as the command meets them. None of this depends on the back end, so it spares the GPU.
+
+load ../support/common
+load ../support/command
+
+solve() {
+    gpusolve solve --backend cpu "$@"
+}
+
+# mtx FILE KIND LINE...
+mtx() {
+    printf '%s\n' "%%MatrixMarket matrix $2" "${@:3}" >"$1"
+}
+
+# Starts a solve that stops in mid-batch, with part of X written, until descriptor 8 gets the rest.
+start_stalled_solve() {
+    py 'save(A=dominant(40000, 8, 8))'
+    mkfifo pipe
+    echo older >X.npy
+    env --default-signal gpusolve solve pipe --rhs rowsum -o X.npy --report report.json \
+        --backend cpu 3>&- &
+    solver=$!
+    exec 8>pipe
+    head -c 18000000 A.npy >&8
+}
+
+@test ".npy in Fortran order, big-endian, integer, versions 2 and 3, and gzipped" {
+    py '
+a = (dominant(50, 6, 6) * 9).round()
+save(plain=a, fortran=np.asfortranarray(a), big=a.astype(">f8"), integer=a.astype(">i4"),
+     B=random(50, 6))
+for version in (2, 3):
+    with open(f"v{version}.npy", "wb") as file:
+        np.lib.format.write_array(file, a, (version, 0))'
+    gzip <plain.npy >zipped.npy
+    solve plain.npy B.npy -o X.npy
+    py 'check_files("plain")'
+    for name in fortran big integer v2 v3 zipped; do
+        solve $name.npy B.npy -o Y.npy
+        cmp X.npy Y.npy
+    done
+}
+
+@test "objects, .npz, .mat and files cut short are named for what they are" {
+    py '
+save(objects=np.array([[{}]], dtype=object), A=random(4000, 10, 10))
+np.savez("arrays.npz", a=np.eye(2))
+open("old.mat", "wb").write(b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + bytes(64))'
+    head -c 3000000 A.npy >short.npy
+    gzip -1 <A.npy | head -c 2000000 >short.npy.gz
+    refuses object solve objects.npy --rhs rowsum
+    refuses ".npz archive" solve arrays.npz --rhs rowsum
+    refuses MATLAB solve old.mat --rhs rowsum
+    refuses "short.npy: " solve short.npy --rhs rowsum -o X.npy
+    refuses "short.npy.gz: " solve short.npy.gz --rhs rowsum -o X.npy --backend cpu
+    refuses "missing.npy: " solve missing.npy --rhs rowsum
+    assert [ ! -e X.npy ]
+}
+
+@test "Matrix Market symmetries, patterns and repeats give the full matrix" {
+    mtx skew.mtx 'array real skew-symmetric' '2 2' 3
+    mtx hermitian.mtx 'coordinate complex hermitian' '2 2 3' '1 1 2 0' '2 1 1 1' '2 2 5 0'
+    mtx pattern.mtx 'coordinate pattern symmetric' '2 2 2' '1 1' '2 1'
+    mtx repeats.mtx 'coordinate integer general' '2 2 4' '1 1 1' '2 2 4' '1 1 2' '1 2 7'
+    printf '%%%%matrixmarket MATRIX Array REAL General\r\n\r\n  2 2\r\n 1.0D+03\r\n\r\n2\r\n3\r\n4\r\n' |
+        gzip >untidy.mtx
+    mtx B.mtx 'array real general' '2 1' 1 2
+    for name in skew hermitian pattern repeats untidy; do
+        solve $name.mtx B.mtx -o $name.npy
+    done
+    py '
+for name, a in dict(skew=[[0, -3], [3, 0]], hermitian=[[2, 1 - 1j], [1 + 1j, 5]],
+                    pattern=[[1, 1], [1, 0]], repeats=[[3, 7], [0, 4]],
+                    untidy=[[1000, 3], [2, 4]]).items():
+    check(np.array(a), np.array([[1], [2]]), load(name))'
+}
+
+@test "Matrix Market with wrong counts, indices or an absurd size" {
+    mtx few.mtx 'coordinate real general' '2 2 3' '1 1 1' '2 2 1'
+    mtx many.mtx 'coordinate real general' '2 2 1' '1 1 1' '2 2 1'
+    mtx range.mtx 'coordinate real general' '2 2 2' '1 1 1' '3 2 1'
+    mtx huge.mtx 'array real general' '1000000000 1000000000' 1
+    run -2 solve few.mtx --rhs rowsum
+    assert_output --regexp 'few.mtx:[0-9]+: .*(3.* 2|2.* 3)'
+    run -2 solve many.mtx --rhs rowsum
+    assert_output --regexp 'many.mtx:4: .*(1.* 2|2.* 1)'
+    run -2 solve range.mtx --rhs rowsum
+    assert_output --regexp 'range.mtx:4: .*3.*2'
+    refuses "huge.mtx:2: " solve huge.mtx --rhs rowsum
+}
+
+@test "text as people save it gives the same answer" {
+    printf '4.5 1\n-2 3.25\n' >clean
+    printf '4.5,1\n-2,3.25' >commas
+    printf '4.5\t1\r\n-2\t3.25\r\n' >tabbed
+    printf '4,5;1\n-2;3,25\n' >semicolons
+    printf '\xef\xbb\xbfStiffness matrix\nleft,right\n4.5,1\n,\n\n-2,3.25\n' >spreadsheet
+    printf '1\n2\n' >B
+    solve clean B -o X.npy
+    py 'check(np.array([[4.5, 1], [-2, 3.25]]), np.array([1, 2]), load("X"))'
+    for name in commas tabbed semicolons spreadsheet; do
+        run -0 solve $name B -o Y.npy --quiet
+        cmp X.npy Y.npy
+    done
+    assert_one_message "spreadsheet"
+}
+
+@test "a row is taken as a vector, and X is a row too" {
+    printf '2 0\n0 4\n' >A
+    echo '1, 2' >B
+    run -0 solve A B --quiet
+    assert_output "0.5 0.5"
+    echo 4 >one
+    run -0 solve one B --quiet
+    assert_output "0.25 0.5"
+}
+
+@test "shapes that do not fit are named" {
+    py 'save(A=random(3, 3), wide=random(3, 4), batch=random(5, 3, 3), four=random(4),
+             three=random(3), other=random(4, 3), empty=random(0, 3, 3))'
+    refuses "wide.npy: A must be square, (n, n) or (count, n, n), but its shape is (3, 4)" \
+        solve wide.npy three.npy
+    refuses "B has shape (4), but A (A.npy) has shape (3, 3), so B must be (3) or (3, k)" \
+        solve A.npy four.npy
+    refuses "so B must be (5, 3) or (5, 3, k)" solve batch.npy other.npy
+    refuses "so B must be (5, 3) or (5, 3, k)" solve batch.npy three.npy
+    refuses "empty.npy: " solve empty.npy --rhs rowsum
+}
+
+@test "a skipped line that spoils the shape is named in the error, in a list too" {
+    printf '2 0\n0 4\n' >A
+    printf 'about 1\n2\n' >B
+    echo 'A B X.txt' >list
+    refuses "(2, k). B:1: skipped 'about 1'" solve A B
+    refuses "(2, k). B:1: skipped 'about 1'" solve --list list
+}
+
+@test "a batch of 1 x 1 systems takes B as one column of text" {
+    py 'save(A=np.array([2.0, 4, 8]).reshape(3, 1, 1))'
+    seq 3 >B
+    run -0 solve A.npy B --quiet
+    assert_output $'0.5\n0.5\n0.375'
+}
+
+@test "standard input holds A, B or the list" {
+    echo 4 >A
+    assert_equal "$(echo 2 | solve - A -q) $(echo 2 | solve A - -q)" "2 0.5"
+    echo 'A A X.txt' | solve --list -
+    assert_equal "$(cat X.txt)" 1
+    refuses "A or B, not both" solve - - <A
+}
+
+@test "X reads back exactly from stdout and every format" {
+    py 'save(A=random(7, 7), B=random(7, 2), I=np.eye(7))'
+    solve A.npy B.npy -o X.npy
+    solve A.npy B.npy >stdout
+    solve A.npy B.npy -o - | cmp - stdout
+    py 'assert (np.loadtxt("stdout") == load("X")).all()'
+    for name in X.txt X.csv X.tsv X.mtx X.mtx.gz X.npy.gz; do
+        solve A.npy B.npy -o $name
+        solve I.npy $name -o back.npy
+        cmp X.npy back.npy
+    done
+}
+
+@test "no output may replace an input or another output, however it is spelled" {
+    py 'save(A=random(3, 3), B=random(3))'
+    ln -s A.npy link.npy
+    cp B.npy before
+    refuses "./B.npy: X would overwrite B" solve A.npy B.npy -o ./B.npy
+    refuses "link.npy: X would overwrite A" solve A.npy B.npy -o link.npy
+    refuses "the report would overwrite A" solve A.npy B.npy --report "$PWD/A.npy"
+    refuses "the report would overwrite X" solve A.npy B.npy -o X.txt --report ../work/X.txt
+    run -2 bash -c 'gpusolve solve A.npy B.npy >>B.npy'
+    cmp B.npy before
+    assert_files A.npy B.npy link.npy before
+}
+
+@test "bad output paths are found before any input is read" {
+    mkfifo never
+    mkdir folder.npy
+    refuses "nowhere/X.npy: " solve never --rhs rowsum -o nowhere/X.npy
+    refuses "X.xlsx: " solve never --rhs rowsum -o X.xlsx
+    refuses "folder.npy: " solve never --rhs rowsum -o folder.npy
+    refuses "nowhere/r.json: " solve never --rhs rowsum -o X.npy --report nowhere/r.json
+    assert_files never folder.npy
+}
+
+@test "a kill leaves the older X alone, and a catchable one leaves nothing else" {
+    for signal in TERM INT HUP KILL; do
+        start_stalled_solve
+        kill -$signal "$solver"
+        local ended=0
+        wait "$solver" || ended=$?
+        exec 8>&-
+        assert_equal "$(kill -l "$ended")" $signal
+        assert_equal "$(cat X.npy)" older
+        assert [ ! -e report.json ]
+        [[ $signal == KILL ]] || assert_files A.npy X.npy pipe
+        rm pipe
+    done
+}
+
+@test "X appears only when it is whole" {
+    start_stalled_solve
+    assert_equal "$(cat X.npy)" older
+    tail -c +18000001 A.npy >&8
+    exec 8>&-
+    wait "$solver"
+    py 'x = load("X"); assert x.shape == (40000, 8) and abs(x - 1).max() < 1e-13'
+}
+
+@test "a full disk and a closed pipe are machine failures" {
+    py 'save(A=dominant(40000, 8, 8))'
+    echo older >X.npy
+    local command='gpusolve solve A.npy --rhs rowsum --backend cpu'
+    run -1 bash -c "ulimit -f 500; $command -o X.npy --report report.json"
+    assert_one_message "X.npy: "
+    assert_equal "$(cat X.npy)" older
+    assert_files A.npy X.npy
+    run -1 bash -c "$command >/dev/full"
+    assert_one_message "standard output: "
+    run -1 bash -o pipefail -c "$command | true"
+    assert_one_message "standard output: "
+}
+
+@test "closed standard streams do not end up in X" {
+    py 'save(A=np.diag([1, 1e-20]), B=random(2))'
+    solve A.npy B.npy -o X.npy --report report.json <&- >&- 2>&-
+    py 'check_files()'
+    assert_report 'r["systems"] == 1'
+}
+
+@test "odd names stay text in messages and the report" {
+    local name=$'a "b\\\t\e[31m\xff\xc3\xa9'
+    mkdir "$name"
+    echo 0 >"$name/A"
+    echo 'A A X.txt' >"$name/list"
+    run -3 solve --list "$name/list" --report report.json
+    assert_report 'r["flagged"][0]["file"] == "a \"b\\\t\x1b[31m\ufffd\xe9/A"'
+    run -2 solve "$name/A" --rhs rowsum -o "$name/A"
+    refute_output --partial $'\e'
+}

@@ -1,0 +1,258 @@
+#!/usr/bin/env bats
+# Answers, statuses and the report, on the default back end.
+
+load ../support/common
+load ../support/command
+
+@test "a system that needs a pivot" {
+    printf '0 2\n-3 0\n' >A.txt
+    printf '1\n-4\n' >B.txt
+    run -0 --separate-stderr gpusolve solve A.txt B.txt
+    assert_output $'1.3333333333333333\n0.5'
+    assert_regex "${stderr:?}" '^gpusolve: 1 ok; backward error .* f64 on (cpu|cuda) [^'$'\n'']*$'
+}
+
+@test "every type, shape and kind of size, with X in B's shape and type" {
+    py '
+shapes = [((n, n), (n,) + k) for n in (1, 7, 33, 150) for k in ((), (1,), (5,))]
+shapes += [((9, n, n), (9, n) + k) for n in (1, 4, 32, 70) for k in ((), (3,))]
+cases = [(t, *s) for t in ("f4", "f8", "c8", "c16") for s in shapes]
+for i, (dtype, a, b) in enumerate(cases):
+    save(**{f"A{i}": random(*a, dtype=dtype), f"B{i}": random(*b, dtype=dtype)})
+    print(f"A{i}.npy B{i}.npy X{i}.npy")' >list
+    gpusolve solve --list list --report report.json
+    py '
+for i in range(80):
+    check_files(f"A{i}", f"B{i}", f"X{i}")
+    assert load(f"X{i}").dtype == load(f"A{i}").dtype'
+    assert_report 'r["type"] == "mixed" and r["systems"] == 4 * (12 + 8 * 9)'
+}
+
+@test "types promote as in NumPy, and integers become f64" {
+    py '
+types = ["f4", "f8", "c8", "c16", "i2"]
+for t in types:
+    save(**{f"A{t}": dominant(5, 5, dtype=t), f"B{t}": (9 * random(5)).astype(t)})
+for a in types:
+    for b in types:
+        print(f"A{a}.npy B{b}.npy X{a}{b}.npy")' >list
+    gpusolve solve --list list
+    py '
+for a, b, x in ([name[:-4] for name in line.split()] for line in open("list")):
+    check_files(a, b, x)
+    assert load(x).dtype == np.result_type(*("f8" if t[1] == "i" else t[1:] for t in (a, b)))'
+}
+
+@test "--type converts, but never drops imaginary parts" {
+    py 'save(A=dominant(6, 6), B=random(6), C=random(6, dtype="c16"))'
+    gpusolve solve A.npy B.npy -o X.npy --type f32
+    gpusolve solve A.npy B.npy -o Y.npy --type c128
+    py 'check_files(); check_files(x="Y"); assert (load("X").dtype, load("Y").dtype) == ("f4", "c16")'
+    refuses "C.npy: the data is complex" solve A.npy C.npy --type f64
+}
+
+@test "--rhs rowsum gives ones" {
+    py '
+for t in ("f4", "f8", "c8", "c16"):
+    save(**{f"A{t}": dominant(37, 37, dtype=t), f"M{t}": dominant(5000, 7, 7, dtype=t)})
+    print(f"A{t}.npy X{t}.npy\nM{t}.npy Y{t}.npy")' >list
+    gpusolve solve --list list --rhs rowsum
+    py '
+for t in ("f4", "f8", "c8", "c16"):
+    for x, shape in (load(f"X{t}"), (37,)), (load(f"Y{t}"), (5000, 7)):
+        assert x.shape == shape and abs(x - 1).max() < 100 * np.finfo(t).eps'
+}
+
+@test "more than 65,535 systems, and more than 1,024 right-hand sides" {
+    py 'save(A=dominant(70001, 3, 3), B=random(70001, 3), C=dominant(20, 20), D=random(20, 1100),
+             E=dominant(3, 40, 40), F=random(3, 40, 1030))'
+    printf '%s\n' 'A.npy B.npy X.npy' 'C.npy D.npy Y.npy' 'E.npy F.npy Z.npy' >list
+    gpusolve solve --list list --report report.json
+    py 'check_files(); check_files("C", "D", "Y"); check_files("E", "F", "Z")'
+    assert_report 'r["counts"]["ok"] == 70005'
+}
+
+@test "a singular member spoils no other" {
+    py '
+for count in (2, 3, 1000):
+    a = np.tile(np.eye(3), (count, 1, 1))
+    a[count // 2, 2, 2] = 0
+    save(**{f"A{count}": a, f"B{count}": random(count, 3)})
+    print(f"A{count}.npy B{count}.npy X{count}.npy")' >list
+    run -3 gpusolve solve --list list --report report.json
+    assert_line --partial "3 of 1005 systems are singular, first at index 1 (list:1): x is NaN"
+    assert_report 'flagged == [(1, "singular"), (3, "singular"), (505, "singular")]'
+    py '
+for count in (2, 3, 1000):
+    expected = load(f"B{count}")
+    expected[count // 2] = np.nan
+    np.testing.assert_array_equal(load(f"X{count}"), expected)'
+}
+
+@test "equal entries are singular, and hidden singularity is never ok" {
+    py '
+for n in (2, 5, 32, 100):
+    a = random(n, n).round(1)
+    a[-1] = a[:-1].sum(0) / 3
+    save(**{f"E{n}": np.full((n, n), 2.0), f"H{n}": a})
+    print(f"E{n}.npy X{n}.npy\nH{n}.npy Y{n}.npy")' >list
+    run -3 gpusolve solve --list list --rhs rowsum --report report.json
+    assert_report 'r["counts"]["ok"] == 0 and r["counts"]["inaccurate"] == 0'
+    assert_report 'flagged[::2] == [(i, "singular") for i in (0, 2, 4, 6)]'
+}
+
+@test "equal entries are singular even where the reciprocal rounds" {
+    py '
+for n in (2, 3, 17, 40):
+    for t in ("f4", "f8", "c16"):
+        save(**{f"A{n}{t}": np.array([np.full((n, n), v, t) for v in (3, 41, 49, 0.1, 103)])})
+        print(f"A{n}{t}.npy X{n}{t}.npy")' >list
+    run -3 gpusolve solve --list list --rhs rowsum --report report.json
+    assert_report 'r["counts"]["singular"] == 60'
+}
+
+@test "NaN or infinity in A or b is non_finite, and the neighbours are solved" {
+    py '
+for n in (4, 50):
+    a, b = dominant(9, n, n), random(9, n)
+    a[1, 0, 0], a[3, n - 1, 1], b[5, 2], b[7, 0] = np.nan, np.inf, np.nan, -np.inf
+    save(**{f"A{n}": a, f"B{n}": b})
+    print(f"A{n}.npy B{n}.npy X{n}.npy")' >list
+    run -3 gpusolve solve --list list --report report.json
+    assert_report 'flagged == [(i, "non_finite") for i in (1, 3, 5, 7, 10, 12, 14, 16)]'
+    py '
+for n in (4, 50):
+    a, b, x = (load(f"{name}{n}") for name in "ABX")
+    check(a[::2], b[::2], x[::2])
+    assert np.isnan(x[1::2]).all()'
+}
+
+@test "entries near 1e300 and 1e-300, and rows of very different scales" {
+    py '
+for n in (6, 60):
+    scales = [np.full(n, 1e300), np.full(n, 1e-300), np.logspace(-100, 100, n)]
+    a, x = dominant(3, n, n) * np.array(scales)[..., None], random(3, n)
+    save(**{f"A{n}": a, f"B{n}": (a @ x[..., None])[..., 0], f"T{n}": x})
+    print(f"A{n}.npy B{n}.npy X{n}.npy")' >list
+    gpusolve solve --list list --report report.json
+    assert_report 'flagged == [(2, "ill_conditioned"), (5, "ill_conditioned")]'
+    py 'for n in (6, 60): check_files(f"A{n}", f"B{n}", f"X{n}")'
+    gpusolve solve --list list --report report.json --equilibrate
+    assert_report 'r["counts"]["ok"] == 6'
+    py 'for n in (6, 60): assert abs(load(f"X{n}") - load(f"T{n}")).max() < 1e-12'
+}
+
+@test "Wilkinson's matrix is refined until accurate, or called inaccurate" {
+    py '
+a = np.eye(100) - np.tri(100, k=-1)
+a[:, -1] = 1
+save(A=a, B=random(100))'
+    run gpusolve solve A.npy B.npy -o X.npy --report report.json
+    if ((status == 0)); then
+        py 'check_files()'
+        assert_report 'r["refined"] == 1'
+    else
+        assert_failure 3
+        assert_report 'flagged == [(0, "inaccurate")]'
+    fi
+}
+
+@test "ill-conditioned is a warning, even when quiet, and 3 with --strict" {
+    py 'save(A=np.diag([1, 2.0**-70]), B=np.array([1, 2.0**-70]))'
+    run -0 gpusolve solve A.npy B.npy -o X.npy --quiet
+    assert_one_message "the system is ill_conditioned: x may have no correct digits; try --equil"
+    run -3 gpusolve solve A.npy B.npy -o Y.npy --strict
+    py 'assert (load("X") == 1).all() and (load("Y") == 1).all()'
+}
+
+@test "--no-check ends unchecked, and still finds what is singular" {
+    py 'a = dominant(4, 8, 8); a[2] = 0; save(A=a, B=random(4, 8))'
+    run -3 gpusolve solve A.npy B.npy -o X.npy --no-check --report report.json
+    assert_report 'r["counts"]["unchecked"] == 3 and r["counts"]["ok"] == 0'
+    assert_report 'flagged == [(2, "singular")] and r["worst"]["backward_error"] is None'
+    py 'check(*(load(name)[[0, 1, 3]] for name in "ABX"))'
+}
+
+@test "--refine refines answers that were within the bound" {
+    py 'save(A=random(20, 60, 60), B=random(20, 60))'
+    gpusolve solve A.npy B.npy -o X.npy --report report.json
+    assert_report 'r["refined"] == 0'
+    gpusolve solve A.npy B.npy -o X.npy --report report.json --refine
+    assert_report 'r["refined"] > 0 and r["counts"]["ok"] == 20'
+    py 'check_files()'
+}
+
+@test "the report has the documented fields and the true condition" {
+    py 'save(A=np.array([np.diag([1, 0.5, 0.25]), np.diag([1, 1, 1e-3])]), B=random(2, 3))'
+    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --quiet
+    assert_output ""
+    local backend=cpu engine=vendor
+    if has_gpu; then backend=cuda engine=native; fi
+    assert_report "r['backend'] == '$backend' and r['engine'] == '$engine' and r['device']
+        and r['engines']['$engine'] == 2 and 'gpusolve ' + r['version'] == '$(gpusolve --version)'"
+    assert_report 'isinstance(r["mps"], bool) and r["ranks"] == 1 and r["type"] == "f64"
+        and r["counts"] == dict(ok=2, unchecked=0, ill_conditioned=0, inaccurate=0, singular=0,
+                                non_finite=0)
+        and abs(r["worst"]["rcond"] - 1e-3) < 1e-9 and r["worst"]["backward_error"] < 1e-15
+        and list(r["seconds"]) == ["plan", "start", "read", "solve", "write", "total"]
+        and all(0 <= s <= r["seconds"]["total"] for s in r["seconds"].values())
+        and r["flagged"] == [] and r["flagged_truncated"] is False'
+}
+
+@test "the flagged list stops at its cap, and the counts do not" {
+    py 'a = dominant(90000, 2, 2); a[5::30] = 0; save(A=a)'
+    run -3 gpusolve solve A.npy --rhs rowsum -o X.npy --report report.json
+    assert_report 'r["counts"]["singular"] == 3000 and r["flagged_truncated"] is True
+        and flagged == [(5 + 30 * i, "singular") for i in range(r["flagged_cap"])]'
+}
+
+@test "the CPU back end works anywhere, and has no native engine" {
+    py 'save(A=random(30, 12, 12), B=random(30, 12))'
+    gpusolve solve A.npy B.npy -o X.npy --backend cpu --report report.json
+    assert_report 'r["backend"] == "cpu" and r["mps"] is False'
+    py 'check_files()'
+    refuses "native" solve A.npy B.npy -o Y.npy --backend cpu --engine native
+    assert [ ! -e Y.npy ]
+}
+
+@test "both engines of the GPU" {
+    require_gpu
+    py 'save(A=random(3000, 12, 12), B=random(3000, 12))'
+    for engine in native vendor; do
+        gpusolve solve A.npy B.npy -o X.npy --backend cuda --engine $engine --report report.json
+        assert_report "r['backend'] == 'cuda' and r['engines']['$engine'] == 3000"
+        py 'check_files()'
+    done
+}
+
+@test "--backend cuda without a GPU is a machine failure, after bad input" {
+    py 'save(A=random(3, 3), B=random(3), C=random(4))'
+    export CUDA_VISIBLE_DEVICES=
+    run -1 gpusolve solve A.npy B.npy -o X.npy --backend cuda --report report.json
+    assert_output --regexp 'GPU|CUDA'
+    refuses "B has shape (4)" solve A.npy C.npy --backend cuda
+    assert_files A.npy B.npy C.npy
+}
+
+@test "real matrices get LAPACK's verdict" {
+    local folder=${GPUSOLVE_TEST_MATRICES:-$GPUSOLVE_TEST_SOURCE/../shared/matrices}
+    [[ -f $folder/SOURCES.tsv ]] || skip "no matrices in $folder"
+    ln -s "$(realpath "$folder")" matrices
+    local file info rcond expected
+    for file in matrices/*.mtx*; do
+        read -r info rcond < <(awk -F '\t' -v name="${file#*/}" '$1 == name { print $5, $6 }' \
+            matrices/SOURCES.tsv) || fail "SOURCES.tsv has no verdict on $file"
+        echo "$file: LAPACK has info $info and rcond $rcond"
+        run gpusolve solve "$file" --rhs rowsum -o X.npy --report report.json
+        if ((info > 0)); then
+            assert_failure 3
+            assert_report 'flagged == [(0, "singular")]'
+            continue
+        fi
+        assert_success
+        # Estimates differ a little with the factors, so near epsilon either verdict is right.
+        expected="(r['worst']['rcond'] < 2**-52) == (flagged == [(0, 'ill_conditioned')])"
+        assert_report "$expected and 1 / 3 < r['worst']['rcond'] / $rcond < 3"
+        py "assert $rcond < 1e-14 or abs(load('X') - 1).max() < 1e-14 / $rcond"
+    done
+}
