@@ -95,6 +95,15 @@ RULE bool rule_refinement_goes_on(bool single, int steps, double before, double 
     return steps < RULE_MAX_REFINEMENTS && after > rule_epsilon(single) && after <= before / 2;
 }
 
+/* Where rows repeat, each rounding error becomes the next pivot, until the factors or the answer
+ * overflow. That matrix is singular; it is not its right-hand side that is out of range. The
+ * arguments are the sizes of finite pivots. */
+RULE gpusolve_status rule_overflow(bool single, double smallest, double largest)
+{
+    double epsilon = rule_epsilon(single);
+    return smallest < epsilon * epsilon * largest ? GPUSOLVE_SINGULAR : GPUSOLVE_NON_FINITE;
+}
+
 RULE gpusolve_result rule_unmeasured(gpusolve_status status)
 {
     gpusolve_result result = {status, 0, NAN, status == GPUSOLVE_SINGULAR ? 0 : NAN};

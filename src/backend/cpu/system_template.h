@@ -98,16 +98,29 @@ static void TYPED(measure_norms)(struct system *s)
         s->column_weight[j] = one_norm;
 }
 
+static gpusolve_status TYPED(overflow_status)(const struct system *s)
+{
+    double smallest = INFINITY;
+    double largest = 0;
+    for (int64_t i = 0; i < s->n; i++) {
+        SCALAR pivot = AT(&s->lu, i, i);
+        if (PARTS_ARE_FINITE(pivot)) {
+            smallest = fmin(smallest, LARGER_PART(pivot));
+            largest = fmax(largest, LARGER_PART(pivot));
+        }
+    }
+    return rule_overflow(job_is_single(s->job), smallest, largest);
+}
+
 static gpusolve_status TYPED(inspect_diagonal)(const struct system *s)
 {
-    gpusolve_status status = GPUSOLVE_OK;
+    bool finite = true;
     for (int64_t i = 0; i < s->n; i++) {
         if (AT(&s->lu, i, i) == 0)
             return GPUSOLVE_SINGULAR;
-        if (!PARTS_ARE_FINITE(AT(&s->lu, i, i)))
-            status = GPUSOLVE_NON_FINITE;
+        finite &= PARTS_ARE_FINITE(AT(&s->lu, i, i));
     }
-    return status;
+    return finite ? GPUSOLVE_OK : TYPED(overflow_status)(s);
 }
 
 static gpusolve_status TYPED(factor)(struct system *s)
@@ -281,7 +294,7 @@ static bool TYPED(solve)(struct system *s, struct cpu_scratch *scratch)
         if (job->check)
             TYPED(measure_norms)(s);
         gpusolve_status factors = job->factored ? TYPED(take_factors)(s) : TYPED(factor)(s);
-        status = factors > status ? factors : status;
+        status = status == GPUSOLVE_OK ? factors : status;
     }
     if (!TYPED(is_finite)(&s->b, s->n, s->nrhs))
         status = GPUSOLVE_NON_FINITE;
@@ -290,7 +303,7 @@ static bool TYPED(solve)(struct system *s, struct cpu_scratch *scratch)
         TYPED(copy)(&y, &s->b, s->row_scale, s->n, s->nrhs);
         TYPED(substitute)(s, lapack_transpose(s), s->y, s->nrhs);
         if (!TYPED(is_finite)(&y, s->n, s->nrhs))
-            status = GPUSOLVE_NON_FINITE;
+            status = TYPED(overflow_status)(s);
         else if (job->check && !TYPED(place_scaled_a)(s, scratch))
             return false;
     }

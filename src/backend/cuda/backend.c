@@ -1,0 +1,202 @@
+/* The CUDA back end's entry points. Each works with the context's GPU current. */
+#include "backend/backend.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "backend/cuda/device.h"
+#include "backend/cuda/engine.h"
+#include "backend/cuda/host_solve.h"
+#include "backend/cuda/kernels/launch.h"
+#include "backend/cuda/memory.h"
+#include "backend/cuda/placement.h"
+#include "backend/cuda/vendor.h"
+#include "backend/message.h"
+
+static void cuda_destroy(void *opaque)
+{
+    struct cuda_state *state = opaque;
+    struct device_visit visit;
+    (void)device_enter(state->info.device, &visit);
+    if (state->workspace_idle) {
+        (void)cudaEventSynchronize(state->workspace_idle);
+        (void)cudaEventDestroy(state->workspace_idle);
+    }
+    vendor_destroy(state->vendor);
+    memory_release(state);
+    for (int i = 0; i < LANES; i++) {
+        if (state->lanes[i].stream)
+            (void)cudaStreamDestroy(state->lanes[i].stream);
+    }
+    for (size_t i = 0; i < sizeof state->bounces / sizeof state->bounces[0]; i++) {
+        if (state->bounces[i].memory)
+            (void)cudaFreeHost(state->bounces[i].memory);
+        if (state->bounces[i].idle)
+            (void)cudaEventDestroy(state->bounces[i].idle);
+    }
+    device_leave(&visit);
+    free(state);
+}
+
+static gpusolve_error open_device(struct cuda_state *state)
+{
+    cudaError_t status = launch_probe();
+    if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
+        (void)cudaGetLastError();
+        return message_set(GPUSOLVE_ERROR_NO_BACKEND,
+                           "this gpusolve was built for %s, but the %s is sm_%d; run install.sh "
+                           "with --arch sm_%d",
+                           gpusolve_get_build_info()->architectures, state->info.name,
+                           state->info.architecture, state->info.architecture);
+    }
+    if (!status)
+        status = cudaDeviceGetAttribute(&state->multiprocessors, cudaDevAttrMultiProcessorCount,
+                                        state->info.device);
+    if (!status)
+        status = cudaEventCreateWithFlags(&state->workspace_idle, cudaEventDisableTiming);
+    for (int i = 0; !status && i < LANES; i++)
+        status = cudaStreamCreateWithFlags(&state->lanes[i].stream, cudaStreamNonBlocking);
+    if (status)
+        return cuda_check(status, "opening the GPU");
+    state->vendor = vendor_create();
+    return state->vendor ? GPUSOLVE_SUCCESS
+                         : message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
+}
+
+static gpusolve_error cuda_create(const struct backend_settings *settings, void **created)
+{
+    int device = settings->device;
+    gpusolve_info info = {.threads = 1};
+    gpusolve_error error =
+        device < 0 ? cuda_check(cudaGetDevice(&device), "finding the GPU") : GPUSOLVE_SUCCESS;
+    if (!error)
+        error = device_describe(device, &info);
+    if (error)
+        return error;
+    struct cuda_state *state = calloc(1, sizeof *state);
+    if (!state)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
+    state->info = info;
+    state->memory_limit = settings->memory_limit ? (size_t)settings->memory_limit : SIZE_MAX;
+
+    struct device_visit visit;
+    error = device_enter(device, &visit);
+    bool entered = !error;
+    if (entered)
+        error = open_device(state);
+    device_leave(&visit);
+    if (!error)
+        *created = state;
+    else if (entered)
+        cuda_destroy(state);
+    else
+        free(state);
+    return error;
+}
+
+static void cuda_describe(const void *state, gpusolve_info *info)
+{
+    *info = ((const struct cuda_state *)state)->info;
+}
+
+static gpusolve_error inspect(int device, struct job *job, const gpusolve_system *systems,
+                              enum placement *placement)
+{
+    for (int64_t i = 0; i < (systems ? job->count : 1); i++) {
+        struct job member = systems ? job_member(job, systems, i) : *job;
+        gpusolve_error error = engine_check(&member);
+        if (!error)
+            error = placement_of_arrays(device, &member, placement);
+        if (error)
+            return systems
+                       ? message_set(error, "system %" PRId64 ": %s", i, gpusolve_last_message())
+                       : error;
+    }
+    return placement_of_results(device, job, placement);
+}
+
+/* Work on the caller's stream may still be filling the host arrays. */
+static gpusolve_error wait_for_caller(cudaStream_t stream)
+{
+    if (!stream)
+        return GPUSOLVE_SUCCESS;
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaError_t status = cudaStreamIsCapturing(stream, &capture);
+    if (!status && capture != cudaStreamCaptureStatusNone)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                           "a call with host arrays waits for its answer, so it cannot be "
+                           "captured; pass device arrays");
+    return cuda_check(status ? status : cudaStreamSynchronize(stream), "waiting for the stream");
+}
+
+static gpusolve_error dispatch(struct cuda_state *state, struct job job,
+                               const gpusolve_system *systems)
+{
+    enum placement placement = PLACEMENT_UNKNOWN;
+    gpusolve_error error = inspect(state->info.device, &job, systems, &placement);
+    if (!error && placement == PLACEMENT_HOST)
+        error = wait_for_caller(job.stream);
+    if (error)
+        return error;
+    if (placement == PLACEMENT_HOST)
+        return systems ? host_solve_mixed(state, &job, systems) : host_solve(state, &job);
+    if (!systems)
+        return engine_run(state, &job);
+    for (int64_t i = 0; !error && i < job.count; i++) {
+        struct job member = job_member(&job, systems, i);
+        error = engine_run(state, &member);
+    }
+    return error;
+}
+
+static gpusolve_error cuda_solve_mixed(void *opaque, const struct job *job,
+                                       const gpusolve_system *systems)
+{
+    struct cuda_state *state = opaque;
+    struct device_visit visit;
+    gpusolve_error error = device_enter(state->info.device, &visit);
+    if (!error)
+        error = dispatch(state, *job, systems);
+    device_leave(&visit);
+    return error;
+}
+
+static gpusolve_error cuda_solve(void *state, const struct job *job)
+{
+    return cuda_solve_mixed(state, job, NULL);
+}
+
+static gpusolve_error cuda_host_alloc(void *opaque, size_t bytes, void **memory)
+{
+    const struct cuda_state *state = opaque;
+    struct device_visit visit;
+    gpusolve_error error = device_enter(state->info.device, &visit);
+    if (!error)
+        error = cuda_check(cudaHostAlloc(memory, bytes, cudaHostAllocPortable), "pinning memory");
+    if (error == GPUSOLVE_ERROR_MEMORY)
+        message_set(error, "cannot pin %.0f MiB of host memory; ask for more (sbatch --mem)",
+                    (double)bytes / 0x1p20);
+    device_leave(&visit);
+    return error;
+}
+
+static void cuda_host_free(void *opaque, void *memory)
+{
+    const struct cuda_state *state = opaque;
+    struct device_visit visit;
+    if (!device_enter(state->info.device, &visit))
+        (void)cudaFreeHost(memory);
+    device_leave(&visit);
+}
+
+const struct backend cuda_backend = {
+    .create = cuda_create,
+    .destroy = cuda_destroy,
+    .describe = cuda_describe,
+    .solve = cuda_solve,
+    .solve_mixed = cuda_solve_mixed,
+    .host_alloc = cuda_host_alloc,
+    .host_free = cuda_host_free,
+    .count_devices = device_count,
+    .describe_device = device_describe,
+};

@@ -1,0 +1,24 @@
+/* Finding GPUs, making one current, and putting CUDA's errors into words. */
+#ifndef GPUSOLVE_BACKEND_CUDA_DEVICE_H
+#define GPUSOLVE_BACKEND_CUDA_DEVICE_H
+
+#include <cuda_runtime_api.h>
+
+#include "backend/backend.h"
+
+/* Success, or a message of the form "CUDA failed while DOING: cause; remedy". */
+gpusolve_error cuda_check(cudaError_t status, const char *doing);
+
+enum gpu_presence device_count(int *count);
+gpusolve_error device_describe(int device, gpusolve_info *info);
+
+struct device_visit {
+    void *previous_context;
+    bool switched;
+};
+
+/* Makes `device` current until device_leave, which must follow whatever this returns. */
+gpusolve_error device_enter(int device, struct device_visit *visit);
+void device_leave(const struct device_visit *visit);
+
+#endif

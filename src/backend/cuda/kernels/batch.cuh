@@ -1,0 +1,106 @@
+// A job as kernels see it: typed, and with layout and transposition turned into steps.
+#pragma once
+
+#include "backend/cuda/kernels/scalar.cuh"
+#include "backend/job.h"
+#include "backend/rules.h"
+
+template <class T>
+struct View {
+    T *data;
+    int64_t row_step, column_step, stride;
+
+    DEVICE T &operator()(int64_t i, int64_t j) const
+    {
+        return data[i * row_step + j * column_step];
+    }
+
+    DEVICE View of(int64_t system) const
+    {
+        return {data + system * stride, row_step, column_step, 0};
+    }
+
+    __host__ DEVICE View transposed_if(bool transposed) const
+    {
+        return transposed ? View{data, column_step, row_step, stride} : *this;
+    }
+};
+
+template <class T>
+View<T> make_view(const operand &source, bool row_major)
+{
+    return View<T>{static_cast<T *>(source.data), 1, source.ld, source.stride}.transposed_if(
+        row_major);
+}
+
+template <class T>
+struct Batch {
+    View<T> a; // op(A), but for the conjugation
+    View<T> b, x, lu;
+    int32_t *pivots;
+    gpusolve_result *results;
+    int64_t count;
+    int n, nrhs;
+    bool transposed, conjugated, factored, keep, check, refine, equilibrate;
+
+    explicit Batch(const job &source)
+        : a(make_view<T>(source.a, source.row_major)), b(make_view<T>(source.b, source.row_major)),
+          x(make_view<T>(source.x, source.row_major)),
+          lu(make_view<T>(source.lu, source.row_major)), pivots(source.pivots),
+          results(source.results), count(source.count), n(int(source.n)), nrhs(int(source.nrhs)),
+          transposed(source.transpose != GPUSOLVE_NO_TRANSPOSE),
+          conjugated(source.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE), factored(source.factored),
+          keep(job_keeps_factors(&source)), check(source.check), refine(source.refine),
+          equilibrate(source.equilibrate)
+    {
+        a = a.transposed_if(transposed);
+    }
+};
+
+struct Worse {
+    DEVICE double operator()(double a, double b) const
+    {
+        return rule_worse(a, b);
+    }
+};
+
+// Where row `row` stands after the swap of step `k` with row `other`.
+DEVICE int follow_swap(int row, int k, int other)
+{
+    return row == k ? other : row == other ? k : row;
+}
+
+// Calls `launch` with a value of the job's number type.
+template <class Launch>
+cudaError_t for_type(gpusolve_type type, Launch launch)
+{
+    switch (type) {
+    case GPUSOLVE_F32:
+        return launch(float{});
+    case GPUSOLVE_F64:
+        return launch(double{});
+    case GPUSOLVE_C64:
+        return launch(Complex<float>{});
+    case GPUSOLVE_C128:
+        return launch(Complex<double>{});
+    }
+    return cudaErrorInvalidValue;
+}
+
+// Unlike cudaGetLastError after <<<>>>, this neither reports nor clears the caller's own errors.
+template <class... Parameters, class... Arguments>
+cudaError_t launch_kernel(void (*kernel)(Parameters...), int64_t blocks, int threads, void *stream,
+                          Arguments... arguments)
+{
+    static_assert((std::is_same_v<Parameters, Arguments> && ...));
+    if (blocks > INT32_MAX)
+        return cudaErrorInvalidConfiguration;
+    void *addresses[] = {&arguments...};
+    return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(threads), addresses, 0,
+                            static_cast<cudaStream_t>(stream));
+}
+
+constexpr int64_t blocks_for(int64_t items, int64_t per_block)
+{
+    return (items + per_block - 1) / per_block;
+}

@@ -1,0 +1,28 @@
+/* What the benchmarks need on the device. The solver uses none of it. */
+#ifndef GPUSOLVE_BACKEND_CUDA_KERNELS_BENCH_H
+#define GPUSOLVE_BACKEND_CUDA_KERNELS_BENCH_H
+
+#include <cuda_runtime_api.h>
+
+#include "backend/job.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Uniform in [-1, 1); the same seed gives the same numbers. */
+cudaError_t launch_fill_uniform(const struct job *job, void *data, int64_t elements, uint64_t seed);
+
+/* pointers[i] = data + i * stride bytes, for each system. */
+cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *data,
+                                 int64_t stride);
+
+/* Raises *worst to the largest backward error of the job's x, by plain loops that share nothing
+ * with the solver's check. Systems that job->results calls singular are passed over and counted. */
+cudaError_t launch_measure_error(const struct job *job, double *worst, unsigned *singular);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

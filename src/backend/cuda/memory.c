@@ -1,0 +1,102 @@
+#include "backend/cuda/memory.h"
+
+#include "backend/cuda/device.h"
+#include "backend/message.h"
+
+enum { ALIGNMENT = 256, SMALLEST_BUFFER = 1 << 20, LARGEST_ROUNDED_BUFFER = 256 << 20 };
+
+void *layout_take(struct layout *layout, size_t bytes)
+{
+    void *start = layout->base ? layout->base + layout->size : NULL;
+    layout->size += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return start;
+}
+
+size_t memory_held(const struct cuda_state *state)
+{
+    size_t held = state->workspace.size;
+    for (int i = 0; i < LANES; i++)
+        held += state->lanes[i].buffer.size;
+    return held;
+}
+
+static void buffer_free(struct device_buffer *buffer)
+{
+    if (buffer->memory)
+        (void)cudaFree(buffer->memory);
+    *buffer = (struct device_buffer){0};
+}
+
+void memory_release(struct cuda_state *state)
+{
+    buffer_free(&state->workspace);
+    for (int i = 0; i < LANES; i++)
+        buffer_free(&state->lanes[i].buffer);
+}
+
+size_t memory_within_reach(const struct cuda_state *state)
+{
+    size_t unused = 0;
+    size_t total = 0;
+    (void)cudaMemGetInfo(&unused, &total);
+    size_t reach = unused + memory_held(state);
+    return reach < state->memory_limit ? reach : state->memory_limit;
+}
+
+/* Small buffers double, so that slowly rising sizes do not allocate on every call. */
+static size_t rounded_size(const struct cuda_state *state, size_t size)
+{
+    size_t rounded = SMALLEST_BUFFER;
+    while (rounded < size && rounded < LARGEST_ROUNDED_BUFFER)
+        rounded *= 2;
+    return rounded < size || state->memory_limit != SIZE_MAX ? size : rounded;
+}
+
+gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size)
+{
+    if (size <= buffer->size)
+        return GPUSOLVE_SUCCESS;
+    buffer_free(buffer);
+    size = rounded_size(state, size);
+    size_t needed = memory_held(state) + size;
+    cudaError_t status = needed > state->memory_limit ? cudaErrorMemoryAllocation
+                                                      : cudaMalloc(&buffer->memory, size);
+    if (status == cudaErrorMemoryAllocation) {
+        (void)cudaGetLastError();
+        return message_set(GPUSOLVE_ERROR_MEMORY,
+                           "the solver needs %.0f MiB on the GPU and can have %.0f MiB; free some, "
+                           "or use a smaller type, a larger GPU or the CPU back end",
+                           (double)needed / 0x1p20, (double)memory_within_reach(state) / 0x1p20);
+    }
+    if (status == cudaSuccess) {
+        buffer->size = size;
+        state->info.allocations++;
+    }
+    return cuda_check(status, "allocating memory");
+}
+
+/* A captured call gets its memory from its graph, which may outlive the context and may run beside
+ * the context's other work. */
+gpusolve_error workspace_borrow(struct cuda_state *state, cudaStream_t stream, size_t size,
+                                struct workspace *workspace)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    gpusolve_error error = cuda_check(cudaStreamIsCapturing(stream, &capture), "using the stream");
+    *workspace = (struct workspace){NULL, stream, capture != cudaStreamCaptureStatusNone};
+    if (error)
+        return error;
+    if (workspace->captured)
+        return cuda_check(cudaMallocAsync(&workspace->memory, size, stream),
+                          "adding memory to the captured graph");
+    error = memory_reserve(state, &state->workspace, size);
+    workspace->memory = state->workspace.memory;
+    return error ? error
+                 : cuda_check(cudaStreamWaitEvent(stream, state->workspace_idle, 0),
+                              "using the stream");
+}
+
+cudaError_t workspace_return(struct cuda_state *state, const struct workspace *workspace)
+{
+    return workspace->captured ? cudaFreeAsync(workspace->memory, workspace->stream)
+                               : cudaEventRecord(state->workspace_idle, workspace->stream);
+}

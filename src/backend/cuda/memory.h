@@ -1,0 +1,37 @@
+/* The device memory that a context keeps between calls. */
+#ifndef GPUSOLVE_BACKEND_CUDA_MEMORY_H
+#define GPUSOLVE_BACKEND_CUDA_MEMORY_H
+
+#include "backend/cuda/state.h"
+
+/* Lays arrays out in one block. With a NULL base it only adds up their size. */
+struct layout {
+    char *base;
+    size_t size;
+};
+
+void *layout_take(struct layout *layout, size_t bytes);
+
+/* Grows one of the state's buffers; its contents are lost if it does. */
+gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size);
+
+/* Frees every buffer, which waits for the device. */
+void memory_release(struct cuda_state *state);
+
+size_t memory_held(const struct cuda_state *state);
+
+/* Bytes that the context could hold, counting those it has. */
+size_t memory_within_reach(const struct cuda_state *state);
+
+struct workspace {
+    void *memory;
+    cudaStream_t stream;
+    bool captured;
+};
+
+/* Memory for the work enqueued on `stream` until workspace_return. */
+gpusolve_error workspace_borrow(struct cuda_state *state, cudaStream_t stream, size_t size,
+                                struct workspace *workspace);
+cudaError_t workspace_return(struct cuda_state *state, const struct workspace *workspace);
+
+#endif

@@ -1,0 +1,39 @@
+/* What a context holds on the CUDA back end. */
+#ifndef GPUSOLVE_BACKEND_CUDA_STATE_H
+#define GPUSOLVE_BACKEND_CUDA_STATE_H
+
+#include <cuda_runtime_api.h>
+
+#include "backend/backend.h"
+
+struct device_buffer {
+    void *memory;
+    size_t size;
+};
+
+enum { LANES = 2 };
+
+struct cuda_state {
+    gpusolve_info info;
+    int multiprocessors;
+    size_t memory_limit; /* SIZE_MAX if there is none */
+    struct vendor *vendor;
+
+    /* Calls on different streams take turns at the workspace through the event. */
+    struct device_buffer workspace;
+    cudaEvent_t workspace_idle;
+
+    /* Pieces of host data alternate between lanes, so that copying overlaps solving. */
+    struct lane {
+        cudaStream_t stream;
+        struct device_buffer buffer;
+    } lanes[LANES];
+
+    /* Pinned buffers in which scattered host data is packed. */
+    struct bounce {
+        void *memory;
+        cudaEvent_t idle;
+    } bounces[2];
+};
+
+#endif

@@ -1,0 +1,7 @@
+add_library(gpusolve_bench STATIC bench.c)
+target_link_libraries(gpusolve_bench PRIVATE gpusolve_cli_common gpusolve_objects)
+if(GPUSOLVE_CUDA)
+  target_sources(gpusolve_bench PRIVATE bench_batch.c ../backend/cuda/kernels/bench.cu)
+else()
+  target_sources(gpusolve_bench PRIVATE bench_no_cuda.c)
+endif()
