@@ -1,0 +1,18 @@
+# LAPACK is the reference, so the suite needs the CPU back end's libraries.
+if(NOT GPUSOLVE_CPU)
+  return()
+endif()
+
+add_executable(test_library main.c problem.c
+  test_arguments.c test_cases.c test_factors.c test_large.c test_solve.c)
+target_link_libraries(test_library PRIVATE gpusolve gpusolve_lapack cmocka m)
+set(targets cpu)
+if(GPUSOLVE_CUDA)
+  target_sources(test_library PRIVATE test_device.c test_streams.c)
+  target_compile_definitions(test_library PRIVATE TEST_CUDA)
+  target_link_libraries(test_library PRIVATE gpusolve_cuda_libraries)
+  list(APPEND targets native-host native-device vendor-host vendor-device)
+endif()
+foreach(target IN LISTS targets)
+  add_test(NAME library_${target} COMMAND test_library ${target})
+endforeach()

@@ -1,0 +1,109 @@
+/* test_library TARGET [PATTERN] */
+#include "target.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef TEST_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+static const struct target targets[] = {
+    {"cpu", GPUSOLVE_BACKEND_CPU, GPUSOLVE_ENGINE_AUTO, false},
+    {"native-host", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_NATIVE, false},
+    {"native-device", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_NATIVE, true},
+    {"vendor-host", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_VENDOR, false},
+    {"vendor-device", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_VENDOR, true},
+};
+
+struct target target;
+bool small_run, full_run;
+static gpusolve_context *shared_context;
+
+void check_error(gpusolve_error got, gpusolve_error wanted, const char *text, const char *file,
+                 int line)
+{
+    if (got != wanted || !strstr(gpusolve_last_message(), text))
+        fail_msg("%s:%d: error %d (%s), not %d (%s)", file, line, got, gpusolve_last_message(),
+                 wanted, text);
+}
+
+gpusolve_context *target_context(void)
+{
+    if (target.backend == GPUSOLVE_BACKEND_CUDA && gpusolve_device_count() == 0)
+        skip();
+    gpusolve_context_options options = {.size = sizeof options, .backend = target.backend};
+    if (!shared_context)
+        assert_succeeds(gpusolve_create(&shared_context, &options));
+    return shared_context;
+}
+
+gpusolve_info context_info(const gpusolve_context *context)
+{
+    gpusolve_info info = {.size = sizeof info};
+    assert_succeeds(gpusolve_get_info(context, &info));
+    return info;
+}
+
+int64_t target_size(int64_t n)
+{
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE)
+        return n;
+    int64_t largest = context_info(target_context()).native_max_n;
+    return n < largest ? n : largest;
+}
+
+void *target_send(void *host, size_t bytes)
+{
+    void *sent = host;
+#ifdef TEST_CUDA
+    if (target.on_device && host) {
+        assert_int_equal(cudaMalloc(&sent, bytes ? bytes : 1), cudaSuccess);
+        assert_int_equal(cudaMemcpy(sent, host, bytes, cudaMemcpyDefault), cudaSuccess);
+        assert_int_equal(cudaDeviceSynchronize(), cudaSuccess);
+    }
+#endif
+    (void)bytes;
+    return sent;
+}
+
+void target_fetch(void *host, void *sent, size_t bytes)
+{
+#ifdef TEST_CUDA
+    if (sent != host) {
+        assert_int_equal(cudaDeviceSynchronize(), cudaSuccess);
+        assert_int_equal(cudaMemcpy(host, sent, bytes, cudaMemcpyDefault), cudaSuccess);
+        assert_int_equal(cudaFree(sent), cudaSuccess);
+    }
+#endif
+    (void)host, (void)sent, (void)bytes;
+}
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < COUNT_OF(targets); i++) {
+        if (strcmp(argv[1], targets[i].name) == 0)
+            target = targets[i];
+    }
+    if (!target.name) {
+        fprintf(stderr, "usage: test_library cpu|{native,vendor}-{host,device} [PATTERN]\n");
+        return 2;
+    }
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
+    small_run = getenv("GPUSOLVE_TEST_SMALL");
+    full_run = getenv("GPUSOLVE_TEST_FULL") && !small_run;
+
+    int failures = run_argument_tests();
+    failures += run_solve_tests();
+    failures += run_case_tests();
+    failures += run_factor_tests();
+    failures += run_large_tests();
+#ifdef TEST_CUDA
+    if (target.backend == GPUSOLVE_BACKEND_CUDA)
+        failures += target.on_device ? run_stream_tests() : run_device_tests();
+#endif
+    gpusolve_destroy(shared_context);
+    return failures != 0;
+}

@@ -1,0 +1,359 @@
+#include "problem.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <lapacke.h>
+
+enum { GAP_BYTE = 0xff };
+
+static uint64_t random_state;
+
+void random_seed(uint64_t seed)
+{
+    random_state = seed * 2654435761U + 1;
+}
+
+static uint64_t random_bits(void)
+{
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    uint64_t bits = (random_state ^ random_state >> 32) * 0xd6e8feb86659fd93U;
+    return bits >> 11;
+}
+
+int64_t random_below(int64_t limit)
+{
+    return (int64_t)(random_bits() % (uint64_t)limit);
+}
+
+number random_number(void)
+{
+    double real = (double)random_bits() * 0x1p-52 - 1;
+    return real + I * ((double)random_bits() * 0x1p-52 - 1);
+}
+
+bool type_is_complex(gpusolve_type type)
+{
+    return type == GPUSOLVE_C64 || type == GPUSOLVE_C128;
+}
+
+double type_epsilon(gpusolve_type type)
+{
+    return type == GPUSOLVE_F32 || type == GPUSOLVE_C64 ? FLT_EPSILON : DBL_EPSILON;
+}
+
+static void *element(const struct problem *p, const struct matrices *m, int64_t system, int64_t i,
+                     int64_t j)
+{
+    int64_t offset = p->layout == GPUSOLVE_ROW_MAJOR ? i * m->ld + j : j * m->ld + i;
+    return m->data + (size_t)(system * m->stride + offset) * gpusolve_type_size(p->type);
+}
+
+number get(const struct problem *p, const struct matrices *m, int64_t system, int64_t i, int64_t j)
+{
+    const void *at = element(p, m, system, i, j);
+    switch (p->type) {
+    case GPUSOLVE_F32:
+        return *(const float *)at;
+    case GPUSOLVE_F64:
+        return *(const double *)at;
+    case GPUSOLVE_C64:
+        return *(const float _Complex *)at;
+    default:
+        return *(const double _Complex *)at;
+    }
+}
+
+void set(const struct problem *p, const struct matrices *m, int64_t system, int64_t i, int64_t j,
+         number value)
+{
+    void *at = element(p, m, system, i, j);
+    if (p->type == GPUSOLVE_F32)
+        *(float *)at = (float)creall(value);
+    else if (p->type == GPUSOLVE_F64)
+        *(double *)at = (double)creall(value);
+    else if (p->type == GPUSOLVE_C64)
+        *(float _Complex *)at = (float _Complex)value;
+    else
+        *(double _Complex *)at = (double _Complex)value;
+}
+
+void set_rows(const struct problem *p, const struct matrices *m, int64_t system, const double *rows)
+{
+    for (int64_t k = 0; k < p->n * m->columns; k++)
+        set(p, m, system, k / m->columns, k % m->columns, rows[k]);
+}
+
+static void *allocate(size_t bytes)
+{
+    void *memory = malloc(bytes + 1);
+    if (!memory)
+        abort();
+    return memset(memory, GAP_BYTE, bytes);
+}
+
+static struct matrices make_matrices(const struct problem *p, int64_t columns, bool random)
+{
+    bool by_rows = p->layout == GPUSOLVE_ROW_MAJOR;
+    struct matrices m = {.columns = columns, .ld = (by_rows ? columns : p->n) + p->gap};
+    m.stride = m.ld * (by_rows ? p->n : columns) + p->gap;
+    m.bytes = (size_t)(m.stride * p->count) * gpusolve_type_size(p->type);
+    m.data = allocate(m.bytes);
+    for (int64_t system = 0; random && system < p->count; system++) {
+        for (int64_t k = 0; k < p->n * columns; k++)
+            set(p, &m, system, k % p->n, k / p->n, random_number());
+    }
+    return m;
+}
+
+struct problem problem_make(struct problem shape)
+{
+    struct problem p = shape;
+    p.context = p.context ? p.context : target_context();
+    p.nrhs = p.nrhs ? p.nrhs : 1;
+    p.count = p.count ? p.count : 1;
+    p.a = make_matrices(&p, p.n, true);
+    p.b = make_matrices(&p, p.nrhs, true);
+    p.x = make_matrices(&p, p.nrhs, false);
+    p.results = allocate((size_t)p.count * sizeof *p.results);
+    if (p.keeps_factors) {
+        p.lu = make_matrices(&p, p.n, false);
+        p.pivots = allocate((size_t)(p.count * p.n) * sizeof *p.pivots);
+    }
+    return p;
+}
+
+void problem_free(struct problem *p)
+{
+    free(p->a.data);
+    free(p->b.data);
+    free(p->x.data);
+    free(p->lu.data);
+    free(p->pivots);
+    free(p->results);
+}
+
+gpusolve_batch problem_batch(const struct problem *p)
+{
+    return (gpusolve_batch){sizeof(gpusolve_batch),
+                            p->type,
+                            p->n,
+                            p->nrhs,
+                            p->count, /* then a, b, x and lu */
+                            p->a.data,
+                            p->a.ld,
+                            p->a.stride,
+                            p->b.data,
+                            p->b.ld,
+                            p->b.stride,
+                            p->x.data,
+                            p->x.ld,
+                            p->x.stride,
+                            p->lu.data,
+                            p->lu.ld,
+                            p->lu.stride,
+                            p->pivots};
+}
+
+gpusolve_options problem_options(const struct problem *p)
+{
+    return (gpusolve_options){sizeof(gpusolve_options), target.engine, p->layout, p->flags, NULL};
+}
+
+static char *duplicate(const struct matrices *m)
+{
+    return m->data ? memcpy(allocate(m->bytes), m->data, m->bytes) : NULL;
+}
+
+static void expect_gaps_untouched(const struct problem *p, const struct matrices *m)
+{
+    if (!m->data || !p->gap)
+        return;
+    struct matrices copy = *m;
+    copy.data = duplicate(m);
+    for (int64_t system = 0; system < p->count; system++) {
+        for (int64_t k = 0; k < p->n * m->columns; k++)
+            memset(element(p, &copy, system, k % p->n, k / p->n), GAP_BYTE,
+                   gpusolve_type_size(p->type));
+    }
+    bool untouched = true;
+    for (size_t i = 0; i < copy.bytes; i++)
+        untouched &= (unsigned char)copy.data[i] == GAP_BYTE;
+    free(copy.data);
+    expect(p, 0, untouched);
+}
+
+static gpusolve_error call_library(const struct problem *p, enum call call, gpusolve_batch batch,
+                                   gpusolve_result *results)
+{
+    gpusolve_options options = problem_options(p);
+    if (p->x_in_b)
+        batch.x = (void *)batch.b;
+    if (p->lu_in_a && call != CALL_SOLVE_FACTORED)
+        batch.lu = (void *)batch.a;
+    if (p->withholds_a && call == CALL_SOLVE_FACTORED)
+        batch.a = NULL;
+    if (call == CALL_SOLVE_FACTORED)
+        return gpusolve_solve_factored(p->context, &batch, p->transpose, results, &options);
+    return (call == CALL_FACTOR ? gpusolve_factor : gpusolve_solve_batch)(p->context, &batch,
+                                                                          results, &options);
+}
+
+gpusolve_error problem_try(struct problem *p, enum call call)
+{
+    char *a = duplicate(&p->a);
+    char *b = duplicate(&p->b);
+    char *lu_before = duplicate(&p->lu);
+    memset(p->x.data, GAP_BYTE, p->x.bytes);
+    memset(p->results, GAP_BYTE, (size_t)p->count * sizeof *p->results);
+    void *host[] = {a, b, p->x.data, p->lu.data, p->pivots, p->results};
+    size_t bytes[] = {p->a.bytes,
+                      p->b.bytes,
+                      p->x.bytes,
+                      p->lu.bytes,
+                      (size_t)(p->count * p->n) * sizeof *p->pivots,
+                      (size_t)p->count * sizeof *p->results};
+    void *sent[COUNT_OF(host)];
+    for (size_t i = 0; i < COUNT_OF(host); i++)
+        sent[i] = target_send(host[i], bytes[i]);
+    gpusolve_batch batch = problem_batch(p);
+    batch.a = sent[0];
+    batch.b = sent[1];
+    batch.x = sent[2];
+    batch.lu = sent[3];
+    batch.pivots = sent[4];
+    gpusolve_error error = call_library(p, call, batch, sent[5]);
+    for (size_t i = 0; i < COUNT_OF(host); i++)
+        target_fetch(host[i], sent[i], bytes[i]);
+
+    uint64_t overwrite = GPUSOLVE_OVERWRITE_A | GPUSOLVE_NO_CHECK;
+    if (p->lu_in_a && call != CALL_SOLVE_FACTORED)
+        memcpy(p->lu.data, a, p->a.bytes);
+    else if ((p->flags & overwrite) != overwrite)
+        expect(p, 0, memcmp(a, p->a.data, p->a.bytes) == 0);
+    if (p->x_in_b && call != CALL_FACTOR)
+        memcpy(p->x.data, b, p->b.bytes);
+    else
+        expect(p, 0, memcmp(b, p->b.data, p->b.bytes) == 0);
+    if (call == CALL_SOLVE_FACTORED)
+        expect(p, 0, lu_before && memcmp(lu_before, p->lu.data, p->lu.bytes) == 0);
+    expect_gaps_untouched(p, &p->x);
+    expect_gaps_untouched(p, &p->lu);
+    free(a);
+    free(b);
+    free(lu_before);
+    return error;
+}
+
+void problem_run(struct problem *p, enum call call)
+{
+    gpusolve_error error = problem_try(p, call);
+    expect_at(p, 0, !error, gpusolve_last_message(), __FILE__, __LINE__);
+}
+
+static number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j)
+{
+    number entry = p->transpose ? get(p, &p->a, system, j, i) : get(p, &p->a, system, i, j);
+    return p->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? conjl(entry) : entry;
+}
+
+static long double size_of(number z)
+{
+    long double size = sqrtl(creall(z) * creall(z) + cimagl(z) * cimagl(z));
+    return isnan(size) ? INFINITY : size;
+}
+
+double true_backward_error(const struct problem *p, int64_t system)
+{
+    long double worst = 0;
+    long double norm_a = 0;
+    for (int64_t column = 0; column < p->nrhs; column++) {
+        long double residual = 0;
+        long double norm_x = 0;
+        long double norm_b = 0;
+        for (int64_t i = 0; i < p->n; i++) {
+            number sum = get(p, &p->b, system, i, column);
+            long double row_size = 0;
+            norm_b = fmaxl(norm_b, size_of(sum));
+            norm_x = fmaxl(norm_x, size_of(get(p, &p->x, system, i, column)));
+            for (int64_t j = 0; j < p->n; j++) {
+                number entry = operator_entry(p, system, i, j);
+                sum -= entry * get(p, &p->x, system, j, column);
+                row_size += column == 0 ? size_of(entry) : 0;
+            }
+            norm_a = fmaxl(norm_a, row_size);
+            residual = fmaxl(residual, size_of(sum));
+        }
+        if (isinf(norm_x))
+            return INFINITY;
+        worst = fmaxl(worst, residual == 0 ? 0 : residual / (norm_a * norm_x + norm_b));
+    }
+    return (double)worst;
+}
+
+double true_rcond(const struct problem *p, int64_t system)
+{
+    int n = (int)p->n;
+    double _Complex *a = allocate((size_t)n * (size_t)n * sizeof *a);
+    int *pivots = allocate((size_t)n * sizeof *pivots);
+    for (int k = 0; k < n * n; k++)
+        a[k] = (double _Complex)operator_entry(p, system, k % n, k / n);
+    double norm = LAPACKE_zlange(LAPACK_COL_MAJOR, '1', n, n, a, n);
+    assert_int_equal(LAPACKE_zgetrf(LAPACK_COL_MAJOR, n, n, a, n, pivots), 0);
+    assert_int_equal(LAPACKE_zgetri(LAPACK_COL_MAJOR, n, a, n, pivots), 0);
+    double rcond = 1 / (norm * LAPACKE_zlange(LAPACK_COL_MAJOR, '1', n, n, a, n));
+    free(a);
+    free(pivots);
+    return rcond;
+}
+
+void expect_at(const struct problem *p, int64_t system, bool holds, const char *text,
+               const char *file, int line)
+{
+    if (holds)
+        return;
+    const gpusolve_result *result = &p->results[system];
+    print_error("%s:%d: %s\n  %s n=%" PRId64 " nrhs=%" PRId64 " count=%" PRId64 " gap=%" PRId64
+                " layout=%d flags=%" PRIu64 " transpose=%d keep=%d x_in_b=%d lu_in_a=%d\n"
+                "  system %" PRId64 ": %s, error %g (truly %g), rcond %g, %d refinements\n",
+                file, line, text, gpusolve_type_name(p->type), p->n, p->nrhs, p->count, p->gap,
+                p->layout, p->flags, p->transpose, p->keeps_factors, p->x_in_b, p->lu_in_a, system,
+                gpusolve_status_name(result->status), result->backward_error,
+                true_backward_error(p, system), result->rcond, result->refinements);
+    fail();
+}
+
+void expect_solved(const struct problem *p, int64_t system)
+{
+    const gpusolve_result *result = &p->results[system];
+    double n = (double)p->n;
+    double epsilon = type_epsilon(p->type);
+    double error = true_backward_error(p, system);
+    expect(p, system, error <= fmin(16 * n, 64 * sqrt(n)) * epsilon);
+    if (p->flags & GPUSOLVE_NO_CHECK || p->withholds_a) {
+        expect(p, system, result->status == GPUSOLVE_UNCHECKED);
+        expect(p, system, isnan(result->backward_error) && isnan(result->rcond));
+        return;
+    }
+    expect(p, system, result->rcond >= 0 && result->rcond <= 1);
+    expect(p, system,
+           result->status == (result->rcond < epsilon ? GPUSOLVE_ILL_CONDITIONED : GPUSOLVE_OK));
+    /* The library's own residual has the rounding errors of a sum of n terms. */
+    expect(p, system,
+           fabs(result->backward_error - error) <= 0.1 * error + (2 + sqrt(n) / 2) * epsilon);
+}
+
+void expect_all_solved(const struct problem *p)
+{
+    for (int64_t system = 0; system < p->count; system++)
+        expect_solved(p, system);
+}
+
+void expect_unsolved(const struct problem *p, int64_t system, gpusolve_status status)
+{
+    expect(p, system, p->results[system].status == (int32_t)status);
+    for (int64_t k = 0; k < p->n * p->nrhs; k++)
+        expect(p, system, isnan(creall(get(p, &p->x, system, k % p->n, k / p->n))));
+}

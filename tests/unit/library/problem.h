@@ -1,0 +1,80 @@
+/* Test systems in host memory, and checks of their answers that share no code with the library. */
+#ifndef TESTS_LIBRARY_PROBLEM_H
+#define TESTS_LIBRARY_PROBLEM_H
+
+#include <complex.h>
+#include <math.h>
+
+#include "target.h"
+
+/* Wide enough that no check overflows on entries near the ends of double's range. */
+typedef long double _Complex number;
+
+/* Gaps between lines and between systems hold NaNs, which must be neither used nor changed. */
+struct matrices {
+    char *data;
+    size_t bytes;
+    int64_t columns, ld, stride;
+};
+
+struct problem {
+    gpusolve_type type;
+    int64_t n, nrhs, count;
+    int64_t gap; /* elements after each line and each system */
+    gpusolve_layout layout;
+    uint64_t flags;
+    gpusolve_transpose transpose;
+    bool keeps_factors, x_in_b, lu_in_a, withholds_a;
+    gpusolve_context *context; /* NULL for the target's */
+
+    struct matrices a, b, x, lu;
+    int32_t *pivots;
+    gpusolve_result *results;
+};
+
+enum call { CALL_SOLVE, CALL_FACTOR, CALL_SOLVE_FACTORED };
+
+void random_seed(uint64_t seed);
+int64_t random_below(int64_t limit);
+/* Uniform in [-1, 1), in both parts. */
+number random_number(void);
+
+bool type_is_complex(gpusolve_type type);
+double type_epsilon(gpusolve_type type);
+
+/* Allocates the arrays of `shape`, and fills A and B at random. nrhs and count default to 1. */
+struct problem problem_make(struct problem shape);
+void problem_free(struct problem *p);
+
+number get(const struct problem *p, const struct matrices *m, int64_t system, int64_t i, int64_t j);
+void set(const struct problem *p, const struct matrices *m, int64_t system, int64_t i, int64_t j,
+         number value);
+/* `rows` lists a real matrix row by row. */
+void set_rows(const struct problem *p, const struct matrices *m, int64_t system,
+              const double *rows);
+
+/* The public descriptions, of the host arrays. */
+gpusolve_batch problem_batch(const struct problem *p);
+gpusolve_options problem_options(const struct problem *p);
+
+/* Calls the library on the target with copies of A and B, and fails the test if it changes what it
+ * must not. The outputs end in x, lu, pivots and results, also when they were made in place. */
+gpusolve_error problem_try(struct problem *p, enum call call);
+void problem_run(struct problem *p, enum call call);
+
+double true_backward_error(const struct problem *p, int64_t system);
+/* From LAPACK's inverse. */
+double true_rcond(const struct problem *p, int64_t system);
+
+/* Fails the test with the problem's description unless the condition holds. */
+#define expect(p, system, condition) expect_at(p, system, condition, #condition, __FILE__, __LINE__)
+void expect_at(const struct problem *p, int64_t system, bool holds, const char *text,
+               const char *file, int line);
+
+/* The answer is within the bound, and the result says so truthfully. */
+void expect_solved(const struct problem *p, int64_t system);
+void expect_all_solved(const struct problem *p);
+/* The system has this status, and NaN for x. */
+void expect_unsolved(const struct problem *p, int64_t system, gpusolve_status status);
+
+#endif

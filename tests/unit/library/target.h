@@ -1,0 +1,55 @@
+/* One suite runs on every target: a back end, an engine, and a place for the arrays. */
+#ifndef TESTS_LIBRARY_TARGET_H
+#define TESTS_LIBRARY_TARGET_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <gpusolve.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define FOR_EACH_TYPE(type)                                                                        \
+    for (gpusolve_type type = GPUSOLVE_F32; (type) <= GPUSOLVE_C128; (type)++)
+
+struct target {
+    const char *name;
+    gpusolve_backend backend;
+    gpusolve_engine engine;
+    bool on_device;
+};
+
+extern struct target target;
+/* GPUSOLVE_TEST_SMALL keeps a run under compute-sanitizer short; GPUSOLVE_TEST_FULL adds the cases
+ * that take gigabytes. */
+extern bool small_run, full_run;
+
+/* Skips the test where the target needs a GPU and there is none. */
+gpusolve_context *target_context(void);
+gpusolve_info context_info(const gpusolve_context *context);
+/* `n`, or the largest size of the target's engine if that is less. */
+int64_t target_size(int64_t n);
+
+/* The array where the target wants it; `host` itself unless that is the device. */
+void *target_send(void *host, size_t bytes);
+/* Waits for the device, brings the array back and frees the copy. */
+void target_fetch(void *host, void *sent, size_t bytes);
+
+#define assert_succeeds(call) check_error(call, GPUSOLVE_SUCCESS, "", __FILE__, __LINE__)
+#define assert_refused(call, error, text) check_error(call, error, text, __FILE__, __LINE__)
+void check_error(gpusolve_error got, gpusolve_error wanted, const char *text, const char *file,
+                 int line);
+
+/* Each returns its number of failures. */
+int run_argument_tests(void);
+int run_case_tests(void);
+int run_device_tests(void);
+int run_factor_tests(void);
+int run_large_tests(void);
+int run_solve_tests(void);
+int run_stream_tests(void);
+
+#endif
