@@ -49,11 +49,11 @@ void failure_prefix(struct failure *failure, const char *format, ...)
 int failure_print(const struct failure *failure)
 {
     if (failure->status != 0)
-        print_message("%s", failure->message);
+        message_print("%s", failure->message);
     return failure->status;
 }
 
-void print_message(const char *format, ...)
+void message_print(const char *format, ...)
 {
     enum { TEXT_SIZE = 8192, ESCAPE_SIZE = 4 };
     char text[TEXT_SIZE];
@@ -78,6 +78,6 @@ int finish_stdout(int status)
 {
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
-    print_message("cannot write to standard output: %s", strerror(errno));
+    message_print("cannot write to standard output: %s", strerror(errno));
     return EXIT_MACHINE;
 }

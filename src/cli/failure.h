@@ -31,7 +31,7 @@ void failure_prefix(struct failure *failure, const char *format, ...)
 int failure_print(const struct failure *failure);
 
 /* One line on stderr, in one write, as "gpusolve: TEXT" with control characters escaped. */
-void print_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void message_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Flushes stdout. Returns `status`, or EXIT_MACHINE with a message if the output was lost. */
 int finish_stdout(int status);

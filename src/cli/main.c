@@ -92,7 +92,7 @@ int main(int argc, char **argv)
                strcmp(name, "help") == 0) {
         fputs(help, stdout);
     } else {
-        print_message("'%s' is not a command; see 'gpusolve --help'", name);
+        message_print("'%s' is not a command; see 'gpusolve --help'", name);
         return EXIT_USAGE;
     }
     return finish_stdout(EXIT_SOLVED);

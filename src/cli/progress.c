@@ -93,7 +93,7 @@ static void *show_progress(void *unused)
         if (as_bar)
             draw_bar(&state, elapsed, text);
         else
-            print_message("%s", text + strspn(text, " "));
+            message_print("%s", text + strspn(text, " "));
         next = start + elapsed + (as_bar ? BAR_INTERVAL : fmin(elapsed, LONGEST_INTERVAL));
         pthread_mutex_lock(&display.mutex);
     }
@@ -122,7 +122,7 @@ void progress_print(const char *message)
 {
     flockfile(stderr);
     erase_bar();
-    print_message("%s", message);
+    message_print("%s", message);
     funlockfile(stderr);
 }
 

@@ -11,7 +11,7 @@ void progress_start(void);
  * unknown. It has no effect unless the display was started. */
 void progress_set(const char *stage, int64_t done, int64_t total, const char *unit);
 
-/* print_message that does not run into the bar. Any thread may call it, started or not. */
+/* message_print that does not run into the bar. Any thread may call it, started or not. */
 void progress_print(const char *message);
 
 /* Takes the bar off the screen. Safe to repeat. */

@@ -162,9 +162,9 @@ static void warn(const struct outcome *outcome, gpusolve_status status)
     }
     const char *name = gpusolve_status_name(status);
     if (tally->systems == 1)
-        print_message("warning: the system is %s: %s", name, advice(outcome, status));
+        message_print("warning: the system is %s: %s", name, advice(outcome, status));
     else
-        print_message("warning: %" PRId64 " of %" PRId64 " systems %s %s%s: %s",
+        message_print("warning: %" PRId64 " of %" PRId64 " systems %s %s%s: %s",
                       tally->counts[status], tally->systems,
                       tally->counts[status] == 1 ? "is" : "are", name, where,
                       advice(outcome, status));
@@ -189,7 +189,7 @@ static void summarise(const struct outcome *outcome)
     char ranks[32] = "";
     if (outcome->ranks > 1)
         snprintf(ranks, sizeof ranks, ", %d ranks", outcome->ranks);
-    print_message("%s%s; %s on %s (%s)%s, %.2f s", counts, errors, type_used(tally),
+    message_print("%s%s; %s on %s (%s)%s, %.2f s", counts, errors, type_used(tally),
                   backend_name(all.info.backend), all.info.name, ranks, outcome->seconds);
 }
 

@@ -6,7 +6,6 @@
 
 #include "cli/claim.h"
 #include "cli/clock.h"
-#include "cli/hash.h"
 #include "cli/memory.h"
 #include "cli/pipeline.h"
 #include "cli/progress.h"
@@ -145,8 +144,8 @@ static bool open_together(struct problem *problem, struct failure *failure)
     if (!team_agree(failure))
         return false;
     const struct geometry *geometry = &problem->geometry;
-    int64_t shape[] = {geometry->type, geometry->n, geometry->nrhs, geometry->count};
-    return team_same(hash_bytes(HASH_START, shape, sizeof shape)) ||
+    return (team_same(geometry->type) && team_same((uint64_t)geometry->n) &&
+            team_same((uint64_t)geometry->nrhs) && team_same((uint64_t)geometry->count)) ||
            fail(failure, EXIT_USAGE,
                 "%s: the ranks see different files under this name; put it on a shared file "
                 "system, or add --mpi off if each task has files of its own",

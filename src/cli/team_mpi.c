@@ -63,7 +63,7 @@ static void end_on_error(MPI_Comm *communicator, int *code, ...)
     char cause[MPI_MAX_ERROR_STRING];
     int length = 0;
     MPI_Error_string(*code, cause, &length);
-    print_message("rank %d: MPI failed: %s", team.rank, cause);
+    message_print("rank %d: MPI failed: %s", team.rank, cause);
     io_output_abandon_all();
     MPI_Abort(*communicator, EXIT_MACHINE);
 }

@@ -1,4 +1,5 @@
 /* Matrix Market: every field and symmetry, coordinate and array, into a dense matrix. */
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -100,6 +101,9 @@ static bool read_banner(struct io_reader *reader, struct io_error *error)
         return false;
     simplify_typography(reader->lines.text);
     const char *text = mtx_banner(reader->lines.text);
+    if (!text)
+        return io_fail(error, reader->path, reader->lines.number,
+                       "the Matrix Market banner is damaged");
     int coordinate = 0;
     int symmetry = 0;
     if (!scan_keyword(reader, &text, objects, "matrix or vector", &reader->shape.axes, error) ||
@@ -197,6 +201,7 @@ static bool fail_form(const struct io_reader *reader, const char *line, struct i
     static const char *const indices[] = {"", " ROW", " ROW COLUMN"};
     static const char *const numbers[] = {"", " VALUE", " REAL IMAGINARY"};
     const struct mtx *mtx = reader->state;
+    assert(mtx->indices <= 2 && mtx->numbers <= 2);
     return io_fail(error, reader->path, reader->lines.number,
                    "the banner calls for lines of%s%s, but this one is '%.*s'",
                    indices[mtx->indices], numbers[mtx->numbers], io_excerpt(strlen(line)), line);

@@ -253,7 +253,7 @@ static bool read_row(struct io_reader *reader, const struct text_line *line, str
         return fail_width(reader, line->number, found, error);
     if (text->like_decimals)
         text->like_decimals = field_is_number(&(struct field){line->text, strlen(line->text), 0});
-    if (++text->rows > SHAPE_MAX_TEXT_ELEMENTS / layout->columns)
+    if (++text->rows * layout->columns > SHAPE_MAX_TEXT_ELEMENTS)
         return io_fail(error, reader->path, line->number,
                        "the table is too large: the limit is %" PRId64 " elements",
                        SHAPE_MAX_TEXT_ELEMENTS);

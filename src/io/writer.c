@@ -26,7 +26,10 @@ static bool ends_with(const char *path, size_t length, const char *suffix)
 
 static const struct extension *find_extension(const char *path, bool *gzip, struct io_error *error)
 {
-    size_t length = path ? strlen(path) : 0;
+    *gzip = false;
+    if (!path)
+        return &extensions[0];
+    size_t length = strlen(path);
     *gzip = ends_with(path, length, ".gz");
     for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
         if (ends_with(path, length - (*gzip ? strlen(".gz") : 0), extensions[i].suffix))

@@ -24,9 +24,7 @@ static void delimiters_and_spellings_give_one_table(void **state)
         "  1.5 ,  -2 ,\n\n,,\n 3,4.25,,\n",
         ",1.5,-2\n,3,4.25\n",
         "1.5\t\t-2\n3 \t 4.25\n",
-        "\xef\xbb\xbf"
-        "1.5 -2\n\xef\xbb\xbf"
-        "3 4.25\n",
+        "\ufeff1.5 -2\n\ufeff3 4.25\n",
         "# a\n% b\n1.5 -2 # c\n  # d\n3 4.25 % e\n",
         "# shape: (2, 2)\n+.15D+01 -2.\n3e0 425E-2\n",
         "\uff11\uff0e5\u00a0\u22122\n3 4.25\n",
