@@ -67,7 +67,7 @@ typedef enum gpusolve_status {
     GPUSOLVE_UNCHECKED = 1,       /* solved, and not checked */
     GPUSOLVE_ILL_CONDITIONED = 2, /* solved, but rcond < eps */
     GPUSOLVE_INACCURATE = 3,      /* backward error above the bound, even after refinement */
-    GPUSOLVE_SINGULAR = 4,        /* x is NaN */
+    GPUSOLVE_SINGULAR = 4,        /* a zero pivot, or pivots so small that x overflowed; x is NaN */
     GPUSOLVE_NON_FINITE = 5       /* NaN or infinity in A or B, or x overflowed; x is NaN */
 } gpusolve_status;
 

@@ -22,9 +22,8 @@ gpusolve_engine engine_choose(const struct job *job)
 {
     if (job->engine != GPUSOLVE_ENGINE_AUTO)
         return job->engine;
-    int64_t most_rhs = job->count < FUSED_MANY_SYSTEMS ? FUSED_MAX_RHS_FEW : FUSED_MAX_RHS_MANY;
-    return job->n <= FUSED_MAX_N && job->nrhs <= most_rhs ? GPUSOLVE_ENGINE_NATIVE
-                                                          : GPUSOLVE_ENGINE_VENDOR;
+    bool few_rhs = (job->nrhs - FUSED_MAX_RHS) / FUSED_MAX_RHS_PER_SYSTEM <= job->count;
+    return job->n <= FUSED_MAX_N && few_rhs ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_VENDOR;
 }
 
 gpusolve_error engine_run(struct cuda_state *state, const struct job *job)

@@ -9,14 +9,13 @@ enum {
     FUSED_THREADS = 128,
     /* Registers that a thread needs beside its row; they set the blocks a multiprocessor. */
     FUSED_SPARE_REGISTERS = 30,
-    /* The fused kernel takes right-hand sides one at a time. From this many the vendor's
-     * triangular solves are faster: for a few systems, and for enough to fill the card. */
-    FUSED_MAX_RHS_FEW = 16,
-    FUSED_MAX_RHS_MANY = 256,
-    FUSED_MANY_SYSTEMS = 1024,
+    /* The fused kernel takes right-hand sides one at a time, so it needs systems to fill the card.
+     * It beats the vendor's triangular solves up to so many, and so many more for each system. */
+    FUSED_MAX_RHS = 32,
+    FUSED_MAX_RHS_PER_SYSTEM = 3,
 
     /* cuBLAS's batched calls beat a cuSOLVER loop from one system for each so many rows. */
-    BATCHED_ROWS_PER_SYSTEM = 64,
+    BATCHED_ROWS_PER_SYSTEM = 80,
     BATCHED_MAX_N = 2048,
     BATCHED_WORKSPACE_BYTES = 1 << 30,
 
