@@ -62,6 +62,13 @@ RULE double rule_row_scale(bool single, double largest, double smallest)
     return rule_inverse_power(single, exponent < room ? exponent : room);
 }
 
+/* Kept factors are as large as A. Half of that size goes before a solve with them and half after,
+ * so that the condition estimate overflows at neither end of the range. */
+RULE double rule_half_weight(double row_scale, double unit)
+{
+    return sqrt(row_scale / unit);
+}
+
 /* A maximum that does not lose a NaN. */
 RULE double rule_worse(double worst, double value)
 {
@@ -101,7 +108,9 @@ RULE bool rule_refinement_goes_on(bool single, int steps, double before, double 
 RULE gpusolve_status rule_overflow(bool single, double smallest, double largest)
 {
     double epsilon = rule_epsilon(single);
-    return smallest < epsilon * epsilon * largest ? GPUSOLVE_SINGULAR : GPUSOLVE_NON_FINITE;
+    return smallest < fmax(epsilon * epsilon * largest, single ? FLT_MIN : DBL_MIN)
+               ? GPUSOLVE_SINGULAR
+               : GPUSOLVE_NON_FINITE;
 }
 
 RULE gpusolve_result rule_unmeasured(gpusolve_status status)

@@ -19,8 +19,8 @@ file(GLOB examples CONFIGURE_DEPENDS docs/examples/*.c docs/examples/bridge*
 install(FILES ${examples} DESTINATION share/gpusolve/examples)
 file(GLOB jobscripts CONFIGURE_DEPENDS jobscripts/*.sbatch)
 install(FILES ${jobscripts} DESTINATION share/gpusolve/jobscripts)
-# The man pages refer to these three.
-install(FILES LICENSE docs/command.md docs/files.md docs/mpi.md DESTINATION share/doc/gpusolve)
+file(GLOB manual CONFIGURE_DEPENDS docs/*.md)
+install(FILES LICENSE ${manual} DESTINATION share/doc/gpusolve)
 
 # What "auto" came to, for install.sh.
 file(CONFIGURE OUTPUT flavour CONTENT "${GPUSOLVE_LINK} ${GPUSOLVE_ARCH} ${GPUSOLVE_CUDA_VERSION}\n")

@@ -88,14 +88,24 @@ const char *number_scan_count(const char *text, int64_t *count)
     return text;
 }
 
-static const char *scan_exponent(const char *text, int64_t *exponent, unsigned *traits)
+/* Past 1e99 Fortran drops the letter, as in 0.1250-100. In 0.125-100j that is no exponent. */
+static bool is_bare_exponent(const char *text)
+{
+    return (*text == '+' || *text == '-') && text[1] >= '1' && text[1] <= '3' &&
+           is_digit(text[2]) && is_digit(text[3]) && strchr(" \t,;|)\"'", text[4]);
+}
+
+static const char *scan_exponent(const char *text, bool has_fraction, int64_t *exponent,
+                                 unsigned *traits)
 {
     const int64_t beyond_any_line = 1000000000;
-    if (*text != 'e' && *text != 'E' && *text != 'd' && *text != 'D')
+    bool has_letter = *text == 'e' || *text == 'E' || *text == 'd' || *text == 'D';
+    if (!has_letter && !(has_fraction && is_bare_exponent(text)))
         return text;
-    bool negative = text[1] == '-';
+    const char *sign = text + has_letter;
+    bool negative = *sign == '-';
     int64_t size = 0;
-    const char *end = number_scan_count(text + 1 + (negative || text[1] == '+'), &size);
+    const char *end = number_scan_count(sign + (negative || *sign == '+'), &size);
     if (!end)
         return text;
     if (size > beyond_any_line)
@@ -141,7 +151,7 @@ static const char *scan_unsigned(const char *text, bool comma, double *value, un
     for (const char *at = text; at < end && (*at == '0' || !is_digit(*at)); at++)
         significant -= *at == '0';
     int64_t exponent = -fraction;
-    const char *after = scan_exponent(end, &exponent, traits);
+    const char *after = scan_exponent(end, fraction > 0, &exponent, traits);
     if (fraction == 3 && whole >= 1 && whole <= 3 && *text != '0' && after == end)
         *traits |= NUMBER_LIKE_THOUSANDS;
     *value = scale(digits, significant, text, end, exponent);

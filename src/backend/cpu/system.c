@@ -147,6 +147,8 @@ static void choose_row_scales(struct system *s)
 /* The condition number is the 1-norm of diag(column_weight) inverse(LU) diag(row_weight). */
 static double row_weight(const struct system *s, int64_t i)
 {
+    if (s->job->lu.data)
+        return rule_half_weight(1, s->unit);
     return s->job->equilibrate ? 1 : s->row_scale[i] / s->unit;
 }
 

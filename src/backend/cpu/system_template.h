@@ -95,7 +95,7 @@ static void TYPED(measure_norms)(struct system *s)
         one_norm = fmax(one_norm, s->column_weight[i]);
     }
     for (int64_t j = 0; !balanced && j < s->n; j++)
-        s->column_weight[j] = one_norm;
+        s->column_weight[j] = one_norm * (s->job->lu.data ? row_weight(s, j) : 1);
 }
 
 static gpusolve_status TYPED(overflow_status)(const struct system *s)

@@ -18,10 +18,11 @@ static void cuda_destroy(void *opaque)
     struct cuda_state *state = opaque;
     struct device_visit visit;
     (void)device_enter(state->info.device, &visit);
-    if (state->workspace_idle) {
-        (void)cudaEventSynchronize(state->workspace_idle);
+    /* The caller's streams may be gone by now, and an event after each call would slow it. */
+    if (state->has_enqueued)
+        (void)cudaDeviceSynchronize();
+    if (state->workspace_idle)
         (void)cudaEventDestroy(state->workspace_idle);
-    }
     vendor_destroy(state->vendor);
     memory_release(state);
     for (int i = 0; i < LANES; i++) {
@@ -118,8 +119,6 @@ static gpusolve_error inspect(int device, struct job *job, const gpusolve_system
 /* Work on the caller's stream may still be filling the host arrays. */
 static gpusolve_error wait_for_caller(cudaStream_t stream)
 {
-    if (!stream)
-        return GPUSOLVE_SUCCESS;
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     cudaError_t status = cudaStreamIsCapturing(stream, &capture);
     if (!status && capture != cudaStreamCaptureStatusNone)
@@ -140,6 +139,7 @@ static gpusolve_error dispatch(struct cuda_state *state, struct job job,
         return error;
     if (placement == PLACEMENT_HOST)
         return systems ? host_solve_mixed(state, &job, systems) : host_solve(state, &job);
+    state->has_enqueued = true;
     if (!systems)
         return engine_run(state, &job);
     for (int64_t i = 0; !error && i < job.count; i++) {

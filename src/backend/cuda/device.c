@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "backend/cuda/tuning.h"
 #include "backend/message.h"
@@ -55,6 +56,25 @@ static const char *remedy(cudaError_t status)
     case cudaErrorIllegalAddress:
     case cudaErrorMisalignedAddress:
         return "; check the sizes, leading dimensions and strides given with device pointers";
+    case cudaErrorMpsConnectionFailed:
+        return "; the MPS daemon did not let this process in, so see `gpusolve-mps status`, and "
+               "that CUDA_MPS_PIPE_DIRECTORY is this job's";
+    case cudaErrorMpsRpcFailure:
+        return "; the MPS server stopped answering, often after another client's crash, so look "
+               "for that client's error and submit the job again";
+    case cudaErrorMpsServerNotReady:
+        return "; the MPS server is recovering from a client's fault, so end its other clients and "
+               "try again";
+    case cudaErrorMpsMaxClientsReached:
+        return "; the MPS server is full, so run fewer ranks on each GPU";
+    case cudaErrorMpsMaxConnectionsReached:
+        return "; the MPS server is out of connections, so lower CUDA_DEVICE_MAX_CONNECTIONS or "
+               "run "
+               "fewer ranks on each GPU";
+    case cudaErrorMpsClientTerminated:
+        return "; the MPS server was told to end this client, as when its job is over";
+    case cudaErrorCdpNotSupported:
+        return "; MPS does not run dynamic parallelism, so give the job `--comment=nomps`";
     case cudaErrorUnknown:
     case cudaErrorSystemNotReady:
     case cudaErrorECCUncorrectable:
@@ -109,7 +129,7 @@ enum gpu_presence device_count(int *count)
         message_set(GPUSOLVE_ERROR_NO_BACKEND,
                     "libcuda is the toolkit's stub, not a driver; take the stubs folder out of "
                     "LD_LIBRARY_PATH");
-        return GPU_ABSENT;
+        return access("/dev/nvidiactl", F_OK) == 0 ? GPU_UNUSABLE : GPU_ABSENT;
     }
     if (status == cudaErrorInsufficientDriver && version == 0) {
         message_set(GPUSOLVE_ERROR_NO_BACKEND,

@@ -95,7 +95,13 @@ static gpusolve_error make_plan(struct cuda_state *state, const struct host_batc
     /* Buffers that suited an earlier job may be in the way of this one. */
     if (wanted + memory_held(state) > reach)
         memory_release(state);
-    if (wanted > reach)
+    while (!error && plan->piece > 1 && LANES * lane + workspace + headroom > reach) {
+        plan->piece = (plan->piece + 1) / 2;
+        error = measure(state, plan, &lane, &workspace);
+    }
+    if (error)
+        return error;
+    if (LANES * lane + workspace + headroom > reach)
         plan->lanes = 1;
     plan->a_stays_on_host = lane + workspace + headroom > reach && plan->piece == 1 &&
                             plan->shape.a.data && plan->shape.engine == GPUSOLVE_ENGINE_VENDOR;

@@ -49,7 +49,9 @@ static size_t rounded_size(const struct cuda_state *state, size_t size)
     size_t rounded = SMALLEST_BUFFER;
     while (rounded < size && rounded < LARGEST_ROUNDED_BUFFER)
         rounded *= 2;
-    return rounded < size || state->memory_limit != SIZE_MAX ? size : rounded;
+    bool is_tight = state->memory_limit != SIZE_MAX ||
+                    memory_within_reach(state) < memory_held(state) + 4 * LARGEST_ROUNDED_BUFFER;
+    return rounded < size || is_tight ? size : rounded;
 }
 
 gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size)

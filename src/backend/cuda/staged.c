@@ -76,8 +76,8 @@ static gpusolve_error make_plan(struct cuda_state *state, const struct job *job,
     size_t budget = state->memory_limit / 2 < BATCHED_WORKSPACE_BYTES ? state->memory_limit / 2
                                                                       : BATCHED_WORKSPACE_BYTES;
     int64_t most = budget > each ? (int64_t)(budget / each) : 1;
-    int64_t rounds = (job->count + most - 1) / most;
-    plan->round = (job->count + rounds - 1) / rounds;
+    /* Full rounds, so that a smaller batch never needs a larger workspace. */
+    plan->round = job->count < most ? job->count : most;
     plan->batched = job->n <= BATCHED_MAX_N && plan->round > 1 &&
                     plan->round * BATCHED_ROWS_PER_SYSTEM >= job->n;
     if (plan->batched)

@@ -18,6 +18,7 @@ struct cuda_state {
     int multiprocessors;
     size_t memory_limit; /* SIZE_MAX if there is none */
     struct vendor *vendor;
+    bool has_enqueued; /* a device call has been made, and may still be running */
 
     /* Calls on different streams take turns at the workspace through the event. */
     struct device_buffer workspace;

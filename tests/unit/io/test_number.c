@@ -46,6 +46,20 @@ static void hard_cases_round_correctly(void **state)
     assert_scans_as_strtod(long_tie);
 }
 
+static void fortran_exponents_without_a_letter_are_read(void **state)
+{
+    (void)state;
+    struct number number;
+    assert_true(number_parse("-0.1250-100", 11, &number));
+    assert_true(number.real == -0.125e-100 && number.imaginary == 0);
+    assert_true(number_parse("0.5+300", 7, &number));
+    assert_true(number.real == 0.5e300);
+    assert_true(number_parse("0.125-100j", 10, &number));
+    assert_true(number.real == 0.125 && number.imaginary == -100);
+    assert_false(number_parse("12-100", 6, &number));
+    assert_false(number_parse("1.5-10", 6, &number));
+}
+
 static void random_decimals_round_correctly(void **state)
 {
     (void)state;
@@ -115,7 +129,8 @@ static void strtod_reads_formatted_numbers_back(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IO_TEST(hard_cases_round_correctly),          IO_TEST(random_decimals_round_correctly),
+        IO_TEST(hard_cases_round_correctly),          IO_TEST(fortran_exponents_without_a_letter_are_read),
+          IO_TEST(random_decimals_round_correctly),
         IO_TEST(near_misses_are_no_numbers),          IO_TEST(formatting_is_short),
         IO_TEST(strtod_reads_formatted_numbers_back),
     };

@@ -32,6 +32,29 @@ static void a_batch_larger_than_device_memory_goes_in_pieces(void **state)
     gpusolve_destroy(context);
 }
 
+/* Only in a full run, for it takes the GPU's memory from whatever else is running. */
+static void a_batch_shrinks_its_pieces_on_a_full_gpu(void **state)
+{
+    (void)state;
+    if (!full_run || target_size(64) < 64)
+        skip();
+    struct problem p =
+        problem_make((struct problem){.type = GPUSOLVE_F32, .n = 64, .count = 12000});
+    problem_run(&p, CALL_SOLVE);
+    p.context = context_with(0);
+    size_t unused = 0;
+    size_t total = 0;
+    void *ballast = NULL;
+    assert_int_equal(cudaMemGetInfo(&unused, &total), cudaSuccess);
+    assert_int_equal(cudaMalloc(&ballast, unused - (400 << 20)), cudaSuccess);
+    gpusolve_error error = problem_try(&p, CALL_SOLVE);
+    assert_int_equal(cudaFree(ballast), cudaSuccess);
+    assert_succeeds(error);
+    expect_all_solved(&p);
+    gpusolve_destroy(p.context);
+    problem_free(&p);
+}
+
 static void scattered_arrays_cross_several_bounce_buffers(void **state)
 {
     (void)state;
@@ -116,6 +139,7 @@ int run_device_tests(void)
 {
     const struct CMUnitTest device[] = {
         cmocka_unit_test(a_batch_larger_than_device_memory_goes_in_pieces),
+        cmocka_unit_test(a_batch_shrinks_its_pieces_on_a_full_gpu),
         cmocka_unit_test(scattered_arrays_cross_several_bounce_buffers),
         cmocka_unit_test(a_matrix_that_fits_only_once_is_still_checked),
         cmocka_unit_test(misplaced_arrays_are_named),

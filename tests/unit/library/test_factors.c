@@ -206,6 +206,24 @@ static void extreme_entries_are_factored(void **state)
     }
 }
 
+static void tiny_kept_factors_have_their_true_condition(void **state)
+{
+    (void)state;
+    for (int transpose = 0; transpose < 2; transpose++) {
+        struct problem p =
+            problem_make((struct problem){.type = GPUSOLVE_F64, .n = 3, .keeps_factors = true});
+        /* The inverse overflows, though no pivot's reciprocal does. */
+        set_rows(&p, &p.a, 0, (double[]){1e-305, 1e-300, 0, 0, 1e-305, 1e-300, 0, 0, 1e-303});
+        set_rows(&p, &p.b, 0, (double[]){1e-300, 1e-300, 1e-300});
+        problem_run(&p, CALL_SOLVE);
+        expect(&p, 0, p.results[0].rcond > 0.9e-13 && p.results[0].rcond < 1.1e-13);
+        p.transpose = transpose;
+        problem_run(&p, CALL_SOLVE_FACTORED);
+        expect(&p, 0, p.results[0].rcond > 0.9e-13 && p.results[0].rcond < 1.1e-13);
+        problem_free(&p);
+    }
+}
+
 int run_factor_tests(void)
 {
     const struct CMUnitTest factors[] = {
@@ -216,6 +234,7 @@ int run_factor_tests(void)
         cmocka_unit_test(bad_matrices_leave_usable_pivots),
         cmocka_unit_test(factors_of_another_matrix_are_inaccurate),
         cmocka_unit_test(extreme_entries_are_factored),
+        cmocka_unit_test(tiny_kept_factors_have_their_true_condition),
     };
     return cmocka_run_group_tests(factors, NULL, NULL);
 }

@@ -149,6 +149,38 @@ static void a_warm_call_neither_waits_nor_allocates(void **state)
     }
 }
 
+static void fill_late(void *opaque)
+{
+    struct problem *p = opaque;
+    usleep(100000);
+    set(p, &p->b, 0, 0, 0, 7);
+}
+
+static void a_host_call_and_destroy_wait_for_the_stream(void **state)
+{
+    (void)state;
+    target_context();
+    struct problem shape = shapes[0];
+    assert_succeeds(gpusolve_create(&shape.context, NULL));
+    struct resident r = send(shape);
+    gpusolve_batch batch = problem_batch(&r.host);
+    assert_succeeds(gpusolve_solve_batch(shape.context, &batch, r.host.results, NULL));
+    assert_cuda(cudaLaunchHostFunc(NULL, fill_late, &r.host));
+    assert_succeeds(gpusolve_solve_batch(shape.context, &batch, r.host.results, NULL));
+    assert_cuda(cudaDeviceSynchronize());
+    expect_solved(&r.host, 0);
+
+    change_right_side(&r);
+    enqueue(&r);
+    struct problem other = problem_make(shape);
+    assert_cuda(cudaLaunchHostFunc(r.options.stream, fill_late, &other));
+    enqueue(&r);
+    gpusolve_destroy(shape.context);
+    assert_cuda(cudaStreamQuery(r.options.stream));
+    fetch_and_check(&r);
+    problem_free(&other);
+}
+
 static void streams_share_one_context(void **state)
 {
     (void)state;
@@ -184,6 +216,7 @@ int run_stream_tests(void)
         cmocka_unit_test(a_captured_solve_is_replayed_on_new_data),
         cmocka_unit_test(a_host_call_in_a_capture_is_refused),
         cmocka_unit_test(a_warm_call_neither_waits_nor_allocates),
+        cmocka_unit_test(a_host_call_and_destroy_wait_for_the_stream),
         cmocka_unit_test(streams_share_one_context),
         cmocka_unit_test(results_may_be_pinned_memory),
     };

@@ -138,6 +138,8 @@ class Finisher
         auto weight = [&](bool of_row, int i) {
             if (batch.equilibrate)
                 return R(of_row ? 1 : s.column_weight[i]);
+            if (batch.lu.data)
+                return R(rule_half_weight(s.row_scale[i], unit) * (of_row ? 1 : one_norm));
             return R(of_row ? s.row_scale[i] / unit : one_norm);
         };
         const bool transposed = adjoint != batch.transposed;

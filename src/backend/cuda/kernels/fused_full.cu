@@ -221,9 +221,10 @@ class Solver
     // Lane j forms column j of the inverse of the factors.
     DEVICE double condition_number(T (&column)[G]) const
     {
+        const R start = batch.lu.data ? rule_half_weight(1, unit) : 1;
 #pragma unroll
         for (int i = 0; i < G; i++)
-            column[i] = from_real<T>(i == group.lane);
+            column[i] = from_real<T>(i == group.lane ? start : 0);
 #pragma unroll
         for (int k = 0; k < G; k++) {
             if (k < group.skip)
@@ -246,7 +247,8 @@ class Solver
             for (int i = 0; i < k; i++)
                 column[i] = subtract_product(column[i], shared.lu[k][i], column[k]);
         }
-        double row_weight = batch.equilibrate ? 1 : shuffle<G>(scale, source) / unit;
+        double row_weight =
+            batch.equilibrate || batch.lu.data ? start : shuffle<G>(scale, source) / unit;
         return group.worst(group.has_row() ? sum * row_weight : 0);
     }
 

@@ -111,8 +111,10 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS)
         team.for_each(n, [&](int i) { s.row_scale[i] = scan.scale; });
     team.sync();
     const bool finite = scan.status != GPUSOLVE_NON_FINITE;
-    if (batch.check && finite)
+    if (batch.check && finite) {
         measure_norms(team, batch, s, scan.unit);
+        team.sync(); // A may be scaled in place next
+    }
 
     // The vendors get an identity in place of a matrix whose NaNs could derail their pivoting.
     const View<T> from = batch.factored ? batch.lu.of(system) : s.a;
