@@ -33,6 +33,7 @@ endif()
 include(src/build/Cuda.cmake)
 include(src/build/Lapack.cmake)
 
+add_subdirectory(src/common)
 add_subdirectory(src/core)
 add_subdirectory(src/io)
 add_subdirectory(src/cli)

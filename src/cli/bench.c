@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "cli/bench_suite.h"
-#include "cli/json.h"
 #include "cli/options.h"
+#include "common/json.h"
 
 static const char help[] =
     "Usage: gpusolve bench SUITE [OPTION]...\n"

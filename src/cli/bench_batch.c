@@ -8,7 +8,7 @@
 #include "backend/cuda/kernels/bench.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/vendor.h"
-#include "cli/clock.h"
+#include "common/clock.h"
 
 enum { SUITE_ELEMENTS = 1 << 26, WARM_UPS = 2, COPY_BYTES = 512 << 20 };
 

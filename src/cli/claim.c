@@ -12,7 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "cli/hash.h"
+#include "common/hash.h"
 
 static const char WRITER_ATTRIBUTE[] = "user.gpusolve.writer";
 

@@ -6,7 +6,7 @@
 #define GPUSOLVE_CLI_CLAIM_H
 
 #include "cli/failure.h"
-#include "cli/launch.h"
+#include "common/launch.h"
 
 /* A process holds at most one claim of each kind. */
 enum claim_kind { CLAIM_X, CLAIM_REPORT, CLAIM_KINDS };

@@ -5,11 +5,11 @@
 #include "cli/clash.h"
 #include "cli/commands.h"
 #include "cli/generate.h"
-#include "cli/integer.h"
 #include "cli/memory.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
+#include "common/integer.h"
 #include "core/host.h"
 
 static const char help[] =

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/element.h"
-#include "cli/integer.h"
+#include "common/integer.h"
 
 /* Small systems fill a GPU with few bytes, and small pieces mean little memory to pin. A modest
  * batch is cut finer still, so that its stages overlap and ranks can share it. */

@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "cli/json.h"
 #include "cli/options.h"
 #include "cli/team.h"
+#include "common/json.h"
 
 static const char help[] =
     "Usage: gpusolve info [--json]\n"

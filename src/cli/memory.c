@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/integer.h"
+#include "common/integer.h"
 #include "core/host.h"
 
 static bool fail_short(int64_t bytes, const char *purpose, const char *cause,

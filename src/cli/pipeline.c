@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/clock.h"
-#include "cli/integer.h"
 #include "cli/memory.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
+#include "common/clock.h"
+#include "common/integer.h"
 #include "core/host.h"
 
 /* Pinning takes longer than one pageable copy, so it pays only for buffers that are used again. */

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "cli/clash.h"
-#include "cli/hash.h"
 #include "cli/progress.h"
 #include "cli/share.h"
 #include "cli/team.h"
+#include "common/hash.h"
 
 /* One rank fills each in and the others leave it zero, so a sum hands it to all. */
 struct estimate {

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "cli/element.h"
-#include "cli/integer.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
+#include "common/integer.h"
 
 #define BLOCK_BYTES (32 * MEBIBYTE)
 

@@ -9,9 +9,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/clock.h"
 #include "cli/failure.h"
 #include "cli/threads.h"
+#include "common/clock.h"
 
 enum { BAR_WIDTH = 24, MARKER_WIDTH = 4 };
 

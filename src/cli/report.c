@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "cli/json.h"
 #include "cli/options.h"
+#include "common/json.h"
 
 int outcome_exit_status(const struct outcome *outcome)
 {

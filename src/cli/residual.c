@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "cli/element.h"
-#include "cli/integer.h"
 #include "cli/threads.h"
+#include "common/integer.h"
 
 /* A thread is worth starting for about this many elements of A. */
 enum { BLOCK_ROWS = 64, THREAD_ELEMENTS = 30000 };

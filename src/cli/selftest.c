@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/clock.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/sweep.h"
+#include "common/clock.h"
 
 static const char help[] =
     "Usage: gpusolve selftest [OPTION]...\n"

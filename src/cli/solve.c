@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "cli/claim.h"
-#include "cli/clock.h"
 #include "cli/commands.h"
-#include "cli/hash.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/stream.h"
 #include "cli/team.h"
+#include "common/clock.h"
+#include "common/hash.h"
 
 struct solve {
     struct request request;

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "cli/claim.h"
-#include "cli/clock.h"
 #include "cli/memory.h"
 #include "cli/pipeline.h"
 #include "cli/progress.h"
 #include "cli/team.h"
 #include "cli/threads.h"
+#include "common/clock.h"
 
 /* Seconds between looks at the other ranks: while at work, and while waiting for them. MPI's own
  * waits would spin on cores that the solving ranks need. */

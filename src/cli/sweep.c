@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "cli/generate.h"
-#include "cli/integer.h"
 #include "cli/memory.h"
 #include "cli/progress.h"
 #include "cli/residual.h"
 #include "cli/threads.h"
+#include "common/integer.h"
 #include "core/host.h"
 
 enum {

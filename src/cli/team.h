@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 #include "cli/failure.h"
-#include "cli/launch.h"
+#include "common/launch.h"
 
 /* "Open MPI v4.1.6" or the like; NULL in a build without MPI. */
 const char *team_library(void);

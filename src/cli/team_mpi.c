@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/integer.h"
+#include "common/integer.h"
 
 /* MPI counts in an int. */
 enum { LARGEST_COUNT = 1 << 27, PULSE_VALUES = sizeof(struct pulse) / sizeof(int64_t) };

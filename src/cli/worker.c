@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "cli/clock.h"
+#include "common/clock.h"
 #include "core/host.h"
 
 static int count_cores(const struct launch *launch)

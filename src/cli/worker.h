@@ -3,7 +3,7 @@
 #define GPUSOLVE_CLI_WORKER_H
 
 #include "cli/failure.h"
-#include "cli/launch.h"
+#include "common/launch.h"
 
 enum stage { STAGE_PLAN, STAGE_START, STAGE_READ, STAGE_SOLVE, STAGE_WRITE, STAGES };
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/json.h"
+#include "common/json.h"
 
 static void strings_are_valid_whatever_their_bytes(void **state)
 {

@@ -1,5 +1,5 @@
-#ifndef GPUSOLVE_CLI_CLOCK_H
-#define GPUSOLVE_CLI_CLOCK_H
+#ifndef GPUSOLVE_COMMON_CLOCK_H
+#define GPUSOLVE_COMMON_CLOCK_H
 
 #include <time.h>
 

@@ -1,5 +1,5 @@
-#ifndef GPUSOLVE_CLI_INTEGER_H
-#define GPUSOLVE_CLI_INTEGER_H
+#ifndef GPUSOLVE_COMMON_INTEGER_H
+#define GPUSOLVE_COMMON_INTEGER_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* FNV-1a, for telling whether two processes were given the same thing. */
-#ifndef GPUSOLVE_CLI_HASH_H
-#define GPUSOLVE_CLI_HASH_H
+#ifndef GPUSOLVE_COMMON_HASH_H
+#define GPUSOLVE_COMMON_HASH_H
 
 #include <stdint.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* How this process was started, as far as the environment tells, before any MPI call. */
-#ifndef GPUSOLVE_CLI_LAUNCH_H
-#define GPUSOLVE_CLI_LAUNCH_H
+#ifndef GPUSOLVE_COMMON_LAUNCH_H
+#define GPUSOLVE_COMMON_LAUNCH_H
 
 #include <stdbool.h>
 #include <stdint.h>

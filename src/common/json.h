@@ -1,6 +1,6 @@
 /* JSON values that are valid whatever they are given. */
-#ifndef GPUSOLVE_CLI_JSON_H
-#define GPUSOLVE_CLI_JSON_H
+#ifndef GPUSOLVE_COMMON_JSON_H
+#define GPUSOLVE_COMMON_JSON_H
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
-#include "cli/launch.h"
+#include "common/launch.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-#include "cli/hash.h"
-#include "cli/integer.h"
+#include "common/hash.h"
+#include "common/integer.h"
 
 enum { MOST_IDENTIFIERS = 3 };
 
