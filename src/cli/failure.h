@@ -9,9 +9,11 @@
 #include "io/io.h"
 
 enum exit_status { EXIT_SOLVED = 0, EXIT_MACHINE = 1, EXIT_USAGE = 2, EXIT_FLAGGED = 3 };
+/* Plus a signal's number: what a shell shows for a process that it ended. */
+enum { EXIT_SIGNAL_BASE = 128 };
 
 struct failure {
-    int status; /* an exit_status; 0 until something fails */
+    int status; /* the exit status; 0 until something fails */
     char message[8192];
 };
 

@@ -1,12 +1,12 @@
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/bench.h"
-#include "cli/claim.h"
 #include "cli/commands.h"
+#include "cli/ending.h"
+#include "cli/failure.h"
 
 static const char help[] =
     "Usage: gpusolve COMMAND [ARGUMENT]...\n"
@@ -34,30 +34,6 @@ static const struct command {
     {"selftest", selftest_main}, {"bench", bench_main},
 };
 
-static void end_by_signal(int number)
-{
-    io_output_abandon_all();
-    claim_abandon_all();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void handle_signals(void)
-{
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU, SIGUSR1, SIGUSR2};
-    struct sigaction action = {.sa_handler = end_by_signal};
-    sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
-        /* What nohup or a shell has told us to ignore stays ignored. */
-        struct sigaction old;
-        if (sigaction(endings[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(endings[i], &action, NULL);
-    }
-    /* The write then fails, and is reported like any other. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 /* Were stderr closed, X could get its number, and our messages with it. Writes to these fail. */
 static void occupy_closed_streams(void)
 {
@@ -72,7 +48,7 @@ static void occupy_closed_streams(void)
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
-    handle_signals();
+    ending_catch_signals();
     if (argc < 2) {
         fputs(help, stderr);
         return EXIT_USAGE;

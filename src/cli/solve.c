@@ -5,6 +5,7 @@
 
 #include "cli/claim.h"
 #include "cli/commands.h"
+#include "cli/ending.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/stream.h"
@@ -20,6 +21,7 @@ struct solve {
     struct work_record *records; /* rank 0's */
     struct tally received;
     double start;
+    bool holds_ending;
 };
 
 static bool has_terminal(void)
@@ -98,6 +100,11 @@ static bool prepare(struct solve *solve, struct failure *failure)
     else if (team_rank() == 0)
         open_report(solve, failure);
     run->worker.record.seconds[STAGE_PLAN] = clock_seconds() - solve->start;
+    /* A launcher kills the other ranks when one dies, in mid-kernel or not. So from here on a
+     * signal is a failure, which they all hear of, and takes effect once all have stopped. */
+    solve->holds_ending = team_size() > 1;
+    if (solve->holds_ending)
+        ending_hold();
     return team_agree(failure);
 }
 
@@ -188,6 +195,8 @@ int solve_main(int argc, char **argv)
     if (failure.status != 0)
         status = team_rank() == 0 ? failure_print(&failure) : failure.status;
     team_leave();
+    if (solve.holds_ending)
+        ending_release();
     if (solve.run.is_stuck)
         _exit(status);
     worker_stop(&solve.run.worker);

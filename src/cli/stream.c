@@ -2,9 +2,11 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/claim.h"
+#include "cli/ending.h"
 #include "cli/memory.h"
 #include "cli/pipeline.h"
 #include "cli/progress.h"
@@ -77,6 +79,10 @@ static void count_and_release(struct stream *stream, const struct piece *piece)
 static bool pulse(struct stream *stream, bool busy, struct pulse *sum)
 {
     const struct run *run = stream->run;
+    int ending = ending_pending();
+    if (ending && team_size() > 1)
+        fail(stream->failure, EXIT_SIGNAL_BASE + ending, "stopped by a signal: %s",
+             strsignal(ending));
     struct pulse mine = {.failed = !healthy(stream), .busy = busy, .systems = run->tally.systems};
     if (!team_pulse(&mine, sum))
         return false;

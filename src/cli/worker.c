@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "cli/ending.h"
 #include "common/clock.h"
 #include "core/host.h"
 
@@ -55,7 +56,12 @@ bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_r
                   struct failure *failure)
 {
     double start = clock_seconds();
+    bool on_gpu = worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
+    if (on_gpu)
+        ending_hold();
     gpusolve_error error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
+    if (on_gpu)
+        ending_release();
     worker->record.seconds[STAGE_SOLVE] += clock_seconds() - start;
     worker->record.systems += batch->count;
     return !error || fail_library(failure, error);

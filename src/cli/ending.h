@@ -1,0 +1,17 @@
+/* How signals end the command: at once, unless that could harm a GPU's other users. A process that
+ * dies in mid-kernel can wedge its MPS server. */
+#ifndef GPUSOLVE_CLI_ENDING_H
+#define GPUSOLVE_CLI_ENDING_H
+
+/* From here on, a signal that ends the process first removes unfinished outputs and locks. */
+void ending_catch_signals(void);
+
+/* Between these, such a signal waits: for a minute at most, or until a second Ctrl-C. They nest,
+ * on any threads, and the last release ends the process if a signal has come. */
+void ending_hold(void);
+void ending_release(void);
+
+/* The signal that waits, or 0. */
+int ending_pending(void);
+
+#endif
