@@ -9,6 +9,7 @@
 #SBATCH --cpus-per-task=4
 #SBATCH --gres=gpu:1
 #SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@120
 
 set -e
 # sbatch passes on a module that was loaded when the job was submitted.
@@ -16,5 +17,6 @@ set -e
 
 (($#)) || set -- "$GPUSOLVE_EXAMPLES/bridge.mtx" "$GPUSOLVE_EXAMPLES/bridge-source.csv"
 
-# With exec, Slurm's signals reach the solver, and its exit status is the job's.
+# With exec, the solver gets the signal that comes two minutes before the time limit, and its exit
+# status is the job's.
 exec gpusolve solve --backend cuda --report "gpusolve-$SLURM_JOB_ID.json" "$@"

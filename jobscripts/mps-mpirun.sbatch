@@ -1,0 +1,27 @@
+#!/bin/bash
+# Many ranks share one GPU under MPS, started by mpirun. Arguments go to `gpusolve solve`; with
+# none, it solves a generated batch.
+#
+#   sbatch --ntasks=8 mps-mpirun.sbatch --list systems.txt
+#
+#SBATCH --job-name=gpusolve
+#SBATCH --nodes=1
+#SBATCH --ntasks=16
+#SBATCH --gres=gpu:1
+#SBATCH --time=00:30:00
+#SBATCH --signal=B:USR1@120
+
+set -e
+# sbatch passes on a module that was loaded when the job was submitted.
+[[ -n $GPUSOLVE_ROOT ]] || module load gpusolve
+
+if (($# == 0)); then
+    example=example-$SLURM_JOB_ID
+    gpusolve gen -n 256 --count 64 "$example-A.npy" "$example-B.npy"
+    set -- "$example-A.npy" "$example-B.npy" -o "$example-X.npy"
+fi
+
+# With exec, mpirun passes on the signal that comes two minutes before the time limit, and the ranks
+# stop between kernels. --start starts MPS unless the site has done so.
+exec mpirun -np "$SLURM_NTASKS" gpusolve-mps exec --start -- \
+    gpusolve solve --backend cuda --report "gpusolve-$SLURM_JOB_ID.json" "$@"
