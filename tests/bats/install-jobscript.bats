@@ -12,7 +12,7 @@ setup_file() {
     mkdir "$BATS_FILE_TMPDIR/slurm"
     mknod "$BATS_FILE_TMPDIR/gpu0" c 1 3
     echo "Name=gpu File=$BATS_FILE_TMPDIR/gpu0" >"$BATS_FILE_TMPDIR/slurm/gres.conf"
-    SLURM_TEST_CPUS="$SLURM_TEST_CPUS Gres=gpu:1" slurm_start "$BATS_FILE_TMPDIR" GresTypes=gpu
+    SLURM_TEST_GRES=gpu:1 slurm_start "$BATS_FILE_TMPDIR" GresTypes=gpu
 }
 
 teardown_file() {
