@@ -1,0 +1,92 @@
+#include "mps/control.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "mps/text.h"
+#include "mps/trust.h"
+
+static void start(struct child *child, const struct job *job, int slot, struct command command)
+{
+    /* The path comes from the state, and may have changed hands since that was written. */
+    if (!trust_if_root(job->control_program, &child->cause)) {
+        child->pid = child->output = -1;
+        return;
+    }
+    char pipe[PATH_SIZE], log[PATH_SIZE], devices[PATH_SIZE];
+    TEXT_FORMAT(pipe, PIPE_VARIABLE "=%s", job->daemons[slot].pipe_directory);
+    TEXT_FORMAT(log, LOG_VARIABLE "=%s", job->daemons[slot].log_directory);
+    TEXT_FORMAT(devices, DEVICES_VARIABLE "=%s", job->gpus.at[slot].uuid);
+    command.variables[0] = pipe;
+    command.variables[1] = log;
+    command.variables[2] = devices;
+    command.account = &job->account;
+    child_start(child, &command);
+}
+
+void control_launch(struct child *child, const struct job *job, int slot,
+                    bool (*prepare)(const void *context), const void *context)
+{
+    const char *arguments[] = {job->control_program, "-d", NULL};
+    start(child, job, slot,
+          (struct command){.arguments = arguments, .prepare = prepare, .context = context});
+}
+
+void control_send(struct child *child, const struct job *job, int slot, const char *request)
+{
+    const char *arguments[] = {job->control_program, NULL};
+    char line[128];
+    TEXT_FORMAT(line, "%s\n", request);
+    start(child, job, slot, (struct command){.arguments = arguments, .input = line});
+}
+
+char *control_ask(const struct job *job, int slot, const char *request, double deadline,
+                  struct cause *cause)
+{
+    struct child child;
+    char *answer = NULL;
+    control_send(&child, job, slot, request);
+    if (child_finish(&child, deadline, &answer))
+        return answer;
+    free(answer);
+    if (cause)
+        *cause = child.cause;
+    return NULL;
+}
+
+bool control_answers(const struct job *job, int slot, double seconds, struct cause *cause)
+{
+    char *answer = control_ask(job, slot, CONTROL_PING, clock_seconds() + seconds, cause);
+    bool answers = answer != NULL;
+    free(answer);
+    return answers;
+}
+
+static bool ask_for_pids(const struct job *job, int slot, const char *request, double deadline,
+                         struct pids *pids)
+{
+    pids->count = 0;
+    char *answer = control_ask(job, slot, request, deadline, NULL);
+    if (!answer)
+        return false;
+    uint64_t pid = 0;
+    for (char *rest = answer; rest && pids->count < MOST_LISTED;)
+        if (text_to_number(text_trim(strsep(&rest, "\n")), INT_MAX, &pid) && pid > 0)
+            pids->at[pids->count++] = (pid_t)pid;
+    free(answer);
+    return true;
+}
+
+bool control_list_servers(const struct job *job, int slot, double deadline, struct pids *servers)
+{
+    return ask_for_pids(job, slot, "get_server_list", deadline, servers);
+}
+
+bool control_list_clients(const struct job *job, int slot, pid_t server, double deadline,
+                          struct pids *clients)
+{
+    char request[64];
+    TEXT_FORMAT(request, "get_client_list %d", server);
+    return ask_for_pids(job, slot, request, deadline, clients);
+}

@@ -1,0 +1,126 @@
+#include "mps/doctor_slurm.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "mps/files.h"
+#include "mps/policy.h"
+#include "mps/slurm_conf.h"
+#include "mps/text.h"
+#include "mps/trust.h"
+
+/* Our hook, or a site's script that calls it. */
+static bool calls_us(const char *path)
+{
+    char *text = file_read(AT_FDCWD, path, 1 << 20, NULL);
+    bool found = text && strstr(text, "gpusolve");
+    free(text);
+    return found;
+}
+
+/* The shipped hooks run the program at this place beside them. */
+static void check_hook_program(struct findings *findings, const char *key, const char *hook)
+{
+    static const char relative[] = "/../../bin/gpusolve-mps";
+    char real[PATH_MAX], program[PATH_MAX + sizeof relative];
+    struct cause cause;
+    char *text = file_read(AT_FDCWD, hook, 1 << 20, NULL);
+    bool is_shipped = text && strstr(text, relative) && realpath(hook, real);
+    free(text);
+    if (!is_shipped)
+        return;
+    TEXT_FORMAT(program, "%.*s%s", (int)(strrchr(real, '/') - real), real, relative);
+    if (!trust_path(program, 0, &cause))
+        finding_add(findings, PROBLEM, key,
+                    "install the hooks again, as root, on a path that root owns",
+                    "the program that %s runs: %s", hook, cause.text);
+}
+
+static void check_hook_file(struct findings *findings, const char *key, const char *path)
+{
+    struct cause cause;
+    if (access(path, X_OK) != 0)
+        finding_add(findings, PROBLEM, key, "correct the path, or chmod 755 the file",
+                    "%s is missing or not executable", path);
+    else if (!trust_path(path, 0, &cause))
+        finding_add(findings, PROBLEM, key, OWNERSHIP_FIX, "%s", cause.text);
+    else if (calls_us(path))
+        finding_add(findings, FINE, key, NULL, "%s", path);
+    check_hook_program(findings, key, path);
+}
+
+static void check_hook(struct findings *findings, const char *conf, const char *key,
+                       const char *file, bool is_required)
+{
+    char pattern[PATH_SIZE], fix[256];
+    bool is_set = false, is_called = false;
+    while (slurm_conf_next(&conf, key, pattern, sizeof pattern)) {
+        glob_t found;
+        is_set = true;
+        if (glob(pattern, GLOB_NOCHECK, NULL, &found) != 0)
+            continue;
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            check_hook_file(findings, key, found.gl_pathv[i]);
+            is_called |= calls_us(found.gl_pathv[i]);
+        }
+        globfree(&found);
+    }
+    if (is_called || !is_required)
+        return;
+    TEXT_FORMAT(fix,
+                "set %s=PREFIX/libexec/gpusolve/%s in slurm.conf, or call that from the site's own",
+                key, file);
+    /* A site's script may run a directory of hooks, which cannot be seen from here. */
+    finding_add(findings, is_set ? WARNING : PROBLEM, key, fix, "%s",
+                is_set ? "no script that it names mentions gpusolve" : "it is not set");
+}
+
+static void check_flags(struct findings *findings, const struct config *config, const char *conf)
+{
+    char flags[PATH_SIZE] = "";
+    slurm_conf_value(conf, "PrologFlags", flags, sizeof flags);
+    bool runs_in_job = text_has_word(flags, ",", "RunInJob");
+    /* Slurm sets Alloc along with each of the others. */
+    if (text_has_word(flags, ",", "Alloc") || text_has_word(flags, ",", "Contain") ||
+        text_has_word(flags, ",", "X11") || runs_in_job)
+        finding_add(findings, FINE, "PrologFlags", NULL, "%s", flags);
+    else
+        finding_add(findings, PROBLEM, "PrologFlags", "add Alloc to PrologFlags in slurm.conf",
+                    "without Alloc, a node has no daemon until its first step, so not under salloc "
+                    "or a launcher that uses ssh");
+    if (text_has_word(flags, ",", "NoHold"))
+        finding_add(
+            findings, WARNING, "PrologFlags", "remove NoHold",
+            "with NoHold, ranks that srun does not start may run before the prolog has ended");
+    if (runs_in_job)
+        finding_add(findings, WARNING, "PrologFlags",
+                    config->uses_cgroup ? "remove RunInJob if kept logs say that daemons had died"
+                                        : "remove RunInJob, or set cgroup = yes",
+                    "with RunInJob, Slurm may kill the daemons before the epilog");
+}
+
+void doctor_check_slurm(struct findings *findings, const struct config *config)
+{
+    char path[PATH_SIZE] = "slurm.conf";
+    struct cause cause;
+    char *conf = slurm_conf_read(NULL);
+    slurm_conf_path(NULL, path);
+    if (!conf) {
+        finding_add(findings, PROBLEM, "slurm.conf", "set SLURM_CONF to its path",
+                    "cannot read %s, or a file that it includes", path);
+        return;
+    }
+    finding_add(findings, FINE, "slurm.conf", NULL, "%s", path);
+    check_hook(findings, conf, "Prolog", "prolog.sh", true);
+    check_hook(findings, conf, "Epilog", "epilog.sh", true);
+    check_hook(findings, conf, "TaskProlog", "task-prolog.sh", false);
+    check_flags(findings, config, conf);
+    if (policy_cluster_has_shards() && !policy_find_scontrol(config, path, &cause))
+        finding_add(findings, PROBLEM, "shards", "set scontrol_program to its absolute path",
+                    "no job gets MPS, since shards cannot be told from whole GPUs: %s", cause.text);
+    free(conf);
+}

@@ -1,0 +1,19 @@
+/* Whether a job gets MPS. Each answer against it comes with the reason. */
+#ifndef GPUSOLVE_MPS_POLICY_H
+#define GPUSOLVE_MPS_POLICY_H
+
+#include "mps/job.h"
+
+/* `comment` and `constraints` are the user's text, or NULL. */
+bool policy_wants_mps(enum mode mode, const char *comment, const char *constraints,
+                      struct cause *reason);
+
+/* Whether the job has only a part of its GPUs, or might have; from the prolog's variables. */
+bool policy_shares_gpus(const struct config *config, const struct job *job, struct cause *reason);
+
+/* Whether Slurm may hand out shards, which only scontrol can tell from whole GPUs. */
+bool policy_cluster_has_shards(void);
+
+bool policy_find_scontrol(const struct config *config, char *path, struct cause *cause);
+
+#endif

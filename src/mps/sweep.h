@@ -1,0 +1,21 @@
+/* Clearing away jobs whose epilog was lost. */
+#ifndef GPUSOLVE_MPS_SWEEP_H
+#define GPUSOLVE_MPS_SWEEP_H
+
+#include "mps/job.h"
+
+/* Whether Slurm has a step of the job on this node. */
+bool sweep_job_has_step(const char *name);
+
+/* Ends and removes a job whose lock is held. False, with the state kept, if its GPU stays held. */
+bool sweep_job(const struct config *config, const struct job *job, const char *why,
+               struct cause *cause);
+
+enum sweep_result { SWEEP_CLEAR, SWEEP_IN_USE, SWEEP_FAILED };
+
+/* Sweeps the other jobs on this job's GPUs, and remains that belong to no GPU. The caller must hold
+ * no lock, or two starts could wait for each other. */
+enum sweep_result sweep_for(const struct config *config, const struct job *job,
+                            struct cause *cause);
+
+#endif
