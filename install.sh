@@ -5,6 +5,8 @@ set -euo pipefail
 source_dir=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck source=src/build/gpu.bash
 source "$source_dir/src/build/gpu.bash"
+# shellcheck source=src/build/hooks.bash
+source "$source_dir/src/build/hooks.bash"
 # shellcheck source=src/build/lmod.bash
 source "$source_dir/src/build/lmod.bash"
 # shellcheck source=src/build/packages.bash
@@ -31,6 +33,10 @@ Usage: ./install.sh [OPTION]...
   --verify full|quick|none
                        how much of the size sweep to run on the GPU before installing (full)
   --build-dir DIR      build here and keep it for next time (a temporary folder)
+  --hooks              as root, install Slurm's MPS hooks and their config; needs no CUDA or MPI.
+                       The solver is installed too if an option other than --prefix, --deps or
+                       --build-dir is given
+  --remove-hooks       as root, remove them from the prefix
   -h, --help           show this
 
 DESTDIR is honoured. Exit status: 0 installed, 1 a step failed, 2 bad usage. See docs/install.md.
@@ -85,10 +91,13 @@ set_option() {
 
 parse_options() {
     prefix='' moduledir='' cuda='' build='' arch='' link=auto verify=full dependencies=()
-    deps=false demo=false mpi=ON cpu=ON
-    local valued='^--(prefix|moduledir|cuda|build-dir|depends-on|link|verify|arch)(=|$)'
+    deps=false demo=false mpi=ON cpu=ON hooks=false removing=false
+    local solver_option='' valued='^--(prefix|moduledir|cuda|build-dir|depends-on|link|verify|arch)(=|$)'
     while (($#)); do
+        [[ $1 =~ ^--(hooks|remove-hooks|deps|prefix|build-dir)(=|$) ]] || solver_option=${1%%=*}
         case $1 in
+        --hooks) hooks=true ;;
+        --remove-hooks) removing=true ;;
         --deps) deps=true ;;
         --demo) demo=true ;;
         --no-mpi) mpi=OFF ;;
@@ -108,10 +117,20 @@ parse_options() {
     done
     [[ $link != none || $cpu == ON ]] || refuse "--link none with --no-cpu leaves no back end"
     [[ $link != none || -z $arch$cuda ]] || refuse "--link none has no use for --arch or --cuda"
-    if [[ -z $prefix ]]; then
+    if $removing && { $hooks || $deps || [[ -n $solver_option$build ]]; }; then
+        refuse "--remove-hooks goes with --prefix alone"
+    fi
+    solver=true
+    if $hooks || $removing; then
+        [[ -n $solver_option ]] || solver=false
+        prefix=${prefix:-/opt/gpusolve}
+        [[ $prefix != *[][*?#\"\\]* ]] ||
+            refuse "slurm.conf cannot name hooks under a --prefix that holds any of [ ] * ? # \" \\"
+    elif [[ -z $prefix ]]; then
         ((EUID == 0)) && prefix=/opt/gpusolve || prefix=${HOME:?set it, or give --prefix}/.local/opt/gpusolve
     fi
     destdir=${DESTDIR:+$(absolute "$DESTDIR")}
+    destdir=${destdir%/}
     unset DESTDIR
 }
 
@@ -121,6 +140,7 @@ install_dependencies() {
     # A site's own MPI and Lmod are left to serve.
     [[ $mpi == OFF ]] || command -v mpicc >/dev/null || groups+=(mpi)
     lmod_init_script >/dev/null || groups+=(module)
+    $solver || groups=(hooks)
     say "Checking packages"
     install_packages "${groups[@]}" || exit 1
 }
@@ -141,6 +161,14 @@ check_machine() {
     ! $demo || lmod_init_script >/dev/null || die "--demo needs Lmod; add --deps"
 }
 
+# build_targets FOLDER TARGET...
+build_targets() {
+    # nproc would obey OMP_NUM_THREADS, which many sites set to 1.
+    cmake --build "$1" --target "${@:2}" \
+        --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}" ||
+        die "the build failed; nothing was installed"
+}
+
 compile() {
     local options=(-DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}" -DGPUSOLVE_CUDA_ROOT="$cuda"
         -DGPUSOLVE_MPI="$mpi" -DGPUSOLVE_CPU="$cpu")
@@ -156,10 +184,7 @@ compile() {
     flavour="link $link, CPU only"
     [[ $link == none ]] || flavour="link $link, $arch, CUDA $cuda_version"
     say "Building gpusolve $version ($flavour)"
-    # nproc would obey OMP_NUM_THREADS, which many sites set to 1.
-    cmake --build "$build" --target gpusolve gpusolve_cli \
-        --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(env -u OMP_NUM_THREADS nproc)}" ||
-        die "the build failed; nothing was installed"
+    build_targets "$build" gpusolve gpusolve_cli gpusolve_mps
 }
 
 # write_modulefile MODULEDIR FILE
@@ -190,6 +215,7 @@ verify_on_gpu() {
 verify_tree() {
     local failed="verification failed, so nothing was installed and $destdir$prefix is as it was"
     caveat=''
+    [[ $verify == none ]] || "$stage/bin/gpusolve-mps" --version >/dev/null || die "$failed"
     if [[ $verify == none ]]; then
         caveat="This build is unverified. To verify it, run: gpusolve selftest"
     elif [[ $link != none ]] && has_gpu; then
@@ -244,6 +270,11 @@ run_demo() {
 
 parse_options "$@"
 version=$(<"$source_dir/VERSION")
+if $hooks || $removing; then check_node; fi
+if $removing; then
+    remove_hooks
+    exit
+fi
 ! $deps || install_dependencies
 check_machine
 
@@ -254,10 +285,17 @@ trap 'discard_queued_files; rm -rf "$scratch"' EXIT
 build=${build:-$scratch/build}
 stage=$scratch/stage
 
+! $hooks || stage_hooks
+if ! $solver; then
+    say "Installing the hooks alone. For the solver, run install.sh without --hooks."
+    publish_hooks
+    exit
+fi
 compile
 stage_tree
 verify_tree
 publish_tree
+! $hooks || publish_hooks
 ! $demo || run_demo
 [[ -z $caveat ]] || say "$caveat"
 say "To use it:"

@@ -3,7 +3,10 @@
 # full disk harms nothing, and then renamed, so a running job keeps the file that it has open.
 
 # The files that an install put in its prefix, one a line. Nothing else there is ever removed.
-manifest=share/gpusolve/manifest
+# The solver and the hooks each have a list, and a file stays while either names it.
+solver_manifest=share/gpusolve/manifest
+hooks_manifest=share/gpusolve/hooks-manifest
+manifest=$solver_manifest
 pending_copies=()
 pending_destinations=()
 
@@ -34,15 +37,22 @@ queue_tree() {
     done < <(grep -v ^modulefiles/ "$1/$manifest"; grep ^modulefiles/ "$1/$manifest")
 }
 
+# remove_unlisted_files PREFIX: of the files named on standard input, those that no manifest has.
+remove_unlisted_files() {
+    local file
+    while IFS= read -r file; do
+        [[ -n $file && /$file/ != */../* && (! -d $1/$file || -L $1/$file) ]] || continue
+        grep -qsxF -e "$file" "$1/$solver_manifest" "$1/$hooks_manifest" || rm -f -- "$1/$file"
+    done
+}
+
 # publish_queued_files PREFIX: also removes what only the earlier install had.
 publish_queued_files() {
-    local earlier='' file i
+    local earlier='' i
     [[ ! -f $1/$manifest ]] || earlier=$(<"$1/$manifest")
     for i in "${!pending_copies[@]}"; do
         mv -fT -- "${pending_copies[i]}" "${pending_destinations[i]}"
     done
-    while IFS= read -r file; do
-        [[ -n $file && /$file/ != */../* && (! -d $1/$file || -L $1/$file) ]] || continue
-        grep -qxF -e "$file" "$1/$manifest" || rm -f -- "$1/$file"
-    done <<<"$earlier"
+    pending_copies=() pending_destinations=()
+    remove_unlisted_files "$1" <<<"$earlier"
 }

@@ -37,7 +37,8 @@ END
 @test "--help and docs/install.md name every option" {
     run install_sh --help
     assert_success
-    for option in prefix deps demo link arch cuda moduledir depends-on no-mpi no-cpu verify build-dir; do
+    for option in prefix deps demo link arch cuda moduledir depends-on no-mpi no-cpu verify build-dir \
+        hooks remove-hooks; do
         assert_output --partial "--$option "
         assert grep -q -e "\`--$option" "$GPUSOLVE_TEST_SOURCE/docs/install.md"
     done
@@ -58,11 +59,15 @@ END
     fails_with 2 "sm_80,sm_90, not '9.0'" --arch 9.0
     fails_with 2 "sm_80,sm_90, not 'sm_90,'" --arch sm_90,
     fails_with 2 "cannot hold a colon" --prefix "$prefix:x"
+    fails_with 2 "slurm.conf cannot name hooks" --hooks --prefix "$prefix#x"
+    fails_with 2 "slurm.conf cannot name hooks" --hooks --prefix "${prefix}[1]"
 }
 
 @test "options that contradict each other are refused" {
     fails_with 2 "leaves no back end" --link none --no-cpu
     fails_with 2 "no use for --arch" --link none --arch sm_90
+    fails_with 2 "goes with --prefix alone" --remove-hooks --hooks
+    fails_with 2 "goes with --prefix alone" --remove-hooks --demo
 }
 
 @test "a prefix that cannot be made is reported before the build" {
@@ -111,4 +116,9 @@ END
     assert_failure 1
     assert_line --regexp '^  dnf install .*cmake .*openblas-devel .*zlib-devel$'
     refute_output --partial openmpi
+
+    run env PATH="$BATS_TEST_TMPDIR/bin" DESTDIR="$prefix" "$GPUSOLVE_TEST_SOURCE/install.sh" \
+        --deps --hooks
+    assert_failure 1
+    assert_line '  dnf install cmake gcc glibc-devel make'
 }

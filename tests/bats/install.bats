@@ -56,9 +56,10 @@ fingerprint() {
 @test "the prefix has its layout, readable by all whatever the umask" {
     umask 077
     install_unverified
-    for file in bin/gpusolve include/gpusolve.h lib/libgpusolve.so{,.0} lib/pkgconfig/gpusolve.pc \
+    for file in bin/gpusolve{,-mps} include/gpusolve.h lib/libgpusolve.so{,.0} lib/pkgconfig/gpusolve.pc \
         lib/cmake/gpusolve/gpusolveConfig.cmake "modulefiles/gpusolve/$version.lua" \
-        share/man/man1/gpusolve.1 share/gpusolve/{jobscripts/one-gpu.sbatch,examples/host.c}; do
+        share/bash-completion/completions/gpusolve{,-mps} share/man/man1/gpusolve{,-mps}.1 \
+        share/gpusolve/{jobscripts/one-gpu.sbatch,examples/host.c}; do
         assert [ -f "$prefix/$file" ]
     done
     assert_equal "$(find "$prefix" ! -perm -o=r -o -name '.*')" ""
@@ -69,6 +70,8 @@ fingerprint() {
     mv "$prefix" "moved tree"
     load_from "$PWD/moved tree/modulefiles" "$PWD/moved tree"
     assert [ -f "$GPUSOLVE_JOBSCRIPTS/one-gpu.sbatch" ]
+    assert_equal "$(command -v gpusolve-mps)" "$PWD/moved tree/bin/gpusolve-mps"
+    assert_equal "$(gpusolve-mps --version)" "gpusolve-mps $version"
 
     unset CPATH LIBRARY_PATH
     cmake -S "$GPUSOLVE_EXAMPLES" -B by-cmake
@@ -200,6 +203,19 @@ fingerprint() {
     assert_failure 1
     assert_output --partial "is as it was"
     assert_equal "$(fingerprint)" "$before"
+}
+
+@test "--hooks with a solver's option installs both, and each outlives a change to the other" {
+    export DESTDIR=$PWD/node
+    install_unverified --hooks
+    assert [ -f node/etc/gpusolve/mps.conf ]
+    install_unverified
+    assert [ -x "node$prefix/libexec/gpusolve/epilog.sh" ]
+
+    "$GPUSOLVE_TEST_SOURCE/install.sh" --remove-hooks --prefix "$prefix"
+    assert_equal "$(find "node$prefix" ! -type d -printf '%P\n' | LC_ALL=C sort)" \
+        "$(<"node$prefix/share/gpusolve/manifest")"
+    load_from "$DESTDIR$prefix/modulefiles" "$DESTDIR$prefix"
 }
 
 @test "--no-mpi builds a command that needs no MPI" {
