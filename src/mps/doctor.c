@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -106,12 +107,26 @@ static void check_directory(struct findings *findings, const char *key, const ch
         finding_add(findings, PROBLEM, key, OWNERSHIP_FIX, "%s", cause.text);
 }
 
+static void check_swappable_log_dir(struct findings *findings, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 ||
+        (status.st_uid == 0 && (status.st_mode & (S_IFMT | S_IWGRP | S_IWOTH)) == S_IFDIR))
+        finding_add(findings, FINE, "log_dir", NULL, "%s", path);
+    else
+        finding_add(findings, PROBLEM, "log_dir", "make it a directory of root's, mode 755",
+                    "%s is a link, or others can write it", path);
+}
+
 static void check_directories(struct findings *findings, const struct config *config)
 {
     enum { LONGEST = LONGEST_PIPE_DIRECTORY + 1 - sizeof "/4294967295/mps/pipe99" };
     char existing[PATH_SIZE];
     check_directory(findings, "runtime_dir", config->runtime_dir);
-    check_directory(findings, "log_dir", config->log_dir);
+    if (trust_has_group_parent(config->log_dir))
+        check_swappable_log_dir(findings, config->log_dir);
+    else
+        check_directory(findings, "log_dir", config->log_dir);
     if (strlen(config->runtime_dir) > LONGEST)
         finding_add(
             findings, PROBLEM, "path length", "choose a shorter runtime_dir",

@@ -94,27 +94,29 @@ static bool write_logs(int file, const struct job *job, const char *summary)
 void logs_keep(const struct config *config, const struct job *job, const char *summary)
 {
     struct cause cause;
-    if (!trust_make_directory(config->log_dir, &cause)) {
+    int directory = trust_open_directory(config->log_dir, &cause);
+    if (directory < 0) {
         say(LOG_WARNING, "job %s: cannot keep the logs: %s", job->name, cause.text);
         return;
     }
-    char stamp[32], path[PATH_SIZE + 80];
+    char stamp[32], name[NAME_MAX + 1];
     struct timespec now;
     struct tm calendar;
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", gmtime_r(&now.tv_sec, &calendar));
-    TEXT_FORMAT(path, "%s/job-%s-%s.%06ldZ.log", config->log_dir, job->name, stamp,
-                now.tv_nsec / 1000);
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    TEXT_FORMAT(name, "job-%s-%s.%06ldZ.log", job->name, stamp, now.tv_nsec / 1000);
+    int file = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file >= 0 && write_logs(file, job, summary)) {
         file_grant(file, job->account.uid, R_OK);
-        say(LOG_NOTICE, "job %s: the logs are in %s", job->name, path);
+        say(LOG_NOTICE, "job %s: the logs are in %s/%s", job->name, config->log_dir, name);
     } else {
-        say(LOG_WARNING, "job %s: cannot write %s: %s", job->name, path, strerror(errno));
+        say(LOG_WARNING, "job %s: cannot write %s/%s: %s", job->name, config->log_dir, name,
+            strerror(errno));
     }
     file_close(file);
 
-    DIR *listing = opendir(config->log_dir);
+    DIR *listing = directory_list(directory, ".");
+    file_close(directory);
     while (listing && drop_oldest(listing))
         ;
     directory_close(listing);

@@ -20,6 +20,7 @@ static const char usage[] =
     "      --optional                   without MPS, warn and run all the same\n"
     "  status [--json]                  jobs, GPUs, daemons, servers and clients\n"
     "  doctor                           check this node, and say how to mend it\n"
+    "  --help, --version\n"
     "\n"
     "For Slurm's hooks:\n"
     "  start [--job ID --uid UID --gpus LIST]   LIST holds Slurm indices or UUIDs\n"

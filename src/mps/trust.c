@@ -1,11 +1,13 @@
 #include "mps/trust.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "mps/files.h"
 #include "mps/text.h"
 
 enum { MOST_LINKS = 40 };
@@ -83,4 +85,42 @@ bool trust_if_root(const char *path, struct cause *cause)
 bool trust_make_directory(const char *path, struct cause *cause)
 {
     return walk(path, geteuid(), TO_MAKE, cause);
+}
+
+static bool cut_last_name(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (slash)
+        slash[slash == path] = '\0';
+    return slash != NULL;
+}
+
+bool trust_has_group_parent(const char *path)
+{
+    char parent[PATH_MAX];
+    struct stat status;
+    struct cause unwanted;
+    return TEXT_FORMAT(parent, "%s", path) && cut_last_name(parent) &&
+           lstat(parent, &status) == 0 && status.st_uid == 0 &&
+           (status.st_mode & (S_IFMT | S_IWGRP | S_IWOTH)) == (S_IFDIR | S_IWGRP) &&
+           cut_last_name(parent) && trust_passage(parent, &unwanted);
+}
+
+int trust_open_directory(const char *path, struct cause *cause)
+{
+    struct stat status;
+    bool may_be_swapped = trust_has_group_parent(path);
+    if (!may_be_swapped && !trust_make_directory(path, cause))
+        return -1;
+    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | (may_be_swapped ? O_NOFOLLOW : 0);
+    int directory = mkdir(path, 0755) == 0 || errno == EEXIST ? open(path, flags) : -1;
+    if (directory < 0 || fstat(directory, &status) != 0)
+        cause_set(cause, "%s: %s", path, strerror(errno));
+    else if ((status.st_uid != 0 && status.st_uid != geteuid()) ||
+             (status.st_mode & (S_IWGRP | S_IWOTH)))
+        cause_set(cause, "%s is writable by other users", path);
+    else
+        return directory;
+    file_close(directory);
+    return -1;
 }

@@ -16,4 +16,11 @@ bool trust_passage(const char *path, struct cause *cause);
 /* Makes a directory and its parents, mode 0755, where only root and the caller can interfere. */
 bool trust_make_directory(const char *path, struct cause *cause);
 
+/* Whether `path` lies directly in a directory that is safe but for being writable by its group, as
+ * /var/log is on Ubuntu. Such a path is safe to use through trust_open_directory alone. */
+bool trust_has_group_parent(const char *path);
+
+/* Makes and opens a directory that only root and the caller can write, also in such a parent. */
+int trust_open_directory(const char *path, struct cause *cause);
+
 #endif
