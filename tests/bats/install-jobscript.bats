@@ -5,14 +5,19 @@ load ../support/common
 load ../support/slurm
 
 setup_file() {
-    local reason
-    [[ -n ${GPUSOLVE_ROOT:-} ]] || skip "needs an installed tree"
-    reason=$(slurm_available) || skip "$reason"
+    [[ -n ${GPUSOLVE_ROOT:-} ]] && slurm_available || return 0
     # Slurm only needs some device file to hand out as GPU 0.
     mkdir "$BATS_FILE_TMPDIR/slurm"
     mknod "$BATS_FILE_TMPDIR/gpu0" c 1 3
     echo "Name=gpu File=$BATS_FILE_TMPDIR/gpu0" >"$BATS_FILE_TMPDIR/slurm/gres.conf"
     SLURM_TEST_GRES=gpu:1 slurm_start "$BATS_FILE_TMPDIR" GresTypes=gpu
+}
+
+# Bats 1.8 cannot skip in setup_file.
+setup() {
+    local reason
+    [[ -n ${GPUSOLVE_ROOT:-} ]] || skip "needs an installed tree"
+    reason=$(slurm_available) || skip "$reason"
 }
 
 teardown_file() {

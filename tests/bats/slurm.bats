@@ -6,14 +6,20 @@ load ../support/command
 load ../support/slurm
 
 setup_file() {
-    local reason
-    require_mpi
-    reason=$(slurm_available) || skip "$reason"
+    slurm_available || return 0
     slurm_start "$BATS_FILE_TMPDIR"
     cd "$BATS_FILE_TMPDIR" || return
     py 'save(A=random(20000, 9, 9), B=random(20000, 9))'
     gpusolve solve A.npy B.npy -o expected.npy
     export A=$PWD/A.npy B=$PWD/B.npy EXPECTED=$PWD/expected.npy
+}
+
+# Bats 1.8 cannot skip in setup_file.
+setup() {
+    local reason
+    require_mpi
+    reason=$(slurm_available) || skip "$reason"
+    mkdir "$BATS_TEST_TMPDIR/work" && cd "$BATS_TEST_TMPDIR/work" || return
 }
 
 teardown_file() {
@@ -59,6 +65,23 @@ assert_solved_by() {
     exec 8>&-
     assert_regex "$ended" '^(137|143)$'
     assert_files never list pid0 pid1
+}
+
+@test "a signal to one rank stops all of them in order" {
+    require_pmix
+    mkfifo never
+    printf '%s\n' 'never X.npy' 'never Y.npy' >list
+    step --mpi=pmix -n 2 bash -c 'echo $$ >pid$SLURM_PROCID
+        exec gpusolve solve --list list --rhs rowsum' 2>log 3>&- &
+    local launcher=$! ended=0
+    exec 8>never
+    kill -TERM "$(cat pid1)"
+    wait "$launcher" || ended=$?
+    exec 8>&-
+    assert_equal "$ended" 143
+    run cat log
+    assert_one_message "stopped by a signal"
+    assert_files never list log pid0 pid1
 }
 
 @test "tasks that MPI cannot connect are refused, with both ways out" {

@@ -1,0 +1,153 @@
+#!/usr/bin/env bats
+# Every job script, submitted by an unprivileged user to a Slurm of two nodes with stand-in GPUs.
+# shellcheck disable=SC2030,SC2031,SC2154 # `submit` sets job, in each test anew
+
+load ../support/common
+load ../support/command
+load ../support/mps
+load ../support/slurm
+load ../support/slurm-mps
+
+setup_file() {
+    cluster_is_possible || return 0
+    cluster_prepare
+    mps_make_standin_node "$CLUSTER/node1" 2
+    mps_make_standin_node "$CLUSTER/node2" 2
+    SLURM_TEST_GRES="gpu:2 gpu:2" cluster_start \
+        "NodeName=node1 Name=gpu File=$CLUSTER/node1/root/dev/nvidia[0-1]" \
+        "NodeName=node2 Name=gpu File=$CLUSTER/node2/root/dev/nvidia[0-1]"
+}
+
+# submit_endless TEMPLATE SBATCH_OPTION...: it solves the first line, and waits for the second's A.
+submit_endless() {
+    local list=$1.list
+    [[ -e never ]] || mkfifo never
+    cp "$GPUSOLVE_EXAMPLES/bridge.mtx" .
+    printf '%s\n' "bridge.mtx $1-first.txt" "never $1-second.txt" >"$list"
+    submit_template "$@" -- --list "$list" --rhs rowsum
+    wait_until test -e "$1-first.txt"
+}
+
+# assert_stopped_by_usr1 TEMPLATE
+assert_stopped_by_usr1() {
+    assert_job_ends FAILED
+    assert_equal "$(job_exit_status)" $((128 + $(kill -l USR1)))
+    assert [ -s "$1-first.txt" ]
+    assert [ ! -e "$1-second.txt" ]
+    # Ranks say this once they have all heard of the signal.
+    [[ $1 == one-gpu ]] || assert_equal "$(grep -c '^gpusolve: .*stopped by a signal' "$job.out")" 1
+}
+
+# assert_shared_batch RANKS
+assert_shared_batch() {
+    assert_job_ends COMPLETED
+    assert_solved "gpusolve-$job.json" 64 "$1"
+    py 'import sys
+a, b, x = (np.load(f"example-{sys.argv[1]}-{name}.npy") for name in "ABX")
+assert np.allclose(np.einsum("sij,sj->si", a, x), b)' "$job"
+}
+
+@test "one-gpu.sbatch solves the example, or its arguments" {
+    submit_template one-gpu
+    assert_job_ends COMPLETED
+    assert_solved "gpusolve-$job.json" 1 1
+    submit_template one-gpu -- "$CLUSTER"/module/share/gpusolve/examples/bridge{.mtx,-source.csv} \
+        -o 'the X.npy'
+    assert_job_ends COMPLETED
+    py 'assert np.allclose(np.load("the X.npy").ravel(), [12, 8, 4, 6])'
+}
+
+@test "mps-srun.sbatch runs 16 ranks under the site's MPS" {
+    require_pmix
+    submit_template mps-srun --nodelist=node1
+    assert_shared_batch 16
+    assert_clients 1 16 "$(gpu node1 0)"
+    assert_nothing_left
+}
+
+@test "mps-mpirun.sbatch runs 16 ranks under MPS at a site without hooks" {
+    disable_hooks prolog epilog
+    submit_template mps-mpirun --nodelist=node1
+    assert_shared_batch 16
+    assert_clients 1 16 "$(gpu node1 0)"
+    wait_until has_no_processes
+}
+
+@test "multi-node.sbatch spreads its ranks over both nodes' GPUs" {
+    require_pmix
+    submit_template multi-node
+    assert_shared_batch 8
+    assert_clients 1 2 "$(gpu node1 0)" "$(gpu node1 1)" "$(gpu node2 0)" "$(gpu node2 1)"
+    assert_nothing_left
+}
+
+@test "any-program.sbatch runs the example, or its arguments" {
+    submit_template any-program --nodelist=node1
+    local example=$job
+    submit_template any-program --nodelist=node2 --ntasks=2 -- sh -c 'mps-client; exit 7'
+    assert_job_ends FAILED
+    assert_equal "$(job_exit_status)" 7
+    assert_clients 1 2 "$(gpu node2 0)"
+    job=$example
+    assert_job_ends COMPLETED
+    assert_clients 1 8 "$(gpu node1 0)"
+}
+
+# Slurm looks at time limits every 30 seconds, so these share one wait.
+@test "Slurm's early signal stops ranks in order, and a time-out leaves nothing" {
+    require_pmix
+    submit_endless mps-srun --ntasks=3
+    local with_srun=$job
+    submit_endless mps-mpirun --ntasks=3
+    local with_mpirun=$job
+    submit_endless one-gpu
+    local alone=$job
+    submit_script --gres=gpu:1 --time=30 <<<'gpusolve-mps exec -- mps-client 300'
+    wait_until clients_reported 1
+
+    scontrol update "JobId=$with_srun,$with_mpirun,$alone" TimeLimit=2
+    scontrol update "JobId=$job" EndTime=now+1
+    wait_until job_has_ended "$job" || true
+    assert_job_ends TIMEOUT
+    job=$with_srun assert_stopped_by_usr1 mps-srun
+    job=$with_mpirun assert_stopped_by_usr1 mps-mpirun
+    job=$alone assert_stopped_by_usr1 one-gpu
+    assert_nothing_left
+}
+
+@test "the early signal stops ranks on several nodes in order, at a site without hooks" {
+    require_pmix
+    disable_hooks prolog epilog
+    submit_endless multi-node --ntasks-per-node=2
+    as_user scancel --batch --signal=USR1 "$job"
+    assert_stopped_by_usr1 multi-node
+    wait_until has_no_processes
+}
+
+@test "array.sbatch solves the example" {
+    submit_template array
+    assert_job_ends COMPLETED
+    local task
+    for task in {0..3}; do
+        assert_solved "gpusolve-$job-$task.json" 2 1
+    done
+    py 'import sys
+for i in range(1, 9):
+    assert np.allclose(np.loadtxt(f"example-{sys.argv[1]}-X{i}.txt"), [12, 8, 4, 6])' "$job"
+}
+
+@test "array.sbatch solves each line of a list once, and refuses a range with gaps" {
+    mkdir -m 777 'my data'
+    cp "$GPUSOLVE_EXAMPLES/bridge.mtx" 'my data/A 1.mtx'
+    printf '%s\n' '# A X' '"A 1.mtx" X0.txt' '' '"A 1.mtx" X1.txt' >'my data/list'
+    submit_template array --array=1 -- 'my data/list' --rhs rowsum
+    local refused=$job
+    submit_template array --array=0-2 -- 'my data/list' --rhs rowsum
+    assert_job_ends COMPLETED
+    assert_solved "gpusolve-$job-0.json" 1 1
+    assert_solved "gpusolve-$job-1.json" 1 1
+    assert [ ! -e "gpusolve-$job-2.json" ]
+    py 'assert np.allclose([np.loadtxt(f"my data/X{i}.txt") for i in (0, 1)], 1)'
+    assert_job_ends FAILED "$refused"
+    assert grep -q 'must count from 0' "$refused.out"
+}
