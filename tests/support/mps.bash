@@ -28,7 +28,8 @@
 #   ignore-quit, ignore-term   the daemon stays after quit; daemon, server and nvidia-smi after TERM
 #   terminate-refuse           terminate_client fails
 #   server-refuse              a new server exits with 1, and its client gets error 805
-#   server-fault, server-stays the server's status is FAULT; it outlives quit
+#   server-fault               the server's status is FAULT, and a new one logs a fatal error
+#   server-stays               the server outlives quit
 #   server-zombie, client-zombie   a new one becomes a zombie whose thread holds the GPU
 #   client-ignore-term
 #   health-fail, health-hang   nvidia-smi without arguments; for the whole node only
@@ -77,7 +78,7 @@ mps_make_node() {
 }
 
 mps_make_real_node() (
-    local node=$1 client control
+    local node=$1 client control PATH=$PATH:/usr/local/nvidia/bin
     umask 022
     client=$(mps_compile real-client "$MPS_SUPPORT/nvidia/real/client.c") &&
         control=$(mps_real_control_program) &&

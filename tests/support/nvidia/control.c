@@ -44,6 +44,8 @@ int server_main(void)
         return 1;
     }
     log_line("server.log", "Server has started");
+    if (fault("server-fault"))
+        log_line("server.log", "Server is handling a fatal GPU error.");
     if (write(STDOUT_FILENO, "", 1) != 1 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return 1;
     if (fault("server-zombie"))

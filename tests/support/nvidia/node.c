@@ -36,15 +36,15 @@ const char *node_path(const char *format, ...)
     return path;
 }
 
-static void read_gpu(const char *path, struct gpu *gpu)
+/* The UUID comes from NODE/uuids, since the driver's file may withhold it. */
+static void read_gpu(const char *path, FILE *uuids, struct gpu *gpu)
 {
     char line[256], minor[16] = "";
     *gpu = (struct gpu){0};
-    FILE *file = fopen(path, "re");
+    FILE *file = fscanf(uuids, "%63s", gpu->uuid) == 1 ? fopen(path, "re") : NULL;
     if (!file)
         return;
     while (fgets(line, sizeof line, file)) {
-        sscanf(line, "GPU UUID: %63s", gpu->uuid);
         sscanf(line, "Bus Location: %15s", gpu->bus);
         sscanf(line, "Device Minor: %15s", minor);
     }
@@ -66,8 +66,11 @@ int node_gpus(struct gpu gpus[MAX_GPUS])
     int count = 0;
     if (glob(node_path("root/proc/driver/nvidia/gpus/*/information"), 0, NULL, &found) != 0)
         return 0;
-    for (; count < MAX_GPUS && count < (int)found.gl_pathc; count++)
-        read_gpu(found.gl_pathv[count], &gpus[count]);
+    FILE *uuids = fopen(node_path("uuids"), "re");
+    for (; uuids && count < MAX_GPUS && count < (int)found.gl_pathc; count++)
+        read_gpu(found.gl_pathv[count], uuids, &gpus[count]);
+    if (uuids)
+        fclose(uuids);
     globfree(&found);
     return count;
 }

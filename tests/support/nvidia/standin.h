@@ -12,7 +12,7 @@
 
 #define PRINTF_LIKE(n) __attribute__((format(printf, n, (n) + 1)))
 
-enum { MAX_GPUS = 16, MAX_INSTANCES = 7, UUID_SIZE = 64, MESSAGE_SIZE = 8192 };
+enum { MAX_GPUS = 17, MAX_INSTANCES = 7, UUID_SIZE = 64, MESSAGE_SIZE = 8192 };
 
 struct gpu {
     char uuid[UUID_SIZE];
