@@ -7,6 +7,7 @@
 #define PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
 #define LOG_VARIABLE "CUDA_MPS_LOG_DIRECTORY"
 #define DEVICES_VARIABLE "CUDA_VISIBLE_DEVICES"
+#define THREADS_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 
 /* The cheapest request that only a live daemon answers. */
 #define CONTROL_PING "get_server_list"

@@ -9,6 +9,7 @@
 #include "mps/inventory.h"
 #include "mps/numbering.h"
 #include "mps/own.h"
+#include "mps/policy.h"
 #include "mps/smi.h"
 #include "mps/task.h"
 #include "mps/text.h"
@@ -71,6 +72,7 @@ static void load_site_job(const struct config *config, struct job *job, struct c
                   "there is no record of job %s in %s: it has no GPU on this node, or the "
                   "site's prolog did not run",
                   name, config->runtime_dir);
+        job->shares_gpus = policy_task_shares_gpus(absence);
     } else if (loading == JOB_LOADED && job->account.uid != geteuid() && geteuid() != 0) {
         cause_set(absence, "job %s belongs to another user, uid %u", name, job->account.uid);
         job_init(job, "", "");
@@ -144,13 +146,15 @@ static bool set_limits(const struct config *config, const struct options *option
         return FAIL(cause,
                     "a share needs the number of ranks on the node, which this launcher does "
                     "not give; give a figure");
+    if (mebibytes == SHARE && text_starts_with(uuid, "MIG-"))
+        return FAIL(cause, "--memory share cannot tell a MIG instance's memory; give a size");
     if (mebibytes == SHARE && !smi_memory_mebibytes(config, uuid, &total, cause))
         return FAIL(cause, "--memory share cannot tell the GPU's memory: %s; give a size",
                     cause->text);
     if (percentage != UNLIMITED) {
         TEXT_FORMAT(text, "%" PRId64,
                     percentage == SHARE ? divide_up(100, task->sharers) : percentage);
-        set_variable("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", text);
+        set_variable(THREADS_VARIABLE, text);
     }
     if (mebibytes != UNLIMITED) {
         mebibytes = mebibytes == SHARE ? (int64_t)total / task->sharers : mebibytes;
@@ -160,6 +164,20 @@ static bool set_limits(const struct config *config, const struct options *option
         set_variable("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", text);
     }
     return true;
+}
+
+/* Clients draw connections from one pool, two each by default. The driver may grant fewer than were
+ * asked for, so this is no refusal. */
+static void warn_of_connections(const struct config *config, const struct task *task)
+{
+    uint64_t each = 0;
+    if (task->rank == 0 &&
+        text_to_number(text_variable("CUDA_DEVICE_MAX_CONNECTIONS"), INT32_MAX, &each) &&
+        (int64_t)each * task->sharers > 2 * (int64_t)config->max_clients)
+        say(LOG_WARNING,
+            "warning: with CUDA_DEVICE_MAX_CONNECTIONS=%" PRIu64 ", MPS may not serve %d ranks on "
+            "one GPU; lower it if they fail with CUDA error 808 or 809",
+            each, task->sharers);
 }
 
 enum attachment { ATTACHED, WITHOUT_MPS, REFUSED };
@@ -194,6 +212,7 @@ static enum attachment attach(const struct config *config, const struct request 
     }
     if (!has_daemon)
         return WITHOUT_MPS;
+    warn_of_connections(config, &task);
     return set_limits(config, options, &task, uuid, cause) ? ATTACHED : REFUSED;
 }
 

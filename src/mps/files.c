@@ -142,6 +142,19 @@ static bool unlink_entry(int directory, const char *name)
            unlinkat(directory, name, AT_REMOVEDIR) == 0;
 }
 
+/* After a failed unlink_entry. A mount point gives EBUSY instead, even a bind mount. */
+static bool was_full_directory(void)
+{
+    return errno == ENOTEMPTY || errno == EEXIST;
+}
+
+/* So that its owner cannot fill it as fast as it is emptied. */
+static void confiscate(DIR *listing)
+{
+    if (geteuid() == 0 && fchown(dirfd(listing), 0, 0) == 0)
+        fchmod(dirfd(listing), 0700);
+}
+
 /* Empties one directory of `top` by unlinking what it can and moving the rest up into `top`. So no
  * depth uses up descriptors or stack, and a mount, which cannot be moved, is never entered. */
 static bool flatten(int top, const char *name, dev_t device, unsigned long *moved)
@@ -150,8 +163,7 @@ static bool flatten(int top, const char *name, dev_t device, unsigned long *move
     struct stat status;
     bool progressed = false;
     if (listing && fstat(dirfd(listing), &status) == 0 && status.st_dev == device) {
-        if (geteuid() == 0 && fchown(dirfd(listing), 0, 0) == 0)
-            fchmod(dirfd(listing), 0700);
+        confiscate(listing);
         for (const char *entry; (entry = directory_next(listing));) {
             char spare[32];
             TEXT_FORMAT(spare, "removing-%ld-%lu", (long)getpid(), (*moved)++);
@@ -167,15 +179,19 @@ bool tree_remove(int directory, const char *name)
 {
     if (unlink_entry(directory, name))
         return true;
-    DIR *top = directory_list(directory, name);
+    DIR *top = was_full_directory() ? directory_list(directory, name) : NULL;
+    if (!top)
+        return false;
+    confiscate(top);
     struct stat status;
     unsigned long moved = 0;
-    for (bool progressed = top && fstat(dirfd(top), &status) == 0; progressed;) {
+    for (bool progressed = fstat(dirfd(top), &status) == 0; progressed;) {
         progressed = false;
         rewinddir(top);
         for (const char *entry; (entry = directory_next(top));)
-            progressed |= unlink_entry(dirfd(top), entry) ||
-                          flatten(dirfd(top), entry, status.st_dev, &moved);
+            progressed |=
+                unlink_entry(dirfd(top), entry) ||
+                (was_full_directory() && flatten(dirfd(top), entry, status.st_dev, &moved));
     }
     directory_close(top);
     return unlink_entry(directory, name);

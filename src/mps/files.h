@@ -29,7 +29,7 @@ DIR *directory_list(int directory, const char *path);
 const char *directory_next(DIR *listing);
 void directory_close(DIR *listing);
 
-/* Removes a file or a tree of any depth. It follows no link and enters no other file system. */
+/* Removes a file or a tree of any depth. It follows no link and enters no mount. */
 bool tree_remove(int directory, const char *name);
 
 /* Closes every descriptor from 3 up but `kept`. */

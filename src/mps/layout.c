@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "mps/files.h"
+#include "mps/runtime.h"
 #include "mps/text.h"
 
 const char *const layout_log_files[LOG_FILE_COUNT] = {"control.log", "server.log"};
@@ -19,8 +20,10 @@ bool layout_plan(struct job *job, struct cause *cause)
             *daemon = (struct daemon){0};
             return FAIL(cause,
                         "the pipe directory %s/mps/pipe%d is too long: MPS allows %d bytes; "
-                        "choose a shorter runtime_dir",
-                        job->directory, slot, LONGEST_PIPE_DIRECTORY);
+                        "choose a shorter %s",
+                        job->directory, slot, LONGEST_PIPE_DIRECTORY,
+                        text_starts_with(job->name, OWN_JOB_PREFIX) ? "GPUSOLVE_MPS_TMPDIR"
+                                                                    : "runtime_dir");
         }
     }
     return true;

@@ -28,10 +28,8 @@ static size_t read_end(const struct job *job, int slot, const char *file, char *
     file_close(log);
     size_t length = got > 0 ? (size_t)got : 0;
     /* Clients' names get into the logs, and an admin will read these on a terminal. */
-    for (size_t i = 0; i < length; i++)
-        if ((unsigned char)text[i] < ' ' && text[i] != '\n' && text[i] != '\t')
-            text[i] = '?';
     text[length] = '\0';
+    text_make_lines_printable(text, length);
     return length;
 }
 

@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
+#include "mps/control.h"
 #include "mps/programs.h"
 #include "mps/slurm_conf.h"
 #include "mps/text.h"
 
+#define SHARDS_VARIABLE "SLURM_SHARDS_ON_NODE"
+#define SHARED_THROUGH "the GPU is shared with other jobs through gres/"
 #define COMMENT_SEPARATORS WHITE_SPACE ",;"
 #define CONSTRAINT_SEPARATORS WHITE_SPACE ",&|*[]()"
 
@@ -22,13 +25,30 @@ bool policy_wants_mps(enum mode mode, const char *comment, const char *constrain
     return true;
 }
 
-bool policy_cluster_has_shards(void)
+static bool cluster_has_gres(const char *type)
 {
     char types[PATH_SIZE], *text = slurm_conf_read(NULL);
-    bool has_shards = text && slurm_conf_value(text, "GresTypes", types, sizeof types) &&
-                      text_has_word(types, ",", "shard");
+    bool found = text && slurm_conf_value(text, "GresTypes", types, sizeof types) &&
+                 text_has_word(types, ",", type);
     free(text);
-    return has_shards;
+    return found;
+}
+
+bool policy_cluster_has_shards(void)
+{
+    return cluster_has_gres("shard");
+}
+
+bool policy_task_shares_gpus(struct cause *reason)
+{
+    if (text_variable(SHARDS_VARIABLE))
+        cause_set(reason, SHARED_THROUGH "shard");
+    else if (text_variable(THREADS_VARIABLE) && cluster_has_gres("mps"))
+        cause_set(reason, SHARED_THROUGH "mps; if you set " THREADS_VARIABLE " yourself, use "
+                                         "--threads instead");
+    else
+        return false;
+    return true;
 }
 
 bool policy_find_scontrol(const struct config *config, char *path, struct cause *cause)
@@ -63,11 +83,11 @@ static bool describes_shards(char *description)
 
 bool policy_shares_gpus(const struct config *config, const struct job *job, struct cause *reason)
 {
-    if (text_variable("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")) {
-        cause_set(reason, "the GPU is shared with other jobs through gres/mps");
+    if (text_variable(THREADS_VARIABLE)) {
+        cause_set(reason, SHARED_THROUGH "mps");
         return true;
     }
-    bool has_shards = text_variable("SLURM_SHARDS_ON_NODE") != NULL;
+    bool has_shards = text_variable(SHARDS_VARIABLE) != NULL;
     if (!has_shards && policy_cluster_has_shards()) {
         char *description = describe_job(config, job, reason);
         if (!description) {
@@ -78,6 +98,6 @@ bool policy_shares_gpus(const struct config *config, const struct job *job, stru
         free(description);
     }
     if (has_shards)
-        cause_set(reason, "the GPU is shared with other jobs through gres/shard");
+        cause_set(reason, SHARED_THROUGH "shard");
     return has_shards;
 }

@@ -11,6 +11,9 @@ bool policy_wants_mps(enum mode mode, const char *comment, const char *constrain
 /* Whether the job has only a part of its GPUs, or might have; from the prolog's variables. */
 bool policy_shares_gpus(const struct config *config, const struct job *job, struct cause *reason);
 
+/* The same from a task's variables, for a job of which the hooks have no record. */
+bool policy_task_shares_gpus(struct cause *reason);
+
 /* Whether Slurm may hand out shards, which only scontrol can tell from whole GPUs. */
 bool policy_cluster_has_shards(void);
 

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "mps/files.h"
@@ -19,7 +20,7 @@
 #define SYS_pidfd_send_signal 424
 #endif
 
-enum { SMALL_FILE = 1 << 16, LARGEST_ENVIRONMENT = 8 << 20 };
+enum { SMALL_FILE = 1 << 16, LARGEST_ENVIRONMENT = 8 << 20, READING_SECONDS = 2 };
 
 static bool parse_stat(char *text, struct process *process)
 {
@@ -113,15 +114,25 @@ bool process_set_tag(uint64_t tag)
     return setrlimit(RLIMIT_LOCKS, &(struct rlimit){tag, tag}) == 0;
 }
 
+/* Any thread that has not ended can show them; a zombie leader cannot. */
 static char *read_strings(const struct process *process, const char *file, size_t *length)
 {
     int directory = open_same(process);
-    char *strings = directory >= 0 ? file_read(directory, file, LARGEST_ENVIRONMENT, length) : NULL;
+    DIR *threads = directory >= 0 ? directory_list(directory, "task") : NULL;
+    char *strings = NULL;
+    *length = 0;
+    for (const char *thread; threads && *length == 0 && (thread = directory_next(threads));) {
+        char path[64];
+        TEXT_FORMAT(path, "%s/%s", thread, file);
+        free(strings);
+        strings = file_read(dirfd(threads), path, LARGEST_ENVIRONMENT, length);
+    }
+    directory_close(threads);
     file_close(directory);
     return strings;
 }
 
-bool process_has_variable(const struct process *process, const char *name, const char *value)
+static bool find_variable(const struct process *process, const char *name, const char *value)
 {
     size_t length = 0, name_length = strlen(name);
     char *strings = read_strings(process, "environ", &length);
@@ -133,9 +144,27 @@ bool process_has_variable(const struct process *process, const char *name, const
     return found;
 }
 
+/* The read waits for a lock that a process stuck in the driver may hold for ever. Only a fatal
+ * signal ends that wait, so a child does the reading. */
+bool process_has_variable(const struct process *process, const char *name, const char *value)
+{
+    int status = 0;
+    pid_t reader = fork();
+    if (reader == 0) {
+        descriptors_close_except(-1);
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        signal(SIGALRM, SIG_DFL);
+        alarm(READING_SECONDS);
+        _exit(!find_variable(process, name, value));
+    }
+    return reader > 0 && waitpid(reader, &status, 0) == reader && status == 0;
+}
+
 bool process_is_titled(const struct process *process, const char *prefix)
 {
-    char *title = read_strings(process, "cmdline", NULL);
+    size_t length = 0;
+    char *title = read_strings(process, "cmdline", &length);
     bool matches = title && text_starts_with(title, prefix);
     free(title);
     return matches;

@@ -32,7 +32,7 @@ void process_signal(const struct process *process, int signal_number);
 /* Marks this process and all its descendants. They can lower the tag, but not raise it. */
 bool process_set_tag(uint64_t tag);
 
-/* Whether it was started with NAME=value. */
+/* Whether it was started with NAME=value; false if that cannot be read in time. */
 bool process_has_variable(const struct process *process, const char *name, const char *value);
 
 /* Whether its command line starts with `prefix`. */

@@ -9,6 +9,7 @@
 #include "mps/own.h"
 #include "mps/runtime.h"
 #include "mps/text.h"
+#include "mps/trust.h"
 
 struct report {
     bool is_json;
@@ -136,18 +137,19 @@ int command_status(const struct request *request)
     enum config_result loaded = config_load(&config, request->config, &cause);
     if (loaded != CONFIG_GOOD)
         say(LOG_WARNING, "%s", cause.text);
-    if (loaded > CONFIG_UNKNOWN_KEY)
+    /* As with stop, a bad line must not hide the jobs: removing the hooks depends on this list. */
+    if (loaded == CONFIG_REFUSED)
         return STATUS_REFUSED;
 
     struct report report = {request->json, config.start_timeout < 2 ? config.start_timeout : 2, 0};
     fputs(report.is_json ? "{\"jobs\": [" : "", stdout);
     print_directory(&report, config.runtime_dir);
     /* Root does not read the state of users' own daemons, which they can write. */
-    if (own_runtime_dir(geteuid(), own))
+    if (own_runtime_dir(geteuid(), own) && trust_path(own, geteuid(), &cause))
         print_directory(&report, own);
     if (report.is_json)
         puts("]}");
     else if (report.jobs == 0)
         puts(geteuid() == 0 ? "no job on this node" : "no job of yours on this node");
-    return STATUS_OK;
+    return loaded == CONFIG_BAD_LINE ? STATUS_REFUSED : STATUS_OK;
 }

@@ -56,6 +56,7 @@ bool task_place(const struct config *config, const struct job *job, enum map map
         mapping_keep_nearest(job, &cpus, &slots);
 
     int rank = (int)smaller(launch.local_task, INT32_MAX - 1);
+    task->rank = rank;
     task->knows_ranks = rank < launch.local_tasks;
     task->ranks = (int)larger(launch.local_tasks, rank + 1);
     if (map == MAP_BLOCK && !task->knows_ranks)
@@ -64,6 +65,9 @@ bool task_place(const struct config *config, const struct job *job, enum map map
     task->slot = slots.at[mapping_choose(map, rank, task->ranks, slots.count, task->spread)];
     task->sharers = mapping_sharers(map, rank, task->ranks, slots.count, task->spread);
     const struct gpu *gpu = &job->gpus.at[task->slot];
+    if (!gpu->uuid[0])
+        return FAIL(cause, "the driver gives no UUID for the GPU at %s; check it with nvidia-smi",
+                    gpu->bus);
     return inventory_can_open(config, gpu->minor) ||
            FAIL(cause,
                 "this task cannot open /dev/nvidia%d (%s); ask for that GPU for the step, or "

@@ -6,6 +6,7 @@
 
 struct task {
     int slot;            /* in the job's list of GPUs */
+    int rank;            /* on this node */
     int ranks, spread;   /* on this node: how many ranks, over how many GPUs */
     int sharers;         /* ranks on this task's GPU, itself included */
     bool knows_ranks;    /* false if the launcher gives a rank and no count */

@@ -29,15 +29,22 @@ char *text_trim(char *text)
     return text;
 }
 
-void text_make_printable(char *text)
+void text_make_lines_printable(char *text, size_t length)
 {
-    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+    for (unsigned char *c = (unsigned char *)text; length > 0; c++, length--) {
         bool is_utf8_control = c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0;
         if (is_utf8_control)
             c[0] = c[1] = '?';
-        else if (*c < 0x20 || *c == 0x7f)
-            *c = strchr(WHITE_SPACE, *c) ? ' ' : '?';
+        else if ((*c < 0x20 && *c != '\n' && *c != '\t') || *c == 0x7f)
+            *c = '?';
     }
+}
+
+void text_make_printable(char *text)
+{
+    for (char *space = text; (space = strpbrk(space, WHITE_SPACE)); space++)
+        *space = ' ';
+    text_make_lines_printable(text, strlen(text));
 }
 
 bool text_to_number(const char *text, uint64_t most, uint64_t *number)

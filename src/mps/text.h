@@ -20,6 +20,9 @@ char *text_trim(char *text);
 /* Replaces control characters, so that the text stays one line and cannot steer a terminal. */
 void text_make_printable(char *text);
 
+/* The same for `length` bytes before a terminator, keeping line ends and tabs. */
+void text_make_lines_printable(char *text, size_t length);
+
 /* Decimal digits alone, of a value up to `most`. NULL is no number. */
 bool text_to_number(const char *text, uint64_t most, uint64_t *number);
 
