@@ -14,7 +14,7 @@ setup() {
     cycles=32
     [[ ${GPUSOLVE_TEST_FULL:-} != 1 ]] || cycles=1000
     run -0 "$PYTHON" "$MPS_SUPPORT/mps_soak.py" --kit "$KIT" --node "$NODE" \
-        --job "$JOB" --uid "$JOB_UID" --cycles "$cycles" --seed "${GPUSOLVE_TEST_SEED:-1}" 3>&-
+        --job "$JOB" --uid "$JOB_UID" --cycles "$cycles" --seed "${GPUSOLVE_TEST_SEED:-2}" 3>&-
     echo "# $output" >&3
     assert_nothing_left
 }
