@@ -1,0 +1,65 @@
+#include "support.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/ending.h"
+
+/* Runs the steps in a child: h holds, r releases, a is the alarm, and i and u raise INT and USR1.
+ * The child must live through `survived` of them, and die of `signal_number`. */
+static void assert_ending(const char *steps, int survived, int signal_number)
+{
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGINT, SIG_DFL);
+        ending_catch_signals();
+        for (const char *step = steps; *step; step++) {
+            if (*step == 'h')
+                ending_hold();
+            else if (*step == 'r')
+                ending_release();
+            else if (*step == 'a')
+                raise(alarm(0) > 0 ? SIGALRM : SIGKILL);
+            else
+                raise(*step == 'i' ? SIGINT : SIGUSR1);
+            if (write(ends[1], step, 1) != 1)
+                break;
+        }
+        _exit(0);
+    }
+    close(ends[1]);
+    int status = 0;
+    char done[16];
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(read(ends[0], done, sizeof done), survived);
+    assert_int_equal(WIFSIGNALED(status) ? WTERMSIG(status) : 0, signal_number);
+    close(ends[0]);
+}
+
+static void a_signal_waits_for_the_last_release(void **state)
+{
+    (void)state;
+    assert_ending("hr", 2, 0);
+    assert_ending("hru", 2, SIGUSR1);
+    assert_ending("hur", 2, SIGUSR1);
+    assert_ending("hhururh", 5, SIGUSR1);
+}
+
+static void a_second_interrupt_or_the_alarm_ends_the_wait(void **state)
+{
+    (void)state;
+    assert_ending("hiir", 2, SIGINT);
+    assert_ending("huar", 2, SIGUSR1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_signal_waits_for_the_last_release),
+        cmocka_unit_test(a_second_interrupt_or_the_alarm_ends_the_wait),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
