@@ -146,7 +146,6 @@ mps_make_standin_node() (
 mps_install_kit() {
     local program hooks=("$MPS_SUPPORT"/../../{prolog,epilog}/*.sh)
     program=$(command -v gpusolve-mps) || { echo "gpusolve-mps is not on PATH" >&2 && return 1; }
-    [[ -n ${GPUSOLVE_TEST_BIN:-} ]] || hooks=("${program%/*}"/../libexec/gpusolve/*.sh)
     install -D "$program" "$1/bin/gpusolve-mps" && install -D -t "$1/libexec/gpusolve" "${hooks[@]}"
 }
 
