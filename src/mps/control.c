@@ -2,10 +2,13 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "common/clock.h"
 #include "mps/text.h"
 #include "mps/trust.h"
+#include "mps/waiting.h"
+
+#define HIDDEN_DAEMON_SECONDS 0.5
 
 static void start(struct child *child, const struct job *job, int slot, struct command command)
 {
@@ -41,15 +44,28 @@ void control_send(struct child *child, const struct job *job, int slot, const ch
     start(child, job, slot, (struct command){.arguments = arguments, .input = line});
 }
 
+/* Where /proc hides the daemon from the user, or a container does, it may be there all the same. */
+static bool may_be_busy(const struct job *job, int slot, const struct waiting *waiting)
+{
+    struct process daemon;
+    if (process_read(job->daemons[slot].pid, &daemon))
+        return job_daemon_lives(job, slot);
+    return geteuid() != 0 && clock_seconds() < waiting->began + HIDDEN_DAEMON_SECONDS;
+}
+
 char *control_ask(const struct job *job, int slot, const char *request, double deadline,
                   struct cause *cause)
 {
+    struct waiting waiting = waiting_until(deadline);
     struct child child;
-    char *answer = NULL;
-    control_send(&child, job, slot, request);
-    if (child_finish(&child, deadline, &answer))
-        return answer;
-    free(answer);
+    /* When many ask at once, a live daemon turns some of them away. */
+    do {
+        char *answer = NULL;
+        control_send(&child, job, slot, request);
+        if (child_finish(&child, deadline, &answer))
+            return answer;
+        free(answer);
+    } while (child.pid > 0 && may_be_busy(job, slot, &waiting) && waiting_goes_on(&waiting));
     if (cause)
         *cause = child.cause;
     return NULL;

@@ -157,7 +157,8 @@ bool daemons_start(const struct config *config, struct job *job, struct cause *c
 
 bool daemons_all_answer(const struct config *config, const struct job *job)
 {
-    struct cause unwanted;
-    return job->phase == PHASE_RUNNING &&
-           find_silent(job, clock_seconds() + config->start_timeout, &unwanted) == UNKNOWN;
+    bool all_answer = job->phase == PHASE_RUNNING;
+    for (int slot = 0; slot < job->gpus.count && all_answer; slot++)
+        all_answer = control_answers(job, slot, config->start_timeout, NULL);
+    return all_answer;
 }

@@ -101,13 +101,11 @@ static bool offer_all_gpus(const struct config *config, struct job *job, struct 
 static bool site_daemon_answers(const struct config *config, const struct job *job, int slot,
                                 struct cause *cause)
 {
-    struct process daemon;
     /* A container may have the pipe directory and not the control program. */
     if (access(job->control_program, X_OK) == 0) {
         if (control_answers(job, slot, config->start_timeout, cause))
             return true;
-    } else if (process_read(job->daemons[slot].pid, &daemon) && daemon.is_alive &&
-               daemon.tag == job->tag + (uint64_t)slot) {
+    } else if (job_daemon_lives(job, slot)) {
         return true;
     } else {
         cause_set(cause, "its process is gone, and %s is missing", job->control_program);

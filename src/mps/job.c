@@ -209,6 +209,13 @@ bool job_has_daemons(const struct job *job)
     return job->tag != 0;
 }
 
+bool job_daemon_lives(const struct job *job, int slot)
+{
+    struct process daemon;
+    return process_read(job->daemons[slot].pid, &daemon) && daemon.is_alive &&
+           daemon.tag == job->tag + (uint64_t)slot;
+}
+
 bool job_list_processes(const struct job *job, struct process_list *list)
 {
     struct process_list group;

@@ -55,6 +55,8 @@ bool job_save(const struct job *job, struct cause *cause);
 /* Whether it may have processes. */
 bool job_has_daemons(const struct job *job);
 
+bool job_daemon_lives(const struct job *job, int slot);
+
 /* The daemons and all that descends from them, zombies too; to be freed with free(list->at). */
 bool job_list_processes(const struct job *job, struct process_list *list);
 

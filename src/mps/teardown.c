@@ -69,13 +69,6 @@ static bool await_daemons(const struct job *job, int repeated_signal, double dea
     return true;
 }
 
-static bool daemon_lives(const struct job *job, int slot)
-{
-    struct process daemon;
-    return process_read(job->daemons[slot].pid, &daemon) && daemon.is_alive &&
-           daemon.tag == job->tag + (uint64_t)slot;
-}
-
 /* Returns whether every daemon that answers agreed. Plain `quit` would wait for clients for ever.
  */
 static bool ask_to_quit(const struct config *config, const struct job *job, double deadline,
@@ -86,7 +79,7 @@ static bool ask_to_quit(const struct config *config, const struct job *job, doub
     int count = job->gpus.count;
     TEXT_FORMAT(request, "quit -t %d", config->stop_timeout < 1 ? 1 : (int)config->stop_timeout);
     for (int slot = 0; slot < count; slot++) {
-        if (job->phase == PHASE_RUNNING && !daemon_lives(job, slot))
+        if (job->phase == PHASE_RUNNING && !job_daemon_lives(job, slot))
             troubles_add(troubles, "the daemon for %s had died", job->gpus.at[slot].uuid);
         control_send(&children[slot], job, slot, request);
     }

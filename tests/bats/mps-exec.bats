@@ -216,6 +216,15 @@ forbid_gpus() {
     assert_equal "$(gpu_of rank 0 2 gpusolve-mps exec)" 1
 }
 
+@test "a daemon that is busy with other ranks is asked again, not replaced" {
+    prolog 0
+    mps_fault "$NODE" busy
+    for _ in {1..8}; do
+        run -0 task gpusolve-mps exec --start -- printenv CUDA_MPS_PIPE_DIRECTORY
+        assert_output "$(pipe_directory 0)"
+    done
+}
+
 @test "a daemon that hangs is a loud error" {
     prolog 0
     mps_set "$NODE" start_timeout 0.3

@@ -24,6 +24,7 @@
 #   start-refuse, start-hang   -d exits with 1, or never returns
 #   start-die, start-slow      -d succeeds, but the daemon dies, or listens only after 0.4 s
 #   log-flood                  a new daemon logs 800 kB
+#   busy                       the daemon turns two of three callers away
 #   mute                       the daemon answers nothing
 #   ignore-quit, ignore-term   the daemon stays after quit; daemon, server and nvidia-smi after TERM
 #   terminate-refuse           terminate_client fails

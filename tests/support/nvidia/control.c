@@ -14,7 +14,7 @@ int control_main(int argc, char **argv)
         fprintf(stderr, "the stand-in has no option %s\n", argv[1]);
         return 2;
     }
-    int connection = daemon_connect();
+    int connection = fault("busy") && getpid() % 3 != 0 ? -1 : daemon_connect();
     if (connection < 0) {
         fputs("Cannot find MPS control daemon process\n", stderr);
         return 1;
