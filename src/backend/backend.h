@@ -26,6 +26,16 @@ struct backend {
     /* GPU back ends only. The first sets the message unless a GPU is present. */
     enum gpu_presence (*count_devices)(int *count);
     gpusolve_error (*describe_device)(int device, gpusolve_info *info);
+
+    /* Back ends with graphs only. `systems` is NULL for a strided job, and else stays until the
+     * next bind. A run is given the job and systems of the last bind, with its stream. */
+    gpusolve_error (*plan_create)(void *state, const struct job *job,
+                                  const gpusolve_system *systems, void **plan);
+    gpusolve_error (*plan_bind)(void *state, void *plan, const struct job *job,
+                                const gpusolve_system *systems);
+    gpusolve_error (*plan_run)(void *state, void *plan, const struct job *job,
+                               const gpusolve_system *systems);
+    void (*plan_destroy)(void *state, void *plan);
 };
 
 extern const struct backend cpu_backend, cuda_backend;

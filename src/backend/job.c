@@ -31,6 +31,42 @@ struct operand job_operand(const struct job *job, const void *data, int64_t ld, 
     return operand;
 }
 
+int64_t job_options(const struct job *job)
+{
+    const bool flags[] = {job->factored,       job->row_major,      job->check,
+                          job->refine,         job->equilibrate,    job->overwrite,
+                          job->a.data != NULL, job->lu.data != NULL};
+    int64_t options = (job->type * 4 + job->engine) * 4 + job->transpose;
+    for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
+        options = 2 * options + flags[i];
+    return options;
+}
+
+bool job_same_shape(const struct job *one, const gpusolve_system *ones, const struct job *other,
+                    const gpusolve_system *others)
+{
+    if (job_options(one) != job_options(other) || one->count != other->count ||
+        one->n != other->n || one->nrhs != other->nrhs || !ones != !others)
+        return false;
+    for (int64_t i = 0; ones && others && i < one->count; i++) {
+        if (ones[i].n != others[i].n || ones[i].nrhs != others[i].nrhs)
+            return false;
+    }
+    return true;
+}
+
+bool operand_is_same(const struct operand *one, const struct operand *other)
+{
+    return one->data == other->data && one->ld == other->ld && one->stride == other->stride;
+}
+
+bool job_same_arrays(const struct job *one, const struct job *other)
+{
+    return operand_is_same(&one->a, &other->a) && operand_is_same(&one->b, &other->b) &&
+           operand_is_same(&one->x, &other->x) && operand_is_same(&one->lu, &other->lu) &&
+           one->pivots == other->pivots && one->results == other->results;
+}
+
 struct job job_slice(const struct job *job, int64_t first, int64_t count)
 {
     struct job slice = *job;

@@ -10,11 +10,17 @@
 extern "C" {
 #endif
 
+/* Pivots and the vendors' sizes are 32-bit; n is bounded so that sums of n * n terms fit 64. */
+#define JOB_LARGEST_N (INT64_C(1) << 24)
+#define JOB_LARGEST_NRHS INT64_C(2147483647)
+
 /* One matrix a system; data is NULL where the call has none. */
 struct operand {
     void *data;
     int64_t ld, stride;
 };
+
+enum graphs { GRAPHS_AUTO, GRAPHS_ON, GRAPHS_OFF };
 
 struct job {
     gpusolve_type type;
@@ -26,7 +32,10 @@ struct job {
     gpusolve_transpose transpose; /* only when factored */
     bool factored;                /* lu and pivots are inputs; otherwise outputs, if present */
     bool row_major, check, refine, equilibrate, overwrite;
+    bool is_planned; /* its arrays may be exchanged later */
+    enum graphs graphs;
     void *stream;
+    struct recording *recording; /* the CUDA back end's, while it makes a graph */
 };
 
 bool job_is_single(const struct job *job);
@@ -39,6 +48,15 @@ int64_t job_line_count(const struct job *job, int64_t columns);
 /* The operand with a zero ld or stride replaced by the packed one. */
 struct operand job_operand(const struct job *job, const void *data, int64_t ld, int64_t stride,
                            int64_t columns);
+
+/* The type, the options and which arrays there are, as one number. */
+int64_t job_options(const struct job *job);
+
+/* Whether two calls differ only in where their arrays are. The systems are NULL if strided. */
+bool job_same_shape(const struct job *one, const gpusolve_system *ones, const struct job *other,
+                    const gpusolve_system *others);
+bool job_same_arrays(const struct job *one, const struct job *other);
+bool operand_is_same(const struct operand *one, const struct operand *other);
 
 struct job job_slice(const struct job *job, int64_t first, int64_t count);
 

@@ -1,6 +1,6 @@
 # The library's code is compiled once, then archived for the command and linked as libgpusolve.so.
 add_library(gpusolve_code OBJECT
-  arguments.c context.c growth.c host.c names.c solve.c
+  arguments.c calls.c context.c growth.c host.c names.c plan.c solve.c
   ../backend/job.c ../backend/message.c ../backend/registry.c)
 set(dependencies Threads::Threads m)
 

@@ -5,12 +5,8 @@
 #include "backend/message.h"
 #include "core/growth.h"
 
-/* Pivots and the vendors' sizes are 32-bit; n is bounded so that sums of n * n terms fit 64. */
-#define LARGEST_N (INT64_C(1) << 24)
-#define LARGEST_NRHS INT64_C(2147483647)
-
-static const uint64_t known_flags =
-    GPUSOLVE_NO_CHECK | GPUSOLVE_REFINE | GPUSOLVE_EQUILIBRATE | GPUSOLVE_OVERWRITE_A;
+static const uint64_t known_flags = GPUSOLVE_NO_CHECK | GPUSOLVE_REFINE | GPUSOLVE_EQUILIBRATE |
+                                    GPUSOLVE_OVERWRITE_A | GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF;
 
 gpusolve_error arguments_begin(struct job *job, gpusolve_type type, int64_t count,
                                gpusolve_result *results, const gpusolve_options *options)
@@ -28,6 +24,9 @@ gpusolve_error arguments_begin(struct job *job, gpusolve_type type, int64_t coun
         .refine = given.flags & GPUSOLVE_REFINE,
         .equilibrate = given.flags & GPUSOLVE_EQUILIBRATE,
         .overwrite = !check && (given.flags & GPUSOLVE_OVERWRITE_A),
+        .graphs = given.flags & GPUSOLVE_GRAPHS_ON    ? GRAPHS_ON
+                  : given.flags & GPUSOLVE_GRAPHS_OFF ? GRAPHS_OFF
+                                                      : GRAPHS_AUTO,
         .stream = given.stream,
     };
     if (error)
@@ -41,6 +40,8 @@ gpusolve_error arguments_begin(struct job *job, gpusolve_type type, int64_t coun
     if (given.flags & ~known_flags)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "unknown flags 0x%" PRIx64,
                            given.flags & ~known_flags);
+    if ((given.flags & GPUSOLVE_GRAPHS_ON) && (given.flags & GPUSOLVE_GRAPHS_OFF))
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "graphs cannot be both on and off");
     if (count < 0)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "count is negative (%" PRId64 ")", count);
     if (count > 0 && !results)
@@ -108,12 +109,12 @@ static gpusolve_error check_aliases(const struct job *job)
 
 gpusolve_error arguments_check(const struct job *job)
 {
-    if (job->n < 0 || job->n > LARGEST_N)
+    if (job->n < 0 || job->n > JOB_LARGEST_N)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "n is %" PRId64 ", outside 0 to %" PRId64,
-                           job->n, LARGEST_N);
-    if (job->nrhs < 0 || job->nrhs > LARGEST_NRHS)
+                           job->n, JOB_LARGEST_N);
+    if (job->nrhs < 0 || job->nrhs > JOB_LARGEST_NRHS)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "nrhs is %" PRId64 ", outside 0 to %" PRId64,
-                           job->nrhs, LARGEST_NRHS);
+                           job->nrhs, JOB_LARGEST_NRHS);
     if (job->refine && !job->check)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "refinement needs the checks, and they need the original A");

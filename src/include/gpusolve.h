@@ -23,6 +23,7 @@ extern "C" {
 #define GPUSOLVE_API __attribute__((visibility("default")))
 
 typedef struct gpusolve_context gpusolve_context;
+typedef struct gpusolve_plan gpusolve_plan;
 
 typedef enum gpusolve_error {
     GPUSOLVE_SUCCESS = 0,
@@ -61,6 +62,13 @@ typedef enum gpusolve_transpose {
     GPUSOLVE_CONJUGATE_TRANSPOSE = 2
 } gpusolve_transpose;
 
+/* Which call a plan stands for. */
+typedef enum gpusolve_task {
+    GPUSOLVE_TASK_SOLVE = 0,
+    GPUSOLVE_TASK_FACTOR = 1,
+    GPUSOLVE_TASK_SOLVE_FACTORED = 2
+} gpusolve_task;
+
 /* How one system ended. A larger value outranks a smaller. eps is 2^-52 or 2^-23. */
 typedef enum gpusolve_status {
     GPUSOLVE_OK = 0,
@@ -90,7 +98,11 @@ enum gpusolve_flag {
     GPUSOLVE_EQUILIBRATE = 4,
     /* A may be destroyed, which saves a copy. The checks read A, so it has effect only together
      * with GPUSOLVE_NO_CHECK. */
-    GPUSOLVE_OVERWRITE_A = 8
+    GPUSOLVE_OVERWRITE_A = 8,
+    /* By default a call is replayed as a CUDA graph once its shape has come up often. With these it
+     * is from the first call, or never. The answers are the same to the bit. */
+    GPUSOLVE_GRAPHS_ON = 16,
+    GPUSOLVE_GRAPHS_OFF = 32
 };
 
 typedef struct gpusolve_options {
@@ -153,6 +165,9 @@ typedef struct gpusolve_info {
     int64_t native_max_n; /* 0 where there is no native engine */
     /* Systems that each engine has been given, and device allocations made, since creation. */
     int64_t native_systems, vendor_systems, allocations;
+    /* Since creation, of plans and of the cache: launches of a graph that was already there, graphs
+     * built, graphs given new pointers, and graphs dropped from the cache. */
+    int64_t graph_hits, graph_builds, graph_updates, graph_evictions;
 } gpusolve_info;
 
 typedef struct gpusolve_build_info {
@@ -203,6 +218,36 @@ GPUSOLVE_API gpusolve_error gpusolve_solve_factored(gpusolve_context *context,
                                                     gpusolve_transpose transpose,
                                                     gpusolve_result *results,
                                                     const gpusolve_options *options);
+
+/* A plan is one of the calls above, checked once and held as one CUDA graph with a workspace of its
+ * own. Making it solves nothing. `transpose` is for GPUSOLVE_TASK_SOLVE_FACTORED alone, and
+ * options->stream is not used. On failure *plan is NULL. A plan counts as a part of its context:
+ * one thread at a time may use them, and it must be destroyed first. */
+GPUSOLVE_API gpusolve_error gpusolve_plan_batch(gpusolve_context *context, gpusolve_plan **plan,
+                                                gpusolve_task task, gpusolve_transpose transpose,
+                                                const gpusolve_batch *batch,
+                                                gpusolve_result *results,
+                                                const gpusolve_options *options);
+GPUSOLVE_API gpusolve_error gpusolve_plan_mixed(gpusolve_context *context, gpusolve_plan **plan,
+                                                gpusolve_type type, int64_t count,
+                                                const gpusolve_system *systems,
+                                                gpusolve_result *results,
+                                                const gpusolve_options *options);
+
+/* Solves what the arrays hold now, as the call would on `stream`, a cudaStream_t. */
+GPUSOLVE_API gpusolve_error gpusolve_plan_run(gpusolve_plan *plan, void *stream);
+
+/* Other arrays for later runs, of the same sizes and in the same kind of memory; ld and stride may
+ * differ. The graph is updated, not built again, and runs already enqueued keep their arrays. */
+GPUSOLVE_API gpusolve_error gpusolve_plan_set_batch(gpusolve_plan *plan,
+                                                    const gpusolve_batch *batch,
+                                                    gpusolve_result *results);
+GPUSOLVE_API gpusolve_error gpusolve_plan_set_mixed(gpusolve_plan *plan,
+                                                    const gpusolve_system *systems,
+                                                    gpusolve_result *results);
+
+/* Runs that are enqueued still complete. Takes NULL. */
+GPUSOLVE_API void gpusolve_plan_destroy(gpusolve_plan *plan);
 
 /* Host memory that the context copies fastest: pinned on the CUDA back end. Any thread may call
  * these two at any time. Free before destroying the context; gpusolve_host_free takes NULL. */

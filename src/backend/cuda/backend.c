@@ -4,12 +4,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "backend/cuda/cache.h"
 #include "backend/cuda/device.h"
 #include "backend/cuda/engine.h"
+#include "backend/cuda/host_mixed.h"
 #include "backend/cuda/host_solve.h"
 #include "backend/cuda/kernels/launch.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/placement.h"
+#include "backend/cuda/plan.h"
 #include "backend/cuda/vendor.h"
 #include "backend/message.h"
 
@@ -23,6 +26,12 @@ static void cuda_destroy(void *opaque)
         (void)cudaDeviceSynchronize();
     if (state->workspace_idle)
         (void)cudaEventDestroy(state->workspace_idle);
+    cache_destroy(state->cache);
+    side_streams_destroy(&state->side_streams);
+    if (state->capture_stream)
+        (void)cudaStreamDestroy(state->capture_stream);
+    if (state->loop_stream)
+        (void)cudaStreamDestroy(state->loop_stream);
     vendor_destroy(state->vendor);
     memory_release(state);
     for (int i = 0; i < LANES; i++) {
@@ -51,17 +60,16 @@ static gpusolve_error open_device(struct cuda_state *state)
                            state->info.architecture, state->info.architecture);
     }
     if (!status)
-        status = cudaDeviceGetAttribute(&state->multiprocessors, cudaDevAttrMultiProcessorCount,
-                                        state->info.device);
-    if (!status)
         status = cudaEventCreateWithFlags(&state->workspace_idle, cudaEventDisableTiming);
     for (int i = 0; !status && i < LANES; i++)
         status = cudaStreamCreateWithFlags(&state->lanes[i].stream, cudaStreamNonBlocking);
     if (status)
         return cuda_check(status, "opening the GPU");
     state->vendor = vendor_create();
-    return state->vendor ? GPUSOLVE_SUCCESS
-                         : message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
+    state->cache = cache_create();
+    return state->vendor && state->cache
+               ? device_measure_card(&state->info, &state->card)
+               : message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
 }
 
 static gpusolve_error cuda_create(const struct backend_settings *settings, void **created)
@@ -105,9 +113,7 @@ static gpusolve_error inspect(int device, struct job *job, const gpusolve_system
 {
     for (int64_t i = 0; i < (systems ? job->count : 1); i++) {
         struct job member = systems ? job_member(job, systems, i) : *job;
-        gpusolve_error error = engine_check(&member);
-        if (!error)
-            error = placement_of_arrays(device, &member, placement);
+        gpusolve_error error = placement_of_arrays(device, &member, placement);
         if (error)
             return systems
                        ? message_set(error, "system %" PRId64 ": %s", i, gpusolve_last_message())
@@ -138,15 +144,10 @@ static gpusolve_error dispatch(struct cuda_state *state, struct job job,
     if (error)
         return error;
     if (placement == PLACEMENT_HOST)
-        return systems ? host_solve_mixed(state, &job, systems) : host_solve(state, &job);
+        return systems ? host_solve_mixed(state, &job, systems)
+                       : host_solve_alike(state, &(struct host_batch){.job = job});
     state->has_enqueued = true;
-    if (!systems)
-        return engine_run(state, &job);
-    for (int64_t i = 0; !error && i < job.count; i++) {
-        struct job member = job_member(&job, systems, i);
-        error = engine_run(state, &member);
-    }
-    return error;
+    return engine_run(state, &job, systems);
 }
 
 static gpusolve_error cuda_solve_mixed(void *opaque, const struct job *job,
@@ -164,6 +165,81 @@ static gpusolve_error cuda_solve_mixed(void *opaque, const struct job *job,
 static gpusolve_error cuda_solve(void *state, const struct job *job)
 {
     return cuda_solve_mixed(state, job, NULL);
+}
+
+static gpusolve_error cuda_plan_create(void *opaque, const struct job *given,
+                                       const gpusolve_system *systems, void **created)
+{
+    struct cuda_state *state = opaque;
+    struct device_visit visit;
+    struct job job = *given;
+    struct cuda_plan *plan = NULL;
+    enum placement placement = PLACEMENT_UNKNOWN;
+    gpusolve_error error = device_enter(state->info.device, &visit);
+    if (!error)
+        error = inspect(state->info.device, &job, systems, &placement);
+    job.stream = state->lanes[0].stream;
+    if (!error)
+        error = plan_create(state, &job, systems, placement == PLACEMENT_HOST, &plan);
+    device_leave(&visit);
+    *created = plan;
+    return error;
+}
+
+static gpusolve_error cuda_plan_bind(void *opaque, void *plan, const struct job *given,
+                                     const gpusolve_system *systems)
+{
+    struct cuda_state *state = opaque;
+    struct device_visit visit;
+    struct job job = *given;
+    enum placement placement = PLACEMENT_UNKNOWN;
+    gpusolve_error error = device_enter(state->info.device, &visit);
+    if (!error)
+        error = inspect(state->info.device, &job, systems, &placement);
+    if (!error && (placement == PLACEMENT_HOST) != plan_is_on_host(plan))
+        error = message_set(GPUSOLVE_ERROR_ARGUMENT, "the plan was made for arrays in %s memory",
+                            plan_is_on_host(plan) ? "host" : "device");
+    if (!error)
+        error = plan_bind(state, plan, &job, systems);
+    device_leave(&visit);
+    return error;
+}
+
+static gpusolve_error run_plan(struct cuda_state *state, struct cuda_plan *plan,
+                               const struct job *job, const gpusolve_system *systems)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    gpusolve_error error =
+        plan_is_on_host(plan)
+            ? wait_for_caller(job->stream)
+            : cuda_check(cudaStreamIsCapturing(job->stream, &capture), "using the stream");
+    if (error)
+        return error;
+    state->has_enqueued |= !plan_is_on_host(plan);
+    /* A graph cannot be launched into a capture, so its kernels go there one by one. */
+    return capture == cudaStreamCaptureStatusNone ? plan_run(state, plan, job->stream)
+                                                  : dispatch(state, *job, systems);
+}
+
+static gpusolve_error cuda_plan_run(void *opaque, void *plan, const struct job *job,
+                                    const gpusolve_system *systems)
+{
+    struct cuda_state *state = opaque;
+    struct device_visit visit;
+    gpusolve_error error = device_enter(state->info.device, &visit);
+    if (!error)
+        error = run_plan(state, plan, job, systems);
+    device_leave(&visit);
+    return error;
+}
+
+static void cuda_plan_destroy(void *opaque, void *plan)
+{
+    struct cuda_state *state = opaque;
+    struct device_visit visit;
+    (void)device_enter(state->info.device, &visit);
+    plan_destroy(state, plan);
+    device_leave(&visit);
 }
 
 static gpusolve_error cuda_host_alloc(void *opaque, size_t bytes, void **memory)
@@ -199,4 +275,8 @@ const struct backend cuda_backend = {
     .host_free = cuda_host_free,
     .count_devices = device_count,
     .describe_device = device_describe,
+    .plan_create = cuda_plan_create,
+    .plan_bind = cuda_plan_bind,
+    .plan_run = cuda_plan_run,
+    .plan_destroy = cuda_plan_destroy,
 };

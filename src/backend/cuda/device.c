@@ -9,6 +9,7 @@
 
 #include "backend/cuda/tuning.h"
 #include "backend/message.h"
+#include "common/integer.h"
 
 /* The driver is looked up, not linked, so that the binary starts where there is none. */
 static struct {
@@ -176,7 +177,7 @@ gpusolve_error device_describe(int device, gpusolve_info *info)
     format_uuid(info->uuid, &properties.uuid);
     info->architecture = 10 * properties.major + properties.minor;
     info->memory = (int64_t)properties.totalGlobalMem;
-    info->native_max_n = FUSED_MAX_N;
+    info->native_max_n = JOB_LARGEST_N;
     int mps = 0;
     info->mps =
         driver_is_loaded() && driver.get_attribute(&mps, ATTRIBUTE_MPS_ENABLED, device) == 0 && mps;
@@ -184,6 +185,32 @@ gpusolve_error device_describe(int device, gpusolve_info *info)
 }
 
 /* The way back goes through the driver: cudaSetDevice would make a context on the earlier GPU. */
+gpusolve_error device_measure_card(const gpusolve_info *info, struct card *card)
+{
+    static const struct {
+        const char *name;
+        int architecture, shared_bytes;
+    } older[] = {{"sm_75", 75, 64 << 10}, {"sm_80", 80, 163 << 10}};
+    card->architecture = info->architecture;
+    cudaError_t status = cudaDeviceGetAttribute(&card->multiprocessors,
+                                                cudaDevAttrMultiProcessorCount, info->device);
+    if (!status)
+        status = cudaDeviceGetAttribute(&card->shared_bytes,
+                                        cudaDevAttrMaxSharedMemoryPerBlockOptin, info->device);
+    const char *wanted = getenv("GPUSOLVE_AS_ARCH");
+    if (status || !wanted || !*wanted)
+        return cuda_check(status, "opening the GPU");
+    for (size_t i = 0; i < sizeof older / sizeof older[0]; i++) {
+        if (strcmp(wanted, older[i].name) == 0) {
+            card->architecture = (int)smaller(card->architecture, older[i].architecture);
+            card->shared_bytes = (int)smaller(card->shared_bytes, older[i].shared_bytes);
+            return GPUSOLVE_SUCCESS;
+        }
+    }
+    return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                       "GPUSOLVE_AS_ARCH must be sm_75 or sm_80, not '%.40s'", wanted);
+}
+
 gpusolve_error device_enter(int device, struct device_visit *visit)
 {
     *visit = (struct device_visit){0};

@@ -5,12 +5,17 @@
 #include <cuda_runtime_api.h>
 
 #include "backend/backend.h"
+#include "backend/cuda/geometry.h"
 
 /* Success, or a message of the form "CUDA failed while DOING: cause; remedy". */
 gpusolve_error cuda_check(cudaError_t status, const char *doing);
 
 enum gpu_presence device_count(int *count);
 gpusolve_error device_describe(int device, gpusolve_info *info);
+
+/* What the kernels may use of the current device. GPUSOLVE_AS_ARCH=sm_75 or sm_80 limits that to
+ * what such a card has, so that its code paths can be tested on a newer one. */
+gpusolve_error device_measure_card(const gpusolve_info *info, struct card *card);
 
 struct device_visit {
     void *previous_context;

@@ -1,41 +1,74 @@
 #include "backend/cuda/engine.h"
 
-#include <inttypes.h>
-
+#include "backend/cuda/cache.h"
 #include "backend/cuda/device.h"
-#include "backend/cuda/kernels/launch.h"
-#include "backend/cuda/staged.h"
-#include "backend/cuda/tuning.h"
-#include "backend/message.h"
+#include "backend/cuda/memory.h"
 
-gpusolve_error engine_check(const struct job *job)
+static gpusolve_error give_back(struct cuda_state *state, const struct workspace *workspace,
+                                gpusolve_error error)
 {
-    if (job->engine == GPUSOLVE_ENGINE_NATIVE && job->n > FUSED_MAX_N)
-        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
-                           "the native engine covers n up to %d, and this is n = %" PRId64
-                           "; use the auto or the vendor engine",
-                           FUSED_MAX_N, job->n);
-    return GPUSOLVE_SUCCESS;
+    cudaError_t returned = workspace_return(state, workspace);
+    return error ? error : cuda_check(returned, "using the stream");
 }
 
-gpusolve_engine engine_choose(const struct job *job)
+static gpusolve_error replay(struct cuda_state *state, struct graph *graph, const struct job *job,
+                             const gpusolve_system *systems)
 {
-    if (job->engine != GPUSOLVE_ENGINE_AUTO)
-        return job->engine;
-    bool few_rhs = (job->nrhs - FUSED_MAX_RHS) / FUSED_MAX_RHS_PER_SYSTEM <= job->count;
-    return job->n <= FUSED_MAX_N && few_rhs ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_VENDOR;
+    struct workspace workspace;
+    gpusolve_error error = graph_bind(state, graph, job, systems);
+    if (!error)
+        error = workspace_borrow(state, job->stream, graph->course.bytes, &workspace);
+    return error ? error : give_back(state, &workspace, graph_launch(state, graph, job->stream));
 }
 
-gpusolve_error engine_run(struct cuda_state *state, const struct job *job)
+/* A lone kernel starts no sooner from a graph, and the vendors' calls are not ours to vouch for. */
+static bool graph_may_pay(const struct course *course)
 {
-    if (job->n == 0)
-        return cuda_check(launch_empty(job), "writing the results");
-    if (engine_choose(job) == GPUSOLVE_ENGINE_VENDOR) {
-        state->info.vendor_systems += job->count;
-        return staged_solve(state, job);
+    return course->bytes > 0 && course->vendor_systems == 0;
+}
+
+static gpusolve_error run_course(struct cuda_state *state, struct course *course,
+                                 struct graph *graph, const struct job *job,
+                                 const gpusolve_system *systems)
+{
+    struct workspace workspace;
+    gpusolve_error error = workspace_borrow(state, job->stream, course->bytes, &workspace);
+    if (error)
+        return error;
+    if (!graph) {
+        course_count(state, course);
+        return give_back(state, &workspace,
+                         course_enqueue(state, course, job, systems, workspace.memory));
     }
-    state->info.native_systems += job->count;
-    bool plain = job->nrhs == 1 && !job->check && !job->equilibrate && !job->lu.data;
-    return cuda_check(plain ? launch_fused_plain(job) : launch_fused_full(job),
-                      "starting the native solver");
+    error = graph_build(state, graph, course, job, systems, workspace.memory, NULL);
+    if (error)
+        graph_destroy(graph);
+    else
+        error = graph_launch(state, graph, job->stream);
+    return give_back(state, &workspace, error);
+}
+
+gpusolve_error engine_run(struct cuda_state *state, const struct job *job,
+                          const gpusolve_system *systems)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    gpusolve_error error =
+        cuda_check(cudaStreamIsCapturing(job->stream, &capture), "using the stream");
+    if (error)
+        return error;
+    /* In the caller's capture, our kernels become nodes of the caller's graph. */
+    bool uses_cache = job->graphs != GRAPHS_OFF && capture == cudaStreamCaptureStatusNone;
+    uint64_t key = uses_cache ? cache_key(job, systems) : 0;
+    struct graph *graph = uses_cache ? cache_find(state, key, job, systems) : NULL;
+    if (graph)
+        return replay(state, graph, job, systems);
+
+    struct course course;
+    error = course_plan(state, job, systems, &course);
+    if (!error && uses_cache && (job->graphs == GRAPHS_ON || graph_may_pay(&course)))
+        graph = cache_admit(state, key, job->graphs == GRAPHS_ON);
+    if (!error)
+        error = run_course(state, &course, graph, job, systems);
+    course_free(&course);
+    return error;
 }

@@ -1,14 +1,10 @@
-/* Jobs whose arrays are in host memory. They go through the device in pieces, so they may be
- * larger than it, and are complete on return. */
 #ifndef GPUSOLVE_BACKEND_CUDA_HOST_SOLVE_H
 #define GPUSOLVE_BACKEND_CUDA_HOST_SOLVE_H
 
-#include "backend/cuda/state.h"
+#include "backend/cuda/transfer.h"
 
-gpusolve_error host_solve(struct cuda_state *state, const struct job *job);
-
-/* Members of one shape are solved together. */
-gpusolve_error host_solve_mixed(struct cuda_state *state, const struct job *common,
-                                const gpusolve_system *systems);
+/* Systems of one shape in host memory, in pieces that fit on the device. Returns with the answer.
+ */
+gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batch *batch);
 
 #endif

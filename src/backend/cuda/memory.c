@@ -54,12 +54,8 @@ static size_t rounded_size(const struct cuda_state *state, size_t size)
     return rounded < size || is_tight ? size : rounded;
 }
 
-gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size)
+static gpusolve_error allocate(struct cuda_state *state, struct device_buffer *buffer, size_t size)
 {
-    if (size <= buffer->size)
-        return GPUSOLVE_SUCCESS;
-    buffer_free(buffer);
-    size = rounded_size(state, size);
     size_t needed = memory_held(state) + size;
     cudaError_t status = needed > state->memory_limit ? cudaErrorMemoryAllocation
                                                       : cudaMalloc(&buffer->memory, size);
@@ -77,12 +73,49 @@ gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *bu
     return cuda_check(status, "allocating memory");
 }
 
+gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size)
+{
+    if (size <= buffer->size)
+        return GPUSOLVE_SUCCESS;
+    buffer_free(buffer);
+    return allocate(state, buffer, rounded_size(state, size));
+}
+
+gpusolve_error memory_set_aside(struct cuda_state *state, struct device_buffer *buffer, size_t size)
+{
+    if (size == 0)
+        return GPUSOLVE_SUCCESS;
+    if (memory_held(state) + size > memory_within_reach(state))
+        memory_release(state);
+    gpusolve_error error = allocate(state, buffer, size);
+    if (!error && state->memory_limit != SIZE_MAX)
+        state->memory_limit -= size;
+    return error;
+}
+
+void memory_put_back(struct cuda_state *state, struct device_buffer *buffer)
+{
+    if (state->memory_limit != SIZE_MAX)
+        state->memory_limit += buffer->size;
+    buffer_free(buffer);
+}
+
+size_t memory_budget(const struct cuda_state *state)
+{
+    size_t share = (size_t)state->info.memory / NATIVE_WORKSPACE_SHARE;
+    share = share > BATCHED_WORKSPACE_BYTES ? share : BATCHED_WORKSPACE_BYTES;
+    return state->memory_limit / 2 < share ? state->memory_limit / 2 : share;
+}
+
 /* A captured call gets its memory from its graph, which may outlive the context and may run beside
  * the context's other work. */
 gpusolve_error workspace_borrow(struct cuda_state *state, cudaStream_t stream, size_t size,
                                 struct workspace *workspace)
 {
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    *workspace = (struct workspace){0};
+    if (size == 0)
+        return GPUSOLVE_SUCCESS;
     gpusolve_error error = cuda_check(cudaStreamIsCapturing(stream, &capture), "using the stream");
     *workspace = (struct workspace){NULL, stream, capture != cudaStreamCaptureStatusNone};
     if (error)
@@ -99,6 +132,8 @@ gpusolve_error workspace_borrow(struct cuda_state *state, cudaStream_t stream, s
 
 cudaError_t workspace_return(struct cuda_state *state, const struct workspace *workspace)
 {
+    if (!workspace->memory)
+        return cudaSuccess;
     return workspace->captured ? cudaFreeAsync(workspace->memory, workspace->stream)
                                : cudaEventRecord(state->workspace_idle, workspace->stream);
 }

@@ -15,6 +15,14 @@ void *layout_take(struct layout *layout, size_t bytes);
 /* Grows one of the state's buffers; its contents are lost if it does. */
 gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size);
 
+/* A buffer that a plan keeps for itself. It counts against the context's limit until put back. */
+gpusolve_error memory_set_aside(struct cuda_state *state, struct device_buffer *buffer,
+                                size_t size);
+void memory_put_back(struct cuda_state *state, struct device_buffer *buffer);
+
+/* The workspace above which a batch goes in rounds. */
+size_t memory_budget(const struct cuda_state *state);
+
 /* Frees every buffer, which waits for the device. */
 void memory_release(struct cuda_state *state);
 

@@ -5,6 +5,8 @@
 #include <cuda_runtime_api.h>
 
 #include "backend/backend.h"
+#include "backend/cuda/geometry.h"
+#include "backend/cuda/queue.h"
 
 struct device_buffer {
     void *memory;
@@ -15,14 +17,18 @@ enum { LANES = 2 };
 
 struct cuda_state {
     gpusolve_info info;
-    int multiprocessors;
-    size_t memory_limit; /* SIZE_MAX if there is none */
+    struct card card;
+    size_t memory_limit; /* less what plans hold; SIZE_MAX if there is none */
     struct vendor *vendor;
     bool has_enqueued; /* a device call has been made, and may still be running */
 
     /* Calls on different streams take turns at the workspace through the event. */
     struct device_buffer workspace;
     cudaEvent_t workspace_idle;
+
+    struct cache *cache;
+    cudaStream_t capture_stream, loop_stream; /* on which graphs are built; made on first use */
+    struct side_streams side_streams;
 
     /* Pieces of host data alternate between lanes, so that copying overlaps solving. */
     struct lane {

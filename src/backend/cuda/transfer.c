@@ -18,7 +18,8 @@ struct host_batch host_batch_slice(const struct host_batch *batch, int64_t first
 
 struct job host_batch_member(const struct host_batch *batch, int64_t index)
 {
-    return batch->systems ? job_member(&batch->job, batch->systems, batch->members[index])
+    return batch->systems ? job_member(&batch->job, batch->systems,
+                                       batch->members ? batch->members[index] : index)
                           : job_slice(&batch->job, index, 1);
 }
 
@@ -55,6 +56,38 @@ size_t part_size(const struct job *job, enum part part)
 {
     struct lines lines = lines_of(job, part);
     return lines.length * lines.count;
+}
+
+size_t host_batch_size(const struct host_batch *batch, enum part part)
+{
+    if (!batch->systems)
+        return (size_t)batch->job.count * part_size(&batch->job, part);
+    size_t bytes = 0;
+    for (int64_t i = 0; i < batch->job.count; i++) {
+        struct job member = host_batch_member(batch, i);
+        bytes += part_size(&member, part);
+    }
+    return bytes;
+}
+
+void *host_batch_packed(const struct host_batch *batch, enum part part)
+{
+    struct job member = host_batch_member(batch, 0);
+    struct lines lines = lines_of(&member, part);
+    bool follow_on = batch->job.count == 1 || (!batch->systems && lines.stride == lines.length);
+    return lines.count == 1 && follow_on ? lines.data : NULL;
+}
+
+void host_batch_stage(const struct host_batch *batch, enum part part, char *staging, bool is_input)
+{
+    for (int64_t system = 0; system < batch->job.count; system++) {
+        struct job member = host_batch_member(batch, system);
+        struct lines lines = lines_of(&member, part);
+        for (size_t i = 0; lines.length > 0 && i < lines.count; i++, staging += lines.length) {
+            char *line = lines.data + i * lines.pitch;
+            memcpy(is_input ? staging : line, is_input ? line : staging, lines.length);
+        }
+    }
 }
 
 /* Streams packed device bytes through the two bounce buffers, a window at a time. */
@@ -119,22 +152,20 @@ static cudaError_t move_line(struct shuttle *s, char *host, size_t length)
 cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct host_batch *batch,
                      enum part part, void *device, enum cudaMemcpyKind direction)
 {
-    struct job member = host_batch_member(batch, 0);
-    struct lines lines = lines_of(&member, part);
-    int64_t count = batch->job.count;
-    size_t bytes = lines.length * lines.count * (size_t)count;
+    size_t bytes = host_batch_size(batch, part);
     if (bytes == 0)
         return cudaSuccess;
-    if (lines.count == 1 && (count == 1 || (!batch->systems && lines.stride == lines.length)))
+    void *packed = host_batch_packed(batch, part);
+    if (packed)
         return direction == cudaMemcpyHostToDevice
-                   ? cudaMemcpyAsync(device, lines.data, bytes, direction, stream)
-                   : cudaMemcpyAsync(lines.data, device, bytes, direction, stream);
+                   ? cudaMemcpyAsync(device, packed, bytes, direction, stream)
+                   : cudaMemcpyAsync(packed, device, bytes, direction, stream);
 
     struct shuttle shuttle = {state->bounces, stream, direction, device, bytes, 0, 0, 0};
     cudaError_t status = cudaSuccess;
-    for (int64_t system = 0; !status && system < count; system++) {
-        member = host_batch_member(batch, system);
-        lines = lines_of(&member, part);
+    for (int64_t system = 0; !status && system < batch->job.count; system++) {
+        struct job member = host_batch_member(batch, system);
+        struct lines lines = lines_of(&member, part);
         for (size_t i = 0; !status && i < lines.count; i++)
             status = move_line(&shuttle, lines.data + i * lines.pitch, lines.length);
     }

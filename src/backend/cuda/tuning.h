@@ -10,22 +10,50 @@ enum {
     /* Registers that a thread needs beside its row; they set the blocks a multiprocessor. */
     FUSED_SPARE_REGISTERS = 30,
     /* The fused kernel takes right-hand sides one at a time, so it needs systems to fill the card.
-     * It beats the vendor's triangular solves up to so many, and so many more for each system. */
+     * It beats the blocked kernels up to so many, and so many more for each system. */
     FUSED_MAX_RHS = 32,
     FUSED_MAX_RHS_PER_SYSTEM = 3,
+
+    /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
+    STRIP = 8,
+    STRIP_ROWS_PER_THREAD = 2,
+    ON_CHIP_MAX_THREADS = 256,
+    ON_CHIP_BLOCKS = 2,
+    TILED_MAX_THREADS = 512,
+    WIDEST_TILE = 32,
+    NARROWEST_SHARED_TILE = 16,
+    /* Shared memory that the kernels declare, beside their tiles. */
+    DECLARED_SHARED_BYTES = 6 << 10,
+    /* Where auto leaves a system to the vendor. */
+    AUTO_NATIVE_MAX_N = 2048,
 
     /* cuBLAS's batched calls beat a cuSOLVER loop from one system for each so many rows. */
     BATCHED_ROWS_PER_SYSTEM = 80,
     BATCHED_MAX_N = 2048,
     BATCHED_WORKSPACE_BYTES = 1 << 30,
+    /* The native engine's workspace stays within this part of the card's memory. */
+    NATIVE_WORKSPACE_SHARE = 20,
 
-    /* Elements that make it worth one more block in a team that spans the grid. */
+    /* Elements that make it worth one more block in a system's team. */
     TEAM_ELEMENTS_PER_BLOCK = 16384,
     TEAM_BLOCKS_PER_MULTIPROCESSOR = 2,
+    TEAM_LARGEST_CLUSTER = 8,
+    /* A lone system above this size gets the whole grid, not a cluster. */
+    TEAM_CLUSTER_MAX_N = 1024,
 
-    /* Host data goes over in pieces. The vendor engine needs larger ones to fill the card. */
+    /* Building a graph costs about as much as this many launches of it save. */
+    CACHE_CALLS_BEFORE_BUILD = 24,
+    CACHE_GRAPHS = 32,
+    /* A full cache gives up only a graph that this many calls have passed by. */
+    CACHE_IDLE_CALLS = 4096,
+
+    /* Host data goes over in pieces. Larger systems need larger ones to fill the card. */
     PIECE_BYTES_SMALL_N = 16 << 20,
     PIECE_BYTES_LARGE_N = 256 << 20,
+    /* In a mixed batch, a shape with so many members goes as a batch of its own. */
+    POOLED_MOST_ALIKE = 256,
+    /* What a pooled member takes on the device beside its arrays, about. */
+    POOLED_OVERHEAD_BYTES = 256,
     BOUNCE_BYTES = 4 << 20,
 };
 

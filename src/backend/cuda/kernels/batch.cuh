@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cuda/kernels/scalar.cuh"
+#include "backend/cuda/queue.h"
 #include "backend/job.h"
 #include "backend/rules.h"
 
@@ -27,7 +28,7 @@ struct View {
 };
 
 template <class T>
-View<T> make_view(const operand &source, bool row_major)
+__host__ DEVICE View<T> make_view(const operand &source, bool row_major)
 {
     return View<T>{static_cast<T *>(source.data), 1, source.ld, source.stride}.transposed_if(
         row_major);
@@ -89,15 +90,28 @@ cudaError_t for_type(gpusolve_type type, Launch launch)
 
 // Unlike cudaGetLastError after <<<>>>, this neither reports nor clears the caller's own errors.
 template <class... Parameters, class... Arguments>
-cudaError_t launch_kernel(void (*kernel)(Parameters...), int64_t blocks, int threads, void *stream,
-                          Arguments... arguments)
+cudaError_t launch_kernel(void (*kernel)(Parameters...), const job &source, launch shape,
+                          const Arguments &...arguments)
 {
     static_assert((std::is_same_v<Parameters, Arguments> && ...));
-    if (blocks > INT32_MAX)
-        return cudaErrorInvalidConfiguration;
-    void *addresses[] = {&arguments...};
-    return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(threads), addresses, 0,
-                            static_cast<cudaStream_t>(stream));
+    const void *addresses[] = {&arguments...};
+    shape.kernel = reinterpret_cast<const void *>(kernel);
+    return queue_launch(&source, &shape, const_cast<void **>(addresses));
+}
+
+inline launch grid_of(int64_t blocks, int threads)
+{
+    launch shape = {};
+    shape.blocks = blocks;
+    shape.threads = threads;
+    return shape;
+}
+
+// For a kernel whose arguments hold the caller's pointers.
+inline launch binding(launch shape)
+{
+    shape.binds = true;
+    return shape;
 }
 
 constexpr int64_t blocks_for(int64_t items, int64_t per_block)

@@ -71,14 +71,14 @@ cudaError_t launch_fill_uniform(const struct job *job, void *data, int64_t eleme
     return for_type(job->type, [&](auto number) {
         using R = Real<decltype(number)>;
         int64_t count = elements * int64_t(sizeof number / sizeof(R));
-        return launch_kernel(fill_uniform<R>, blocks_for(count, THREADS), THREADS, job->stream,
+        return launch_kernel(fill_uniform<R>, *job, grid_of(blocks_for(count, THREADS), THREADS),
                              static_cast<R *>(data), count, seed);
     });
 }
 
 cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *data, int64_t stride)
 {
-    return launch_kernel(fill_pointers, blocks_for(job->count, THREADS), THREADS, job->stream,
+    return launch_kernel(fill_pointers, *job, grid_of(blocks_for(job->count, THREADS), THREADS),
                          pointers, static_cast<char *>(data), stride, job->count);
 }
 
@@ -86,7 +86,8 @@ cudaError_t launch_measure_error(const struct job *job, double *worst, unsigned 
 {
     return for_type(job->type, [&](auto number) {
         using T = decltype(number);
-        return launch_kernel(measure_error<T>, blocks_for(job->count * job->nrhs, THREADS), THREADS,
-                             job->stream, Batch<T>(*job), worst, singular);
+        return launch_kernel(measure_error<T>, *job,
+                             grid_of(blocks_for(job->count * job->nrhs, THREADS), THREADS),
+                             Batch<T>(*job), worst, singular);
     });
 }

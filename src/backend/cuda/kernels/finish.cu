@@ -1,6 +1,6 @@
-// What comes after the vendor's solve: measure the backward error, refine, estimate the condition
-// number, and write X, the result and the kept factors. A team holds a system (team.cuh). Every
-// decision is taken here, on the device. The substitutions bound it (substitute.cuh).
+// What comes after the solve, in three kernels: measure the backward error; refine; estimate the
+// condition number and write X, the result and the kept factors. A team holds a system (team.cuh).
+// Every decision is taken on the device. The substitutions bound it (substitute.cuh).
 #include "backend/cuda/kernels/substitute.cuh"
 
 namespace
@@ -47,16 +47,13 @@ class Finisher
     using R = Real<T>;
     static constexpr bool SINGLE = IS_SINGLE<T>;
 
-    const Batch<T> &batch;
-    const stages &all;
+    const work &w;
+    const job &options;
     const Team team;
-    const int64_t system;
+    const System<T> s;
     const int n;
-    const Stage<T> s;
-    const View<T> residual;
+    const bool transposed, conjugated;
     T *const trial;
-    double *const errors;
-    const int32_t *const pivots;
     const Substitution<T> factors;
     const double unit;
     double norm_a = 0;
@@ -64,14 +61,15 @@ class Finisher
     // The scaled residuals of `count` answers to the columns of B from `first`.
     DEVICE void form_residual(T *answers, int first, int count) const
     {
-        RowProducts<T> zero = {{}, {answers, 1, n, 0}, s.row_scale, count, batch.conjugated};
+        RowProducts<T> zero = {
+            {}, {answers, 1, s.y.column_step, 0}, s.row_scale, count, conjugated};
         int64_t passes = (int64_t(count) + RESIDUAL_COLUMNS - 1) / RESIDUAL_COLUMNS;
         team.fold_rows(s.a, n, passes, zero, [&](int i, int64_t pass, const auto &sums) {
 #pragma unroll
             for (int c = 0; c < RESIDUAL_COLUMNS; c++) {
                 int64_t j = first + pass * RESIDUAL_COLUMNS + c;
                 if (j - first < count)
-                    residual(i, j) =
+                    s.residual(i, j) =
                         convert<T>(convert<Wide<T>>(s.b(i, j)) * s.row_scale[i] + sums.column[c]);
             }
         });
@@ -86,10 +84,10 @@ class Finisher
 #pragma unroll 4
         for (int i = threadIdx.x % WARP; i < n; i += WARP) {
             finite &= is_finite(answer[i]);
-            if (!batch.check)
+            if (!options.check)
                 continue;
             norm_residual =
-                rule_worse(norm_residual, modulus(residual(i, column)) * (unit / s.row_scale[i]));
+                rule_worse(norm_residual, modulus(s.residual(i, column)) * (unit / s.row_scale[i]));
             norm_x = fmax(norm_x, modulus(answer[i]));
             norm_b = fmax(norm_b, modulus(s.b(i, column)));
         }
@@ -99,35 +97,38 @@ class Finisher
         return __all_sync(ALL_LANES, finite) ? error : NAN;
     }
 
-    DEVICE double measure_all_columns() const
+    DEVICE double worst_error() const
     {
-        if (batch.check)
-            form_residual(s.y.data, 0, batch.nrhs);
-        for (int64_t column = team.warp(); column < batch.nrhs; column += team.warps()) {
-            double error = backward_error(&s.y(0, column), column);
-            if (threadIdx.x % WARP == 0)
-                errors[column] = error;
-        }
-        team.sync();
-        return block_reduce(batch.nrhs, Worse{}, [&](int column) { return errors[column]; });
+        return block_reduce(s.nrhs, Worse{}, [&](int column) { return s.columns[column].error; });
     }
 
-    // Improves one column and its error; returns the steps that were kept.
-    DEVICE int refine(int column, double &error) const
+    DEVICE void measure_columns() const
     {
-        for (int steps = 1;; steps++) {
-            factors.solve(
-                batch.transposed, batch.conjugated, [&](int i) { return residual(i, column); },
-                [&](int i, T correction) { trial[i] = s.y(i, column) + correction; });
-            form_residual(trial, column, 1);
-            const double before = error, after = backward_error(trial, column);
-            if (!rule_refinement_is_kept(SINGLE, before, after))
-                return steps - 1;
-            team.for_each(n, [&](int i) { s.y(i, column) = trial[i]; });
-            error = after;
-            if (!rule_refinement_goes_on(SINGLE, steps, before, after))
-                return steps;
+        if (options.check)
+            form_residual(s.y.data, 0, s.nrhs);
+        const double bound = rule_error_bound(SINGLE, n);
+        for (int64_t column = team.warp(); column < s.nrhs; column += team.warps()) {
+            const double error = backward_error(&s.y(0, column), column);
+            if (threadIdx.x % WARP == 0)
+                s.columns[column] = {error, 0,
+                                     rule_refinement_starts(options.refine, error, bound)};
         }
+        team.sync();
+    }
+
+    DEVICE void refine_once(int column, column_state &state) const
+    {
+        factors.solve(
+            transposed, conjugated, [&](int i) { return s.residual(i, column); },
+            [&](int i, T correction) { trial[i] = s.y(i, column) + correction; });
+        form_residual(trial, column, 1);
+        const double before = state.error, after = backward_error(trial, column);
+        state.is_refining = false;
+        if (!rule_refinement_is_kept(SINGLE, before, after))
+            return;
+        team.for_each(n, [&](int i) { s.y(i, column) = trial[i]; });
+        state.error = after;
+        state.is_refining = rule_refinement_goes_on(SINGLE, ++state.steps, before, after);
     }
 
     // trial = M load, or with M's adjoint, where M is the inverse of the factors with the weights
@@ -136,15 +137,15 @@ class Finisher
     DEVICE void apply_inverse(bool adjoint, double one_norm, Load load) const
     {
         auto weight = [&](bool of_row, int i) {
-            if (batch.equilibrate)
+            if (options.equilibrate)
                 return R(of_row ? 1 : s.column_weight[i]);
-            if (batch.lu.data)
+            if (options.lu.data)
                 return R(rule_half_weight(s.row_scale[i], unit) * (of_row ? 1 : one_norm));
             return R(of_row ? s.row_scale[i] / unit : one_norm);
         };
-        const bool transposed = adjoint != batch.transposed;
         factors.solve(
-            transposed, transposed, [&](int i) { return load(i) * weight(!adjoint, i); },
+            adjoint != transposed, adjoint != transposed,
+            [&](int i) { return load(i) * weight(!adjoint, i); },
             [&](int i, T value) { trial[i] = value * weight(adjoint, i); });
     }
 
@@ -197,40 +198,11 @@ class Finisher
         return rule_overflow(SINGLE, 1 / largest(true), largest(false));
     }
 
-    DEVICE gpusolve_result check_solution()
-    {
-        if (batch.check) {
-            norm_a = block_reduce(n, Worse{}, [&](int i) { return s.row_size[i]; });
-            team.for_each(n, [&](int row) {
-                int position = row;
-                for (int k = 0; k < n; k++)
-                    position = follow_swap(position, k, pivots[k] - 1);
-                s.positions[row] = position;
-            });
-        }
-        double worst = measure_all_columns();
-        if (isnan(worst) || !batch.check)
-            return rule_unmeasured(isnan(worst) ? overflow_status() : GPUSOLVE_UNCHECKED);
-
-        const double bound = rule_error_bound(SINGLE, n);
-        int most_steps = 0;
-        if (batch.refine || worst > bound) {
-            worst = 0;
-            for (int column = 0; column < batch.nrhs; column++) {
-                double error = errors[column];
-                if (rule_refinement_starts(batch.refine, error, bound))
-                    most_steps = max(most_steps, refine(column, error));
-                worst = fmax(worst, error);
-            }
-        }
-        return rule_measured(SINGLE, n, worst, estimate_condition(), most_steps);
-    }
-
     DEVICE int status_before_solving() const
     {
         bool zero_pivot = block_reduce(n, Worse{}, [&](int i) { return is_zero(s.lu(i, i)); });
         bool overflow = block_reduce(n, Worse{}, [&](int i) { return !is_finite(s.lu(i, i)); });
-        zero_pivot |= !batch.factored && all.zero_pivot[system] > 0;
+        zero_pivot |= !options.factored && w.zero_pivot && w.zero_pivot[team.system()] > 0;
         zero_pivot |= s.record->matrix_status == GPUSOLVE_SINGULAR;
         int status = zero_pivot ? GPUSOLVE_SINGULAR : overflow ? overflow_status() : GPUSOLVE_OK;
         return max(status, max(s.record->matrix_status, s.record->other_status));
@@ -238,7 +210,7 @@ class Finisher
 
     DEVICE void write_factors() const
     {
-        const View<T> kept = batch.lu.of(system);
+        const View<T> kept = s.kept;
         const int input = s.record->matrix_status;
         const R unscale = 1 / s.row_scale[0];
         if (kept.data != s.lu.data || input != GPUSOLVE_OK || unscale != 1)
@@ -251,54 +223,158 @@ class Finisher
                                  : i <= j                     ? element * unscale
                                                               : element;
                 });
-        team.for_each(n, [&](int i) { batch.pivots[system * n + i] = pivots[i]; });
+        team.for_each(n, [&](int i) { s.kept_pivots[i] = s.pivots[i]; });
+    }
+
+    DEVICE void find_norm()
+    {
+        norm_a = block_reduce(n, Worse{}, [&](int i) { return s.row_size[i]; });
+    }
+
+    // OK where there is a finite answer.
+    DEVICE int measure_status()
+    {
+        const int status = status_before_solving();
+        if (status != GPUSOLVE_OK)
+            return status;
+        if (options.check)
+            find_norm();
+        measure_columns();
+        return isnan(worst_error()) ? overflow_status() : GPUSOLVE_OK;
+    }
+
+    DEVICE bool any_refining() const
+    {
+        return block_reduce(s.nrhs, Worse{}, [&](int j) { return s.columns[j].is_refining; }) > 0;
+    }
+
+    DEVICE void write(const gpusolve_result &result) const
+    {
+        // X may be B, and the kept factors may be A.
+        team.sync();
+        team.map(
+            n, s.nrhs, [&](int i, int j) { return s.y(i, j); },
+            [&](int i, int j, T element) {
+                s.x(i, j) = result.status < GPUSOLVE_SINGULAR ? element : not_a_number<T>();
+            });
+        if (options.lu.data && !options.factored)
+            write_factors();
+        if (team.thread() == 0)
+            *s.result = result;
     }
 
   public:
-    DEVICE Finisher(const Batch<T> &work, const stages &memory, Team threads)
-        : batch(work), all(memory), team(threads), system(team.system()), n(batch.n),
-          s(batch, all, system), residual{static_cast<T *>(all.residual) + system * n * batch.nrhs,
-                                          1, n, 0},
-          trial(static_cast<T *>(all.vectors) + system * 3 * n),
-          errors(all.errors + system * batch.nrhs),
-          pivots(all.pivots + system * n), factors{team,      s.lu,          s.positions,
-                                                   trial + n, trial + 2 * n, n},
+    DEVICE Finisher(const work &all, Team threads)
+        : w(all), options(w.job), team(threads), s(w, team.system()), n(s.n),
+          transposed(options.transpose != GPUSOLVE_NO_TRANSPOSE),
+          conjugated(options.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
+          trial(s.vectors), factors{team, s.lu, s.positions, trial + n, trial + 2 * n, n},
           unit(s.record->unit)
     {
     }
 
-    DEVICE void run()
+    DEVICE void measure()
     {
-        const int status = status_before_solving();
-        const gpusolve_result result =
-            status == GPUSOLVE_OK ? check_solution() : rule_unmeasured(gpusolve_status(status));
-        // X may be B, and the kept factors may be A.
-        team.sync();
-        const View<T> x = batch.x.of(system);
-        team.map(
-            n, batch.nrhs, [&](int i, int j) { return s.y(i, j); },
-            [&](int i, int j, T element) {
-                x(i, j) = result.status < GPUSOLVE_SINGULAR ? element : not_a_number<T>();
-            });
-        if (batch.keep)
-            write_factors();
-        if (team.thread() == 0)
-            batch.results[system] = result;
+        const int status = measure_status();
+        const bool wants_refinement = status == GPUSOLVE_OK && any_refining();
+        if (team.thread() == 0) {
+            s.record->status = status;
+            s.record->is_refining = wants_refinement;
+            if (wants_refinement)
+                atomicOr(&w.board->wants_refinement, 1u);
+        }
+    }
+
+    DEVICE void refine(int most_steps)
+    {
+        find_norm();
+        bool wants_more = false;
+        for (int column = 0; column < s.nrhs; column++) {
+            column_state state = s.columns[column];
+            if (!state.is_refining)
+                continue;
+            for (int step = 0; step < most_steps && state.is_refining; step++)
+                refine_once(column, state);
+            wants_more |= state.is_refining;
+            if (team.thread() == 0)
+                s.columns[column] = state;
+        }
+        if (team.thread() == 0) {
+            s.record->is_refining = wants_more;
+            if (wants_more)
+                atomicOr(&w.board->wants_refinement, 1u);
+        }
+    }
+
+    DEVICE void conclude_checked()
+    {
+        gpusolve_result result = rule_unmeasured(gpusolve_status(s.record->status));
+        if (result.status == GPUSOLVE_OK) {
+            const double steps =
+                block_reduce(s.nrhs, Worse{}, [&](int j) { return s.columns[j].steps; });
+            const double error = worst_error();
+            result = rule_measured(SINGLE, n, error, estimate_condition(), int(steps));
+        }
+        write(result);
+    }
+
+    DEVICE void conclude_unchecked()
+    {
+        const int status = measure_status();
+        write(
+            rule_unmeasured(status == GPUSOLVE_OK ? GPUSOLVE_UNCHECKED : gpusolve_status(status)));
     }
 };
 
 template <class T>
 __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
-    finish(const Batch<T> batch, const stages all, const Team team)
+    measure(const __grid_constant__ work w, const Team team)
 {
-    Finisher<T>(batch, all, team).run();
+    Finisher<T>(w, team).measure();
+}
+
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
+    refine(const __grid_constant__ work w, const Team team, const int most_steps)
+{
+    if (w.records[team.system()].is_refining)
+        Finisher<T>(w, team).refine(most_steps);
+}
+
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
+    conclude_checked(const __grid_constant__ work w, const Team team)
+{
+    Finisher<T>(w, team).conclude_checked();
+}
+
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
+    conclude_unchecked(const __grid_constant__ work w, const Team team)
+{
+    __builtin_assume(!w.job.check);
+    Finisher<T>(w, team).conclude_unchecked();
 }
 
 } // namespace
 
-cudaError_t launch_finish(const struct job *job, const struct stages *stages)
+cudaError_t launch_measure(const struct work *work)
 {
-    return for_type(job->type, [&](auto number) {
-        return launch_teams(finish<decltype(number)>, *job, *stages);
+    return for_type(work->job.type,
+                    [&](auto number) { return launch_teams(measure<decltype(number)>, *work); });
+}
+
+cudaError_t launch_refine(const struct work *work, int most_steps)
+{
+    return for_type(work->job.type, [&](auto number) {
+        return launch_teams(refine<decltype(number)>, *work, most_steps);
+    });
+}
+
+cudaError_t launch_conclude(const struct work *work)
+{
+    return for_type(work->job.type, [&](auto number) {
+        using T = decltype(number);
+        return launch_teams(work->job.check ? conclude_checked<T> : conclude_unchecked<T>, *work);
     });
 }

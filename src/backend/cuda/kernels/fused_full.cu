@@ -324,8 +324,9 @@ cudaError_t launch_fused_full(const struct job *job)
         return for_group(job->n, [&](auto group) {
             constexpr int G = decltype(group)::value;
             constexpr int threads = BLOCK_THREADS<T, G>;
-            return launch_kernel(fused_full<T, G>, blocks_for(job->count, threads / G), threads,
-                                 job->stream, Batch<T>(*job));
+            return launch_kernel(fused_full<T, G>, *job,
+                                 binding(grid_of(blocks_for(job->count, threads / G), threads)),
+                                 Batch<T>(*job));
         });
     });
 }

@@ -98,8 +98,10 @@ cudaError_t launch_fused_plain(const struct job *job)
         using T = decltype(number);
         return for_group(job->n, [&](auto group) {
             constexpr int G = decltype(group)::value;
-            return launch_kernel(fused_plain<T, G>, blocks_for(job->count, FUSED_THREADS / G),
-                                 FUSED_THREADS, job->stream, Batch<T>(*job));
+            return launch_kernel(
+                fused_plain<T, G>, *job,
+                binding(grid_of(blocks_for(job->count, FUSED_THREADS / G), FUSED_THREADS)),
+                Batch<T>(*job));
         });
     });
 }

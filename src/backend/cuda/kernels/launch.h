@@ -1,10 +1,10 @@
-/* The kernels' launchers. Each enqueues on job->stream, and all arrays are on the device. */
+/* The kernels' launchers. Each enqueues on its job's stream, and all arrays are on the device. */
 #ifndef GPUSOLVE_BACKEND_CUDA_KERNELS_LAUNCH_H
 #define GPUSOLVE_BACKEND_CUDA_KERNELS_LAUNCH_H
 
 #include <cuda_runtime_api.h>
 
-#include "backend/job.h"
+#include "backend/cuda/geometry.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -12,44 +12,91 @@ extern "C" {
 
 /* Fails if this build holds no code for the current device. */
 cudaError_t launch_probe(void);
-/* The results of systems with n = 0. */
-cudaError_t launch_empty(const struct job *job);
 
-/* The native engine, n <= FUSED_MAX_N. The plain form takes one right-hand side and no option;
- * the full form takes any job. */
+/* A warp or less for each system, n <= FUSED_MAX_N. The plain form takes one right-hand side and no
+ * option; the full form takes any job. */
 cudaError_t launch_fused_plain(const struct job *job);
 cudaError_t launch_fused_full(const struct job *job);
+
+/* One system of a mixed batch, as kernels see it. */
+struct member {
+    void *a, *b, *x;
+    int64_t lda, ldb, ldx;
+    gpusolve_result *result;
+    size_t offset; /* of its parts */
+    int32_t n, nrhs;
+};
 
 /* What the stages know about one system. It starts as zeros. */
 struct stage_record {
     int32_t matrix_status; /* from A alone */
     int32_t other_status;  /* from B and the pivots */
+    int32_t status;        /* once the answer has been measured */
+    int32_t is_scaled;     /* some row's scale is not 1 */
+    int32_t is_refining;   /* some column wants another step */
+    int32_t panels_done;
     double unit;
 };
 
-/* The memory of a staged solve: prepare, factor, pivots, substitute, finish. Each array holds a
- * part for every system of the job, and the matrices are column-major. */
-struct stages {
-    struct operand lu;
-    void *y;        /* n x nrhs: the scaled B, then the answer */
-    void *residual; /* n x nrhs, with checks */
-    void *vectors;  /* 3 n, with checks */
-    double *errors; /* nrhs */
-    double *row_scale, *row_size, *column_weight;
-    int32_t *pivots, *positions;
-    int64_t *wide_pivots; /* cuSOLVER's; NULL in the batched form */
-    int32_t *zero_pivot;  /* the vendor's info */
-    struct stage_record *records;
-    void **lu_pointers, **y_pointers; /* cuBLAS's; NULL in the other form */
-    int multiprocessors;
+/* What the blocks of one piece of work share. It starts as zeros, but for the job. */
+struct board {
+    struct job job;
+    unsigned next_ticket, wants_refinement;
 };
 
-/* Scans A and B, and leaves them scaled in lu and y. */
-cudaError_t launch_prepare(const struct job *job, const struct stages *stages);
-/* Leaves the pivots, from the factorisation or the caller, in range and in both widths. */
-cudaError_t launch_pivots(const struct job *job, const struct stages *stages);
-/* Checks and refines y, and writes X, the results and the kept factors. */
-cudaError_t launch_finish(const struct job *job, const struct stages *stages);
+/* The systems of one set of launches. Only launch_begin and launch_members carry the caller's
+ * pointers, to the board and the members, so a graph gets new pointers through those nodes alone.
+ */
+struct work {
+    /* The options and the count, and of a mixed batch the largest sizes. Kernels follow its
+     * pointers only where there is no board. */
+    struct job job;
+    struct board *board;
+    struct member *members; /* NULL for a strided batch */
+    struct stage_record *records;
+    char *memory; /* each system's parts */
+    struct operand
+        in_place; /* the caller's array that holds the factors; no data if the parts do */
+    struct card card;
+    bool is_native;
+    struct geometry geometry; /* native only */
+
+    /* The vendors' arrays, where they are used. */
+    int32_t *batched_pivots, *zero_pivot;
+    int64_t *wide_pivots;
+    void **lu_pointers, **y_pointers;
+};
+
+/* Fills the board and clears the records. */
+cudaError_t launch_begin(const struct work *work);
+/* Copies host members to work->members + first, through the kernel's arguments. */
+#if CUDART_VERSION >= 13000
+enum { MEMBERS_PER_LAUNCH = 440 };
+#else
+enum { MEMBERS_PER_LAUNCH = 55 }; /* older drivers take 4 KiB of arguments */
+#endif
+cudaError_t launch_members(const struct job *job, struct member *table,
+                           const struct member *members, int count);
+/* The results of systems with n = 0. */
+cudaError_t launch_empty(const struct work *work);
+
+/* Scans A and B and chooses the scales. For the vendor, leaves them scaled in lu and y. */
+cudaError_t launch_prepare(const struct work *work);
+/* The native factorisation and solve. Without a workspace, the first also does all the rest. */
+cudaError_t launch_on_chip(const struct work *work);
+cudaError_t launch_tiled(const struct work *work);
+/* Leaves pivots and factors as LAPACK has them, and in range. */
+cudaError_t launch_pivots(const struct work *work);
+/* Finds the backward errors, and which columns want refinement. */
+cudaError_t launch_measure(const struct work *work);
+cudaError_t launch_refine(const struct work *work, int most_steps);
+/* Sets a graph's condition to whether a column still wants refinement. */
+cudaError_t launch_decide(const struct work *work, unsigned long long condition);
+/* Estimates the condition number, and writes X, the results and the kept factors. */
+cudaError_t launch_conclude(const struct work *work);
+
+/* Whether the stages around the solve are cooperative launches. */
+bool launch_spans_grid(const struct work *work);
 
 #ifdef __cplusplus
 }

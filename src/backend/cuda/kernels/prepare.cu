@@ -1,6 +1,6 @@
-// What comes before the vendor's factorisation: find bad input, choose the row scales, measure the
-// norms, and leave A and B scaled and column-major. A team holds a system (team.cuh); it reads A
-// once to scan it, twice for the norms and once to copy it, so memory bandwidth bounds it.
+// What comes before the factorisation: find bad input, choose the row scales, measure the norms
+// and, for the vendor, leave A and B scaled and column-major. A team holds a system (team.cuh); it
+// reads A once to scan it, twice for the norms and once to copy it, so memory bandwidth bounds it.
 #include "backend/cuda/kernels/team.cuh"
 
 namespace
@@ -57,10 +57,10 @@ struct Scan {
 // A matrix of equal entries is called singular here, because the vendors multiply by rounded
 // reciprocals and can miss its zero pivot.
 template <class T>
-DEVICE Scan scan_matrix(const Team &team, const Batch<T> &batch, const Stage<T> &s)
+DEVICE Scan scan_matrix(const Team &team, const job &options, const System<T> &s)
 {
     constexpr bool SINGLE = IS_SINGLE<T>;
-    const int n = batch.n;
+    const int n = s.n;
     int32_t *varies = s.positions;
     team.fold_rows(s.a, n, 1, RowRange<T>{{0, INFINITY, false}, s.a(0, 0)},
                    [&](int i, int64_t, auto range) {
@@ -76,10 +76,10 @@ DEVICE Scan scan_matrix(const Team &team, const Batch<T> &batch, const Stage<T> 
     Scan scan;
     scan.status = isnan(largest) ? GPUSOLVE_NON_FINITE : constant ? GPUSOLVE_SINGULAR : GPUSOLVE_OK;
     scan.unit = rule_unit(SINGLE, largest);
-    scan.own_scales = batch.equilibrate || (extreme && !batch.lu.data);
+    scan.own_scales = options.equilibrate || (extreme && !options.lu.data);
     // Kept factors must have A's own pivots, which one scale for all rows leaves alone. Without
     // it cuBLAS's complex division overflows.
-    if (extreme && batch.keep) {
+    if (extreme && options.lu.data && !options.factored) {
         double most = block_reduce(n, Worse{}, [&](int i) { return s.row_scale[i]; });
         double least = 1 / block_reduce(n, Worse{}, [&](int i) { return 1 / s.row_scale[i]; });
         scan.scale = fmax(least, fmin(most, 1.0));
@@ -89,112 +89,147 @@ DEVICE Scan scan_matrix(const Team &team, const Batch<T> &batch, const Stage<T> 
 }
 
 template <class T>
-DEVICE void measure_norms(const Team &team, const Batch<T> &batch, const Stage<T> &s, double unit)
+DEVICE void measure_norms(const Team &team, const job &options, const System<T> &s, double unit)
 {
-    team.fold_rows(s.a, batch.n, 1, RowSum<T>{0, unit, nullptr},
+    team.fold_rows(s.a, s.n, 1, RowSum<T>{0, unit, nullptr},
                    [&](int i, int64_t, double sum) { s.row_size[i] = sum; });
-    team.fold_rows(s.a.transposed_if(true), batch.n, 1,
-                   RowSum<T>{0, unit, batch.equilibrate ? s.row_scale : nullptr},
+    team.fold_rows(s.a.transposed_if(true), s.n, 1,
+                   RowSum<T>{0, unit, options.equilibrate ? s.row_scale : nullptr},
                    [&](int j, int64_t, double sum) { s.column_weight[j] = sum; });
 }
 
 template <class T>
-__global__ void __launch_bounds__(TEAM_MAX_THREADS)
-    prepare(const Batch<T> batch, const stages all, const Team team)
+__global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const Team team)
 {
-    const int64_t system = team.system();
-    const Stage<T> s(batch, all, system);
-    const int n = batch.n;
+    const job &options = w.job;
+    const System<T> s(w, team.system());
+    const int n = s.n;
 
-    const Scan scan = batch.a.data ? scan_matrix(team, batch, s) : Scan{};
+    const Scan scan = options.a.data ? scan_matrix(team, options, s) : Scan{};
     if (!scan.own_scales)
         team.for_each(n, [&](int i) { s.row_scale[i] = scan.scale; });
     team.sync();
     const bool finite = scan.status != GPUSOLVE_NON_FINITE;
-    if (batch.check && finite) {
-        measure_norms(team, batch, s, scan.unit);
+    const bool is_scaled = scan.own_scales || scan.scale != 1;
+    if (options.check && finite) {
+        measure_norms(team, options, s, scan.unit);
         team.sync(); // A may be scaled in place next
     }
 
-    // The vendors get an identity in place of a matrix whose NaNs could derail their pivoting.
-    const View<T> from = batch.factored ? batch.lu.of(system) : s.a;
-    const bool replaced = !finite && !batch.factored;
-    if (from.data != s.lu.data || scan.own_scales || scan.scale != 1 || replaced)
+    // The vendors get an identity in place of a matrix whose NaNs could derail their pivoting. The
+    // native kernels read A for themselves.
+    const View<T> from = options.factored ? s.kept : s.a;
+    const bool replaced = !finite && !options.factored;
+    if (!w.is_native && (from.data != s.lu.data || is_scaled || replaced))
         team.map(
             n, n, [&](int i, int j) { return from(i, j); },
             [&](int i, int j, T element) {
                 s.lu(i, j) = replaced ? from_real<T>(i == j) : element * Real<T>(s.row_scale[i]);
             });
     team.map(
-        n, batch.nrhs, [&](int i, int j) { return s.b(i, j); },
+        n, s.nrhs, [&](int i, int j) { return s.b(i, j); },
         [&](int i, int j, T element) {
-            s.y(i, j) = element * Real<T>(s.row_scale[i]);
+            if (!w.is_native)
+                s.y(i, j) = element * Real<T>(s.row_scale[i]);
             if (!is_finite(element))
                 s.record->other_status = GPUSOLVE_NON_FINITE;
         });
 
     if (team.thread() == 0) {
         s.record->matrix_status = scan.status;
+        s.record->is_scaled = is_scaled;
         s.record->unit = scan.unit;
-        if (all.lu_pointers) {
-            all.lu_pointers[system] = s.lu.data;
-            all.y_pointers[system] = s.y.data;
+        if (w.lu_pointers) {
+            w.lu_pointers[team.system()] = s.lu.data;
+            w.y_pointers[team.system()] = s.y.data;
         }
     }
 }
 
-constexpr int FLAT_THREADS = 256;
-
-DEVICE int64_t flat_index()
+// The tiled kernel swaps no rows to the left of a panel. Here a warp takes a few columns, and makes
+// the swaps of each later panel in one move.
+template <class T>
+DEVICE void swap_left_of_panels(const Team &team, const System<T> &s, int width)
 {
-    return int64_t(blockIdx.x) * FLAT_THREADS + threadIdx.x;
-}
-
-__global__ void settle_pivots(const stages all, const int32_t *given, int64_t n, int64_t count)
-{
-    const int64_t i = flat_index();
-    if (i >= n * count)
-        return;
-    int64_t pivot = given ? given[i] : all.wide_pivots ? all.wide_pivots[i] : all.pivots[i];
-    if (pivot < 1 || pivot > n) {
-        pivot = i % n + 1;
-        all.records[i / n].other_status = GPUSOLVE_NON_FINITE;
+    constexpr int RUN = 4;
+    const int lane = threadIdx.x % WARP;
+    for (int left = team.warp() * RUN; left < s.n; left += team.warps() * RUN) {
+        for (int top = (left / width + 1) * width; top < s.n; top += width) {
+            const int row = top + lane;
+            const bool has_row = lane < width && row < s.n;
+            const row_move move = has_row ? s.moves[row] : row_move{row, row};
+            const bool is_moved = move.source != row,
+                       is_displaced = has_row && move.target >= top + width;
+            T arriving[RUN], leaving[RUN];
+#pragma unroll
+            for (int j = 0; j < RUN; j++) {
+                arriving[j] = is_moved ? s.lu(move.source, left + j) : T{};
+                leaving[j] = is_displaced ? s.lu(row, left + j) : T{};
+            }
+            __syncwarp();
+#pragma unroll
+            for (int j = 0; j < RUN; j++) {
+                if (is_moved)
+                    s.lu(row, left + j) = arriving[j];
+                if (is_displaced)
+                    s.lu(move.target, left + j) = leaving[j];
+            }
+            __syncwarp();
+        }
     }
-    all.pivots[i] = int32_t(pivot);
-    if (all.wide_pivots)
-        all.wide_pivots[i] = pivot;
 }
 
-__global__ void report_empty(gpusolve_result *results, int64_t count)
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS) settle_pivots(const work w, const Team team)
 {
-    if (flat_index() < count)
-        results[flat_index()] = rule_empty_system();
+    const System<T> s(w, team.system());
+    const int n = s.n;
+    int32_t *batched = w.batched_pivots ? w.batched_pivots + team.system() * n : nullptr;
+    if (w.job.factored || !w.is_native) {
+        team.for_each(n, [&](int i) {
+            int64_t pivot = w.job.factored ? s.kept_pivots[i]
+                            : batched      ? batched[i]
+                                           : w.wide_pivots[i];
+            if (pivot < 1 || pivot > n) {
+                pivot = i + 1;
+                s.record->other_status = GPUSOLVE_NON_FINITE;
+            }
+            s.pivots[i] = int32_t(pivot);
+            if (batched)
+                batched[i] = int32_t(pivot);
+            if (w.wide_pivots)
+                w.wide_pivots[i] = pivot;
+        });
+        team.sync();
+    } else if (w.geometry.method != METHOD_ON_CHIP) {
+        swap_left_of_panels(team, s, w.geometry.width);
+    }
+    if (w.job.check || (w.job.factored && w.is_native))
+        team.for_each(n, [&](int row) {
+            int position = row;
+#pragma unroll 8
+            for (int k = 0; k < n; k++)
+                position = follow_swap(position, k, s.pivots[k] - 1);
+            s.positions[row] = position;
+        });
 }
 
 } // namespace
 
-cudaError_t launch_prepare(const struct job *job, const struct stages *stages)
+cudaError_t launch_prepare(const struct work *work)
 {
-    return for_type(job->type, [&](auto number) {
-        return launch_teams(prepare<decltype(number)>, *job, *stages);
+    return for_type(work->job.type,
+                    [&](auto number) { return launch_teams(prepare<decltype(number)>, *work); });
+}
+
+cudaError_t launch_pivots(const struct work *work)
+{
+    return for_type(work->job.type, [&](auto number) {
+        return launch_teams(settle_pivots<decltype(number)>, *work);
     });
 }
 
-cudaError_t launch_pivots(const struct job *job, const struct stages *stages)
+bool launch_spans_grid(const struct work *work)
 {
-    const int32_t *given = job->factored ? job->pivots : nullptr;
-    return launch_kernel(settle_pivots, blocks_for(job->n * job->count, FLAT_THREADS), FLAT_THREADS,
-                         job->stream, *stages, given, job->n, job->count);
-}
-
-cudaError_t launch_empty(const struct job *job)
-{
-    return launch_kernel(report_empty, blocks_for(job->count, FLAT_THREADS), FLAT_THREADS,
-                         job->stream, job->results, job->count);
-}
-
-cudaError_t launch_probe(void)
-{
-    cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, report_empty);
+    return spans_grid(*work);
 }

@@ -189,6 +189,24 @@ DEVICE T reciprocal(T value)
     }
 }
 
+// Good enough for `divide`, without a branch, where neither it nor the value is near the end of the
+// range.
+template <class T>
+DEVICE T quick_reciprocal(T value)
+{
+    T inverse;
+    if constexpr (IS_COMPLEX<T>) {
+        inverse = reciprocal(value);
+    } else if constexpr (IS_SINGLE<T>) {
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value));
+    } else {
+        asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(value));
+        const T error = fma(-value, inverse, 1.0);
+        inverse = fma(inverse, fma(error, error, error), inverse);
+    }
+    return inverse;
+}
+
 // value / divisor from a reciprocal that many divisions share. The quotient of equal numbers is
 // exactly 1, so that equal rows cancel and the system is found singular.
 template <class T>

@@ -1,11 +1,69 @@
 // Solves for one vector from the factors, inside a kernel, so that refinement and the condition
 // estimate can decide on the device how many solves they need.
 //
-// It goes 32 rows a step. Every block solves the step's triangle for itself, then each thread
-// updates one remaining row. The team meets once a step, and that latency bounds it.
+// It goes 32 rows a step. Every warp solves the step's triangle for itself, a row in each lane, and
+// then each thread updates one remaining row. The team meets once a step; that latency bounds it.
 #pragma once
 
 #include "backend/cuda/kernels/team.cuh"
+
+// The n x n lower triangle of `matrix`. It takes the right-hand side from `from`, which it
+// destroys, and leaves the answer in `to`; both are walked in steps of `direction`.
+template <class T>
+__device__ __noinline__ void solve_lower(const Team team, const T *matrix, int64_t row_step,
+                                         int64_t column_step, bool conjugated, bool has_diagonal,
+                                         int n, T *from, T *to, int direction)
+{
+    constexpr int RUN = sizeof(T) > 8 ? 8 : 16;
+    __shared__ T all_solved[TEAM_MAX_THREADS];
+    const int lane = threadIdx.x % WARP, first_thread = team.thread() - lane,
+              threads = team.threads();
+    T *const solved = &all_solved[threadIdx.x - lane];
+    // With a conjugated right-hand side and answer, the matrix need not be.
+    auto plain = [&](T value) { return conjugated ? conjugate(value) : value; };
+
+#pragma unroll 1
+    for (int top = 0; top < n; top += WARP) {
+        const int rest = top + WARP, row = min(top + lane, n - 1);
+        if (first_thread == 0 || rest + first_thread < n) {
+            const T *element = matrix + row * row_step + top * column_step;
+            const T diagonal = has_diagonal ? element[(row - top) * column_step] : from_real<T>(1);
+            T value = plain(from[row * direction]);
+            const T inverse = reciprocal(diagonal);
+#pragma unroll 1
+            for (int left = 0; left < min(WARP, n - top); left += RUN) {
+                T factors[RUN];
+#pragma unroll
+                for (int k = 0; k < RUN; k++, element += column_step)
+                    factors[k] = top + left + k < row ? *element : T{};
+#pragma unroll
+                for (int k = 0; k < RUN; k++)
+                    value = subtract_product(value, factors[k], shuffle(value * inverse, left + k));
+            }
+            solved[lane] = value * inverse;
+            if (first_thread == 0 && top + lane < n)
+                to[row * direction] = plain(solved[lane]);
+            __syncwarp();
+        }
+#pragma unroll 1
+        for (int i = rest + first_thread + lane; i < n; i += threads) {
+            const T *element = matrix + i * row_step + top * column_step;
+            T sum = plain(from[i * direction]);
+#pragma unroll
+            for (int left = 0; left < WARP; left += RUN) {
+                T factors[RUN];
+#pragma unroll
+                for (int k = 0; k < RUN; k++, element += column_step)
+                    factors[k] = *element;
+#pragma unroll
+                for (int k = 0; k < RUN; k++)
+                    sum = subtract_product(sum, factors[k], solved[left + k]);
+            }
+            from[i * direction] = plain(sum);
+        }
+        team.sync();
+    }
+}
 
 template <class T>
 struct Substitution {
@@ -15,68 +73,18 @@ struct Substitution {
     T *first, *second;        // n elements each
     int n;
 
-    // Takes the right-hand side from `from`, which it destroys, and leaves the answer in `to`.
-    DEVICE void triangle(bool transposed, bool conjugated, bool lower, T *from, T *to) const
-    {
-        __shared__ T tile[WARP][WARP + 1];
-        __shared__ T solved[WARP];
-        const View<T> matrix = lu.transposed_if(transposed);
-        const bool has_diagonal = lower == transposed;
-        const int lane = threadIdx.x % WARP, steps = (n + WARP - 1) / WARP;
-        auto element = [&](int i, int j) {
-            return conjugated ? conjugate(matrix(i, j)) : matrix(i, j);
-        };
-
-        for (int step = 0; step < steps; step++) {
-            const int top = (lower ? step : steps - 1 - step) * WARP, size = min(WARP, n - top);
-            const int row = min(lane, size - 1);
-            T value = threadIdx.x < WARP ? from[top + row] : T{};
-#pragma unroll 4
-            for (int k = threadIdx.x / WARP; k < size; k += blockDim.x / WARP)
-                tile[k][lane] = element(top + row, top + k);
-            __syncthreads();
-            if (threadIdx.x < WARP) {
-                const T diagonal = tile[row][lane], inverse = reciprocal(diagonal);
-#pragma unroll 4
-                for (int done = 0; done < size; done++) {
-                    const int k = lower ? done : size - 1 - done;
-                    value = has_diagonal && lane == k ? divide(value, diagonal, inverse) : value;
-                    T updated = subtract_product(value, tile[k][lane], shuffle(value, k));
-                    value = (lower ? lane > k : lane < k) ? updated : value;
-                }
-                solved[lane] = lane < size ? value : T{};
-                if (team.block() == 0 && lane < size)
-                    to[top + lane] = value;
-            }
-            __syncthreads();
-            const int rest = lower ? top + size : 0;
-            team.for_each(lower ? n - rest : top, [&](int i) {
-                T sum = from[rest + i];
-#pragma unroll 16
-                for (int k = 0; k < WARP; k++)
-                    sum =
-                        subtract_product(sum, element(rest + i, top + min(k, size - 1)), solved[k]);
-                from[rest + i] = sum;
-            });
-            team.sync();
-        }
-    }
-
-    __device__ __noinline__ void both_triangles(bool transposed, bool conjugated) const
-    {
-#pragma unroll 1
-        for (int half = 0; half < 2; half++)
-            triangle(transposed, conjugated, half == 0, half ? second : first,
-                     half ? first : second);
-    }
-
     // Element i of the right-hand side is load(i), and the answer goes to store(i, value).
     template <class Load, class Store>
     DEVICE void solve(bool transposed, bool conjugated, Load load, Store store) const
     {
+        const View<T> m = lu.transposed_if(transposed);
         team.for_each(n, [&](int i) { first[transposed ? i : positions[i]] = load(i); });
         team.sync();
-        both_triangles(transposed, conjugated);
+        solve_lower<T>(team, m.data, m.row_step, m.column_step, conjugated, transposed, n, first,
+                       second, 1);
+        // Read from its far corner, the upper triangle is a lower one.
+        solve_lower<T>(team, &m(n - 1, n - 1), -m.row_step, -m.column_step, conjugated, !transposed,
+                       n, second + n - 1, first + n - 1, -1);
         team.for_each(n, [&](int i) { store(i, first[transposed ? positions[i] : i]); });
         team.sync();
     }

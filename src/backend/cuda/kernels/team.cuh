@@ -1,34 +1,36 @@
 // The threads that work on one system of a staged solve: one block where there are many systems,
-// and a whole cooperative grid where there is one. The same code serves both.
+// a cluster where there are few, and a whole cooperative grid for a large one alone. The same code
+// serves all three, and gives the same bits.
 //
 // Sums over a matrix are shared among the team. Sums over a vector are repeated by every block,
 // in the same order, so that all blocks take the same decisions without an exchange.
 #pragma once
 
+#include <algorithm>
+
 #include <cooperative_groups.h>
 
-#include "backend/cuda/kernels/batch.cuh"
-#include "backend/cuda/kernels/launch.h"
-#include "backend/cuda/tuning.h"
+#include "backend/cuda/kernels/system.cuh"
 
 constexpr int TEAM_MAX_THREADS = 256;
 
 struct Team {
+    int size; // blocks
     bool whole_grid;
 
     DEVICE int64_t system() const
     {
-        return whole_grid ? 0 : blockIdx.x;
+        return blockIdx.x / size;
     }
 
     DEVICE int blocks() const
     {
-        return whole_grid ? gridDim.x : 1;
+        return size;
     }
 
     DEVICE int block() const
     {
-        return whole_grid ? blockIdx.x : 0;
+        return blockIdx.x % size;
     }
 
     DEVICE int warps() const
@@ -56,6 +58,10 @@ struct Team {
     {
         if (whole_grid)
             cooperative_groups::this_grid().sync();
+#if __CUDA_ARCH__ >= 900
+        else if (size > 1)
+            cooperative_groups::this_cluster().sync();
+#endif
         else
             __syncthreads();
     }
@@ -63,6 +69,7 @@ struct Team {
     template <class Visit>
     DEVICE void for_each(int count, Visit visit) const
     {
+#pragma unroll 1
         for (int i = thread(); i < count; i += threads())
             visit(i);
     }
@@ -109,9 +116,10 @@ struct Team {
             for (int left = threadIdx.x / WARP * RUN; i < n && left < n;
                  left += blockDim.x / WARP * RUN) {
                 T values[RUN];
+                const T *element = &matrix(i, left);
 #pragma unroll
-                for (int j = 0; j < RUN; j++)
-                    values[j] = matrix(i, min(left + j, n - 1));
+                for (int j = 0; j < RUN; j++, element += matrix.column_step)
+                    values[j] = left + j < n ? *element : T{};
 #pragma unroll
                 for (int j = 0; j < RUN; j++) {
                     if (left + j < n)
@@ -121,6 +129,7 @@ struct Team {
             partial[threadIdx.x] = sum.value;
             __syncthreads();
             if (threadIdx.x < WARP && i < n) {
+#pragma unroll 1
                 for (int other = threadIdx.x + WARP; other < blockDim.x; other += WARP)
                     sum.merge(partial[other]);
                 store(i, pass, sum.value);
@@ -136,6 +145,7 @@ DEVICE double block_reduce(int count, Merge merge, Term term)
 {
     __shared__ double partial[TEAM_MAX_THREADS / WARP];
     double value = 0;
+#pragma unroll 1
     for (int64_t i = threadIdx.x; i < count; i += blockDim.x)
         value = merge(value, term(i));
     value = reduce_lanes(value, merge);
@@ -143,53 +153,61 @@ DEVICE double block_reduce(int count, Merge merge, Term term)
         partial[threadIdx.x / WARP] = value;
     __syncthreads();
     value = 0;
+#pragma unroll 1
     for (int warp = 0; warp < blockDim.x / WARP; warp++)
         value = merge(value, partial[warp]);
     __syncthreads();
     return value;
 }
 
-// One system's part of `struct stages`.
-template <class T>
-struct Stage {
-    View<T> a, b, lu, y;
-    double *row_scale, *row_size, *column_weight;
-    int32_t *positions;
-    stage_record *record;
-
-    DEVICE Stage(const Batch<T> &batch, const stages &all, int64_t system)
-        : a(batch.a.of(system)), b(batch.b.of(system)),
-          lu(View<T>{static_cast<T *>(all.lu.data), 1, all.lu.ld, all.lu.stride}.of(system)),
-          y(View<T>{static_cast<T *>(all.y), 1, batch.n, int64_t(batch.n) * batch.nrhs}.of(system)),
-          row_scale(all.row_scale + system * batch.n), row_size(all.row_size + system * batch.n),
-          column_weight(all.column_weight + system * batch.n),
-          positions(all.positions + system * batch.n), record(all.records + system)
-    {
-    }
-};
-
-// A lone system gets as much of the card as its size can use; otherwise each gets a block.
-template <class T>
-cudaError_t launch_teams(void (*kernel)(Batch<T>, stages, Team), const job &work, stages all)
+inline int64_t team_blocks_wanted(const work &w)
 {
-    const int64_t elements = work.n * (work.n + work.nrhs);
-    const int threads = elements <= 1024 ? WARP : elements <= 8192 ? 128 : TEAM_MAX_THREADS;
-    int64_t blocks = elements / TEAM_ELEMENTS_PER_BLOCK;
-    Batch<T> batch(work);
-    if (work.count > 1 || blocks < 2)
-        return launch_kernel(kernel, work.count, threads, work.stream, batch, all, Team{false});
+    return w.job.n * (w.job.n + w.job.nrhs) / TEAM_ELEMENTS_PER_BLOCK;
+}
 
-    int resident = 0;
-    cudaError_t error =
-        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0);
-    if (error != cudaSuccess)
-        return error;
-    resident =
-        resident < TEAM_BLOCKS_PER_MULTIPROCESSOR ? resident : TEAM_BLOCKS_PER_MULTIPROCESSOR;
-    resident *= all.multiprocessors;
-    Team team{true};
-    void *arguments[] = {&batch, &all, &team};
-    return cudaLaunchCooperativeKernel(kernel, dim3(blocks < resident ? blocks : resident),
-                                       dim3(threads), arguments, 0,
-                                       static_cast<cudaStream_t>(work.stream));
+// A share of the card under MPS or MIG may have no room for a cluster.
+inline bool has_clusters(const card &gpu)
+{
+    return gpu.architecture >= 90 && gpu.multiprocessors >= 8 * TEAM_LARGEST_CLUSTER;
+}
+
+inline bool spans_grid(const work &w)
+{
+    constexpr int64_t most =
+        TEAM_CLUSTER_MAX_N * (TEAM_CLUSTER_MAX_N + 64) / TEAM_ELEMENTS_PER_BLOCK;
+    return w.job.count == 1 && team_blocks_wanted(w) > (has_clusters(w.card) ? most : 1);
+}
+
+// Each system gets as much of the card as its size can use and the others leave.
+template <class... Extra>
+cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Extra... extra)
+{
+    const int64_t elements = w.job.n * (w.job.n + w.job.nrhs);
+    int threads = elements <= 1024 ? WARP : elements <= 8192 ? 128 : TEAM_MAX_THREADS;
+    // Substitution keeps few warps busy, so many small teams do better than few large ones.
+    while (threads > WARP && w.job.count * threads >= 2 * w.card.multiprocessors *
+                                                          TEAM_MAX_THREADS *
+                                                          TEAM_BLOCKS_PER_MULTIPROCESSOR)
+        threads /= 2;
+    const int64_t wanted = team_blocks_wanted(w);
+    Team team{1, spans_grid(w)};
+    int resident = TEAM_BLOCKS_PER_MULTIPROCESSOR;
+    if (team.whole_grid) {
+        cudaError_t error =
+            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0);
+        if (error != cudaSuccess)
+            return error;
+    }
+    const int64_t room =
+        std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR) * w.card.multiprocessors;
+    if (team.whole_grid)
+        team.size = int(std::min(wanted, room));
+    while (!team.whole_grid && has_clusters(w.card) && team.size < TEAM_LARGEST_CLUSTER &&
+           2 * team.size <= std::min(wanted, room / w.job.count))
+        team.size *= 2;
+
+    launch shape = grid_of(w.job.count * team.size, threads);
+    shape.is_cooperative = team.whole_grid;
+    shape.cluster = team.whole_grid ? 1 : team.size;
+    return launch_kernel(kernel, w.job, shape, w, team, extra...);
 }

@@ -1,0 +1,43 @@
+#include "backend/cuda/course.h"
+
+#include "backend/cuda/mixed.h"
+
+gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
+                           const gpusolve_system *systems, struct course *course)
+{
+    *course = (struct course){0};
+    if (systems) {
+        gpusolve_error error = mixed_plan(state, job, systems, &course->schedule, &course->bytes);
+        const struct schedule *schedule = &course->schedule;
+        for (int64_t i = 0; i < schedule->group_count; i++)
+            course->native_systems += schedule->groups[i].n > 0 ? schedule->groups[i].count : 0;
+        course->vendor_systems = job->count - schedule->native_count;
+        return error;
+    }
+    gpusolve_error error = strided_plan(state, job, &course->strided);
+    course->bytes = course->strided.bytes;
+    if (course->strided.route > ROUTE_NATIVE)
+        course->vendor_systems = job->count;
+    else if (course->strided.route != ROUTE_EMPTY)
+        course->native_systems = job->count;
+    return error;
+}
+
+void course_free(struct course *course)
+{
+    schedule_free(&course->schedule);
+}
+
+gpusolve_error course_enqueue(struct cuda_state *state, const struct course *course,
+                              const struct job *job, const gpusolve_system *systems,
+                              void *workspace)
+{
+    return systems ? mixed_enqueue(state, job, systems, &course->schedule, workspace)
+                   : strided_enqueue(state, job, &course->strided, workspace);
+}
+
+void course_count(struct cuda_state *state, const struct course *course)
+{
+    state->info.native_systems += course->native_systems;
+    state->info.vendor_systems += course->vendor_systems;
+}

@@ -1,0 +1,194 @@
+// A column-major piece of a matrix that one block works on, and the ways in and out of it. Its rows
+// are padded with zeros to whole strips, and each strip of a column is aligned to 16 bytes.
+#pragma once
+
+#include <cuda_pipeline.h>
+
+#include "backend/cuda/kernels/system.cuh"
+
+template <class T>
+struct Tile {
+    T *data;
+    int ld;
+
+    DEVICE T &operator()(int i, int j) const
+    {
+        return data[i + j * ld];
+    }
+
+    DEVICE Tile at(int i, int j) const
+    {
+        return {&(*this)(i, j), ld};
+    }
+};
+
+template <class T>
+DEVICE T *dynamic_shared()
+{
+    extern __shared__ __align__(16) unsigned char shared_bytes[];
+    return reinterpret_cast<T *>(shared_bytes);
+}
+
+DEVICE int padded(int rows)
+{
+    return (rows + STRIP - 1) & -STRIP;
+}
+
+// The same value, which the compiler takes for a new one.
+DEVICE unsigned opaque(unsigned value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+// Opaque, or every phase's addresses would be worked out ahead of the loop and fill the registers.
+DEVICE int lane_of_warp()
+{
+    return opaque(threadIdx.x) % WARP;
+}
+
+DEVICE int warp_of_block()
+{
+    return opaque(threadIdx.x) / WARP;
+}
+
+DEVICE int warps_of_block()
+{
+    return blockDim.x / WARP;
+}
+
+// STRIP elements of a column, moved in 16-byte words.
+template <class T>
+struct alignas(16) Run {
+    T at[STRIP];
+
+    static DEVICE Run &from(T &first)
+    {
+        return reinterpret_cast<Run &>(first);
+    }
+};
+
+// Calls visit(i, j) over a matrix, for what is small or rare.
+template <class Visit>
+DEVICE void for_each_element(int rows, int columns, Visit visit)
+{
+#pragma unroll 1
+    for (int i = threadIdx.x; i < rows; i += blockDim.x) {
+#pragma unroll 1
+        for (int j = 0; j < columns; j++)
+            visit(i, j);
+    }
+}
+
+template <class T>
+DEVICE void tile_pad(Tile<T> tile, int rows, int columns)
+{
+    const int i = rows + threadIdx.x % STRIP;
+#pragma unroll 1
+    for (int j = threadIdx.x / STRIP; i < padded(rows) && j < columns; j += blockDim.x / STRIP)
+        tile(i, j) = T{};
+}
+
+template <bool SHARED, class Word>
+DEVICE void copy_word(Word *to, const Word *from)
+{
+    if constexpr (SHARED)
+        __pipeline_memcpy_async(to, from, sizeof(Word));
+    else
+        *to = *from;
+}
+
+// Copies `lines` lines of `length` words. A warp's lanes run along a line of the source.
+template <class Word, class Copy>
+DEVICE void copy_lines(Word *to, int64_t to_along, int64_t to_between, const Word *from,
+                       int64_t from_between, int length, int lines, Copy copy)
+{
+    // Short lines share a warp.
+    const int shift = length <= 1 ? 0 : length <= 8 ? 3 : length <= 16 ? 4 : 5;
+    const int first = threadIdx.x >> shift, step = blockDim.x >> shift;
+#pragma unroll 1
+    for (int along = threadIdx.x & ((1 << shift) - 1); along < length; along += 1 << shift) {
+        Word *target = to + along * to_along + first * to_between;
+        const Word *source = from + along + first * from_between;
+#pragma unroll 4
+        for (int line = first; line < lines; line += step) {
+            copy(target, source);
+            target += step * to_between;
+            source += step * from_between;
+        }
+    }
+}
+
+// Starts to copy a matrix of either layout; tile_await ends that.
+template <bool SHARED, class T>
+DEVICE void tile_fetch(Tile<T> tile, const View<T> from, int rows, int columns)
+{
+    constexpr int PACKED = 16 / sizeof(T);
+    const bool across = from.row_step != 1;
+    auto copy = [](auto *to, const auto *source) { copy_word<SHARED>(to, source); };
+    if (PACKED > 1 && !across &&
+        (uintptr_t(from.data) / sizeof(T) | from.column_step | rows) % PACKED == 0)
+        copy_lines(reinterpret_cast<uint4 *>(tile.data), 1, tile.ld / PACKED,
+                   reinterpret_cast<const uint4 *>(from.data), from.column_step / PACKED,
+                   rows / PACKED, columns, copy);
+    else
+        copy_lines(tile.data, across ? tile.ld : 1, across ? 1 : tile.ld, from.data,
+                   across ? from.row_step : from.column_step, across ? columns : rows,
+                   across ? rows : columns, copy);
+    tile_pad(tile, rows, columns);
+}
+
+DEVICE void tile_await()
+{
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncthreads();
+}
+
+template <class T>
+DEVICE void tile_scale_rows(Tile<T> tile, int rows, int columns, const double *scales)
+{
+    for_each_element(rows, columns,
+                     [&](int i, int j) { tile(i, j) = tile(i, j) * Real<T>(scales[i]); });
+    __syncthreads();
+}
+
+// To the workspace, which is padded and aligned like a tile.
+template <class T>
+DEVICE void tile_store(Tile<T> tile, const View<T> to, int rows, int columns)
+{
+    constexpr int PACKED = 16 / sizeof(T);
+    copy_lines(reinterpret_cast<uint4 *>(to.data), 1, to.column_step / PACKED,
+               reinterpret_cast<const uint4 *>(tile.data), tile.ld / PACKED, padded(rows) / PACKED,
+               columns, [](uint4 *target, const uint4 *source) { *target = *source; });
+}
+
+// Solves a triangle of `size` <= STRIP rows for one thread's run. Without DIVIDES its diagonal
+// holds ones; otherwise `inverses` are those of the diagonal.
+template <bool LOWER, bool DIVIDES, class T>
+DEVICE void solve_run(Run<T> &run, Tile<T> triangle, int size, const T *inverses = nullptr)
+{
+    auto take_step = [&](int k) {
+        const Run<T> column = Run<T>::from(triangle(0, k));
+        if constexpr (DIVIDES)
+            run.at[k] = divide(run.at[k], column.at[k], inverses[k]);
+#pragma unroll
+        for (int i = 0; i < STRIP; i++) {
+            if (LOWER ? i > k : i < k)
+                run.at[i] = subtract_product(run.at[i], column.at[i], run.at[k]);
+        }
+    };
+    // Apart, so that the usual case has no branch and its loads go first.
+    if (size == STRIP) {
+#pragma unroll
+        for (int step = 0; step < STRIP; step++)
+            take_step(LOWER ? step : STRIP - 1 - step);
+        return;
+    }
+#pragma unroll
+    for (int step = 0; step < STRIP - 1; step++) {
+        const int k = LOWER ? step : STRIP - 2 - step;
+        if (k < size)
+            take_step(k);
+    }
+}

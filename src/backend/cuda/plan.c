@@ -1,0 +1,204 @@
+#include "backend/cuda/plan.h"
+
+#include <stdlib.h>
+
+#include "backend/cuda/device.h"
+#include "backend/cuda/graph.h"
+#include "backend/cuda/mirror.h"
+#include "backend/message.h"
+
+/* One memcpy node. It works on the caller's array if that is pinned and packed, and else on a
+ * pinned one of ours, since a graph can neither gather nor use pageable memory at full speed. */
+struct copy {
+    enum part part;
+    bool is_input;
+    size_t bytes;
+    void *device, *host, *staging;
+    cudaGraphNode_t node;
+};
+
+struct cuda_plan {
+    struct graph graph;
+    struct device_buffer workspace, arrays;
+    bool is_on_host;
+    struct host_batch host;
+    struct copy copies[2 * PARTS];
+    int copy_count;
+};
+
+static cudaError_t choose_host_side(const struct cuda_plan *plan, struct copy *copy)
+{
+    struct cudaPointerAttributes first = {0}, last = {0};
+    char *array = host_batch_packed(&plan->host, copy->part);
+    cudaError_t status = array ? cudaPointerGetAttributes(&first, array) : cudaSuccess;
+    if (!status && array)
+        status = cudaPointerGetAttributes(&last, array + copy->bytes - 1);
+    bool is_pinned = first.type == cudaMemoryTypeHost && last.type == cudaMemoryTypeHost;
+    if (!status && !is_pinned && !copy->staging)
+        status = cudaMallocHost(&copy->staging, copy->bytes);
+    if (!status)
+        copy->host = is_pinned ? array : copy->staging;
+    return status;
+}
+
+static cudaError_t list_copies(struct cuda_plan *plan, const struct mirror *mirror)
+{
+    cudaError_t status = cudaSuccess;
+    for (int i = 0; !status && i < 2 * PARTS; i++) {
+        struct copy copy = {.part = i % PARTS, .is_input = i < PARTS};
+        copy.device = (copy.is_input ? mirror->inputs : mirror->outputs)[copy.part];
+        copy.bytes = copy.device ? host_batch_size(&plan->host, copy.part) : 0;
+        if (copy.bytes == 0)
+            continue;
+        status = choose_host_side(plan, &copy);
+        plan->copies[plan->copy_count++] = copy;
+    }
+    return status;
+}
+
+static cudaError_t add_copies(void *context, bool is_start, cudaStream_t stream)
+{
+    struct cuda_plan *plan = context;
+    cudaError_t status = cudaSuccess;
+    for (struct copy *copy = plan->copies; !status && copy < plan->copies + plan->copy_count;
+         copy++) {
+        if (copy->is_input != is_start)
+            continue;
+        status = is_start ? cudaMemcpyAsync(copy->device, copy->host, copy->bytes,
+                                            cudaMemcpyHostToDevice, stream)
+                          : cudaMemcpyAsync(copy->host, copy->device, copy->bytes,
+                                            cudaMemcpyDeviceToHost, stream);
+        if (!status)
+            status = queue_last_node(stream, &copy->node);
+    }
+    return status;
+}
+
+static gpusolve_error build(struct cuda_state *state, struct cuda_plan *plan, struct job job,
+                            const gpusolve_system *systems)
+{
+    struct course course;
+    const struct graph_ends copies = {add_copies, plan};
+    job.is_planned = true;
+    gpusolve_error error = course_plan(state, &job, systems, &course);
+    if (!error)
+        error = memory_set_aside(state, &plan->workspace, course.bytes);
+    if (!error)
+        error = graph_build(state, &plan->graph, &course, &job, systems, plan->workspace.memory,
+                            &copies);
+    course_free(&course);
+    return error;
+}
+
+static struct mirror lay_out(const struct cuda_plan *plan, gpusolve_system *on_device,
+                             struct layout *layout)
+{
+    return on_device ? mirror_mixed(&plan->host, on_device, layout)
+                     : mirror_strided(&plan->host.job, plan->host.job.count, true, layout);
+}
+
+static gpusolve_error build_for_host(struct cuda_state *state, struct cuda_plan *plan)
+{
+    gpusolve_system *on_device = NULL;
+    if (plan->host.systems &&
+        !(on_device = calloc((size_t)plan->host.job.count, sizeof *on_device)))
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for a plan");
+    struct layout layout = {0};
+    lay_out(plan, on_device, &layout);
+    gpusolve_error error = memory_set_aside(state, &plan->arrays, layout.size);
+    if (!error) {
+        layout = (struct layout){plan->arrays.memory, 0};
+        struct mirror mirror = lay_out(plan, on_device, &layout);
+        error = cuda_check(list_copies(plan, &mirror), "pinning memory for a plan");
+        if (!error)
+            error = build(state, plan, mirror.job, on_device);
+    }
+    free(on_device);
+    return error;
+}
+
+gpusolve_error plan_create(struct cuda_state *state, const struct job *job,
+                           const gpusolve_system *systems, bool is_on_host,
+                           struct cuda_plan **created)
+{
+    struct cuda_plan *plan = calloc(1, sizeof *plan);
+    if (!plan)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for a plan");
+    plan->is_on_host = is_on_host;
+    plan->host = (struct host_batch){.job = *job, .systems = systems};
+    gpusolve_error error =
+        is_on_host ? build_for_host(state, plan) : build(state, plan, *job, systems);
+    if (error)
+        plan_destroy(state, plan);
+    else
+        *created = plan;
+    return error;
+}
+
+void plan_destroy(struct cuda_state *state, struct cuda_plan *plan)
+{
+    graph_destroy(&plan->graph);
+    memory_put_back(state, &plan->workspace);
+    memory_put_back(state, &plan->arrays);
+    for (int i = 0; i < plan->copy_count; i++) {
+        if (plan->copies[i].staging)
+            (void)cudaFreeHost(plan->copies[i].staging);
+    }
+    free(plan);
+}
+
+bool plan_is_on_host(const struct cuda_plan *plan)
+{
+    return plan->is_on_host;
+}
+
+static cudaError_t update_copy(const struct cuda_plan *plan, const struct copy *copy)
+{
+    return cudaGraphExecMemcpyNodeSetParams1D(
+        plan->graph.executable, copy->node, copy->is_input ? copy->device : copy->host,
+        copy->is_input ? copy->host : copy->device, copy->bytes,
+        copy->is_input ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost);
+}
+
+gpusolve_error plan_bind(struct cuda_state *state, struct cuda_plan *plan, const struct job *job,
+                         const gpusolve_system *systems)
+{
+    if (!plan->is_on_host) {
+        struct job planned = *job;
+        planned.is_planned = true;
+        return graph_bind(state, &plan->graph, &planned, systems);
+    }
+    plan->host = (struct host_batch){.job = *job, .systems = systems};
+    cudaError_t status = cudaSuccess;
+    bool is_updated = false;
+    for (struct copy *copy = plan->copies; !status && copy < plan->copies + plan->copy_count;
+         copy++) {
+        void *before = copy->host;
+        status = choose_host_side(plan, copy);
+        is_updated |= copy->host != before;
+        if (!status && copy->host != before && (status = update_copy(plan, copy)))
+            copy->host = before;
+    }
+    state->info.graph_updates += is_updated && !status;
+    return cuda_check(status, "giving a plan new arrays");
+}
+
+static void stage(const struct cuda_plan *plan, bool inputs)
+{
+    for (const struct copy *copy = plan->copies; copy < plan->copies + plan->copy_count; copy++) {
+        if (copy->is_input == inputs && copy->host == copy->staging)
+            host_batch_stage(&plan->host, copy->part, copy->staging, inputs);
+    }
+}
+
+gpusolve_error plan_run(struct cuda_state *state, struct cuda_plan *plan, cudaStream_t stream)
+{
+    stage(plan, true);
+    state->info.graph_hits++;
+    gpusolve_error error = graph_launch(state, &plan->graph, stream);
+    if (!error && plan->is_on_host)
+        error = cuda_check(cudaStreamSynchronize(stream), "solving");
+    if (!error)
+        stage(plan, false);
+    return error;
+}

@@ -1,0 +1,200 @@
+#include "backend/cuda/schedule.h"
+
+#include <stdlib.h>
+
+#include "common/integer.h"
+
+static int threads_for(int64_t wanted, int most)
+{
+    int threads = 64;
+    while (threads < wanted && threads < most)
+        threads *= 2;
+    return threads;
+}
+
+static bool fits_on_chip(const struct card *card, const struct job *job, struct geometry *geometry)
+{
+    size_t element = gpusolve_type_size(job->type);
+    if (job->factored || job->n > ON_CHIP_MAX_THREADS / 2 * STRIP_ROWS_PER_THREAD)
+        return false;
+    /* A and B, the pivots' inverses, and the pivots. */
+    int64_t elements =
+        geometry_shared_ld(job->n, element) * (job->n + job->nrhs) + geometry_padded(job->n);
+    int64_t bytes = elements * (int64_t)element + job->n * (int64_t)sizeof(int32_t);
+    if (bytes > card->shared_bytes - DECLARED_SHARED_BYTES || bytes > 1 << 30)
+        return false;
+    /* Shared memory sets how many blocks fit on a multiprocessor; their threads should fill it. */
+    int64_t blocks =
+        smaller(card->shared_bytes / bytes, divide_up(job->count, card->multiprocessors));
+    int64_t wanted = larger(divide_up(job->n, STRIP_ROWS_PER_THREAD), 384 / blocks);
+    *geometry = (struct geometry){METHOD_ON_CHIP, threads_for(wanted, ON_CHIP_MAX_THREADS),
+                                  (int)bytes, STRIP};
+    return true;
+}
+
+struct geometry schedule_geometry(const struct card *card, const struct job *job)
+{
+    struct geometry geometry;
+    if (fits_on_chip(card, job, &geometry))
+        return geometry;
+    int64_t element = (int64_t)gpusolve_type_size(job->type);
+    int64_t squares = (2 * geometry_square_ld(WIDEST_TILE) + 1) * WIDEST_TILE * element;
+    for (int width = WIDEST_TILE; width >= NARROWEST_SHARED_TILE; width /= 2) {
+        int64_t bytes =
+            (geometry_shared_ld(job->n, (size_t)element) + 2 * geometry_square_ld(width) + 1) *
+            width * element;
+        if (bytes > card->shared_bytes - DECLARED_SHARED_BYTES)
+            continue;
+        int64_t tiles = job->count * geometry_tiles(job->n + job->nrhs, width);
+        int64_t blocks =
+            smaller(card->shared_bytes / bytes, divide_up(tiles, card->multiprocessors));
+        int64_t wanted = larger(divide_up(job->n, STRIP_ROWS_PER_THREAD), 384 / blocks);
+        return (struct geometry){METHOD_SHARED_TILES, threads_for(wanted, TILED_MAX_THREADS),
+                                 (int)bytes, width};
+    }
+    return (struct geometry){METHOD_GLOBAL_TILES, TILED_MAX_THREADS, (int)squares, WIDEST_TILE};
+}
+
+bool schedule_is_fused(const struct job *job)
+{
+    return job->n <= FUSED_MAX_N &&
+           (job->nrhs - FUSED_MAX_RHS) / FUSED_MAX_RHS_PER_SYSTEM <= job->count;
+}
+
+gpusolve_engine schedule_engine(const struct job *job)
+{
+    if (job->engine != GPUSOLVE_ENGINE_AUTO)
+        return job->engine;
+    return job->n <= AUTO_NATIVE_MAX_N ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_VENDOR;
+}
+
+bool schedule_is_direct(const struct job *job, const struct geometry *geometry)
+{
+    return geometry->method == METHOD_ON_CHIP && !job->check && !job->equilibrate && !job->lu.data;
+}
+
+/* Classes end at 16, 24, 32, 48, 64, 96 and so on, so that no member gets a block meant for one
+ * over half as large again. Within a class, each pays for its own size only. */
+static int size_class(int64_t n)
+{
+    int class = n > 0;
+    for (int64_t limit = 16; n > limit; class ++)
+        limit += limit / (class % 2 ? 2 : 3);
+    return class;
+}
+
+static int column_class(int64_t nrhs)
+{
+    int class = 0;
+    for (int64_t limit = STRIP; nrhs > limit; limit *= 4)
+        class ++;
+    return class;
+}
+
+enum { COLUMN_CLASSES = 16, SIZE_CLASSES = 48, CLASSES = COLUMN_CLASSES * SIZE_CLASSES };
+
+/* 0 is the vendor's. */
+static int class_of(const struct job *common, const gpusolve_system *system)
+{
+    struct job alone = *common;
+    alone.n = system->n;
+    alone.nrhs = system->nrhs;
+    alone.count = 1;
+    if (system->n > 0 && schedule_engine(&alone) == GPUSOLVE_ENGINE_VENDOR)
+        return 0;
+    return 1 + size_class(system->n) * COLUMN_CLASSES +
+           (system->n > 0 ? column_class(system->nrhs) : 0);
+}
+
+static int compare_sizes(const void *left, const void *right, void *context)
+{
+    const gpusolve_system *systems = context;
+    int64_t one = ((const struct placed *)left)->index;
+    int64_t other = ((const struct placed *)right)->index;
+    if (systems[one].n != systems[other].n)
+        return systems[one].n > systems[other].n ? -1 : 1;
+    return (one > other) - (one < other);
+}
+
+/* By falling class, in linear time. Blocks start in order, so where members take long enough for
+ * the last to be waited for, the largest go first. */
+static void sort_members(const struct job *common, const gpusolve_system *systems,
+                         struct schedule *schedule)
+{
+    int64_t next[CLASSES + 1] = {0};
+    for (int64_t i = 0; i < common->count; i++)
+        next[class_of(common, &systems[i])]++;
+    schedule->native_count = common->count - next[0];
+    for (int64_t class = CLASSES, start = 0; class >= 0; class --) {
+        start += next[class];
+        next[class] = start - next[class];
+    }
+    for (int64_t i = 0; i < common->count; i++)
+        schedule->members[next[class_of(common, &systems[i])]++].index = i;
+    for (int64_t class = CLASSES, start = 0; class > 0; start = next[class --]) {
+        if (next[class] > start && systems[schedule->members[start].index].n > FUSED_MAX_N)
+            qsort_r(schedule->members + start, (size_t)(next[class] - start),
+                    sizeof *schedule->members, compare_sizes, (void *)systems);
+    }
+}
+
+static struct group *open_group(struct schedule *schedule, int64_t first)
+{
+    struct group *groups =
+        realloc(schedule->groups, (size_t)(schedule->group_count + 1) * sizeof *groups);
+    if (!groups)
+        return NULL;
+    schedule->groups = groups;
+    groups[schedule->group_count] = (struct group){.first = first};
+    return &groups[schedule->group_count++];
+}
+
+bool schedule_make(const struct card *card, const struct job *common,
+                   const gpusolve_system *systems, size_t budget, struct schedule *schedule)
+{
+    *schedule = (struct schedule){.members = calloc((size_t)common->count, sizeof(struct placed))};
+    if (!schedule->members)
+        return false;
+    sort_members(common, systems, schedule);
+
+    size_t element = gpusolve_type_size(common->type), used = 0;
+    struct group *group = NULL;
+    int open_class = 0;
+    for (int64_t i = 0; i < schedule->native_count; i++) {
+        const gpusolve_system *system = &systems[schedule->members[i].index];
+        size_t bytes = parts_of(common, element, system->n, system->nrhs, true, true).size;
+        int class = class_of(common, system);
+        bool is_full = used > 0 && used + bytes > budget;
+        if (group && is_full) {
+            group->ends_round = true;
+            used = 0;
+        }
+        if ((!group || is_full || class != open_class) && !(group = open_group(schedule, i)))
+            return false;
+        open_class = class;
+        group->count++;
+        group->n = larger(group->n, system->n);
+        group->nrhs = larger(group->nrhs, system->n > 0 ? system->nrhs : 0);
+        schedule->members[i].offset = used;
+        used += bytes;
+        schedule->bytes = used > schedule->bytes ? used : schedule->bytes;
+    }
+    if (group)
+        group->ends_round = true;
+    for (int64_t i = 0; i < schedule->group_count; i++) {
+        struct job largest = *common;
+        group = &schedule->groups[i];
+        largest.n = larger(group->n, 1);
+        largest.nrhs = group->nrhs;
+        largest.count = group->count;
+        group->geometry = schedule_geometry(card, &largest);
+    }
+    return true;
+}
+
+void schedule_free(struct schedule *schedule)
+{
+    free(schedule->members);
+    free(schedule->groups);
+    *schedule = (struct schedule){0};
+}

@@ -1,0 +1,19 @@
+/* The order of the kernels in one piece of work. Only the stages that its options need are run. */
+#ifndef GPUSOLVE_BACKEND_CUDA_STAGES_H
+#define GPUSOLVE_BACKEND_CUDA_STAGES_H
+
+#include "backend/cuda/kernels/launch.h"
+#include "backend/cuda/state.h"
+
+/* What cuSOLVER needs beside the work. */
+struct solver_memory {
+    void *workspace;
+    size_t bytes;
+    int32_t *unread_info;
+};
+
+gpusolve_error stages_run_native(const struct cuda_state *state, const struct work *work);
+gpusolve_error stages_run_vendor(const struct cuda_state *state, const struct work *work,
+                                 const struct solver_memory *solver);
+
+#endif

@@ -1,0 +1,26 @@
+/* Systems of one shape, on either engine: their workspace, and the rounds in which they share it.
+ */
+#ifndef GPUSOLVE_BACKEND_CUDA_STRIDED_H
+#define GPUSOLVE_BACKEND_CUDA_STRIDED_H
+
+#include "backend/cuda/state.h"
+
+enum route { ROUTE_EMPTY, ROUTE_FUSED, ROUTE_DIRECT, ROUTE_NATIVE, ROUTE_CUBLAS, ROUTE_CUSOLVER };
+
+struct strided {
+    enum route route;
+    struct geometry geometry;
+    int64_t round; /* systems that share the workspace at a time */
+    size_t solver_bytes, bytes;
+};
+
+/* Pointers are only compared, never followed. */
+gpusolve_error strided_plan(struct cuda_state *state, const struct job *job, struct strided *plan);
+
+gpusolve_error strided_enqueue(const struct cuda_state *state, const struct job *job,
+                               const struct strided *plan, void *workspace);
+
+/* The caller's array in which the vendor works, which a graph cannot exchange; or NULL. */
+const struct operand *strided_in_place(const struct job *job);
+
+#endif
