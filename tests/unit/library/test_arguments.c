@@ -112,11 +112,12 @@ static void structs_of_other_versions_are_understood(void **state)
     problem_free(&p);
 }
 
-static void the_native_engine_names_its_limit(void **state)
+static void the_cpu_has_no_native_engine(void **state)
 {
     (void)state;
-    int64_t largest = context_info(target_context()).native_max_n;
-    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = largest + 1});
+    if (target.backend != GPUSOLVE_BACKEND_CPU)
+        skip();
+    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = 1});
     gpusolve_batch batch = problem_batch(&p);
     gpusolve_options options = {.size = sizeof options, .engine = GPUSOLVE_ENGINE_NATIVE};
     assert_refused(gpusolve_solve_batch(p.context, &batch, p.results, &options),
@@ -157,7 +158,7 @@ int run_argument_tests(void)
         cmocka_unit_test(missing_arguments_are_named),
         cmocka_unit_test(empty_work_succeeds),
         cmocka_unit_test(structs_of_other_versions_are_understood),
-        cmocka_unit_test(the_native_engine_names_its_limit),
+        cmocka_unit_test(the_cpu_has_no_native_engine),
         cmocka_unit_test(a_missing_gpu_is_never_hidden),
         cmocka_unit_test(the_bound_is_the_documented_one),
     };
