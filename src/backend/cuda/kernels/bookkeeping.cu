@@ -21,8 +21,11 @@ launch one_thread_for_each(int64_t items)
 
 __global__ void begin(const work w)
 {
+    // Not as one assignment of the board, for which nvcc 13.0 copies past the end of the job.
     if (item() == 0)
-        *w.board = {w.job, 0, 0};
+        w.board->job = w.job;
+    if (item() == 1)
+        w.board->next_ticket = w.board->wants_refinement = 0;
     if (item() < w.job.count)
         w.records[item()] = {};
 }

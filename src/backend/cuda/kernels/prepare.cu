@@ -1,6 +1,6 @@
 // What comes before the factorisation: find bad input, choose the row scales, measure the norms
 // and, for the vendor, leave A and B scaled and column-major. A team holds a system (team.cuh); it
-// reads A once to scan it, twice for the norms and once to copy it, so memory bandwidth bounds it.
+// reads A one to four times, so memory bandwidth bounds it.
 #include "backend/cuda/kernels/team.cuh"
 
 namespace
@@ -46,6 +46,71 @@ struct RowSum {
         value += other;
     }
 };
+
+// The sums of moduli along each row, with a warp's lanes along whichever way is contiguous. They
+// may overflow.
+template <class T>
+DEVICE void sum_rows(const Team &team, const View<T> matrix, int n, double *sums)
+{
+    constexpr int RUN = 8;
+    if (matrix.row_step == 1) {
+        team.fold_rows(matrix, n, 1, RowSum<T>{0, 1, nullptr},
+                       [&](int i, int64_t, double sum) { sums[i] = sum; });
+        return;
+    }
+#pragma unroll 1
+    for (int top = team.warp() * RUN; top < n; top += team.warps() * RUN) {
+        double own[RUN] = {};
+#pragma unroll 2
+        for (int j = threadIdx.x % WARP; j < n; j += WARP) {
+            const T *element = matrix.data + top * matrix.row_step + j;
+#pragma unroll
+            for (int i = 0; i < RUN; i++, element += matrix.row_step)
+                own[i] += modulus(top + i < n ? *element : T{});
+        }
+        // Each exchange halves the rows that a lane sums, until four lanes share one.
+#pragma unroll
+        for (int half = RUN / 2; half > 0; half /= 2) {
+            const bool keeps_upper = threadIdx.x & 4 * half;
+#pragma unroll
+            for (int i = 0; i < half; i++)
+                own[i] = (keeps_upper ? own[half + i] : own[i]) +
+                         __shfl_xor_sync(ALL_LANES, keeps_upper ? own[i] : own[half + i], 4 * half);
+        }
+        const double sum = reduce_lanes<4>(own[0], [](double a, double b) { return a + b; });
+        const int row = top + threadIdx.x % WARP / 4;
+        if (threadIdx.x % 4 == 0 && row < n)
+            sums[row] = sum;
+    }
+}
+
+// Nearly every matrix is finite and far from the ends of the range, which its row sums prove at a
+// fraction of a scan's cost. Returns its unit, with the norms measured, or 0 for any other matrix.
+template <class T>
+DEVICE double scan_ordinary(const Team &team, const job &options, const System<T> &s)
+{
+    constexpr bool SINGLE = IS_SINGLE<T>;
+    sum_rows(team, s.a, s.n, s.row_size);
+    if (options.check)
+        sum_rows(team, s.a.transposed_if(true), s.n, s.column_weight);
+    team.sync();
+    const double largest = block_reduce(s.n, Worse{}, [&](int i) {
+        const double sum = s.row_size[i];
+        return rule_row_is_extreme(SINGLE, sum) || rule_row_is_extreme(SINGLE, sum / (2 * s.n))
+                   ? NAN
+                   : sum;
+    });
+    team.sync();
+    if (isnan(largest))
+        return 0;
+    const double unit = rule_unit(SINGLE, largest);
+    if (options.check)
+        team.for_each(s.n, [&](int i) {
+            s.row_size[i] *= unit;
+            s.column_weight[i] *= unit;
+        });
+    return unit;
+}
 
 struct Scan {
     gpusolve_status status = GPUSOLVE_OK;
@@ -105,13 +170,17 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     const System<T> s(w, team.system());
     const int n = s.n;
 
-    const Scan scan = options.a.data ? scan_matrix(team, options, s) : Scan{};
+    const double ordinary_unit =
+        options.a.data && w.is_native && !options.equilibrate ? scan_ordinary(team, options, s) : 0;
+    const Scan scan = ordinary_unit    ? Scan{GPUSOLVE_OK, ordinary_unit}
+                      : options.a.data ? scan_matrix(team, options, s)
+                                       : Scan{};
     if (!scan.own_scales)
         team.for_each(n, [&](int i) { s.row_scale[i] = scan.scale; });
     team.sync();
     const bool finite = scan.status != GPUSOLVE_NON_FINITE;
     const bool is_scaled = scan.own_scales || scan.scale != 1;
-    if (options.check && finite) {
+    if (options.check && finite && !ordinary_unit) {
         measure_norms(team, options, s, scan.unit);
         team.sync(); // A may be scaled in place next
     }

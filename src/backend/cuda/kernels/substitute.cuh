@@ -15,6 +15,7 @@ __device__ __noinline__ void solve_lower(const Team team, const T *matrix, int64
                                          int n, T *from, T *to, int direction)
 {
     constexpr int RUN = sizeof(T) > 8 ? 8 : 16;
+    __builtin_assume(__isGlobal(matrix));
     __shared__ T all_solved[TEAM_MAX_THREADS];
     const int lane = threadIdx.x % WARP, first_thread = team.thread() - lane,
               threads = team.threads();
