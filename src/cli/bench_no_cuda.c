@@ -1,12 +1,11 @@
 /* The suites in a build without CUDA. */
 #include "cli/bench_suite.h"
 
-bool bench_batch(gpusolve_context *context, const struct bench_settings *settings, int64_t n,
-                 struct bench_row *row, struct failure *failure)
+#include "backend/message.h"
+
+gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
 {
     (void)context;
-    (void)settings;
-    (void)n;
-    (void)row;
-    return fail(failure, EXIT_MACHINE, "the batch suite needs a build with CUDA");
+    return message_set(GPUSOLVE_ERROR_NO_BACKEND, "the %s suite needs a build with CUDA",
+                       output->suite);
 }

@@ -2,27 +2,52 @@
 #ifndef GPUSOLVE_CLI_BENCH_SUITE_H
 #define GPUSOLVE_CLI_BENCH_SUITE_H
 
-#include "cli/failure.h"
+#include "cli/options.h"
 
-enum { BENCH_MOST_REPEATS = 1000 };
+enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
+
+enum bench_suite { BENCH_BATCH, BENCH_MIXED, BENCH_REPLAY, BENCH_GRAPHS };
 
 struct bench_settings {
+    enum bench_suite suite;
     gpusolve_type type;
     gpusolve_engine engine;
     gpusolve_layout layout;
+    uint64_t graphs; /* a flag of the library's, or 0 */
+    struct size_list sizes;
     int64_t nrhs, repeats;
-    int64_t count; /* 0: the suite's own */
+    int64_t slow_repeats; /* for a peer that takes seconds */
+    int64_t count;        /* 0: the suite's own */
+    bool against_vendor_engine, json;
 };
 
+struct bench_figure {
+    const char *name;
+    double value;
+};
+
+/* A time that does not apply is NaN. */
 struct bench_row {
+    const char *measure; /* where a suite's rows are of several kinds */
     int64_t n, count;
     double ms, checked_ms, peer_ms, floor_ms, backward_error;
     int64_t singular;
     const char *peer;
+    struct bench_figure extras[BENCH_MOST_EXTRAS]; /* up to the first without a name */
 };
 
-/* Times one size on the context's GPU. */
-bool bench_batch(gpusolve_context *context, const struct bench_settings *settings, int64_t n,
-                 struct bench_row *row, struct failure *failure);
+struct bench_output {
+    const struct bench_settings *settings;
+    const char *suite, *device;
+    int64_t rows;
+    struct failure *failure;
+};
+
+/* Prints a row at once. Wrong answers become the output's failure. */
+void bench_print(struct bench_output *output, const struct bench_row *row);
+void bench_print_end(const struct bench_output *output);
+
+/* Runs output->settings->suite on the context's GPU. */
+gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output);
 
 #endif

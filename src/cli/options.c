@@ -100,6 +100,16 @@ bool parse_backend(const char *text, gpusolve_backend *backend, struct failure *
     return known;
 }
 
+bool parse_graphs(const char *text, uint64_t *flag, struct failure *failure)
+{
+    static const char *const names[] = {"auto", "on", "off", NULL};
+    static const uint64_t flags[] = {0, GPUSOLVE_GRAPHS_ON, GPUSOLVE_GRAPHS_OFF};
+    int choice = 0;
+    bool known = parse_choice("--graphs", text, names, &choice, failure);
+    *flag = flags[choice];
+    return known;
+}
+
 const char *engine_name(gpusolve_engine engine)
 {
     return engine_names[engine];

@@ -21,6 +21,8 @@ bool parse_integer(const char *option, const char *text, int64_t least, int64_t 
 bool parse_type(const char *text, gpusolve_type *type, struct failure *failure);
 bool parse_engine(const char *text, gpusolve_engine *engine, struct failure *failure);
 bool parse_backend(const char *text, gpusolve_backend *backend, struct failure *failure);
+/* GPUSOLVE_GRAPHS_ON, GPUSOLVE_GRAPHS_OFF or, for auto, 0. */
+bool parse_graphs(const char *text, uint64_t *flag, struct failure *failure);
 
 const char *engine_name(gpusolve_engine engine);
 const char *backend_name(gpusolve_backend backend);

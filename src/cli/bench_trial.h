@@ -1,0 +1,75 @@
+/* What the suites share: random systems on the device, and calls timed and verified on them. */
+#ifndef GPUSOLVE_CLI_BENCH_TRIAL_H
+#define GPUSOLVE_CLI_BENCH_TRIAL_H
+
+#include "backend/cuda/kernels/bench.h"
+#include "cli/bench_suite.h"
+
+/* One run of a suite. */
+struct bench {
+    gpusolve_context *context;
+    const struct bench_settings *settings;
+    struct bench_output *output;
+    cudaStream_t stream;
+    double bytes_per_ms, products_per_ms; /* of a plain copy, and of GEMM in the run's type */
+};
+
+gpusolve_error bench_batch(const struct bench *bench);
+gpusolve_error bench_mixed(const struct bench *bench);
+gpusolve_error bench_replay(const struct bench *bench);
+gpusolve_error bench_graphs(const struct bench *bench);
+
+struct trial {
+    const struct bench *bench;
+    struct job job;                     /* if mixed, n is the largest and the arrays hold all */
+    gpusolve_system *systems, *members; /* on the host and the device; NULL unless mixed */
+    int64_t a_elements, b_elements;
+    struct error_totals *totals; /* on the device */
+    void *memory;
+    uint64_t seed;
+};
+
+/* `count` systems of one size, or of each of `sizes`. Close the trial whatever these return. */
+gpusolve_error trial_open(struct trial *trial, const struct bench *bench, int64_t n, int64_t count);
+gpusolve_error trial_open_mixed(struct trial *trial, const struct bench *bench,
+                                const struct size_list *sizes, int64_t count);
+void trial_close(struct trial *trial);
+
+/* New random systems, and a copy of B in X for the peers that solve in place. It waits for them. */
+gpusolve_error trial_renew(struct trial *trial);
+gpusolve_error trial_wait(const struct trial *trial);
+
+/* Enqueues the measuring of a job's answers, which trial_take_errors adds to a row. */
+gpusolve_error trial_verify(const struct trial *trial, const struct job *job);
+gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *row);
+
+gpusolve_batch batch_of(const struct job *job);
+gpusolve_options trial_options(const struct trial *trial, uint64_t flags);
+
+struct timing {
+    double ms, host_ms; /* medians from the call to synchronisation, and to its return */
+};
+
+struct contender {
+    gpusolve_error (*run)(const struct trial *trial, void *own);
+    void *own;
+    int64_t repeats;
+    bool is_foreign; /* it reads column-major arrays, and leaves no results */
+};
+
+/* Times the calls, each on new systems, and adds the last one's errors to `row`. */
+gpusolve_error trial_time(struct trial *trial, const struct contender *contender,
+                          struct timing *timing, struct bench_row *row);
+
+/* Times the public call or, if `is_planned`, a plan of it. */
+gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
+                                  int64_t repeats, struct timing *timing, struct bench_row *row);
+
+/* Fills in all of a row but its peer; that too, if the vendor engine was asked for. */
+gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct bench_row *row);
+
+/* Times a call of the vendor's own. Wrong answers are an error, since its time would mean nothing.
+ */
+gpusolve_error trial_time_peer(struct trial *trial, struct contender peer, double *ms);
+
+#endif

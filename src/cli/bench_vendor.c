@@ -1,0 +1,236 @@
+#include "cli/bench_vendor.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+
+#include "backend/cuda/device.h"
+#include "backend/cuda/memory.h"
+#include "backend/cuda/vendor.h"
+#include "backend/message.h"
+#include "common/clock.h"
+
+enum { PRODUCT_REPEATS = 4 };
+
+/* Arrays go in as void *, which converts to each routine's own pointer type. */
+#define TYPED(type, library, routine, ...)                                                         \
+    ((type) == GPUSOLVE_F32   ? library##S##routine(__VA_ARGS__)                                   \
+     : (type) == GPUSOLVE_F64 ? library##D##routine(__VA_ARGS__)                                   \
+     : (type) == GPUSOLVE_C64 ? library##C##routine(__VA_ARGS__)                                   \
+                              : library##Z##routine(__VA_ARGS__))
+
+/* One stream of the loop. The first is the trial's. */
+struct line {
+    cudaStream_t stream;
+    cudaEvent_t done;
+    struct vendor *generic;
+    cusolverDnHandle_t typed;
+    void *memory, *workspace, *pivots;
+    int32_t *info;
+    size_t bytes;
+};
+
+struct loop {
+    struct line lines[LOOP_MOST_STREAMS];
+    int line_count;
+    cudaGraphExec_t graph;
+};
+
+static gpusolve_error check(int status, const char *call)
+{
+    return status ? message_set(GPUSOLVE_ERROR_DEVICE, "%s failed with status %d", call, status)
+                  : GPUSOLVE_SUCCESS;
+}
+
+static struct job member_of(const struct trial *trial, const struct line *line, int64_t index)
+{
+    struct job job = trial->systems ? job_member(&trial->job, trial->systems, index)
+                                    : job_slice(&trial->job, index, 1);
+    job.stream = line->stream;
+    return job;
+}
+
+static gpusolve_error workspace_for(const struct line *line, const struct job *job, size_t *bytes)
+{
+    if (line->generic)
+        return vendor_factor_workspace(line->generic, job, job->n, bytes);
+    int n = (int)job->n, elements = 0;
+    int status = TYPED(job->type, cusolverDn, getrf_bufferSize, line->typed, n, n, job->a.data, n,
+                       &elements);
+    *bytes = (size_t)elements * gpusolve_type_size(job->type);
+    return check(status, "cuSOLVER's getrf_bufferSize");
+}
+
+static size_t lay_out(struct line *line, int64_t n)
+{
+    struct layout layout = {line->memory, 0};
+    line->workspace = layout_take(&layout, line->bytes);
+    line->pivots = layout_take(&layout, (size_t)n * sizeof(int64_t));
+    line->info = layout_take(&layout, sizeof *line->info);
+    return layout.size;
+}
+
+static gpusolve_error make_handle(struct line *line, bool is_generic)
+{
+    if (is_generic)
+        return (line->generic = vendor_create())
+                   ? GPUSOLVE_SUCCESS
+                   : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the peer");
+    gpusolve_error error = check(cusolverDnCreate(&line->typed), "cusolverDnCreate");
+    return error ? error
+                 : check(cusolverDnSetStream(line->typed, line->stream), "cusolverDnSetStream");
+}
+
+static gpusolve_error open_line(struct loop *loop, int index, const struct trial *trial,
+                                bool is_generic)
+{
+    struct line *line = &loop->lines[index];
+    cudaError_t status = cudaEventCreateWithFlags(&line->done, cudaEventDisableTiming);
+    if (index == 0)
+        line->stream = trial->job.stream;
+    else if (!status)
+        status = cudaStreamCreateWithFlags(&line->stream, cudaStreamNonBlocking);
+    gpusolve_error error = cuda_check(status, "making the peer's streams");
+    if (!error)
+        error = make_handle(line, is_generic);
+    for (int64_t i = index; !error && i < trial->job.count; i += loop->line_count) {
+        struct job job = member_of(trial, line, i);
+        size_t bytes = 0;
+        error = workspace_for(line, &job, &bytes);
+        line->bytes = bytes > line->bytes ? bytes : line->bytes;
+    }
+    if (!error)
+        error = cuda_check(cudaMalloc(&line->memory, lay_out(line, trial->job.n)),
+                           "allocating the peer's workspace");
+    lay_out(line, trial->job.n);
+    return error;
+}
+
+gpusolve_error loop_create(struct loop **loop, const struct trial *trial, int streams,
+                           bool is_generic)
+{
+    *loop = calloc(1, sizeof **loop);
+    if (!*loop)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the peer");
+    (*loop)->line_count = streams;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int i = 0; !error && i < streams; i++)
+        error = open_line(*loop, i, trial, is_generic);
+    return error;
+}
+
+void loop_destroy(struct loop *loop)
+{
+    if (loop && loop->graph)
+        (void)cudaGraphExecDestroy(loop->graph);
+    for (int i = 0; loop && i < loop->line_count; i++) {
+        struct line *line = &loop->lines[i];
+        (void)cudaFree(line->memory);
+        vendor_destroy(line->generic);
+        if (line->typed)
+            (void)cusolverDnDestroy(line->typed);
+        if (line->done)
+            (void)cudaEventDestroy(line->done);
+        if (i > 0 && line->stream)
+            (void)cudaStreamDestroy(line->stream);
+    }
+    free(loop);
+}
+
+static gpusolve_error solve_generic(const struct line *line, const struct job *job)
+{
+    gpusolve_error error = vendor_factor(line->generic, job, &job->a, line->pivots, line->workspace,
+                                         line->bytes, line->info);
+    return error ? error
+                 : vendor_substitute(line->generic, job, &job->a, line->pivots, job->x.data,
+                                     line->info);
+}
+
+static gpusolve_error solve_typed(const struct line *line, const struct job *job)
+{
+    int n = (int)job->n;
+    int status = TYPED(job->type, cusolverDn, getrf, line->typed, n, n, job->a.data, n,
+                       line->workspace, line->pivots, line->info);
+    if (!status)
+        status = TYPED(job->type, cusolverDn, getrs, line->typed, CUBLAS_OP_N, n, (int)job->nrhs,
+                       job->a.data, n, line->pivots, job->x.data, n, line->info);
+    return check(status, "cuSOLVER's getrf or getrs");
+}
+
+gpusolve_error loop_run(const struct trial *trial, void *own)
+{
+    const struct loop *loop = own;
+    if (loop->graph)
+        return cuda_check(cudaGraphLaunch(loop->graph, trial->job.stream), "replaying the peer");
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int64_t i = 0; !error && i < trial->job.count; i++) {
+        const struct line *line = &loop->lines[i % loop->line_count];
+        struct job job = member_of(trial, line, i);
+        error = line->generic ? solve_generic(line, &job) : solve_typed(line, &job);
+    }
+    for (int i = 1; !error && i < loop->line_count; i++) {
+        const struct line *line = &loop->lines[i];
+        cudaError_t status = cudaEventRecord(line->done, line->stream);
+        error = cuda_check(status ? status : cudaStreamWaitEvent(trial->job.stream, line->done, 0),
+                           "joining the peer's streams");
+    }
+    return error;
+}
+
+gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
+{
+    cudaStream_t stream = trial->job.stream;
+    /* What cuSOLVER sets up at its first call stays out of the graph. */
+    gpusolve_error error = trial_renew(trial);
+    if (!error)
+        error = loop_run(trial, loop);
+    if (!error)
+        error = trial_wait(trial);
+    if (!error)
+        error = cuda_check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed),
+                           "capturing the peer");
+    if (error)
+        return error;
+    cudaGraph_t graph = NULL;
+    error = loop_run(trial, loop);
+    cudaError_t status = cudaStreamEndCapture(stream, &graph);
+    if (!error && !status)
+        status = cudaGraphInstantiate(&loop->graph, graph, 0);
+    if (graph)
+        (void)cudaGraphDestroy(graph);
+    return error ? error : cuda_check(status, "capturing the peer");
+}
+
+static gpusolve_error multiply(cublasHandle_t blas, const struct job *job)
+{
+    /* Zero bits are 0 in every type, and a complex 1 starts with the real one. */
+    static const cuDoubleComplex zeros = {0, 0}, double_one = {1, 0};
+    static const cuComplex single_one = {1, 0};
+    const void *zero = &zeros;
+    const void *one = job_is_single(job) ? (const void *)&single_one : (const void *)&double_one;
+    int n = (int)job->n;
+    return check(TYPED(job->type, cublas, gemm, blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, one,
+                       job->a.data, n, job->b.data, n, zero, job->x.data, n),
+                 "cuBLAS's gemm");
+}
+
+gpusolve_error time_matrix_product(const struct trial *trial, double *ms)
+{
+    cublasHandle_t blas = NULL;
+    gpusolve_error error = check(cublasCreate(&blas), "cublasCreate");
+    if (error)
+        return error;
+    error = check(cublasSetStream(blas, trial->job.stream), "cublasSetStream");
+    *ms = INFINITY;
+    for (int i = 0; !error && i < PRODUCT_REPEATS; i++) {
+        double start = clock_seconds();
+        error = multiply(blas, &trial->job);
+        if (!error)
+            error = trial_wait(trial);
+        *ms = fmin(*ms, 1e3 * (clock_seconds() - start));
+    }
+    (void)cublasDestroy(blas);
+    return error;
+}
