@@ -7,6 +7,11 @@
 
 #include "backend/cuda/kernels/team.cuh"
 
+DEVICE void prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
 // The n x n lower triangle of `matrix`. It takes the right-hand side from `from`, which it
 // destroys, and leaves the answer in `to`; both are walked in steps of `direction`.
 template <class T>
@@ -28,6 +33,16 @@ __device__ __noinline__ void solve_lower(const Team team, const T *matrix, int64
         const int rest = top + WARP, row = min(top + lane, n - 1);
         if (first_thread == 0 || rest + first_thread < n) {
             const T *element = matrix + row * row_step + top * column_step;
+            // A team of several blocks has a card to spare, and waits only for latencies.
+            if (team.size > 1) {
+                const T *below =
+                    matrix + min(rest + first_thread + lane, n - 1) * row_step + top * column_step;
+#pragma unroll 4
+                for (int k = 0; k < min(WARP, n - top); k++) {
+                    prefetch(element + k * column_step);
+                    prefetch(below + k * column_step);
+                }
+            }
             const T diagonal = has_diagonal ? element[(row - top) * column_step] : from_real<T>(1);
             T value = plain(from[row * direction]);
             const T inverse = reciprocal(diagonal);

@@ -158,6 +158,7 @@ template <class T>
 DEVICE void tile_store(Tile<T> tile, const View<T> to, int rows, int columns)
 {
     constexpr int PACKED = 16 / sizeof(T);
+    __builtin_assume(__isGlobal(to.data));
     copy_lines(reinterpret_cast<uint4 *>(to.data), 1, to.column_step / PACKED,
                reinterpret_cast<const uint4 *>(tile.data), tile.ld / PACKED, padded(rows) / PACKED,
                columns, [](uint4 *target, const uint4 *source) { *target = *source; });
@@ -190,5 +191,48 @@ DEVICE void solve_run(Run<T> &run, Tile<T> triangle, int size, const T *inverses
         const int k = LOWER ? step : STRIP - 2 - step;
         if (k < size)
             take_step(k);
+    }
+}
+
+// Solves a triangle of up to 32 rows for the columns of `b`, in place. A thread holds one run of
+// one column, and a warp 8 columns. The triangle is padded with zeros, in its columns too.
+template <class T>
+DEVICE void solve_triangle(Tile<T> b, int columns, Tile<T> triangle, int size, bool lower,
+                           bool divides, const T *inverses)
+{
+    const int top = lane_of_warp() / 8 * STRIP;
+#pragma unroll 1
+    for (int left = 8 * warp_of_block(); left < columns; left += 8 * warps_of_block()) {
+        const int column = left + lane_of_warp() % 8;
+        const bool has_run = column < columns && top < size;
+        Run<T> run = has_run ? Run<T>::from(b(top, column)) : Run<T>{};
+#pragma unroll 1
+        for (int done = 0; done < size; done += STRIP) {
+            const int first = lower ? done : padded(size) - STRIP - done;
+            if (has_run && top == first) {
+                const Tile<T> corner = triangle.at(top, top);
+                const int rows = min(STRIP, size - top);
+                if (lower && divides)
+                    solve_run<true, true>(run, corner, rows, inverses + top);
+                else if (lower)
+                    solve_run<true, false>(run, corner, rows);
+                else if (divides)
+                    solve_run<false, true>(run, corner, rows, inverses + top);
+                else
+                    solve_run<false, false>(run, corner, rows);
+                Run<T>::from(b(top, column)) = run;
+            }
+            __syncwarp();
+            if (has_run && (lower ? top > first : top < first)) {
+#pragma unroll
+                for (int k = 0; k < STRIP; k++) {
+                    const Run<T> factors = Run<T>::from(triangle(top, first + k));
+                    const T solved = b(first + k, column);
+#pragma unroll
+                    for (int i = 0; i < STRIP; i++)
+                        run.at[i] = subtract_product(run.at[i], factors.at[i], solved);
+                }
+            }
+        }
     }
 }

@@ -49,35 +49,6 @@ DEVICE int await_panels(const int32_t *done, int wanted)
     return seen;
 }
 
-// One thread solves a whole triangle for one column.
-template <bool LOWER, class T>
-DEVICE void solve_column(T *column, Tile<T> triangle, int size, bool divides, const T *inverses)
-{
-#pragma unroll 1
-    for (int done = 0; done < size; done += STRIP) {
-        const int top = LOWER ? done : padded(size) - STRIP - done;
-        Run<T> run = Run<T>::from(column[top]);
-        const int first = LOWER ? 0 : top + STRIP, end = LOWER ? top : padded(size);
-#pragma unroll 1
-        for (int left = first; left < end; left += STRIP) {
-#pragma unroll
-            for (int k = 0; k < STRIP; k++) {
-                const Run<T> factors = Run<T>::from(triangle(top, left + k));
-                const T solved = column[left + k];
-#pragma unroll
-                for (int i = 0; i < STRIP; i++)
-                    run.at[i] = subtract_product(run.at[i], factors.at[i], solved);
-            }
-        }
-        if (divides)
-            solve_run<LOWER, true>(run, triangle.at(top, top), min(STRIP, size - top),
-                                   inverses + top);
-        else
-            solve_run<LOWER, false>(run, triangle.at(top, top), min(STRIP, size - top));
-        Run<T>::from(column[top]) = run;
-    }
-}
-
 template <class T>
 struct Sweep {
     Tile<T> tile, triangle, solved;
@@ -86,42 +57,59 @@ struct Sweep {
     const row_move *moves; // null for given factors, which are neither padded nor in panel order
     int n, columns, width, architecture;
 
-    // Swaps, solves with the panel's triangle, and updates the rows below it or, with U, above.
-    DEVICE void apply(int panel, bool lower, bool has_diagonal) const
+    // Starts to fetch a panel's triangle, and returns the move of the row that this thread serves.
+    DEVICE row_move fetch(int panel, bool lower) const
+    {
+        const int top = panel * width, size = min(width, n - top), i = lane_of_warp() & (width - 1);
+        if (moves && size == width) {
+            tile_fetch<true>(triangle, {&factors.view(top, top), 1, factors.view.column_step, 0},
+                             size, size);
+        } else {
+#pragma unroll 1
+            for (int k = threadIdx.x / width; k < width; k += blockDim.x / width)
+                triangle(i, k) = i < size && k < size ? factors(top + i, top + k) : T{};
+        }
+        return moves && lower && i < size ? moves[top + i] : row_move{top + i, 0};
+    }
+
+    // Swaps, and solves with the fetched triangle.
+    DEVICE void solve(int panel, bool lower, bool has_diagonal, row_move move) const
     {
         const int top = panel * width, size = min(width, n - top);
         const int i = lane_of_warp() & (width - 1),
                   first = opaque(threadIdx.x) >> (__ffs(width) - 1);
         const int step = blockDim.x >> (__ffs(width) - 1);
-        const bool has_row = i < size;
-        const row_move move = moves && lower && has_row ? moves[top + i] : row_move{top + i, 0};
-#pragma unroll 4
-        for (int k = first; k < width; k += step)
-            triangle(i, k) = has_row && k < size ? factors(top + i, top + k) : T{};
-#pragma unroll 4
+#pragma unroll 2
         for (int j = first; j < columns; j += step)
-            solved(i, j) = has_row ? tile(move.source, j) : T{};
-        if (has_diagonal && threadIdx.x < size)
-            inverses[i] = reciprocal(factors(top + i, top + i));
-        __syncthreads();
+            solved(i, j) = i < size ? tile(move.source, j) : T{};
+        tile_await();
+        if (has_diagonal) {
+            if (threadIdx.x < size)
+                inverses[i] = reciprocal(triangle(i, i));
+            __syncthreads();
+        }
         if (move.target >= top + width) {
-#pragma unroll 4
+#pragma unroll 2
             for (int j = first; j < columns; j += step)
                 tile(move.target, j) = tile(top + i, j);
         }
-        if (threadIdx.x < columns && lower)
-            solve_column<true>(&solved(0, threadIdx.x), triangle, size, has_diagonal, inverses);
-        else if (threadIdx.x < columns)
-            solve_column<false>(&solved(0, threadIdx.x), triangle, size, has_diagonal, inverses);
+        solve_triangle(solved, columns, triangle, size, lower, has_diagonal, inverses);
         __syncthreads();
-        if (has_row) {
-#pragma unroll 4
+        if (i < size) {
+#pragma unroll 2
             for (int j = first; j < columns; j += step)
                 tile(top + i, j) = solved(i, j);
         }
+    }
+
+    // Updates the rows below the panel or, with U, those above.
+    DEVICE void update_rest(int panel, bool lower) const
+    {
+        const int top = panel * width, size = min(width, n - top);
         const int start = lower ? top + size : 0, rows = lower ? n - start : top;
         const Factors<T> beside = factors.at(start, top);
         const Tile<T> aligned = {beside.view.data, int(beside.view.column_step)};
+        __builtin_assume(__isGlobal(aligned.data));
         if (moves && std::is_same_v<T, double> && width < WIDEST_TILE)
             update<NARROWEST_SHARED_TILE>(architecture, tile.at(start, 0), aligned, solved, rows,
                                           columns, size);
@@ -204,12 +192,25 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
         w.card.architecture};
     int32_t *const panels_done = &s.record->panels_done;
     int ready = factored ? panels : 0;
+    const int steps = is_b ? 2 * panels : index;
+    auto panel_of = [&](int step) { return step < panels ? step : 2 * panels - 1 - step; };
+    // Each turn fetches for its step while it ends the step before, if that panel is done by then.
 #pragma unroll 1
-    for (int step = 0; step < (is_b ? 2 * panels : index); step++) {
-        const bool lower = step < panels;
-        if (lower && step >= ready)
+    for (int step = 0, updated = 0; updated < steps;) {
+        const bool goes_on = step < steps && (step == updated || min(step, panels - 1) < ready);
+        row_move move = {};
+        if (goes_on && min(step, panels - 1) >= ready)
             ready = await_panels(panels_done, step + 1);
-        sweep.apply(lower ? step : 2 * panels - 1 - step, lower, lower == transposed);
+        if (goes_on)
+            move = sweep.fetch(panel_of(step), step < panels);
+        if (updated < step) {
+            sweep.update_rest(panel_of(updated), updated < panels);
+            updated++;
+        }
+        if (goes_on) {
+            sweep.solve(panel_of(step), step < panels, (step < panels) == transposed, move);
+            step++;
+        }
     }
 
     if (!is_b)
