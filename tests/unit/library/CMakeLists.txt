@@ -3,15 +3,20 @@ if(NOT GPUSOLVE_CPU)
   return()
 endif()
 
-add_executable(test_library main.c problem.c
-  test_arguments.c test_cases.c test_factors.c test_large.c test_solve.c)
+add_executable(test_library main.c problem.c workload.c
+  test_arguments.c test_blocked.c test_cases.c test_factors.c test_large.c test_mixed.c
+  test_pivots.c test_plans.c test_solve.c)
 target_link_libraries(test_library PRIVATE gpusolve gpusolve_lapack cmocka m)
 set(targets cpu)
 if(GPUSOLVE_CUDA)
-  target_sources(test_library PRIVATE test_device.c test_streams.c)
+  target_sources(test_library PRIVATE test_cache.c test_device.c test_graphs.c test_streams.c)
   target_compile_definitions(test_library PRIVATE TEST_CUDA)
   target_link_libraries(test_library PRIVATE gpusolve_cuda_libraries)
   list(APPEND targets native-host native-device vendor-host vendor-device)
+  foreach(card sm_75 sm_80)
+    add_test(NAME library_as_${card} COMMAND test_library native-device)
+    set_tests_properties(library_as_${card} PROPERTIES ENVIRONMENT GPUSOLVE_AS_ARCH=${card})
+  endforeach()
 endif()
 foreach(target IN LISTS targets)
   add_test(NAME library_${target} COMMAND test_library ${target})

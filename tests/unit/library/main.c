@@ -39,6 +39,16 @@ gpusolve_context *target_context(void)
     return shared_context;
 }
 
+gpusolve_context *context_with(int64_t memory_limit)
+{
+    target_context();
+    gpusolve_context *context = NULL;
+    gpusolve_context_options options = {
+        .size = sizeof options, .backend = target.backend, .memory_limit = memory_limit};
+    assert_succeeds(gpusolve_create(&context, &options));
+    return context;
+}
+
 gpusolve_info context_info(const gpusolve_context *context)
 {
     gpusolve_info info = {.size = sizeof info};
@@ -46,12 +56,9 @@ gpusolve_info context_info(const gpusolve_context *context)
     return info;
 }
 
-int64_t target_size(int64_t n)
+int64_t affordable_size(int64_t n)
 {
-    if (target.engine != GPUSOLVE_ENGINE_NATIVE)
-        return n;
-    int64_t largest = context_info(target_context()).native_max_n;
-    return n < largest ? n : largest;
+    return small_run && n > 45 ? 45 : n;
 }
 
 void *target_send(void *host, size_t bytes)
@@ -80,6 +87,32 @@ void target_fetch(void *host, void *sent, size_t bytes)
     (void)host, (void)sent, (void)bytes;
 }
 
+static int run_kernel_tests(void)
+{
+    int failures = run_blocked_tests();
+    failures += run_pivot_tests();
+    failures += run_case_tests();
+    return failures + run_mixed_tests();
+}
+
+static int run_other_tests(void)
+{
+    int failures = run_argument_tests();
+    failures += run_solve_tests();
+    failures += run_factor_tests();
+    failures += run_plan_tests();
+    failures += run_large_tests();
+#ifdef TEST_CUDA
+    if (target.engine == GPUSOLVE_ENGINE_NATIVE)
+        failures += run_cache_tests();
+    if (target.on_device)
+        failures += run_graph_tests();
+    if (target.backend == GPUSOLVE_BACKEND_CUDA)
+        failures += target.on_device ? run_stream_tests() : run_device_tests();
+#endif
+    return failures;
+}
+
 int main(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < COUNT_OF(targets); i++) {
@@ -95,15 +128,10 @@ int main(int argc, char **argv)
     small_run = getenv("GPUSOLVE_TEST_SMALL");
     full_run = getenv("GPUSOLVE_TEST_FULL") && !small_run;
 
-    int failures = run_argument_tests();
-    failures += run_solve_tests();
-    failures += run_case_tests();
-    failures += run_factor_tests();
-    failures += run_large_tests();
-#ifdef TEST_CUDA
-    if (target.backend == GPUSOLVE_BACKEND_CUDA)
-        failures += target.on_device ? run_stream_tests() : run_device_tests();
-#endif
+    int failures = run_kernel_tests();
+    /* Another card's code path changes nothing else. */
+    if (!getenv("GPUSOLVE_AS_ARCH"))
+        failures += run_other_tests();
     gpusolve_destroy(shared_context);
     return failures != 0;
 }

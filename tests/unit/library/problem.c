@@ -7,8 +7,6 @@
 
 #include <lapacke.h>
 
-enum { GAP_BYTE = 0xff };
-
 static uint64_t random_state;
 
 void random_seed(uint64_t seed)
@@ -86,6 +84,27 @@ void set_rows(const struct problem *p, const struct matrices *m, int64_t system,
         set(p, m, system, k / m->columns, k % m->columns, rows[k]);
 }
 
+void set_wilkinson(const struct problem *p, int64_t system, int64_t order)
+{
+    int64_t first = p->n - order;
+    for (int64_t k = 0; k < p->n * p->n; k++) {
+        int64_t i = k % p->n;
+        int64_t j = k / p->n;
+        int entry = j == p->n - 1 ? 1 : -(i > j);
+        set(p, &p->a, system, i, j, i == j ? 1 : i >= first && j >= first ? entry : 0);
+    }
+}
+
+void set_random(const struct problem *p, const struct matrices *m)
+{
+    for (int64_t system = 0; system < p->count; system++) {
+        for (int64_t j = 0; j < m->columns; j++) {
+            for (int64_t i = 0; i < p->n; i++)
+                set(p, m, system, i, j, random_number());
+        }
+    }
+}
+
 static void *allocate(size_t bytes)
 {
     void *memory = malloc(bytes + 1);
@@ -101,10 +120,8 @@ static struct matrices make_matrices(const struct problem *p, int64_t columns, b
     m.stride = m.ld * (by_rows ? p->n : columns) + p->gap;
     m.bytes = (size_t)(m.stride * p->count) * gpusolve_type_size(p->type);
     m.data = allocate(m.bytes);
-    for (int64_t system = 0; random && system < p->count; system++) {
-        for (int64_t k = 0; k < p->n * columns; k++)
-            set(p, &m, system, k % p->n, k / p->n, random_number());
-    }
+    if (random)
+        set_random(p, &m);
     return m;
 }
 
@@ -167,7 +184,7 @@ static char *duplicate(const struct matrices *m)
     return m->data ? memcpy(allocate(m->bytes), m->data, m->bytes) : NULL;
 }
 
-static void expect_gaps_untouched(const struct problem *p, const struct matrices *m)
+void expect_gaps_untouched(const struct problem *p, const struct matrices *m)
 {
     if (!m->data || !p->gap)
         return;
@@ -261,35 +278,58 @@ static number operator_entry(const struct problem *p, int64_t system, int64_t i,
 
 static long double size_of(number z)
 {
-    long double size = sqrtl(creall(z) * creall(z) + cimagl(z) * cimagl(z));
+    long double size =
+        cimagl(z) == 0 ? fabsl(creall(z)) : sqrtl(creall(z) * creall(z) + cimagl(z) * cimagl(z));
     return isnan(size) ? INFINITY : size;
+}
+
+/* In real arithmetic, which is several times faster than the compiler's complex product. */
+static number row_times(const double _Complex *row, const double _Complex *x, int64_t n)
+{
+    long double real = 0;
+    long double imaginary = 0;
+    for (int64_t j = 0; j < n; j++) {
+        long double row_real = creal(row[j]);
+        long double row_imaginary = cimag(row[j]);
+        real += row_real * creal(x[j]) - row_imaginary * cimag(x[j]);
+        imaginary += row_real * cimag(x[j]) + row_imaginary * creal(x[j]);
+    }
+    return __builtin_complex(real, imaginary);
 }
 
 double true_backward_error(const struct problem *p, int64_t system)
 {
-    long double worst = 0;
+    int64_t n = p->n;
+    double _Complex *rows = allocate((size_t)(n * n + n) * sizeof *rows);
+    double _Complex *x = rows + n * n;
     long double norm_a = 0;
+    for (int64_t i = 0; i < n; i++) {
+        long double row_size = 0;
+        for (int64_t j = 0; j < n; j++) {
+            number entry = operator_entry(p, system, i, j);
+            rows[i * n + j] = (double _Complex)entry;
+            row_size += size_of(entry);
+        }
+        norm_a = fmaxl(norm_a, row_size);
+    }
+    long double worst = 0;
     for (int64_t column = 0; column < p->nrhs; column++) {
         long double residual = 0;
         long double norm_x = 0;
         long double norm_b = 0;
-        for (int64_t i = 0; i < p->n; i++) {
-            number sum = get(p, &p->b, system, i, column);
-            long double row_size = 0;
-            norm_b = fmaxl(norm_b, size_of(sum));
-            norm_x = fmaxl(norm_x, size_of(get(p, &p->x, system, i, column)));
-            for (int64_t j = 0; j < p->n; j++) {
-                number entry = operator_entry(p, system, i, j);
-                sum -= entry * get(p, &p->x, system, j, column);
-                row_size += column == 0 ? size_of(entry) : 0;
-            }
-            norm_a = fmaxl(norm_a, row_size);
-            residual = fmaxl(residual, size_of(sum));
+        for (int64_t i = 0; i < n; i++) {
+            x[i] = (double _Complex)get(p, &p->x, system, i, column);
+            norm_x = fmaxl(norm_x, size_of(x[i]));
         }
-        if (isinf(norm_x))
-            return INFINITY;
-        worst = fmaxl(worst, residual == 0 ? 0 : residual / (norm_a * norm_x + norm_b));
+        for (int64_t i = 0; i < n; i++) {
+            number b = get(p, &p->b, system, i, column);
+            norm_b = fmaxl(norm_b, size_of(b));
+            residual = fmaxl(residual, size_of(b - row_times(rows + i * n, x, n)));
+        }
+        long double error = residual == 0 ? 0 : residual / (norm_a * norm_x + norm_b);
+        worst = isinf(norm_x) ? INFINITY : fmaxl(worst, error);
     }
+    free(rows);
     return (double)worst;
 }
 
@@ -356,4 +396,41 @@ void expect_unsolved(const struct problem *p, int64_t system, gpusolve_status st
     expect(p, system, p->results[system].status == (int32_t)status);
     for (int64_t k = 0; k < p->n * p->nrhs; k++)
         expect(p, system, isnan(creall(get(p, &p->x, system, k % p->n, k / p->n))));
+}
+
+void expect_factors(const struct problem *p, int64_t system)
+{
+    int64_t *rows = test_malloc((size_t)p->n * sizeof *rows);
+    for (int64_t i = 0; i < p->n; i++)
+        rows[i] = i;
+    for (int64_t i = 0; i < p->n; i++) {
+        int64_t other = p->pivots[system * p->n + i] - 1;
+        expect(p, system, other >= i && other < p->n);
+        int64_t row = rows[i];
+        rows[i] = rows[other];
+        rows[other] = row;
+    }
+    int64_t step = p->n <= 40 ? 1 : p->n <= 260 ? 37 : 1009;
+    for (int64_t entry = 0; entry < p->n * p->n; entry += step) {
+        int64_t i = entry % p->n;
+        int64_t j = entry / p->n;
+        number sum = i <= j ? get(p, &p->lu, system, i, j) : 0;
+        for (int64_t k = 0; k < i && k <= j; k++)
+            sum += get(p, &p->lu, system, i, k) * get(p, &p->lu, system, k, j);
+        expect(p, system,
+               cabsl(sum - get(p, &p->a, system, rows[i], j)) <=
+                   8 * (double)p->n * type_epsilon(p->type));
+        expect(p, system,
+               i <= j || cabsl(get(p, &p->lu, system, i, j)) <=
+                             (type_is_complex(p->type) ? 1.4143 : 1.0001));
+    }
+    test_free(rows);
+}
+
+void solve_and_check(struct problem shape)
+{
+    struct problem p = problem_make(shape);
+    problem_run(&p, CALL_SOLVE);
+    expect_all_solved(&p);
+    problem_free(&p);
 }

@@ -11,6 +11,7 @@
 typedef long double _Complex number;
 
 /* Gaps between lines and between systems hold NaNs, which must be neither used nor changed. */
+enum { GAP_BYTE = 0xff };
 struct matrices {
     char *data;
     size_t bytes;
@@ -52,6 +53,9 @@ void set(const struct problem *p, const struct matrices *m, int64_t system, int6
 /* `rows` lists a real matrix row by row. */
 void set_rows(const struct problem *p, const struct matrices *m, int64_t system,
               const double *rows);
+void set_random(const struct problem *p, const struct matrices *m);
+/* The identity, with Wilkinson's growth matrix of this order in its last rows and columns. */
+void set_wilkinson(const struct problem *p, int64_t system, int64_t order);
 
 /* The public descriptions, of the host arrays. */
 gpusolve_batch problem_batch(const struct problem *p);
@@ -76,5 +80,11 @@ void expect_solved(const struct problem *p, int64_t system);
 void expect_all_solved(const struct problem *p);
 /* The system has this status, and NaN for x. */
 void expect_unsolved(const struct problem *p, int64_t system, gpusolve_status status);
+/* P A = L U, with multipliers as small as partial pivoting makes them. */
+void expect_factors(const struct problem *p, int64_t system);
+void expect_gaps_untouched(const struct problem *p, const struct matrices *m);
+
+/* Makes the problem, solves it and expects all solved. */
+void solve_and_check(struct problem shape);
 
 #endif

@@ -15,6 +15,13 @@
 #define FOR_EACH_TYPE(type)                                                                        \
     for (gpusolve_type type = GPUSOLVE_F32; (type) <= GPUSOLVE_C128; (type)++)
 
+#define assert_cuda(call) assert_int_equal(call, cudaSuccess)
+
+/* Sizes that the native engine takes on chip, and in tiles, in every type and on every card. */
+enum { ON_CHIP_N = 43, TILED_N = 243 };
+/* A lone system that auto leaves to the vendor. */
+enum { VENDOR_N = 3100 };
+
 struct target {
     const char *name;
     gpusolve_backend backend;
@@ -29,9 +36,11 @@ extern bool small_run, full_run;
 
 /* Skips the test where the target needs a GPU and there is none. */
 gpusolve_context *target_context(void);
+/* A new one, which the caller destroys. */
+gpusolve_context *context_with(int64_t memory_limit);
 gpusolve_info context_info(const gpusolve_context *context);
-/* `n`, or the largest size of the target's engine if that is less. */
-int64_t target_size(int64_t n);
+/* `n`, or less in a small run. */
+int64_t affordable_size(int64_t n);
 
 /* The array where the target wants it; `host` itself unless that is the device. */
 void *target_send(void *host, size_t bytes);
@@ -45,10 +54,16 @@ void check_error(gpusolve_error got, gpusolve_error wanted, const char *text, co
 
 /* Each returns its number of failures. */
 int run_argument_tests(void);
+int run_blocked_tests(void);
+int run_cache_tests(void);
 int run_case_tests(void);
 int run_device_tests(void);
 int run_factor_tests(void);
+int run_graph_tests(void);
 int run_large_tests(void);
+int run_mixed_tests(void);
+int run_pivot_tests(void);
+int run_plan_tests(void);
 int run_solve_tests(void);
 int run_stream_tests(void);
 

@@ -45,6 +45,7 @@ static void bad_batches_and_options_are_named(void **state)
     REFUSED_AFTER(options.layout = 2, "unknown layout");
     REFUSED_AFTER(options.flags = 1 << 30, "unknown flags");
     REFUSED_AFTER(options.flags = GPUSOLVE_NO_CHECK | GPUSOLVE_REFINE, "needs the checks");
+    REFUSED_AFTER(options.flags = GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF, "both on and off");
     REFUSED_AFTER((options.flags = GPUSOLVE_EQUILIBRATE, batch.lu = p.a.data), "equilibrated");
     problem_run(&p, CALL_SOLVE);
     expect_all_solved(&p);
@@ -109,6 +110,11 @@ static void structs_of_other_versions_are_understood(void **state)
     assert_succeeds(gpusolve_get_info(p.context, &info));
     assert_int_equal(info.backend, target.backend);
     assert_string_equal(info.name, "kept");
+
+    info = (gpusolve_info){.size = offsetof(gpusolve_info, graph_hits), .graph_hits = -7};
+    assert_succeeds(gpusolve_get_info(p.context, &info));
+    assert_int_equal(info.vendor_systems, context_info(p.context).vendor_systems);
+    assert_int_equal(info.graph_hits, -7);
     problem_free(&p);
 }
 

@@ -10,9 +10,12 @@ static void in_every_form(int64_t n, int64_t count, trial run)
     random_seed((uint64_t)(n * 1000 + count));
     FOR_EACH_TYPE (type) {
         for (int form = 0; form < 3; form++) {
+            /* A small run affords one checked and one unchecked form of the larger sizes. */
+            if (small_run && n > 32 && (type != GPUSOLVE_F64 || form == 2))
+                continue;
             struct problem p = problem_make((struct problem){
                 .type = type,
-                .n = target_size(n),
+                .n = n,
                 .count = count,
                 .nrhs = form == 2 ? 2 : 1,
                 .layout = (type + form) % 2,
@@ -27,12 +30,13 @@ static void in_every_form(int64_t n, int64_t count, trial run)
 /* A lone system and a batch take different paths, as do the sizes. */
 static void at_every_scale(int64_t smallest_n, trial run)
 {
-    const int64_t sizes[] = {1, 2, 3, 8, 13, 32, 50, 200};
+    const int64_t sizes[] = {1, 2, 3, 8, 13, 32, ON_CHIP_N, TILED_N};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        if (sizes[i] < smallest_n || (small_run && i % 3 != 1))
+        if (sizes[i] < smallest_n || (small_run && i % 3 != 1 && sizes[i] <= 32))
             continue;
         in_every_form(sizes[i], 1, run);
-        in_every_form(sizes[i], 5, run);
+        if (!small_run || sizes[i] < TILED_N)
+            in_every_form(sizes[i], sizes[i] < TILED_N ? 5 : 4, run);
     }
 }
 
@@ -59,19 +63,23 @@ static bool is_single(const struct problem *p)
 
 static void try_zero_diagonal(struct problem *p)
 {
-    set_rows(p, &p->a, 0, (double[]){0, 2, -3, 0});
+    int64_t last = p->n - 1;
+    set_identity(p, 0);
+    set(p, &p->a, 0, 0, 0, 0);
+    set(p, &p->a, 0, 0, last, 2);
+    set(p, &p->a, 0, last, 0, -3);
+    set(p, &p->a, 0, last, last, 0);
     set(p, &p->b, 0, 0, 0, 1);
-    set(p, &p->b, 0, 1, 0, -4);
+    set(p, &p->b, 0, last, 0, -4);
     problem_run(p, CALL_SOLVE);
     expect(p, 0, cabsl(get(p, &p->x, 0, 0, 0) - 4.0L / 3) <= type_epsilon(p->type));
-    expect(p, 0, get(p, &p->x, 0, 1, 0) == 0.5);
+    expect(p, 0, get(p, &p->x, 0, last, 0) == 0.5);
 }
 
 static void a_zero_diagonal_is_pivoted_away(void **state)
 {
     (void)state;
-    in_every_form(2, 1, try_zero_diagonal);
-    in_every_form(2, 3, try_zero_diagonal);
+    at_every_scale(2, try_zero_diagonal);
 }
 
 static void try_singular_identity(struct problem *p)
@@ -249,13 +257,10 @@ static void try_wilkinson(struct problem *p)
 {
     if (p->flags)
         return;
-    for (int64_t k = 0; k < p->n * p->n; k++) {
-        int64_t i = k % p->n;
-        int64_t j = k / p->n;
-        set(p, &p->a, 0, i, j, i == j || j == p->n - 1 ? 1 : i > j ? -1 : 0);
-    }
+    int64_t order = p->n == 100 ? 100 : 24;
+    set_wilkinson(p, 0, order);
     problem_run(p, CALL_SOLVE);
-    if (p->results[0].status == GPUSOLVE_INACCURATE && p->n > 32) {
+    if (p->results[0].status == GPUSOLVE_INACCURATE && order == 100) {
         expect(p, 0, true_backward_error(p, 0) > gpusolve_error_bound(p->type, p->n));
         return;
     }
@@ -268,7 +273,8 @@ static void growth_is_refined_away_or_reported(void **state)
     (void)state;
     in_every_form(24, 3, try_wilkinson);
     in_every_form(100, 1, try_wilkinson);
-    in_every_form(100, 4, try_wilkinson);
+    in_every_form(100, small_run ? 2 : 4, try_wilkinson);
+    in_every_form(TILED_N, 1, try_wilkinson);
 }
 
 static void try_zero_right_side(struct problem *p)

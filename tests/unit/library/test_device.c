@@ -1,17 +1,9 @@
 /* Host arrays on a GPU: where they may be, and how little device memory will do. */
 #include "problem.h"
 
-#include <cuda_runtime_api.h>
+#include <stdlib.h>
 
-static gpusolve_context *context_with(int64_t memory_limit)
-{
-    target_context();
-    gpusolve_context *context = NULL;
-    gpusolve_context_options options = {
-        .size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA, .memory_limit = memory_limit};
-    assert_succeeds(gpusolve_create(&context, &options));
-    return context;
-}
+#include <cuda_runtime_api.h>
 
 static void a_batch_larger_than_device_memory_goes_in_pieces(void **state)
 {
@@ -36,7 +28,7 @@ static void a_batch_larger_than_device_memory_goes_in_pieces(void **state)
 static void a_batch_shrinks_its_pieces_on_a_full_gpu(void **state)
 {
     (void)state;
-    if (!full_run || target_size(64) < 64)
+    if (!full_run)
         skip();
     struct problem p =
         problem_make((struct problem){.type = GPUSOLVE_F32, .n = 64, .count = 12000});
@@ -73,7 +65,7 @@ static void scattered_arrays_cross_several_bounce_buffers(void **state)
 static void a_matrix_that_fits_only_once_is_still_checked(void **state)
 {
     (void)state;
-    if (small_run || target_size(2000) < 2000)
+    if (small_run)
         skip();
     random_seed(3);
     struct problem p = problem_make(
@@ -119,20 +111,37 @@ static void a_gpu_that_is_not_there_is_named(void **state)
     assert_null(context);
 }
 
-static void auto_takes_native_for_small_systems_only(void **state)
+static void auto_leaves_only_large_systems_to_the_vendor(void **state)
 {
     (void)state;
+    if (small_run || target.engine != GPUSOLVE_ENGINE_NATIVE)
+        skip();
+    const int64_t shapes[][2] = {{32, 100}, {33, 100}, {200, 100}, {VENDOR_N, 1}};
     gpusolve_context *context = context_with(0);
-    for (int64_t n = 32; n <= 33; n++) {
-        struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = n, .count = n});
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        struct problem p = problem_make(
+            (struct problem){.type = GPUSOLVE_F64, .n = shapes[i][0], .count = shapes[i][1]});
         gpusolve_batch batch = problem_batch(&p);
         assert_succeeds(gpusolve_solve_batch(context, &batch, p.results, NULL));
-        expect_all_solved(&p);
+        expect_solved(&p, p.count - 1);
         problem_free(&p);
     }
-    assert_int_equal(context_info(context).native_systems, 32);
-    assert_int_equal(context_info(context).vendor_systems, 33);
+    assert_int_equal(context_info(context).native_systems, 300);
+    assert_int_equal(context_info(context).vendor_systems, 1);
     gpusolve_destroy(context);
+}
+
+static void an_unknown_card_to_imitate_is_named(void **state)
+{
+    (void)state;
+    target_context();
+    gpusolve_context *context = NULL;
+    gpusolve_context_options options = {.size = sizeof options, .backend = target.backend};
+    setenv("GPUSOLVE_AS_ARCH", "sm_12", 1);
+    gpusolve_error error = gpusolve_create(&context, &options);
+    unsetenv("GPUSOLVE_AS_ARCH");
+    assert_refused(error, GPUSOLVE_ERROR_ARGUMENT, "sm_12");
+    assert_null(context);
 }
 
 int run_device_tests(void)
@@ -144,7 +153,8 @@ int run_device_tests(void)
         cmocka_unit_test(a_matrix_that_fits_only_once_is_still_checked),
         cmocka_unit_test(misplaced_arrays_are_named),
         cmocka_unit_test(a_gpu_that_is_not_there_is_named),
-        cmocka_unit_test(auto_takes_native_for_small_systems_only),
+        cmocka_unit_test(auto_leaves_only_large_systems_to_the_vendor),
+        cmocka_unit_test(an_unknown_card_to_imitate_is_named),
     };
     return cmocka_run_group_tests(device, NULL, NULL);
 }

@@ -5,42 +5,13 @@
 
 #include <lapacke.h>
 
-/* P A = L U, with multipliers as small as partial pivoting makes them. */
-static void expect_factors(const struct problem *p, int64_t system)
-{
-    int64_t *rows = test_malloc((size_t)p->n * sizeof *rows);
-    for (int64_t i = 0; i < p->n; i++)
-        rows[i] = i;
-    for (int64_t i = 0; i < p->n; i++) {
-        int64_t other = p->pivots[system * p->n + i] - 1;
-        expect(p, system, other >= i && other < p->n);
-        int64_t row = rows[i];
-        rows[i] = rows[other];
-        rows[other] = row;
-    }
-    for (int64_t entry = 0; entry<p->n * p->n; entry += p->n> 40 ? 37 : 1) {
-        int64_t i = entry % p->n;
-        int64_t j = entry / p->n;
-        number sum = i <= j ? get(p, &p->lu, system, i, j) : 0;
-        for (int64_t k = 0; k < i && k <= j; k++)
-            sum += get(p, &p->lu, system, i, k) * get(p, &p->lu, system, k, j);
-        expect(p, system,
-               cabsl(sum - get(p, &p->a, system, rows[i], j)) <=
-                   8 * (double)p->n * type_epsilon(p->type));
-        expect(p, system,
-               i <= j || cabsl(get(p, &p->lu, system, i, j)) <=
-                             (type_is_complex(p->type) ? 1.4143 : 1.0001));
-    }
-    test_free(rows);
-}
-
 static void factors_serve_every_transposition(void **state)
 {
     (void)state;
     for (int seed = 0; seed < (small_run ? 24 : 160); seed++) {
         random_seed((uint64_t)seed);
         struct problem shape = {.type = 1 + seed % 4, .keeps_factors = true};
-        shape.n = 1 + random_below(target_size(seed % 7 ? 40 : 260));
+        shape.n = 1 + random_below(affordable_size(seed % 7 ? 40 : 260));
         shape.nrhs = 1 + random_below(3);
         shape.count = random_below(3) ? 1 + random_below(shape.n > 40 ? 5 : 20) : 1;
         shape.gap = random_below(3);
@@ -76,7 +47,7 @@ static void factors_go_to_lapack_and_back(void **state)
     const int64_t sizes[] = {1, 5, 32, 150};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
         struct problem p = problem_make((struct problem){.type = GPUSOLVE_C128,
-                                                         .n = target_size(sizes[i / 2]),
+                                                         .n = affordable_size(sizes[i / 2]),
                                                          .layout = i % 2,
                                                          .keeps_factors = true});
         int n = (int)p.n;
@@ -139,7 +110,7 @@ static void bad_matrices_leave_usable_pivots(void **state)
     FOR_EACH_TYPE (type) {
         for (int64_t n = 3; n < 400; n *= 9) {
             struct problem p = problem_make((struct problem){
-                .type = type, .n = target_size(n), .count = 4, .keeps_factors = true});
+                .type = type, .n = affordable_size(n), .count = 4, .keeps_factors = true});
             for (int64_t k = 0; k < p.n * p.n; k++) {
                 set(&p, &p.a, 1, k % p.n, k / p.n, NAN);
                 set(&p, &p.a, 2, k % p.n, k / p.n, 49);
@@ -168,7 +139,7 @@ static void factors_of_another_matrix_are_inaccurate(void **state)
     random_seed(4);
     FOR_EACH_TYPE (type) {
         struct problem p = problem_make((struct problem){
-            .type = type, .n = target_size(60), .count = 2, .keeps_factors = true});
+            .type = type, .n = affordable_size(60), .count = 2, .keeps_factors = true});
         problem_run(&p, CALL_FACTOR);
         for (int64_t k = 0; k < p.n * p.n; k++)
             set(&p, &p.a, 1, k % p.n, k / p.n, random_number());
@@ -186,10 +157,11 @@ static void extreme_entries_are_factored(void **state)
     random_seed(5);
     FOR_EACH_TYPE (type) {
         for (int form = 0; form < 8; form++) {
-            struct problem p = problem_make((struct problem){.type = type,
-                                                             .n = target_size(form & 1 ? 70 : 6),
-                                                             .count = form & 2 ? 3 : 1,
-                                                             .keeps_factors = true});
+            struct problem p =
+                problem_make((struct problem){.type = type,
+                                              .n = affordable_size(form & 1 ? 70 : 6),
+                                              .count = form & 2 ? 3 : 1,
+                                              .keeps_factors = true});
             long double scale =
                 powl(type_epsilon(type) > 1e-10 ? 1e30L : 1e300L, form & 4 ? -1 : 1);
             for (int64_t i = 0; i < p.n; i++) {

@@ -28,11 +28,11 @@ static void more_than_1024_right_hand_sides(void **state)
     (void)state;
     random_seed(2);
     for (int64_t count = 1; count <= 2; count++) {
-        solve_large((struct problem){
-            .type = GPUSOLVE_F64, .n = target_size(40), .count = count, .nrhs = 1100});
+        solve_large((struct problem){.type = GPUSOLVE_F64, .n = 40, .count = count, .nrhs = 1100});
         solve_large((struct problem){
             .type = GPUSOLVE_F32, .n = 3, .count = count, .nrhs = 70000, .layout = count - 1});
     }
+    solve_large((struct problem){.type = GPUSOLVE_F64, .n = TILED_N, .nrhs = 1030});
 }
 
 /* Pages that are never touched take no memory. */
@@ -72,7 +72,7 @@ static void solve_spread_out(int64_t n, int64_t ld, int64_t count, int64_t strid
 {
     gpusolve_context *context = target_context();
     int64_t extent = (count - 1) * stride + (n - 1) * ld + n;
-    assert_true(extent > INT32_MAX);
+    assert_true(extent > INT32_MAX || count > UINT16_MAX);
     float *a = reserve_floats(extent);
     float *b = reserve_floats(count * n);
     float *x = reserve_floats(count * n);
@@ -121,6 +121,19 @@ static void offsets_past_31_bits(void **state)
         skip();
     solve_spread_out(8, 8, 3, (INT64_C(1) << 30) + 5);
     solve_spread_out(9, (INT64_C(1) << 28) + 1, 1, 0);
+    for (int64_t n = ON_CHIP_N; !small_run && n <= TILED_N; n += TILED_N - ON_CHIP_N) {
+        solve_spread_out(n, n, 3, (INT64_C(1) << 30) + 5);
+        solve_spread_out(n, INT32_MAX / (n - 1) + 1, 1, 0);
+    }
+}
+
+static void more_than_65535_blocked_systems(void **state)
+{
+    (void)state;
+    const int64_t n = 33;
+    if (small_run || (!full_run && target.engine != GPUSOLVE_ENGINE_NATIVE))
+        skip();
+    solve_spread_out(n, n, 66000, n * n);
 }
 
 static void huge_batch(void **state)
@@ -129,13 +142,16 @@ static void huge_batch(void **state)
     if (!full_run)
         skip();
     solve_spread_out(32, 32, (1 << 21) + 3, 1024);
+    if (target.engine == GPUSOLVE_ENGINE_NATIVE)
+        solve_spread_out(256, 256, (1 << 15) + 3, 1 << 16);
 }
 
 static void huge_matrix(void **state)
 {
     (void)state;
     const int64_t n = 46400;
-    if (!full_run || target_size(n) < n)
+    /* The native engine would take minutes, and auto never gives it such a system. */
+    if (!full_run || target.engine == GPUSOLVE_ENGINE_NATIVE)
         skip();
     solve_spread_out(n, n, 1, 0);
 }
@@ -146,6 +162,7 @@ int run_large_tests(void)
         cmocka_unit_test(more_than_65535_systems),
         cmocka_unit_test(more_than_1024_right_hand_sides),
         cmocka_unit_test(offsets_past_31_bits),
+        cmocka_unit_test(more_than_65535_blocked_systems),
         cmocka_unit_test(huge_batch),
         cmocka_unit_test(huge_matrix),
     };

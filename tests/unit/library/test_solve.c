@@ -1,23 +1,12 @@
 /* Ordinary systems, through every option. */
 #include "problem.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-static void solve_and_check(struct problem shape)
-{
-    struct problem p = problem_make(shape);
-    problem_run(&p, CALL_SOLVE);
-    expect_all_solved(&p);
-    problem_free(&p);
-}
-
 static void every_small_size_is_solved(void **state)
 {
     (void)state;
     random_seed(1);
     FOR_EACH_TYPE (type) {
-        for (int64_t n = 1; n <= target_size(34); n += small_run && n > 9 ? 7 : 1) {
+        for (int64_t n = 1; n <= affordable_size(34); n += small_run && n > 9 ? 7 : 1) {
             for (int form = 0; form < 4; form++)
                 solve_and_check((struct problem){.type = type,
                                                  .n = n,
@@ -42,7 +31,7 @@ static void random_shapes_and_options_are_solved(void **state)
     for (int seed = 0; seed < (small_run ? 40 : 400); seed++) {
         random_seed((uint64_t)seed);
         struct problem shape = {.type = 1 + seed % 4};
-        shape.n = 1 + random_below(target_size(seed % 10 ? 40 : 300));
+        shape.n = 1 + random_below(affordable_size(seed % 10 ? 40 : 300));
         shape.nrhs = random_below(2) ? 1 : 1 + random_below(7);
         shape.count = random_below(3) ? 1 + random_below(shape.n > 40 ? 6 : 40) : 1;
         shape.gap = random_below(2) * random_below(6);
@@ -61,7 +50,7 @@ static void condition_estimate_is_near_the_truth(void **state)
     FOR_EACH_TYPE (type) {
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             struct problem p = problem_make((struct problem){
-                .type = type, .n = target_size(sizes[i]), .count = 1 + i % 3, .layout = i % 2});
+                .type = type, .n = affordable_size(sizes[i]), .count = 1 + i % 3, .layout = i % 2});
             /* A heavy row tells the 1-norm from the infinity norm. */
             for (int64_t j = 0; j < p.n; j++)
                 set(&p, &p.a, 0, 0, j, 20 * get(&p, &p.a, 0, 0, j));
@@ -81,7 +70,7 @@ static void refinement_on_request_reaches_epsilon(void **state)
     random_seed(3);
     FOR_EACH_TYPE (type) {
         struct problem p = problem_make((struct problem){
-            .type = type, .n = target_size(200), .nrhs = 3, .flags = GPUSOLVE_REFINE});
+            .type = type, .n = affordable_size(200), .nrhs = 3, .flags = GPUSOLVE_REFINE});
         problem_run(&p, CALL_SOLVE);
         expect_solved(&p, 0);
         expect(&p, 0, p.results[0].refinements >= 1);
@@ -95,7 +84,7 @@ static void equilibration_sees_through_scaling(void **state)
     (void)state;
     random_seed(4);
     FOR_EACH_TYPE (type) {
-        struct problem p = problem_make((struct problem){.type = type, .n = target_size(40)});
+        struct problem p = problem_make((struct problem){.type = type, .n = affordable_size(40)});
         for (int64_t k = 0; k < p.n * p.n; k++) {
             int64_t i = k % p.n;
             int64_t j = k / p.n;
@@ -132,68 +121,6 @@ static void one_system_call_takes_packed_arrays(void **state)
     assert_true(fabs(result.rcond - 2.0 / 3) < 1e-15);
 }
 
-static void mixed_batch_keeps_each_member_apart(void **state)
-{
-    (void)state;
-    enum { MEMBERS = 40, SINGULAR = 11 };
-    const int64_t sizes[] = {3, 17, 1, 3, 32, 70, 0, 3, 17};
-    random_seed(5);
-    FOR_EACH_TYPE (type) {
-        struct problem p[MEMBERS];
-        gpusolve_system systems[MEMBERS];
-        gpusolve_result results[MEMBERS];
-        for (int i = 0; i < MEMBERS; i++) {
-            p[i] = problem_make((struct problem){.type = type,
-                                                 .n = target_size(sizes[i % COUNT_OF(sizes)]),
-                                                 .nrhs = 1 + i % 2,
-                                                 .gap = i % 5,
-                                                 .layout = type % 2});
-            for (int64_t j = 0; i == SINGULAR && j < p[i].n; j++)
-                set(&p[i], &p[i].a, 0, 0, j, 0);
-            systems[i] = (gpusolve_system){p[i].n,
-                                           p[i].nrhs,
-                                           target_send(p[i].a.data, p[i].a.bytes),
-                                           p[i].a.ld,
-                                           target_send(p[i].b.data, p[i].b.bytes),
-                                           p[i].b.ld,
-                                           target_send(p[i].x.data, p[i].x.bytes),
-                                           p[i].x.ld};
-        }
-        gpusolve_options options = problem_options(&p[0]);
-        void *sent = target_send(results, sizeof results);
-        assert_succeeds(gpusolve_solve_mixed(p[0].context, type, MEMBERS, systems, sent, &options));
-        target_fetch(results, sent, sizeof results);
-        for (int i = 0; i < MEMBERS; i++) {
-            target_fetch(p[i].a.data, (void *)systems[i].a, p[i].a.bytes);
-            target_fetch(p[i].b.data, (void *)systems[i].b, p[i].b.bytes);
-            target_fetch(p[i].x.data, systems[i].x, p[i].x.bytes);
-            p[i].results[0] = results[i];
-            if (i == SINGULAR)
-                expect_unsolved(&p[i], 0, GPUSOLVE_SINGULAR);
-            else
-                expect_solved(&p[i], 0);
-            problem_free(&p[i]);
-        }
-    }
-}
-
-static void a_repeated_solve_gives_the_same_bits(void **state)
-{
-    (void)state;
-    random_seed(6);
-    struct problem p = problem_make(
-        (struct problem){.type = GPUSOLVE_F64, .n = target_size(200), .count = 2, .nrhs = 2});
-    problem_run(&p, CALL_SOLVE);
-    char *first = test_malloc(p.x.bytes);
-    memcpy(first, p.x.data, p.x.bytes);
-    for (int repeat = 0; repeat < 3; repeat++) {
-        problem_run(&p, CALL_SOLVE);
-        assert_memory_equal(first, p.x.data, p.x.bytes);
-    }
-    test_free(first);
-    problem_free(&p);
-}
-
 static void the_chosen_engine_does_the_work(void **state)
 {
     (void)state;
@@ -215,8 +142,6 @@ int run_solve_tests(void)
         cmocka_unit_test(refinement_on_request_reaches_epsilon),
         cmocka_unit_test(equilibration_sees_through_scaling),
         cmocka_unit_test(one_system_call_takes_packed_arrays),
-        cmocka_unit_test(mixed_batch_keeps_each_member_apart),
-        cmocka_unit_test(a_repeated_solve_gives_the_same_bits),
         cmocka_unit_test(the_chosen_engine_does_the_work),
     };
     return cmocka_run_group_tests(solve, NULL, NULL);

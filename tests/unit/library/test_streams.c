@@ -6,8 +6,6 @@
 
 #include <cuda_runtime_api.h>
 
-#define assert_cuda(call) assert_int_equal(call, cudaSuccess)
-
 struct resident {
     struct problem host;
     gpusolve_batch batch;
@@ -31,7 +29,7 @@ static size_t shape_count(void)
 
 static struct resident send(struct problem shape)
 {
-    shape.n = target_size(shape.n);
+    shape.n = affordable_size(shape.n);
     struct resident r = {.host = problem_make(shape)};
     r.batch = problem_batch(&r.host);
     r.batch.a = target_send(r.host.a.data, r.host.a.bytes);
