@@ -1,5 +1,5 @@
-// Test data and an independent error measure for the benchmarks. A thread holds one number or one
-// right-hand side; none of this is timed.
+// Test data and an independent error measure for the benchmarks. A thread holds one number, and a
+// thread or a block one right-hand side; none of this is timed.
 #include "backend/cuda/kernels/bench.h"
 
 #include "backend/cuda/kernels/batch.cuh"
@@ -8,6 +8,8 @@ namespace
 {
 
 constexpr int THREADS = 256;
+// A thread has a whole right-hand side only where they are this small and this many.
+constexpr int ALONE_MAX_N = 32, ALONE_MIN_COLUMNS = 4096;
 
 DEVICE int64_t thread_index()
 {
@@ -31,23 +33,57 @@ __global__ void fill_pointers(void **pointers, char *data, int64_t stride, int64
         pointers[thread_index()] = data + thread_index() * stride;
 }
 
+// Doubles that are not negative order as their bits do.
+DEVICE void raise_to(double *most, double value)
+{
+    if (value > *most)
+        atomicMax(reinterpret_cast<long long *>(most), __double_as_longlong(value));
+}
+
+DEVICE double largest_in_block(double value)
+{
+    __shared__ double most;
+    __syncthreads();
+    if (threadIdx.x == 0)
+        most = 0;
+    __syncthreads();
+    atomicMax(reinterpret_cast<long long *>(&most), __double_as_longlong(value));
+    __syncthreads();
+    return most;
+}
+
 template <class T>
-__global__ void measure_error(const Batch<T> batch, double *worst, unsigned *singular)
+DEVICE View<T> packed(const void *data, int64_t n, int64_t columns, bool row_major)
+{
+    return make_view<T>({const_cast<void *>(data), row_major ? columns : n, 0}, row_major);
+}
+
+// TEAM threads, one or a block, share the rows of one right-hand side.
+template <class T, int TEAM>
+__global__ void measure_error(const Batch<T> batch, const gpusolve_system *members, bool row_major,
+                              error_totals *totals)
 {
     using W = Wide<T>;
-    const int64_t system = thread_index() / batch.nrhs, column = thread_index() % batch.nrhs;
+    const int64_t task = thread_index() / TEAM;
+    const int64_t system = task / batch.nrhs, column = task % batch.nrhs;
+    const int rank = threadIdx.x % TEAM;
     if (system >= batch.count)
         return;
-    if (batch.results[system].status == GPUSOLVE_SINGULAR) {
-        atomicAdd(singular, column == 0);
+    if (batch.results && batch.results[system].status == GPUSOLVE_SINGULAR) {
+        atomicAdd(&totals->singular, column == 0 && rank == 0);
         return;
     }
-    const View<T> a = batch.a.of(system), b = batch.b.of(system), x = batch.x.of(system);
+    const gpusolve_system *member = members ? members + system : nullptr;
+    const int n = member ? int(member->n) : batch.n;
+    const View<T> a = member ? packed<T>(member->a, n, n, row_major) : batch.a.of(system);
+    const View<T> b = member ? packed<T>(member->b, n, batch.nrhs, row_major) : batch.b.of(system);
+    const View<T> x = member ? packed<T>(member->x, n, batch.nrhs, row_major) : batch.x.of(system);
     double residual = 0, norm_a = 0, norm_x = 0, norm_b = 0;
-    for (int i = 0; i < batch.n; i++) {
+    for (int i = rank; i < n; i += TEAM) {
         W difference = convert<W>(b(i, column));
         double row_sum = 0;
-        for (int j = 0; j < batch.n; j++) {
+#pragma unroll 8
+        for (int j = 0; j < n; j++) {
             difference =
                 subtract_product(difference, convert<W>(a(i, j)), convert<W>(x(j, column)));
             row_sum += modulus(a(i, j));
@@ -57,11 +93,15 @@ __global__ void measure_error(const Batch<T> batch, double *worst, unsigned *sin
         norm_x = fmax(norm_x, modulus(x(i, column)));
         norm_b = fmax(norm_b, modulus(b(i, column)));
     }
-    double error =
-        isinf(residual) || residual == 0 ? residual : residual / (norm_a * norm_x + norm_b);
-    // Doubles that are not negative order as their bits do.
-    if (error > *worst)
-        atomicMax(reinterpret_cast<long long *>(worst), __double_as_longlong(error));
+    if constexpr (TEAM > 1) {
+        residual = largest_in_block(residual);
+        norm_a = largest_in_block(norm_a);
+        norm_x = largest_in_block(norm_x);
+        norm_b = largest_in_block(norm_b);
+    }
+    const bool is_plain = isinf(residual) || residual == 0;
+    if (rank == 0)
+        raise_to(&totals->worst, is_plain ? residual : residual / (norm_a * norm_x + norm_b));
 }
 
 } // namespace
@@ -82,12 +122,15 @@ cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *d
                          pointers, static_cast<char *>(data), stride, job->count);
 }
 
-cudaError_t launch_measure_error(const struct job *job, double *worst, unsigned *singular)
+cudaError_t launch_measure_error(const struct job *job, const gpusolve_system *members,
+                                 struct error_totals *totals)
 {
+    const int64_t columns = job->count * job->nrhs;
+    const bool is_alone = job->n <= ALONE_MAX_N && columns >= ALONE_MIN_COLUMNS;
     return for_type(job->type, [&](auto number) {
         using T = decltype(number);
-        return launch_kernel(measure_error<T>, *job,
-                             grid_of(blocks_for(job->count * job->nrhs, THREADS), THREADS),
-                             Batch<T>(*job), worst, singular);
+        return launch_kernel(is_alone ? measure_error<T, 1> : measure_error<T, THREADS>, *job,
+                             grid_of(is_alone ? blocks_for(columns, THREADS) : columns, THREADS),
+                             Batch<T>(*job), members, job->row_major, totals);
     });
 }

@@ -17,9 +17,16 @@ cudaError_t launch_fill_uniform(const struct job *job, void *data, int64_t eleme
 cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *data,
                                  int64_t stride);
 
-/* Raises *worst to the largest backward error of the job's x, by plain loops that share nothing
- * with the solver's check. Systems that job->results calls singular are passed over and counted. */
-cudaError_t launch_measure_error(const struct job *job, double *worst, unsigned *singular);
+struct error_totals {
+    double worst;
+    unsigned singular;
+};
+
+/* Raises totals->worst to the largest backward error of the job's x, by plain loops that share
+ * nothing with the solver's check. Systems that job->results, if any, calls singular are passed
+ * over and counted. `members` is NULL, or a mixed batch's packed systems in device memory. */
+cudaError_t launch_measure_error(const struct job *job, const gpusolve_system *members,
+                                 struct error_totals *totals);
 
 #ifdef __cplusplus
 }
