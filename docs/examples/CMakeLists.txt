@@ -6,6 +6,9 @@ find_package(gpusolve 0.1 REQUIRED)
 add_executable(host host.c)
 target_link_libraries(host PRIVATE gpusolve::gpusolve)
 
+add_executable(plan plan.c)
+target_link_libraries(plan PRIVATE gpusolve::gpusolve)
+
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)
   add_executable(device device.c)

@@ -26,6 +26,8 @@ endforeach()
 
 add_executable(example_host docs/examples/host.c)
 target_link_libraries(example_host PRIVATE gpusolve)
+add_executable(example_plan docs/examples/plan.c)
+target_link_libraries(example_plan PRIVATE gpusolve)
 if(GPUSOLVE_CUDA)
   add_executable(example_device docs/examples/device.c)
   target_link_libraries(example_device PRIVATE gpusolve gpusolve_cuda_libraries)

@@ -124,6 +124,18 @@ static void graphs_change_no_bit(void **state)
     }
 }
 
+/* On the host, a call may send such members as a strided batch. */
+static void a_mixed_plan_of_one_shape_changes_no_bit(void **state)
+{
+    (void)state;
+    const struct member_size sizes[] = {{20, 1}};
+    random_seed(8);
+    struct workload w = workload_make(
+        (struct recipe){.shape = {.type = GPUSOLVE_F64, .count = 3}, MIXED_SIZES(sizes)});
+    expect_same_bits_every_way(&w);
+    workload_free(&w);
+}
+
 /* The last system needs refinement in every other run, and no other ever does. */
 static void alternate_growth(struct recipe recipe)
 {
@@ -334,6 +346,7 @@ int run_plan_tests(void)
         cmocka_unit_test(a_plan_is_built_once_and_replayed_on_new_data),
         cmocka_unit_test(new_arrays_do_not_rebuild_a_plan),
         cmocka_unit_test(graphs_change_no_bit),
+        cmocka_unit_test(a_mixed_plan_of_one_shape_changes_no_bit),
         cmocka_unit_test(each_run_refines_only_what_needs_it),
         cmocka_unit_test(refinement_takes_as_many_steps_as_it_needs),
         cmocka_unit_test(a_bad_run_leaves_nothing_behind),

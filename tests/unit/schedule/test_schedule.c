@@ -1,0 +1,347 @@
+/* What must hold of every schedule, however the back end is tuned. */
+#include <inttypes.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "backend/cuda/schedule.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A T4, an A100, an RTX 4090, an H100, and a seventh of an H100. */
+static const struct card cards[] = {
+    {75, 40, 64 << 10},   {80, 108, 163 << 10}, {89, 128, 99 << 10},
+    {90, 132, 227 << 10}, {90, 16, 227 << 10},
+};
+static const struct card *const h100 = &cards[3];
+
+static uint64_t seed, random_state;
+
+#define expect(condition) expect_at(condition, #condition, __LINE__)
+static void expect_at(bool holds, const char *text, int line)
+{
+    if (!holds)
+        fail_msg("line %d, seed %" PRIu64 ": %s", line, seed, text);
+}
+
+static int64_t random_below(int64_t limit)
+{
+    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+    return (int64_t)((random_state >> 24) % (uint64_t)limit);
+}
+
+/* Below 2^bits, and as often small as large. */
+static int64_t random_size(int bits)
+{
+    return random_below(INT64_C(2) << random_below(bits));
+}
+
+static struct job random_options(void)
+{
+    struct job job = {.type = (gpusolve_type)(1 + random_below(4))};
+    job.engine = random_below(8) ? (gpusolve_engine)random_below(2) : GPUSOLVE_ENGINE_VENDOR;
+    job.check = random_below(2);
+    job.equilibrate = random_below(4) == 0;
+    return job;
+}
+
+static void expect_fit(const struct card *card, const struct job *job, struct geometry geometry)
+{
+    bool is_on_chip = geometry.method == METHOD_ON_CHIP;
+    int64_t column_bytes = job->n * (int64_t)gpusolve_type_size(job->type);
+    expect(geometry.threads >= 32 && geometry.threads % 32 == 0);
+    expect(geometry.threads <= (is_on_chip ? ON_CHIP_MAX_THREADS : TILED_MAX_THREADS));
+    expect(geometry.width > 0 && geometry.width % STRIP == 0 && geometry.width <= WIDEST_TILE);
+    expect(geometry.shared_bytes > 0);
+    expect(geometry.shared_bytes + DECLARED_SHARED_BYTES <= card->shared_bytes);
+    if (is_on_chip)
+        expect(geometry.shared_bytes >= column_bytes * (job->n + job->nrhs));
+    if (geometry.method == METHOD_SHARED_TILES)
+        expect(geometry.shared_bytes >= column_bytes * geometry.width);
+}
+
+static void a_geometry_fits_the_card_and_holds_the_system(void **state)
+{
+    (void)state;
+    for (seed = 0; seed < 50000; seed++) {
+        random_state = seed;
+        struct job job = random_options();
+        job.n = 1 + (seed % 8 ? random_size(12) : random_below(JOB_LARGEST_N));
+        job.nrhs = random_size(seed % 3 ? 7 : 31);
+        job.count = 1 + random_size(33);
+        job.factored = random_below(5) == 0;
+        const struct card *card = &cards[seed % COUNT_OF(cards)];
+        expect_fit(card, &job, schedule_geometry(card, &job));
+    }
+}
+
+/* The library's tests count on these sizes to reach each method. */
+static void each_method_has_its_sizes(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cards); i++) {
+        for (gpusolve_type type = GPUSOLVE_F32; type <= GPUSOLVE_C128; type++) {
+            struct job job = {.type = type, .n = 43, .nrhs = 1, .count = 5};
+            assert_int_equal(schedule_geometry(&cards[i], &job).method, METHOD_ON_CHIP);
+            job.n = 243;
+            assert_int_not_equal(schedule_geometry(&cards[i], &job).method, METHOD_ON_CHIP);
+            job.n = 10000;
+            assert_int_equal(schedule_geometry(&cards[i], &job).method, METHOD_GLOBAL_TILES);
+        }
+    }
+}
+
+static void only_a_plain_solve_on_chip_needs_no_workspace(void **state)
+{
+    (void)state;
+    double factors = 0;
+    const struct geometry on_chip = {.method = METHOD_ON_CHIP};
+    const struct geometry tiled = {.method = METHOD_SHARED_TILES};
+    assert_true(schedule_is_direct(&(struct job){.n = 40}, &on_chip));
+    assert_false(schedule_is_direct(&(struct job){.n = 400}, &tiled));
+    assert_false(schedule_is_direct(&(struct job){.n = 40, .check = true}, &on_chip));
+    assert_false(schedule_is_direct(&(struct job){.n = 40, .lu.data = &factors}, &on_chip));
+}
+
+static void a_named_engine_is_kept_and_auto_chooses_one(void **state)
+{
+    (void)state;
+    for (seed = 0; seed < 2000; seed++) {
+        random_state = seed;
+        struct job job = random_options();
+        job.n = 1 + random_size(24);
+        job.nrhs = random_size(12);
+        job.count = 1 + random_size(20);
+        gpusolve_engine engine = schedule_engine(&job);
+        expect(engine == GPUSOLVE_ENGINE_NATIVE || engine == GPUSOLVE_ENGINE_VENDOR);
+        expect(job.engine == GPUSOLVE_ENGINE_AUTO || engine == job.engine);
+        expect(job.n <= 32 || !schedule_is_fused(&job));
+    }
+}
+
+struct trial {
+    const struct card *card;
+    struct job common;
+    gpusolve_system *systems;
+    size_t budget;
+    struct schedule schedule;
+};
+
+static struct schedule schedule_of(const struct trial *t)
+{
+    struct schedule schedule;
+    assert_true(schedule_make(t->card, &t->common, t->systems, t->budget, &schedule));
+    return schedule;
+}
+
+static void for_random_batches(void (*check)(const struct trial *t))
+{
+    for (seed = 0; seed < (getenv("GPUSOLVE_TEST_FULL") ? 20000 : 500); seed++) {
+        random_state = seed;
+        struct trial t = {.card = &cards[seed % COUNT_OF(cards)], .common = random_options()};
+        t.common.count = 1 + random_size(10);
+        t.budget = random_below(3) ? (size_t)random_size(30) : SIZE_MAX;
+        t.systems = test_calloc((size_t)t.common.count, sizeof *t.systems);
+        int size_bits = 3 + (int)random_below(seed % 10 ? 10 : 20);
+        int column_bits = seed % 2 ? 1 : 1 + (int)random_below(12);
+        for (int64_t i = 0; i < t.common.count; i++) {
+            t.systems[i].n = random_size(size_bits);
+            t.systems[i].nrhs = random_size(column_bits);
+        }
+        t.schedule = schedule_of(&t);
+        check(&t);
+        schedule_free(&t.schedule);
+        test_free(t.systems);
+    }
+}
+
+static const gpusolve_system *system_at(const struct trial *t, int64_t place)
+{
+    return &t->systems[t->schedule.members[place].index];
+}
+
+static void check_each_once(const struct trial *t)
+{
+    bool *is_seen = test_calloc((size_t)t->common.count, sizeof *is_seen);
+    for (int64_t i = 0; i < t->common.count; i++) {
+        int64_t index = t->schedule.members[i].index;
+        expect(index >= 0 && index < t->common.count && !is_seen[index]);
+        is_seen[index] = true;
+    }
+    test_free(is_seen);
+    int64_t next = 0;
+    for (int64_t i = 0; i < t->schedule.group_count; i++) {
+        expect(t->schedule.groups[i].first == next && t->schedule.groups[i].count > 0);
+        next += t->schedule.groups[i].count;
+    }
+    expect(next == t->schedule.native_count);
+    expect(next == 0 || t->schedule.groups[t->schedule.group_count - 1].ends_round);
+}
+
+static void each_member_is_placed_exactly_once(void **state)
+{
+    (void)state;
+    for_random_batches(check_each_once);
+}
+
+static void check_engines(const struct trial *t)
+{
+    for (int64_t i = 0; i < t->common.count; i++) {
+        bool is_native = i < t->schedule.native_count;
+        if (system_at(t, i)->n == 0)
+            expect(is_native);
+        else if (t->common.engine != GPUSOLVE_ENGINE_AUTO)
+            expect(is_native == (t->common.engine == GPUSOLVE_ENGINE_NATIVE));
+        else if (system_at(t, i)->n > 20000)
+            expect(!is_native);
+    }
+}
+
+static void members_go_to_the_engine_that_was_asked_for(void **state)
+{
+    (void)state;
+    for_random_batches(check_engines);
+}
+
+static size_t bytes_at(const struct trial *t, int64_t place)
+{
+    const gpusolve_system *system = system_at(t, place);
+    size_t element = gpusolve_type_size(t->common.type);
+    return parts_of(&t->common, element, system->n, system->nrhs, true, true).size;
+}
+
+static void check_round(const struct trial *t, int64_t first, int64_t end)
+{
+    const struct placed *members = t->schedule.members;
+    size_t reach = 0;
+    size_t largest = 0;
+    for (int64_t i = first; i < end; i++) {
+        size_t stop = members[i].offset + bytes_at(t, i);
+        reach = stop > reach ? stop : reach;
+        largest = bytes_at(t, i) > largest ? bytes_at(t, i) : largest;
+        expect(members[i].offset % 16 == 0);
+        expect(i == first || members[i].offset >= members[i - 1].offset + bytes_at(t, i - 1));
+    }
+    expect(reach <= t->schedule.bytes);
+    expect(reach <= t->budget || reach == largest);
+    /* A round ends only when the next member does not fit. */
+    if (end < t->schedule.native_count)
+        expect(reach + bytes_at(t, end) > t->budget);
+}
+
+static void check_rounds(const struct trial *t)
+{
+    int64_t first = 0;
+    for (int64_t i = 0; i < t->schedule.group_count; i++) {
+        const struct group *group = &t->schedule.groups[i];
+        if (!group->ends_round)
+            continue;
+        check_round(t, first, group->first + group->count);
+        first = group->first + group->count;
+    }
+}
+
+static void a_round_keeps_the_budget_and_its_members_apart(void **state)
+{
+    (void)state;
+    for_random_batches(check_rounds);
+}
+
+static void check_groups(const struct trial *t)
+{
+    for (int64_t i = 0; i < t->schedule.group_count; i++) {
+        const struct group *group = &t->schedule.groups[i];
+        for (int64_t place = group->first; place < group->first + group->count; place++) {
+            const gpusolve_system *system = system_at(t, place);
+            expect((system->n == 0) == (group->n == 0));
+            if (system->n == 0)
+                continue;
+            expect(system->n <= group->n && system->nrhs <= group->nrhs);
+            expect(group->n <= 32 || group->n <= 2 * system->n);
+            expect(group->nrhs <= 32 || group->nrhs <= 8 * system->nrhs);
+            struct job member = t->common;
+            member.n = system->n;
+            member.nrhs = system->nrhs;
+            expect_fit(t->card, &member, group->geometry);
+        }
+    }
+}
+
+static void a_group_holds_its_members_and_is_not_much_larger(void **state)
+{
+    (void)state;
+    for_random_batches(check_groups);
+}
+
+static void check_purity(const struct trial *t)
+{
+    struct schedule again = schedule_of(t);
+    expect(again.group_count == t->schedule.group_count && again.bytes == t->schedule.bytes);
+    assert_memory_equal(again.members, t->schedule.members,
+                        (size_t)t->common.count * sizeof *again.members);
+    schedule_free(&again);
+}
+
+static void the_same_sizes_give_the_same_schedule(void **state)
+{
+    (void)state;
+    for_random_batches(check_purity);
+}
+
+static void a_thousand_sizes_make_one_round_of_few_groups(void **state)
+{
+    (void)state;
+    static gpusolve_system systems[1000];
+    for (size_t i = 0; i < COUNT_OF(systems); i++)
+        systems[i] = (gpusolve_system){.n = 1 + (int64_t)i * 7 % 1000, .nrhs = 1};
+    struct trial t = {h100, {.type = GPUSOLVE_F64, .count = 1000}, systems, .budget = SIZE_MAX};
+    t.schedule = schedule_of(&t);
+    assert_int_equal(t.schedule.native_count, 1000);
+    assert_in_range(t.schedule.group_count, 4, 40);
+    for (int64_t i = 0; i < t.schedule.group_count; i++)
+        assert_int_equal(t.schedule.groups[i].ends_round, i == t.schedule.group_count - 1);
+    /* The longest work starts first. */
+    assert_int_equal(system_at(&t, 0)->n, 1000);
+    /* Padding all to the largest would take 8 GB; the matrices themselves take 2.7. */
+    assert_in_range(t.schedule.bytes, 2670000000U, 3000000000U);
+    schedule_free(&t.schedule);
+}
+
+static void the_largest_sizes_allowed_have_a_class(void **state)
+{
+    (void)state;
+    gpusolve_system systems[] = {{.n = 1, .nrhs = JOB_LARGEST_NRHS},
+                                 {.n = JOB_LARGEST_N, .nrhs = JOB_LARGEST_NRHS},
+                                 {.n = JOB_LARGEST_N},
+                                 {.nrhs = JOB_LARGEST_NRHS}};
+    struct trial t = {h100,
+                      {.type = GPUSOLVE_C128, .count = 4, .engine = GPUSOLVE_ENGINE_NATIVE},
+                      systems,
+                      .budget = 1 << 30};
+    t.schedule = schedule_of(&t);
+    assert_int_equal(t.schedule.group_count, 4);
+    check_each_once(&t);
+    check_rounds(&t);
+    check_groups(&t);
+    schedule_free(&t.schedule);
+}
+
+int main(void)
+{
+    const struct CMUnitTest schedule[] = {
+        cmocka_unit_test(a_geometry_fits_the_card_and_holds_the_system),
+        cmocka_unit_test(each_method_has_its_sizes),
+        cmocka_unit_test(only_a_plain_solve_on_chip_needs_no_workspace),
+        cmocka_unit_test(a_named_engine_is_kept_and_auto_chooses_one),
+        cmocka_unit_test(each_member_is_placed_exactly_once),
+        cmocka_unit_test(members_go_to_the_engine_that_was_asked_for),
+        cmocka_unit_test(a_round_keeps_the_budget_and_its_members_apart),
+        cmocka_unit_test(a_group_holds_its_members_and_is_not_much_larger),
+        cmocka_unit_test(the_same_sizes_give_the_same_schedule),
+        cmocka_unit_test(a_thousand_sizes_make_one_round_of_few_groups),
+        cmocka_unit_test(the_largest_sizes_allowed_have_a_class),
+    };
+    return cmocka_run_group_tests(schedule, NULL, NULL) != 0;
+}
