@@ -47,7 +47,10 @@ static gpusolve_error create(gpusolve_plan **created, gpusolve_plan draft,
     gpusolve_error error =
         growth_read(&plan->options, sizeof plan->options, options, "gpusolve_options");
     plan->options.size = sizeof plan->options;
-    if (!error && backend->plan_create && plan->job.graphs != GRAPHS_OFF && plan->job.count > 0)
+    if (!error && !backend->plan_create && plan->job.engine == GPUSOLVE_ENGINE_NATIVE)
+        error = message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                            "the native engine needs a GPU; use the auto or the vendor engine");
+    if (!error && backend->plan_create && plan->job.count > 0)
         error = backend->plan_create(plan->context->state, &plan->job, plan->systems, &plan->built);
     if (error)
         gpusolve_plan_destroy(plan);

@@ -4,7 +4,7 @@
  * Memory    The arrays of one call are all in host memory, or (CUDA back end) all in device
  *           memory; the library tells which. A host call returns with the answer. A device call
  *           is enqueued on the caller's stream, can be captured, and once one like it has been
- *           made it neither synchronises nor allocates.
+ *           made it neither synchronises nor allocates, but for the one that builds its graph.
  * Failure   A call returns an error only when it could not do its work; its outputs are then
  *           undefined. A singular system is no error: each system has its own gpusolve_result.
  * Growth    A struct that starts with `size` may gain fields. Set size to sizeof the struct and

@@ -41,10 +41,15 @@ static gpusolve_error run_course(struct cuda_state *state, struct course *course
                          course_enqueue(state, course, job, systems, workspace.memory));
     }
     error = graph_build(state, graph, course, job, systems, workspace.memory, NULL);
-    if (error)
-        graph_destroy(graph);
-    else
-        error = graph_launch(state, graph, job->stream);
+    if (!error)
+        return give_back(state, &workspace, graph_launch(state, graph, job->stream));
+    /* A call that did not ask for a graph must not fail for want of one. */
+    if (job->graphs == GRAPHS_AUTO) {
+        (void)cudaGetLastError();
+        course_count(state, &graph->course);
+        error = course_enqueue(state, &graph->course, job, systems, workspace.memory);
+    }
+    graph_destroy(graph);
     return give_back(state, &workspace, error);
 }
 

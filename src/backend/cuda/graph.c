@@ -69,6 +69,8 @@ gpusolve_error graph_build(struct cuda_state *state, struct graph *graph, struct
             return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for a graph");
         memcpy(graph->systems, systems, systems_size(job));
     }
+    if (job->graphs == GRAPHS_OFF)
+        return GPUSOLVE_SUCCESS;
     /* This thread may be capturing another stream in a mode that forbids what building needs. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     trace_begin("gpusolve build graph");
@@ -102,6 +104,8 @@ gpusolve_error graph_bind(struct cuda_state *state, struct graph *graph, const s
     graph->job = *job;
     if (systems)
         memcpy(graph->systems, systems, systems_size(job));
+    if (!graph->executable)
+        return GPUSOLVE_SUCCESS;
     trace_begin("gpusolve update graph");
     gpusolve_error error = replay_calls(state, graph);
     trace_end();

@@ -21,7 +21,8 @@ struct graph_ends {
     void *context;
 };
 
-/* Takes the course over. `ends` may be NULL. graph_destroy must follow, also after a failure. */
+/* Takes the course over, and with GRAPHS_OFF only keeps it. `ends` may be NULL. graph_destroy must
+ * follow, also after a failure. */
 gpusolve_error graph_build(struct cuda_state *state, struct graph *graph, struct course *course,
                            const struct job *job, const gpusolve_system *systems, void *workspace,
                            const struct graph_ends *ends);

@@ -1,5 +1,7 @@
 #include "backend/cuda/mirror.h"
 
+#include "backend/cuda/trace.h"
+
 struct mirror mirror_strided(const struct job *shape, int64_t count, bool holds_a,
                              struct layout *layout)
 {
@@ -58,10 +60,12 @@ static cudaError_t move_parts(struct cuda_state *state, cudaStream_t stream, voi
                               const struct host_batch *batch, enum cudaMemcpyKind direction)
 {
     cudaError_t status = cudaSuccess;
+    trace_begin(direction == cudaMemcpyHostToDevice ? "gpusolve copy in" : "gpusolve copy out");
     for (enum part part = PART_A; !status && part < PARTS; part++) {
         if (parts[part])
             status = transfer(state, stream, batch, part, parts[part], direction);
     }
+    trace_end();
     return status;
 }
 

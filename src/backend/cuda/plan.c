@@ -5,6 +5,7 @@
 #include "backend/cuda/device.h"
 #include "backend/cuda/graph.h"
 #include "backend/cuda/mirror.h"
+#include "backend/cuda/trace.h"
 #include "backend/message.h"
 
 /* One memcpy node. It works on the caller's array if that is pinned and packed, and else on a
@@ -14,13 +15,14 @@ struct copy {
     bool is_input;
     size_t bytes;
     void *device, *host, *staging;
-    cudaGraphNode_t node;
+    cudaGraphNode_t node; /* NULL with graphs off */
 };
 
 struct cuda_plan {
     struct graph graph;
     struct device_buffer workspace, arrays;
     bool is_on_host;
+    bool is_broken; /* its copies' nodes could be neither updated nor made again */
     struct host_batch host;
     struct copy copies[2 * PARTS];
     int copy_count;
@@ -68,7 +70,7 @@ static cudaError_t add_copies(void *context, bool is_start, cudaStream_t stream)
                                             cudaMemcpyHostToDevice, stream)
                           : cudaMemcpyAsync(copy->host, copy->device, copy->bytes,
                                             cudaMemcpyDeviceToHost, stream);
-        if (!status)
+        if (!status && plan->host.job.graphs != GRAPHS_OFF)
             status = queue_last_node(stream, &copy->node);
     }
     return status;
@@ -81,7 +83,8 @@ static gpusolve_error build(struct cuda_state *state, struct cuda_plan *plan, st
     const struct graph_ends copies = {add_copies, plan};
     job.is_planned = true;
     gpusolve_error error = course_plan(state, &job, systems, &course);
-    if (!error)
+    plan->graph = (struct graph){0};
+    if (!error && !plan->workspace.memory)
         error = memory_set_aside(state, &plan->workspace, course.bytes);
     if (!error)
         error = graph_build(state, &plan->graph, &course, &job, systems, plan->workspace.memory,
@@ -170,34 +173,73 @@ gpusolve_error plan_bind(struct cuda_state *state, struct cuda_plan *plan, const
     }
     plan->host = (struct host_batch){.job = *job, .systems = systems};
     cudaError_t status = cudaSuccess;
-    bool is_updated = false;
+    bool is_updated = false, is_refused = plan->is_broken;
     for (struct copy *copy = plan->copies; !status && copy < plan->copies + plan->copy_count;
          copy++) {
         void *before = copy->host;
         status = choose_host_side(plan, copy);
-        is_updated |= copy->host != before;
-        if (!status && copy->host != before && (status = update_copy(plan, copy)))
-            copy->host = before;
+        if (!status && !is_refused && copy->node && copy->host != before) {
+            is_updated = true;
+            is_refused |= update_copy(plan, copy) != cudaSuccess;
+        }
     }
-    state->info.graph_updates += is_updated && !status;
+    /* CUDA will not move a copy between some kinds of pinned memory. */
+    if (is_refused) {
+        (void)cudaGetLastError();
+        struct graph old = plan->graph;
+        gpusolve_error error = build(state, plan, old.job, old.systems);
+        graph_destroy(error ? &plan->graph : &old);
+        plan->graph = error ? old : plan->graph;
+        plan->is_broken = error != GPUSOLVE_SUCCESS;
+        if (error)
+            return error;
+    }
+    state->info.graph_updates += is_updated && !is_refused;
     return cuda_check(status, "giving a plan new arrays");
 }
 
 static void stage(const struct cuda_plan *plan, bool inputs)
 {
+    trace_begin(inputs ? "gpusolve copy in" : "gpusolve copy out");
     for (const struct copy *copy = plan->copies; copy < plan->copies + plan->copy_count; copy++) {
         if (copy->is_input == inputs && copy->host == copy->staging)
             host_batch_stage(&plan->host, copy->part, copy->staging, inputs);
     }
+    trace_end();
+}
+
+/* The same work without a graph. The event keeps runs on different streams out of each other's way.
+ */
+static gpusolve_error launch_directly(struct cuda_state *state, struct cuda_plan *plan,
+                                      cudaStream_t stream)
+{
+    const struct graph *kept = &plan->graph;
+    struct job job = kept->job;
+    job.stream = stream;
+    cudaError_t status = cudaStreamWaitEvent(stream, state->workspace_idle, 0);
+    gpusolve_error error =
+        cuda_check(status ? status : add_copies(plan, true, stream), "copying to the GPU");
+    if (error)
+        return error;
+    course_count(state, &kept->course);
+    error = course_enqueue(state, &kept->course, &job, kept->systems, kept->workspace);
+    status = cudaEventRecord(state->workspace_idle, stream);
+    return error ? error : cuda_check(status ? status : add_copies(plan, false, stream), "solving");
 }
 
 gpusolve_error plan_run(struct cuda_state *state, struct cuda_plan *plan, cudaStream_t stream)
 {
-    stage(plan, true);
-    state->info.graph_hits++;
-    gpusolve_error error = graph_launch(state, &plan->graph, stream);
-    if (!error && plan->is_on_host)
-        error = cuda_check(cudaStreamSynchronize(stream), "solving");
+    bool has_graph = plan->graph.executable != NULL;
+    if (plan->is_on_host)
+        stage(plan, true);
+    state->info.graph_hits += has_graph;
+    gpusolve_error error = has_graph ? graph_launch(state, &plan->graph, stream)
+                                     : launch_directly(state, plan, stream);
+    if (!plan->is_on_host)
+        return error;
+    /* Also after a failure: no copy may touch the caller's memory once the call has returned. */
+    cudaError_t status = cudaStreamSynchronize(stream);
+    error = error ? error : cuda_check(status, "solving");
     if (!error)
         stage(plan, false);
     return error;

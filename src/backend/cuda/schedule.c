@@ -21,8 +21,7 @@ static bool fits_on_chip(const struct card *card, const struct job *job, struct 
     int64_t elements =
         geometry_shared_ld(job->n, element) * (job->n + job->nrhs) + geometry_padded(job->n);
     int64_t bytes = elements * (int64_t)element + job->n * (int64_t)sizeof(int32_t);
-    if (bytes > card->shared_bytes - DECLARED_SHARED_BYTES ||
-        bytes > (job->count > card->multiprocessors && 2 * bytes > card->shared_bytes && 0))
+    if (bytes > card->shared_bytes - DECLARED_SHARED_BYTES)
         return false;
     /* Shared memory sets how many blocks fit on a multiprocessor; their threads should fill it. */
     int64_t blocks =

@@ -85,5 +85,6 @@ cudaError_t launch_decide(const struct work *work, unsigned long long condition)
 cudaError_t launch_probe(void)
 {
     cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, report_empty);
+    // Loading a kernel can wait for the device, and this one is first used by a call that is warm.
+    return cudaFuncGetAttributes(&attributes, decide);
 }
