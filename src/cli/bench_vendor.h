@@ -17,8 +17,8 @@ void loop_destroy(struct loop *loop);
 /* From now on loop_run replays a graph. */
 gpusolve_error loop_capture(struct loop *loop, struct trial *trial);
 
-/* A contender's `run`. The trial's stream waits for the loop's others. */
-gpusolve_error loop_run(const struct trial *trial, void *loop);
+/* A contender's `run`, whose `own` is the loop. The trial's stream waits for the loop's others. */
+gpusolve_error loop_run(const struct trial *trial, void *own);
 
 /* The least time of a few products X = A B, where the trial has one system and nrhs is n. */
 gpusolve_error time_matrix_product(const struct trial *trial, double *ms);

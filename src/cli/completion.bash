@@ -7,21 +7,24 @@ _gpusolve_words() {
     --backend) echo auto cuda cpu ;;
     --engine) echo auto native vendor ;;
     --type) echo f32 f64 c64 c128 ;;
-    --mpi) echo auto on off ;;
+    --peer) echo direct vendor ;;
+    --mpi | --graphs) echo auto on off ;;
     --rhs) echo rowsum ;;
     --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
-    bench) [[ $current == -* ]] && echo --help || echo batch ;;
+    bench) [[ $current == -* ]] && echo --help || echo batch mixed replay graphs ;;
     *)
         [[ $current == -* ]] || return 0
         case $command in
         solve)
-            echo --output --rhs --list --report --backend --engine --type --refine --equilibrate \
-                --no-check --strict --mpi --quiet
+            echo --output --rhs --list --report --backend --engine --graphs --type --refine \
+                --equilibrate --no-check --strict --mpi --quiet
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;
         selftest) echo --quick --sizes --backend --engine --type --quiet ;;
-        bench) echo --json --sizes --count --type --engine --nrhs --row-major --repeats ;;
+        bench)
+            echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major --repeats
+            ;;
         esac
         echo --help
         ;;

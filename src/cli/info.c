@@ -102,7 +102,7 @@ static void print_text(const struct survey *survey)
     if (chosen->backend == GPUSOLVE_BACKEND_CPU)
         printf("CPU:       %s, threads: %d\n", chosen->name, chosen->threads);
     if (chosen->native_max_n > 0)
-        printf("native:    n up to %" PRId64 "\n", chosen->native_max_n);
+        puts("engines:   native and vendor, each for every size");
     for (int gpu = 0; gpu < survey->gpus; gpu++) {
         gpusolve_info info = describe_gpu(gpu);
         printf("GPU %d:     %s, sm_%d, %.1f GiB, %s\n", gpu, info.name, info.architecture,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/group.h"
 #include "cli/memory.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
@@ -13,6 +14,8 @@
 
 /* Pinning takes longer than one pageable copy, so it pays only for buffers that are used again. */
 enum { MOST_READERS = 8, SPARE_SLOTS = 4, MOST_SLOTS = MOST_READERS + SPARE_SLOTS };
+/* Grouped pieces are small, and one group is read while another is solved and a third written. */
+enum { RING_SLOTS = 3 * GROUP_PIECES };
 #define BUFFER_BUDGET (768 * MEBIBYTE)
 #define LARGEST_PINNED (256 * MEBIBYTE)
 
@@ -29,7 +32,7 @@ struct slot {
     struct piece piece;
     struct buffer buffer;
     int64_t turn; /* pieces of the same problem that this process reads before it */
-    bool is_read;
+    bool is_read, is_grouped, ends_group;
 };
 
 struct pipeline {
@@ -37,7 +40,7 @@ struct pipeline {
     struct problem *problems;
     int64_t problem_count;
     int first_piece, stride;
-    int slot_count;
+    int most_ungrouped;   /* pieces in flight when one that is not grouped is let in */
     int64_t memory_share; /* of what was available at the start */
     pthread_t threads[MOST_READERS + 1];
     int thread_count;
@@ -46,8 +49,9 @@ struct pipeline {
     /* The mutex guards the rest. A slot's contents belong to the stage that it has reached. */
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    struct slot slots[MOST_SLOTS];
-    int64_t issued, solved, released; /* piece i is in slot i mod slot_count */
+    struct slot slots[RING_SLOTS];
+    int64_t issued, solved, released; /* piece i is in slot i mod RING_SLOTS */
+    int64_t group_start, group_bytes; /* of the group that still takes pieces */
     int64_t next_problem, next_turn;
     int64_t bytes_held;
     struct buffer spares[MOST_SLOTS]; /* pinned, and free for another piece */
@@ -83,7 +87,7 @@ static bool await_change(struct pipeline *pipeline)
 
 static struct slot *slot_of(struct pipeline *pipeline, int64_t piece)
 {
-    return &pipeline->slots[piece % pipeline->slot_count];
+    return &pipeline->slots[piece % RING_SLOTS];
 }
 
 /* The time for the report is that in which any thread reads. */
@@ -114,21 +118,41 @@ static void end_thread(struct pipeline *pipeline, const struct failure *failure)
 
 /* One piece is always let in, and a second one beyond the budget if the library's working copy
  * would fit beside the two. */
-static bool has_room(const struct pipeline *pipeline, int64_t bytes)
+static bool has_room(const struct pipeline *pipeline, int64_t bytes, bool is_grouped)
 {
+    int most = is_grouped ? RING_SLOTS : pipeline->most_ungrouped;
     int64_t pieces = pipeline->issued - pipeline->released;
     int64_t budget = pieces == 1 ? pipeline->memory_share / 3
                                  : smaller(BUFFER_BUDGET, pipeline->memory_share / 4);
-    return pieces == 0 || (pieces < pipeline->slot_count && pipeline->bytes_held + bytes <= budget);
+    return pieces == 0 || (pieces < most && pipeline->bytes_held + bytes <= budget);
+}
+
+/* Groups follow from the order and sizes of the pieces, never from how fast they are read, so that
+ * each run makes the same calls and gets the same bits. */
+static void end_group(struct pipeline *pipeline)
+{
+    if (pipeline->group_start == pipeline->issued)
+        return;
+    slot_of(pipeline, pipeline->issued - 1)->ends_group = true;
+    pipeline->group_start = pipeline->issued;
+    pipeline->group_bytes = 0;
+    announce(pipeline);
 }
 
 static struct slot *issue_from(struct pipeline *pipeline, struct problem *problem)
 {
     const struct geometry *geometry = &problem->geometry;
     int64_t bytes = geometry_piece_layout(geometry).size;
-    while (!has_room(pipeline, bytes))
+    bool is_grouped = pipeline->problem_count > 1 && group_takes(problem);
+    if (!is_grouped)
+        end_group(pipeline);
+    while (!has_room(pipeline, bytes, is_grouped)) {
+        /* Where memory is short, the open group itself may be what is in the way. */
+        if (pipeline->released == pipeline->group_start)
+            end_group(pipeline);
         if (!await_change(pipeline))
             return NULL;
+    }
 
     int64_t piece = pipeline->first_piece + pipeline->next_turn * pipeline->stride;
     bool has_several = pipeline->first_piece + pipeline->stride < geometry->pieces;
@@ -137,14 +161,20 @@ static struct slot *issue_from(struct pipeline *pipeline, struct problem *proble
         .piece = {.problem = problem,
                   .first = piece * geometry->piece_systems,
                   .count = geometry_systems_in_piece(geometry, piece)},
-        .buffer = {.size = bytes, .pinned = has_several && bytes <= LARGEST_PINNED},
+        .buffer = {.size = bytes, .pinned = has_several && !is_grouped && bytes <= LARGEST_PINNED},
         .turn = pipeline->next_turn++,
+        .is_grouped = is_grouped,
     };
     pipeline->bytes_held += bytes;
     if (piece + pipeline->stride >= geometry->pieces) {
         pipeline->next_problem++;
         pipeline->next_turn = 0;
     }
+    pipeline->group_bytes += bytes;
+    if (!is_grouped || pipeline->next_problem == pipeline->problem_count ||
+        pipeline->group_bytes >= GROUP_BYTES ||
+        pipeline->issued - pipeline->group_start == GROUP_PIECES)
+        end_group(pipeline);
     return slot;
 }
 
@@ -158,6 +188,9 @@ static struct slot *issue(struct pipeline *pipeline, struct failure *failure)
     pipeline->issuing = true;
     struct problem *problem = &pipeline->problems[pipeline->next_problem];
     if (pipeline->next_turn == 0) {
+        /* Even opening a pipe may wait. */
+        if (!problem->is_regular)
+            end_group(pipeline);
         begin_reading(pipeline);
         problem_open(problem, failure);
         end_reading(pipeline);
@@ -250,13 +283,17 @@ static bool fill(struct pipeline *pipeline, struct slot *slot, struct failure *f
 {
     if (!provide_buffer(pipeline, slot, failure))
         return false;
-    struct piece_layout layout = geometry_piece_layout(&slot->piece.problem->geometry);
+    struct problem *problem = slot->piece.problem;
+    struct piece_layout layout = geometry_piece_layout(&problem->geometry);
     slot->piece.a = slot->buffer.memory;
     slot->piece.b = slot->buffer.memory + layout.b;
     slot->piece.x = slot->buffer.memory + layout.x;
     slot->piece.results = (void *)(slot->buffer.memory + layout.results);
     slot->is_read = fill_operand(pipeline, slot, OPERAND_A, failure) &&
                     fill_operand(pipeline, slot, OPERAND_B, failure);
+    /* The groups in flight have more files than a process may keep open. */
+    if (slot->is_grouped && problem->pieces_read[OPERAND_B] == problem->geometry.pieces)
+        problem_close(problem);
     return slot->is_read;
 }
 
@@ -272,21 +309,18 @@ static void *read_pieces(void *argument)
     return NULL;
 }
 
-static void solve_piece(struct worker *worker, const struct piece *piece, struct failure *failure)
+/* The size of the oldest unsolved group, or 0 until it has ended and all of it is read. */
+static int next_group(struct pipeline *pipeline, const struct piece *pieces[GROUP_PIECES])
 {
-    const struct geometry *geometry = &piece->problem->geometry;
-    gpusolve_batch batch = {
-        .size = sizeof batch,
-        .type = geometry->type,
-        .n = geometry->n,
-        .nrhs = geometry->nrhs,
-        .count = piece->count,
-        .a = piece->a,
-        .b = piece->b,
-        .x = piece->x,
-    };
-    if (!worker_solve(worker, &batch, piece->results, failure))
-        failure_prefix(failure, "%s", piece->problem->paths[OPERAND_A]);
+    for (int i = 0; pipeline->solved + i < pipeline->group_start; i++) {
+        const struct slot *slot = slot_of(pipeline, pipeline->solved + i);
+        if (!slot->is_read)
+            break;
+        pieces[i] = &slot->piece;
+        if (slot->ends_group)
+            return i + 1;
+    }
+    return 0;
 }
 
 static void *solve_pieces(void *argument)
@@ -305,17 +339,18 @@ static void *solve_pieces(void *argument)
         announce(pipeline);
     }
     while (failure.status == 0 && !pipeline->stopping) {
-        struct slot *slot = slot_of(pipeline, pipeline->solved);
-        if (pipeline->solved == pipeline->issued || !slot->is_read) {
+        const struct piece *pieces[GROUP_PIECES];
+        int count = next_group(pipeline, pieces);
+        if (count == 0) {
             await_change(pipeline);
             continue;
         }
         pipeline->solving = true;
         unlock(pipeline);
-        solve_piece(pipeline->worker, &slot->piece, &failure);
+        bool solved = group_solve(pipeline->worker, pieces, count, &failure);
         lock(pipeline);
         pipeline->solving = false;
-        pipeline->solved += failure.status == 0;
+        pipeline->solved += solved ? count : 0;
         announce(pipeline);
     }
     end_thread(pipeline, &failure);
@@ -337,7 +372,7 @@ struct pipeline *pipeline_start(struct worker *worker, struct problem *problems,
         .problem_count = count,
         .first_piece = first,
         .stride = stride,
-        .slot_count = readers + SPARE_SLOTS,
+        .most_ungrouped = readers + SPARE_SLOTS,
         .memory_share = host_memory_available() / worker->local_tasks,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -427,7 +462,7 @@ bool pipeline_stop(struct pipeline *pipeline)
 
     for (int i = 0; i < pipeline->thread_count; i++)
         pthread_join(pipeline->threads[i], NULL);
-    for (int i = 0; i < pipeline->slot_count; i++)
+    for (int i = 0; i < RING_SLOTS; i++)
         free_buffer(pipeline->worker, &pipeline->slots[i].buffer);
     for (int i = 0; i < pipeline->spare_count; i++)
         free_buffer(pipeline->worker, &pipeline->spares[i]);

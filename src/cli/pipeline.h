@@ -1,7 +1,7 @@
 /* Reads and solves the pieces of some problems, in bounded memory, ahead of the caller.
  *
  * Reader threads open the problems in turn and fill buffers, one thread owns the context and
- * solves, and the caller takes the solved pieces in order. */
+ * solves, small pieces of a list in groups, and the caller takes the solved pieces in order. */
 #ifndef GPUSOLVE_CLI_PIPELINE_H
 #define GPUSOLVE_CLI_PIPELINE_H
 

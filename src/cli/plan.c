@@ -15,7 +15,7 @@
 
 /* One rank fills each in and the others leave it zero, so a sum hands it to all. */
 struct estimate {
-    int64_t cost, systems, can_split;
+    int64_t cost, systems, is_regular;
 };
 
 static bool list_problems(const struct request *request, struct plan *plan, struct failure *failure)
@@ -153,7 +153,7 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
     *estimate = (struct estimate){
         .cost = (int64_t)fmin(geometry_cost(&geometry), 0x1p62),
         .systems = geometry.count,
-        .can_split = is_repeatable && geometry.count > 1,
+        .is_regular = is_repeatable,
     };
     return true;
 }
@@ -181,7 +181,9 @@ static bool take_share(struct plan *plan, const struct estimate *estimates, stru
     struct problem *kept = calloc((size_t)plan->count, sizeof *kept);
     bool shared = shares && kept;
     for (int64_t i = 0; i < plan->count && shared; i++) {
-        shares[i] = (struct share){(double)estimates[i].cost, estimates[i].can_split != 0, 0};
+        bool can_split = estimates[i].is_regular && estimates[i].systems > 1;
+        shares[i] = (struct share){(double)estimates[i].cost, can_split, 0};
+        plan->problems[i].is_regular = estimates[i].is_regular != 0;
         plan->systems += estimates[i].systems;
     }
     shared = shared && share_entries(shares, plan->count, team_size());

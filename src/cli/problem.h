@@ -12,6 +12,7 @@ struct problem {
     int64_t entry, line;         /* line is 0 without a list */
     gpusolve_type type;          /* asked for, or 0 */
     bool is_muted;               /* someone else passes on the readers' notices */
+    bool is_regular;             /* its inputs are files, not pipes */
 
     /* Set by problem_open. */
     struct io_reader *readers[OPERANDS];

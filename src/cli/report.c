@@ -27,8 +27,13 @@ static struct work_record combine_records(const struct outcome *outcome)
             all.info.mps = all.info.mps && record->info.mps;
             all.info.native_systems += record->info.native_systems;
             all.info.vendor_systems += record->info.vendor_systems;
+            all.info.graph_hits += record->info.graph_hits;
+            all.info.graph_builds += record->info.graph_builds;
+            all.info.graph_updates += record->info.graph_updates;
+            all.info.graph_evictions += record->info.graph_evictions;
         }
         all.systems += record->systems;
+        all.calls += record->calls;
     }
     return all;
 }
@@ -110,9 +115,14 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
     fprintf(out,
             ",\n  \"mps\": %s,\n  \"ranks\": %d,\n  \"systems\": %" PRId64
             ",\n  \"refined\": %" PRId64 ",\n  \"engines\": {\"native\": %" PRId64
-            ", \"vendor\": %" PRId64 "},\n  \"seconds\": {",
+            ", \"vendor\": %" PRId64 "},\n",
             all.info.mps ? "true" : "false", outcome->ranks, tally->systems, tally->refined,
             all.info.native_systems, all.info.vendor_systems);
+    fprintf(out,
+            "  \"calls\": %" PRId64 ",\n  \"graphs\": {\"hits\": %" PRId64 ", \"builds\": %" PRId64
+            ", \"updates\": %" PRId64 ", \"evictions\": %" PRId64 "},\n  \"seconds\": {",
+            all.calls, all.info.graph_hits, all.info.graph_builds, all.info.graph_updates,
+            all.info.graph_evictions);
     for (int stage = 0; stage < STAGES; stage++)
         fprintf(out, "\"%s\": %.6f, ", stage_names[stage], all.seconds[stage]);
     fprintf(out, "\"total\": %.6f},\n  \"counts\": {", outcome->seconds);

@@ -18,6 +18,7 @@ const char request_help[] =
     "      --report FILE  write statuses, errors and times as JSON\n"
     "      --backend B    auto, cuda or cpu\n"
     "      --engine E     auto, native (our kernels) or vendor\n"
+    "      --graphs WHEN  replay calls as CUDA graphs: auto (if they repeat), on or off\n"
     "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
     "      --refine       refine every answer, not only those that miss the bound\n"
     "      --equilibrate  balance rows and columns first\n"
@@ -36,21 +37,14 @@ const char request_help[] =
     "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n";
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"rhs", required_argument, NULL, 'r'},
-    {"list", required_argument, NULL, 'l'},
-    {"report", required_argument, NULL, 'R'},
-    {"backend", required_argument, NULL, 'b'},
-    {"engine", required_argument, NULL, 'e'},
-    {"type", required_argument, NULL, 't'},
-    {"refine", no_argument, NULL, 'f'},
-    {"equilibrate", no_argument, NULL, 'E'},
-    {"no-check", no_argument, NULL, 'n'},
-    {"strict", no_argument, NULL, 's'},
-    {"mpi", required_argument, NULL, 'm'},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
+    {"output", required_argument, NULL, 'o'},  {"rhs", required_argument, NULL, 'r'},
+    {"list", required_argument, NULL, 'l'},    {"report", required_argument, NULL, 'R'},
+    {"backend", required_argument, NULL, 'b'}, {"engine", required_argument, NULL, 'e'},
+    {"graphs", required_argument, NULL, 'g'},  {"type", required_argument, NULL, 't'},
+    {"refine", no_argument, NULL, 'f'},        {"equilibrate", no_argument, NULL, 'E'},
+    {"no-check", no_argument, NULL, 'n'},      {"strict", no_argument, NULL, 's'},
+    {"mpi", required_argument, NULL, 'm'},     {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},          {0},
 };
 
 static void take_path(const char *option, const char **path, struct failure *failure)
@@ -67,6 +61,7 @@ static void take_option(int option, struct request *request, struct failure *fai
     static const char *const right_hand_sides[] = {"rowsum", NULL};
     static const char *const mpi_modes[] = {"auto", "on", "off", NULL};
     int choice = 0;
+    uint64_t graphs = 0;
     switch (option) {
     case 'o':
         take_path("-o", &request->x, failure);
@@ -85,6 +80,11 @@ static void take_option(int option, struct request *request, struct failure *fai
         break;
     case 'e':
         parse_engine(optarg, &request->engine, failure);
+        break;
+    case 'g':
+        parse_graphs(optarg, &graphs, failure);
+        request->flags &= ~(uint64_t)(GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF);
+        request->flags |= graphs;
         break;
     case 't':
         parse_type(optarg, &request->type, failure);

@@ -78,20 +78,6 @@ static bool parse(struct selftest *test, int argc, char **argv, struct failure *
     return failure->status == 0;
 }
 
-static bool covers(const struct selftest *test, gpusolve_engine engine, int64_t n)
-{
-    return engine != GPUSOLVE_ENGINE_NATIVE || n <= test->info.native_max_n;
-}
-
-static int64_t count_sizes(const struct selftest *test)
-{
-    int64_t count = 0;
-    for (int engine = 0; engine < test->engine_count; engine++)
-        for (int64_t i = 0; i < test->sizes.count; i++)
-            count += covers(test, test->engines[engine], test->sizes.sizes[i]);
-    return count * (test->last_type - test->first_type + 1);
-}
-
 static bool start(struct selftest *test, struct failure *failure)
 {
     gpusolve_context_options options = {.size = sizeof options, .backend = test->backend};
@@ -106,10 +92,9 @@ static bool start(struct selftest *test, struct failure *failure)
             test->engines[test->engine_count++] = GPUSOLVE_ENGINE_NATIVE;
         test->engines[test->engine_count++] = GPUSOLVE_ENGINE_VENDOR;
     }
-    return count_sizes(test) > 0 ||
+    return test->engines[0] != GPUSOLVE_ENGINE_NATIVE || test->info.native_max_n > 0 ||
            fail(failure, EXIT_USAGE,
-                "the native engine covers none of these sizes on the %s back end, so nothing would "
-                "be tested",
+                "the %s back end has no native engine, so nothing would be tested",
                 backend_name(test->info.backend));
 }
 
@@ -122,22 +107,22 @@ static bool test_engine(struct selftest *test, struct score *score, int64_t *don
     sweep->trials = 0;
     sweep->worst = 0;
     for (int64_t i = 0; i < test->sizes.count; i++) {
-        if (!covers(test, sweep->engine, test->sizes.sizes[i]))
-            continue;
         progress_set("testing", (*done)++, total, "sizes");
         if (!sweep_size(sweep, test->sizes.sizes[i], failure))
             return false;
-        score->sizes++;
     }
-    *score = (struct score){score->sizes, sweep->trials, sweep->wrong - wrong_before, sweep->worst,
-                            clock_seconds() - started};
+    if (!sweep_mixed(sweep, &test->sizes, failure))
+        return false;
+    *score = (struct score){test->sizes.count, sweep->trials, sweep->wrong - wrong_before,
+                            sweep->worst, clock_seconds() - started};
     return true;
 }
 
 static bool test_all(struct selftest *test, struct failure *failure)
 {
     int64_t done = 0;
-    int64_t total = count_sizes(test);
+    int64_t total =
+        test->engine_count * test->sizes.count * (test->last_type - test->first_type + 1);
     bool working = true;
     for (gpusolve_type type = test->first_type; type <= test->last_type && working; type++) {
         working = sweep_prepare(&test->sweep, type, &test->sizes, failure);

@@ -20,6 +20,8 @@ enum {
     VARIANTS = 4,        /* one or several right-hand sides, checked or not */
     EVERY_VARIANT = 128, /* above this n, neighbouring sizes share the variants out */
     LARGEST_BATCHED = 512,
+    MIXED_MEMBERS = 24,
+    LARGEST_MIXED = 1000,
     MOST_PADDING = 2,
     MOST_SHIFT = 61,
     POOL_TASK = 1 << 18,
@@ -30,6 +32,7 @@ struct trial {
     int64_t n, count, nrhs;
     bool checked;
     bool factored; /* gpusolve_factor, then gpusolve_solve_factored each way */
+    bool planned, mixed;
     gpusolve_layout layout;
 };
 
@@ -137,10 +140,11 @@ static void name_trial(const struct sweep *sweep, const struct trial *trial,
                                        ", factored, conjugate transposed"};
     failure_prefix(
         failure,
-        "%s engine, %s, n=%" PRId64 " (count %" PRId64 ", nrhs %" PRId64 ", %s-major, %s%s)",
+        "%s engine, %s, n=%" PRId64 " (count %" PRId64 ", nrhs %" PRId64 ", %s-major, %s%s%s%s)",
         engine_name(sweep->engine), gpusolve_type_name(sweep->type), trial->n, trial->count,
         trial->nrhs, trial->layout == GPUSOLVE_ROW_MAJOR ? "row" : "column",
-        trial->checked ? "checked" : "unchecked", trial->factored ? ways[transpose] : "");
+        trial->checked ? "checked" : "unchecked", trial->factored ? ways[transpose] : "",
+        trial->planned ? ", in a plan" : "", trial->mixed ? ", in a mixed batch" : "");
 }
 
 /* A large random matrix can be ill-conditioned in single precision. */
@@ -176,13 +180,36 @@ static void judge(struct sweep *sweep, const struct trial *trial, const gpusolve
     }
 }
 
+static gpusolve_options options_of(const struct sweep *sweep, const struct trial *trial)
+{
+    return (gpusolve_options){.size = sizeof(gpusolve_options),
+                              .engine = sweep->engine,
+                              .layout = trial->layout,
+                              .flags = trial->checked ? 0 : GPUSOLVE_NO_CHECK};
+}
+
+static gpusolve_error solve(const struct sweep *sweep, const struct trial *trial,
+                            const gpusolve_batch *batch, gpusolve_transpose transpose,
+                            gpusolve_result *results)
+{
+    gpusolve_options options = options_of(sweep, trial);
+    if (trial->factored)
+        return gpusolve_solve_factored(sweep->context, batch, transpose, results, &options);
+    if (!trial->planned)
+        return gpusolve_solve_batch(sweep->context, batch, results, &options);
+    gpusolve_plan *plan = NULL;
+    gpusolve_error error = gpusolve_plan_batch(sweep->context, &plan, GPUSOLVE_TASK_SOLVE,
+                                               transpose, batch, results, &options);
+    if (!error)
+        error = gpusolve_plan_run(plan, NULL);
+    gpusolve_plan_destroy(plan);
+    return error;
+}
+
 static bool run_trial(struct sweep *sweep, const struct trial *trial, struct failure *failure)
 {
     gpusolve_batch batch = lay_out(sweep, trial);
-    gpusolve_options options = {.size = sizeof options,
-                                .engine = sweep->engine,
-                                .layout = trial->layout,
-                                .flags = trial->checked ? 0 : GPUSOLVE_NO_CHECK};
+    gpusolve_options options = options_of(sweep, trial);
     gpusolve_result results[BATCH];
     gpusolve_error error = GPUSOLVE_SUCCESS;
     if (trial->factored)
@@ -196,9 +223,7 @@ static bool run_trial(struct sweep *sweep, const struct trial *trial, struct fai
         memset(batch.x, 0xff,
                (size_t)(batch.count * batch.stride_x) * gpusolve_type_size(batch.type));
         memset(results, 0xff, sizeof results);
-        error = trial->factored
-                    ? gpusolve_solve_factored(sweep->context, &batch, transpose, results, &options)
-                    : gpusolve_solve_batch(sweep->context, &batch, results, &options);
+        error = solve(sweep, trial, &batch, transpose, results);
         if (error)
             break;
         judge(sweep, trial, &batch, transpose, results);
@@ -235,6 +260,64 @@ bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure)
         struct trial factored = make_trial(n, count, (first + VARIANTS - 1) % VARIANTS);
         factored.factored = true;
         if (is_landmark(sweep, n) && !run_trial(sweep, &factored, failure))
+            return false;
+    }
+    struct trial planned = make_trial(n, n % 2 ? 1 : largest_count(sweep, n), first % VARIANTS);
+    planned.planned = true;
+    return n > LARGEST_BATCHED || !is_landmark(sweep, n) || run_trial(sweep, &planned, failure);
+}
+
+static bool run_mixed(struct sweep *sweep, const struct trial *trials, int count,
+                      struct failure *failure)
+{
+    gpusolve_batch batches[MIXED_MEMBERS];
+    gpusolve_system systems[MIXED_MEMBERS];
+    gpusolve_result results[MIXED_MEMBERS];
+    int64_t each = (LARGEST_MIXED + MOST_PADDING) * (SEVERAL + MOST_PADDING);
+    int64_t bytes = count * each * (int64_t)gpusolve_type_size(sweep->type);
+    char *x = memory_allocate(bytes, "the test", failure);
+    if (!x)
+        return false;
+    memset(x, 0xff, (size_t)bytes);
+    memset(results, 0xff, sizeof results);
+    for (int i = 0; i < count; i++) {
+        gpusolve_batch *member = &batches[i];
+        *member = lay_out(sweep, &trials[i]);
+        member->x = element_at(sweep, x, i * each);
+        systems[i] = (gpusolve_system){member->n, member->nrhs, member->a, member->lda,
+                                       member->b, member->ldb,  member->x, member->ldx};
+    }
+    gpusolve_options options = options_of(sweep, trials);
+    gpusolve_error error =
+        gpusolve_solve_mixed(sweep->context, sweep->type, count, systems, results, &options);
+    for (int i = 0; !error && i < count; i++)
+        judge(sweep, &trials[i], &batches[i], GPUSOLVE_NO_TRANSPOSE, &results[i]);
+    free(x);
+    return !error || fail(failure, EXIT_MACHINE, "%s engine, %s, a mixed batch: %s",
+                          engine_name(sweep->engine), gpusolve_type_name(sweep->type),
+                          gpusolve_last_message());
+}
+
+/* The members are spread evenly over the list, counting from its end. */
+bool sweep_mixed(struct sweep *sweep, const struct size_list *sizes, struct failure *failure)
+{
+    int64_t step = divide_up(sizes->count, MIXED_MEMBERS);
+    for (int checked = 0; checked < 2; checked++) {
+        struct trial trials[MIXED_MEMBERS];
+        int count = 0;
+        for (int64_t i = sizes->count - 1; i >= 0; i -= step) {
+            if (sizes->sizes[i] > LARGEST_MIXED)
+                continue;
+            trials[count] = (struct trial){
+                .n = sizes->sizes[i],
+                .count = 1,
+                .nrhs = count % 2 ? SEVERAL : 1,
+                .checked = checked,
+                .mixed = true,
+                .layout = (sweep->type + checked) % 2 ? GPUSOLVE_ROW_MAJOR : GPUSOLVE_COLUMN_MAJOR};
+            count++;
+        }
+        if (count > 1 && !run_mixed(sweep, trials, count, failure))
             return false;
     }
     return true;

@@ -1,4 +1,4 @@
-/* The trials of `gpusolve selftest` at one size. */
+/* The trials of `gpusolve selftest`. */
 #ifndef GPUSOLVE_CLI_SWEEP_H
 #define GPUSOLVE_CLI_SWEEP_H
 
@@ -24,5 +24,7 @@ void sweep_release(struct sweep *sweep);
 
 /* Counts and prints wrong answers. False only if the library could not do its work. */
 bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure);
+/* The same for some of the sizes in one call. */
+bool sweep_mixed(struct sweep *sweep, const struct size_list *sizes, struct failure *failure);
 
 #endif

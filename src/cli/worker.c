@@ -52,18 +52,40 @@ bool worker_start(struct worker *worker, struct failure *failure)
     return !error || fail_library(failure, error);
 }
 
+/* Returns the time, for end_call. */
+static double begin_call(const struct worker *worker)
+{
+    if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
+        ending_hold();
+    return clock_seconds();
+}
+
+static void end_call(struct worker *worker, double start, int64_t systems)
+{
+    if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
+        ending_release();
+    worker->record.seconds[STAGE_SOLVE] += clock_seconds() - start;
+    worker->record.systems += systems;
+    worker->record.calls++;
+}
+
 bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
                   struct failure *failure)
 {
-    double start = clock_seconds();
-    bool on_gpu = worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
-    if (on_gpu)
-        ending_hold();
+    double start = begin_call(worker);
     gpusolve_error error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
-    if (on_gpu)
-        ending_release();
-    worker->record.seconds[STAGE_SOLVE] += clock_seconds() - start;
-    worker->record.systems += batch->count;
+    end_call(worker, start, batch->count);
+    return !error || fail_library(failure, error);
+}
+
+bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
+                        const gpusolve_system *systems, gpusolve_result *results,
+                        struct failure *failure)
+{
+    double start = begin_call(worker);
+    gpusolve_error error =
+        gpusolve_solve_mixed(worker->context, type, count, systems, results, &worker->options);
+    end_call(worker, start, count);
     return !error || fail_library(failure, error);
 }
 

@@ -10,8 +10,8 @@ enum stage { STAGE_PLAN, STAGE_START, STAGE_READ, STAGE_SOLVE, STAGE_WRITE, STAG
 /* It holds no pointers, so ranks send it as bytes. */
 struct work_record {
     char host[256];
-    gpusolve_info info; /* all zero for a rank that had no work */
-    int64_t systems;
+    gpusolve_info info;     /* all zero for a rank that had no work */
+    int64_t systems, calls; /* given to the library */
     double seconds[STAGES];
 };
 
@@ -31,6 +31,9 @@ bool worker_start(struct worker *worker, struct failure *failure);
 
 bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
                   struct failure *failure);
+bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
+                        const gpusolve_system *systems, gpusolve_result *results,
+                        struct failure *failure);
 
 /* Completes the record and destroys the context. Safe to repeat. */
 void worker_stop(struct worker *worker);

@@ -9,6 +9,8 @@ load ../support/command
     refuses "no suite 'fast'" bench fast
     refuses "--repeats" bench batch --repeats 0
     refuses "up to 8192" bench batch --sizes 9000
+    refuses "--peer takes direct or vendor" bench mixed --peer magma
+    refuses "takes no --peer or --graphs" bench graphs --graphs on
 }
 
 @test "without a GPU it says so" {
@@ -23,4 +25,30 @@ load ../support/command
         == [("batch", 4, 2**22), ("batch", 33, 2**26 // 33**2)]'
     assert_json rows.json 'all(x[k] > 0 for x in r for k in ("ms", "checked_ms", "peer_ms", "floor_ms"))'
     assert_json rows.json 'all(0 < x["backward_error"] < 1e-14 and "cuBLAS" in x["peer"] for x in r)'
+}
+
+@test "mixed and replay have their rows, and the peers' other times" {
+    require_gpu
+    gpusolve bench mixed --json --sizes 1-150:7 --count 2 --repeats 1 >mixed.json
+    assert_json mixed.json '[(x["suite"], x["n"], x["count"]) for x in r] == [("mixed", 148, 44)]
+        and r[0]["peer_16_streams_ms"] > 0 and 0 < r[0]["backward_error"] < 1e-14'
+    gpusolve bench replay --json --sizes 8,150 --repeats 1 >replay.json
+    assert_json replay.json '[(x["n"], x["count"]) for x in r] == [(8, 1), (150, 1)]
+        and all(0 < x["peer_ms"] == min(x["peer_getrf_ms"], x["peer_xgetrf_ms"]) for x in r)'
+}
+
+@test "the vendor engine can be the peer, in a table too" {
+    require_gpu
+    run -0 gpusolve bench batch --sizes 40 --count 3 --nrhs 2 --row-major --peer vendor --repeats 1
+    assert_line --index 0 --partial "peer: gpusolve's vendor engine"
+    assert_line --index 2 --regexp '^ +40 +3 .* peer_checked_ms [0-9]'
+}
+
+@test "in the graphs suite only shapes that repeat get graphs" {
+    require_gpu
+    gpusolve bench graphs --json --sizes 150 --count 2000 --repeats 1 >rows.json
+    assert_json rows.json '[x["measure"] for x in r] == ["host_time", "unique_shapes", "memory"]
+        and all(0 < x["backward_error"] < 1e-14 for x in r)
+        and r[1]["builds"] == 0 and r[2]["builds"] > 0 and r[2]["updates"] > 0
+        and r[2]["host_mib_before"] > 0 and r[2]["device_mib_before"] > 0'
 }

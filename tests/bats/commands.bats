@@ -43,6 +43,7 @@ complete_words() {
     assert_equal "$(complete_words s | xargs)" "selftest solve"
     assert_equal "$(complete_words solve --type c | xargs)" "c128 c64"
     assert_equal "$(complete_words solve --mpi = o | xargs)" "off on"
+    assert_equal "$(complete_words bench "" | xargs)" "batch graphs mixed replay"
     assert_equal "$(complete_words solve A)" ""
 }
 
@@ -59,6 +60,7 @@ complete_words() {
     refuses "'-z' is not a known option" solve A B -z
     refuses "-o is given twice" solve A B -o X.npy -o Y.npy
     refuses "--type takes f32, f64, c64 or c128, not 'f16'" solve A B --type f16
+    refuses "--graphs takes auto, on or off" solve A B --graphs yes
     refuses "need the checks" solve A B --refine --no-check
     refuses "-n takes a whole number" gen -n 1e3 A.npy
     refuses "give -n" gen A.npy

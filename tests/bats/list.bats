@@ -25,6 +25,30 @@ assert (np.loadtxt("data set/out/Y.txt") == np.eye(2)).all()'
     py 'assert np.allclose(load("X"), 1) and np.isnan(load("Y")).sum() == 3'
 }
 
+@test "lines of all sizes share one call for each type, with the same bits under graphs" {
+    py '
+shapes = [(n, n) for n in range(1, 150, 6)] + [(7, 200, 200), (5, 3, 3), (40, 40), (9, 9)]
+for i, shape in enumerate(shapes):
+    kind = "f8" if i < len(shapes) - 2 else "c8"
+    b = random(*shape[:-1], 1 + i % 3)
+    save(**{f"A{i}": random(*shape).astype(kind), f"B{i}": b.astype(kind)})
+    print(f"A{i}.npy B{i}.npy X{i}.npy")' >list
+    gpusolve solve --list list --graphs off --report report.json
+    assert_report 'r["counts"]["ok"] == 39 and r["calls"] == 2'
+    py 'for i in range(29): check_files(f"A{i}", f"B{i}", f"X{i}")'
+    cat X*.npy >direct
+    gpusolve solve --list list --graphs on
+    cat X*.npy | cmp - direct
+}
+
+@test "a batch that fills a GPU by itself parts the groups around it" {
+    py 'save(A=dominant(5, 5), batch=dominant(300, 4, 4))'
+    printf '%s\n' 'A.npy V.npy' 'A.npy W.npy' 'batch.npy X.npy' 'A.npy Y.npy' 'A.npy Z.npy' >list
+    gpusolve solve --list list --rhs rowsum --report report.json
+    assert_report 'r["systems"] == 304 and r["calls"] == 3'
+    py 'assert all(np.allclose(load(name), 1) for name in "VWXYZ")'
+}
+
 @test "a bad last line is found before the first is solved" {
     py 'save(A=random(3, 3), B=random(3), long=random(4))'
     seq 4 >long.txt
@@ -56,7 +80,7 @@ assert (np.loadtxt("data set/out/Y.txt") == np.eye(2)).all()'
     py 'save(A=random(4, 4), B=random(4))'
     seq -f 'A.npy B.npy X%g.npy' 300 >list
     bash -c 'ulimit -n 128 && gpusolve solve --list list --report report.json'
-    assert_report 'r["counts"]["ok"] == 300'
+    assert_report 'r["counts"]["ok"] == 300 and r["calls"] == 2'
     py 'for i in range(1, 301): check_files(x=f"X{i}")'
 }
 

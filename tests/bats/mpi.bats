@@ -4,8 +4,10 @@
 load ../support/common
 load ../support/command
 
-setup_file() {
+# Bats 1.8 cannot skip in setup_file.
+setup() {
     require_mpi
+    mkdir "$BATS_TEST_TMPDIR/work" && cd "$BATS_TEST_TMPDIR/work" || return
 }
 
 # A hang would end with 124, which no test expects.
@@ -31,7 +33,7 @@ assert_statuses() {
     cmp X.npy Y.npy
     assert_report 'r["ranks"] == 3 and all(8000 < rank["systems"] < 12000 for rank in r["by_rank"])
         and all(r[key] == json.load(open("alone.json"))[key]
-                for key in ("counts", "worst", "flagged", "systems", "engines"))'
+                for key in ("counts", "worst", "flagged", "systems", "engines", "calls"))'
     assert_files A.npy B.npy X.npy Y.npy alone.json report.json
 }
 
@@ -39,10 +41,11 @@ assert_statuses() {
     py 'save(A=random(101, 70, 70), B=random(101, 70))'
     gzip -1 --keep A.npy
     gpusolve solve A.npy B.npy >alone
-    ranks 2 gpusolve solve A.npy.gz B.npy --report report.json >shared
+    ranks 2 gpusolve solve A.npy.gz B.npy --graphs on --report report.json >shared
     cmp alone shared
     py 'check(load("A"), load("B"), np.loadtxt("shared"))'
-    assert_report 'all(rank["systems"] > 0 for rank in r["by_rank"])'
+    assert_report 'all(rank["systems"] > 0 for rank in r["by_rank"])
+        and r["graphs"]["hits"] + r["graphs"]["builds"] == r["calls"] * (r["backend"] == "cuda")'
 }
 
 @test "each rank reads only its share" {

@@ -217,12 +217,24 @@ save(A=a, B=random(100))'
 
 @test "both engines of the GPU" {
     require_gpu
-    py 'save(A=random(3000, 12, 12), B=random(3000, 12))'
+    py 'save(A=random(3000, 12, 12), B=random(3000, 12), C=random(3, 200, 200), D=random(3, 200))'
+    printf '%s\n' 'A.npy B.npy X.npy' 'C.npy D.npy Y.npy' >list
     for engine in native vendor; do
-        gpusolve solve A.npy B.npy -o X.npy --backend cuda --engine $engine --report report.json
-        assert_report "r['backend'] == 'cuda' and r['engines']['$engine'] == 3000"
-        py 'check_files()'
+        gpusolve solve --list list --backend cuda --engine $engine --report report.json
+        assert_report "r['backend'] == 'cuda' and r['engines']['$engine'] == 3003"
+        py 'check_files(); check_files("C", "D", "Y")'
     done
+}
+
+@test "graphs change no bit of X, and the report counts them" {
+    py 'save(A=random(120, 70, 70), B=random(120, 70, 2))'
+    gpusolve solve A.npy B.npy -o X.npy --refine --graphs on --graphs off --report report.json
+    assert_report 'r["graphs"] == dict(hits=0, builds=0, updates=0, evictions=0)'
+    gpusolve solve A.npy B.npy -o Y.npy --refine --graphs on --report report.json
+    cmp X.npy Y.npy
+    py 'check_files()'
+    assert_report 'r["graphs"]["hits"] + r["graphs"]["builds"] == r["calls"] > r["graphs"]["builds"]
+        if r["backend"] == "cuda" else not any(r["graphs"].values())'
 }
 
 @test "--backend cuda without a GPU is a machine failure, after bad input" {
