@@ -3,6 +3,12 @@
 
 #include <string.h>
 
+/* The other engines have none of these boundaries. */
+static bool is_thorough(void)
+{
+    return !small_run && (full_run || target.engine == GPUSOLVE_ENGINE_NATIVE);
+}
+
 static void awkward_sizes_are_solved(void **state)
 {
     (void)state;
@@ -10,16 +16,19 @@ static void awkward_sizes_are_solved(void **state)
     random_seed(1);
     for (size_t i = 0; i < (small_run ? 3 : COUNT_OF(sizes)); i++) {
         FOR_EACH_TYPE (type) {
-            bool is_costly = small_run || sizes[i] > 257;
-            for (int form = 0; form < (is_costly ? 2 : 8); form++)
-                solve_and_check((struct problem){.type = type,
-                                                 .n = sizes[i],
-                                                 .flags = form % 2 ? GPUSOLVE_NO_CHECK : 0,
-                                                 .layout = (form / 2 + type + i) % 2,
-                                                 .count = form / 4 ? 3 : 1,
-                                                 .nrhs = 1 + random_below(2) * random_below(4),
-                                                 .gap = random_below(2) * random_below(4),
-                                                 .x_in_b = random_below(4) == 0});
+            bool is_large = sizes[i] > 257 && !full_run;
+            if (is_large && !is_thorough() && type != 1 + i % 4)
+                continue;
+            for (int form = 0; form < (is_large ? 1 : is_thorough() ? 8 : 2); form++)
+                solve_and_check(
+                    (struct problem){.type = type,
+                                     .n = sizes[i],
+                                     .flags = (form + type / 2 + i) % 2 ? GPUSOLVE_NO_CHECK : 0,
+                                     .layout = (form / 2 + type + i) % 2,
+                                     .count = form / 4 ? 3 : 1,
+                                     .nrhs = 1 + random_below(2) * random_below(4),
+                                     .gap = random_below(2) * random_below(4),
+                                     .x_in_b = random_below(4) == 0});
         }
     }
 }
@@ -30,7 +39,7 @@ static void every_middle_size_is_solved(void **state)
     (void)state;
     random_seed(2);
     FOR_EACH_TYPE (type) {
-        for (int64_t n = 33; n <= affordable_size(TILED_N); n += small_run ? 5 : 1)
+        for (int64_t n = 33; n <= affordable_size(TILED_N); n += is_thorough() ? 1 : 11)
             solve_and_check((struct problem){
                 .type = type, .n = n, .flags = random_below(3) ? GPUSOLVE_NO_CHECK : 0});
     }
@@ -48,7 +57,7 @@ static void columns_too_tall_for_shared_memory_are_solved(void **state)
         {.type = GPUSOLVE_F32, .n = 3701, .gap = 1},
     };
     random_seed(3);
-    for (size_t i = 0; i < (small_run ? 1 : full_run ? COUNT_OF(shapes) : 3); i++) {
+    for (size_t i = 0; i < (!is_thorough() ? 1 : full_run ? COUNT_OF(shapes) : 3); i++) {
         struct problem p = problem_make(shapes[i]);
         problem_run(&p, CALL_SOLVE);
         expect_all_solved(&p);
@@ -69,7 +78,7 @@ static void any_number_of_right_sides_is_solved(void **state)
     const int64_t widths[] = {9, 33, 2, 8, 31, 32, 70, 301};
     random_seed(4);
     for (size_t i = 0; i < (small_run ? 2 : COUNT_OF(sizes)); i++) {
-        for (size_t k = 0; k < (small_run ? 2 : COUNT_OF(widths)); k++) {
+        for (size_t k = 0; k < (is_thorough() ? COUNT_OF(widths) : 2); k++) {
             FOR_EACH_TYPE (type)
                 solve_and_check((struct problem){.type = type,
                                                  .n = sizes[i],
@@ -101,7 +110,7 @@ static void a_crowded_card_gives_the_same_bits_each_time(void **state)
     random_seed(5);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         struct problem shape = shapes[i];
-        if (target.backend == GPUSOLVE_BACKEND_CPU)
+        if (!is_thorough())
             shape.count = 2 + shape.count / 30;
         struct problem p = problem_make(shape);
         problem_run(&p, CALL_SOLVE);

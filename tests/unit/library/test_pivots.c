@@ -11,9 +11,10 @@ typedef void (*trial)(struct problem *p);
 static void at_blocked_sizes(int64_t count, trial run)
 {
     const int64_t sizes[] = {ON_CHIP_N, 100, TILED_N, 1060};
+    bool takes_tall = !small_run && target.engine == GPUSOLVE_ENGINE_NATIVE;
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         FOR_EACH_TYPE (type) {
-            if ((sizes[i] > TILED_N && (small_run || type != GPUSOLVE_F64)) ||
+            if ((sizes[i] > TILED_N && (!takes_tall || type != GPUSOLVE_F64)) ||
                 (small_run && sizes[i] > ON_CHIP_N && (size_t)type != i))
                 continue;
             random_seed(10 * i + type);

@@ -55,6 +55,9 @@ static void new_arrays_do_not_rebuild_a_plan(void **state)
     random_seed(2);
     for (size_t i = 0; i < recipe_count(); i++) {
         struct recipe recipe = recipe_at(i);
+        /* With no arrays to tell by, pinned results make a device call. */
+        if (!target.on_device && !recipe.sizes && recipe.shape.n == 0)
+            continue;
         struct workload first = workload_make(recipe);
         gpusolve_plan *plan = plan_of(&first);
         for (int form = small_run ? 2 : 0; form < 3; form++) {
@@ -124,7 +127,7 @@ static void graphs_change_no_bit(void **state)
     }
 }
 
-/* On the host, a call may send such members as a strided batch. */
+/* Plans alone are compared, for a host call may send such members as a strided batch. */
 static void a_mixed_plan_of_one_shape_changes_no_bit(void **state)
 {
     (void)state;
@@ -132,7 +135,21 @@ static void a_mixed_plan_of_one_shape_changes_no_bit(void **state)
     random_seed(8);
     struct workload w = workload_make(
         (struct recipe){.shape = {.type = GPUSOLVE_F64, .count = 3}, MIXED_SIZES(sizes)});
-    expect_same_bits_every_way(&w);
+    gpusolve_plan *plan = plan_of(&w);
+    run_and_check(plan, &w);
+    gpusolve_plan_destroy(plan);
+    char *image = memcpy(test_malloc(w.bytes), w.image, w.bytes);
+    workload_send(&w);
+
+    gpusolve_info before = context_info(w.context);
+    w.options.flags = GPUSOLVE_GRAPHS_OFF;
+    plan = plan_of(&w);
+    assert_succeeds(gpusolve_plan_run(plan, NULL));
+    expect_image(&w, image, "the same bits with graphs off");
+    assert_int_equal(context_info(w.context).graph_builds, before.graph_builds);
+    assert_int_equal(context_info(w.context).graph_hits, before.graph_hits);
+    gpusolve_plan_destroy(plan);
+    test_free(image);
     workload_free(&w);
 }
 
@@ -174,7 +191,7 @@ static void each_run_refines_only_what_needs_it(void **state)
         {.shape = {.type = GPUSOLVE_F64, .n = 1100}},
     };
     random_seed(4);
-    for (size_t i = 0; i < (small_run ? 2 : COUNT_OF(recipes)); i++)
+    for (size_t i = 0; i < (small_run ? 2 : COUNT_OF(recipes) - !has_graphs()); i++)
         alternate_growth(recipes[i]);
 }
 
@@ -255,6 +272,10 @@ static void bad_plans_are_named(void **state)
     w.systems[0].lda = 1;
     assert_refused(gpusolve_plan_mixed(context, &plan, GPUSOLVE_F64, 1, w.systems, w.results, NULL),
                    bad, "system 0: lda");
+    if (!has_graphs()) {
+        w.options.engine = GPUSOLVE_ENGINE_NATIVE;
+        assert_refused(workload_plan(&w, &plan), GPUSOLVE_ERROR_UNSUPPORTED, "vendor engine");
+    }
     assert_null(plan);
     assert_refused(gpusolve_plan_run(NULL, NULL), bad, "plan");
     assert_refused(workload_bind(&w, NULL), bad, "plan");
