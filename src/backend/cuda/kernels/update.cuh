@@ -69,7 +69,7 @@ DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> 
     const int g = lane_of_warp() / 4, t = lane_of_warp() % 4;
     // Where rows are few, the warps share out the columns too.
     int shares = 0;
-    while (rows << shares <= 8 * warps_of_block() && 16 << shares < columns)
+    while (max(rows, 16) << shares <= 8 * warps_of_block() && 16 << shares < columns)
         shares++;
     const int first = 16 * (warp_of_block() & ((1 << shares) - 1)), stride = 16 << shares;
 #pragma unroll 1
