@@ -105,7 +105,7 @@ void set_random(const struct problem *p, const struct matrices *m)
     }
 }
 
-static void *allocate(size_t bytes)
+void *allocate(size_t bytes)
 {
     void *memory = malloc(bytes + 1);
     if (!memory)
@@ -400,7 +400,7 @@ void expect_unsolved(const struct problem *p, int64_t system, gpusolve_status st
 
 void expect_factors(const struct problem *p, int64_t system)
 {
-    int64_t *rows = test_malloc((size_t)p->n * sizeof *rows);
+    int64_t *rows = allocate((size_t)p->n * sizeof *rows);
     for (int64_t i = 0; i < p->n; i++)
         rows[i] = i;
     for (int64_t i = 0; i < p->n; i++) {
@@ -424,7 +424,7 @@ void expect_factors(const struct problem *p, int64_t system)
                i <= j || cabsl(get(p, &p->lu, system, i, j)) <=
                              (type_is_complex(p->type) ? 1.4143 : 1.0001));
     }
-    test_free(rows);
+    free(rows);
 }
 
 void solve_and_check(struct problem shape)

@@ -35,6 +35,9 @@ struct problem {
 
 enum call { CALL_SOLVE, CALL_FACTOR, CALL_SOLVE_FACTORED };
 
+/* Filled with GAP_BYTE. A test_malloc block that a failed test leaves would end the whole run. */
+void *allocate(size_t bytes);
+
 void random_seed(uint64_t seed);
 int64_t random_below(int64_t limit);
 /* Uniform in [-1, 1), in both parts. */

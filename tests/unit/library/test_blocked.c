@@ -1,6 +1,7 @@
 /* Sizes above a warp, around each boundary between the native engine's methods. */
 #include "problem.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The other engines have none of these boundaries. */
@@ -116,7 +117,7 @@ static void a_crowded_card_gives_the_same_bits_each_time(void **state)
         problem_run(&p, CALL_SOLVE);
         expect_all_solved(&p);
         size_t result_bytes = (size_t)p.count * sizeof *p.results;
-        char *first = test_malloc(p.x.bytes + result_bytes);
+        char *first = allocate(p.x.bytes + result_bytes);
         memcpy(first, p.x.data, p.x.bytes);
         memcpy(first + p.x.bytes, p.results, result_bytes);
         for (int repeat = 0; repeat < 2; repeat++) {
@@ -124,7 +125,7 @@ static void a_crowded_card_gives_the_same_bits_each_time(void **state)
             expect(&p, 0, memcmp(first, p.x.data, p.x.bytes) == 0);
             expect(&p, 0, memcmp(first + p.x.bytes, (char *)p.results, result_bytes) == 0);
         }
-        test_free(first);
+        free(first);
         problem_free(&p);
     }
 }

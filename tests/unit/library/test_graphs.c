@@ -1,6 +1,7 @@
 /* Plans, the cache and mixed batches on the caller's streams and in the caller's captures. */
 #include "workload.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include <cuda_runtime_api.h>
@@ -128,7 +129,7 @@ static size_t widest_fork(cudaGraph_t graph)
     size_t count = 0;
     size_t widest = 0;
     assert_cuda(cudaGraphGetNodes(graph, NULL, &count));
-    cudaGraphNode_t *nodes = test_calloc(count, sizeof(cudaGraphNode_t));
+    cudaGraphNode_t *nodes = allocate(count * sizeof(cudaGraphNode_t));
     assert_cuda(cudaGraphGetNodes(graph, nodes, &count));
     for (size_t i = 0; i < count; i++) {
         size_t width = 0;
@@ -139,7 +140,7 @@ static size_t widest_fork(cudaGraph_t graph)
 #endif
         widest = width > widest ? width : widest;
     }
-    test_free(nodes);
+    free(nodes);
     return widest;
 }
 

@@ -2,6 +2,7 @@
 #include "problem.h"
 
 #include <float.h>
+#include <stdlib.h>
 
 #include <lapacke.h>
 
@@ -41,15 +42,15 @@ static void skip_on_vendor_engine(void)
 static void expect_lapack_pivots(const struct problem *p, int64_t system)
 {
     int n = (int)p->n;
-    double _Complex *a = test_malloc((size_t)n * (size_t)n * sizeof *a);
-    int *pivots = test_malloc((size_t)n * sizeof *pivots);
+    double _Complex *a = allocate((size_t)n * (size_t)n * sizeof *a);
+    int *pivots = allocate((size_t)n * sizeof *pivots);
     for (int k = 0; k < n * n; k++)
         a[k] = (double _Complex)get(p, &p->a, system, k % n, k / n);
     assert_int_equal(LAPACKE_zgetrf(LAPACK_COL_MAJOR, n, n, a, n, pivots), 0);
     for (int k = 0; k < n; k++)
         expect(p, system, p->pivots[system * n + k] == pivots[k]);
-    test_free(a);
-    test_free(pivots);
+    free(a);
+    free(pivots);
 }
 
 /* In single precision, rounding would decide some of the choices. */
@@ -82,7 +83,7 @@ static void shuffle(int64_t *order, int64_t n)
 static void set_ancestry(const struct problem *p, int64_t system, long double scale)
 {
     int64_t n = p->n;
-    int64_t *parents = test_malloc(3 * (size_t)n * sizeof *parents);
+    int64_t *parents = allocate(3 * (size_t)n * sizeof *parents);
     int64_t *rows = parents + n;
     int64_t *columns = rows + n;
     shuffle(rows, n);
@@ -95,7 +96,7 @@ static void set_ancestry(const struct problem *p, int64_t system, long double sc
         for (int64_t above = node; above >= 0; above = parents[above])
             set(p, &p->a, system, rows[node], columns[above], entry);
     }
-    test_free(parents);
+    free(parents);
 }
 
 static void try_ties(struct problem *p)

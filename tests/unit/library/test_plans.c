@@ -1,6 +1,7 @@
 /* Plans: replay, new arrays, refinement that depends on the data, and refusals. */
 #include "workload.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool has_graphs(void)
@@ -97,7 +98,7 @@ static void expect_same_bits_every_way(struct workload *w)
     w->options.flags = flags | GPUSOLVE_GRAPHS_OFF;
     assert_succeeds(workload_call(w));
     workload_check(w);
-    char *image = memcpy(test_malloc(w->bytes), w->image, w->bytes);
+    char *image = memcpy(allocate(w->bytes), w->image, w->bytes);
     workload_send(w);
 
     w->options.flags = flags | GPUSOLVE_GRAPHS_ON;
@@ -113,7 +114,7 @@ static void expect_same_bits_every_way(struct workload *w)
         gpusolve_plan_destroy(plan);
     }
     w->options.flags = flags;
-    test_free(image);
+    free(image);
 }
 
 static void graphs_change_no_bit(void **state)
@@ -138,7 +139,7 @@ static void a_mixed_plan_of_one_shape_changes_no_bit(void **state)
     gpusolve_plan *plan = plan_of(&w);
     run_and_check(plan, &w);
     gpusolve_plan_destroy(plan);
-    char *image = memcpy(test_malloc(w.bytes), w.image, w.bytes);
+    char *image = memcpy(allocate(w.bytes), w.image, w.bytes);
     workload_send(&w);
 
     gpusolve_info before = context_info(w.context);
@@ -149,7 +150,7 @@ static void a_mixed_plan_of_one_shape_changes_no_bit(void **state)
     assert_int_equal(context_info(w.context).graph_builds, before.graph_builds);
     assert_int_equal(context_info(w.context).graph_hits, before.graph_hits);
     gpusolve_plan_destroy(plan);
-    test_free(image);
+    free(image);
     workload_free(&w);
 }
 

@@ -15,7 +15,7 @@ struct array {
     bool is_input;
 };
 
-static void *allocate(size_t count, size_t each)
+static void *allocate_zeros(size_t count, size_t each)
 {
     void *memory = calloc(count + 1, each);
     if (!memory)
@@ -69,7 +69,7 @@ static void make_problems(struct workload *w)
     struct problem shape = recipe->shape;
     shape.keeps_factors |= recipe->task != GPUSOLVE_TASK_SOLVE;
     w->problem_count = recipe->sizes ? shape.count : 1;
-    w->problems = allocate((size_t)w->problem_count, sizeof *w->problems);
+    w->problems = allocate_zeros((size_t)w->problem_count, sizeof *w->problems);
     for (int64_t i = 0; i < w->problem_count; i++) {
         if (recipe->sizes) {
             shape.n = recipe->sizes[(size_t)i % recipe->size_count].n;
@@ -86,7 +86,7 @@ static void make_problems(struct workload *w)
 static void describe_arena(struct workload *w)
 {
     w->results = (void *)w->arena;
-    w->systems = allocate((size_t)w->problem_count, sizeof *w->systems);
+    w->systems = allocate_zeros((size_t)w->problem_count, sizeof *w->systems);
     size_t offset = results_size(w);
     for (int64_t i = 0; i < w->problem_count; i++) {
         const struct problem *p = &w->problems[i];
@@ -126,13 +126,13 @@ struct workload workload_make(struct recipe recipe)
     w.bytes = results_size(&w);
     for (int64_t i = 0; i < w.problem_count; i++)
         list_arrays(&w, &w.problems[i], &w.bytes, (struct array[ARRAYS]){0});
-    w.image = allocate(w.bytes, 1);
+    w.image = allocate_zeros(w.bytes, 1);
     if (target.on_device)
         w.arena = target_send(w.image, w.bytes);
     else if (recipe.is_pinned)
         assert_succeeds(gpusolve_host_alloc(w.context, w.bytes, (void **)&w.arena));
     else
-        w.arena = allocate(w.bytes, 1);
+        w.arena = allocate_zeros(w.bytes, 1);
     describe_arena(&w);
     factor_if_needed(&w);
     workload_send(&w);
@@ -227,7 +227,7 @@ void workload_check(struct workload *w)
 
 void workload_expect_untouched(struct workload *w)
 {
-    char *now = allocate(w->bytes, 1);
+    char *now = allocate_zeros(w->bytes, 1);
     copy_arena(w, now, w->arena);
     bool is_untouched = memcmp(now, w->image, w->bytes) == 0;
     free(now);
