@@ -12,6 +12,7 @@ static const char help[] =
     "Time the solver on the GPU beside the vendor's library, and check every answer.\n"
     "\n"
     "Suites:\n"
+    "  single           one large system of each size, against cuSOLVER\n"
     "  batch            2^26/n^2 random systems of each size, against cuBLAS\n"
     "  mixed            one system of each size in one call, against a cuSOLVER loop\n"
     "  replay           one system in a plan, against cuSOLVER in a graph\n"
@@ -30,12 +31,21 @@ static const char help[] =
     "  --repeats N      timed calls behind each median\n"
     "  -h, --help       print this help\n"
     "\n"
+    "In the single suite:\n"
+    "  --no-peer        skip the peer\n"
+    "  --no-checked     skip the checked call; with --no-peer, one matrix is all it holds\n"
+    "  --no-keep        skip the call that keeps the factors\n"
+    "  --host           also time the call from pageable host arrays\n"
+    "\n"
     "Examples:\n"
+    "  gpusolve bench single\n"
+    "  gpusolve bench single --sizes 50000 --no-peer --no-checked\n"
     "  gpusolve bench batch\n"
     "  gpusolve bench batch --sizes 8,32 --type c64 --json\n"
     "  gpusolve bench batch --sizes 100,1000 --count 1 --peer vendor\n";
 
-enum { LARGEST_N = 8192, LARGEST_NRHS = 1 << 16, LARGEST_COUNT = 1 << 30, SLOW_REPEATS = 3 };
+enum { LARGEST_N = 8192, LARGEST_SINGLE_N = 1000000 };
+enum { LARGEST_NRHS = 1 << 16, LARGEST_COUNT = 1 << 30, SLOW_REPEATS = 3 };
 
 static const struct suite {
     const char *name, *sizes;
@@ -45,6 +55,7 @@ static const struct suite {
     [BENCH_MIXED] = {"mixed", "1-1000", 11},
     [BENCH_REPLAY] = {"replay", "8,32,128,512", 101},
     [BENCH_GRAPHS] = {"graphs", "512", 101},
+    [BENCH_SINGLE] = {"single", "1000,2000,4000,10000,20000,32768", 11},
 };
 
 struct request {
@@ -80,6 +91,18 @@ static bool take_option(int option, struct request *request, struct failure *fai
     case 'm':
         settings->layout = GPUSOLVE_ROW_MAJOR;
         return true;
+    case 'P':
+        settings->skips_peer = true;
+        return true;
+    case 'C':
+        settings->skips_checked = true;
+        return true;
+    case 'K':
+        settings->skips_keep = true;
+        return true;
+    case 'H':
+        settings->adds_host = true;
+        return true;
     case 'j':
         settings->json = true;
         return true;
@@ -89,6 +112,24 @@ static bool take_option(int option, struct request *request, struct failure *fai
     }
 }
 
+static bool options_suit(const struct bench_settings *settings, struct failure *failure)
+{
+    bool is_single = settings->suite == BENCH_SINGLE;
+    if (settings->suite == BENCH_GRAPHS && (settings->against_vendor_engine || settings->graphs))
+        return fail(failure, EXIT_USAGE,
+                    "the graphs suite sets graphs against none, so it takes no --peer or --graphs");
+    if (!is_single && (settings->skips_peer || settings->skips_checked || settings->skips_keep ||
+                       settings->adds_host))
+        return fail(failure, EXIT_USAGE,
+                    "only the single suite takes --no-peer, --no-checked, --no-keep and --host");
+    if (is_single && settings->count > 1)
+        return fail(failure, EXIT_USAGE,
+                    "the single suite solves one system, so it takes no --count");
+    if (settings->skips_peer && settings->against_vendor_engine)
+        return fail(failure, EXIT_USAGE, "give --peer or --no-peer, not both");
+    return true;
+}
+
 /* Names the suite, and takes its defaults for what the options left open. */
 static bool take_suite(const char *name, struct bench_settings *settings, struct failure *failure)
 {
@@ -96,19 +137,20 @@ static bool take_suite(const char *name, struct bench_settings *settings, struct
     while (suite < end && strcmp(suite->name, name) != 0)
         suite++;
     if (suite == end)
-        return fail(failure, EXIT_USAGE,
-                    "there is no suite '%s'; this version has: batch, mixed, replay, graphs", name);
+        return fail(
+            failure, EXIT_USAGE,
+            "there is no suite '%s'; this version has: single, batch, mixed, replay, graphs", name);
     settings->suite = (enum bench_suite)(suite - suites);
-    if (settings->suite == BENCH_GRAPHS && (settings->against_vendor_engine || settings->graphs))
-        return fail(failure, EXIT_USAGE,
-                    "the graphs suite sets graphs against none, so it takes no --peer or --graphs");
+    if (!options_suit(settings, failure))
+        return false;
     settings->slow_repeats = settings->repeats ? settings->repeats : SLOW_REPEATS;
     settings->repeats = settings->repeats ? settings->repeats : suite->repeats;
     if (settings->sizes.count == 0 && !parse_sizes(suite->sizes, &settings->sizes, failure))
         return false;
+    int largest = settings->suite == BENCH_SINGLE ? LARGEST_SINGLE_N : LARGEST_N;
     for (int64_t i = 0; i < settings->sizes.count; i++) {
-        if (settings->sizes.sizes[i] > LARGEST_N)
-            return fail(failure, EXIT_USAGE, "the %s suite takes sizes up to %d", name, LARGEST_N);
+        if (settings->sizes.sizes[i] > largest)
+            return fail(failure, EXIT_USAGE, "the %s suite takes sizes up to %d", name, largest);
     }
     return true;
 }
@@ -121,6 +163,8 @@ static bool parse_request(int argc, char **argv, struct request *request, struct
         {"type", required_argument, NULL, 't'},   {"engine", required_argument, NULL, 'e'},
         {"graphs", required_argument, NULL, 'g'}, {"peer", required_argument, NULL, 'p'},
         {"row-major", no_argument, NULL, 'm'},    {"repeats", required_argument, NULL, 'r'},
+        {"no-peer", no_argument, NULL, 'P'},      {"no-checked", no_argument, NULL, 'C'},
+        {"no-keep", no_argument, NULL, 'K'},      {"host", no_argument, NULL, 'H'},
         {"help", no_argument, NULL, 'h'},         {0},
     };
     for (int option; (option = option_next(argc, argv, ":h", options, failure)) != -1;)

@@ -66,8 +66,11 @@ static void print_table(const struct bench_output *output, const struct bench_ro
     print_cell(8, 2, row->peer_ms / row->ms);
     print_cell(9, 4, row->floor_ms);
     printf(" %14.1e", row->backward_error);
-    for (int i = 0; i < BENCH_MOST_EXTRAS && row->extras[i].name; i++)
-        printf("%s%s %g", row->measure ? "\n  " : "  ", row->extras[i].name, row->extras[i].value);
+    for (int i = 0; i < BENCH_MOST_EXTRAS && row->extras[i].name; i++) {
+        const struct bench_figure *extra = &row->extras[i];
+        if (!isnan(extra->value))
+            printf("%s%s %g", row->measure ? "\n  " : "  ", extra->name, extra->value);
+    }
     printf("\n");
 }
 
@@ -76,6 +79,14 @@ static bool row_is_right(const struct bench_row *row, gpusolve_type type)
 {
     return row->backward_error <= gpusolve_error_bound(type, row->n) &&
            row->singular <= row->count / 100000;
+}
+
+void bench_add_figure(struct bench_row *row, const char *name, double value)
+{
+    struct bench_figure *figure = row->extras;
+    while (figure->name && figure < row->extras + BENCH_MOST_EXTRAS - 1)
+        figure++;
+    *figure = (struct bench_figure){name, value};
 }
 
 void bench_print(struct bench_output *output, const struct bench_row *row)

@@ -44,10 +44,8 @@ static gpusolve_error measure_product_rate(struct bench *bench)
 gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
 {
     static gpusolve_error (*const suites[])(const struct bench *) = {
-        [BENCH_BATCH] = bench_batch,
-        [BENCH_MIXED] = bench_mixed,
-        [BENCH_REPLAY] = bench_replay,
-        [BENCH_GRAPHS] = bench_graphs,
+        [BENCH_BATCH] = bench_batch,   [BENCH_MIXED] = bench_mixed,   [BENCH_REPLAY] = bench_replay,
+        [BENCH_GRAPHS] = bench_graphs, [BENCH_SINGLE] = bench_single,
     };
     struct bench bench = {.context = context, .settings = output->settings, .output = output};
     gpusolve_error error = cuda_check(

@@ -6,7 +6,7 @@
 
 enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
 
-enum bench_suite { BENCH_BATCH, BENCH_MIXED, BENCH_REPLAY, BENCH_GRAPHS };
+enum bench_suite { BENCH_BATCH, BENCH_MIXED, BENCH_REPLAY, BENCH_GRAPHS, BENCH_SINGLE };
 
 struct bench_settings {
     enum bench_suite suite;
@@ -16,9 +16,10 @@ struct bench_settings {
     uint64_t graphs; /* a flag of the library's, or 0 */
     struct size_list sizes;
     int64_t nrhs, repeats;
-    int64_t slow_repeats; /* for a peer that takes seconds */
+    int64_t slow_repeats; /* for calls that take long */
     int64_t count;        /* 0: the suite's own */
     bool against_vendor_engine, json;
+    bool skips_peer, skips_checked, skips_keep, adds_host; /* in the single suite */
 };
 
 struct bench_figure {
@@ -42,6 +43,9 @@ struct bench_output {
     int64_t rows;
     struct failure *failure;
 };
+
+/* Puts a figure after the row's other extras. */
+void bench_add_figure(struct bench_row *row, const char *name, double value);
 
 /* Prints a row at once. Wrong answers become the output's failure. */
 void bench_print(struct bench_output *output, const struct bench_row *row);

@@ -36,6 +36,7 @@ static size_t lay_out(struct trial *t, void *base)
     job->x = job_operand(job, layout_take(&layout, b_bytes), 0, 0, job->nrhs);
     job->results = layout_take(&layout, count * sizeof *job->results);
     t->totals = layout_take(&layout, sizeof *t->totals);
+    t->norms = count == 1 ? layout_take(&layout, (size_t)job->nrhs * sizeof *t->norms) : NULL;
     t->members = t->systems ? layout_take(&layout, count * sizeof *t->members) : NULL;
     return layout.size;
 }
@@ -56,7 +57,13 @@ static void describe(struct trial *t, const struct bench *bench, int64_t n, int6
 
 static gpusolve_error allocate(struct trial *t)
 {
-    cudaError_t status = cudaMalloc(&t->memory, lay_out(t, NULL));
+    size_t bytes = lay_out(t, NULL);
+    cudaError_t status = cudaMalloc(&t->memory, bytes);
+    if (status == cudaErrorMemoryAllocation)
+        return message_set(cuda_check(status, "allocating the systems"),
+                           "the systems of n = %" PRId64
+                           " need %.0f MiB, more than is free on the GPU",
+                           t->job.n, ceil((double)bytes / 0x1p20));
     if (!status) {
         lay_out(t, t->memory);
         status = cudaMemsetAsync(t->totals, 0, sizeof *t->totals, t->job.stream);
@@ -132,7 +139,7 @@ gpusolve_error trial_renew(struct trial *trial)
 
 gpusolve_error trial_verify(const struct trial *trial, const struct job *job)
 {
-    return cuda_check(launch_measure_error(job, trial->members, trial->totals),
+    return cuda_check(launch_measure_error(job, trial->members, trial->norms, trial->totals),
                       "measuring the error");
 }
 
@@ -189,7 +196,7 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
     double times[BENCH_MOST_REPEATS], host_times[BENCH_MOST_REPEATS];
     int64_t repeats = contender->repeats;
     for (int64_t i = -smaller(WARM_UPS, 1 + repeats / 4); i < repeats; i++) {
-        gpusolve_error error = trial_renew(trial);
+        gpusolve_error error = contender->hand_in ? GPUSOLVE_SUCCESS : trial_renew(trial);
         double start = clock_seconds();
         if (!error)
             error = contender->run(trial, contender->own);
@@ -209,8 +216,10 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
         solved.b.ld = solved.x.ld = solved.n;
         solved.results = NULL;
     }
-    /* The call may have overwritten A, so it is made again from its seed. */
-    gpusolve_error error = fill_inputs(trial);
+    /* A call on the trial's own arrays may have overwritten A, so it is made again from its seed.
+     */
+    gpusolve_error error =
+        contender->hand_in ? contender->hand_in(trial, contender->own) : fill_inputs(trial);
     if (!error)
         error = trial_verify(trial, &solved);
     return error ? error : trial_take_errors(trial, row);
@@ -235,15 +244,18 @@ gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options,
                                   int64_t repeats, struct timing *timing, struct bench_row *row)
 {
     if (!is_planned)
-        return trial_time(trial, &(struct contender){run_call, &options, repeats, false}, timing,
-                          row);
+        return trial_time(trial,
+                          &(struct contender){.run = run_call, .own = &options, .repeats = repeats},
+                          timing, row);
     gpusolve_plan *plan = NULL;
     gpusolve_batch batch = batch_of(&trial->job);
     gpusolve_error error =
         gpusolve_plan_batch(trial->bench->context, &plan, GPUSOLVE_TASK_SOLVE,
                             GPUSOLVE_NO_TRANSPOSE, &batch, trial->job.results, &options);
     if (!error)
-        error = trial_time(trial, &(struct contender){run_plan, plan, repeats, false}, timing, row);
+        error =
+            trial_time(trial, &(struct contender){.run = run_plan, .own = plan, .repeats = repeats},
+                       timing, row);
     gpusolve_plan_destroy(plan);
     return error;
 }
@@ -271,7 +283,8 @@ static gpusolve_error time_engine(struct trial *t, gpusolve_engine engine, bool 
     const uint64_t flags[] = {GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A, 0};
     bool is_slow = t->systems && engine == GPUSOLVE_ENGINE_VENDOR;
     gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int i = 0; !error && i < 2; i++) {
+    timings[1].ms = NAN;
+    for (int i = 0; !error && i < (settings->skips_checked ? 1 : 2); i++) {
         gpusolve_options options = trial_options(t, flags[i]);
         options.engine = engine;
         error = trial_time_library(t, options, is_planned,
@@ -286,7 +299,7 @@ gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct benc
     const struct bench_settings *settings = trial->bench->settings;
     struct timing timings[2] = {0};
     *row = (struct bench_row){
-        .n = trial->job.n, .count = trial->job.count, .floor_ms = floor_ms(trial)};
+        .n = trial->job.n, .count = trial->job.count, .peer_ms = NAN, .floor_ms = floor_ms(trial)};
     gpusolve_error error = time_engine(trial, settings->engine, is_planned, timings, row);
     row->ms = timings[0].ms;
     row->checked_ms = timings[1].ms;

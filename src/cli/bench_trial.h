@@ -18,6 +18,7 @@ gpusolve_error bench_batch(const struct bench *bench);
 gpusolve_error bench_mixed(const struct bench *bench);
 gpusolve_error bench_replay(const struct bench *bench);
 gpusolve_error bench_graphs(const struct bench *bench);
+gpusolve_error bench_single(const struct bench *bench);
 
 struct trial {
     const struct bench *bench;
@@ -25,6 +26,7 @@ struct trial {
     gpusolve_system *systems, *members; /* on the host and the device; NULL unless mixed */
     int64_t a_elements, b_elements;
     struct error_totals *totals; /* on the device */
+    struct error_norms *norms;   /* likewise; NULL unless there is one system */
     void *memory;
     uint64_t seed;
 };
@@ -55,6 +57,8 @@ struct contender {
     void *own;
     int64_t repeats;
     bool is_foreign; /* it reads column-major arrays, and leaves no results */
+    /* It runs on a copy of the present systems, and this brings the last answers back. */
+    gpusolve_error (*hand_in)(const struct trial *trial, void *own);
 };
 
 /* Times the calls, each on new systems, and adds the last one's errors to `row`. */

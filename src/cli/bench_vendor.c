@@ -11,8 +11,9 @@
 #include "backend/cuda/vendor.h"
 #include "backend/message.h"
 #include "common/clock.h"
+#include "common/integer.h"
 
-enum { PRODUCT_REPEATS = 4 };
+enum { PRODUCT_REPEATS = 4, TYPED_MOST_ELEMENTS = 45000 * 45000 };
 
 /* Arrays go in as void *, which converts to each routine's own pointer type. */
 #define TYPED(type, library, routine, ...)                                                         \
@@ -179,7 +180,8 @@ gpusolve_error loop_run(const struct trial *trial, void *own)
     return error;
 }
 
-gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
+/* From now on loop_run replays a graph. */
+static gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
 {
     cudaStream_t stream = trial->job.stream;
     /* What cuSOLVER sets up at its first call stays out of the graph. */
@@ -201,6 +203,36 @@ gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
     if (graph)
         (void)cudaGraphDestroy(graph);
     return error ? error : cuda_check(status, "capturing the peer");
+}
+
+static gpusolve_error time_interface(struct trial *trial, bool is_generic, bool in_graph,
+                                     double *ms)
+{
+    struct loop *loop = NULL;
+    gpusolve_error error = loop_create(&loop, trial, 1, is_generic);
+    struct contender peer = {
+        .run = loop_run, .own = loop, .repeats = trial->bench->settings->repeats};
+    if (!error && in_graph)
+        error = loop_capture(loop, trial);
+    if (!error)
+        error = trial_time_peer(trial, peer, ms);
+    loop_destroy(loop);
+    return error;
+}
+
+gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row)
+{
+    double typed_ms = NAN, generic_ms = NAN;
+    /* The typed calls count elements, those of their workspace too, in an int. */
+    bool typed_fits = trial->job.n * larger(trial->job.n, trial->job.nrhs) <= TYPED_MOST_ELEMENTS;
+    gpusolve_error error = time_interface(trial, true, in_graph, &generic_ms);
+    if (!error && typed_fits)
+        error = time_interface(trial, false, in_graph, &typed_ms);
+    row->peer = in_graph ? "cuSOLVER getrf + getrs in a graph" : "cuSOLVER getrf + getrs";
+    row->peer_ms = fmin(typed_ms, generic_ms);
+    bench_add_figure(row, "peer_getrf_ms", typed_ms);
+    bench_add_figure(row, "peer_xgetrf_ms", generic_ms);
+    return error;
 }
 
 static gpusolve_error multiply(cublasHandle_t blas, const struct job *job)

@@ -14,11 +14,11 @@ gpusolve_error loop_create(struct loop **loop, const struct trial *trial, int st
                            bool is_generic);
 void loop_destroy(struct loop *loop);
 
-/* From now on loop_run replays a graph. */
-gpusolve_error loop_capture(struct loop *loop, struct trial *trial);
-
 /* A contender's `run`, whose `own` is the loop. The trial's stream waits for the loop's others. */
 gpusolve_error loop_run(const struct trial *trial, void *own);
+
+/* Times cuSOLVER's two interfaces, directly or in a graph. The faster becomes the row's peer. */
+gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);
 
 /* The least time of a few products X = A B, where the trial has one system and nrhs is n. */
 gpusolve_error time_matrix_product(const struct trial *trial, double *ms);

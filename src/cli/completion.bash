@@ -11,7 +11,7 @@ _gpusolve_words() {
     --mpi | --graphs) echo auto on off ;;
     --rhs) echo rowsum ;;
     --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
-    bench) [[ $current == -* ]] && echo --help || echo batch mixed replay graphs ;;
+    bench) [[ $current == -* ]] && echo --help || echo single batch mixed replay graphs ;;
     *)
         [[ $current == -* ]] || return 0
         case $command in
@@ -23,7 +23,8 @@ _gpusolve_words() {
         info) echo --json ;;
         selftest) echo --quick --sizes --backend --engine --type --quiet ;;
         bench)
-            echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major --repeats
+            echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major \
+                --repeats --no-peer --no-checked --no-keep --host
             ;;
         esac
         echo --help

@@ -11,6 +11,9 @@ load ../support/command
     refuses "up to 8192" bench batch --sizes 9000
     refuses "--peer takes direct or vendor" bench mixed --peer magma
     refuses "takes no --peer or --graphs" bench graphs --graphs on
+    refuses "only the single suite takes" bench batch --no-peer
+    refuses "takes no --count" bench single --count 2
+    refuses "--peer or --no-peer" bench single --no-peer --peer vendor
 }
 
 @test "without a GPU it says so" {
@@ -35,6 +38,30 @@ load ../support/command
     gpusolve bench replay --json --sizes 8,150 --repeats 1 >replay.json
     assert_json replay.json '[(x["n"], x["count"]) for x in r] == [(8, 1), (150, 1)]
         and all(0 < x["peer_ms"] == min(x["peer_getrf_ms"], x["peer_xgetrf_ms"]) for x in r)'
+}
+
+@test "the single suite has its peers, the kept factors and the call from the host" {
+    require_gpu
+    gpusolve bench single --json --sizes 20,600 --nrhs 2 --host --repeats 1 >rows.json
+    assert_json rows.json '[(x["suite"], x["n"], x["count"]) for x in r]
+        == [("single", 20, 1), ("single", 600, 1)]
+        and all(0 < x["peer_ms"] == min(x["peer_getrf_ms"], x["peer_xgetrf_ms"]) for x in r)
+        and all(0 < x["backward_error"] < 1e-14 for x in r)'
+    assert_json rows.json 'all(x[k] > 0 for x in r for k in ("ms", "checked_ms", "keep_ms",
+        "floor_ms", "gemm_tflops", "gemm_share", "host_ms", "link_gb_s"))'
+}
+
+@test "what the single suite skips is null" {
+    require_gpu
+    gpusolve bench single --json --sizes 300 --no-peer --no-checked --no-keep >rows.json
+    assert_json rows.json 'r[0]["ms"] > 0 and 0 < r[0]["backward_error"] < 1e-14
+        and all(r[0][k] is None for k in ("peer", "peer_ms", "checked_ms", "keep_ms"))'
+}
+
+@test "a system that does not fit is told the memory it needs" {
+    require_gpu
+    run -1 gpusolve bench single --sizes 500000
+    assert_one_message "n = 500000 need 1907"
 }
 
 @test "the vendor engine can be the peer, in a table too" {

@@ -1,5 +1,5 @@
 // Test data and an independent error measure for the benchmarks. A thread holds one number, and a
-// thread or a block one right-hand side; none of this is timed.
+// thread or some blocks one right-hand side; none of this is timed.
 #include "backend/cuda/kernels/bench.h"
 
 #include "backend/cuda/kernels/batch.cuh"
@@ -58,15 +58,22 @@ DEVICE View<T> packed(const void *data, int64_t n, int64_t columns, bool row_maj
     return make_view<T>({const_cast<void *>(data), row_major ? columns : n, 0}, row_major);
 }
 
-// TEAM threads, one or a block, share the rows of one right-hand side.
+DEVICE double backward_error(const error_norms &norms)
+{
+    const bool is_plain = isinf(norms.residual) || norms.residual == 0;
+    return is_plain ? norms.residual : norms.residual / (norms.a * norms.x + norms.b);
+}
+
+// `teams` of TEAM threads, one or a block, share the rows of one right-hand side. Several teams
+// gather their norms in `shared`, for settle_error.
 template <class T, int TEAM>
 __global__ void measure_error(const Batch<T> batch, const gpusolve_system *members, bool row_major,
-                              error_totals *totals)
+                              int teams, error_norms *shared, error_totals *totals)
 {
     using W = Wide<T>;
-    const int64_t task = thread_index() / TEAM;
+    const int64_t task = thread_index() / TEAM / teams;
     const int64_t system = task / batch.nrhs, column = task % batch.nrhs;
-    const int rank = threadIdx.x % TEAM;
+    const int rank = int(thread_index() % (TEAM * teams));
     if (system >= batch.count)
         return;
     if (batch.results && batch.results[system].status == GPUSOLVE_SINGULAR) {
@@ -79,7 +86,7 @@ __global__ void measure_error(const Batch<T> batch, const gpusolve_system *membe
     const View<T> b = member ? packed<T>(member->b, n, batch.nrhs, row_major) : batch.b.of(system);
     const View<T> x = member ? packed<T>(member->x, n, batch.nrhs, row_major) : batch.x.of(system);
     double residual = 0, norm_a = 0, norm_x = 0, norm_b = 0;
-    for (int i = rank; i < n; i += TEAM) {
+    for (int i = rank; i < n; i += TEAM * teams) {
         W difference = convert<W>(b(i, column));
         double row_sum = 0;
 #pragma unroll 8
@@ -99,9 +106,22 @@ __global__ void measure_error(const Batch<T> batch, const gpusolve_system *membe
         norm_x = largest_in_block(norm_x);
         norm_b = largest_in_block(norm_b);
     }
-    const bool is_plain = isinf(residual) || residual == 0;
-    if (rank == 0)
-        raise_to(&totals->worst, is_plain ? residual : residual / (norm_a * norm_x + norm_b));
+    if (rank % TEAM != 0)
+        return;
+    if (teams == 1) {
+        raise_to(&totals->worst, backward_error({residual, norm_a, norm_x, norm_b}));
+        return;
+    }
+    raise_to(&shared[task].residual, residual);
+    raise_to(&shared[task].a, norm_a);
+    raise_to(&shared[task].x, norm_x);
+    raise_to(&shared[task].b, norm_b);
+}
+
+__global__ void settle_error(const error_norms *norms, int64_t columns, error_totals *totals)
+{
+    if (thread_index() < columns)
+        raise_to(&totals->worst, backward_error(norms[thread_index()]));
 }
 
 } // namespace
@@ -123,14 +143,25 @@ cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *d
 }
 
 cudaError_t launch_measure_error(const struct job *job, const gpusolve_system *members,
-                                 struct error_totals *totals)
+                                 struct error_norms *norms, struct error_totals *totals)
 {
     const int64_t columns = job->count * job->nrhs;
     const bool is_alone = job->n <= ALONE_MAX_N && columns >= ALONE_MIN_COLUMNS;
-    return for_type(job->type, [&](auto number) {
+    const int teams = norms ? int(blocks_for(job->n, THREADS)) : 1;
+    cudaError_t status = teams > 1 ? cudaMemsetAsync(norms, 0, columns * sizeof *norms,
+                                                     static_cast<cudaStream_t>(job->stream))
+                                   : cudaSuccess;
+    if (status)
+        return status;
+    status = for_type(job->type, [&](auto number) {
         using T = decltype(number);
-        return launch_kernel(is_alone ? measure_error<T, 1> : measure_error<T, THREADS>, *job,
-                             grid_of(is_alone ? blocks_for(columns, THREADS) : columns, THREADS),
-                             Batch<T>(*job), members, job->row_major, totals);
+        return launch_kernel(
+            is_alone ? measure_error<T, 1> : measure_error<T, THREADS>, *job,
+            grid_of(is_alone ? blocks_for(columns, THREADS) : columns * teams, THREADS),
+            Batch<T>(*job), members, job->row_major, teams, norms, totals);
     });
+    if (status || teams == 1)
+        return status;
+    return launch_kernel(settle_error, *job, grid_of(blocks_for(columns, THREADS), THREADS),
+                         static_cast<const error_norms *>(norms), columns, totals);
 }

@@ -22,11 +22,17 @@ struct error_totals {
     unsigned singular;
 };
 
+/* What the backward error of one right-hand side is made from. */
+struct error_norms {
+    double residual, a, x, b;
+};
+
 /* Raises totals->worst to the largest backward error of the job's x, by plain loops that share
  * nothing with the solver's check. Systems that job->results, if any, calls singular are passed
- * over and counted. `members` is NULL, or a mixed batch's packed systems in device memory. */
+ * over and counted. `members` is NULL, or a mixed batch's packed systems in device memory.
+ * `norms` is NULL, or device memory for each right-hand side, with which many blocks share one. */
 cudaError_t launch_measure_error(const struct job *job, const gpusolve_system *members,
-                                 struct error_totals *totals);
+                                 struct error_norms *norms, struct error_totals *totals);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,173 @@
+/* The single suite: one large system beside cuSOLVER. */
+#include "cli/bench_vendor.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "backend/cuda/device.h"
+#include "backend/message.h"
+#include "common/clock.h"
+
+enum { SLOW_FROM_N = 10000, LINK_BYTES = 128 << 20, LINK_REPEATS = 3 };
+
+/* The public unchecked call on a batch that is not simply the trial's. */
+struct call {
+    gpusolve_batch batch;
+    gpusolve_result *results;
+};
+
+static gpusolve_error run_call(const struct trial *trial, void *own)
+{
+    const struct call *call = own;
+    gpusolve_options options = trial_options(trial, GPUSOLVE_NO_CHECK);
+    return gpusolve_solve_batch(trial->bench->context, &call->batch, call->results, &options);
+}
+
+static gpusolve_error time_keeping(struct trial *trial, struct bench_row *row)
+{
+    const struct bench_settings *settings = trial->bench->settings;
+    struct call call = {batch_of(&trial->job), trial->job.results};
+    struct contender contender = {.run = run_call, .own = &call, .repeats = settings->repeats};
+    struct timing timing = {.ms = NAN};
+    void *pivots = NULL;
+    gpusolve_error error = cuda_check(cudaMalloc(&pivots, (size_t)trial->job.n * sizeof(int32_t)),
+                                      "allocating the pivots");
+    call.batch.lu = trial->job.a.data;
+    call.batch.pivots = pivots;
+    if (!error && !settings->skips_keep)
+        error = trial_time(trial, &contender, &timing, row);
+    bench_add_figure(row, "keep_ms", timing.ms);
+    (void)cudaFree(pivots);
+    return error;
+}
+
+static size_t bytes_of(const struct trial *trial, int64_t elements)
+{
+    return (size_t)elements * gpusolve_type_size(trial->job.type);
+}
+
+static gpusolve_error copy(const struct trial *trial, void *to, const void *from, size_t bytes)
+{
+    gpusolve_error error = cuda_check(
+        cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, trial->job.stream), "copying arrays");
+    return error ? error : trial_wait(trial);
+}
+
+static gpusolve_error upload_answers(const struct trial *trial, void *own)
+{
+    const struct call *call = own;
+    gpusolve_error error =
+        copy(trial, trial->job.x.data, call->batch.x, bytes_of(trial, trial->b_elements));
+    return error ? error : copy(trial, trial->job.results, call->results, sizeof *call->results);
+}
+
+static gpusolve_error add_link_rate(const struct trial *trial, struct bench_row *row)
+{
+    void *host = NULL, *device = NULL;
+    double seconds = INFINITY;
+    cudaError_t status = cudaMallocHost(&host, LINK_BYTES);
+    gpusolve_error error =
+        cuda_check(status ? status : cudaMalloc(&device, LINK_BYTES), "measuring the link");
+    for (int i = 0; !error && i < LINK_REPEATS; i++) {
+        double start = clock_seconds();
+        error = copy(trial, device, host, LINK_BYTES);
+        seconds = fmin(seconds, clock_seconds() - start);
+    }
+    bench_add_figure(row, "link_gb_s", LINK_BYTES / seconds / 1e9);
+    (void)cudaFree(device);
+    if (host)
+        (void)cudaFreeHost(host);
+    return error;
+}
+
+static gpusolve_error time_from_host(struct trial *trial, struct bench_row *row)
+{
+    size_t a_bytes = bytes_of(trial, trial->a_elements);
+    size_t b_bytes = bytes_of(trial, trial->b_elements), bytes = a_bytes + 2 * b_bytes;
+    char *memory = malloc(bytes);
+    if (!memory)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "--host needs %.0f MiB of host memory",
+                           ceil((double)bytes / 0x1p20));
+    gpusolve_result result;
+    struct call call = {batch_of(&trial->job), &result};
+    call.batch.a = memory;
+    call.batch.b = memory + a_bytes;
+    call.batch.x = memory + a_bytes + b_bytes;
+    struct contender contender = {.run = run_call,
+                                  .own = &call,
+                                  .repeats = trial->bench->settings->repeats,
+                                  .hand_in = upload_answers};
+    struct timing timing = {.ms = NAN};
+    gpusolve_error error = trial_renew(trial);
+    if (!error)
+        error = copy(trial, memory, trial->job.a.data, a_bytes);
+    if (!error)
+        error = copy(trial, memory + a_bytes, trial->job.b.data, b_bytes);
+    if (!error)
+        error = trial_time(trial, &contender, &timing, row);
+    free(memory);
+    /* The solve is the one that `ms` times, and it does not overlap the copies. */
+    double copy_ms = timing.ms - row->ms;
+    bench_add_figure(row, "host_ms", timing.ms);
+    bench_add_figure(row, "staging_gb_s", copy_ms > 0 ? (double)bytes / copy_ms / 1e6 : NAN);
+    return error ? error : add_link_rate(trial, row);
+}
+
+static gpusolve_error time_on_device(struct trial *trial, struct bench_row *row)
+{
+    gpusolve_error error = trial_start_row(trial, false, row);
+    if (error)
+        return error;
+    gpusolve_type type = trial->job.type;
+    double rate = trial->bench->products_per_ms;
+    double flops_per_product = type == GPUSOLVE_C64 || type == GPUSOLVE_C128 ? 8 : 2;
+    error = time_keeping(trial, row);
+    bench_add_figure(row, "gemm_tflops", flops_per_product * rate / 1e9);
+    bench_add_figure(row, "gemm_share", pow((double)row->n, 3) / 3 / row->ms / rate);
+    return error;
+}
+
+/* A context keeps its workspace, which can be as large as A. So that no more than two matrices are
+ * ever held, each step has a context of its own. */
+static gpusolve_error in_new_context(gpusolve_error (*step)(struct trial *, struct bench_row *),
+                                     struct bench *bench, struct trial *trial,
+                                     struct bench_row *row)
+{
+    gpusolve_context_options options = {.size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA};
+    gpusolve_error error = gpusolve_create(&bench->context, &options);
+    if (!error)
+        error = step(trial, row);
+    gpusolve_destroy(bench->context);
+    bench->context = NULL;
+    return error;
+}
+
+static gpusolve_error run_size(struct bench bench, int64_t n)
+{
+    struct bench_settings settings = *bench.settings;
+    if (n >= SLOW_FROM_N)
+        settings.repeats = settings.slow_repeats;
+    bench.settings = &settings;
+    struct trial trial;
+    struct bench_row row = {0};
+    gpusolve_error error = trial_open(&trial, &bench, n, 1);
+    if (!error)
+        error = in_new_context(time_on_device, &bench, &trial, &row);
+    if (!error && settings.adds_host)
+        error = in_new_context(time_from_host, &bench, &trial, &row);
+    if (!error && !row.peer && !settings.skips_peer)
+        error = time_both_interfaces(&trial, false, &row);
+    if (!error)
+        bench_print(bench.output, &row);
+    trial_close(&trial);
+    return error;
+}
+
+gpusolve_error bench_single(const struct bench *bench)
+{
+    const struct size_list *sizes = &bench->settings->sizes;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int64_t i = 0; !error && i < sizes->count; i++)
+        error = run_size(*bench, sizes->sizes[i]);
+    return error;
+}
