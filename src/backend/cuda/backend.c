@@ -13,6 +13,7 @@
 #include "backend/cuda/memory.h"
 #include "backend/cuda/placement.h"
 #include "backend/cuda/plan.h"
+#include "backend/cuda/transfer.h"
 #include "backend/cuda/vendor.h"
 #include "backend/message.h"
 
@@ -38,12 +39,7 @@ static void cuda_destroy(void *opaque)
         if (state->lanes[i].stream)
             (void)cudaStreamDestroy(state->lanes[i].stream);
     }
-    for (size_t i = 0; i < sizeof state->bounces / sizeof state->bounces[0]; i++) {
-        if (state->bounces[i].memory)
-            (void)cudaFreeHost(state->bounces[i].memory);
-        if (state->bounces[i].idle)
-            (void)cudaEventDestroy(state->bounces[i].idle);
-    }
+    transfer_release(state);
     device_leave(&visit);
     free(state);
 }
@@ -86,6 +82,7 @@ static gpusolve_error cuda_create(const struct backend_settings *settings, void 
     if (!state)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
     state->info = info;
+    state->bounce_threads = settings->threads;
     state->memory_limit = settings->memory_limit ? (size_t)settings->memory_limit : SIZE_MAX;
 
     struct device_visit visit;

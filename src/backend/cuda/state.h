@@ -7,6 +7,7 @@
 #include "backend/backend.h"
 #include "backend/cuda/geometry.h"
 #include "backend/cuda/queue.h"
+#include "backend/cuda/tuning.h"
 
 struct device_buffer {
     void *memory;
@@ -36,11 +37,13 @@ struct cuda_state {
         struct device_buffer buffer;
     } lanes[LANES];
 
-    /* Pinned buffers in which scattered host data is packed. */
+    /* Pinned buffers through which host data goes, two for each thread that copies. */
     struct bounce {
         void *memory;
+        size_t size;
         cudaEvent_t idle;
-    } bounces[2];
+    } bounces[BOUNCE_MOST_THREADS][2];
+    int bounce_threads; /* the most that the caller allows */
 };
 
 #endif

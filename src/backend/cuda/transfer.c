@@ -1,152 +1,165 @@
+/* The link is several times faster than one thread's memcpy, and reads only pinned memory at that
+ * speed. So threads take windows of the packed bytes in turn, each through its own two pinned
+ * buffers: it fills or empties one while the other is on the link. */
 #include "backend/cuda/transfer.h"
 
-#include <string.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
-#include "backend/cuda/tuning.h"
+#include "common/integer.h"
 
-struct host_batch host_batch_slice(const struct host_batch *batch, int64_t first, int64_t count)
-{
-    struct host_batch slice = *batch;
-    if (batch->systems) {
-        slice.members += first;
-        slice.job.count = count;
-    } else {
-        slice.job = job_slice(&batch->job, first, count);
-    }
-    return slice;
-}
-
-struct job host_batch_member(const struct host_batch *batch, int64_t index)
-{
-    return batch->systems ? job_member(&batch->job, batch->systems,
-                                       batch->members ? batch->members[index] : index)
-                          : job_slice(&batch->job, index, 1);
-}
-
-/* A part of a system as lines of bytes. */
-struct lines {
-    char *data;
-    size_t length, count, pitch, stride;
-};
-
-static struct lines lines_of(const struct job *job, enum part part)
-{
-    if (part == PART_PIVOTS || part == PART_RESULTS) {
-        size_t size =
-            part == PART_PIVOTS ? (size_t)job->n * sizeof *job->pivots : sizeof *job->results;
-        void *data = part == PART_PIVOTS ? (void *)job->pivots : job->results;
-        return (struct lines){data, size, 1, size, size};
-    }
-    const struct operand *operands[] = {
-        [PART_A] = &job->a, [PART_B] = &job->b, [PART_X] = &job->x, [PART_LU] = &job->lu};
-    const struct operand *operand = operands[part];
-    int64_t columns = part == PART_B || part == PART_X ? job->nrhs : job->n;
-    size_t element = gpusolve_type_size(job->type);
-    struct lines lines = {operand->data, (size_t)job_line_length(job, columns) * element,
-                          (size_t)job_line_count(job, columns), (size_t)operand->ld * element,
-                          (size_t)operand->stride * element};
-    if (lines.pitch == lines.length) {
-        lines.length *= lines.count;
-        lines.count = 1;
-    }
-    return lines;
-}
-
-size_t part_size(const struct job *job, enum part part)
-{
-    struct lines lines = lines_of(job, part);
-    return lines.length * lines.count;
-}
-
-size_t host_batch_size(const struct host_batch *batch, enum part part)
-{
-    if (!batch->systems)
-        return (size_t)batch->job.count * part_size(&batch->job, part);
-    size_t bytes = 0;
-    for (int64_t i = 0; i < batch->job.count; i++) {
-        struct job member = host_batch_member(batch, i);
-        bytes += part_size(&member, part);
-    }
-    return bytes;
-}
-
-void *host_batch_packed(const struct host_batch *batch, enum part part)
-{
-    struct job member = host_batch_member(batch, 0);
-    struct lines lines = lines_of(&member, part);
-    bool follow_on = batch->job.count == 1 || (!batch->systems && lines.stride == lines.length);
-    return lines.count == 1 && follow_on ? lines.data : NULL;
-}
-
-void host_batch_stage(const struct host_batch *batch, enum part part, char *staging, bool is_input)
-{
-    for (int64_t system = 0; system < batch->job.count; system++) {
-        struct job member = host_batch_member(batch, system);
-        struct lines lines = lines_of(&member, part);
-        for (size_t i = 0; lines.length > 0 && i < lines.count; i++, staging += lines.length) {
-            char *line = lines.data + i * lines.pitch;
-            memcpy(is_input ? staging : line, is_input ? line : staging, lines.length);
-        }
-    }
-}
-
-/* Streams packed device bytes through the two bounce buffers, a window at a time. */
-struct shuttle {
-    struct bounce *bounces;
+struct shipment {
     cudaStream_t stream;
-    enum cudaMemcpyKind direction;
+    bool is_upload;
+    int gpu;
     char *device;
-    size_t remaining;    /* after the current window */
-    size_t window, used; /* bytes of the current window */
-    int current;
+    size_t bytes, window;
+    _Atomic size_t next; /* the first byte that no thread has taken */
 };
 
-static cudaError_t open_window(struct shuttle *s)
-{
-    s->current ^= 1;
-    s->device += s->window;
-    s->window = s->remaining < BOUNCE_BYTES ? s->remaining : BOUNCE_BYTES;
-    s->remaining -= s->window;
-    s->used = 0;
+/* One thread's part in a shipment. */
+struct carrier {
+    struct shipment *shipment;
+    struct bounce *bounces;
+    struct part_cursor cursor;
+    pthread_t thread;
+    cudaError_t status;
+};
 
-    struct bounce *bounce = &s->bounces[s->current];
+struct window {
+    size_t offset, bytes;
+};
+
+/* Empty when nothing is left. */
+static struct window take_window(struct shipment *shipment)
+{
+    size_t offset = atomic_fetch_add(&shipment->next, shipment->window);
+    size_t left = offset < shipment->bytes ? shipment->bytes - offset : 0;
+    return (struct window){offset, left < shipment->window ? left : shipment->window};
+}
+
+static cudaError_t start_copy(const struct shipment *shipment, const struct bounce *bounce,
+                              struct window window)
+{
+    char *device = shipment->device + window.offset;
+    cudaError_t status = shipment->is_upload
+                             ? cudaMemcpyAsync(device, bounce->memory, window.bytes,
+                                               cudaMemcpyHostToDevice, shipment->stream)
+                             : cudaMemcpyAsync(bounce->memory, device, window.bytes,
+                                               cudaMemcpyDeviceToHost, shipment->stream);
+    return status ? status : cudaEventRecord(bounce->idle, shipment->stream);
+}
+
+/* Waits for the buffer's last copy, and then fills or empties it. */
+static cudaError_t stage(struct carrier *carrier, const struct bounce *bounce, struct window window)
+{
+    cudaError_t status = cudaEventSynchronize(bounce->idle);
+    if (!status)
+        part_stage(&carrier->cursor, window.offset, window.bytes, bounce->memory,
+                   carrier->shipment->is_upload);
+    return status;
+}
+
+static cudaError_t upload(struct carrier *carrier)
+{
+    cudaError_t status = cudaSuccess;
+    struct window window = take_window(carrier->shipment);
+    for (int turn = 0; !status && window.bytes > 0; turn ^= 1) {
+        status = stage(carrier, &carrier->bounces[turn], window);
+        if (!status)
+            status = start_copy(carrier->shipment, &carrier->bounces[turn], window);
+        window = take_window(carrier->shipment);
+    }
+    return status;
+}
+
+static cudaError_t download(struct carrier *carrier)
+{
+    cudaError_t status = cudaSuccess;
+    struct window arriving = {0};
+    int turn = 0;
+    do {
+        struct window next = take_window(carrier->shipment);
+        if (next.bytes > 0)
+            status = start_copy(carrier->shipment, &carrier->bounces[turn], next);
+        turn ^= 1;
+        if (!status && arriving.bytes > 0)
+            status = stage(carrier, &carrier->bounces[turn], arriving);
+        arriving = next;
+    } while (!status && arriving.bytes > 0);
+    return status;
+}
+
+static void carry(struct carrier *carrier)
+{
+    struct shipment *shipment = carrier->shipment;
+    if (!carrier->status)
+        carrier->status = shipment->is_upload ? upload(carrier) : download(carrier);
+    if (carrier->status)
+        shipment->next = shipment->bytes;
+}
+
+static void *carry_on_new_thread(void *argument)
+{
+    struct carrier *carrier = argument;
+    carrier->status = cudaSetDevice(carrier->shipment->gpu);
+    carry(carrier);
+    return NULL;
+}
+
+/* The calling thread is the first carrier. The windows of one that cannot start go to the rest. */
+static cudaError_t run_carriers(struct carrier *carriers, int count)
+{
+    int started = 1;
+    while (started < count && pthread_create(&carriers[started].thread, NULL, carry_on_new_thread,
+                                             &carriers[started]) == 0)
+        started++;
+    carry(&carriers[0]);
+    cudaError_t status = carriers[0].status;
+    for (int i = 1; i < started; i++) {
+        pthread_join(carriers[i].thread, NULL);
+        status = status ? status : carriers[i].status;
+    }
+    return status;
+}
+
+/* Leaves the buffer idle, since its last copy may have been on another stream. */
+static cudaError_t reserve(struct bounce *bounce, size_t bytes)
+{
     cudaError_t status = bounce->idle
                              ? cudaEventSynchronize(bounce->idle)
                              : cudaEventCreateWithFlags(&bounce->idle, cudaEventDisableTiming);
-    if (!status && !bounce->memory)
-        status = cudaMallocHost(&bounce->memory, BOUNCE_BYTES);
-    if (status || s->direction == cudaMemcpyHostToDevice)
+    if (status || bounce->size >= bytes)
         return status;
-    status = cudaMemcpyAsync(bounce->memory, s->device, s->window, s->direction, s->stream);
-    return status ? status : cudaStreamSynchronize(s->stream);
+    if (bounce->memory)
+        (void)cudaFreeHost(bounce->memory);
+    void *memory = NULL;
+    status = cudaMallocHost(&memory, bytes);
+    bounce->memory = status ? NULL : memory;
+    bounce->size = status ? 0 : bytes;
+    return status;
 }
 
-static cudaError_t send_window(const struct shuttle *s)
+static int count_carriers(const struct cuda_state *state, size_t bytes)
 {
-    const struct bounce *bounce = &s->bounces[s->current];
-    cudaError_t status =
-        cudaMemcpyAsync(s->device, bounce->memory, s->window, s->direction, s->stream);
-    return status ? status : cudaEventRecord(bounce->idle, s->stream);
+    int64_t worthwhile = smaller((int64_t)(bytes / BOUNCE_BYTES_PER_THREAD), BOUNCE_MOST_THREADS);
+    int count = (int)smaller(worthwhile, state->bounce_threads);
+    return count > 1 ? count : 1;
 }
 
-static cudaError_t move_line(struct shuttle *s, char *host, size_t length)
+static size_t window_size(size_t bytes_per_thread)
 {
-    bool upload = s->direction == cudaMemcpyHostToDevice;
-    while (length > 0) {
-        cudaError_t status = s->used == s->window ? open_window(s) : cudaSuccess;
-        if (status)
-            return status;
-        char *packed = (char *)s->bounces[s->current].memory + s->used;
-        size_t step = length < s->window - s->used ? length : s->window - s->used;
-        memcpy(upload ? packed : host, upload ? host : packed, step);
-        host += step;
-        length -= step;
-        s->used += step;
-        status = upload && s->used == s->window ? send_window(s) : cudaSuccess;
-        if (status)
-            return status;
-    }
-    return cudaSuccess;
+    size_t window = BOUNCE_MOST_BYTES;
+    while (window > BOUNCE_LEAST_BYTES && window * BOUNCE_WINDOWS_PER_THREAD > bytes_per_thread)
+        window /= 2;
+    return window;
+}
+
+static bool is_pageable(const void *memory)
+{
+    struct cudaPointerAttributes where;
+    return cudaPointerGetAttributes(&where, memory) == cudaSuccess &&
+           where.type == cudaMemoryTypeUnregistered;
 }
 
 cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct host_batch *batch,
@@ -155,19 +168,41 @@ cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct
     size_t bytes = host_batch_size(batch, part);
     if (bytes == 0)
         return cudaSuccess;
+    bool is_upload = direction == cudaMemcpyHostToDevice;
+    int count = count_carriers(state, bytes);
     void *packed = host_batch_packed(batch, part);
-    if (packed)
-        return direction == cudaMemcpyHostToDevice
-                   ? cudaMemcpyAsync(device, packed, bytes, direction, stream)
-                   : cudaMemcpyAsync(packed, device, bytes, direction, stream);
+    if (packed && (count == 1 || !is_pageable(packed)))
+        return is_upload ? cudaMemcpyAsync(device, packed, bytes, direction, stream)
+                         : cudaMemcpyAsync(packed, device, bytes, direction, stream);
 
-    struct shuttle shuttle = {state->bounces, stream, direction, device, bytes, 0, 0, 0};
-    cudaError_t status = cudaSuccess;
-    for (int64_t system = 0; !status && system < batch->job.count; system++) {
-        struct job member = host_batch_member(batch, system);
-        struct lines lines = lines_of(&member, part);
-        for (size_t i = 0; !status && i < lines.count; i++)
-            status = move_line(&shuttle, lines.data + i * lines.pitch, lines.length);
+    struct shipment shipment = {.stream = stream,
+                                .is_upload = is_upload,
+                                .gpu = state->info.device,
+                                .device = device,
+                                .bytes = bytes,
+                                .window = window_size(bytes / (size_t)count)};
+    struct carrier carriers[BOUNCE_MOST_THREADS];
+    /* Waiting spins, so one thread waits for the kernels and not all. */
+    cudaError_t status = count > 1 ? cudaStreamSynchronize(stream) : cudaSuccess;
+    for (int i = 0; i < count; i++) {
+        carriers[i] = (struct carrier){.shipment = &shipment,
+                                       .bounces = state->bounces[i],
+                                       .cursor = {.batch = batch, .part = part}};
+        for (int turn = 0; !status && turn < 2; turn++)
+            status = reserve(&state->bounces[i][turn], shipment.window);
     }
-    return status;
+    return status ? status : run_carriers(carriers, count);
+}
+
+void transfer_release(struct cuda_state *state)
+{
+    for (int i = 0; i < BOUNCE_MOST_THREADS; i++) {
+        for (int turn = 0; turn < 2; turn++) {
+            const struct bounce *bounce = &state->bounces[i][turn];
+            if (bounce->memory)
+                (void)cudaFreeHost(bounce->memory);
+            if (bounce->idle)
+                (void)cudaEventDestroy(bounce->idle);
+        }
+    }
 }

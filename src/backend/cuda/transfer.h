@@ -2,32 +2,14 @@
 #ifndef GPUSOLVE_BACKEND_CUDA_TRANSFER_H
 #define GPUSOLVE_BACKEND_CUDA_TRANSFER_H
 
+#include "backend/cuda/host_batch.h"
 #include "backend/cuda/state.h"
-
-/* Systems in host memory: a strided job, or job.count members of a mixed batch. */
-struct host_batch {
-    struct job job;
-    const gpusolve_system *systems; /* NULL if strided */
-    const int64_t *members;         /* NULL for all of them, in order */
-};
-
-enum part { PART_A, PART_B, PART_X, PART_LU, PART_PIVOTS, PART_RESULTS, PARTS };
-
-struct host_batch host_batch_slice(const struct host_batch *batch, int64_t first, int64_t count);
-struct job host_batch_member(const struct host_batch *batch, int64_t index);
-
-/* Bytes that a part of one system takes when packed. */
-size_t part_size(const struct job *job, enum part part);
-size_t host_batch_size(const struct host_batch *batch, enum part part);
-
-/* Where the part starts if it is already packed, or else NULL. */
-void *host_batch_packed(const struct host_batch *batch, enum part part);
-
-/* Packs a part into `staging` or, if it is no input, unpacks it from there. */
-void host_batch_stage(const struct host_batch *batch, enum part part, char *staging, bool is_input);
 
 /* The copy is complete once `stream` has been synchronised. */
 cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct host_batch *batch,
                      enum part part, void *device, enum cudaMemcpyKind direction);
+
+/* Frees the bounce buffers, once no copy is under way. */
+void transfer_release(struct cuda_state *state);
 
 #endif

@@ -54,7 +54,13 @@ enum {
     POOLED_MOST_ALIKE = 256,
     /* What a pooled member takes on the device beside its arrays, about. */
     POOLED_OVERHEAD_BYTES = 256,
-    BOUNCE_BYTES = 4 << 20,
+    /* One thread copies about a sixth of what the link carries. */
+    BOUNCE_MOST_THREADS = 8,
+    BOUNCE_BYTES_PER_THREAD = 4 << 20,
+    /* Large buffers use the link best, but pinning one costs as much as several copies of it. */
+    BOUNCE_LEAST_BYTES = 512 << 10,
+    BOUNCE_MOST_BYTES = 4 << 20,
+    BOUNCE_WINDOWS_PER_THREAD = 8,
 };
 
 #endif

@@ -2,6 +2,7 @@
 #include "problem.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include <cuda_runtime_api.h>
 
@@ -59,6 +60,81 @@ static void scattered_arrays_cross_several_bounce_buffers(void **state)
     problem_run(&p, CALL_SOLVE_FACTORED);
     expect_all_solved(&p);
     problem_free(&p);
+}
+
+static gpusolve_context *context_with_threads(int threads)
+{
+    target_context();
+    gpusolve_context *context = NULL;
+    gpusolve_context_options options = {
+        .size = sizeof options, .backend = target.backend, .threads = threads};
+    assert_succeeds(gpusolve_create(&context, &options));
+    return context;
+}
+
+/* With A the identity, X is B to the bit, so a byte that goes astray in either direction shows.
+ * The larger B takes 34 MiB, which is enough for every thread, and makes the buffers grow. */
+static void threads_carry_large_arrays_there_and_back(void **state)
+{
+    (void)state;
+    if (small_run)
+        skip();
+    random_seed(4);
+    const int threads[] = {1, 3, 64};
+    gpusolve_context *contexts[COUNT_OF(threads)];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        contexts[i] = context_with_threads(threads[i]);
+    for (int form = 0; form < 4; form++) {
+        struct problem p = problem_make(
+            (struct problem){.type = GPUSOLVE_C128,
+                             .n = 35,
+                             .nrhs = form < 2 ? 5501 : 21001,
+                             .count = 3,
+                             .gap = form % 2,
+                             .layout = form == 3 ? GPUSOLVE_ROW_MAJOR : GPUSOLVE_COLUMN_MAJOR,
+                             .flags = GPUSOLVE_NO_CHECK});
+        for (int64_t system = 0; system < p.count; system++)
+            set_wilkinson(&p, system, 0);
+        for (size_t i = 0; i < COUNT_OF(threads); i++) {
+            p.context = contexts[i];
+            problem_run(&p, CALL_SOLVE);
+            expect(&p, 0, memcmp(p.x.data, p.b.data, p.b.bytes) == 0);
+        }
+        problem_free(&p);
+    }
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        gpusolve_destroy(contexts[i]);
+}
+
+/* The members go over in one piece, in which B takes 14 MiB. */
+static void threads_carry_the_members_of_a_mixed_batch(void **state)
+{
+    (void)state;
+    if (small_run)
+        skip();
+    random_seed(5);
+    enum { MEMBERS = 40 };
+    gpusolve_context *context = context_with_threads(3);
+    struct problem problems[MEMBERS];
+    gpusolve_system systems[MEMBERS];
+    gpusolve_result results[MEMBERS];
+    for (int i = 0; i < MEMBERS; i++) {
+        struct problem *p = &problems[i];
+        *p = problem_make(
+            (struct problem){.type = GPUSOLVE_C128, .n = 33 + i, .nrhs = 431, .gap = i % 2});
+        set_wilkinson(p, 0, 0);
+        systems[i] = (gpusolve_system){p->n,      p->nrhs, p->a.data, p->a.ld,
+                                       p->b.data, p->b.ld, p->x.data, p->x.ld};
+    }
+    gpusolve_options options = problem_options(&problems[0]);
+    options.flags = GPUSOLVE_NO_CHECK;
+    assert_succeeds(
+        gpusolve_solve_mixed(context, GPUSOLVE_C128, MEMBERS, systems, results, &options));
+    for (struct problem *p = problems; p < problems + MEMBERS; p++) {
+        expect(p, 0, memcmp(p->x.data, p->b.data, p->b.bytes) == 0);
+        problem_free(p);
+    }
+    gpusolve_destroy(context);
 }
 
 /* A takes 30.5 MiB. */
@@ -150,6 +226,8 @@ int run_device_tests(void)
         cmocka_unit_test(a_batch_larger_than_device_memory_goes_in_pieces),
         cmocka_unit_test(a_batch_shrinks_its_pieces_on_a_full_gpu),
         cmocka_unit_test(scattered_arrays_cross_several_bounce_buffers),
+        cmocka_unit_test(threads_carry_large_arrays_there_and_back),
+        cmocka_unit_test(threads_carry_the_members_of_a_mixed_batch),
         cmocka_unit_test(a_matrix_that_fits_only_once_is_still_checked),
         cmocka_unit_test(misplaced_arrays_are_named),
         cmocka_unit_test(a_gpu_that_is_not_there_is_named),
