@@ -42,7 +42,8 @@ uint64_t cache_key(const struct job *job, const gpusolve_system *systems)
     return key;
 }
 
-/* The vendors' nodes cannot be updated, so an array that they work in is part of the shape. */
+/* An array that is factored in place is in many nodes, the vendors' too, so it is part of the
+ * shape. */
 static bool same_in_place(const struct job *one, const struct job *other)
 {
     const struct operand *first = strided_in_place(one), *second = strided_in_place(other);
@@ -59,7 +60,6 @@ static bool serves(const struct graph *graph, const struct job *job, const gpuso
     for (int64_t i = schedule->native_count; i < job->count; i++) {
         struct job held = job_member(&graph->job, graph->systems, schedule->members[i].index);
         struct job given = job_member(job, systems, schedule->members[i].index);
-        held.engine = given.engine = GPUSOLVE_ENGINE_VENDOR;
         if (!same_in_place(&held, &given))
             return false;
     }

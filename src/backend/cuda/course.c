@@ -11,12 +11,19 @@ gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
         const struct schedule *schedule = &course->schedule;
         for (int64_t i = 0; i < schedule->group_count; i++)
             course->native_systems += schedule->groups[i].n > 0 ? schedule->groups[i].count : 0;
-        course->vendor_systems = job->count - schedule->native_count;
+        for (int64_t i = schedule->native_count; !error && i < job->count; i++) {
+            struct job member = job_member(job, systems, schedule->members[i].index);
+            bool is_native = schedule_engine(&member) == GPUSOLVE_ENGINE_NATIVE;
+            course->native_systems += is_native;
+            course->vendor_systems += !is_native;
+        }
+        course->calls_vendor = schedule->native_count < job->count;
         return error;
     }
     gpusolve_error error = strided_plan(state, job, &course->strided);
     course->bytes = course->strided.bytes;
-    if (course->strided.route > ROUTE_NATIVE)
+    course->calls_vendor = course->strided.route >= ROUTE_LARGE;
+    if (course->strided.route > ROUTE_LARGE)
         course->vendor_systems = job->count;
     else if (course->strided.route != ROUTE_EMPTY)
         course->native_systems = job->count;

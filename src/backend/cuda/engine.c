@@ -24,7 +24,7 @@ static gpusolve_error replay(struct cuda_state *state, struct graph *graph, cons
 /* A lone kernel starts no sooner from a graph, and the vendors' calls are not ours to vouch for. */
 static bool graph_may_pay(const struct course *course)
 {
-    return course->bytes > 0 && course->vendor_systems == 0;
+    return course->bytes > 0 && !course->calls_vendor;
 }
 
 static gpusolve_error run_course(struct cuda_state *state, struct course *course,

@@ -10,8 +10,16 @@
 struct card {
     int architecture; /* whose code path is taken: 75, 80 or 90 */
     int multiprocessors;
-    int shared_bytes; /* the most that a block may have */
+    int shared_bytes;    /* the most that a block may have */
+    int largest_cluster; /* of panel blocks; 0 until a large system needs it */
+    bool is_short_of_memory;
 };
+
+/* A share of the card under MPS or MIG may have no room for a cluster. */
+RULE bool card_has_clusters(const struct card *card)
+{
+    return card->architecture >= 90 && card->multiprocessors >= 4 * LARGEST_CLUSTER;
+}
 
 enum method {
     METHOD_ON_CHIP,      /* a block holds A and B in shared memory */

@@ -48,7 +48,8 @@ static gpusolve_error capture(struct cuda_state *state, struct graph *graph,
         error = cuda_check(ends->add(ends->context, false, stream), BUILDING);
     status = cudaStreamEndCapture(stream, &graph->source);
     if (!error && !status)
-        status = cudaGraphInstantiate(&graph->executable, graph->source, 0);
+        status = cudaGraphInstantiate(&graph->executable, graph->source,
+                                      cudaGraphInstantiateFlagUseNodePriority);
     return error ? error : cuda_check(status, BUILDING);
 }
 

@@ -80,8 +80,7 @@ static bool goes_alone(const struct host_batch *alike, size_t piece_bytes)
 {
     struct job shape = host_batch_member(alike, 0);
     return shape.n == 0 || alike->job.count >= POOLED_MOST_ALIKE ||
-           input_size(&shape) > piece_bytes / 2 ||
-           schedule_engine(&shape) == GPUSOLVE_ENGINE_VENDOR;
+           input_size(&shape) > piece_bytes / 2 || schedule_goes_alone(&shape);
 }
 
 gpusolve_error host_solve_mixed(struct cuda_state *state, const struct job *common,

@@ -28,14 +28,6 @@ static struct tables lay_out(const struct schedule *schedule, void *base)
     return tables;
 }
 
-static struct job vendor_member(const struct job *common, const gpusolve_system *systems,
-                                int64_t index)
-{
-    struct job member = job_member(common, systems, index);
-    member.engine = GPUSOLVE_ENGINE_VENDOR;
-    return member;
-}
-
 gpusolve_error mixed_plan(struct cuda_state *state, const struct job *common,
                           const gpusolve_system *systems, struct schedule *schedule, size_t *bytes)
 {
@@ -44,7 +36,7 @@ gpusolve_error mixed_plan(struct cuda_state *state, const struct job *common,
     *bytes = lay_out(schedule, NULL).bytes;
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t i = schedule->native_count; !error && i < common->count; i++) {
-        struct job member = vendor_member(common, systems, schedule->members[i].index);
+        struct job member = job_member(common, systems, schedule->members[i].index);
         struct strided plan;
         error = strided_plan(state, &member, &plan);
         *bytes = plan.bytes > *bytes ? plan.bytes : *bytes;
@@ -73,7 +65,7 @@ static cudaError_t send_members(const struct job *common, const gpusolve_system 
     return status;
 }
 
-static gpusolve_error run_group(const struct cuda_state *state, struct job job,
+static gpusolve_error run_group(struct cuda_state *state, struct job job,
                                 const struct schedule *schedule, int64_t index,
                                 const struct tables *tables)
 {
@@ -129,7 +121,7 @@ gpusolve_error mixed_enqueue(struct cuda_state *state, const struct job *common,
     for (int64_t next = 0; !error && !queue_is_updating(common) && next < schedule->group_count;)
         error = run_round(state, common, schedule, &tables, &next);
     for (int64_t i = schedule->native_count; !error && i < common->count; i++) {
-        struct job member = vendor_member(common, systems, schedule->members[i].index);
+        struct job member = job_member(common, systems, schedule->members[i].index);
         struct strided plan;
         error = strided_plan(state, &member, &plan);
         if (!error)

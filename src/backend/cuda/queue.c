@@ -90,6 +90,50 @@ static cudaError_t allow_shared_memory(const void *kernel)
                                          most - DECLARED_SHARED_BYTES);
 }
 
+enum { MOST_ATTRIBUTES = 3, PORTABLE_CLUSTER = 8 };
+
+static cudaError_t configure(const struct launch *launch, cudaLaunchAttribute *attributes,
+                             cudaLaunchConfig_t *config)
+{
+    *config = (cudaLaunchConfig_t){.gridDim = {(unsigned)launch->blocks, 1, 1},
+                                   .blockDim = {(unsigned)launch->threads, 1, 1},
+                                   .dynamicSmemBytes = (size_t)launch->shared_bytes,
+                                   .attrs = attributes};
+    int urgent = 0;
+    cudaError_t status =
+        launch->is_urgent ? cudaDeviceGetStreamPriorityRange(NULL, &urgent) : cudaSuccess;
+    if (launch->is_urgent)
+        attributes[config->numAttrs++] =
+            (cudaLaunchAttribute){.id = cudaLaunchAttributePriority, .val.priority = urgent};
+    if (launch->is_cooperative)
+        attributes[config->numAttrs++] =
+            (cudaLaunchAttribute){.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+    if (launch->cluster > 1)
+        attributes[config->numAttrs++] =
+            (cudaLaunchAttribute){.id = cudaLaunchAttributeClusterDimension,
+                                  .val.clusterDim = {(unsigned)launch->cluster, 1, 1}};
+    if (!status && launch->cluster > PORTABLE_CLUSTER)
+        status =
+            cudaFuncSetAttribute(launch->kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+    if (!status && launch->shared_bytes > (48 << 10) - DECLARED_SHARED_BYTES)
+        status = allow_shared_memory(launch->kernel);
+    return status;
+}
+
+cudaError_t queue_largest_cluster(const struct launch *launch, int *largest)
+{
+    cudaLaunchAttribute attributes[MOST_ATTRIBUTES];
+    cudaLaunchConfig_t config;
+    int most = 1;
+    cudaError_t status = configure(launch, attributes, &config);
+    config.numAttrs = 0;
+    if (!status)
+        status = cudaOccupancyMaxPotentialClusterSize(&most, launch->kernel, &config);
+    for (*largest = launch->cluster; *largest > most && *largest > 1;)
+        *largest /= 2;
+    return status;
+}
+
 cudaError_t queue_launch(const struct job *job, const struct launch *launch, void **arguments)
 {
     struct recording *recording = job->recording;
@@ -98,19 +142,10 @@ cudaError_t queue_launch(const struct job *job, const struct launch *launch, voi
     if (queue_is_updating(job))
         return launch->binds ? rebind(recording, launch, arguments) : cudaSuccess;
 
-    cudaLaunchAttribute team = {.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
-    if (launch->cluster > 1)
-        team = (cudaLaunchAttribute){.id = cudaLaunchAttributeClusterDimension,
-                                     .val.clusterDim = {(unsigned)launch->cluster, 1, 1}};
-    cudaLaunchConfig_t config = {.gridDim = {(unsigned)launch->blocks, 1, 1},
-                                 .blockDim = {(unsigned)launch->threads, 1, 1},
-                                 .dynamicSmemBytes = (size_t)launch->shared_bytes,
-                                 .stream = job->stream,
-                                 .attrs = &team,
-                                 .numAttrs = launch->is_cooperative || launch->cluster > 1};
-    cudaError_t status = launch->shared_bytes > (48 << 10) - DECLARED_SHARED_BYTES
-                             ? allow_shared_memory(launch->kernel)
-                             : cudaSuccess;
+    cudaLaunchAttribute attributes[MOST_ATTRIBUTES];
+    cudaLaunchConfig_t config;
+    cudaError_t status = configure(launch, attributes, &config);
+    config.stream = job->stream;
     if (!status)
         status = cudaLaunchKernelExC(&config, launch->kernel, arguments);
     if (!status && recording && launch->binds)

@@ -26,10 +26,14 @@ struct launch {
     int64_t blocks;
     int threads, cluster, shared_bytes;
     bool is_cooperative;
-    bool binds; /* its arguments hold the caller's pointers */
+    bool is_urgent; /* its blocks go before those of other kernels that are ready */
+    bool binds;     /* its arguments hold the caller's pointers */
 };
 
 cudaError_t queue_launch(const struct job *job, const struct launch *launch, void **arguments);
+
+/* The largest power of two, up to the launch's, of which the device can run a cluster. */
+cudaError_t queue_largest_cluster(const struct launch *launch, int *largest);
 
 /* Then only kernels that bind matter, and nothing else may be enqueued. */
 bool queue_is_updating(const struct job *job);

@@ -65,7 +65,21 @@ gpusolve_engine schedule_engine(const struct job *job)
 {
     if (job->engine != GPUSOLVE_ENGINE_AUTO)
         return job->engine;
-    return job->n <= AUTO_NATIVE_MAX_N ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_VENDOR;
+    /* With given factors there is no factorisation in which to gain. */
+    return job->factored && !schedule_is_fused(job) ? GPUSOLVE_ENGINE_VENDOR
+                                                    : GPUSOLVE_ENGINE_NATIVE;
+}
+
+bool schedule_is_large(const struct job *job)
+{
+    int64_t least = job->type == GPUSOLVE_C128 ? LARGE_MIN_N / 2 : LARGE_MIN_N;
+    return job->n > least && (job->count <= LARGE_MOST_SYSTEMS || job->n > LARGE_ALWAYS_N);
+}
+
+bool schedule_goes_alone(const struct job *member)
+{
+    return member->n > MIXED_MAX_N ||
+           (member->n > 0 && schedule_engine(member) == GPUSOLVE_ENGINE_VENDOR);
 }
 
 bool schedule_is_direct(const struct job *job, const struct geometry *geometry)
@@ -93,14 +107,14 @@ static int column_class(int64_t nrhs)
 
 enum { COLUMN_CLASSES = 16, SIZE_CLASSES = 48, CLASSES = COLUMN_CLASSES * SIZE_CLASSES };
 
-/* 0 is the vendor's. */
+/* 0 is for those that go alone. */
 static int class_of(const struct job *common, const gpusolve_system *system)
 {
     struct job alone = *common;
     alone.n = system->n;
     alone.nrhs = system->nrhs;
     alone.count = 1;
-    if (system->n > 0 && schedule_engine(&alone) == GPUSOLVE_ENGINE_VENDOR)
+    if (schedule_goes_alone(&alone))
         return 0;
     return 1 + size_class(system->n) * COLUMN_CLASSES +
            (system->n > 0 ? column_class(system->nrhs) : 0);

@@ -13,6 +13,12 @@ gpusolve_engine schedule_engine(const struct job *job);
 /* Whether the native engine takes the job with the kernels that give a system a warp or less. */
 bool schedule_is_fused(const struct job *job);
 
+/* Whether it takes the systems one at a time, each with the whole card. */
+bool schedule_is_large(const struct job *job);
+
+/* Whether a member of a mixed batch is solved by itself, after the groups. */
+bool schedule_goes_alone(const struct job *member);
+
 /* Whether it needs no workspace otherwise, because nothing follows the on-chip solve. */
 bool schedule_is_direct(const struct job *job, const struct geometry *geometry);
 
@@ -30,7 +36,7 @@ struct group {
 };
 
 struct schedule {
-    /* The native engine's, by falling size, and after them those left to the vendor. */
+    /* Those in groups, by falling size, and after them those that go alone. */
     struct placed *members;
     int64_t native_count;
     struct group *groups;

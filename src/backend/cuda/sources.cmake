@@ -1,9 +1,10 @@
 # The slowest to compile come first.
 set(cuda_sources
-  kernels/fused_full.cu kernels/tiled.cu kernels/finish.cu kernels/on_chip.cu
-  kernels/fused_plain.cu kernels/prepare.cu kernels/bookkeeping.cu
-  backend.c cache.c course.c device.c engine.c graph.c host_mixed.c host_solve.c memory.c mirror.c
-  mixed.c placement.c plan.c queue.c schedule.c stages.c strided.c trace.c transfer.c vendor.c
-  host_batch.c)
+  kernels/fused_full.cu kernels/tiled.cu kernels/panel.cu kernels/finish.cu kernels/on_chip.cu
+  kernels/block_row.cu kernels/fused_plain.cu kernels/prepare.cu kernels/substitute_large.cu
+  kernels/bookkeeping.cu
+  backend.c cache.c course.c device.c engine.c graph.c host_batch.c host_mixed.c host_solve.c
+  large.c memory.c mirror.c mixed.c panels.c placement.c plan.c queue.c schedule.c stages.c
+  strided.c trace.c transfer.c vendor.c)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 target_sources(gpusolve_code PRIVATE ${cuda_sources})

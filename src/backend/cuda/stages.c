@@ -1,6 +1,7 @@
 #include "backend/cuda/stages.h"
 
 #include "backend/cuda/device.h"
+#include "backend/cuda/large.h"
 #include "backend/cuda/trace.h"
 #include "backend/cuda/vendor.h"
 
@@ -44,7 +45,7 @@ static cudaError_t refine_in_loop(const struct work *work)
     return status ? status : ended;
 }
 
-static gpusolve_error finish(const struct cuda_state *state, const struct work *work)
+static gpusolve_error finish(struct cuda_state *state, const struct work *work)
 {
     gpusolve_error error = GPUSOLVE_SUCCESS;
     if (work->job.check) {
@@ -57,7 +58,7 @@ static gpusolve_error finish(const struct cuda_state *state, const struct work *
     return error ? error : run_stage("gpusolve conclude", launch_conclude, work);
 }
 
-gpusolve_error stages_run_native(const struct cuda_state *state, const struct work *work)
+gpusolve_error stages_run_native(struct cuda_state *state, const struct work *work)
 {
     const struct job *job = &work->job;
     bool is_on_chip = work->geometry.method == METHOD_ON_CHIP;
@@ -76,7 +77,7 @@ gpusolve_error stages_run_native(const struct cuda_state *state, const struct wo
     return error ? error : finish(state, work);
 }
 
-/* Where the vendor finds the one system of the work. */
+/* Where the one system of the work is. */
 static struct operand lone_factors(const struct work *work, void **y)
 {
     const struct job *job = &work->job;
@@ -87,7 +88,36 @@ static struct operand lone_factors(const struct work *work, void **y)
                                : (struct operand){work->memory + parts.lu, parts.ld, 0};
 }
 
-gpusolve_error stages_run_vendor(const struct cuda_state *state, const struct work *work,
+gpusolve_error stages_run_large(struct cuda_state *state, const struct work *work, void *workspace)
+{
+    const struct job *job = &work->job;
+    gpusolve_error error = run_stage("gpusolve prepare", prepare, work);
+    if (error || queue_is_updating(job))
+        return error;
+    struct large large = {
+        .y.ld = job->n, .pivots = work->batched_pivots, .workspace = workspace, .card = work->card};
+    large.lu = lone_factors(work, &large.y.data);
+    bool transposed = job->transpose != GPUSOLVE_NO_TRANSPOSE;
+    if (!job->factored) {
+        trace_begin("gpusolve factor");
+        error = large_factor(state, job, &large);
+        trace_end();
+    }
+    if (!error && (job->check || job->lu.data))
+        error = run_stage("gpusolve pivots", launch_pivots, work);
+    if (!error && job->factored && !transposed)
+        error = run_stage("gpusolve pivots", launch_permute, work);
+    if (!error) {
+        trace_begin("gpusolve solve");
+        error = large_substitute(state, job, &large);
+        trace_end();
+    }
+    if (!error && transposed)
+        error = run_stage("gpusolve pivots", launch_permute, work);
+    return error ? error : finish(state, work);
+}
+
+gpusolve_error stages_run_vendor(struct cuda_state *state, const struct work *work,
                                  const struct solver_memory *solver)
 {
     const struct job *job = &work->job;

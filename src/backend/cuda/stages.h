@@ -12,8 +12,9 @@ struct solver_memory {
     int32_t *unread_info;
 };
 
-gpusolve_error stages_run_native(const struct cuda_state *state, const struct work *work);
-gpusolve_error stages_run_vendor(const struct cuda_state *state, const struct work *work,
+gpusolve_error stages_run_native(struct cuda_state *state, const struct work *work);
+gpusolve_error stages_run_large(struct cuda_state *state, const struct work *work, void *workspace);
+gpusolve_error stages_run_vendor(struct cuda_state *state, const struct work *work,
                                  const struct solver_memory *solver);
 
 #endif

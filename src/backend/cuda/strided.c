@@ -1,6 +1,8 @@
 #include "backend/cuda/strided.h"
 
 #include "backend/cuda/device.h"
+#include "backend/cuda/kernels/launch_large.h"
+#include "backend/cuda/large.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/schedule.h"
 #include "backend/cuda/stages.h"
@@ -13,8 +15,8 @@ const struct operand *strided_in_place(const struct job *job)
     const struct operand *target = job->overwrite && !job->lu.data ? &job->a : &job->lu;
     bool still_read = target->data == job->a.data && job->check && job->nrhs > 0;
     bool is_usable = target->data && !job->row_major && !still_read && target->ld <= INT32_MAX;
-    return is_usable && !job->is_planned && schedule_engine(job) == GPUSOLVE_ENGINE_VENDOR ? target
-                                                                                           : NULL;
+    bool works_in_place = schedule_engine(job) == GPUSOLVE_ENGINE_VENDOR || schedule_is_large(job);
+    return is_usable && works_in_place && !job->is_planned ? target : NULL;
 }
 
 struct round {
@@ -31,6 +33,7 @@ static struct round lay_out(const struct job *job, const struct strided *plan, i
     const struct operand *in_place = plan->route == ROUTE_NATIVE ? NULL : strided_in_place(job);
     struct round round = {.work = {.job = *job,
                                    .is_native = plan->route == ROUTE_NATIVE,
+                                   .is_large = plan->route == ROUTE_LARGE,
                                    .geometry = plan->geometry,
                                    .in_place = in_place ? *in_place : (struct operand){0}}};
     struct work *work = &round.work;
@@ -40,9 +43,12 @@ static struct round lay_out(const struct job *job, const struct strided *plan, i
     work->board = layout_take(&layout, sizeof *work->board);
     work->records = layout_take(&layout, count * sizeof *work->records);
     work->memory = layout_take(&layout, count * parts.size);
-    if (!work->is_native)
+    if (plan->route > ROUTE_LARGE)
         work->zero_pivot = layout_take(&layout, count * sizeof(int32_t));
-    if (plan->route == ROUTE_CUBLAS) {
+    if (plan->route == ROUTE_LARGE) {
+        work->batched_pivots = layout_take(&layout, rows * sizeof(int32_t));
+        round.solver.workspace = layout_take(&layout, plan->solver_bytes);
+    } else if (plan->route == ROUTE_CUBLAS) {
         work->batched_pivots = layout_take(&layout, rows * sizeof(int32_t));
         work->lu_pointers = layout_take(&layout, count * sizeof(void *));
         work->y_pointers = layout_take(&layout, count * sizeof(void *));
@@ -84,14 +90,29 @@ static gpusolve_error plan_vendor(struct cuda_state *state, const struct job *jo
                                    &plan->solver_bytes);
 }
 
+static gpusolve_error plan_large(struct cuda_state *state, const struct job *job,
+                                 struct strided *plan)
+{
+    /* Asking loads the panel kernel, which most programs never need. */
+    cudaError_t status =
+        state->card.largest_cluster ? cudaSuccess : launch_find_largest_cluster(&state->card);
+    double matrix = (double)job->n * (double)job->n * (double)gpusolve_type_size(job->type);
+    *plan = (struct strided){.route = ROUTE_LARGE, .card = state->card, .round = 1};
+    plan->card.is_short_of_memory = (double)state->memory_limit < 4 * matrix;
+    plan->solver_bytes = large_workspace(&plan->card, job);
+    return cuda_check(status, "measuring the GPU");
+}
+
 gpusolve_error strided_plan(struct cuda_state *state, const struct job *job, struct strided *plan)
 {
     gpusolve_error error = GPUSOLVE_SUCCESS;
-    *plan = (struct strided){.route = ROUTE_EMPTY, .round = job->count};
+    *plan = (struct strided){.route = ROUTE_EMPTY, .card = state->card, .round = job->count};
     if (job->n == 0)
         return error;
     if (schedule_engine(job) == GPUSOLVE_ENGINE_VENDOR) {
         error = plan_vendor(state, job, plan);
+    } else if (schedule_is_large(job)) {
+        error = plan_large(state, job, plan);
     } else if (schedule_is_fused(job)) {
         plan->route = ROUTE_FUSED;
     } else {
@@ -114,14 +135,14 @@ static gpusolve_error run_fused(const struct job *job)
     return cuda_check(status, "starting the native solver");
 }
 
-gpusolve_error strided_enqueue(const struct cuda_state *state, const struct job *job,
+gpusolve_error strided_enqueue(struct cuda_state *state, const struct job *job,
                                const struct strided *plan, void *workspace)
 {
     if (plan->route == ROUTE_FUSED)
         return run_fused(job);
     if (plan->route < ROUTE_NATIVE) {
         struct work work = {
-            .job = *job, .card = state->card, .is_native = true, .geometry = plan->geometry};
+            .job = *job, .card = plan->card, .is_native = true, .geometry = plan->geometry};
         return plan->route == ROUTE_EMPTY ? cuda_check(launch_empty(&work), "writing the results")
                                           : stages_run_native(state, &work);
     }
@@ -129,9 +150,10 @@ gpusolve_error strided_enqueue(const struct cuda_state *state, const struct job 
     for (int64_t first = 0; !error && first < job->count; first += plan->round) {
         struct job slice = job_slice(job, first, smaller(job->count - first, plan->round));
         struct round round = lay_out(&slice, plan, slice.count, workspace);
-        round.work.card = state->card;
-        error = round.work.is_native ? stages_run_native(state, &round.work)
-                                     : stages_run_vendor(state, &round.work, &round.solver);
+        round.work.card = plan->card;
+        error = round.work.is_native  ? stages_run_native(state, &round.work)
+                : round.work.is_large ? stages_run_large(state, &round.work, round.solver.workspace)
+                                      : stages_run_vendor(state, &round.work, &round.solver);
     }
     return error;
 }

@@ -5,11 +5,20 @@
 
 #include "backend/cuda/state.h"
 
-enum route { ROUTE_EMPTY, ROUTE_FUSED, ROUTE_DIRECT, ROUTE_NATIVE, ROUTE_CUBLAS, ROUTE_CUSOLVER };
+enum route {
+    ROUTE_EMPTY,
+    ROUTE_FUSED,
+    ROUTE_DIRECT,
+    ROUTE_NATIVE,
+    ROUTE_LARGE,
+    ROUTE_CUBLAS,
+    ROUTE_CUSOLVER
+};
 
 struct strided {
     enum route route;
     struct geometry geometry;
+    struct card card;
     int64_t round; /* systems that share the workspace at a time */
     size_t solver_bytes, bytes;
 };
@@ -17,10 +26,11 @@ struct strided {
 /* Pointers are only compared, never followed. */
 gpusolve_error strided_plan(struct cuda_state *state, const struct job *job, struct strided *plan);
 
-gpusolve_error strided_enqueue(const struct cuda_state *state, const struct job *job,
+gpusolve_error strided_enqueue(struct cuda_state *state, const struct job *job,
                                const struct strided *plan, void *workspace);
 
-/* The caller's array in which the vendor works, which a graph cannot exchange; or NULL. */
+/* The caller's array that holds the factors while they are made, which a graph cannot exchange; or
+ * NULL. */
 const struct operand *strided_in_place(const struct job *job);
 
 #endif

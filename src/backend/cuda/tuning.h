@@ -24,8 +24,34 @@ enum {
     NARROWEST_SHARED_TILE = 16,
     /* Shared memory that the kernels declare, beside their tiles. */
     DECLARED_SHARED_BYTES = 6 << 10,
-    /* Where auto leaves a system to the vendor. */
-    AUTO_NATIVE_MAX_N = 2048,
+
+    /* Systems above this size go one at a time, panel by panel, if they are this few or this large.
+     */
+    LARGE_MIN_N = 1024,
+    LARGE_MOST_SYSTEMS = 4,
+    LARGE_ALWAYS_N = 4096,
+    /* In a mixed batch they do above this size. */
+    MIXED_MAX_N = 2048,
+    LARGEST_CLUSTER = 16,
+    PANEL_FEWEST_THREADS = 256,
+    /* So many right-hand sides are solved one by one, and more with matrix products. */
+    FEW_RHS = 4,
+    PANEL_ROWS_PER_BLOCK = 256,
+    /* Wide panels suit the trailing update, and narrow ones the chain of panels. */
+    WIDEST_PANEL = 512,
+    NARROW_PANEL = 256,
+    LEAN_PANEL = 128, /* under a tight memory limit */
+    WIDE_PANEL_ROWS = 7000,
+    /* Below these many rows that chain is worth a second cluster, and a third. */
+    CHAIN_BOUND_ROWS = 14000,
+    CHAIN_ALONE_ROWS = 5000,
+    /* An update of so many columns is split at this percentage. The second part's swaps get the
+     * share of the card that the last number is of its columns. */
+    SPLIT_UPDATE_COLUMNS = 12000,
+    SPLIT_UPDATE_PERCENT = 20,
+    SPLIT_UPDATE_WHOLE_CARD_COLUMNS = 5200,
+    /* So many rows are factored as one panel, by the whole card. */
+    LAST_PANEL_ROWS = 2048,
 
     /* cuBLAS's batched calls beat a cuSOLVER loop from one system for each so many rows. */
     BATCHED_ROWS_PER_SYSTEM = 80,

@@ -7,6 +7,7 @@
 #include <cuda_runtime_api.h>
 #include <cusolverDn.h>
 
+#include "backend/cuda/gemm.h"
 #include "backend/message.h"
 
 struct vendor {
@@ -105,12 +106,12 @@ static cudaDataType data_type(const struct job *job)
     return types[job->type];
 }
 
-static cublasOperation_t operation(const struct job *job)
+static cublasOperation_t operation(gpusolve_type type, gpusolve_transpose transpose)
 {
-    if (job->transpose == GPUSOLVE_NO_TRANSPOSE)
+    if (transpose == GPUSOLVE_NO_TRANSPOSE)
         return CUBLAS_OP_N;
-    bool is_complex = job->type == GPUSOLVE_C64 || job->type == GPUSOLVE_C128;
-    return is_complex && job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? CUBLAS_OP_C : CUBLAS_OP_T;
+    bool is_complex = type == GPUSOLVE_C64 || type == GPUSOLVE_C128;
+    return is_complex && transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? CUBLAS_OP_C : CUBLAS_OP_T;
 }
 
 gpusolve_error vendor_factor_workspace(struct vendor *vendor, const struct job *job, int64_t ld,
@@ -153,9 +154,10 @@ gpusolve_error vendor_substitute(struct vendor *vendor, const struct job *job,
     gpusolve_error error = use_solver(vendor, job);
     if (error)
         return error;
-    return solver_check(cusolverDnXgetrs(vendor->solver, vendor->parameters, operation(job), job->n,
-                                         job->nrhs, data_type(job), lu->data, lu->ld, pivots,
-                                         data_type(job), y, job->n, info),
+    return solver_check(cusolverDnXgetrs(vendor->solver, vendor->parameters,
+                                         operation(job->type, job->transpose), job->n, job->nrhs,
+                                         data_type(job), lu->data, lu->ld, pivots, data_type(job),
+                                         y, job->n, info),
                         "cusolverDnXgetrs", job);
 }
 
@@ -184,8 +186,29 @@ gpusolve_error vendor_substitute_batch(struct vendor *vendor, const struct job *
     gpusolve_error error = use_blas(vendor, job);
     if (error)
         return error;
-    return blas_check(TYPED_BLAS(job->type, getrsBatched, vendor->blas, operation(job), (int)job->n,
-                                 (int)job->nrhs, (void *)lu, (int)ld, pivots, (void *)y,
-                                 (int)job->n, &bad_argument, (int)job->count),
+    return blas_check(TYPED_BLAS(job->type, getrsBatched, vendor->blas,
+                                 operation(job->type, job->transpose), (int)job->n, (int)job->nrhs,
+                                 (void *)lu, (int)ld, pivots, (void *)y, (int)job->n, &bad_argument,
+                                 (int)job->count),
                       "cublas getrsBatched", job);
+}
+
+gpusolve_error gemm_subtract(struct vendor *vendor, const struct job *job, const struct gemm *gemm)
+{
+    _Alignas(16) static const float singles[] = {-1, 0, 1, 0};
+    _Alignas(16) static const double doubles[] = {-1, 0, 1, 0};
+    const void *minus_one = job_is_single(job) ? (const void *)singles : doubles;
+    const void *one = job_is_single(job) ? (const void *)&singles[2] : &doubles[2];
+    gpusolve_error error = use_blas(vendor, job);
+    if (!error)
+        error = blas_check(cublasSetWorkspace(vendor->blas, gemm->workspace, GEMM_WORKSPACE_BYTES),
+                           "cublasSetWorkspace", job);
+    if (error)
+        return error;
+    return blas_check(TYPED_BLAS(job->type, gemm, vendor->blas,
+                                 operation(job->type, gemm->transpose), CUBLAS_OP_N,
+                                 (int)gemm->rows, (int)gemm->columns, (int)gemm->depth, minus_one,
+                                 gemm->a.data, (int)gemm->a.ld, gemm->b.data, (int)gemm->b.ld, one,
+                                 gemm->c.data, (int)gemm->c.ld),
+                      "cublas gemm", job);
 }

@@ -91,6 +91,7 @@ static int run_kernel_tests(void)
 {
     int failures = run_blocked_tests();
     failures += run_pivot_tests();
+    failures += run_panel_tests();
     failures += run_case_tests();
     return failures + run_mixed_tests();
 }

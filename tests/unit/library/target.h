@@ -19,8 +19,8 @@
 
 /* Sizes that the native engine takes on chip, and in tiles, in every type and on every card. */
 enum { ON_CHIP_N = 43, TILED_N = 243 };
-/* A lone system that auto leaves to the vendor. */
-enum { VENDOR_N = 3100 };
+/* A system that gets the whole card, also in a mixed batch. */
+enum { LARGE_N = 2100 };
 
 struct target {
     const char *name;
@@ -62,6 +62,7 @@ int run_factor_tests(void);
 int run_graph_tests(void);
 int run_large_tests(void);
 int run_mixed_tests(void);
+int run_panel_tests(void);
 int run_pivot_tests(void);
 int run_plan_tests(void);
 int run_solve_tests(void);

@@ -187,12 +187,12 @@ static void a_gpu_that_is_not_there_is_named(void **state)
     assert_null(context);
 }
 
-static void auto_leaves_only_large_systems_to_the_vendor(void **state)
+static void auto_is_native_at_every_size(void **state)
 {
     (void)state;
     if (small_run || target.engine != GPUSOLVE_ENGINE_NATIVE)
         skip();
-    const int64_t shapes[][2] = {{32, 100}, {33, 100}, {200, 100}, {VENDOR_N, 1}};
+    const int64_t shapes[][2] = {{32, 100}, {33, 100}, {200, 100}, {LARGE_N, 1}};
     gpusolve_context *context = context_with(0);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         struct problem p = problem_make(
@@ -202,8 +202,8 @@ static void auto_leaves_only_large_systems_to_the_vendor(void **state)
         expect_solved(&p, p.count - 1);
         problem_free(&p);
     }
-    assert_int_equal(context_info(context).native_systems, 300);
-    assert_int_equal(context_info(context).vendor_systems, 1);
+    assert_int_equal(context_info(context).native_systems, 301);
+    assert_int_equal(context_info(context).vendor_systems, 0);
     gpusolve_destroy(context);
 }
 
@@ -231,7 +231,7 @@ int run_device_tests(void)
         cmocka_unit_test(a_matrix_that_fits_only_once_is_still_checked),
         cmocka_unit_test(misplaced_arrays_are_named),
         cmocka_unit_test(a_gpu_that_is_not_there_is_named),
-        cmocka_unit_test(auto_leaves_only_large_systems_to_the_vendor),
+        cmocka_unit_test(auto_is_native_at_every_size),
         cmocka_unit_test(an_unknown_card_to_imitate_is_named),
     };
     return cmocka_run_group_tests(device, NULL, NULL);

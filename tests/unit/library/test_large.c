@@ -150,8 +150,7 @@ static void huge_matrix(void **state)
 {
     (void)state;
     const int64_t n = 46400;
-    /* The native engine would take minutes, and auto never gives it such a system. */
-    if (!full_run || target.engine == GPUSOLVE_ENGINE_NATIVE)
+    if (!full_run)
         skip();
     solve_spread_out(n, n, 1, 0);
 }

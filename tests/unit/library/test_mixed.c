@@ -130,11 +130,11 @@ static void members_go_in_rounds_under_a_memory_limit(void **state)
     gpusolve_destroy(context);
 }
 
-static void auto_gives_each_member_its_engine(void **state)
+static void a_large_member_goes_alone(void **state)
 {
     (void)state;
-    const struct member_size sizes[] = {{40, 1}, {VENDOR_N, 1}, {5, 2}, {200, 1}};
-    if (small_run || target.engine != GPUSOLVE_ENGINE_VENDOR)
+    const struct member_size sizes[] = {{40, 1}, {LARGE_N, 1}, {5, 2}, {200, 1}};
+    if (small_run || target.engine != GPUSOLVE_ENGINE_NATIVE)
         skip();
     random_seed(6);
     struct workload w = workload_make(
@@ -143,8 +143,8 @@ static void auto_gives_each_member_its_engine(void **state)
     gpusolve_info before = context_info(w.context);
     assert_succeeds(workload_call(&w));
     workload_check(&w);
-    assert_int_equal(context_info(w.context).native_systems - before.native_systems, 3);
-    assert_int_equal(context_info(w.context).vendor_systems - before.vendor_systems, 1);
+    assert_int_equal(context_info(w.context).native_systems - before.native_systems, 4);
+    assert_int_equal(context_info(w.context).vendor_systems - before.vendor_systems, 0);
 
     gpusolve_plan *plan = NULL;
     assert_succeeds(workload_plan(&w, &plan));
@@ -164,7 +164,7 @@ int run_mixed_tests(void)
         cmocka_unit_test(a_bad_member_spoils_no_other),
         cmocka_unit_test(empty_members_alone_are_ok),
         cmocka_unit_test(members_go_in_rounds_under_a_memory_limit),
-        cmocka_unit_test(auto_gives_each_member_its_engine),
+        cmocka_unit_test(a_large_member_goes_alone),
     };
     return cmocka_run_group_tests(mixed, NULL, NULL);
 }

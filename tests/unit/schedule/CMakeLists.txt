@@ -1,4 +1,6 @@
-# The schedule makes no call to CUDA, so it is tested in every build.
-add_executable(test_schedule test_schedule.c ${PROJECT_SOURCE_DIR}/src/backend/cuda/schedule.c)
-target_link_libraries(test_schedule PRIVATE gpusolve cmocka m)
-add_test(NAME schedule COMMAND test_schedule)
+# These make no call to CUDA, so they are tested in every build.
+foreach(topic schedule panels)
+  add_executable(test_${topic} test_${topic}.c ${PROJECT_SOURCE_DIR}/src/backend/cuda/${topic}.c)
+  target_link_libraries(test_${topic} PRIVATE gpusolve cmocka m)
+  add_test(NAME ${topic} COMMAND test_${topic})
+endforeach()

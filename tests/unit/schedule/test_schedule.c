@@ -12,8 +12,8 @@
 
 /* A T4, an A100, an RTX 4090, an H100, and a seventh of an H100. */
 static const struct card cards[] = {
-    {75, 40, 64 << 10},   {80, 108, 163 << 10}, {89, 128, 99 << 10},
-    {90, 132, 227 << 10}, {90, 16, 227 << 10},
+    {75, 40, 64 << 10, 1, false},   {80, 108, 163 << 10, 1, false}, {89, 128, 99 << 10, 1, false},
+    {90, 132, 227 << 10, 1, false}, {90, 16, 227 << 10, 1, false},
 };
 static const struct card *const h100 = &cards[3];
 
@@ -189,13 +189,12 @@ static void each_member_is_placed_exactly_once(void **state)
 static void check_engines(const struct trial *t)
 {
     for (int64_t i = 0; i < t->common.count; i++) {
-        bool is_native = i < t->schedule.native_count;
-        if (system_at(t, i)->n == 0)
-            expect(is_native);
-        else if (t->common.engine != GPUSOLVE_ENGINE_AUTO)
-            expect(is_native == (t->common.engine == GPUSOLVE_ENGINE_NATIVE));
-        else if (system_at(t, i)->n > 20000)
-            expect(!is_native);
+        bool is_grouped = i < t->schedule.native_count;
+        int64_t n = system_at(t, i)->n;
+        if (n <= 1000)
+            expect(is_grouped == (n == 0 || t->common.engine != GPUSOLVE_ENGINE_VENDOR));
+        else if (n > 20000)
+            expect(!is_grouped);
     }
 }
 
@@ -321,7 +320,7 @@ static void the_largest_sizes_allowed_have_a_class(void **state)
                       systems,
                       .budget = 1 << 30};
     t.schedule = schedule_of(&t);
-    assert_int_equal(t.schedule.group_count, 4);
+    assert_int_equal(t.schedule.group_count, 2);
     check_each_once(&t);
     check_rounds(&t);
     check_groups(&t);

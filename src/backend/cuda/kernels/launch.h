@@ -58,7 +58,9 @@ struct work {
     struct operand
         in_place; /* the caller's array that holds the factors; no data if the parts do */
     struct card card;
-    bool is_native;
+    bool
+        is_native; /* the on-chip or the tiled kernel; else prepare copies A and B for the solver */
+    bool is_large;
     struct geometry geometry; /* native only */
 
     /* The vendors' arrays, where they are used. */
@@ -87,6 +89,8 @@ cudaError_t launch_on_chip(const struct work *work);
 cudaError_t launch_tiled(const struct work *work);
 /* Leaves pivots and factors as LAPACK has them, and in range. */
 cudaError_t launch_pivots(const struct work *work);
+/* For a large system's given factors: puts B in their order or, if transposed, y back in A's. */
+cudaError_t launch_permute(const struct work *work);
 /* Finds the backward errors, and which columns want refinement. */
 cudaError_t launch_measure(const struct work *work);
 cudaError_t launch_refine(const struct work *work, int most_steps);

@@ -171,7 +171,9 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     const int n = s.n;
 
     const double ordinary_unit =
-        options.a.data && w.is_native && !options.equilibrate ? scan_ordinary(team, options, s) : 0;
+        options.a.data && (w.is_native || w.is_large) && !options.equilibrate
+            ? scan_ordinary(team, options, s)
+            : 0;
     const Scan scan = ordinary_unit    ? Scan{GPUSOLVE_OK, ordinary_unit}
                       : options.a.data ? scan_matrix(team, options, s)
                                        : Scan{};
@@ -273,7 +275,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) settle_pivots(const work w, 
     } else if (w.geometry.method != METHOD_ON_CHIP) {
         swap_left_of_panels(team, s, w.geometry.width);
     }
-    if (w.job.check || (w.job.factored && w.is_native))
+    if (w.job.check || (w.job.factored && (w.is_native || w.is_large)))
         team.for_each(n, [&](int row) {
             int position = row;
 #pragma unroll 8
@@ -283,7 +285,32 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) settle_pivots(const work w, 
         });
 }
 
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS) permute(const work w, const Team team)
+{
+    const System<T> s(w, team.system());
+    if (w.job.transpose == GPUSOLVE_NO_TRANSPOSE) {
+        team.map(
+            s.n, s.nrhs, [&](int i, int j) { return s.b(i, j); },
+            [&](int i, int j, T element) { s.y(s.positions[i], j) = element; });
+        return;
+    }
+    team.map(
+        s.n, s.nrhs, [&](int i, int j) { return s.y(s.positions[i], j); },
+        [&](int i, int j, T element) { s.residual(i, j) = element; });
+    team.sync();
+    team.map(
+        s.n, s.nrhs, [&](int i, int j) { return s.residual(i, j); },
+        [&](int i, int j, T element) { s.y(i, j) = element; });
+}
+
 } // namespace
+
+cudaError_t launch_permute(const struct work *work)
+{
+    return for_type(work->job.type,
+                    [&](auto number) { return launch_teams(permute<decltype(number)>, *work); });
+}
 
 cudaError_t launch_prepare(const struct work *work)
 {

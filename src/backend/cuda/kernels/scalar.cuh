@@ -219,6 +219,11 @@ DEVICE T divide(T value, T divisor, T inverse)
         return fma(subtract_product(value, quotient, divisor), inverse, quotient);
 }
 
+DEVICE void prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
 // The value of lane `from` within each run of WIDTH lanes.
 template <int WIDTH = WARP, class T>
 DEVICE T shuffle(T value, int from)

@@ -48,10 +48,19 @@ DEVICE int winning_lane(const Claim &claim)
            __clz(__ballot_sync(ALL_LANES, earliness == warp_largest(earliness) && leads));
 }
 
-// A barrier for the first warps of the block alone.
-DEVICE void sync_warps(int warps)
+// The whole block's barrier, which warps may reach from different places in the code. A barrier for
+// the busy warps alone would do too, but racecheck then reports races across later barriers.
+DEVICE void meet_block()
 {
-    asm volatile("bar.sync 1, %0;" ::"r"(warps * WARP) : "memory");
+    asm volatile("bar.sync 0;" ::: "memory");
+}
+
+// For a warp that holds no rows of a strip.
+DEVICE void sit_out(int steps)
+{
+#pragma unroll 1
+    for (int k = 0; k < steps; k++)
+        meet_block();
 }
 
 // A warp's best row.
@@ -60,6 +69,7 @@ struct Post {
     Run<T> row;
     T inverse;
     int position;
+    int origin; // the row itself, where rows do not move
 };
 
 template <class T, int WARPS>
@@ -97,8 +107,9 @@ template <class T>
 __device__ __noinline__ int choose_warp_exactly(const Post<T> *posts, int warps, int k)
 {
     const Post<T> &post = posts[min(lane_of_warp(), warps - 1)];
-    return winning_lane(
-        claim_of(post.row.at[k], post.position, lane_of_warp() < warps && post.position >= k));
+    // Where no row is waiting, a lane that only repeats the last post can win.
+    const bool is_waiting = lane_of_warp() < warps && post.position >= k;
+    return min(winning_lane(claim_of(post.row.at[k], post.position, is_waiting)), warps - 1);
 }
 
 template <class T>
@@ -109,26 +120,58 @@ DEVICE bool is_ordinary(unsigned high)
     return high - margin < infinite - 2 * margin;
 }
 
+// threadIdx.x by way of a shuffle. The compiler then keeps it in a register; otherwise it reads the
+// slow special register again at every use along the chain.
+DEVICE unsigned steady_thread()
+{
+    return shuffle(threadIdx.x, threadIdx.x % WARP);
+}
+
 // The rows that one thread holds.
 template <class T>
 struct HeldRows {
     T at[STRIP_ROWS_PER_THREAD][STRIP];
-    int positions[STRIP_ROWS_PER_THREAD]; // -1 for no row
+    int positions[STRIP_ROWS_PER_THREAD]; // negative for no row
+    int origin;                           // of the first; the second is a warp further down
+    unsigned thread;
 };
 
-// Step K of a strip. Returns the position that it swaps with. It has no branch that is taken often.
-template <int K, bool ONE_WARP, class T, int WARPS>
-DEVICE int eliminate_column(HeldRows<T> &held, int warps, StripBoard<T, WARPS> &board)
+template <int K, class T>
+DEVICE unsigned key_of(const T (&row)[STRIP], int position)
 {
+    const unsigned high = IS_COMPLEX<T> ? high_bits(pivot_size(row[K])) : high_bits(row[K]);
+    return position >= K ? high : 0;
+}
+
+// The best of up to 16 posts, given each one's key with its index in the last four bits.
+template <int K, class T>
+DEVICE const Post<T> &choose_by_key(const Post<T> *posts, int count, unsigned key)
+{
+    const unsigned best = warp_largest(key);
+    int winner = best & 15;
+    if (__builtin_expect(__popc(__ballot_sync(ALL_LANES, (key ^ best) < 16)) != 1, 0))
+        winner = choose_warp_exactly(posts, count, K);
+    return posts[winner];
+}
+
+template <int K, class T>
+DEVICE const Post<T> &choose_among(const Post<T> *posts, int count, int lane)
+{
+    const Post<T> &post = posts[min(lane, count - 1)];
+    const unsigned key = (key_of<K>(post.row.at, post.position) & ~15u) | lane;
+    return choose_by_key<K>(posts, count, lane < count ? key : 0);
+}
+
+// The block's best row for step K of a strip. It has no branch that is taken often.
+template <int K, bool ONE_WARP, bool NOTES_ORIGIN, class T, int WARPS>
+DEVICE const Post<T> &choose_in_block(const HeldRows<T> &held, int warps,
+                                      StripBoard<T, WARPS> &board)
+{
+    const int warp = held.thread / WARP, lane = held.thread % WARP;
     static_assert(STRIP_ROWS_PER_THREAD == 2 && WARPS <= 16);
     Post<T> *const posts = board.posts[K % 2];
-    unsigned keys[2];
-#pragma unroll
-    for (int r = 0; r < 2; r++) {
-        const unsigned high =
-            IS_COMPLEX<T> ? high_bits(pivot_size(held.at[r][K])) : high_bits(held.at[r][K]);
-        keys[r] = held.positions[r] >= K ? high : 0;
-    }
+    const unsigned keys[2] = {key_of<K>(held.at[0], held.positions[0]),
+                              key_of<K>(held.at[1], held.positions[1])};
     const unsigned highest = warp_largest(max(keys[0], keys[1]));
     // Every lane divides while the vote is on.
     T inverse = quick_reciprocal(keys[1] > keys[0] ? held.at[1][K] : held.at[0][K]);
@@ -142,7 +185,7 @@ DEVICE int eliminate_column(HeldRows<T> &held, int warps, StripBoard<T, WARPS> &
         leads[0] = held.positions[0] == choice.position;
         leads[1] = held.positions[1] == choice.position;
     }
-    Post<T> &own = posts[ONE_WARP ? 0 : warp_of_block()];
+    Post<T> &own = posts[ONE_WARP ? 0 : warp];
 #pragma unroll
     for (int r = 0; r < 2; r++) {
 #pragma unroll
@@ -154,28 +197,29 @@ DEVICE int eliminate_column(HeldRows<T> &held, int warps, StripBoard<T, WARPS> &
     if (leads[0] || leads[1]) {
         own.inverse = inverse;
         own.position = leads[0] ? held.positions[0] : held.positions[1];
+        if (NOTES_ORIGIN)
+            own.origin = held.origin + (leads[0] ? 0 : WARP);
         if (!ONE_WARP)
-            board.keys[K % 2][warp_of_block()] = (highest & ~15u) | warp_of_block();
+            board.keys[K % 2][warp] = (highest & ~15u) | warp;
     }
-
-    int winner = 0;
     if constexpr (ONE_WARP) {
         __syncwarp();
+        return own;
     } else {
-        sync_warps(warps);
-        const unsigned key = lane_of_warp() < warps ? board.keys[K % 2][lane_of_warp()] : 0;
-        const unsigned best = warp_largest(key);
-        winner = best & 15;
-        if (__builtin_expect(__popc(__ballot_sync(ALL_LANES, (key ^ best) < 16)) != 1, 0))
-            winner = choose_warp_exactly(posts, warps, K);
+        meet_block();
+        return choose_by_key<K>(posts, warps, lane < warps ? board.keys[K % 2][lane] : 0);
     }
+}
 
-    const Post<T> &post = posts[winner];
+// Returns the position that step K swaps with.
+template <int K, class T>
+DEVICE int follow_pivot(HeldRows<T> &held, const Post<T> &post)
+{
     T pivot_row[STRIP];
 #pragma unroll
     for (int j = K; j < STRIP; j++)
         pivot_row[j] = post.row.at[j];
-    inverse = post.inverse;
+    const T inverse = post.inverse;
     const int vacated = post.position;
 #pragma unroll
     for (int r = 0; r < 2; r++) {
@@ -196,8 +240,9 @@ template <bool ONE_WARP, int K = 0, class T, int WARPS>
 DEVICE void eliminate_columns(HeldRows<T> &held, int width, int warps, StripBoard<T, WARPS> &board,
                               int &swapped)
 {
-    const int vacated = eliminate_column<K, ONE_WARP>(held, warps, board);
-    swapped = threadIdx.x == K ? vacated : swapped;
+    const int vacated =
+        follow_pivot<K>(held, choose_in_block<K, ONE_WARP, false>(held, warps, board));
+    swapped = held.thread == K ? vacated : swapped;
     if constexpr (K + 1 < STRIP) {
         // Only the last strip is narrow, and that has few rows.
         if (!ONE_WARP || K + 1 < width)
@@ -214,9 +259,10 @@ DEVICE void factor_strip_in_registers(Tile<T> strip, int rows, int width, int *p
     constexpr int ROWS = STRIP_ROWS_PER_THREAD;
     const int warps = unsigned(rows + ROWS * WARP - 1) / (ROWS * WARP);
     if (warp_of_block() >= warps)
-        return;
+        return sit_out(warps > 1 ? STRIP : 0);
     const int first_row = warp_of_block() * ROWS * WARP + lane_of_warp();
     HeldRows<T> held;
+    held.thread = steady_thread();
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
         const int row = first_row + r * WARP;

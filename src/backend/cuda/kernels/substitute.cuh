@@ -7,11 +7,6 @@
 
 #include "backend/cuda/kernels/team.cuh"
 
-DEVICE void prefetch(const void *address)
-{
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-}
-
 // The n x n lower triangle of `matrix`. It takes the right-hand side from `from`, which it
 // destroys, and leaves the answer in `to`; both are walked in steps of `direction`.
 template <class T>

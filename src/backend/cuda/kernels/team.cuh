@@ -165,17 +165,11 @@ inline int64_t team_blocks_wanted(const work &w)
     return w.job.n * (w.job.n + w.job.nrhs) / TEAM_ELEMENTS_PER_BLOCK;
 }
 
-// A share of the card under MPS or MIG may have no room for a cluster.
-inline bool has_clusters(const card &gpu)
-{
-    return gpu.architecture >= 90 && gpu.multiprocessors >= 8 * TEAM_LARGEST_CLUSTER;
-}
-
 inline bool spans_grid(const work &w)
 {
     constexpr int64_t most =
         TEAM_CLUSTER_MAX_N * (TEAM_CLUSTER_MAX_N + 64) / TEAM_ELEMENTS_PER_BLOCK;
-    return w.job.count == 1 && team_blocks_wanted(w) > (has_clusters(w.card) ? most : 1);
+    return w.job.count == 1 && team_blocks_wanted(w) > (card_has_clusters(&w.card) ? most : 1);
 }
 
 // Each system gets as much of the card as its size can use and the others leave.
@@ -202,7 +196,7 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Ex
         std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR) * w.card.multiprocessors;
     if (team.whole_grid)
         team.size = int(std::min(wanted, room));
-    while (!team.whole_grid && has_clusters(w.card) && team.size < TEAM_LARGEST_CLUSTER &&
+    while (!team.whole_grid && card_has_clusters(&w.card) && team.size < TEAM_LARGEST_CLUSTER &&
            2 * team.size <= std::min(wanted, room / w.job.count))
         team.size *= 2;
 

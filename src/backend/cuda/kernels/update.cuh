@@ -7,6 +7,13 @@
 
 #include "backend/cuda/kernels/tile.cuh"
 
+struct AllRows {
+    DEVICE bool operator()(int) const
+    {
+        return true;
+    }
+};
+
 // In a 16 x 8 x 4 product, lane 4 g + t has L(2 g + {0, 1}, t), U(t, g) and C(2 g + {0, 1}, 2 t +
 // {0, 1}). The instruction's rows g and g + 8 stand for rows 2 g and 2 g + 1, so that loads are
 // wide.
@@ -61,9 +68,9 @@ DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, i
 
 // `rows` is whole strips, and U is zero from row `depth` to DEPTH. Lanes past an edge repeat the
 // last rows or column, and store nothing.
-template <int DEPTH, int ARCHITECTURE>
+template <int DEPTH, int ARCHITECTURE, class Rows>
 DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> u, int rows,
-                                   int columns, int depth)
+                                   int columns, int depth, Rows takes_part)
 {
     constexpr int STEPS = DEPTH / 4;
     const int g = lane_of_warp() / 4, t = lane_of_warp() % 4;
@@ -81,6 +88,10 @@ DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> 
 #pragma unroll
         for (int step = 0; step < STEPS; step++)
             factors[step] = reinterpret_cast<double2 &>(l(row, min(4 * step + t, depth - 1)));
+        const bool takes_even = takes_part(row), takes_odd = takes_part(row + 1);
+#pragma unroll
+        for (double2 &pair : factors)
+            pair = {takes_even ? pair.x : 0, takes_odd ? pair.y : 0};
         int left = first;
 #pragma unroll 1
         for (; left + 16 <= columns; left += stride)
@@ -99,8 +110,9 @@ DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> 
 }
 
 // L is anything that gives l(i, k), and needs no padding.
-template <class T, class Left>
-DEVICE void update_by_rows(Tile<T> c, Left l, Tile<T> u, int rows, int columns, int depth)
+template <class T, class Left, class Rows = AllRows>
+DEVICE void update_by_rows(Tile<T> c, Left l, Tile<T> u, int rows, int columns, int depth,
+                           Rows takes_part = {})
 {
     constexpr int ACROSS = sizeof(T) > 8 ? 4 : 8, PACKED = 16 / sizeof(T);
     struct alignas(16) Pack {
@@ -112,6 +124,8 @@ DEVICE void update_by_rows(Tile<T> c, Left l, Tile<T> u, int rows, int columns, 
         const int row = top + lane_of_warp();
         if (row >= rows)
             return;
+        if (!takes_part(row))
+            continue;
         T sums[ACROSS];
 #pragma unroll
         for (int j = 0; j < ACROSS; j++)
@@ -141,21 +155,23 @@ DEVICE void update_by_rows(Tile<T> c, Left l, Tile<T> u, int rows, int columns, 
     }
 }
 
-template <int DEPTH, class T>
+template <int DEPTH, class T, class Rows = AllRows>
 DEVICE void update(int architecture, Tile<T> c, Tile<T> l, Tile<T> u, int rows, int columns,
-                   int depth)
+                   int depth, Rows takes_part = {})
 {
     if (rows <= 0 || columns <= 0)
         return;
     if constexpr (std::is_same_v<T, double>) {
 #if __CUDA_ARCH__ >= 900
         if (architecture >= 90)
-            return update_on_tensor_cores<DEPTH, 90>(c, l, u, padded(rows), columns, depth);
+            return update_on_tensor_cores<DEPTH, 90>(c, l, u, padded(rows), columns, depth,
+                                                     takes_part);
 #endif
 #if __CUDA_ARCH__ >= 800
         if (architecture >= 80)
-            return update_on_tensor_cores<DEPTH, 80>(c, l, u, padded(rows), columns, depth);
+            return update_on_tensor_cores<DEPTH, 80>(c, l, u, padded(rows), columns, depth,
+                                                     takes_part);
 #endif
     }
-    update_by_rows(c, l, u, rows, columns, depth);
+    update_by_rows(c, l, u, rows, columns, depth, takes_part);
 }

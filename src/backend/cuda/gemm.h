@@ -1,0 +1,21 @@
+/* The one matrix product that the native engine takes from elsewhere. vendor.c serves it. */
+#ifndef GPUSOLVE_BACKEND_CUDA_GEMM_H
+#define GPUSOLVE_BACKEND_CUDA_GEMM_H
+
+#include "backend/cuda/vendor.h"
+
+/* With a workspace of its own, a product gives the same bits whatever runs beside it. */
+enum { GEMM_WORKSPACE_BYTES = 2 << 20 };
+
+/* C -= op(A) B, column-major, where C is rows x columns and B is depth x columns. */
+struct gemm {
+    int64_t rows, columns, depth;
+    gpusolve_transpose transpose;
+    struct operand a, b, c;
+    void *workspace;
+};
+
+/* Enqueues it on the job's stream, in the job's type. */
+gpusolve_error gemm_subtract(struct vendor *vendor, const struct job *job, const struct gemm *gemm);
+
+#endif

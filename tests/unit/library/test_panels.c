@@ -1,0 +1,187 @@
+/* Systems that go one at a time, panel by panel. */
+#include "problem.h"
+
+#include <string.h>
+
+#include <lapacke.h>
+
+/* Of one panel, and of several. */
+enum { ONE_PANEL_N = 1031, SEVERAL_PANELS_N = 3700 };
+
+static void only_native(bool has_small_form)
+{
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE || (small_run && !has_small_form))
+        skip();
+}
+
+static void one_panel_is_solved_in_every_form(void **state)
+{
+    (void)state;
+    only_native(true);
+    random_seed(1);
+    for (int form = 0; form < (small_run ? 1 : 8); form++)
+        solve_and_check((struct problem){
+            .type = 1 + (form + 1) % 4,
+            .n = ONE_PANEL_N + 9 * form,
+            .count = form == 5 ? 2 : 1,
+            .nrhs = form == 4 ? 35 : 1 + form % 2,
+            .gap = form % 3,
+            .layout = form / 2 % 2,
+            .flags = form % 3 == 1 ? GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A : 0});
+}
+
+static void several_panels_are_solved_in_every_type(void **state)
+{
+    (void)state;
+    only_native(false);
+    random_seed(2);
+    FOR_EACH_TYPE (type) {
+        if (target.on_device == (type == GPUSOLVE_F32) && !full_run)
+            continue;
+        bool overwrites = type == GPUSOLVE_F64 || type == GPUSOLVE_C64;
+        solve_and_check(
+            (struct problem){.type = type,
+                             .n = SEVERAL_PANELS_N + type,
+                             .gap = type == GPUSOLVE_C64,
+                             .flags = overwrites ? GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A : 0});
+    }
+}
+
+static void large_factors_serve_every_transposition(void **state)
+{
+    (void)state;
+    only_native(false);
+    random_seed(3);
+    for (int form = 0; form < 2; form++) {
+        struct problem p = problem_make((struct problem){.type = form ? GPUSOLVE_C64 : GPUSOLVE_F64,
+                                                         .n = ONE_PANEL_N + 9 * form,
+                                                         .nrhs = 2,
+                                                         .layout = form,
+                                                         .keeps_factors = true});
+        problem_run(&p, form ? CALL_SOLVE : CALL_FACTOR);
+        expect_factors(&p, 0);
+        for (; p.transpose <= GPUSOLVE_CONJUGATE_TRANSPOSE; p.transpose++) {
+            problem_run(&p, CALL_SOLVE_FACTORED);
+            expect_all_solved(&p);
+        }
+        problem_free(&p);
+    }
+}
+
+enum kind { RANDOM, GRADED, NEARLY_SINGULAR, ROW_SCALED, KINDS };
+
+static void shape_matrix(const struct problem *p, enum kind kind)
+{
+    double *a = (double *)p->a.data, n = (double)p->n;
+    for (int64_t j = p->n - 1; j >= 0; j--) {
+        for (int64_t i = 0; i < p->n; i++) {
+            double *entry = &a[i + j * p->n];
+            if (kind == GRADED)
+                *entry = ldexp(*entry, -(int)(20 * (double)(i + j) / n));
+            else if (kind == NEARLY_SINGULAR && j > 0)
+                *entry = a[i] + 1e-7 * *entry;
+            else if (kind == ROW_SCALED)
+                *entry = ldexp(*entry, (int)(i * 7919 % 61) - 30);
+        }
+    }
+}
+
+/* Unchecked, so that no refinement helps. */
+static void expect_lapacks_accuracy(int64_t n, enum kind kind)
+{
+    struct problem p = problem_make((struct problem){
+        .type = GPUSOLVE_F64, .n = n, .flags = GPUSOLVE_NO_CHECK, .keeps_factors = true});
+    shape_matrix(&p, kind);
+    problem_run(&p, CALL_SOLVE);
+    double ours = true_backward_error(&p, 0);
+
+    double *factors = memcpy(test_malloc(p.a.bytes), p.a.data, p.a.bytes);
+    int *pivots = test_malloc((size_t)n * sizeof *pivots);
+    memcpy(p.x.data, p.b.data, p.b.bytes);
+    assert_int_equal(LAPACKE_dgesv(LAPACK_COL_MAJOR, (int)n, 1, factors, (int)n, pivots,
+                                   (double *)p.x.data, (int)n),
+                     0);
+    expect(&p, 0, ours <= 4 * fmax(true_backward_error(&p, 0), type_epsilon(p.type)));
+    if (kind == RANDOM) {
+        assert_memory_equal(pivots, p.pivots, (size_t)n * sizeof *pivots);
+        for (int64_t k = 0; k < n * n; k++)
+            expect(&p, 0, fabs(factors[k] - ((const double *)p.lu.data)[k]) < 1e-6);
+    }
+    test_free(factors);
+    test_free(pivots);
+    problem_free(&p);
+}
+
+static void pivots_and_accuracy_are_lapacks(void **state)
+{
+    (void)state;
+    only_native(false);
+    random_seed(4);
+    for (enum kind kind = RANDOM; kind < KINDS; kind++)
+        expect_lapacks_accuracy(full_run || (kind == RANDOM && target.on_device) ? SEVERAL_PANELS_N
+                                                                                 : ONE_PANEL_N,
+                                kind);
+}
+
+static void a_bad_large_system_is_named(void **state)
+{
+    (void)state;
+    only_native(false);
+    random_seed(5);
+    for (int form = 0; form < 6; form++) {
+        struct problem p = problem_make((struct problem){
+            .type = GPUSOLVE_F64, .n = ONE_PANEL_N, .flags = form % 2 ? GPUSOLVE_NO_CHECK : 0});
+        double *a = (double *)p.a.data;
+        for (int64_t k = 0; k < p.n * p.n; k++)
+            a[k] = form < 2                     ? 3
+                   : form < 4 && k / p.n == 700 ? 0
+                   : form >= 4 && k == 555555   ? NAN
+                                                : a[k];
+        problem_run(&p, CALL_SOLVE);
+        expect_unsolved(&p, 0, form < 4 ? GPUSOLVE_SINGULAR : GPUSOLVE_NON_FINITE);
+        problem_free(&p);
+    }
+}
+
+static void a_large_solve_gives_the_same_bits_each_time(void **state)
+{
+    (void)state;
+    only_native(false);
+    if (!target.on_device)
+        skip();
+    random_seed(6);
+    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = 5000});
+    size_t bytes = p.x.bytes;
+    char *first = test_malloc(bytes);
+    gpusolve_batch batch = problem_batch(&p);
+    batch.a = target_send(p.a.data, p.a.bytes);
+    batch.b = target_send(p.b.data, p.b.bytes);
+    for (int repeat = 0; repeat < 100; repeat++) {
+        gpusolve_options options = problem_options(&p);
+        options.flags = repeat % 2 ? GPUSOLVE_GRAPHS_ON : GPUSOLVE_GRAPHS_OFF;
+        batch.x = target_send(memset(p.x.data, 0, bytes), bytes);
+        gpusolve_result *result = target_send(p.results, sizeof *result);
+        assert_succeeds(gpusolve_solve_batch(p.context, &batch, result, &options));
+        target_fetch(p.x.data, batch.x, bytes);
+        target_fetch(p.results, result, sizeof *result);
+        assert_memory_equal(repeat ? first : memcpy(first, p.x.data, bytes), p.x.data, bytes);
+    }
+    target_fetch(p.a.data, (void *)batch.a, 0);
+    target_fetch(p.b.data, (void *)batch.b, 0);
+    expect_all_solved(&p);
+    test_free(first);
+    problem_free(&p);
+}
+
+int run_panel_tests(void)
+{
+    const struct CMUnitTest panels[] = {
+        cmocka_unit_test(one_panel_is_solved_in_every_form),
+        cmocka_unit_test(several_panels_are_solved_in_every_type),
+        cmocka_unit_test(large_factors_serve_every_transposition),
+        cmocka_unit_test(pivots_and_accuracy_are_lapacks),
+        cmocka_unit_test(a_bad_large_system_is_named),
+        cmocka_unit_test(a_large_solve_gives_the_same_bits_each_time),
+    };
+    return cmocka_run_group_tests(panels, NULL, NULL);
+}
