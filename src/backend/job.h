@@ -32,7 +32,8 @@ struct job {
     gpusolve_transpose transpose; /* only when factored */
     bool factored;                /* lu and pivots are inputs; otherwise outputs, if present */
     bool row_major, check, refine, equilibrate, overwrite;
-    bool is_planned; /* its arrays may be exchanged later */
+    bool is_planned;     /* its arrays may be exchanged later */
+    bool lacks_clusters; /* of the GPU; its panels are then too slow for auto to choose */
     enum graphs graphs;
     void *stream;
     struct recording *recording; /* the CUDA back end's, while it makes a graph */

@@ -84,6 +84,7 @@ static gpusolve_error cuda_create(const struct backend_settings *settings, void 
     state->info = info;
     state->bounce_threads = settings->threads;
     state->memory_limit = settings->memory_limit ? (size_t)settings->memory_limit : SIZE_MAX;
+    state->whole_limit = state->memory_limit;
 
     struct device_visit visit;
     error = device_enter(device, &visit);
@@ -105,9 +106,11 @@ static void cuda_describe(const void *state, gpusolve_info *info)
     *info = ((const struct cuda_state *)state)->info;
 }
 
-static gpusolve_error inspect(int device, struct job *job, const gpusolve_system *systems,
-                              enum placement *placement)
+static gpusolve_error inspect(const struct cuda_state *state, struct job *job,
+                              const gpusolve_system *systems, enum placement *placement)
 {
+    int device = state->info.device;
+    job->lacks_clusters = !card_has_clusters(&state->card);
     for (int64_t i = 0; i < (systems ? job->count : 1); i++) {
         struct job member = systems ? job_member(job, systems, i) : *job;
         gpusolve_error error = placement_of_arrays(device, &member, placement);
@@ -135,7 +138,7 @@ static gpusolve_error dispatch(struct cuda_state *state, struct job job,
                                const gpusolve_system *systems)
 {
     enum placement placement = PLACEMENT_UNKNOWN;
-    gpusolve_error error = inspect(state->info.device, &job, systems, &placement);
+    gpusolve_error error = inspect(state, &job, systems, &placement);
     if (!error && placement == PLACEMENT_HOST)
         error = wait_for_caller(job.stream);
     if (error)
@@ -174,7 +177,7 @@ static gpusolve_error cuda_plan_create(void *opaque, const struct job *given,
     enum placement placement = PLACEMENT_UNKNOWN;
     gpusolve_error error = device_enter(state->info.device, &visit);
     if (!error)
-        error = inspect(state->info.device, &job, systems, &placement);
+        error = inspect(state, &job, systems, &placement);
     job.stream = state->lanes[0].stream;
     if (!error)
         error = plan_create(state, &job, systems, placement == PLACEMENT_HOST, &plan);
@@ -192,7 +195,7 @@ static gpusolve_error cuda_plan_bind(void *opaque, void *plan, const struct job 
     enum placement placement = PLACEMENT_UNKNOWN;
     gpusolve_error error = device_enter(state->info.device, &visit);
     if (!error)
-        error = inspect(state->info.device, &job, systems, &placement);
+        error = inspect(state, &job, systems, &placement);
     if (!error && (placement == PLACEMENT_HOST) != plan_is_on_host(plan))
         error = message_set(GPUSOLVE_ERROR_ARGUMENT, "the plan was made for arrays in %s memory",
                             plan_is_on_host(plan) ? "host" : "device");

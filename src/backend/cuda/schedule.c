@@ -65,6 +65,8 @@ gpusolve_engine schedule_engine(const struct job *job)
 {
     if (job->engine != GPUSOLVE_ENGINE_AUTO)
         return job->engine;
+    if (job->lacks_clusters && schedule_is_large(job))
+        return GPUSOLVE_ENGINE_VENDOR;
     /* With given factors there is no factorisation in which to gain. */
     return job->factored && !schedule_is_fused(job) ? GPUSOLVE_ENGINE_VENDOR
                                                     : GPUSOLVE_ENGINE_NATIVE;

@@ -20,6 +20,7 @@ struct cuda_state {
     gpusolve_info info;
     struct card card;
     size_t memory_limit; /* less what plans hold; SIZE_MAX if there is none */
+    size_t whole_limit;  /* the same with plans, so it never changes */
     struct vendor *vendor;
     bool has_enqueued; /* a device call has been made, and may still be running */
 

@@ -98,7 +98,7 @@ static gpusolve_error plan_large(struct cuda_state *state, const struct job *job
         state->card.largest_cluster ? cudaSuccess : launch_find_largest_cluster(&state->card);
     double matrix = (double)job->n * (double)job->n * (double)gpusolve_type_size(job->type);
     *plan = (struct strided){.route = ROUTE_LARGE, .card = state->card, .round = 1};
-    plan->card.is_short_of_memory = (double)state->memory_limit < 4 * matrix;
+    plan->card.is_short_of_memory = (double)state->whole_limit < 4 * matrix;
     plan->solver_bytes = large_workspace(&plan->card, job);
     return cuda_check(status, "measuring the GPU");
 }

@@ -327,6 +327,19 @@ static void the_largest_sizes_allowed_have_a_class(void **state)
     schedule_free(&t.schedule);
 }
 
+static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
+{
+    (void)state;
+    struct job job = {.type = GPUSOLVE_F64, .n = 20000, .nrhs = 1, .count = 1};
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
+    job.lacks_clusters = true;
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
+    job.n = 200;
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
+    job.factored = true;
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
+}
+
 int main(void)
 {
     const struct CMUnitTest schedule[] = {
@@ -340,6 +353,7 @@ int main(void)
         cmocka_unit_test(a_group_holds_its_members_and_is_not_much_larger),
         cmocka_unit_test(the_same_sizes_give_the_same_schedule),
         cmocka_unit_test(a_thousand_sizes_make_one_round_of_few_groups),
+        cmocka_unit_test(auto_leaves_to_the_vendor_what_it_would_lose),
         cmocka_unit_test(the_largest_sizes_allowed_have_a_class),
     };
     return cmocka_run_group_tests(schedule, NULL, NULL) != 0;

@@ -6,6 +6,9 @@
 
 #include "backend/cuda/kernels/scalar.cuh"
 
+// Stores that signal came with CUDA 12.1.
+#define CLUSTERS_CAN_TRADE (CUDART_VERSION >= 12010)
+
 DEVICE unsigned shared_address(const void *local)
 {
     return unsigned(__cvta_generic_to_shared(local));
@@ -91,7 +94,7 @@ struct Exchange {
     DEVICE const Message *trade(const Cluster &cluster, const Message &own, int round,
                                 unsigned thread, int threads)
     {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && CLUSTERS_CAN_TRADE
         constexpr int WORDS = sizeof(Message) / 16;
         // Each look waits for a while, so this is far beyond any block's delay.
         constexpr unsigned MOST_LOOKS = 1u << 28;

@@ -439,6 +439,7 @@ cudaError_t launch_find_largest_cluster(struct card *card)
     shape.cluster = LARGEST_CLUSTER;
     shape.shared_bytes = card->shared_bytes - DECLARED_SHARED_BYTES;
     card->largest_cluster = 1;
-    return card_has_clusters(card) ? queue_largest_cluster(&shape, &card->largest_cluster)
-                                   : cudaSuccess;
+    return CLUSTERS_CAN_TRADE && card_has_clusters(card)
+               ? queue_largest_cluster(&shape, &card->largest_cluster)
+               : cudaSuccess;
 }
