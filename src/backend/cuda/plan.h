@@ -9,7 +9,7 @@ struct cuda_plan;
 /* `systems` is NULL for a strided job. With host arrays it must stay until the next bind. */
 gpusolve_error plan_create(struct cuda_state *state, const struct job *job,
                            const gpusolve_system *systems, bool is_on_host,
-                           struct cuda_plan **plan);
+                           struct cuda_plan **created);
 void plan_destroy(struct cuda_state *state, struct cuda_plan *plan);
 
 bool plan_is_on_host(const struct cuda_plan *plan);

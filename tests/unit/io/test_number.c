@@ -129,9 +129,11 @@ static void strtod_reads_formatted_numbers_back(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        IO_TEST(hard_cases_round_correctly),          IO_TEST(fortran_exponents_without_a_letter_are_read),
-          IO_TEST(random_decimals_round_correctly),
-        IO_TEST(near_misses_are_no_numbers),          IO_TEST(formatting_is_short),
+        IO_TEST(hard_cases_round_correctly),
+        IO_TEST(fortran_exponents_without_a_letter_are_read),
+        IO_TEST(random_decimals_round_correctly),
+        IO_TEST(near_misses_are_no_numbers),
+        IO_TEST(formatting_is_short),
         IO_TEST(strtod_reads_formatted_numbers_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
