@@ -75,7 +75,9 @@ gpusolve_engine schedule_engine(const struct job *job)
 bool schedule_is_large(const struct job *job)
 {
     int64_t least = job->type == GPUSOLVE_C128 ? LARGE_MIN_N / 2 : LARGE_MIN_N;
-    return job->n > least && (job->count <= LARGE_MOST_SYSTEMS || job->n > LARGE_ALWAYS_N);
+    return job->n > least &&
+           (job->count <= larger(LARGE_MOST_SYSTEMS, job->n / LARGE_ROWS_PER_SYSTEM) ||
+            job->n > LARGE_ALWAYS_N);
 }
 
 bool schedule_goes_alone(const struct job *member)

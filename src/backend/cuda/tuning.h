@@ -30,6 +30,7 @@ enum {
     LARGE_MIN_N = 1024,
     LARGE_MOST_SYSTEMS = 4,
     LARGE_ALWAYS_N = 4096,
+    LARGE_ROWS_PER_SYSTEM = 512, /* one system for each so many rows counts as few, too */
     /* In a mixed batch they do above this size. */
     MIXED_MAX_N = 2048,
     LARGEST_CLUSTER = 16,
@@ -48,8 +49,8 @@ enum {
     /* An update of so many columns is split at this percentage. The second part's swaps get the
      * share of the card that the last number is of its columns. */
     SPLIT_UPDATE_COLUMNS = 12000,
-    SPLIT_UPDATE_PERCENT = 20,
-    SPLIT_UPDATE_WHOLE_CARD_COLUMNS = 5200,
+    SPLIT_UPDATE_PERCENT = 30,
+    SPLIT_UPDATE_WHOLE_CARD_COLUMNS = 3400,
     /* So many rows are factored as one panel, by the whole card. */
     LAST_PANEL_ROWS = 2048,
 
