@@ -15,6 +15,12 @@ struct card {
     bool is_short_of_memory;
 };
 
+/* The shared memory that a block may ask for at launch. */
+RULE int64_t card_shared_room(const struct card *card)
+{
+    return card->shared_bytes - DECLARED_SHARED_BYTES;
+}
+
 /* A share of the card under MPS or MIG may have no room for a cluster. */
 RULE bool card_has_clusters(const struct card *card)
 {
@@ -49,6 +55,13 @@ RULE int64_t geometry_shared_ld(int64_t n, size_t element)
 RULE int geometry_square_ld(int width)
 {
     return width + 4;
+}
+
+/* A tile in shared memory, with its squares. */
+RULE int64_t geometry_tile_bytes(size_t element, int64_t rows, int width)
+{
+    return (geometry_shared_ld(rows, element) + 2 * geometry_square_ld(width) + 1) * width *
+           (int64_t)element;
 }
 
 RULE int64_t geometry_tiles(int64_t columns, int width)

@@ -2,21 +2,10 @@
 
 #include "common/integer.h"
 
-static int64_t tile_bytes(size_t element, int64_t rows, int width)
-{
-    return (geometry_shared_ld(rows, element) + 2 * geometry_square_ld(width) + 1) * width *
-           (int64_t)element;
-}
-
-static int64_t room(const struct card *card)
-{
-    return card->shared_bytes - DECLARED_SHARED_BYTES;
-}
-
 int panels_most_triangle(const struct card *card, size_t element)
 {
     int size = WIDEST_PANEL;
-    while (tile_bytes(element, size, NARROWEST_SHARED_TILE) > room(card))
+    while (geometry_tile_bytes(element, size, NARROWEST_SHARED_TILE) > card_shared_room(card))
         size /= 2;
     return size;
 }
@@ -25,11 +14,13 @@ struct geometry panels_triangle(const struct card *card, size_t element, int siz
 {
     /* Narrow tiles are sooner done, while there is a multiprocessor for each. */
     bool is_crowded = geometry_tiles(columns, NARROWEST_SHARED_TILE) > card->multiprocessors;
-    int width = is_crowded && tile_bytes(element, size, WIDEST_TILE) <= room(card)
-                    ? WIDEST_TILE
-                    : NARROWEST_SHARED_TILE;
-    int64_t bytes = tile_bytes(element, size, width);
-    int threads = is_crowded && 2 * bytes <= room(card) ? TILED_MAX_THREADS / 2 : TILED_MAX_THREADS;
+    int width =
+        is_crowded && geometry_tile_bytes(element, size, WIDEST_TILE) <= card_shared_room(card)
+            ? WIDEST_TILE
+            : NARROWEST_SHARED_TILE;
+    int64_t bytes = geometry_tile_bytes(element, size, width);
+    int threads = is_crowded && 2 * bytes <= card_shared_room(card) ? TILED_MAX_THREADS / 2
+                                                                    : TILED_MAX_THREADS;
     return (struct geometry){METHOD_SHARED_TILES, threads, (int)bytes, width};
 }
 
@@ -38,10 +29,21 @@ static int panel_columns(const struct card *card, size_t element, int64_t rows)
     if (card->is_short_of_memory)
         return (int)smaller(rows, smaller(LEAN_PANEL, panels_most_triangle(card, element)));
     /* A column of the last panel is put in order in shared memory. */
-    if (rows <= LAST_PANEL_ROWS && rows * (int64_t)element <= room(card))
+    if (rows <= LAST_PANEL_ROWS && rows * (int64_t)element <= card_shared_room(card))
         return (int)rows;
     int columns = rows >= WIDE_PANEL_ROWS ? WIDEST_PANEL : NARROW_PANEL;
     return (int)smaller(columns, panels_most_triangle(card, element));
+}
+
+/* Each further cluster takes earlier tiles' updates off the chain from tile to tile, and takes
+ * multiprocessors from the trailing update. */
+static int64_t most_clusters(const struct panel_geometry *panel, int64_t rows)
+{
+    if (panel->columns == rows || panel->cluster == 1)
+        return INT32_MAX;
+    if (rows >= CHAIN_BOUND_ROWS)
+        return 1;
+    return rows < CHAIN_ALONE_ROWS ? 3 : 2;
 }
 
 struct panel_geometry panels_next(const struct card *card, size_t element, int64_t rows)
@@ -55,27 +57,23 @@ struct panel_geometry panels_next(const struct card *card, size_t element, int64
 
     int64_t bytes = 0;
     for (panel.width = WIDEST_TILE; panel.width >= NARROWEST_SHARED_TILE; panel.width /= 2) {
-        bytes = tile_bytes(element, panel.height, panel.width) +
+        bytes = geometry_tile_bytes(element, panel.height, panel.width) +
                 panel.height * (int64_t)sizeof(int32_t);
         panel.is_on_chip = panel.height <= STRIP_ROWS_PER_THREAD * panel.threads &&
-                           bytes + panel_board_bytes(element) <= room(card);
+                           bytes + panel_board_bytes(element) <= card_shared_room(card);
         if (panel.is_on_chip)
             break;
     }
     if (!panel.is_on_chip) {
         bool fits_widest =
-            tile_bytes(element, 0, WIDEST_TILE) + panel_board_bytes(element) <= room(card);
+            geometry_tile_bytes(element, 0, WIDEST_TILE) + panel_board_bytes(element) <=
+            card_shared_room(card);
         panel.width = fits_widest ? WIDEST_TILE : NARROWEST_SHARED_TILE;
-        bytes = tile_bytes(element, 0, panel.width);
+        bytes = geometry_tile_bytes(element, 0, panel.width);
     }
     panel.shared_bytes = (int)bytes + panel_board_bytes(element);
 
-    /* Each further cluster takes earlier tiles' updates off the chain from tile to tile, and takes
-     * multiprocessors from the trailing update. */
-    int64_t clusters = panel.columns == rows     ? INT32_MAX
-                       : rows < CHAIN_BOUND_ROWS ? rows < CHAIN_ALONE_ROWS ? 3 : 2
-                                                 : 1;
-    clusters = panel.cluster == 1 ? INT32_MAX : clusters;
+    int64_t clusters = most_clusters(&panel, rows);
     panel.clusters = (int)smaller(smaller(clusters, geometry_tiles(panel.columns, panel.width)),
                                   larger(card->multiprocessors / panel.cluster, 1));
     return panel;

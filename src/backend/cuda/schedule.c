@@ -4,8 +4,13 @@
 
 #include "common/integer.h"
 
-static int threads_for(int64_t wanted, int most)
+/* Shared memory sets how many blocks fit on a multiprocessor; their threads should fill it. */
+static int threads_for(const struct card *card, int64_t n, int64_t blocks, int64_t bytes, int most)
 {
+    int64_t resident =
+        smaller(card->shared_bytes / bytes, divide_up(blocks, card->multiprocessors));
+    int64_t wanted =
+        larger(divide_up(n, STRIP_ROWS_PER_THREAD), THREADS_PER_MULTIPROCESSOR / resident);
     int threads = 64;
     while (threads < wanted && threads < most)
         threads *= 2;
@@ -21,14 +26,10 @@ static bool fits_on_chip(const struct card *card, const struct job *job, struct 
     int64_t elements =
         geometry_shared_ld(job->n, element) * (job->n + job->nrhs) + geometry_padded(job->n);
     int64_t bytes = elements * (int64_t)element + job->n * (int64_t)sizeof(int32_t);
-    if (bytes > card->shared_bytes - DECLARED_SHARED_BYTES)
+    if (bytes > card_shared_room(card))
         return false;
-    /* Shared memory sets how many blocks fit on a multiprocessor; their threads should fill it. */
-    int64_t blocks =
-        smaller(card->shared_bytes / bytes, divide_up(job->count, card->multiprocessors));
-    int64_t wanted = larger(divide_up(job->n, STRIP_ROWS_PER_THREAD), 384 / blocks);
-    *geometry = (struct geometry){METHOD_ON_CHIP, threads_for(wanted, ON_CHIP_MAX_THREADS),
-                                  (int)bytes, STRIP};
+    int threads = threads_for(card, job->n, job->count, bytes, ON_CHIP_MAX_THREADS);
+    *geometry = (struct geometry){METHOD_ON_CHIP, threads, (int)bytes, STRIP};
     return true;
 }
 
@@ -37,21 +38,16 @@ struct geometry schedule_geometry(const struct card *card, const struct job *job
     struct geometry geometry;
     if (fits_on_chip(card, job, &geometry))
         return geometry;
-    int64_t element = (int64_t)gpusolve_type_size(job->type);
-    int64_t squares = (2 * geometry_square_ld(WIDEST_TILE) + 1) * WIDEST_TILE * element;
+    size_t element = gpusolve_type_size(job->type);
     for (int width = WIDEST_TILE; width >= NARROWEST_SHARED_TILE; width /= 2) {
-        int64_t bytes =
-            (geometry_shared_ld(job->n, (size_t)element) + 2 * geometry_square_ld(width) + 1) *
-            width * element;
-        if (bytes > card->shared_bytes - DECLARED_SHARED_BYTES)
+        int64_t bytes = geometry_tile_bytes(element, job->n, width);
+        if (bytes > card_shared_room(card))
             continue;
         int64_t tiles = job->count * geometry_tiles(job->n + job->nrhs, width);
-        int64_t blocks =
-            smaller(card->shared_bytes / bytes, divide_up(tiles, card->multiprocessors));
-        int64_t wanted = larger(divide_up(job->n, STRIP_ROWS_PER_THREAD), 384 / blocks);
-        return (struct geometry){METHOD_SHARED_TILES, threads_for(wanted, TILED_MAX_THREADS),
-                                 (int)bytes, width};
+        int threads = threads_for(card, job->n, tiles, bytes, TILED_MAX_THREADS);
+        return (struct geometry){METHOD_SHARED_TILES, threads, (int)bytes, width};
     }
+    int64_t squares = (2 * geometry_square_ld(WIDEST_TILE) + 1) * (int64_t)element * WIDEST_TILE;
     return (struct geometry){METHOD_GLOBAL_TILES, TILED_MAX_THREADS, (int)squares, WIDEST_TILE};
 }
 

@@ -20,6 +20,7 @@ enum {
     ON_CHIP_MAX_THREADS = 256,
     ON_CHIP_BLOCKS = 2,
     TILED_MAX_THREADS = 512,
+    THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */
     WIDEST_TILE = 32,
     NARROWEST_SHARED_TILE = 16,
     /* Shared memory that the kernels declare, beside their tiles. */

@@ -437,7 +437,7 @@ cudaError_t launch_find_largest_cluster(struct card *card)
     launch shape = grid_of(LARGEST_CLUSTER, TILED_MAX_THREADS);
     shape.kernel = reinterpret_cast<const void *>(factor_panel<double, true>);
     shape.cluster = LARGEST_CLUSTER;
-    shape.shared_bytes = card->shared_bytes - DECLARED_SHARED_BYTES;
+    shape.shared_bytes = (int)card_shared_room(card);
     card->largest_cluster = 1;
     return CLUSTERS_CAN_TRADE && card_has_clusters(card)
                ? queue_largest_cluster(&shape, &card->largest_cluster)
