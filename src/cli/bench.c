@@ -34,7 +34,7 @@ static const char help[] =
     "In the single suite:\n"
     "  --no-peer        skip the peer\n"
     "  --no-checked     skip the checked call; with --no-peer, one matrix is all it holds\n"
-    "  --no-keep        skip the call that keeps the factors\n"
+    "  --no-keep        skip the calls that keep the factors and solve with them\n"
     "  --host           also time the call from pageable host arrays\n"
     "\n"
     "Examples:\n"

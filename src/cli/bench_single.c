@@ -23,12 +23,31 @@ static gpusolve_error run_call(const struct trial *trial, void *own)
     return gpusolve_solve_batch(trial->bench->context, &call->batch, call->results, &options);
 }
 
+static gpusolve_error run_factored(const struct trial *trial, void *own)
+{
+    const struct call *call = own;
+    gpusolve_options options = trial_options(trial, GPUSOLVE_NO_CHECK);
+    return gpusolve_solve_factored(trial->bench->context, &call->batch, GPUSOLVE_NO_TRANSPOSE,
+                                   call->results, &options);
+}
+
+static gpusolve_error time_factored(struct trial *trial, struct contender contender,
+                                    struct timing *timing, struct bench_row *row)
+{
+    gpusolve_error error = trial_renew(trial);
+    if (!error)
+        error = run_call(trial, contender.own);
+    contender.run = run_factored;
+    contender.keeps_systems = true;
+    return error ? error : trial_time(trial, &contender, timing, row);
+}
+
 static gpusolve_error time_keeping(struct trial *trial, struct bench_row *row)
 {
     const struct bench_settings *settings = trial->bench->settings;
     struct call call = {batch_of(&trial->job), trial->job.results};
     struct contender contender = {.run = run_call, .own = &call, .repeats = settings->repeats};
-    struct timing timing = {.ms = NAN};
+    struct timing timing = {.ms = NAN}, factored = {.ms = NAN};
     void *pivots = NULL;
     gpusolve_error error = cuda_check(cudaMalloc(&pivots, (size_t)trial->job.n * sizeof(int32_t)),
                                       "allocating the pivots");
@@ -36,7 +55,10 @@ static gpusolve_error time_keeping(struct trial *trial, struct bench_row *row)
     call.batch.pivots = pivots;
     if (!error && !settings->skips_keep)
         error = trial_time(trial, &contender, &timing, row);
+    if (!error && !settings->skips_keep)
+        error = time_factored(trial, contender, &factored, row);
     bench_add_figure(row, "keep_ms", timing.ms);
+    bench_add_figure(row, "factored_ms", factored.ms);
     (void)cudaFree(pivots);
     return error;
 }
@@ -96,6 +118,7 @@ static gpusolve_error time_from_host(struct trial *trial, struct bench_row *row)
     struct contender contender = {.run = run_call,
                                   .own = &call,
                                   .repeats = trial->bench->settings->repeats,
+                                  .keeps_systems = true,
                                   .hand_in = upload_answers};
     struct timing timing = {.ms = NAN};
     gpusolve_error error = trial_renew(trial);

@@ -196,7 +196,7 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
     double times[BENCH_MOST_REPEATS], host_times[BENCH_MOST_REPEATS];
     int64_t repeats = contender->repeats;
     for (int64_t i = -smaller(WARM_UPS, 1 + repeats / 4); i < repeats; i++) {
-        gpusolve_error error = contender->hand_in ? GPUSOLVE_SUCCESS : trial_renew(trial);
+        gpusolve_error error = contender->keeps_systems ? GPUSOLVE_SUCCESS : trial_renew(trial);
         double start = clock_seconds();
         if (!error)
             error = contender->run(trial, contender->own);

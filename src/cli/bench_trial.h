@@ -56,7 +56,8 @@ struct contender {
     gpusolve_error (*run)(const struct trial *trial, void *own);
     void *own;
     int64_t repeats;
-    bool is_foreign; /* it reads column-major arrays, and leaves no results */
+    bool is_foreign;    /* it reads column-major arrays, and leaves no results */
+    bool keeps_systems; /* every call is for the present ones */
     /* It runs on a copy of the present systems, and this brings the last answers back. */
     gpusolve_error (*hand_in)(const struct trial *trial, void *own);
 };

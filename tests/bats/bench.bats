@@ -48,7 +48,7 @@ load ../support/command
         and all(0 < x["peer_ms"] == min(x["peer_getrf_ms"], x["peer_xgetrf_ms"]) for x in r)
         and all(0 < x["backward_error"] < 1e-14 for x in r)'
     assert_json rows.json 'all(x[k] > 0 for x in r for k in ("ms", "checked_ms", "keep_ms",
-        "floor_ms", "gemm_tflops", "gemm_share", "host_ms", "link_gb_s"))'
+        "factored_ms", "floor_ms", "gemm_tflops", "gemm_share", "host_ms", "link_gb_s"))'
 }
 
 @test "what the single suite skips is null" {
@@ -56,6 +56,17 @@ load ../support/command
     gpusolve bench single --json --sizes 300 --no-peer --no-checked --no-keep >rows.json
     assert_json rows.json 'r[0]["ms"] > 0 and 0 < r[0]["backward_error"] < 1e-14
         and all(r[0][k] is None for k in ("peer", "peer_ms", "checked_ms", "keep_ms"))'
+}
+
+@test "a matrix that fills 90% of the card is solved" {
+    require_gpu
+    [[ ${GPUSOLVE_TEST_FULL-} ]] || skip "takes half a minute; see tests/run --full"
+    local mib n
+    mib=$(nvidia-smi --id=0 --query-gpu=memory.total --format=csv,noheader,nounits)
+    n=$(py "print(int((0.9 * $mib * 2**20 / 8) ** 0.5) + 1)")
+    gpusolve bench single --json --sizes "$n" --no-peer --no-checked --no-keep --repeats 1 >rows.json
+    cat rows.json
+    assert_json rows.json "r[0]['n'] == $n and 0 < r[0]['backward_error'] < 64 * $n**0.5 * 2**-52"
 }
 
 @test "a system that does not fit is told the memory it needs" {

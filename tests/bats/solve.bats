@@ -246,7 +246,7 @@ save(A=a, B=random(100))'
     assert_files A.npy B.npy C.npy
 }
 
-@test "real matrices get LAPACK's verdict" {
+@test "real matrices get LAPACK's verdict and accuracy" {
     local folder=${GPUSOLVE_TEST_MATRICES:-$GPUSOLVE_TEST_SOURCE/../shared/matrices}
     [[ -f $folder/SOURCES.tsv ]] || skip "no matrices in $folder"
     ln -s "$(realpath "$folder")" matrices
@@ -266,5 +266,12 @@ save(A=a, B=random(100))'
         expected="(r['worst']['rcond'] < 2**-52) == (flagged == [(0, 'ill_conditioned')])"
         assert_report "$expected and 1 / 3 < r['worst']['rcond'] / $rcond < 3"
         py "assert $rcond < 1e-14 or abs(load('X') - 1).max() < 1e-14 / $rcond"
+        # Unchecked, so that no refinement helps.
+        py "save(B=load_coordinates('$file').sum(1))"
+        gpusolve solve "$file" B.npy -o X.npy --no-check
+        py "a, b = load_coordinates('$file'), load('B')
+ours, lapacks = (backward_error(a, b, x) for x in (load('X'), np.linalg.solve(a, b)))
+print(f'backward error {ours:.1e}, and with LAPACK {lapacks:.1e}')
+assert ours <= 4 * max(lapacks, 2**-52)"
     done
 }

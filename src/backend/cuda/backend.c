@@ -125,9 +125,9 @@ static gpusolve_error inspect(const struct cuda_state *state, struct job *job,
 /* Work on the caller's stream may still be filling the host arrays. */
 static gpusolve_error wait_for_caller(cudaStream_t stream)
 {
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    cudaError_t status = cudaStreamIsCapturing(stream, &capture);
-    if (!status && capture != cudaStreamCaptureStatusNone)
+    bool is_captured = false;
+    cudaError_t status = queue_is_captured(stream, &is_captured);
+    if (!status && is_captured)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "a call with host arrays waits for its answer, so it cannot be "
                            "captured; pass device arrays");
@@ -208,17 +208,16 @@ static gpusolve_error cuda_plan_bind(void *opaque, void *plan, const struct job 
 static gpusolve_error run_plan(struct cuda_state *state, struct cuda_plan *plan,
                                const struct job *job, const gpusolve_system *systems)
 {
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    bool is_captured = false;
     gpusolve_error error =
         plan_is_on_host(plan)
             ? wait_for_caller(job->stream)
-            : cuda_check(cudaStreamIsCapturing(job->stream, &capture), "using the stream");
+            : cuda_check(queue_is_captured(job->stream, &is_captured), "using the stream");
     if (error)
         return error;
     state->has_enqueued |= !plan_is_on_host(plan);
     /* A graph cannot be launched into a capture, so its kernels go there one by one. */
-    return capture == cudaStreamCaptureStatusNone ? plan_run(state, plan, job->stream)
-                                                  : dispatch(state, *job, systems);
+    return is_captured ? dispatch(state, *job, systems) : plan_run(state, plan, job->stream);
 }
 
 static gpusolve_error cuda_plan_run(void *opaque, void *plan, const struct job *job,

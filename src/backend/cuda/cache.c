@@ -42,25 +42,17 @@ uint64_t cache_key(const struct job *job, const gpusolve_system *systems)
     return key;
 }
 
-/* An array that is factored in place is in many nodes, the vendors' too, so it is part of the
- * shape. */
-static bool same_in_place(const struct job *one, const struct job *other)
-{
-    const struct operand *first = strided_in_place(one), *second = strided_in_place(other);
-    return first && second ? operand_is_same(first, second) : first == second;
-}
-
 static bool serves(const struct graph *graph, const struct job *job, const gpusolve_system *systems)
 {
     if (!graph->executable || !job_same_shape(&graph->job, graph->systems, job, systems))
         return false;
     if (!systems)
-        return same_in_place(&graph->job, job);
+        return strided_same_in_place(&graph->job, job);
     const struct schedule *schedule = &graph->course.schedule;
     for (int64_t i = schedule->native_count; i < job->count; i++) {
         struct job held = job_member(&graph->job, graph->systems, schedule->members[i].index);
         struct job given = job_member(job, systems, schedule->members[i].index);
-        if (!same_in_place(&held, &given))
+        if (!strided_same_in_place(&held, &given))
             return false;
     }
     return true;

@@ -56,13 +56,13 @@ static gpusolve_error run_course(struct cuda_state *state, struct course *course
 gpusolve_error engine_run(struct cuda_state *state, const struct job *job,
                           const gpusolve_system *systems)
 {
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    bool is_captured = false;
     gpusolve_error error =
-        cuda_check(cudaStreamIsCapturing(job->stream, &capture), "using the stream");
+        cuda_check(queue_is_captured(job->stream, &is_captured), "using the stream");
     if (error)
         return error;
     /* In the caller's capture, our kernels become nodes of the caller's graph. */
-    bool uses_cache = job->graphs != GRAPHS_OFF && capture == cudaStreamCaptureStatusNone;
+    bool uses_cache = job->graphs != GRAPHS_OFF && !is_captured;
     uint64_t key = uses_cache ? cache_key(job, systems) : 0;
     struct graph *graph = uses_cache ? cache_find(state, key, job, systems) : NULL;
     if (graph)

@@ -31,6 +31,7 @@ enum method {
     METHOD_ON_CHIP,      /* a block holds A and B in shared memory */
     METHOD_SHARED_TILES, /* a block holds a few whole columns there */
     METHOD_GLOBAL_TILES, /* columns too tall for that stay in the workspace */
+    METHOD_REGISTERS,    /* beside a large system's panel: a warp holds each square of the tile */
 };
 
 struct geometry {

@@ -4,13 +4,12 @@
 
 #include "backend/cuda/device.h"
 #include "backend/cuda/gemm.h"
-#include "backend/cuda/kernels/launch_large.h"
 #include "backend/cuda/memory.h"
 #include "common/integer.h"
 
 #define STARTING "starting the solver's kernels"
 
-enum { PRODUCT_BRANCHES = 3 };
+enum { PRODUCT_BRANCHES = 2 };
 
 struct scratch {
     char *gemm; /* one for each branch */
@@ -18,13 +17,14 @@ struct scratch {
     unsigned *counters, *substitution_counters;
     /* Two sets, since a panel's are still being read while the next one is factored. */
     int32_t *sources[2], *positions[2];
+    void *squares[2];
     size_t counter_bytes, bytes;
 };
 
 static struct scratch lay_out(const struct card *card, const struct job *job, void *base)
 {
     size_t element = gpusolve_type_size(job->type);
-    int64_t steps = 0, copy = 0, positions = 0, columns = 0;
+    int64_t steps = 0, copy = 0, positions = 0, columns = 0, square = 0;
     for (int64_t rows = job->factored ? 0 : job->n; rows > 0; steps++) {
         struct panel_geometry panel = panels_next(card, element, rows);
         copy = larger(copy, geometry_padded(rows) * panel.columns);
@@ -32,6 +32,7 @@ static struct scratch lay_out(const struct card *card, const struct job *job, vo
             larger(positions, geometry_padded(rows) * geometry_tiles(panel.columns, panel.width));
         columns = larger(columns, panel.columns);
         rows -= panel.columns;
+        square = rows > 0 ? larger(square, (int64_t)panel.columns * panel.columns) : square;
     }
     struct layout layout = {base, 0};
     struct scratch scratch = {.counter_bytes = (size_t)steps * PANEL_COUNTERS * sizeof(unsigned)};
@@ -42,6 +43,7 @@ static struct scratch lay_out(const struct card *card, const struct job *job, vo
     scratch.counters = layout_take(&layout, scratch.counter_bytes);
     scratch.substitution_counters = layout_take(&layout, (FEW_RHS + 1) * sizeof(unsigned));
     for (int i = 0; i < 2; i++) {
+        scratch.squares[i] = layout_take(&layout, (size_t)square * element);
         scratch.sources[i] = layout_take(&layout, (size_t)columns * sizeof(int32_t));
         scratch.positions[i] = layout_take(&layout, (size_t)positions * sizeof(int32_t));
     }
@@ -60,13 +62,18 @@ struct run {
     const struct large *large;
     struct scratch scratch;
     size_t element;
-    int most_swap_blocks;
 };
 
-static struct operand at(const struct run *run, struct operand matrix, int64_t i, int64_t j)
+static struct matrix at(const struct run *run, struct matrix matrix, int64_t i, int64_t j)
 {
-    matrix.data = (char *)matrix.data + (size_t)(i + j * matrix.ld) * run->element;
+    int64_t offset = matrix.is_row_major ? i * matrix.ld + j : i + j * matrix.ld;
+    matrix.data = (char *)matrix.data + (size_t)offset * run->element;
     return matrix;
+}
+
+static struct operand operand_of(struct matrix matrix)
+{
+    return (struct operand){matrix.data, matrix.ld, 0};
 }
 
 static struct panel panel_at(const struct run *run, int64_t corner, int64_t step)
@@ -80,6 +87,7 @@ static struct panel panel_at(const struct run *run, int64_t corner, int64_t step
         .matrix = at(run, run->large->lu, corner, corner),
         .copy = run->scratch.copy,
         .triangles = run->scratch.triangles,
+        .square = run->scratch.squares[step % 2],
         .pivots = run->large->pivots + corner,
         .sources = run->scratch.sources[step % 2],
         .positions = run->scratch.positions[step % 2],
@@ -89,13 +97,12 @@ static struct panel panel_at(const struct run *run, int64_t corner, int64_t step
 
 /* Rows `top` to `top + size` of `columns` columns of `matrix`, with the triangle of the factors. */
 static struct block_row block_row_of(const struct run *run, int64_t top, int64_t size,
-                                     struct operand matrix, int64_t columns)
+                                     struct matrix matrix, int64_t columns)
 {
     return (struct block_row){
         .geometry = panels_triangle(&run->large->card, run->element, (int)size, columns),
         .architecture = run->large->card.architecture,
         .size = (int)size,
-        .most_blocks = run->most_swap_blocks,
         .columns = columns,
         .matrix = at(run, matrix, top, 0),
         .triangle = at(run, run->large->lu, top, top),
@@ -104,36 +111,47 @@ static struct block_row block_row_of(const struct run *run, int64_t top, int64_t
 }
 
 static gpusolve_error follow_panel(const struct run *run, const struct panel *panel,
-                                   struct operand matrix, int64_t columns, bool solves)
+                                   struct matrix matrix, int64_t columns, bool solves)
 {
     struct block_row row =
         block_row_of(run, panel->corner, panel->geometry.columns, matrix, columns);
     row.sources = panel->sources;
     row.targets = panel_positions(panel);
-    row.triangle.data = solves ? row.triangle.data : NULL;
+    if (row.triangle.is_row_major)
+        row.triangle = (struct matrix){panel->square, row.size, false};
+    if (!solves)
+        row.triangle.data = NULL;
+    else if (run->job.type == GPUSOLVE_F64)
+        panels_triangle_in_registers(&run->large->card, row.size, &row.geometry);
     return columns > 0 ? cuda_check(launch_block_row(&run->job, &row), STARTING) : GPUSOLVE_SUCCESS;
 }
 
 /* Takes rows `top` to `top + size` of `matrix`, times the factors, from its `rows` rows at `first`.
  */
 static gpusolve_error update(const struct run *run, int64_t top, int64_t size, int64_t first,
-                             int64_t rows, struct operand matrix, int64_t columns)
+                             int64_t rows, struct matrix matrix, int64_t columns)
 {
     bool transposed = run->job.transpose != GPUSOLVE_NO_TRANSPOSE;
+    struct matrix factors =
+        at(run, run->large->lu, transposed ? top : first, transposed ? first : top);
     struct gemm gemm = {rows,
                         columns,
                         size,
-                        run->job.transpose,
-                        at(run, run->large->lu, transposed ? top : first, transposed ? first : top),
-                        at(run, matrix, top, 0),
-                        at(run, matrix, first, 0),
+                        factors.is_row_major ? GPUSOLVE_TRANSPOSE : run->job.transpose,
+                        operand_of(factors),
+                        operand_of(at(run, matrix, top, 0)),
+                        operand_of(at(run, matrix, first, 0)),
                         run->scratch.gemm};
+    /* Read by columns, row-major arrays hold the transposed product. */
+    if (matrix.is_row_major)
+        gemm = (struct gemm){columns, rows,   size,   GPUSOLVE_NO_TRANSPOSE,
+                             gemm.b,  gemm.a, gemm.c, gemm.workspace};
     return rows > 0 && columns > 0 ? gemm_subtract(run->state->vendor, &run->job, &gemm)
                                    : GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error update_below(const struct run *run, const struct panel *panel,
-                                   struct operand matrix, int64_t columns)
+                                   struct matrix matrix, int64_t columns)
 {
     int64_t size = panel->geometry.columns;
     return update(run, panel->corner, size, panel->corner + size, panel->rows - size, matrix,
@@ -146,7 +164,7 @@ static int64_t columns_to_the_left(const struct run *run, const struct panel *pa
 }
 
 static gpusolve_error solve_and_update(const struct run *run, const struct panel *panel,
-                                       struct operand matrix, int64_t columns)
+                                       struct matrix matrix, int64_t columns)
 {
     gpusolve_error error = follow_panel(run, panel, matrix, columns, true);
     return error ? error : update_below(run, panel, matrix, columns);
@@ -175,20 +193,12 @@ static gpusolve_error run_branches(struct branches *branches, struct run run,
         error = solve_and_update(&run, panel, large->y, run.job.nrhs);
     if (!error)
         error = follow_panel(&run, panel, large->lu, columns_to_the_left(&run, panel), false);
-
-    struct update_parts parts = panels_split_update(&large->card, run.job.n - rest);
-    const int64_t starts[] = {rest + parts.first_columns, rest}, ends[] = {run.job.n, starts[0]};
-    for (int i = 0; !error && i < 2; i++) {
-        if (starts[i] == ends[i])
-            continue;
-        run.scratch.gemm += GEMM_WORKSPACE_BYTES;
-        run.most_swap_blocks = i == 0 ? parts.second_blocks : 0;
-        error = branch_off(branches, &run);
-        if (!error)
-            error = solve_and_update(&run, panel, at(&run, large->lu, 0, starts[i]),
-                                     ends[i] - starts[i]);
-    }
-    return error;
+    if (error || rest == run.job.n)
+        return error;
+    run.scratch.gemm += GEMM_WORKSPACE_BYTES;
+    error = branch_off(branches, &run);
+    return error ? error
+                 : solve_and_update(&run, panel, at(&run, large->lu, 0, rest), run.job.n - rest);
 }
 
 static gpusolve_error take_step(const struct run *run, const struct panel *panel,
@@ -241,8 +251,8 @@ static gpusolve_error solve_triangle(const struct run *run, int64_t first, bool 
 static gpusolve_error take_last_step(const struct run *run, const struct panel *panel)
 {
     const struct job *job = &run->job;
-    struct operand left = at(run, run->large->lu, panel->corner, 0),
-                   y = at(run, run->large->y, panel->corner, 0);
+    struct matrix left = at(run, run->large->lu, panel->corner, 0),
+                  y = at(run, run->large->y, panel->corner, 0);
     cudaError_t status = launch_reorder(job, panel, left, left, columns_to_the_left(run, panel));
     if (!status)
         status = launch_reorder(job, panel, y, y, job->nrhs);
@@ -251,16 +261,12 @@ static gpusolve_error take_last_step(const struct run *run, const struct panel *
 
 static struct run begin(struct cuda_state *state, const struct job *job, const struct large *large)
 {
-    return (struct run){state,
-                        *job,
-                        large,
-                        lay_out(&large->card, job, large->workspace),
-                        gpusolve_type_size(job->type),
-                        0};
+    return (struct run){state, *job, large, lay_out(&large->card, job, large->workspace),
+                        gpusolve_type_size(job->type)};
 }
 
-gpusolve_error large_factor(struct cuda_state *state, const struct job *job,
-                            const struct large *large)
+static gpusolve_error factor(struct cuda_state *state, const struct job *job,
+                             const struct large *large)
 {
     struct run run = begin(state, job, large);
     struct panel panel = panel_at(&run, 0, 0);
@@ -273,6 +279,21 @@ gpusolve_error large_factor(struct cuda_state *state, const struct job *job,
         panel = next;
     }
     return error ? error : take_last_step(&run, &panel);
+}
+
+static gpusolve_error change_layout(const struct job *job, struct matrix *matrix)
+{
+    matrix->is_row_major = !matrix->is_row_major;
+    return cuda_check(launch_transpose(job, *matrix), STARTING);
+}
+
+gpusolve_error large_factor(struct cuda_state *state, const struct job *job, struct large *large)
+{
+    bool turns = !large->lu.is_row_major && panels_want_rows(job);
+    gpusolve_error error = turns ? change_layout(job, &large->lu) : GPUSOLVE_SUCCESS;
+    if (!error)
+        error = factor(state, job, large);
+    return !error && turns && job->lu.data ? change_layout(job, &large->lu) : error;
 }
 
 gpusolve_error large_substitute(struct cuda_state *state, const struct job *job,

@@ -112,12 +112,12 @@ size_t memory_budget(const struct cuda_state *state)
 gpusolve_error workspace_borrow(struct cuda_state *state, cudaStream_t stream, size_t size,
                                 struct workspace *workspace)
 {
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    bool is_captured = false;
     *workspace = (struct workspace){0};
     if (size == 0)
         return GPUSOLVE_SUCCESS;
-    gpusolve_error error = cuda_check(cudaStreamIsCapturing(stream, &capture), "using the stream");
-    *workspace = (struct workspace){NULL, stream, capture != cudaStreamCaptureStatusNone};
+    gpusolve_error error = cuda_check(queue_is_captured(stream, &is_captured), "using the stream");
+    *workspace = (struct workspace){NULL, stream, is_captured};
     if (error)
         return error;
     if (workspace->captured)

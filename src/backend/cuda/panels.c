@@ -24,6 +24,20 @@ struct geometry panels_triangle(const struct card *card, size_t element, int siz
     return (struct geometry){METHOD_SHARED_TILES, threads, (int)bytes, width};
 }
 
+void panels_triangle_in_registers(const struct card *card, int size, struct geometry *geometry)
+{
+    /* A square of L for each warp but the first, two of its diagonal, and two of the answer. */
+    int bytes = (size / WIDEST_TILE + 3) * geometry_square_ld(WIDEST_TILE) * WIDEST_TILE *
+                (int)sizeof(double);
+    if (card->architecture >= 80 && size % WIDEST_TILE == 0 && bytes <= card_shared_room(card))
+        *geometry = (struct geometry){METHOD_REGISTERS, size, bytes, WIDEST_TILE};
+}
+
+bool panels_want_rows(const struct job *job)
+{
+    return !job->factored && job->n >= ROW_MAJOR_MIN_N && job->nrhs <= FEW_RHS;
+}
+
 static int panel_columns(const struct card *card, size_t element, int64_t rows)
 {
     if (card->is_short_of_memory)
@@ -77,13 +91,4 @@ struct panel_geometry panels_next(const struct card *card, size_t element, int64
     panel.clusters = (int)smaller(smaller(clusters, geometry_tiles(panel.columns, panel.width)),
                                   larger(card->multiprocessors / panel.cluster, 1));
     return panel;
-}
-
-struct update_parts panels_split_update(const struct card *card, int64_t columns)
-{
-    if (columns < SPLIT_UPDATE_COLUMNS)
-        return (struct update_parts){columns, 0};
-    int64_t first = columns * SPLIT_UPDATE_PERCENT / 100 / WIDEST_PANEL * WIDEST_PANEL;
-    int64_t blocks = (int64_t)card->multiprocessors * SPLIT_UPDATE_WHOLE_CARD_COLUMNS / columns;
-    return (struct update_parts){first, (int)larger(blocks, 1)};
 }

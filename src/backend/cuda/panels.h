@@ -26,20 +26,18 @@ struct panel_geometry {
 /* The panel at the corner of the `rows` x `rows` matrix that is left. */
 struct panel_geometry panels_next(const struct card *card, size_t element, int64_t rows);
 
-/* Scattered swaps wait for memory, and a few blocks are enough to keep it busy. So the columns of a
- * large update go in two parts, and the second's swaps run beside the first's product. */
-struct update_parts {
-    int64_t first_columns;
-    int second_blocks;
-};
-
-struct update_parts panels_split_update(const struct card *card, int64_t columns);
+/* Rows of a row-major matrix are swapped several times as fast. Whether that pays for transposing.
+ */
+bool panels_want_rows(const struct job *job);
 
 /* The most rows of a triangle that one block solves with. */
 int panels_most_triangle(const struct card *card, size_t element);
 
 /* The tile for such a triangle, with the shared memory that it takes. */
 struct geometry panels_triangle(const struct card *card, size_t element, int size, int64_t columns);
+
+/* Changes it to the faster method for a panel's own triangle in FP64, where the card allows. */
+void panels_triangle_in_registers(const struct card *card, int size, struct geometry *geometry);
 
 #ifdef __cplusplus
 }

@@ -23,6 +23,7 @@ struct cuda_plan {
     struct device_buffer workspace, arrays;
     bool is_on_host;
     bool is_broken; /* its copies' nodes could be neither updated nor made again */
+    bool is_tied;   /* there is no room for a copy of A, so it works in the caller's array */
     struct host_batch host;
     struct copy copies[2 * PARTS];
     int copy_count;
@@ -81,15 +82,38 @@ static gpusolve_error build(struct cuda_state *state, struct cuda_plan *plan, st
 {
     struct course course;
     const struct graph_ends copies = {add_copies, plan};
-    job.is_planned = true;
+    job.is_planned = !plan->is_tied;
     gpusolve_error error = course_plan(state, &job, systems, &course);
     plan->graph = (struct graph){0};
     if (!error && !plan->workspace.memory)
         error = memory_set_aside(state, &plan->workspace, course.bytes);
+    if (!error && course.bytes > plan->workspace.size)
+        error =
+            message_set(GPUSOLVE_ERROR_MEMORY,
+                        "with these arrays the plan needs a copy of A, and has no room for one");
     if (!error)
         error = graph_build(state, &plan->graph, &course, &job, systems, plan->workspace.memory,
                             &copies);
     course_free(&course);
+    return error;
+}
+
+static gpusolve_error build_first(struct cuda_state *state, struct cuda_plan *plan, struct job job,
+                                  const gpusolve_system *systems)
+{
+    gpusolve_error error = build(state, plan, job, systems);
+    plan->is_tied = error == GPUSOLVE_ERROR_MEMORY && !plan->workspace.memory && !systems &&
+                    strided_in_place(&job);
+    return plan->is_tied ? build(state, plan, job, systems) : error;
+}
+
+/* A failure leaves the old graph. */
+static gpusolve_error build_again(struct cuda_state *state, struct cuda_plan *plan, struct job job)
+{
+    struct graph old = plan->graph;
+    gpusolve_error error = build(state, plan, job, old.systems);
+    graph_destroy(error ? &plan->graph : &old);
+    plan->graph = error ? old : plan->graph;
     return error;
 }
 
@@ -114,7 +138,7 @@ static gpusolve_error build_for_host(struct cuda_state *state, struct cuda_plan 
         struct mirror mirror = lay_out(plan, on_device, &layout);
         error = cuda_check(list_copies(plan, &mirror), "pinning memory for a plan");
         if (!error)
-            error = build(state, plan, mirror.job, on_device);
+            error = build_first(state, plan, mirror.job, on_device);
     }
     free(on_device);
     return error;
@@ -130,7 +154,7 @@ gpusolve_error plan_create(struct cuda_state *state, const struct job *job,
     plan->is_on_host = is_on_host;
     plan->host = (struct host_batch){.job = *job, .systems = systems};
     gpusolve_error error =
-        is_on_host ? build_for_host(state, plan) : build(state, plan, *job, systems);
+        is_on_host ? build_for_host(state, plan) : build_first(state, plan, *job, systems);
     if (error)
         plan_destroy(state, plan);
     else
@@ -163,14 +187,23 @@ static cudaError_t update_copy(const struct cuda_plan *plan, const struct copy *
         copy->is_input ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost);
 }
 
+static gpusolve_error bind_on_device(struct cuda_state *state, struct cuda_plan *plan,
+                                     struct job job, const gpusolve_system *systems)
+{
+    job.is_planned = !plan->is_tied;
+    if (strided_same_in_place(&plan->graph.job, &job))
+        return graph_bind(state, &plan->graph, &job, systems);
+    /* Runs of the old graph would not take turns at the workspace with those of the new. */
+    gpusolve_error error = cuda_check(cudaDeviceSynchronize(), "waiting for the plan's runs");
+    job.stream = state->lanes[0].stream;
+    return error ? error : build_again(state, plan, job);
+}
+
 gpusolve_error plan_bind(struct cuda_state *state, struct cuda_plan *plan, const struct job *job,
                          const gpusolve_system *systems)
 {
-    if (!plan->is_on_host) {
-        struct job planned = *job;
-        planned.is_planned = true;
-        return graph_bind(state, &plan->graph, &planned, systems);
-    }
+    if (!plan->is_on_host)
+        return bind_on_device(state, plan, *job, systems);
     plan->host = (struct host_batch){.job = *job, .systems = systems};
     cudaError_t status = cudaSuccess;
     bool is_updated = false, is_refused = plan->is_broken;
@@ -186,10 +219,7 @@ gpusolve_error plan_bind(struct cuda_state *state, struct cuda_plan *plan, const
     /* CUDA will not move a copy between some kinds of pinned memory. */
     if (is_refused) {
         (void)cudaGetLastError();
-        struct graph old = plan->graph;
-        gpusolve_error error = build(state, plan, old.job, old.systems);
-        graph_destroy(error ? &plan->graph : &old);
-        plan->graph = error ? old : plan->graph;
+        gpusolve_error error = build_again(state, plan, plan->graph.job);
         plan->is_broken = error != GPUSOLVE_SUCCESS;
         if (error)
             return error;

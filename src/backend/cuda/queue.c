@@ -49,6 +49,14 @@ static cudaError_t append_frontier(cudaStream_t stream, cudaGraphNode_t **nodes,
     return cudaSuccess;
 }
 
+cudaError_t queue_is_captured(cudaStream_t stream, bool *is_captured)
+{
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    cudaError_t status = cudaStreamIsCapturing(stream, &capture);
+    *is_captured = capture != cudaStreamCaptureStatusNone;
+    return status;
+}
+
 cudaError_t queue_last_node(cudaStream_t stream, cudaGraphNode_t *node)
 {
     struct frontier frontier;
@@ -224,10 +232,8 @@ static cudaError_t need_event(cudaEvent_t *event)
 
 cudaError_t branches_fork(struct branches *branches, struct side_streams *side, cudaStream_t stream)
 {
-    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    cudaError_t status = cudaStreamIsCapturing(stream, &capture);
-    *branches = (struct branches){
-        .stream = stream, .side = side, .is_captured = capture != cudaStreamCaptureStatusNone};
+    *branches = (struct branches){.stream = stream, .side = side};
+    cudaError_t status = queue_is_captured(stream, &branches->is_captured);
     if (!status && branches->is_captured) {
         status = append_frontier(stream, &branches->nodes, &branches->node_count);
         branches->root_count = branches->node_count;

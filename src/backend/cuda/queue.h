@@ -38,6 +38,8 @@ cudaError_t queue_largest_cluster(const struct launch *launch, int *largest);
 /* Then only kernels that bind matter, and nothing else may be enqueued. */
 bool queue_is_updating(const struct job *job);
 
+cudaError_t queue_is_captured(cudaStream_t stream, bool *is_captured);
+
 /* The node that the last call added to a stream's capture. */
 cudaError_t queue_last_node(cudaStream_t stream, cudaGraphNode_t *node);
 

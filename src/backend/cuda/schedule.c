@@ -63,14 +63,17 @@ gpusolve_engine schedule_engine(const struct job *job)
         return job->engine;
     if (job->lacks_clusters && schedule_is_large(job))
         return GPUSOLVE_ENGINE_VENDOR;
-    /* With given factors there is no factorisation in which to gain. */
-    return job->factored && !schedule_is_fused(job) ? GPUSOLVE_ENGINE_VENDOR
-                                                    : GPUSOLVE_ENGINE_NATIVE;
+    /* With given factors, the blocked kernels have no factorisation in which to gain. */
+    return job->factored && !schedule_is_fused(job) && !schedule_is_large(job)
+               ? GPUSOLVE_ENGINE_VENDOR
+               : GPUSOLVE_ENGINE_NATIVE;
 }
 
 bool schedule_is_large(const struct job *job)
 {
-    int64_t least = job->type == GPUSOLVE_C128 ? LARGE_MIN_N / 2 : LARGE_MIN_N;
+    int64_t least = job->factored                ? LARGE_FACTORED_MIN_N
+                    : job->type == GPUSOLVE_C128 ? LARGE_MIN_N / 2
+                                                 : LARGE_MIN_N;
     return job->n > least &&
            (job->count <= larger(LARGE_MOST_SYSTEMS, job->n / LARGE_ROWS_PER_SYSTEM) ||
             job->n > LARGE_ALWAYS_N);

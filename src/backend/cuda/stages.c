@@ -96,7 +96,8 @@ gpusolve_error stages_run_large(struct cuda_state *state, const struct work *wor
         return error;
     struct large large = {
         .y.ld = job->n, .pivots = work->batched_pivots, .workspace = workspace, .card = work->card};
-    large.lu = lone_factors(work, &large.y.data);
+    struct operand lu = lone_factors(work, &large.y.data);
+    large.lu = (struct matrix){lu.data, lu.ld, work->factors_are_row_major};
     bool transposed = job->transpose != GPUSOLVE_NO_TRANSPOSE;
     if (!job->factored) {
         trace_begin("gpusolve factor");

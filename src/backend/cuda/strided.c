@@ -14,9 +14,18 @@ const struct operand *strided_in_place(const struct job *job)
 {
     const struct operand *target = job->overwrite && !job->lu.data ? &job->a : &job->lu;
     bool still_read = target->data == job->a.data && job->check && job->nrhs > 0;
-    bool is_usable = target->data && !job->row_major && !still_read && target->ld <= INT32_MAX;
-    bool works_in_place = schedule_engine(job) == GPUSOLVE_ENGINE_VENDOR || schedule_is_large(job);
-    return is_usable && works_in_place && !job->is_planned ? target : NULL;
+    bool is_usable = target->data && !still_read && target->ld <= INT32_MAX && !job->is_planned;
+    /* Only the method for large systems factors a row-major matrix. */
+    bool works_in_place = schedule_engine(job) == GPUSOLVE_ENGINE_VENDOR
+                              ? !job->row_major
+                              : schedule_is_large(job) && !(job->row_major && job->factored);
+    return is_usable && works_in_place ? target : NULL;
+}
+
+bool strided_same_in_place(const struct job *one, const struct job *other)
+{
+    const struct operand *first = strided_in_place(one), *second = strided_in_place(other);
+    return first && second ? operand_is_same(first, second) : first == second;
 }
 
 struct round {
@@ -37,6 +46,8 @@ static struct round lay_out(const struct job *job, const struct strided *plan, i
                                    .geometry = plan->geometry,
                                    .in_place = in_place ? *in_place : (struct operand){0}}};
     struct work *work = &round.work;
+    work->factors_are_row_major =
+        work->is_large && (in_place ? job->row_major : panels_want_rows(job));
     bool holds_lu = !in_place && !(work->is_native && job->factored);
     struct parts parts =
         parts_of(job, gpusolve_type_size(job->type), job->n, job->nrhs, work->is_native, holds_lu);

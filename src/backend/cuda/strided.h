@@ -33,4 +33,7 @@ gpusolve_error strided_enqueue(struct cuda_state *state, const struct job *job,
  * NULL. */
 const struct operand *strided_in_place(const struct job *job);
 
+/* That array is in many nodes, the vendors' too, so a graph serves only calls that share it. */
+bool strided_same_in_place(const struct job *one, const struct job *other);
+
 #endif

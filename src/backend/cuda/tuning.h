@@ -29,6 +29,7 @@ enum {
     /* Systems above this size go one at a time, panel by panel, if they are this few or this large.
      */
     LARGE_MIN_N = 1024,
+    LARGE_FACTORED_MIN_N = 256,
     LARGE_MOST_SYSTEMS = 4,
     LARGE_ALWAYS_N = 4096,
     LARGE_ROWS_PER_SYSTEM = 512, /* one system for each so many rows counts as few, too */
@@ -44,16 +45,19 @@ enum {
     NARROW_PANEL = 256,
     LEAN_PANEL = 128, /* under a tight memory limit */
     WIDE_PANEL_ROWS = 7000,
+    ROW_MAJOR_MIN_N = 3500, /* from here on, cheap swaps pay for a transposition */
     /* Below these many rows that chain is worth a second cluster, and a third. */
     CHAIN_BOUND_ROWS = 14000,
     CHAIN_ALONE_ROWS = 5000,
-    /* An update of so many columns is split at this percentage. The second part's swaps get the
-     * share of the card that the last number is of its columns. */
-    SPLIT_UPDATE_COLUMNS = 12000,
-    SPLIT_UPDATE_PERCENT = 30,
-    SPLIT_UPDATE_WHOLE_CARD_COLUMNS = 3400,
     /* So many rows are factored as one panel, by the whole card. */
     LAST_PANEL_ROWS = 2048,
+
+    /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
+     * a run of them, as long as that leaves enough waves to even out the last. */
+    GEMM_LARGE_TILE_WAVES = 4,
+    GEMM_LONGEST_RUN = 8,
+    GEMM_LEAST_WAVES = 24,
+    GEMM_BAND_TILES = 16,
 
     /* cuBLAS's batched calls beat a cuSOLVER loop from one system for each so many rows. */
     BATCHED_ROWS_PER_SYSTEM = 80,

@@ -1,12 +1,12 @@
 /* Systems that go one at a time, panel by panel. */
-#include "problem.h"
+#include "workload.h"
 
 #include <string.h>
 
 #include <lapacke.h>
 
-/* Of one panel, and of several. */
-enum { ONE_PANEL_N = 1031, SEVERAL_PANELS_N = 3700 };
+/* Of one panel, of several, and of several in a matrix that is transposed for them. */
+enum { ONE_PANEL_N = 1031, SEVERAL_PANELS_N = 2900, BY_ROWS_N = 3700 };
 
 static void only_native(bool has_small_form)
 {
@@ -43,6 +43,7 @@ static void several_panels_are_solved_in_every_type(void **state)
             (struct problem){.type = type,
                              .n = SEVERAL_PANELS_N + type,
                              .gap = type == GPUSOLVE_C64,
+                             .layout = target.on_device == (type == GPUSOLVE_C64),
                              .flags = overwrites ? GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A : 0});
     }
 }
@@ -118,9 +119,8 @@ static void pivots_and_accuracy_are_lapacks(void **state)
     only_native(false);
     random_seed(4);
     for (enum kind kind = RANDOM; kind < KINDS; kind++)
-        expect_lapacks_accuracy(full_run || (kind == RANDOM && target.on_device) ? SEVERAL_PANELS_N
-                                                                                 : ONE_PANEL_N,
-                                kind);
+        expect_lapacks_accuracy(
+            full_run || (kind == RANDOM && target.on_device) ? BY_ROWS_N : ONE_PANEL_N, kind);
 }
 
 static void a_bad_large_system_is_named(void **state)
@@ -173,6 +173,122 @@ static void a_large_solve_gives_the_same_bits_each_time(void **state)
     problem_free(&p);
 }
 
+/* Transposed there and back, only there, and as it is copied. */
+static void very_large_systems_are_factored_by_rows(void **state)
+{
+    (void)state;
+    only_native(false);
+    if (!target.on_device)
+        skip();
+    random_seed(10);
+    for (int form = 0; form < 3; form++) {
+        struct problem p = problem_make(
+            (struct problem){.type = form == 0   ? GPUSOLVE_F64
+                                     : form == 1 ? GPUSOLVE_F32
+                                                 : GPUSOLVE_C64,
+                             .n = BY_ROWS_N + 33 * form,
+                             .gap = form % 2,
+                             .flags = form == 1 ? GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A : 0,
+                             .keeps_factors = form == 0});
+        problem_run(&p, CALL_SOLVE);
+        expect_all_solved(&p);
+        if (p.keeps_factors) {
+            p.flags = GPUSOLVE_NO_CHECK;
+            problem_run(&p, CALL_SOLVE_FACTORED);
+            expect_all_solved(&p);
+        }
+        problem_free(&p);
+    }
+}
+
+/* Room for the panels of ONE_COPY_N, but not for a copy of A. */
+enum { ONE_COPY_N = 1900, ONE_COPY_LIMIT = 12 << 20 };
+
+static void a_large_system_needs_no_second_copy(void **state)
+{
+    (void)state;
+    only_native(false);
+    if (!target.on_device)
+        skip();
+    random_seed(7);
+    gpusolve_context *context = context_with(ONE_COPY_LIMIT);
+    for (int form = 0; form < 3; form++) {
+        bool keeps = form == 2;
+        struct problem p = problem_make(
+            (struct problem){.type = form == 1 ? GPUSOLVE_C64 : GPUSOLVE_F64,
+                             .n = ONE_COPY_N + 31 * form,
+                             .nrhs = 2,
+                             .gap = form,
+                             .layout = form > 0,
+                             .flags = keeps ? 0 : GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A,
+                             .keeps_factors = keeps,
+                             .context = context});
+        problem_run(&p, CALL_SOLVE);
+        expect_all_solved(&p);
+        p.flags = 0;
+        if (keeps) {
+            p.context = target_context();
+            problem_run(&p, CALL_SOLVE_FACTORED);
+            expect_all_solved(&p);
+        } else {
+            assert_refused(problem_try(&p, CALL_SOLVE), GPUSOLVE_ERROR_MEMORY, "the solver needs");
+        }
+        problem_free(&p);
+    }
+    gpusolve_destroy(context);
+}
+
+static void a_plan_without_room_for_a_copy_works_in_place(void **state)
+{
+    (void)state;
+    only_native(false);
+    if (!target.on_device)
+        skip();
+    random_seed(8);
+    struct recipe recipe = {.shape = {.type = GPUSOLVE_F64,
+                                      .n = ONE_COPY_N,
+                                      .keeps_factors = true,
+                                      .context = context_with(ONE_COPY_LIMIT)}};
+    struct workload first = workload_make(recipe);
+    recipe.shape.gap = 3;
+    struct workload second = workload_make(recipe);
+    gpusolve_plan *plan = NULL;
+    assert_succeeds(workload_plan(&first, &plan));
+    assert_succeeds(gpusolve_plan_run(plan, NULL));
+    assert_succeeds(workload_bind(&second, plan));
+    assert_succeeds(gpusolve_plan_run(plan, NULL));
+    workload_fetch(&first);
+    expect_all_solved(first.problems);
+    workload_fetch(&second);
+    expect_all_solved(second.problems);
+
+    second.batch.lu = (void *)second.batch.a;
+    assert_refused(workload_bind(&second, plan), GPUSOLVE_ERROR_MEMORY, "needs a copy of A");
+    gpusolve_plan_destroy(plan);
+    workload_free(&first);
+    workload_free(&second);
+    gpusolve_destroy(recipe.shape.context);
+}
+
+/* Alone it gets a team of several blocks, and in a crowd only one. */
+static void the_condition_estimate_does_not_depend_on_the_team(void **state)
+{
+    (void)state;
+    only_native(false);
+    random_seed(9);
+    FOR_EACH_TYPE (type) {
+        struct problem p = problem_make((struct problem){.type = type, .n = 197, .count = 140});
+        problem_run(&p, CALL_SOLVE);
+        gpusolve_result in_crowd = p.results[0];
+        p.count = 1;
+        problem_run(&p, CALL_SOLVE);
+        expect(&p, 0,
+               in_crowd.rcond > 0 &&
+                   fabs(p.results[0].rcond / in_crowd.rcond - 1) < 1e5 * type_epsilon(type));
+        problem_free(&p);
+    }
+}
+
 int run_panel_tests(void)
 {
     const struct CMUnitTest panels[] = {
@@ -182,6 +298,10 @@ int run_panel_tests(void)
         cmocka_unit_test(pivots_and_accuracy_are_lapacks),
         cmocka_unit_test(a_bad_large_system_is_named),
         cmocka_unit_test(a_large_solve_gives_the_same_bits_each_time),
+        cmocka_unit_test(very_large_systems_are_factored_by_rows),
+        cmocka_unit_test(a_large_system_needs_no_second_copy),
+        cmocka_unit_test(a_plan_without_room_for_a_copy_works_in_place),
+        cmocka_unit_test(the_condition_estimate_does_not_depend_on_the_team),
     };
     return cmocka_run_group_tests(panels, NULL, NULL);
 }

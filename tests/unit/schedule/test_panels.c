@@ -30,7 +30,12 @@ static void check_panel(const struct card *card, size_t element, int64_t rows)
         return;
     }
     assert_int_equal(panel.columns % panel.width, 0);
-    assert_in_range(panels_triangle(card, element, panel.columns, rows).shared_bytes, 1, room);
+    struct geometry own = panels_triangle(card, element, panel.columns, rows);
+    if (element == sizeof(double))
+        panels_triangle_in_registers(card, panel.columns, &own);
+    assert_in_range(own.shared_bytes, 1, room);
+    assert_true(own.method != METHOD_REGISTERS ||
+                (card->architecture >= 80 && own.threads <= WIDEST_PANEL));
     /* So that the workspace grows as n. */
     assert_in_range(panel.columns, 1, 2048);
 }

@@ -58,6 +58,13 @@ struct Batch {
     }
 };
 
+template <class T>
+DEVICE T *dynamic_shared()
+{
+    extern __shared__ __align__(16) unsigned char shared_bytes[];
+    return reinterpret_cast<T *>(shared_bytes);
+}
+
 struct Worse {
     DEVICE double operator()(double a, double b) const
     {

@@ -61,7 +61,8 @@ struct work {
     bool
         is_native; /* the on-chip or the tiled kernel; else prepare copies A and B for the solver */
     bool is_large;
-    struct geometry geometry; /* native only */
+    bool factors_are_row_major; /* large only */
+    struct geometry geometry;   /* native only */
 
     /* The vendors' arrays, where they are used. */
     int32_t *batched_pivots, *zero_pivot;

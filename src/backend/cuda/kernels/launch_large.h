@@ -1,4 +1,4 @@
-/* The kernels of one large system. Matrices are column-major, and work goes on the job's stream. */
+/* The kernels of one large system. Work goes on the job's stream. */
 #ifndef GPUSOLVE_BACKEND_CUDA_KERNELS_LAUNCH_LARGE_H
 #define GPUSOLVE_BACKEND_CUDA_KERNELS_LAUNCH_LARGE_H
 
@@ -10,15 +10,22 @@
 extern "C" {
 #endif
 
+struct matrix {
+    void *data;
+    int64_t ld;
+    bool is_row_major;
+};
+
 enum { PANEL_NEXT_TICKET, PANEL_BLOCKS_DONE, PANEL_COUNTERS };
 
 /* Rows and positions count from the panel's corner; only the pivots are the whole matrix's. */
 struct panel {
     struct panel_geometry geometry;
     int architecture, corner, rows;
-    struct operand matrix; /* from the corner */
-    void *copy;            /* padded rows x columns: the factors, in the rows where they started */
-    void *triangles;       /* each tile's square of pivot rows */
+    struct matrix matrix; /* from the corner */
+    void *copy;           /* padded rows x columns: the factors, in the rows where they started */
+    void *triangles;      /* each tile's square of pivot rows */
+    void *square;         /* gets its first rows in column-major order, if the matrix is not */
     int32_t *pivots;
     int32_t *sources;   /* the row that ends at each of the first positions */
     int32_t *positions; /* padded rows x tiles: where each row stands after each tile */
@@ -36,33 +43,50 @@ RULE const int32_t *panel_positions(const struct panel *panel)
 cudaError_t launch_panel(const struct job *job, const struct panel *panel);
 
 /* Puts the rows of `from` in the last panel's order, in `to`, which may be the same. */
-cudaError_t launch_reorder(const struct job *job, const struct panel *panel, struct operand from,
-                           struct operand to, int64_t columns);
+cudaError_t launch_reorder(const struct job *job, const struct panel *panel, struct matrix from,
+                           struct matrix to, int64_t columns);
 
 /* The first `size` rows of a matrix: swapped in if there are sources, then solved if there is a
  * triangle. That is L's or U's, whichever is `lower` or not once transposed. */
 struct block_row {
     struct geometry geometry;
     int architecture, size;
-    int most_blocks; /* to leave room for a product beside it; 0 for no limit */
     int64_t columns;
-    struct operand matrix, triangle;
+    struct matrix matrix, triangle;
     const int32_t *sources, *targets;
     bool lower;
     gpusolve_transpose transpose;
 };
 
 cudaError_t launch_block_row(const struct job *job, const struct block_row *row);
+/* The same for METHOD_REGISTERS. */
+cudaError_t launch_block_row_in_registers(const struct job *job, const struct block_row *row);
 
 /* Solves with the whole n x n triangle for job->nrhs <= FEW_RHS columns. It needs a zero counter
  * for each, and one more. */
-cudaError_t launch_substitute_large(const struct job *job, struct operand triangle,
-                                    struct operand y, int64_t n, bool lower, unsigned *counters);
+cudaError_t launch_substitute_large(const struct job *job, struct matrix triangle, struct matrix y,
+                                    int64_t n, bool lower, unsigned *counters);
+
+struct gemm;
+cudaError_t launch_gemm(const struct job *job, const struct card *card, const struct gemm *gemm);
+
+/* In place, n x n. */
+cudaError_t launch_transpose(const struct job *job, struct matrix square);
 
 /* The largest cluster of panel blocks that the current device can run. */
 cudaError_t launch_find_largest_cluster(struct card *card);
 
 #ifdef __cplusplus
+}
+#endif
+
+#ifdef __CUDACC__
+#include "backend/cuda/kernels/batch.cuh"
+
+template <class T>
+__host__ DEVICE View<T> make_view(const matrix &source)
+{
+    return make_view<T>({source.data, source.ld, 0}, source.is_row_major);
 }
 #endif
 

@@ -311,9 +311,9 @@ class PanelBlock
                                  int(geometry_shared_ld(p.geometry.height, sizeof(T)))}
                        : home;
         positions = ON_CHIP ? reinterpret_cast<int32_t *>(&tile(0, width)) : positions_after(index);
-        tile_fetch<ON_CHIP>(
-            tile, {static_cast<T *>(p.matrix.data) + top + left * p.matrix.ld, 1, p.matrix.ld, 0},
-            rows, columns);
+        View<T> source = make_view<T>(p.matrix);
+        source.data = &source(top, left);
+        tile_fetch<ON_CHIP>(tile, source, rows, columns);
         tile_await();
         const int32_t *const done = reinterpret_cast<int32_t *>(&p.counters[PANEL_BLOCKS_DONE]);
 #pragma unroll 1
@@ -385,25 +385,36 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
 
 constexpr int PLACE_THREADS = 256, PLACE_RUN = 8;
 
+// Lanes that share a row of a row-major matrix, so that both reads and writes are of whole sectors.
+__host__ DEVICE int lanes_across(const panel &p)
+{
+    return p.matrix.is_row_major ? 8 : 1;
+}
+
 // From the copy back to the matrix, each row to its position.
 template <class T>
 __global__ void __launch_bounds__(PLACE_THREADS) place_panel(const __grid_constant__ panel p)
 {
-    const unsigned row_blocks = (p.rows + PLACE_THREADS - 1) / PLACE_THREADS;
-    const int row = blockIdx.x % row_blocks * PLACE_THREADS + threadIdx.x,
-              left = blockIdx.x / row_blocks * PLACE_RUN;
+    const int across = lanes_across(p), height = PLACE_THREADS / across;
+    const unsigned row_blocks = (p.rows + height - 1) / height;
+    const int row = blockIdx.x % row_blocks * height + threadIdx.x / across,
+              left = blockIdx.x / row_blocks * PLACE_RUN * across + threadIdx.x % across;
     if (row >= p.rows)
         return;
     const T *const from = static_cast<T *>(p.copy) + row;
-    T *const to = static_cast<T *>(p.matrix.data) + panel_positions(&p)[row];
+    const View<T> to = make_view<T>(p.matrix);
+    const int position = panel_positions(&p)[row], columns = p.geometry.columns;
     T values[PLACE_RUN];
 #pragma unroll
     for (int j = 0; j < PLACE_RUN; j++)
-        values[j] = from[min(left + j, p.geometry.columns - 1) * geometry_padded(p.rows)];
+        values[j] = from[min(left + j * across, columns - 1) * geometry_padded(p.rows)];
 #pragma unroll
     for (int j = 0; j < PLACE_RUN; j++) {
-        if (left + j < p.geometry.columns)
-            to[(left + j) * p.matrix.ld] = values[j];
+        const int column = left + j * across;
+        if (column < columns)
+            to(position, column) = values[j];
+        if (column < columns && position < columns && p.matrix.is_row_major)
+            static_cast<T *>(p.square)[position + column * columns] = values[j];
     }
 }
 
@@ -416,9 +427,10 @@ cudaError_t launch_panel(const struct job *job, const struct panel *panel)
     shape.cluster = plan.cluster;
     shape.shared_bytes = plan.shared_bytes;
     shape.is_urgent = true;
-    launch places =
-        grid_of(blocks_for(panel->rows, PLACE_THREADS) * blocks_for(plan.columns, PLACE_RUN),
-                PLACE_THREADS);
+    const int across = lanes_across(*panel);
+    launch places = grid_of(blocks_for(panel->rows, PLACE_THREADS / across) *
+                                blocks_for(plan.columns, PLACE_RUN * across),
+                            PLACE_THREADS);
     places.is_urgent = true;
     return for_type(job->type, [&](auto number) {
         using T = decltype(number);
@@ -427,7 +439,7 @@ cudaError_t launch_panel(const struct job *job, const struct panel *panel)
         if (status || plan.columns < panel->rows)
             return status ? status : launch_kernel(place_panel<T>, *job, places, *panel);
         // Every row of the last panel moves, and scattered writes would be slow.
-        return launch_reorder(job, panel, {panel->copy, geometry_padded(panel->rows), 0},
+        return launch_reorder(job, panel, {panel->copy, geometry_padded(panel->rows), false},
                               panel->matrix, plan.columns);
     });
 }

@@ -191,11 +191,15 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     // native kernels read A for themselves.
     const View<T> from = options.factored ? s.kept : s.a;
     const bool replaced = !finite && !options.factored;
+    // Lanes run along the copy's lines, since scattered writes cost more than scattered reads.
+    const bool turned = w.factors_are_row_major;
+    const View<T> source = from.transposed_if(turned), copy = s.lu.transposed_if(turned);
     if (!w.is_native && (from.data != s.lu.data || is_scaled || replaced))
         team.map(
-            n, n, [&](int i, int j) { return from(i, j); },
+            n, n, [&](int i, int j) { return source(i, j); },
             [&](int i, int j, T element) {
-                s.lu(i, j) = replaced ? from_real<T>(i == j) : element * Real<T>(s.row_scale[i]);
+                copy(i, j) = replaced ? from_real<T>(i == j)
+                                      : element * Real<T>(s.row_scale[turned ? j : i]);
             });
     team.map(
         n, s.nrhs, [&](int i, int j) { return s.b(i, j); },

@@ -54,7 +54,12 @@ __global__ void __launch_bounds__(THREADS)
         ticket = atomicAdd(s.counters, 1u);
     __syncthreads();
     const int block = ticket / columns, column = ticket % columns, top = block * SIZE;
-    const int own = threadIdx.x % SIZE, share = threadIdx.x / SIZE, row = min(top + own, s.n - 1);
+    // Neighbouring lanes read neighbouring elements in either layout.
+    const bool is_across = abs(s.matrix.view.column_step) == 1;
+    const int own = is_across ? threadIdx.x / SHARES : threadIdx.x % SIZE,
+              row = min(top + own, s.n - 1);
+    const int share = is_across ? threadIdx.x % SHARES : threadIdx.x / SIZE;
+    auto place = [&](int k) { return k * SHARES + share; };
     // Rows past the end hold zeros, so that they add nothing to the others.
     const bool has_row = top + own < s.n;
     int32_t *const done = reinterpret_cast<int32_t *>(s.counters + 1 + column);
@@ -62,11 +67,10 @@ __global__ void __launch_bounds__(THREADS)
     T factors[RUN], inverses[PARTS];
 #pragma unroll
     for (int k = 0; k < RUN; k++)
-        factors[k] =
-            has_row && top + share * RUN + k < row ? s.matrix(row, top + share * RUN + k) : T{};
+        factors[k] = has_row && top + place(k) < row ? s.matrix(row, top + place(k)) : T{};
 #pragma unroll
     for (int k = 0; k < RUN; k++)
-        corner[share * RUN + k][own] = factors[k];
+        corner[place(k)][own] = factors[k];
 #pragma unroll
     for (int part = 0; part < PARTS; part++) {
         const int i = min(top + part * WARP + int(threadIdx.x % WARP), s.n - 1);
@@ -75,10 +79,10 @@ __global__ void __launch_bounds__(THREADS)
     T sum = share == 0 ? s.y(row, column) : T{}, recent = {};
 #pragma unroll 1
     for (int earlier = 0, ready = 0; earlier < block; earlier++) {
-        const int left = earlier * SIZE + share * RUN;
+        const int left = earlier * SIZE;
 #pragma unroll
         for (int k = 0; k < RUN; k++)
-            factors[k] = s.matrix(row, left + k);
+            factors[k] = s.matrix(row, left + place(k));
         if (earlier >= ready) {
             ready = await_panels(done, earlier + 1);
             __syncthreads();
@@ -87,7 +91,7 @@ __global__ void __launch_bounds__(THREADS)
         T products = {};
 #pragma unroll
         for (int k = 0; k < RUN; k++)
-            products = subtract_product(products, factors[k], s.y(left + k, column));
+            products = subtract_product(products, factors[k], s.y(left + place(k), column));
         recent = recent + products;
         if (earlier % STAGE == STAGE - 1) {
             sum = sum + recent;
@@ -122,19 +126,20 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-cudaError_t launch_substitute_large(const struct job *job, struct operand triangle,
-                                    struct operand y, int64_t n, bool lower, unsigned *counters)
+cudaError_t launch_substitute_large(const struct job *job, struct matrix triangle, struct matrix y,
+                                    int64_t n, bool lower, unsigned *counters)
 {
     return for_type(job->type, [&](auto number) {
         using T = decltype(number);
         const bool transposed = job->transpose != GPUSOLVE_NO_TRANSPOSE;
-        View<T> matrix = make_view<T>(triangle, transposed), answers = make_view<T>(y, false);
+        View<T> factors = make_view<T>(triangle).transposed_if(transposed),
+                answers = make_view<T>(y);
         if (!lower) {
-            matrix = {matrix.data + (n - 1) * (triangle.ld + 1), -matrix.row_step,
-                      -matrix.column_step, 0};
+            factors = {factors.data + (n - 1) * (triangle.ld + 1), -factors.row_step,
+                       -factors.column_step, 0};
             answers = {answers.data + n - 1, -1, answers.column_step, 0};
         }
-        const LowerSystem<T> system = {{matrix, job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
+        const LowerSystem<T> system = {{factors, job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
                                        answers,
                                        int(n),
                                        lower == transposed,

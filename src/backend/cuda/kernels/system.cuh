@@ -44,6 +44,7 @@ struct System {
         lu = reads_kept        ? kept
              : w.in_place.data ? make_view<T>(w.in_place, false).of(index)
                                : matrix(p.lu);
+        lu = lu.transposed_if(w.factors_are_row_major);
         y = matrix(p.y);
         residual = matrix(p.residual);
         vectors = (T *)(base + p.vectors);

@@ -1,6 +1,6 @@
 // The threads that work on one system of a staged solve: one block where there are many systems,
 // a cluster where there are few, and a whole cooperative grid for a large one alone. The same code
-// serves all three, and gives the same bits.
+// serves all three.
 //
 // Sums over a matrix are shared among the team. Sums over a vector are repeated by every block,
 // in the same order, so that all blocks take the same decisions without an exchange.
@@ -185,10 +185,12 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Ex
         threads /= 2;
     const int64_t wanted = team_blocks_wanted(w);
     Team team{1, spans_grid(w)};
+    // The triangle and the sums of relay.cuh, for a team of several blocks.
+    const int relay_bytes = (WARP * WARP + TEAM_MAX_THREADS) * int(gpusolve_type_size(w.job.type));
     int resident = TEAM_BLOCKS_PER_MULTIPROCESSOR;
     if (team.whole_grid) {
         cudaError_t error =
-            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0);
+            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, relay_bytes);
         if (error != cudaSuccess)
             return error;
     }
@@ -201,6 +203,7 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Ex
         team.size *= 2;
 
     launch shape = grid_of(w.job.count * team.size, threads);
+    shape.shared_bytes = team.size > 1 ? relay_bytes : 0;
     shape.is_cooperative = team.whole_grid;
     shape.cluster = team.whole_grid ? 1 : team.size;
     return launch_kernel(kernel, w.job, shape, w, team, extra...);

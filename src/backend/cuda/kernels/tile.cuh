@@ -22,13 +22,6 @@ struct Tile {
     }
 };
 
-template <class T>
-DEVICE T *dynamic_shared()
-{
-    extern __shared__ __align__(16) unsigned char shared_bytes[];
-    return reinterpret_cast<T *>(shared_bytes);
-}
-
 DEVICE int padded(int rows)
 {
     return (rows + STRIP - 1) & -STRIP;
@@ -98,13 +91,13 @@ DEVICE void copy_word(Word *to, const Word *from)
         *to = *from;
 }
 
-// Copies `lines` lines of `length` words. A warp's lanes run along a line of the source.
+// Copies `lines` lines of `length` words. Up to 2^most_shift lanes run along a line of the source.
 template <class Word, class Copy>
 DEVICE void copy_lines(Word *to, int64_t to_along, int64_t to_between, const Word *from,
-                       int64_t from_between, int length, int lines, Copy copy)
+                       int64_t from_between, int length, int lines, Copy copy, int most_shift = 5)
 {
     // Short lines share a warp.
-    const int shift = length <= 1 ? 0 : length <= 8 ? 3 : length <= 16 ? 4 : 5;
+    const int shift = min(most_shift, length <= 1 ? 0 : length <= 8 ? 3 : length <= 16 ? 4 : 5);
     const int first = threadIdx.x >> shift, step = blockDim.x >> shift;
 #pragma unroll 1
     for (int along = threadIdx.x & ((1 << shift) - 1); along < length; along += 1 << shift) {
@@ -125,6 +118,7 @@ DEVICE void tile_fetch(Tile<T> tile, const View<T> from, int rows, int columns)
 {
     constexpr int PACKED = 16 / sizeof(T);
     const bool across = from.row_step != 1;
+    // A transposing copy to global memory shares its lanes between both directions.
     auto copy = [](auto *to, const auto *source) { copy_word<SHARED>(to, source); };
     if (PACKED > 1 && !across &&
         (uintptr_t(from.data) / sizeof(T) | from.column_step | rows) % PACKED == 0)
@@ -134,7 +128,7 @@ DEVICE void tile_fetch(Tile<T> tile, const View<T> from, int rows, int columns)
     else
         copy_lines(tile.data, across ? tile.ld : 1, across ? 1 : tile.ld, from.data,
                    across ? from.row_step : from.column_step, across ? columns : rows,
-                   across ? rows : columns, copy);
+                   across ? rows : columns, copy, across && !SHARED ? 2 : 5);
     tile_pad(tile, rows, columns);
 }
 
