@@ -5,7 +5,7 @@ project(gpusolve VERSION ${version} LANGUAGES C
         DESCRIPTION "Dense linear systems on a GPU, every answer checked")
 
 # The defaults give a quick build to develop with. install.sh asks for "auto".
-set(GPUSOLVE_LINK none CACHE STRING "Vendor code: auto, pruned, shared or none")
+set(GPUSOLVE_LINK none CACHE STRING "Vendor code: auto, pruned, slim, shared or none")
 set(GPUSOLVE_ARCH sm_90 CACHE STRING "GPU architectures, separated by commas, or auto")
 set(GPUSOLVE_CUDA_ROOT "" CACHE PATH "The CUDA toolkit; empty to look for one")
 set(GPUSOLVE_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")

@@ -75,7 +75,8 @@ set_option() {
     --build-dir) build=$(absolute "$2") ;;
     --depends-on) dependencies+=("$2") ;;
     --link)
-        [[ $2 =~ ^(pruned|shared|none)$ ]] || refuse "--link takes pruned, shared or none, not '$2'"
+        [[ $2 =~ ^(pruned|slim|shared|none)$ ]] ||
+            refuse "--link takes pruned, slim, shared or none, not '$2'"
         link=$2
         ;;
     --verify)

@@ -1,5 +1,6 @@
 # Finds the CUDA toolkit and settles GPUSOLVE_LINK and GPUSOLVE_ARCH where they are "auto". Sets
-# GPUSOLVE_CUDA and GPUSOLVE_CUDA_VERSION, and defines gpusolve_cuda_libraries.
+# GPUSOLVE_CUDA, GPUSOLVE_CUDA_VERSION, GPUSOLVE_VENDOR (cuBLAS and cuSOLVER are linked) and
+# GPUSOLVE_VENDOR_CODE (what they keep when pruned), and defines gpusolve_cuda_libraries.
 #
 # cudart is static and libcuda is never linked, so every flavour starts where there is no driver.
 
@@ -76,9 +77,11 @@ function(gpusolve_link_shared library folder)
   endforeach()
 endfunction()
 
-if(NOT GPUSOLVE_LINK MATCHES "^(auto|pruned|shared|none)$")
-  message(FATAL_ERROR "GPUSOLVE_LINK is '${GPUSOLVE_LINK}', not auto, pruned, shared or none.")
+if(NOT GPUSOLVE_LINK MATCHES "^(auto|pruned|slim|shared|none)$")
+  message(FATAL_ERROR "GPUSOLVE_LINK is '${GPUSOLVE_LINK}', not auto, pruned, slim, shared or none.")
 endif()
+set(GPUSOLVE_VENDOR OFF)
+set(GPUSOLVE_VENDOR_CODE "")
 
 if(NOT GPUSOLVE_LINK STREQUAL "none")
   gpusolve_find_nvcc(nvcc)
@@ -154,13 +157,17 @@ add_library(gpusolve_cuda_libraries INTERFACE)
 target_include_directories(gpusolve_cuda_libraries SYSTEM
                            INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 if(GPUSOLVE_LINK STREQUAL "pruned")
+  set(GPUSOLVE_VENDOR ON)
+  gpusolve_prune_plan(GPUSOLVE_VENDOR_CODE "${architectures}" "${known_architectures}")
+  list(JOIN GPUSOLVE_VENDOR_CODE "," GPUSOLVE_VENDOR_CODE)
   gpusolve_link_pruned(gpusolve_cuda_libraries ${nvprune} "${architectures}"
                        "${known_architectures}" ${archives})
   # cuSOLVER carries LAPACK routines of its own. Exported, they would displace OpenBLAS's.
   list(TRANSFORM archives REPLACE ".*/" "" OUTPUT_VARIABLE archive_names)
   list(JOIN archive_names ":" archive_names)
   target_link_options(gpusolve_cuda_libraries INTERFACE -Wl,--exclude-libs=${archive_names})
-else()
+elseif(GPUSOLVE_LINK STREQUAL "shared")
+  set(GPUSOLVE_VENDOR ON)
   gpusolve_link_shared(gpusolve_cuda_libraries ${cuda_library_dir})
   if(NOT cuda_library_dir MATCHES "^/usr/lib(64|/${CMAKE_LIBRARY_ARCHITECTURE})?$")
     list(APPEND CMAKE_BUILD_RPATH ${cuda_library_dir})

@@ -51,6 +51,8 @@ if(NOT LAPACK_USABLE)
   message(FATAL_ERROR "A program cannot be built with ${lapack_libraries}: it needs OpenBLAS and "
                       "LAPACKE with 32-bit integers. ${remedy}")
 endif()
+# For C alone, so that --no-cpu does not change the kernels' flags and compile them again.
+list(TRANSFORM CMAKE_REQUIRED_INCLUDES REPLACE ".+" "$<$<COMPILE_LANGUAGE:C>:\\0>")
 target_include_directories(gpusolve_lapack SYSTEM INTERFACE ${CMAKE_REQUIRED_INCLUDES})
 target_link_libraries(gpusolve_lapack INTERFACE ${lapack_libraries})
 unset(CMAKE_REQUIRED_INCLUDES)

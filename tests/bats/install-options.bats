@@ -54,7 +54,7 @@ END
 }
 
 @test "bad values are refused, with the good ones" {
-    fails_with 2 "pruned, shared or none, not 'static'" --link static
+    fails_with 2 "pruned, slim, shared or none, not 'static'" --link static
     fails_with 2 "full, quick or none, not 'some'" --verify=some
     fails_with 2 "sm_80,sm_90, not '9.0'" --arch 9.0
     fails_with 2 "sm_80,sm_90, not 'sm_90,'" --arch sm_90,
