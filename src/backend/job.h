@@ -34,6 +34,7 @@ struct job {
     bool row_major, check, refine, equilibrate, overwrite;
     bool is_planned;     /* its arrays may be exchanged later */
     bool lacks_clusters; /* of the GPU; its panels are then too slow for auto to choose */
+    bool lacks_vendor;   /* this build has no cuSOLVER or cuBLAS for the GPU */
     enum graphs graphs;
     void *stream;
     struct recording *recording; /* the CUDA back end's, while it makes a graph */

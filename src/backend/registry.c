@@ -23,6 +23,7 @@ const gpusolve_build_info *gpusolve_get_build_info(void)
         .cuda_version = BUILD_CUDA_VERSION,
         .has_cpu = BUILD_HAS_CPU,
         .has_cuda = BUILD_HAS_CUDA,
+        .vendor_code = BUILD_VENDOR_CODE,
     };
     return &info;
 }

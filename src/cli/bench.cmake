@@ -3,7 +3,8 @@ target_link_libraries(gpusolve_bench PRIVATE gpusolve_cli_common gpusolve_object
 if(GPUSOLVE_CUDA)
   target_sources(gpusolve_bench PRIVATE
     ../backend/cuda/kernels/bench.cu bench_batch.c bench_graphs.c bench_mixed.c bench_replay.c
-    bench_run.c bench_single.c bench_trial.c bench_vendor.c)
+    bench_run.c bench_single.c bench_trial.c
+    $<IF:$<BOOL:${GPUSOLVE_VENDOR}>,bench_vendor.c,bench_no_vendor.c>)
 else()
   target_sources(gpusolve_bench PRIVATE bench_no_cuda.c)
 endif()

@@ -68,7 +68,7 @@ static gpusolve_error run_size(const struct bench *bench, struct vendor *vendor,
         trial_open(&trial, bench, n, count ? count : larger(SUITE_ELEMENTS / (n * n), 1));
     if (!error)
         error = trial_start_row(&trial, false, &row);
-    if (!error && !row.peer)
+    if (!error && trial_wants_peer(&trial))
         error = time_peer(&trial, vendor, &row);
     if (!error)
         bench_print(bench->output, &row);

@@ -13,7 +13,7 @@ gpusolve_error bench_replay(const struct bench *bench)
         error = trial_open(&trial, bench, settings->sizes.sizes[i], larger(settings->count, 1));
         if (!error)
             error = trial_start_row(&trial, true, &row);
-        if (!error && !row.peer)
+        if (!error && trial_wants_peer(&trial))
             error = time_both_interfaces(&trial, true, &row);
         if (!error)
             bench_print(bench->output, &row);

@@ -178,7 +178,7 @@ static gpusolve_error run_size(struct bench bench, int64_t n)
         error = in_new_context(time_on_device, &bench, &trial, &row);
     if (!error && settings.adds_host)
         error = in_new_context(time_from_host, &bench, &trial, &row);
-    if (!error && !row.peer && !settings.skips_peer)
+    if (!error && trial_wants_peer(&trial))
         error = time_both_interfaces(&trial, false, &row);
     if (!error)
         bench_print(bench.output, &row);

@@ -312,6 +312,13 @@ gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct benc
     return error;
 }
 
+bool trial_wants_peer(const struct trial *trial)
+{
+    const struct bench_settings *settings = trial->bench->settings;
+    return trial->bench->gpu.has_vendor_engine && !settings->skips_peer &&
+           !settings->against_vendor_engine;
+}
+
 gpusolve_error trial_time_peer(struct trial *trial, struct contender peer, double *ms)
 {
     const struct job *job = &trial->job;

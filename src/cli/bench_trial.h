@@ -10,6 +10,7 @@ struct bench {
     gpusolve_context *context;
     const struct bench_settings *settings;
     struct bench_output *output;
+    gpusolve_info gpu;
     cudaStream_t stream;
     double bytes_per_ms, products_per_ms; /* of a plain copy, and of GEMM in the run's type */
 };
@@ -72,6 +73,9 @@ gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options,
 
 /* Fills in all of a row but its peer; that too, if the vendor engine was asked for. */
 gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct bench_row *row);
+
+/* Whether the suite is to time the vendor's own calls. */
+bool trial_wants_peer(const struct trial *trial);
 
 /* Times a call of the vendor's own. Wrong answers are an error, since its time would mean nothing.
  */

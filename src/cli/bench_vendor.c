@@ -3,24 +3,22 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include <cublas_v2.h>
 #include <cusolverDn.h>
 
 #include "backend/cuda/device.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/vendor.h"
 #include "backend/message.h"
-#include "common/clock.h"
 #include "common/integer.h"
 
-enum { PRODUCT_REPEATS = 4, TYPED_MOST_ELEMENTS = 45000 * 45000 };
+enum { LOOP_MOST_STREAMS = 16, TYPED_MOST_ELEMENTS = 45000 * 45000 };
 
 /* Arrays go in as void *, which converts to each routine's own pointer type. */
-#define TYPED(type, library, routine, ...)                                                         \
-    ((type) == GPUSOLVE_F32   ? library##S##routine(__VA_ARGS__)                                   \
-     : (type) == GPUSOLVE_F64 ? library##D##routine(__VA_ARGS__)                                   \
-     : (type) == GPUSOLVE_C64 ? library##C##routine(__VA_ARGS__)                                   \
-                              : library##Z##routine(__VA_ARGS__))
+#define TYPED(type, routine, ...)                                                                  \
+    ((type) == GPUSOLVE_F32   ? cusolverDnS##routine(__VA_ARGS__)                                  \
+     : (type) == GPUSOLVE_F64 ? cusolverDnD##routine(__VA_ARGS__)                                  \
+     : (type) == GPUSOLVE_C64 ? cusolverDnC##routine(__VA_ARGS__)                                  \
+                              : cusolverDnZ##routine(__VA_ARGS__))
 
 /* One stream of the loop. The first is the trial's. */
 struct line {
@@ -58,8 +56,7 @@ static gpusolve_error workspace_for(const struct line *line, const struct job *j
     if (line->generic)
         return vendor_factor_workspace(line->generic, job, job->n, bytes);
     int n = (int)job->n, elements = 0;
-    int status = TYPED(job->type, cusolverDn, getrf_bufferSize, line->typed, n, n, job->a.data, n,
-                       &elements);
+    int status = TYPED(job->type, getrf_bufferSize, line->typed, n, n, job->a.data, n, &elements);
     *bytes = (size_t)elements * gpusolve_type_size(job->type);
     return check(status, "cuSOLVER's getrf_bufferSize");
 }
@@ -109,8 +106,9 @@ static gpusolve_error open_line(struct loop *loop, int index, const struct trial
     return error;
 }
 
-gpusolve_error loop_create(struct loop **loop, const struct trial *trial, int streams,
-                           bool is_generic)
+/* `is_generic` takes Xgetrf, not Dgetrf and its like. Destroy *loop whatever this returns. */
+static gpusolve_error loop_create(struct loop **loop, const struct trial *trial, int streams,
+                                  bool is_generic)
 {
     *loop = calloc(1, sizeof **loop);
     if (!*loop)
@@ -122,7 +120,7 @@ gpusolve_error loop_create(struct loop **loop, const struct trial *trial, int st
     return error;
 }
 
-void loop_destroy(struct loop *loop)
+static void loop_destroy(struct loop *loop)
 {
     if (loop && loop->graph)
         (void)cudaGraphExecDestroy(loop->graph);
@@ -152,15 +150,16 @@ static gpusolve_error solve_generic(const struct line *line, const struct job *j
 static gpusolve_error solve_typed(const struct line *line, const struct job *job)
 {
     int n = (int)job->n;
-    int status = TYPED(job->type, cusolverDn, getrf, line->typed, n, n, job->a.data, n,
-                       line->workspace, line->pivots, line->info);
+    int status = TYPED(job->type, getrf, line->typed, n, n, job->a.data, n, line->workspace,
+                       line->pivots, line->info);
     if (!status)
-        status = TYPED(job->type, cusolverDn, getrs, line->typed, CUBLAS_OP_N, n, (int)job->nrhs,
-                       job->a.data, n, line->pivots, job->x.data, n, line->info);
+        status = TYPED(job->type, getrs, line->typed, CUBLAS_OP_N, n, (int)job->nrhs, job->a.data,
+                       n, line->pivots, job->x.data, n, line->info);
     return check(status, "cuSOLVER's getrf or getrs");
 }
 
-gpusolve_error loop_run(const struct trial *trial, void *own)
+/* The trial's stream waits for the loop's others. */
+static gpusolve_error loop_run(const struct trial *trial, void *own)
 {
     const struct loop *loop = own;
     if (loop->graph)
@@ -235,34 +234,22 @@ gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct b
     return error;
 }
 
-static gpusolve_error multiply(cublasHandle_t blas, const struct job *job)
+static gpusolve_error time_loop(struct trial *trial, int streams, double *ms)
 {
-    /* Zero bits are 0 in every type, and a complex 1 starts with the real one. */
-    static const cuDoubleComplex zeros = {0, 0}, double_one = {1, 0};
-    static const cuComplex single_one = {1, 0};
-    const void *zero = &zeros;
-    const void *one = job_is_single(job) ? (const void *)&single_one : (const void *)&double_one;
-    int n = (int)job->n;
-    return check(TYPED(job->type, cublas, gemm, blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, one,
-                       job->a.data, n, job->b.data, n, zero, job->x.data, n),
-                 "cuBLAS's gemm");
+    struct loop *loop = NULL;
+    gpusolve_error error = loop_create(&loop, trial, streams, true);
+    struct contender peer = {
+        .run = loop_run, .own = loop, .repeats = trial->bench->settings->slow_repeats};
+    if (!error)
+        error = trial_time_peer(trial, peer, ms);
+    loop_destroy(loop);
+    return error;
 }
 
-gpusolve_error time_matrix_product(const struct trial *trial, double *ms)
+gpusolve_error time_loops(struct trial *trial, struct bench_row *row)
 {
-    cublasHandle_t blas = NULL;
-    gpusolve_error error = check(cublasCreate(&blas), "cublasCreate");
-    if (error)
-        return error;
-    error = check(cublasSetStream(blas, trial->job.stream), "cublasSetStream");
-    *ms = INFINITY;
-    for (int i = 0; !error && i < PRODUCT_REPEATS; i++) {
-        double start = clock_seconds();
-        error = multiply(blas, &trial->job);
-        if (!error)
-            error = trial_wait(trial);
-        *ms = fmin(*ms, 1e3 * (clock_seconds() - start));
-    }
-    (void)cublasDestroy(blas);
-    return error;
+    row->peer = "cuSOLVER getrf + getrs in a loop";
+    row->extras[0].name = "peer_16_streams_ms";
+    gpusolve_error error = time_loop(trial, 1, &row->peer_ms);
+    return error ? error : time_loop(trial, LOOP_MOST_STREAMS, &row->extras[0].value);
 }

@@ -24,7 +24,18 @@ struct survey {
     gpusolve_info chosen; /* the default context's */
     const char *backend;  /* NULL if there is none that works */
     char reason[1024];
+    char no_vendor[1024]; /* why that back end has no vendor engine, or empty */
 };
+
+/* The library gives the reason when it is asked for that engine. */
+static void ask_for_vendor(gpusolve_context *context, struct survey *survey)
+{
+    double a = 1, x = 1;
+    gpusolve_result result;
+    gpusolve_options options = {.size = sizeof options, .engine = GPUSOLVE_ENGINE_VENDOR};
+    if (gpusolve_solve(context, GPUSOLVE_F64, 1, 1, &a, 0, &x, 0, &x, 0, &result, &options))
+        snprintf(survey->no_vendor, sizeof survey->no_vendor, "%s", gpusolve_last_message());
+}
 
 static void take_survey(struct survey *survey)
 {
@@ -39,6 +50,8 @@ static void take_survey(struct survey *survey)
         snprintf(survey->reason, sizeof survey->reason, "%s", gpusolve_last_message());
     else
         survey->backend = backend_name(survey->chosen.backend);
+    if (survey->backend && !survey->chosen.has_vendor_engine)
+        ask_for_vendor(context, survey);
     gpusolve_destroy(context);
 }
 
@@ -67,11 +80,13 @@ static void print_json(const struct survey *survey)
     print_field("link", build->link);
     print_field("architectures", build->architectures);
     print_field("cuda_version", build->cuda_version);
+    print_field("vendor_code", build->vendor_code);
     print_field("mpi", team_library());
     printf("  \"backends\": [%s%s%s],\n", build->has_cuda ? "\"cuda\"" : "",
            build->has_cuda && build->has_cpu ? ", " : "", build->has_cpu ? "\"cpu\"" : "");
     print_field("backend", survey->backend);
     print_field("reason", survey->reason);
+    print_field("no_vendor_engine", survey->no_vendor);
     print_field("device", survey->chosen.name);
     printf("  \"threads\": %d,\n  \"native_max_n\": %" PRId64 ",\n  \"mps\": %s,\n  \"devices\": [",
            survey->chosen.threads, survey->chosen.native_max_n,
@@ -96,12 +111,16 @@ static void print_text(const struct survey *survey)
     printf("version:   %s\nlink:      %s\n", build->version, build->link);
     if (build->has_cuda)
         printf("CUDA:      %s, for %s\n", build->cuda_version, build->architectures);
+    if (*build->vendor_code)
+        printf("pruned to: %s\n", build->vendor_code);
     printf("MPI:       %s\n", mpi ? mpi : "none");
     printf("back ends:%s%s\n", build->has_cuda ? " cuda" : "", build->has_cpu ? " cpu" : "");
     printf("default:   %s (%s)\n", survey->backend ? survey->backend : "none", survey->reason);
     if (chosen->backend == GPUSOLVE_BACKEND_CPU)
         printf("CPU:       %s, threads: %d\n", chosen->name, chosen->threads);
-    if (chosen->native_max_n > 0)
+    if (*survey->no_vendor)
+        printf("engines:   native, for every size (%s)\n", survey->no_vendor);
+    else if (chosen->native_max_n > 0)
         puts("engines:   native and vendor, each for every size");
     for (int gpu = 0; gpu < survey->gpus; gpu++) {
         gpusolve_info info = describe_gpu(gpu);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/commands.h"
 #include "cli/progress.h"
@@ -90,7 +91,9 @@ static bool start(struct selftest *test, struct failure *failure)
     if (test->engine_count == 0) {
         if (test->info.native_max_n > 0)
             test->engines[test->engine_count++] = GPUSOLVE_ENGINE_NATIVE;
-        test->engines[test->engine_count++] = GPUSOLVE_ENGINE_VENDOR;
+        /* One that was pruned for other GPUs lacks it too, but must not pass. */
+        if (test->info.has_vendor_engine || strcmp(gpusolve_get_build_info()->link, "slim") != 0)
+            test->engines[test->engine_count++] = GPUSOLVE_ENGINE_VENDOR;
     }
     return test->engines[0] != GPUSOLVE_ENGINE_NATIVE || test->info.native_max_n > 0 ||
            fail(failure, EXIT_USAGE,

@@ -28,7 +28,7 @@ typedef struct gpusolve_plan gpusolve_plan;
 typedef enum gpusolve_error {
     GPUSOLVE_SUCCESS = 0,
     GPUSOLVE_ERROR_ARGUMENT = 1,
-    GPUSOLVE_ERROR_UNSUPPORTED = 2, /* the chosen engine does not cover this problem */
+    GPUSOLVE_ERROR_UNSUPPORTED = 2, /* this back end or build lacks the chosen engine */
     GPUSOLVE_ERROR_MEMORY = 3,
     GPUSOLVE_ERROR_NO_BACKEND = 4, /* no usable GPU, or a back end that this build lacks */
     GPUSOLVE_ERROR_DEVICE = 5
@@ -168,14 +168,16 @@ typedef struct gpusolve_info {
     /* Since creation, of plans and of the cache: launches of a graph that was already there, graphs
      * built, graphs given new pointers, and graphs dropped from the cache. */
     int64_t graph_hits, graph_builds, graph_updates, graph_evictions;
+    int64_t has_vendor_engine; /* 0 on a GPU in a slim build, or in one pruned for other GPUs */
 } gpusolve_info;
 
 typedef struct gpusolve_build_info {
     const char *version;
-    const char *link;          /* "pruned", "shared" or "none" */
+    const char *link;          /* "pruned", "slim", "shared" or "none" */
     const char *architectures; /* "sm_80,sm_90"; empty without CUDA */
     const char *cuda_version;  /* of the toolkit; empty without CUDA */
     int32_t has_cpu, has_cuda;
+    const char *vendor_code; /* what pruning kept, as "sm_90,sm_90a"; empty unless pruned */
 } gpusolve_build_info;
 
 /* On failure *context is NULL. gpusolve_destroy waits for the context's work and takes NULL. */

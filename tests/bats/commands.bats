@@ -147,7 +147,7 @@ assert (load("hilbert") == 1 / (np.indices((20, 20)).sum(0) + 1)).all()'
     if has_gpu; then backend=cuda; fi
     run -0 gpusolve info
     assert_line --regexp "^default: +$backend \(.+\)$"
-    assert_line --regexp '^link: +(pruned|shared|none)$'
+    assert_line --regexp '^link: +(pruned|slim|shared|none)$'
     gpusolve info --json >info.json
     assert_json info.json "r['backend'] == '$backend' and r['backend'] in r['backends']
         and bool(r['devices']) == ('$backend' == 'cuda') and isinstance(r['mps'], bool)

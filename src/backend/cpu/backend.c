@@ -49,6 +49,7 @@ static void cpu_describe(const void *state, gpusolve_info *info)
     info->threads = cpu->settings.threads;
     info->memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     info->vendor_systems = cpu->systems;
+    info->has_vendor_engine = 1;
     read_processor_name(info->name, sizeof info->name);
 }
 

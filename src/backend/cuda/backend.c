@@ -10,6 +10,7 @@
 #include "backend/cuda/host_mixed.h"
 #include "backend/cuda/host_solve.h"
 #include "backend/cuda/kernels/launch.h"
+#include "backend/cuda/linkage.h"
 #include "backend/cuda/memory.h"
 #include "backend/cuda/placement.h"
 #include "backend/cuda/plan.h"
@@ -49,11 +50,7 @@ static gpusolve_error open_device(struct cuda_state *state)
     cudaError_t status = launch_probe();
     if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
         (void)cudaGetLastError();
-        return message_set(GPUSOLVE_ERROR_NO_BACKEND,
-                           "this gpusolve was built for %s, but the %s is sm_%d; run install.sh "
-                           "with --arch sm_%d",
-                           gpusolve_get_build_info()->architectures, state->info.name,
-                           state->info.architecture, state->info.architecture);
+        return linkage_refuse_gpu(gpusolve_get_build_info(), &state->info);
     }
     if (!status)
         status = cudaEventCreateWithFlags(&state->workspace_idle, cudaEventDisableTiming);
@@ -111,6 +108,9 @@ static gpusolve_error inspect(const struct cuda_state *state, struct job *job,
 {
     int device = state->info.device;
     job->lacks_clusters = !card_has_clusters(&state->card);
+    job->lacks_vendor = !state->info.has_vendor_engine;
+    if (job->lacks_vendor && job->engine == GPUSOLVE_ENGINE_VENDOR)
+        return linkage_refuse_vendor(gpusolve_get_build_info(), &state->info);
     for (int64_t i = 0; i < (systems ? job->count : 1); i++) {
         struct job member = systems ? job_member(job, systems, i) : *job;
         gpusolve_error error = placement_of_arrays(device, &member, placement);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/cuda/linkage.h"
 #include "backend/cuda/tuning.h"
 #include "backend/message.h"
 #include "common/integer.h"
@@ -178,13 +179,13 @@ gpusolve_error device_describe(int device, gpusolve_info *info)
     info->architecture = 10 * properties.major + properties.minor;
     info->memory = (int64_t)properties.totalGlobalMem;
     info->native_max_n = JOB_LARGEST_N;
+    info->has_vendor_engine = linkage_has_vendor(gpusolve_get_build_info(), info->architecture);
     int mps = 0;
     info->mps =
         driver_is_loaded() && driver.get_attribute(&mps, ATTRIBUTE_MPS_ENABLED, device) == 0 && mps;
     return GPUSOLVE_SUCCESS;
 }
 
-/* The way back goes through the driver: cudaSetDevice would make a context on the earlier GPU. */
 gpusolve_error device_measure_card(const gpusolve_info *info, struct card *card)
 {
     static const struct {
@@ -211,6 +212,7 @@ gpusolve_error device_measure_card(const gpusolve_info *info, struct card *card)
                        "GPUSOLVE_AS_ARCH must be sm_75 or sm_80, not '%.40s'", wanted);
 }
 
+/* The way back goes through the driver: cudaSetDevice would make a context on the earlier GPU. */
 gpusolve_error device_enter(int device, struct device_visit *visit)
 {
     *visit = (struct device_visit){0};

@@ -1,7 +1,8 @@
-/* The one matrix product that the native engine takes from elsewhere. vendor.c serves it. */
+/* The native engine's one large matrix product: cuBLAS's where there is that, else our own. */
 #ifndef GPUSOLVE_BACKEND_CUDA_GEMM_H
 #define GPUSOLVE_BACKEND_CUDA_GEMM_H
 
+#include "backend/cuda/geometry.h"
 #include "backend/cuda/vendor.h"
 
 /* With a workspace of its own, a product gives the same bits whatever runs beside it. */
@@ -16,6 +17,7 @@ struct gemm {
 };
 
 /* Enqueues it on the job's stream, in the job's type. */
-gpusolve_error gemm_subtract(struct vendor *vendor, const struct job *job, const struct gemm *gemm);
+gpusolve_error gemm_subtract(struct vendor *vendor, const struct card *card, const struct job *job,
+                             const struct gemm *gemm);
 
 #endif

@@ -146,8 +146,9 @@ static gpusolve_error update(const struct run *run, int64_t top, int64_t size, i
     if (matrix.is_row_major)
         gemm = (struct gemm){columns, rows,   size,   GPUSOLVE_NO_TRANSPOSE,
                              gemm.b,  gemm.a, gemm.c, gemm.workspace};
-    return rows > 0 && columns > 0 ? gemm_subtract(run->state->vendor, &run->job, &gemm)
-                                   : GPUSOLVE_SUCCESS;
+    return rows > 0 && columns > 0
+               ? gemm_subtract(run->state->vendor, &run->large->card, &run->job, &gemm)
+               : GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error update_below(const struct run *run, const struct panel *panel,

@@ -61,6 +61,8 @@ gpusolve_engine schedule_engine(const struct job *job)
 {
     if (job->engine != GPUSOLVE_ENGINE_AUTO)
         return job->engine;
+    if (job->lacks_vendor)
+        return GPUSOLVE_ENGINE_NATIVE;
     if (job->lacks_clusters && schedule_is_large(job))
         return GPUSOLVE_ENGINE_VENDOR;
     /* With given factors, the blocked kernels have no factorisation in which to gain. */

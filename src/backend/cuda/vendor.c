@@ -193,7 +193,7 @@ gpusolve_error vendor_substitute_batch(struct vendor *vendor, const struct job *
                       "cublas getrsBatched", job);
 }
 
-gpusolve_error gemm_subtract(struct vendor *vendor, const struct job *job, const struct gemm *gemm)
+gpusolve_error vendor_gemm(struct vendor *vendor, const struct job *job, const struct gemm *gemm)
 {
     _Alignas(16) static const float singles[] = {-1, 0, 1, 0};
     _Alignas(16) static const double doubles[] = {-1, 0, 1, 0};

@@ -5,6 +5,7 @@
 
 #include "backend/job.h"
 
+struct gemm;
 struct vendor;
 
 /* NULL if there is no memory. The destructor takes NULL. */
@@ -25,5 +26,7 @@ gpusolve_error vendor_factor_batch(struct vendor *vendor, const struct job *job,
                                    int64_t ld, int32_t *pivots, int32_t *info);
 gpusolve_error vendor_substitute_batch(struct vendor *vendor, const struct job *job, void **lu,
                                        int64_t ld, const int32_t *pivots, void **y);
+
+gpusolve_error vendor_gemm(struct vendor *vendor, const struct job *job, const struct gemm *gemm);
 
 #endif

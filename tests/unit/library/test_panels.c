@@ -289,12 +289,34 @@ static void the_condition_estimate_does_not_depend_on_the_team(void **state)
     }
 }
 
+/* These go through the matrix product, each way and with ragged edges. */
+static void large_factors_serve_many_right_sides(void **state)
+{
+    (void)state;
+    only_native(false);
+    random_seed(11);
+    FOR_EACH_TYPE (type) {
+        struct problem p = problem_make((struct problem){.type = type,
+                                                         .n = 604 + (type == GPUSOLVE_C64),
+                                                         .nrhs = 133,
+                                                         .flags = GPUSOLVE_NO_CHECK,
+                                                         .keeps_factors = true});
+        problem_run(&p, CALL_FACTOR);
+        for (; p.transpose <= GPUSOLVE_CONJUGATE_TRANSPOSE; p.transpose++) {
+            problem_run(&p, CALL_SOLVE_FACTORED);
+            expect_all_solved(&p);
+        }
+        problem_free(&p);
+    }
+}
+
 int run_panel_tests(void)
 {
     const struct CMUnitTest panels[] = {
         cmocka_unit_test(one_panel_is_solved_in_every_form),
         cmocka_unit_test(several_panels_are_solved_in_every_type),
         cmocka_unit_test(large_factors_serve_every_transposition),
+        cmocka_unit_test(large_factors_serve_many_right_sides),
         cmocka_unit_test(pivots_and_accuracy_are_lapacks),
         cmocka_unit_test(a_bad_large_system_is_named),
         cmocka_unit_test(a_large_solve_gives_the_same_bits_each_time),

@@ -338,6 +338,10 @@ static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
     assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
     job.factored = true;
     assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
+    job.lacks_vendor = true;
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
+    job = (struct job){.type = GPUSOLVE_F64, .n = 300, .nrhs = 1, .count = 1, .factored = true};
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
 }
 
 int main(void)

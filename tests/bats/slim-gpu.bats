@@ -1,0 +1,37 @@
+#!/usr/bin/env bats
+# What a slim build does on a GPU without cuSOLVER and cuBLAS.
+
+load ../support/common
+load ../support/command
+
+require_slim() {
+    require_gpu
+    [[ $(gpusolve info --json) == *'"link": "slim"'* ]] || skip "needs a build with --link slim"
+}
+
+@test "the vendor engine is refused with the reason, which info gives too" {
+    require_slim
+    py 'save(A=random(5, 5), B=random(5))'
+    refuses "a slim build has no cuSOLVER" solve A.npy B.npy -o X.npy --engine vendor
+    assert_files A.npy B.npy
+    refuses "a slim build has no cuSOLVER" bench batch --sizes 4 --peer vendor
+    gpusolve info --json >info.json
+    assert_json info.json 'r["backend"] == "cuda" and "--link pruned" in r["no_vendor_engine"]'
+}
+
+@test "a large system is solved natively" {
+    require_slim
+    py 'save(A=random(2600, 2600), B=random(2600, 9))'
+    gpusolve solve A.npy B.npy -o X.npy --report report.json
+    assert_report 'r["engine"] == "native" and r["counts"]["ok"] == 1'
+    py 'check_files()'
+}
+
+@test "every suite runs, and says why it has no peer" {
+    require_slim
+    for suite in single batch mixed replay; do
+        gpusolve bench $suite --sizes 40 --repeats 1 --json >rows.json 2>said
+        assert_json rows.json 'r[0]["ms"] > 0 and r[0]["peer"] is None and r[0]["peer_ms"] is None'
+        assert_regex "$(<said)" "no peer is timed: a slim build"
+    done
+}
