@@ -240,7 +240,9 @@ GPUSOLVE_API gpusolve_error gpusolve_plan_mixed(gpusolve_context *context, gpuso
 GPUSOLVE_API gpusolve_error gpusolve_plan_run(gpusolve_plan *plan, void *stream);
 
 /* Other arrays for later runs, of the same sizes and in the same kind of memory; ld and stride may
- * differ. The graph is updated, not built again, and runs already enqueued keep their arrays. */
+ * differ. The graph is updated, and runs already enqueued keep their arrays. Only a plan that had
+ * no room for a copy of A waits for the device and builds it again. After an error it cannot run.
+ */
 GPUSOLVE_API gpusolve_error gpusolve_plan_set_batch(gpusolve_plan *plan,
                                                     const gpusolve_batch *batch,
                                                     gpusolve_result *results);

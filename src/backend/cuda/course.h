@@ -11,7 +11,7 @@ struct course {
     struct schedule schedule;
     size_t bytes; /* of workspace */
     int64_t native_systems, vendor_systems;
-    bool calls_vendor; /* if only for matrix products */
+    bool calls_vendor; /* or may, if only for matrix products */
 };
 
 /* course_free must follow, also after a failure. */

@@ -290,11 +290,11 @@ static gpusolve_error change_layout(const struct job *job, struct matrix *matrix
 
 gpusolve_error large_factor(struct cuda_state *state, const struct job *job, struct large *large)
 {
-    bool turns = !large->lu.is_row_major && panels_want_rows(job);
+    bool turns = large->lu.is_row_major != panels_want_rows(job);
     gpusolve_error error = turns ? change_layout(job, &large->lu) : GPUSOLVE_SUCCESS;
     if (!error)
         error = factor(state, job, large);
-    return !error && turns && job->lu.data ? change_layout(job, &large->lu) : error;
+    return !error && turns && (job->check || job->lu.data) ? change_layout(job, &large->lu) : error;
 }
 
 gpusolve_error large_substitute(struct cuda_state *state, const struct job *job,

@@ -35,7 +35,7 @@ void panels_triangle_in_registers(const struct card *card, int size, struct geom
 
 bool panels_want_rows(const struct job *job)
 {
-    return !job->factored && job->n >= ROW_MAJOR_MIN_N && job->nrhs <= FEW_RHS;
+    return (job->row_major || job->n >= ROW_MAJOR_MIN_N) && job->nrhs <= FEW_RHS;
 }
 
 static int panel_columns(const struct card *card, size_t element, int64_t rows)

@@ -26,8 +26,8 @@ struct panel_geometry {
 /* The panel at the corner of the `rows` x `rows` matrix that is left. */
 struct panel_geometry panels_next(const struct card *card, size_t element, int64_t rows);
 
-/* Rows of a row-major matrix are swapped several times as fast. Whether that pays for transposing.
- */
+/* Whether to factor in row-major order, where rows are swapped several times as fast and the
+ * triangles of many right-hand sides are solved more slowly. */
 bool panels_want_rows(const struct job *job);
 
 /* The most rows of a triangle that one block solves with. */

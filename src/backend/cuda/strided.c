@@ -46,8 +46,7 @@ static struct round lay_out(const struct job *job, const struct strided *plan, i
                                    .geometry = plan->geometry,
                                    .in_place = in_place ? *in_place : (struct operand){0}}};
     struct work *work = &round.work;
-    work->factors_are_row_major =
-        work->is_large && (in_place ? job->row_major : panels_want_rows(job));
+    work->factors_are_row_major = work->is_large && job->row_major && !job->factored;
     bool holds_lu = !in_place && !(work->is_native && job->factored);
     struct parts parts =
         parts_of(job, gpusolve_type_size(job->type), job->n, job->nrhs, work->is_native, holds_lu);

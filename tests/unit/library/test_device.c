@@ -144,16 +144,21 @@ static void a_matrix_that_fits_only_once_is_still_checked(void **state)
     if (small_run)
         skip();
     random_seed(3);
-    struct problem p = problem_make(
-        (struct problem){.type = GPUSOLVE_F64, .n = 2000, .context = context_with(48 << 20)});
-    problem_run(&p, CALL_SOLVE);
-    expect_solved(&p, 0);
-    gpusolve_destroy(p.context);
+    for (int form = 0; form < 2; form++) {
+        struct problem p = problem_make(
+            (struct problem){.type = form ? GPUSOLVE_F32 : GPUSOLVE_F64,
+                             .n = form ? 3600 : 2000,
+                             .layout = target.engine == GPUSOLVE_ENGINE_NATIVE ? !form : form,
+                             .context = context_with((form ? 80 : 48) << 20)});
+        problem_run(&p, CALL_SOLVE);
+        expect_solved(&p, 0);
+        gpusolve_destroy(p.context);
 
-    p.context = context_with(24 << 20);
-    assert_refused(problem_try(&p, CALL_SOLVE), GPUSOLVE_ERROR_MEMORY, "can have 24 MiB");
-    gpusolve_destroy(p.context);
-    problem_free(&p);
+        p.context = context_with(24 << 20);
+        assert_refused(problem_try(&p, CALL_SOLVE), GPUSOLVE_ERROR_MEMORY, "can have 24 MiB");
+        gpusolve_destroy(p.context);
+        problem_free(&p);
+    }
 }
 
 static void misplaced_arrays_are_named(void **state)

@@ -173,7 +173,7 @@ static void a_large_solve_gives_the_same_bits_each_time(void **state)
     problem_free(&p);
 }
 
-/* Transposed there and back, only there, and as it is copied. */
+/* Transposed there and back, only there, and in a copy. */
 static void very_large_systems_are_factored_by_rows(void **state)
 {
     (void)state;
@@ -203,6 +203,72 @@ static void very_large_systems_are_factored_by_rows(void **state)
 
 /* Room for the panels of ONE_COPY_N, but not for a copy of A. */
 enum { ONE_COPY_N = 1900, ONE_COPY_LIMIT = 12 << 20 };
+
+/* A tight limit makes the panels narrow, so that even a sanitizer gets through several. */
+static void narrow_panels_are_solved_in_every_form(void **state)
+{
+    (void)state;
+    only_native(true);
+    if (!target.on_device)
+        skip();
+    const uint64_t in_place = GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
+    const struct problem forms[] = {
+        {.type = GPUSOLVE_F64, .layout = GPUSOLVE_ROW_MAJOR, .keeps_factors = true},
+        {.type = GPUSOLVE_C128, .layout = GPUSOLVE_ROW_MAJOR, .nrhs = 9, .flags = in_place},
+        {.type = GPUSOLVE_F64, .nrhs = 37, .gap = 1},
+        {.type = GPUSOLVE_F64, .layout = GPUSOLVE_ROW_MAJOR, .nrhs = 6},
+        {.type = GPUSOLVE_F64, .flags = GPUSOLVE_EQUILIBRATE},
+        {.type = GPUSOLVE_C128, .layout = GPUSOLVE_ROW_MAJOR, .flags = GPUSOLVE_EQUILIBRATE},
+        {.type = GPUSOLVE_F32,
+         .layout = GPUSOLVE_ROW_MAJOR,
+         .flags = in_place | GPUSOLVE_EQUILIBRATE},
+    };
+    random_seed(12);
+    for (size_t i = 0; i < (small_run ? 2 : COUNT_OF(forms)); i++) {
+        struct problem p = forms[i];
+        p.n = p.type == GPUSOLVE_C128 ? ONE_PANEL_N / 2 : ONE_PANEL_N;
+        p.context = context_with(3 * p.n * p.n * (int64_t)gpusolve_type_size(p.type));
+        p = problem_make(p);
+        for (int64_t k = 0; p.flags & GPUSOLVE_EQUILIBRATE && k < p.n * p.n; k++)
+            set(&p, &p.a, 0, k / p.n, k % p.n, ldexp(1, k / p.n % 5) * random_number());
+        problem_run(&p, CALL_SOLVE);
+        expect_all_solved(&p);
+        gpusolve_destroy(p.context);
+        problem_free(&p);
+    }
+}
+
+static void a_large_plan_gives_the_bits_of_the_call(void **state)
+{
+    (void)state;
+    only_native(false);
+    if (!target.on_device)
+        skip();
+    random_seed(13);
+    struct recipe recipe = {.shape = {.type = GPUSOLVE_F64,
+                                      .n = LARGE_N + 400,
+                                      .layout = GPUSOLVE_ROW_MAJOR,
+                                      .keeps_factors = true}};
+    struct workload first = workload_make(recipe), second = workload_make(recipe);
+    assert_succeeds(workload_call(&second));
+    workload_fetch(&second);
+    expect_all_solved(second.problems);
+    char *called = memcpy(test_malloc(second.bytes), second.image, second.bytes);
+    workload_send(&second);
+
+    gpusolve_plan *plan = NULL;
+    assert_succeeds(workload_plan(&first, &plan));
+    int64_t builds = context_info(first.context).graph_builds;
+    assert_succeeds(workload_bind(&second, plan));
+    assert_succeeds(gpusolve_plan_run(plan, NULL));
+    workload_fetch(&second);
+    assert_int_equal(context_info(first.context).graph_builds, builds);
+    assert_true(memcmp(called, second.image, second.bytes) == 0);
+    gpusolve_plan_destroy(plan);
+    test_free(called);
+    workload_free(&first);
+    workload_free(&second);
+}
 
 static void a_large_system_needs_no_second_copy(void **state)
 {
@@ -321,6 +387,8 @@ int run_panel_tests(void)
         cmocka_unit_test(a_bad_large_system_is_named),
         cmocka_unit_test(a_large_solve_gives_the_same_bits_each_time),
         cmocka_unit_test(very_large_systems_are_factored_by_rows),
+        cmocka_unit_test(narrow_panels_are_solved_in_every_form),
+        cmocka_unit_test(a_large_plan_gives_the_bits_of_the_call),
         cmocka_unit_test(a_large_system_needs_no_second_copy),
         cmocka_unit_test(a_plan_without_room_for_a_copy_works_in_place),
         cmocka_unit_test(the_condition_estimate_does_not_depend_on_the_team),

@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     // native kernels read A for themselves.
     const View<T> from = options.factored ? s.kept : s.a;
     const bool replaced = !finite && !options.factored;
-    // Lanes run along the copy's lines, since scattered writes cost more than scattered reads.
+    // Lanes run along the copy's lines.
     const bool turned = w.factors_are_row_major;
     const View<T> source = from.transposed_if(turned), copy = s.lu.transposed_if(turned);
     if (!w.is_native && (from.data != s.lu.data || is_scaled || replaced))

@@ -99,6 +99,42 @@ struct Team {
         }
     }
 
+    // A warp takes a row. The matrix may be on the host, where only whole lines come quickly.
+    template <class T, class Sum, class Store, class Value>
+    DEVICE void fold_contiguous_rows(const View<T> &matrix, int n, int64_t passes, const Sum &zero,
+                                     Store store, Value *partial) const
+    {
+        constexpr int RUN = 4;
+#pragma unroll 1
+        for (int64_t item = warp(); item < n * passes; item += warps()) {
+            const int i = item % n;
+            const int64_t pass = item / n;
+            Sum sum = zero;
+#pragma unroll 1
+            for (int left = threadIdx.x % WARP; left < n; left += RUN * WARP) {
+                T values[RUN];
+#pragma unroll
+                for (int k = 0; k < RUN; k++)
+                    values[k] = matrix(i, min(left + k * WARP, n - 1));
+#pragma unroll
+                for (int k = 0; k < RUN; k++) {
+                    if (left + k * WARP < n)
+                        sum.add(values[k], i, left + k * WARP, pass);
+                }
+            }
+            partial[threadIdx.x] = sum.value;
+            __syncwarp();
+            if (threadIdx.x % WARP == 0) {
+#pragma unroll 1
+                for (int other = 1; other < WARP; other++)
+                    sum.merge(partial[threadIdx.x + other]);
+                store(i, pass, sum.value);
+            }
+            __syncwarp();
+        }
+        __syncthreads();
+    }
+
     // Folds every row of an n x n matrix, `passes` times over: sum.add(element, i, j, pass) for
     // each element, then store(i, pass, sum). A block takes 32 rows and its warps share the
     // columns.
@@ -108,6 +144,8 @@ struct Team {
     {
         constexpr int RUN = 8;
         __shared__ decltype(zero.value) partial[TEAM_MAX_THREADS];
+        if (whole_grid && matrix.row_step != 1)
+            return fold_contiguous_rows(matrix, n, passes, zero, store, partial);
         const int64_t row_tiles = (n + WARP - 1) / WARP;
         for (int64_t tile = block(); tile < row_tiles * passes; tile += blocks()) {
             const int i = tile % row_tiles * WARP + threadIdx.x % WARP;
