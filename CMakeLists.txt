@@ -23,6 +23,8 @@ include(GNUInstallDirs)
 # An OpenBLAS or MPI from outside the system's folders is found again without its module.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+add_custom_target(dist ${PROJECT_SOURCE_DIR}/packaging/make-tarball.sh ${PROJECT_BINARY_DIR} VERBATIM)
+
 include(src/build/Flags.cmake)
 include_directories(src src/include)
 add_subdirectory(src/common)

@@ -9,6 +9,8 @@ source "$source_dir/src/build/gpu.bash"
 source "$source_dir/src/build/hooks.bash"
 # shellcheck source=src/build/lmod.bash
 source "$source_dir/src/build/lmod.bash"
+# shellcheck source=src/build/moduledir.bash
+source "$source_dir/src/build/moduledir.bash"
 # shellcheck source=src/build/packages.bash
 source "$source_dir/src/build/packages.bash"
 # shellcheck source=src/build/publish.bash
@@ -22,6 +24,7 @@ Usage: ./install.sh [OPTION]...
   --deps               first install missing packages with apt, or name them; not the CUDA toolkit
   --demo               afterwards load the module and solve an example
   --link pruned        static cuSOLVER and cuBLAS after nvprune; the default if the toolkit has them
+         slim          neither: our own kernels alone. With --no-mpi --no-cpu, one small file
          shared        the toolkit's shared libraries; the default if it has not
          none          CPU only; the default if there is no toolkit
   --arch sm_90,...     GPU architectures (those present; with no GPU, sm_80,sm_90)
@@ -39,7 +42,8 @@ Usage: ./install.sh [OPTION]...
   --remove-hooks       as root, remove them from the prefix
   -h, --help           show this
 
-DESTDIR is honoured. Exit status: 0 installed, 1 a step failed, 2 bad usage. See docs/install.md.
+DESTDIR is honoured. Pruned libraries are kept in GPUSOLVE_PRUNE_CACHE (~/.cache/gpusolve/pruned).
+Exit status: 0 installed, 1 a step failed, 2 bad usage. See docs/install.md.
 END
 }
 
@@ -121,6 +125,8 @@ parse_options() {
     if $removing && { $hooks || $deps || [[ -n $solver_option$build ]]; }; then
         refuse "--remove-hooks goes with --prefix alone"
     fi
+    [[ ${GPUSOLVE_KEEP_REPLACED_DAYS:-0} =~ ^[0-9]{1,5}$ ]] ||
+        refuse "GPUSOLVE_KEEP_REPLACED_DAYS takes a number, not '$GPUSOLVE_KEEP_REPLACED_DAYS'"
     solver=true
     if $hooks || $removing; then
         [[ -n $solver_option ]] || solver=false
@@ -138,6 +144,7 @@ parse_options() {
 install_dependencies() {
     local groups=(build)
     [[ $cpu == OFF ]] || groups+=(cpu)
+    [[ $link != slim || $mpi == ON || $cpu == ON ]] || groups+=(static)
     # A site's own MPI and Lmod are left to serve.
     [[ $mpi == OFF ]] || command -v mpicc >/dev/null || groups+=(mpi)
     lmod_init_script >/dev/null || groups+=(module)
@@ -182,10 +189,11 @@ compile() {
 
     local cuda_version
     read -r link arch cuda_version <"$build/flavour"
+    module_name=$version-${link/none/cpu}
     flavour="link $link, CPU only"
     [[ $link == none ]] || flavour="link $link, $arch, CUDA $cuda_version"
     say "Building gpusolve $version ($flavour)"
-    build_targets "$build" gpusolve gpusolve_cli gpusolve_mps
+    build_targets "$build" gpusolve gpusolve_cli gpusolve_mps gpusolve_prune
 }
 
 # write_modulefile MODULEDIR FILE
@@ -199,6 +207,14 @@ stage_tree() {
         die "staging in $stage failed; nothing was installed"
     mkdir -p "$stage/modulefiles/gpusolve"
     write_modulefile "$prefix/modulefiles" "$stage/modulefiles/gpusolve/$version.lua"
+    cp "$stage/modulefiles/gpusolve/"{"$version","$module_name"}.lua
+}
+
+report_size() {
+    [[ $link != none ]] || return 0
+    say "bin/gpusolve, stripped, and its largest parts:"
+    size -A -d "$stage/bin/gpusolve" |
+        awk -v whole="$(stat -c %s "$stage/bin/gpusolve")" -f "$source_dir/src/build/sections.awk"
 }
 
 # The command and the library each hold their own copy of the solver, so both are tried.
@@ -215,10 +231,13 @@ verify_on_gpu() {
 
 verify_tree() {
     local failed="verification failed, so nothing was installed and $destdir$prefix is as it was"
+    local remedy="To verify it on a compute node, load the module as below, then:
+    sbatch $(printf %q "$prefix/share/gpusolve/jobscripts/verify.sbatch")"
+    [[ $link != none ]] || remedy="To verify it, run: gpusolve selftest"
     caveat=''
     [[ $verify == none ]] || "$stage/bin/gpusolve-mps" --version >/dev/null || die "$failed"
     if [[ $verify == none ]]; then
-        caveat="This build is unverified. To verify it, run: gpusolve selftest"
+        caveat="This build is unverified. $remedy"
     elif [[ $link != none ]] && has_gpu; then
         verify_on_gpu || die "$failed. If $arch is meant for another machine, add --verify none."
     else
@@ -229,7 +248,7 @@ verify_tree() {
             "$stage/bin/gpusolve" --version || die "$failed"
         fi
         [[ $link == none ]] || caveat="There is no GPU here, so the GPU build is unverified.
-    On a GPU node, run: gpusolve selftest --backend cuda"
+    $remedy"
     fi
     [[ $link != none ]] || ! has_gpu ||
         caveat+="${caveat:+$'\n'    }This machine has a GPU, which a build without CUDA cannot use."
@@ -237,12 +256,16 @@ verify_tree() {
 
 publish_tree() {
     local failed="could not write the new files, so $destdir$prefix is as it was"
+    local module_tree=$destdir$moduledir/gpusolve
+    module=gpusolve/$version
     queue_tree "$stage" "$destdir$prefix" || die "$failed"
     if [[ -n $moduledir && ! $destdir$moduledir -ef $destdir$prefix/modulefiles ]]; then
         write_modulefile "$moduledir" "$scratch/module.lua"
-        queue_file "$scratch/module.lua" "$destdir$moduledir/gpusolve/$version.lua" || die "$failed"
+        queue_modules "$scratch/module.lua" "$module_tree" || die "$failed"
     fi
+    keep_replaced_programs "$destdir$prefix"
     publish_queued_files "$destdir$prefix"
+    remove_outdated_modules
     say "Installed gpusolve $version ($flavour) in $destdir$prefix"
 }
 
@@ -251,13 +274,13 @@ loading_lines() {
     local init
     if ! init=$(lmod_init_script); then
         # shellcheck disable=SC2016 # for the user's shell to expand
-        printf 'export PATH=%q:$PATH GPUSOLVE_EXAMPLES=%q\n' "$1$prefix/bin" \
-            "$1$prefix/share/gpusolve/examples"
+        printf 'export PATH=%q:$PATH GPUSOLVE_ROOT=%q GPUSOLVE_EXAMPLES=%q\n' "$1$prefix/bin" \
+            "$1$prefix" "$1$prefix/share/gpusolve/examples"
         return
     fi
     [[ $(type -t module) == function && -n ${LMOD_CMD:-} ]] || printf 'source %q\n' "$init"
     printf 'module use %q\n' "$1${moduledir:-$prefix/modulefiles}"
-    echo "module load gpusolve/$version"
+    echo "module load $module"
 }
 
 # shellcheck disable=SC2016 # as above
@@ -294,6 +317,7 @@ if ! $solver; then
 fi
 compile
 stage_tree
+report_size
 verify_tree
 publish_tree
 ! $hooks || publish_hooks

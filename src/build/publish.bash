@@ -46,6 +46,24 @@ remove_unlisted_files() {
     done
 }
 
+# keep_replaced_programs PREFIX. An NFS server frees a file that has lost its last name even while
+# another node runs it, so there the programs about to be replaced get a second name for a time.
+keep_replaced_programs() {
+    local days=0 kept=$1/share/gpusolve/replaced folder file
+    [[ $(stat -f -c %T "$1") != nfs* ]] || days=30
+    days=$((10#${GPUSOLVE_KEEP_REPLACED_DAYS:-$days}))
+    for folder in "$kept"/until-*; do
+        [[ $folder =~ /until-([0-9]+)\.[^/]*$ ]] || continue
+        ((10#${BASH_REMATCH[1]} > $(date +%s))) || rm -rf -- "$folder" || true
+    done
+    folder=$kept/until-$(($(date +%s) + days * 86400)).$$
+    for file in "$1"/bin/gpusolve{,-mps} "$1"/lib/libgpusolve.so.*; do
+        [[ $days != 0 && -f $file && ! -L $file ]] || continue
+        { mkdir -p "$folder" && ln -- "$file" "$folder"; } ||
+            echo "$file could not be kept for the jobs that run it on other nodes" >&2
+    done
+}
+
 # publish_queued_files PREFIX: also removes what only the earlier install had.
 publish_queued_files() {
     local earlier='' i

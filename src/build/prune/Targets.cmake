@@ -1,33 +1,70 @@
-include(${CMAKE_CURRENT_LIST_DIR}/Plan.cmake)
+# gpusolve-prune, as a program to install and as a step of configuring.
 
-# Makes `library` link pruned copies of the archives that follow, in their order. Each is a build
-# step of its own, so they run in parallel.
-function(gpusolve_link_pruned library nvprune targets known)
-  gpusolve_prune_plan(kept "${targets}" "${known}")
-  list(JOIN kept "," kept)
-  set(folder ${PROJECT_BINARY_DIR}/pruned)
-  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Run.cmake)
-  # Rewritten only when the plan changes, which then prunes again.
-  file(CONFIGURE OUTPUT ${folder}/plan CONTENT "${kept}\n")
+set(prune_sources cache.c library.c main.c plan.c system.c toolkit.c)
+list(TRANSFORM prune_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+list(JOIN GPUSOLVE_ARCH_WITHOUT_GPU "," without_gpu)
+set(prune_definitions BUILD_VERSION="${PROJECT_VERSION}" ARCH_WITHOUT_GPU="${without_gpu}")
 
-  set(outputs "")
-  foreach(archive IN LISTS ARGN)
-    get_filename_component(name ${archive} NAME)
-    # These hold host code alone.
-    if(name MATCHES "lapack|metis|culibos")
-      target_link_libraries(${library} INTERFACE ${archive})
-      continue()
-    endif()
-    add_custom_command(
-      OUTPUT ${folder}/${name}
-      COMMAND ${CMAKE_COMMAND} -DNVPRUNE=${nvprune} -DKEEP=${kept} -DINPUT=${archive}
-              -DOUTPUT=${folder}/${name} -P ${script}
-      DEPENDS ${archive} ${script} ${folder}/plan
-      COMMENT "Pruning ${name} to ${kept}"
-      VERBATIM)
-    list(APPEND outputs ${folder}/${name})
-    target_link_libraries(${library} INTERFACE ${folder}/${name})
+add_executable(gpusolve_prune ${prune_sources})
+set_target_properties(gpusolve_prune PROPERTIES OUTPUT_NAME gpusolve-prune)
+target_compile_definitions(gpusolve_prune PRIVATE ${prune_definitions})
+target_link_libraries(gpusolve_prune PRIVATE Threads::Threads)
+install(TARGETS gpusolve_prune DESTINATION bin)
+
+# The plan decides what is linked and what `gpusolve info` says, so it is needed before any target
+# is built.
+function(gpusolve_compile_planner program)
+  list(TRANSFORM prune_definitions REPLACE "^([A-Z_]+)=(.*)$" "#define \\1 \\2\n")
+  list(JOIN prune_definitions "" definitions)
+  file(WRITE ${program}.h "${definitions}")
+  try_compile(compiled ${PROJECT_BINARY_DIR}/pruned/scratch SOURCES ${prune_sources}
+              CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/src;${PROJECT_BINARY_DIR}"
+              COMPILE_DEFINITIONS -D_GNU_SOURCE -includepruned/planner.h
+              LINK_LIBRARIES Threads::Threads COPY_FILE ${program} OUTPUT_VARIABLE said)
+  if(NOT compiled)
+    message(FATAL_ERROR "gpusolve-prune did not compile:\n${said}")
+  endif()
+endfunction()
+
+# Makes `library` link pruned copies of the archives that follow, in their order. `out_code` is the
+# device code that they keep, with commas.
+function(gpusolve_link_pruned library out_code toolkit targets)
+  set(planner ${PROJECT_BINARY_DIR}/pruned/planner)
+  gpusolve_compile_planner(${planner})
+  set(command ${planner} --cuda ${toolkit} --arch ${targets})
+
+  execute_process(COMMAND ${planner} --where OUTPUT_VARIABLE cache ERROR_VARIABLE said
+                  RESULT_VARIABLE status OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(status EQUAL 0)
+    execute_process(COMMAND test -w ${cache} RESULT_VARIABLE status)
+  endif()
+  if(NOT status EQUAL 0 AND "$ENV{GPUSOLVE_PRUNE_CACHE}" STREQUAL "")
+    message(STATUS "${said}The usual cache cannot be written, so the build folder serves")
+    set(cache ${PROJECT_BINARY_DIR}/pruned/cache)
+    list(APPEND command --cache ${cache})
+  endif()
+
+  message(STATUS "Pruning for ${targets} in ${cache}")
+  execute_process(COMMAND ${command} ${ARGN} OUTPUT_VARIABLE copies RESULT_VARIABLE status
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "Pruning failed, for the reason above. --link slim and --link shared need "
+                        "none.")
+  endif()
+  string(REPLACE "\n" ";" copies "${copies}")
+  target_link_libraries(${library} INTERFACE ${copies})
+  # So an emptied cache is filled again, and an updated toolkit is pruned again.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${copies} ${ARGN} ${prune_sources})
+
+  execute_process(COMMAND ${command} --plan ${ARGN} OUTPUT_VARIABLE plan COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE "\t[^\n]*" "" plan "${plan}")
+  set(code "")
+  foreach(kind sm compute)
+    string(REGEX MATCHALL "${kind}_[0-9]+[af]?" names "${plan}")
+    list(REMOVE_DUPLICATES names)
+    list(SORT names COMPARE NATURAL)
+    list(APPEND code ${names})
   endforeach()
-  add_custom_target(gpusolve_prune DEPENDS ${outputs})
-  add_dependencies(${library} gpusolve_prune)
+  list(JOIN code "," code)
+  set(${out_code} "${code}" PARENT_SCOPE)
 endfunction()

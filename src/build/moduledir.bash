@@ -1,0 +1,109 @@
+# shellcheck shell=bash
+# A module tree that several prefixes share. It uses install.sh's variables and messages.
+# shellcheck disable=SC2154,SC2034
+#
+# Each install has VERSION-FLAVOUR.lua. VERSION.lua is a copy of the most capable of them, and Lmod
+# ranks it above them all.
+
+outdated_modules=()
+default_marker="-- Written by gpusolve's install.sh, to keep a GPU build the default."
+
+# Empty for a modulefile that is not ours.
+module_link() {
+    [[ ! -f $1 ]] || sed -n 's/^local flavour = "link \([a-z]*\),.*/\1/p' "$1"
+}
+
+module_rank() {
+    case $(module_link "$1") in
+    pruned | shared) echo 3 ;;
+    slim) echo 2 ;;
+    none) echo 1 ;;
+    *) echo 0 ;;
+    esac
+}
+
+# The inverse of lua_string, without the quotes.
+lua_text() {
+    local text=$1
+    while [[ $text =~ ^([^\\]*)\\([0-9]{3})(.*)$ ]]; do
+        printf '%s%b' "${BASH_REMATCH[1]}" "\\x$(printf %02x $((10#${BASH_REMATCH[2]})))"
+        text=${BASH_REMATCH[3]}
+    done
+    printf '%s' "$text"
+}
+
+# module_root FILE: the tree that it would load, found as the modulefile finds it. Fails if none.
+module_root() {
+    local relative absolute root name=${1##*/}
+    [[ -f $1 ]] || return
+    relative=$(lua_text "$(sed -n 's/^for step in string.gmatch("\([^"]*\)".*/\1/p' "$1")")
+    absolute=$(lua_text "$(sed -n 's/^    root = "\([^"]*\)"$/\1/p' "$1")")
+    name=${name%.lua}
+    for root in "$(realpath -ms -- "${1%/*}/$relative")" "$destdir$absolute"; do
+        [[ -f $root/bin/gpusolve && -f $root/modulefiles/gpusolve/${name%%-*}.lua ]] || continue
+        echo "$root"
+        return
+    done
+    return 1
+}
+
+# queue_default FOLDER FILE: FILE is about to be this version's module. Lmod's default is the
+# highest version, so where that is CPU only, the highest GPU build is named in its place.
+queue_default() {
+    local rc=$1/.modulerc.lua other file highest='' with_gpu=''
+    [[ ! -e $rc || $(head -n 1 "$rc") == "$default_marker" ]] || return 0
+    for file in "$1"/{default,.version,.modulerc}; do
+        [[ -e $file || -L $file ]] || continue
+        outdated_modules+=("$rc")
+        return 0
+    done
+    while read -r other; do
+        file=$1/$other.lua
+        if [[ $other == "$version" ]]; then
+            file=$2
+        elif ! module_root "$file" >/dev/null || [[ $(module_root "$file") -ef $destdir$prefix ]]; then
+            continue
+        fi
+        highest=$other
+        [[ $(module_link "$file") == none ]] || with_gpu=$other
+    done < <({ echo "$version" && find "$1/" -maxdepth 1 -name '*.lua' -printf '%f\n'; } |
+        sed -nE 's/^([0-9]+(\.[0-9]+)*)(\.lua)?$/\1/p' | sort -uV)
+    if [[ -z $with_gpu || $with_gpu == "$highest" ]]; then
+        outdated_modules+=("$rc")
+        return 0
+    fi
+    say "gpusolve/$highest is CPU only, so gpusolve/$with_gpu is the default module"
+    printf '%s\nmodule_version("gpusolve/%s", "default")\n' "$default_marker" "$with_gpu" \
+        >"$scratch/modulerc"
+    queue_file "$scratch/modulerc" "$rc"
+}
+
+# queue_modules FILE FOLDER: FILE is the new install's modulefile. Sets `module` to its name.
+queue_modules() {
+    local plain=$2/$version.lua best=$1 file root its_name
+    queue_file "$1" "$2/$module_name.lua" || return
+    for file in "$plain" "$2/$version"-{pruned,shared,slim,cpu}.lua; do
+        [[ $file != "$2/$module_name.lua" ]] || continue
+        root=$(module_root "$file") || continue
+        if [[ $root -ef $destdir$prefix ]]; then
+            [[ $file == "$plain" ]] || outdated_modules+=("$file")
+            continue
+        fi
+        (($(module_rank "$file") <= $(module_rank "$best"))) || best=$file
+        # An install from before flavours had names has VERSION.lua alone.
+        its_name=$version-$(module_link "$file" | sed s/none/cpu/)
+        if [[ $its_name != "$module_name" && ! -e $2/$its_name.lua ]]; then
+            queue_file "$(realpath -- "$file")" "$2/$its_name.lua" || return
+        fi
+    done
+    if [[ $best != "$1" ]]; then
+        module=gpusolve/$module_name
+        say "gpusolve/$version stands for the $(module_link "$best") build; this one is $module"
+    fi
+    queue_default "$2" "$best" || return
+    [[ $best == "$plain" ]] || queue_file "$(realpath -- "$best")" "$plain"
+}
+
+remove_outdated_modules() {
+    ((${#outdated_modules[@]} == 0)) || rm -f -- "${outdated_modules[@]}"
+}
