@@ -231,8 +231,9 @@ verify_on_gpu() {
 
 verify_tree() {
     local failed="verification failed, so nothing was installed and $destdir$prefix is as it was"
-    local remedy="To verify it on a compute node, load the module as below, then:
-    sbatch $(printf %q "$prefix/share/gpusolve/jobscripts/verify.sbatch")"
+    local remedy
+    printf -v remedy 'To verify it on a compute node, load the module as below, then:\n    sbatch %q' \
+        "$prefix/share/gpusolve/jobscripts/verify.sbatch"
     [[ $link != none ]] || remedy="To verify it, run: gpusolve selftest"
     caveat=''
     [[ $verify == none ]] || "$stage/bin/gpusolve-mps" --version >/dev/null || die "$failed"

@@ -25,6 +25,9 @@ install_where_smi_says() {
     assert_success
     assert_output --partial "Verifying on the CPU"
     assert_output --partial "the GPU build is unverified"
+    assert_line "    sbatch $PWD/prefix/share/gpusolve/jobscripts/verify.sbatch"
+    assert [ -f prefix/share/gpusolve/jobscripts/verify.sbatch ]
+    assert_line --regexp '^ +[0-9.]+ MB +\.nv_fatbin +device code$'
     assert [ -x prefix/bin/gpusolve ]
 }
 

@@ -17,6 +17,14 @@ require_link() {
         skip "needs a build with --link $1"
 }
 
+require_cpu() {
+    [[ $(gpusolve info --json) =~ \"backends\":[^]]*cpu ]] || skip "needs the CPU back end"
+}
+
+require_some_backend() {
+    has_gpu || require_cpu
+}
+
 @test "the library exports what the header declares, and nothing else" {
     declared=$(tr '\n' ' ' <"$GPUSOLVE_ROOT/include/gpusolve.h" |
         grep -oE 'GPUSOLVE_API [a-z][^(;]*\(' | grep -oE 'gpusolve_\w+\(' | tr -d '(' | sort)
@@ -53,8 +61,8 @@ require_link() {
     done
 }
 
-@test "a pruned build needs no toolkit library" {
-    require_link pruned
+@test "a pruned or slim build needs no toolkit library" {
+    require_link 'pruned|slim'
     for binary in "${binaries[@]}"; do
         run ldd "$binary"
         assert_success
@@ -74,6 +82,7 @@ require_link() {
 }
 
 @test "the factorization binds to OpenBLAS, in the command and in the library" {
+    require_cpu
     cc "$GPUSOLVE_EXAMPLES/host.c" -lgpusolve -o host
     for program in ./host "$GPUSOLVE_ROOT/bin/gpusolve"; do
         # Binds every symbol, as at the start of a run, without running the program.
@@ -97,6 +106,7 @@ int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
 }
 
 @test "the host example builds and runs with the module alone" {
+    require_some_backend
     cc "$GPUSOLVE_EXAMPLES/host.c" -lgpusolve -o host
     run ./host
     assert_success
@@ -104,6 +114,7 @@ int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
 }
 
 @test "the examples build with CMake" {
+    require_some_backend
     cmake -S "$GPUSOLVE_EXAMPLES" -B examples
     cmake --build examples
     run examples/host
@@ -113,7 +124,7 @@ int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
 
 @test "the device example solves its batch on a stream" {
     require_gpu
-    require_link 'shared|pruned'
+    require_link 'shared|pruned|slim'
     "${GPUSOLVE_TEST_TOOLKIT:+$GPUSOLVE_TEST_TOOLKIT/bin/}nvcc" "$GPUSOLVE_EXAMPLES/device.c" \
         -lgpusolve -o device
     run ./device

@@ -56,9 +56,9 @@ fingerprint() {
 @test "the prefix has its layout, readable by all whatever the umask" {
     umask 077
     install_unverified
-    for file in bin/gpusolve{,-mps} include/gpusolve.h lib/libgpusolve.so{,.0} lib/pkgconfig/gpusolve.pc \
+    for file in bin/gpusolve{,-mps,-prune} include/gpusolve.h lib/libgpusolve.so{,.0} lib/pkgconfig/gpusolve.pc \
         lib/cmake/gpusolve/gpusolveConfig.cmake "modulefiles/gpusolve/$version.lua" \
-        share/bash-completion/completions/gpusolve{,-mps} share/man/man1/gpusolve{,-mps}.1 \
+        share/bash-completion/completions/gpusolve{,-mps} share/man/man1/gpusolve{,-mps,-prune}.1 \
         share/gpusolve/{jobscripts/one-gpu.sbatch,examples/host.c}; do
         assert [ -f "$prefix/$file" ]
     done
@@ -181,6 +181,42 @@ fingerprint() {
     assert [ -e outside ]
     assert_equal "$(stat -c %a "$prefix/bin")" 2775
     load_from "$prefix/modulefiles" "$prefix"
+}
+
+@test "a reinstall does not disturb a solve that is running" {
+    install_unverified
+    load_from "$prefix/modulefiles" "$prefix"
+    mkfifo later
+    cp "$GPUSOLVE_EXAMPLES"/bridge{.mtx,-source.csv} .
+    printf '%s bridge-source.csv %s\n' bridge.mtx first.txt later second.txt >list
+    timeout 120 gpusolve solve --list list 3>&- &
+    local job=$!
+    wait_until test -e first.txt
+    ln "$prefix/bin/gpusolve" running
+    cp running as-it-was
+
+    install_unverified --no-mpi
+    run cmp -s running "$prefix/bin/gpusolve"
+    assert_failure 1
+    cmp running as-it-was
+    timeout 30 cp bridge.mtx later
+    wait "$job"
+    cmp first.txt second.txt
+    # The job's next step, in the environment that it started with.
+    gpusolve solve bridge.mtx bridge-source.csv -o third.txt
+    cmp first.txt third.txt
+}
+
+@test "replaced programs can keep a name for other nodes, until their time is up" {
+    install_unverified
+    ln "$prefix/bin/gpusolve" running
+    kept=$prefix/share/gpusolve/replaced
+    mkdir -p "$kept/until-1000.1"
+    GPUSOLVE_KEEP_REPLACED_DAYS=2 install_unverified
+    install_unverified
+    assert [ ! -e "$kept/until-1000.1" ]
+    assert [ running -ef "$kept"/until-*/gpusolve ]
+    assert [ -f "$kept"/until-*/"libgpusolve.so.$version" ]
 }
 
 @test "wrong answers fail verification, and leave the earlier install and no new module" {

@@ -13,6 +13,8 @@ export GPUSOLVE_TEST_SOURCE
 source "$GPUSOLVE_TEST_SOURCE/src/build/gpu.bash"
 # shellcheck source=src/build/lmod.bash
 source "$GPUSOLVE_TEST_SOURCE/src/build/lmod.bash"
+# shellcheck source=tests/support/toolkit.bash
+source "$GPUSOLVE_TEST_SOURCE/tests/support/toolkit.bash"
 
 # Tests run as root in containers, with more ranks than cores. Open MPI 5 reads the PRTE name.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -36,6 +38,14 @@ export GPUSOLVE_TEST_PYTHON
 
 require_gpu() {
     has_gpu || skip "needs a GPU"
+}
+
+# Sets `toolkit`, and `toolkit_libraries` to the folder of its static libraries.
+# shellcheck disable=SC2034
+require_static_toolkit() {
+    toolkit=${GPUSOLVE_TEST_TOOLKIT:-$(system_toolkit || true)}
+    can_prune "$toolkit" || skip "needs a toolkit with static libraries and nvprune"
+    toolkit_libraries=$(static_library_folder "$toolkit")
 }
 
 # Retries a command for up to 30 seconds.

@@ -1,0 +1,135 @@
+#!/usr/bin/env bats
+# Versions and flavours side by side in one module tree. install.sh's publishing step is given
+# trees that hold only a modulefile and a program that names itself; the last test runs all of it.
+
+load ../support/common
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    start_lmod
+    module --force purge
+    unset MODULEPATH
+    mkdir "the modules"
+    module use "$PWD/the modules"
+}
+
+# publish VERSION LINK [PREFIX]
+# shellcheck disable=SC2034,SC2317 # for moduledir.bash
+publish() (
+    source "$GPUSOLVE_TEST_SOURCE/src/build/moduledir.bash"
+    source "$GPUSOLVE_TEST_SOURCE/src/build/publish.bash"
+    say() { echo "$*"; }
+    version=$1 module_name=$1-${2/none/cpu} prefix="$PWD/it's é/${3:-$1-$2}" destdir=''
+    scratch=$(mktemp -d -p "$PWD")
+    rm -rf "$prefix"
+    mkdir -p "$prefix"/{bin,modulefiles/gpusolve}
+    printf '#!/bin/sh\necho %s %s\n' "$1" "$2" >"$prefix/bin/gpusolve"
+    chmod +x "$prefix/bin/gpusolve"
+    touch "$prefix/modulefiles/gpusolve/"{"$version","$module_name"}.lua
+    render_modulefile "$GPUSOLVE_TEST_SOURCE/modulefiles/gpusolve.lua.in" "$1" "link $2, test" \
+        "$prefix" "$PWD/the modules" >"$scratch/module.lua"
+    queue_modules "$scratch/module.lua" "$PWD/the modules/gpusolve"
+    publish_queued_files "$prefix"
+    remove_outdated_modules
+)
+
+# assert_loads NAME TEXT: the module's gpusolve prints this.
+assert_loads() {
+    assert_equal "$(module load "$1" && gpusolve)" "$2"
+}
+
+@test "every flavour has a name, and the plain ones go to the most capable" {
+    publish 1.0.0 none
+    assert_loads gpusolve "1.0.0 none"
+    publish 1.0.0 slim
+    assert_loads gpusolve "1.0.0 slim"
+    publish 1.0.0 shared
+    publish 1.0.0 pruned
+    run publish 1.0.0 none
+    assert_output --partial "this one is gpusolve/1.0.0-cpu"
+    publish 1.0.0 slim
+    assert_loads gpusolve "1.0.0 pruned"
+    assert_loads gpusolve/1.0.0 "1.0.0 pruned"
+    assert_loads gpusolve/1.0.0-cpu "1.0.0 none"
+    for link in slim shared pruned; do
+        assert_loads "gpusolve/1.0.0-$link" "1.0.0 $link"
+    done
+}
+
+@test "loading one flavour takes the other's place" {
+    publish 1.0.0 pruned
+    publish 1.0.0 slim
+    module load gpusolve/1.0.0-pruned
+    module load gpusolve/1.0.0-slim
+    assert_equal "$(gpusolve)" "1.0.0 slim"
+    refute_regex "$PATH" 1.0.0-pruned
+}
+
+@test "a later CPU-only version is not the default until it has a GPU build" {
+    publish 1.9.0 pruned
+    publish 1.10.0 none
+    assert_loads gpusolve "1.9.0 pruned"
+    assert_loads gpusolve/1.10.0 "1.10.0 none"
+    publish 1.9.1 slim
+    assert_loads gpusolve "1.9.1 slim"
+    publish 1.10.0 shared
+    assert_loads gpusolve "1.10.0 shared"
+    assert [ ! -e "the modules/gpusolve/.modulerc.lua" ]
+}
+
+@test "a default that the site chose stays" {
+    publish 1.0.0 pruned
+    publish 1.0.0 slim
+    echo 'module_version("gpusolve/1.0.0-slim", "default")' >"the modules/gpusolve/.modulerc.lua"
+    publish 2.0.0 none
+    publish 3.0.0 pruned
+    assert_loads gpusolve "1.0.0 slim"
+}
+
+@test "a prefix that changes flavour gives up its old name" {
+    publish 1.0.0 slim
+    publish 1.0.0 pruned one
+    publish 1.0.0 none one
+    assert_equal "$(find "the modules" -type f -printf '%f\n' | LC_ALL=C sort | xargs)" \
+        "1.0.0-cpu.lua 1.0.0-slim.lua 1.0.0.lua"
+    assert_loads gpusolve "1.0.0 slim"
+}
+
+@test "a tree that was deleted does not hold on to the plain name" {
+    publish 1.0.0 pruned
+    rm -r ./*/1.0.0-pruned
+    publish 1.0.0 none
+    assert_loads gpusolve "1.0.0 none"
+}
+
+@test "a flavour's name does not load a tree that has become another" {
+    publish 1.0.0 pruned
+    rm ./*/1.0.0-pruned/modulefiles/gpusolve/1.0.0-pruned.lua
+    run module load gpusolve/1.0.0-pruned
+    assert_failure
+    assert_output --partial "1.0.0-pruned is no longer in"
+}
+
+@test "an install that had the plain name alone gets its flavour's name when it is displaced" {
+    publish 1.0.0 shared
+    rm "the modules/gpusolve/1.0.0-shared.lua"
+    publish 1.0.0 pruned
+    assert_loads gpusolve/1.0.0-shared "1.0.0 shared"
+    assert_loads gpusolve "1.0.0 pruned"
+}
+
+@test "install.sh names and demonstrates its own flavour where another has the plain name" {
+    [[ -n ${GPUSOLVE_TEST_BUILD:-} ]] || skip "needs the CUDA build of tests/run"
+    read -r link arch _ <"$GPUSOLVE_TEST_BUILD/flavour"
+    version=$(<"$GPUSOLVE_TEST_SOURCE/VERSION")
+    install=("$GPUSOLVE_TEST_SOURCE/install.sh" --moduledir "the modules" --verify none)
+    "${install[@]}" --prefix gpu --link "$link" --arch "$arch" --cuda "$GPUSOLVE_TEST_TOOLKIT" \
+        --build-dir "$GPUSOLVE_TEST_BUILD"
+    run "${install[@]}" --prefix cpu --link none --no-mpi --demo
+    assert_success
+    assert_line "    module load gpusolve/$version-cpu"
+    module load gpusolve
+    assert_equal "$GPUSOLVE_ROOT" "$PWD/gpu"
+    module load "gpusolve/$version-cpu"
+    assert_equal "$(command -v gpusolve)" "$PWD/cpu/bin/gpusolve"
+}
