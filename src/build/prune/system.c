@@ -65,9 +65,10 @@ uint64_t file_fingerprint(uint64_t hash, const char *path)
     struct stat file = {0};
     char *real = realpath(path, NULL);
     (void)stat(path, &file);
-    int64_t facts[] = {(int64_t)file.st_ino, file.st_size, file.st_mtim.tv_sec,
-                       file.st_mtim.tv_nsec};
-    hash = hash_bytes(hash_text(hash, real), facts, sizeof facts);
+    char *facts = text_format("%ju %jd %jd.%ld", (uintmax_t)file.st_ino, (intmax_t)file.st_size,
+                              (intmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+    hash = hash_text(hash_text(hash, real), facts);
+    free(facts);
     free(real);
     return hash;
 }
