@@ -11,8 +11,8 @@ setup() {
 
 # images FILE: how many cubins it has of each architecture, as lines like "sm_80=195".
 images() {
-    "$toolkit/bin/cuobjdump" --list-elf "$1" | grep -oE 'sm_[0-9]+[af]?' | sort | uniq -c |
-        awk '{print $2 "=" $1}'
+    "$toolkit/bin/cuobjdump" --list-elf "$1" | sed -nE 's/.*\.(sm_\w+)\.cubin$/\1/p' | sort |
+        uniq -c | awk '{print $2 "=" $1}'
 }
 
 # assert_pruned_to ARCH LIBRARY PATTERN: it keeps every cubin that matches, and no other.
