@@ -193,7 +193,9 @@ compile() {
     flavour="link $link, CPU only"
     [[ $link == none ]] || flavour="link $link, $arch, CUDA $cuda_version"
     say "Building gpusolve $version ($flavour)"
-    build_targets "$build" gpusolve gpusolve_cli gpusolve_mps gpusolve_prune
+    local targets=(gpusolve gpusolve_cli gpusolve_mps gpusolve_prune)
+    [[ $mpi == OFF ]] || targets+=(gpusolve_mpi)
+    build_targets "$build" "${targets[@]}"
 }
 
 # write_modulefile MODULEDIR FILE

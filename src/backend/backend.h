@@ -2,7 +2,9 @@
 #ifndef GPUSOLVE_BACKEND_BACKEND_H
 #define GPUSOLVE_BACKEND_BACKEND_H
 
+#include "backend/blocks.h"
 #include "backend/job.h"
+#include "backend/streams.h"
 
 struct backend_settings {
     int device; /* -1: the thread's current one */
@@ -22,6 +24,10 @@ struct backend {
                                   const gpusolve_system *systems);
     gpusolve_error (*host_alloc)(void *state, size_t bytes, void **memory);
     void (*host_free)(void *state, void *memory);
+
+    /* libgpusolve_mpi reaches the back end through these, and so holds no copy of it. */
+    const struct block_calls *blocks;
+    const struct stream_calls *streams; /* NULL without a GPU */
 
     /* GPU back ends only. The first sets the message unless a GPU is present. */
     enum gpu_presence (*count_devices)(int *count);

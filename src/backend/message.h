@@ -3,6 +3,8 @@
 
 #include <gpusolve.h>
 
+enum { MESSAGE_BYTES = 768 };
+
 /* Sets this thread's message and returns `error`. An argument may be the previous message. */
 gpusolve_error message_set(gpusolve_error error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "cli/element.h"
+#include "common/element.h"
 
 const char *const matrix_kind_names[] = {
     "uniform", "dominant", "ill-conditioned", "singular", "wilkinson", "hilbert", NULL};

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/element.h"
+#include "common/element.h"
 #include "common/integer.h"
 
 /* Small systems fill a GPU with few bytes, and small pieces mean little memory to pin. A modest

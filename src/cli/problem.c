@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/element.h"
+#include "common/element.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
 #include "common/integer.h"

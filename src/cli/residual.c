@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
-#include "cli/element.h"
+#include "common/element.h"
 #include "cli/threads.h"
 #include "common/integer.h"
 

@@ -1,12 +1,13 @@
 # The library's code is compiled once, then archived for the command and linked as libgpusolve.so.
 add_library(gpusolve_code OBJECT
   arguments.c calls.c context.c growth.c host.c names.c plan.c solve.c
-  ../backend/job.c ../backend/message.c ../backend/registry.c)
+  ../backend/job.c ../backend/last_message.c ../backend/message.c ../backend/registry.c)
 set(dependencies Threads::Threads m)
 
 if(GPUSOLVE_CPU)
   target_sources(gpusolve_code PRIVATE
-    ../backend/cpu/backend.c ../backend/cpu/system.c ../backend/cpu/workers.c)
+    ../backend/cpu/backend.c ../backend/cpu/blocks.c ../backend/cpu/system.c
+    ../backend/cpu/workers.c)
   list(APPEND dependencies gpusolve_lapack)
 endif()
 

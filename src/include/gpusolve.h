@@ -31,7 +31,8 @@ typedef enum gpusolve_error {
     GPUSOLVE_ERROR_UNSUPPORTED = 2, /* this back end or build lacks the chosen engine */
     GPUSOLVE_ERROR_MEMORY = 3,
     GPUSOLVE_ERROR_NO_BACKEND = 4, /* no usable GPU, or a back end that this build lacks */
-    GPUSOLVE_ERROR_DEVICE = 5
+    GPUSOLVE_ERROR_DEVICE = 5,
+    GPUSOLVE_ERROR_COMM = 6 /* gpusolve_mpi.h: MPI failed, or a peer stalled */
 } gpusolve_error;
 
 /* Complex numbers are (real, imaginary) pairs, as in C, C++, Fortran and CUDA. */

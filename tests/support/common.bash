@@ -15,11 +15,8 @@ source "$GPUSOLVE_TEST_SOURCE/src/build/gpu.bash"
 source "$GPUSOLVE_TEST_SOURCE/src/build/lmod.bash"
 # shellcheck source=tests/support/toolkit.bash
 source "$GPUSOLVE_TEST_SOURCE/tests/support/toolkit.bash"
-
-# Tests run as root in containers, with more ranks than cores. Open MPI 5 reads the PRTE name.
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-export OMPI_MCA_mpi_yield_when_idle=1
+# shellcheck source=tests/support/mpi.bash
+source "$GPUSOLVE_TEST_SOURCE/tests/support/mpi.bash"
 
 # The first python3 that has NumPy. The one on PATH may be blind to the distribution's packages.
 python_with_numpy() {

@@ -6,13 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/cpu/blocks.h"
 #include "backend/cpu/workers.h"
 #include "backend/message.h"
-
-struct cpu_state {
-    struct backend_settings settings;
-    int64_t systems;
-};
 
 static gpusolve_error cpu_create(const struct backend_settings *settings, void **state)
 {
@@ -53,14 +49,19 @@ static void cpu_describe(const void *state, gpusolve_info *info)
     read_processor_name(info->name, sizeof info->name);
 }
 
+gpusolve_error cpu_refuse_native(void)
+{
+    return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                       "the native engine runs on a GPU, and this is the CPU back end; use the "
+                       "auto or the vendor engine");
+}
+
 static gpusolve_error cpu_solve_mixed(void *state, const struct job *job,
                                       const gpusolve_system *systems)
 {
     struct cpu_state *cpu = state;
     if (job->engine == GPUSOLVE_ENGINE_NATIVE)
-        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
-                           "the native engine runs on a GPU, and this is the CPU back end; use the "
-                           "auto or the vendor engine");
+        return cpu_refuse_native();
     cpu->systems += job->count;
     return cpu_workers_run(&cpu->settings, job, systems);
 }
@@ -92,4 +93,5 @@ const struct backend cpu_backend = {
     .solve_mixed = cpu_solve_mixed,
     .host_alloc = cpu_host_alloc,
     .host_free = cpu_host_free,
+    .blocks = &cpu_block_calls,
 };

@@ -68,7 +68,7 @@ static void *take_systems(void *argument)
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static int blas_users, blas_programs_threads;
 
-static void blas_borrow(int threads)
+void cpu_blas_borrow(int threads)
 {
     pthread_mutex_lock(&blas_lock);
     if (blas_users++ == 0) {
@@ -79,7 +79,7 @@ static void blas_borrow(int threads)
     pthread_mutex_unlock(&blas_lock);
 }
 
-static void blas_return(void)
+void cpu_blas_return(void)
 {
     pthread_mutex_lock(&blas_lock);
     if (--blas_users == 0 && openblas_get_num_threads() != blas_programs_threads)
@@ -95,14 +95,14 @@ static void run_pass(struct work *work, bool large_ones, int threads, int blas_t
     work->take = work->job->count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
     pthread_t *helpers = threads > 1 ? calloc((size_t)threads - 1, sizeof *helpers) : NULL;
     int started = 0;
-    blas_borrow(blas_threads);
+    cpu_blas_borrow(blas_threads);
     while (helpers && started < threads - 1 &&
            pthread_create(&helpers[started], NULL, take_systems, work) == 0)
         started++;
     take_systems(work);
     while (started > 0)
         pthread_join(helpers[--started], NULL);
-    blas_return();
+    cpu_blas_return();
     free(helpers);
 }
 

@@ -4,6 +4,17 @@
 
 #include "backend/backend.h"
 
+struct cpu_state {
+    struct backend_settings settings;
+    int64_t systems;
+};
+
+gpusolve_error cpu_refuse_native(void);
+
+/* Between these, OpenBLAS has so many threads, unless another user has set that already. */
+void cpu_blas_borrow(int threads);
+void cpu_blas_return(void);
+
 /* `systems` is NULL for a strided batch. */
 gpusolve_error cpu_workers_run(const struct backend_settings *settings, const struct job *job,
                                const gpusolve_system *systems);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "backend/cuda/blocks.h"
 #include "backend/cuda/cache.h"
 #include "backend/cuda/device.h"
 #include "backend/cuda/engine.h"
@@ -14,6 +15,7 @@
 #include "backend/cuda/memory.h"
 #include "backend/cuda/placement.h"
 #include "backend/cuda/plan.h"
+#include "backend/cuda/streams.h"
 #include "backend/cuda/transfer.h"
 #include "backend/cuda/vendor.h"
 #include "backend/message.h"
@@ -272,6 +274,8 @@ const struct backend cuda_backend = {
     .solve_mixed = cuda_solve_mixed,
     .host_alloc = cuda_host_alloc,
     .host_free = cuda_host_free,
+    .blocks = &cuda_block_calls,
+    .streams = &cuda_stream_calls,
     .count_devices = device_count,
     .describe_device = device_describe,
     .plan_create = cuda_plan_create,

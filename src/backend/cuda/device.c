@@ -14,6 +14,7 @@
 
 /* The driver is looked up, not linked, so that the binary starts where there is none. */
 static struct {
+    void *library;
     int (*get_context)(void **context);
     int (*set_context)(void *context);
     int (*get_attribute)(int *value, int attribute, int device);
@@ -30,7 +31,7 @@ static void find_function(void *library, const char *name, void *function_pointe
 
 static void load_driver(void)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
+    void *library = driver.library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
     find_function(library, "cuCtxGetCurrent", &driver.get_context);
     find_function(library, "cuCtxSetCurrent", &driver.set_context);
     find_function(library, "cuDeviceGetAttribute", &driver.get_attribute);
@@ -230,4 +231,15 @@ void device_leave(const struct device_visit *visit)
 {
     if (visit->switched)
         (void)driver.set_context(visit->previous_context);
+}
+
+gpusolve_error device_return(const struct device_visit *visit, gpusolve_error error)
+{
+    device_leave(visit);
+    return error;
+}
+
+void device_find_function(const char *name, void *function_pointer)
+{
+    find_function(driver_is_loaded() ? driver.library : NULL, name, function_pointer);
 }

@@ -25,5 +25,10 @@ struct device_visit {
 /* Makes `device` current until device_leave, which must follow whatever this returns. */
 gpusolve_error device_enter(int device, struct device_visit *visit);
 void device_leave(const struct device_visit *visit);
+/* device_leave, for the end of a function. */
+gpusolve_error device_return(const struct device_visit *visit, gpusolve_error error);
+
+/* Sets a function pointer to one of the driver's, or to NULL. */
+void device_find_function(const char *name, void *function_pointer);
 
 #endif

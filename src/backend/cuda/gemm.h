@@ -4,6 +4,7 @@
 
 #include "backend/cuda/geometry.h"
 #include "backend/cuda/vendor.h"
+#include "backend/matrix.h"
 
 /* With a workspace of its own, a product gives the same bits whatever runs beside it. */
 enum { GEMM_WORKSPACE_BYTES = 2 << 20 };
@@ -15,6 +16,10 @@ struct gemm {
     struct operand a, b, c;
     void *workspace;
 };
+
+/* For c -= a b, where b has the layout of c, and so has a if that is row-major. */
+struct gemm gemm_of(struct matrix c, struct matrix a, struct matrix b, int64_t rows,
+                    int64_t columns, int64_t depth);
 
 /* Enqueues it on the job's stream, in the job's type. */
 gpusolve_error gemm_subtract(struct vendor *vendor, const struct card *card, const struct job *job,

@@ -66,14 +66,7 @@ struct run {
 
 static struct matrix at(const struct run *run, struct matrix matrix, int64_t i, int64_t j)
 {
-    int64_t offset = matrix.is_row_major ? i * matrix.ld + j : i + j * matrix.ld;
-    matrix.data = (char *)matrix.data + (size_t)offset * run->element;
-    return matrix;
-}
-
-static struct operand operand_of(struct matrix matrix)
-{
-    return (struct operand){matrix.data, matrix.ld, 0};
+    return matrix_at(matrix, run->element, i, j);
 }
 
 static struct panel panel_at(const struct run *run, int64_t corner, int64_t step)
@@ -96,33 +89,22 @@ static struct panel panel_at(const struct run *run, int64_t corner, int64_t step
 }
 
 /* Rows `top` to `top + size` of `columns` columns of `matrix`, with the triangle of the factors. */
-static struct block_row block_row_of(const struct run *run, int64_t top, int64_t size,
+static struct block_row block_row_at(const struct run *run, int64_t top, int64_t size,
                                      struct matrix matrix, int64_t columns)
 {
-    return (struct block_row){
-        .geometry = panels_triangle(&run->large->card, run->element, (int)size, columns),
-        .architecture = run->large->card.architecture,
-        .size = (int)size,
-        .columns = columns,
-        .matrix = at(run, matrix, top, 0),
-        .triangle = at(run, run->large->lu, top, top),
-        .lower = true,
-    };
+    return block_row_of(&run->large->card, run->job.type, (int)size, at(run, matrix, top, 0),
+                        columns, at(run, run->large->lu, top, top));
 }
 
 static gpusolve_error follow_panel(const struct run *run, const struct panel *panel,
                                    struct matrix matrix, int64_t columns, bool solves)
 {
     struct block_row row =
-        block_row_of(run, panel->corner, panel->geometry.columns, matrix, columns);
-    row.sources = panel->sources;
-    row.targets = panel_positions(panel);
+        block_row_at(run, panel->corner, panel->geometry.columns, matrix, columns);
     if (row.triangle.is_row_major)
         row.triangle = (struct matrix){panel->square, row.size, false};
-    if (!solves)
-        row.triangle.data = NULL;
-    else if (run->job.type == GPUSOLVE_F64)
-        panels_triangle_in_registers(&run->large->card, row.size, &row.geometry);
+    block_row_follow(&row, &run->large->card, run->job.type, panel->sources, panel_positions(panel),
+                     solves);
     return columns > 0 ? cuda_check(launch_block_row(&run->job, &row), STARTING) : GPUSOLVE_SUCCESS;
 }
 
@@ -134,18 +116,10 @@ static gpusolve_error update(const struct run *run, int64_t top, int64_t size, i
     bool transposed = run->job.transpose != GPUSOLVE_NO_TRANSPOSE;
     struct matrix factors =
         at(run, run->large->lu, transposed ? top : first, transposed ? first : top);
-    struct gemm gemm = {rows,
-                        columns,
-                        size,
-                        factors.is_row_major ? GPUSOLVE_TRANSPOSE : run->job.transpose,
-                        operand_of(factors),
-                        operand_of(at(run, matrix, top, 0)),
-                        operand_of(at(run, matrix, first, 0)),
-                        run->scratch.gemm};
-    /* Read by columns, row-major arrays hold the transposed product. */
-    if (matrix.is_row_major)
-        gemm = (struct gemm){columns, rows,   size,   GPUSOLVE_NO_TRANSPOSE,
-                             gemm.b,  gemm.a, gemm.c, gemm.workspace};
+    struct gemm gemm =
+        gemm_of(at(run, matrix, first, 0), factors, at(run, matrix, top, 0), rows, columns, size);
+    gemm.transpose = transposed ? run->job.transpose : gemm.transpose;
+    gemm.workspace = run->scratch.gemm;
     return rows > 0 && columns > 0
                ? gemm_subtract(run->state->vendor, &run->large->card, &run->job, &gemm)
                : GPUSOLVE_SUCCESS;
@@ -222,23 +196,18 @@ static gpusolve_error take_step(const struct run *run, const struct panel *panel
 static gpusolve_error solve_triangle(const struct run *run, int64_t first, bool lower)
 {
     const struct job *job = &run->job;
-    if (job->nrhs > 0 && job->nrhs <= FEW_RHS) {
-        unsigned *counters = run->scratch.substitution_counters;
-        cudaError_t status =
-            cudaMemsetAsync(counters, 0, (FEW_RHS + 1) * sizeof *counters, job->stream);
-        if (!status)
-            status = launch_substitute_large(job, at(run, run->large->lu, first, first),
-                                             at(run, run->large->y, first, 0), job->n - first,
-                                             lower, counters);
-        return cuda_check(status, STARTING);
-    }
+    if (job->nrhs > 0 && job->nrhs <= FEW_RHS)
+        return cuda_check(launch_substitute_large(job, at(run, run->large->lu, first, first),
+                                                  at(run, run->large->y, first, 0), job->n - first,
+                                                  lower, run->scratch.substitution_counters),
+                          STARTING);
     int64_t most = panels_most_triangle(&run->large->card, run->element);
     int64_t blocks = job->nrhs > 0 ? divide_up(job->n - first, most) : 0;
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t done = 0; !error && done < blocks; done++) {
         int64_t top = first + most * (lower ? done : blocks - 1 - done);
         int64_t size = smaller(most, job->n - top), start = lower ? top + size : first;
-        struct block_row row = block_row_of(run, top, size, run->large->y, job->nrhs);
+        struct block_row row = block_row_at(run, top, size, run->large->y, job->nrhs);
         row.lower = lower;
         row.transpose = job->transpose;
         error = cuda_check(launch_block_row(job, &row), STARTING);
@@ -254,9 +223,10 @@ static gpusolve_error take_last_step(const struct run *run, const struct panel *
     const struct job *job = &run->job;
     struct matrix left = at(run, run->large->lu, panel->corner, 0),
                   y = at(run, run->large->y, panel->corner, 0);
-    cudaError_t status = launch_reorder(job, panel, left, left, columns_to_the_left(run, panel));
+    cudaError_t status = launch_reorder(job, panel_positions(panel), panel->rows, left, left,
+                                        columns_to_the_left(run, panel));
     if (!status)
-        status = launch_reorder(job, panel, y, y, job->nrhs);
+        status = launch_reorder(job, panel_positions(panel), panel->rows, y, y, job->nrhs);
     return status ? cuda_check(status, STARTING) : solve_triangle(run, panel->corner, true);
 }
 

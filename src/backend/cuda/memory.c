@@ -3,14 +3,7 @@
 #include "backend/cuda/device.h"
 #include "backend/message.h"
 
-enum { ALIGNMENT = 256, SMALLEST_BUFFER = 1 << 20, LARGEST_ROUNDED_BUFFER = 256 << 20 };
-
-void *layout_take(struct layout *layout, size_t bytes)
-{
-    void *start = layout->base ? layout->base + layout->size : NULL;
-    layout->size += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    return start;
-}
+enum { SMALLEST_BUFFER = 1 << 20, LARGEST_ROUNDED_BUFFER = 256 << 20 };
 
 size_t memory_held(const struct cuda_state *state)
 {

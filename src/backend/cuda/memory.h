@@ -3,14 +3,7 @@
 #define GPUSOLVE_BACKEND_CUDA_MEMORY_H
 
 #include "backend/cuda/state.h"
-
-/* Lays arrays out in one block. With a NULL base it only adds up their size. */
-struct layout {
-    char *base;
-    size_t size;
-};
-
-void *layout_take(struct layout *layout, size_t bytes);
+#include "common/layout.h"
 
 /* Grows one of the state's buffers; its contents are lost if it does. */
 gpusolve_error memory_reserve(struct cuda_state *state, struct device_buffer *buffer, size_t size);

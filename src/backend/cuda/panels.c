@@ -62,7 +62,12 @@ static int64_t most_clusters(const struct panel_geometry *panel, int64_t rows)
 
 struct panel_geometry panels_next(const struct card *card, size_t element, int64_t rows)
 {
-    struct panel_geometry panel = {.columns = panel_columns(card, element, rows), .cluster = 1};
+    return panels_of(card, element, rows, panel_columns(card, element, rows));
+}
+
+struct panel_geometry panels_of(const struct card *card, size_t element, int64_t rows, int columns)
+{
+    struct panel_geometry panel = {.columns = columns, .cluster = 1};
     while (panel.cluster < card->largest_cluster &&
            rows > (int64_t)panel.cluster * PANEL_ROWS_PER_BLOCK)
         panel.cluster *= 2;

@@ -26,6 +26,9 @@ struct panel_geometry {
 /* The panel at the corner of the `rows` x `rows` matrix that is left. */
 struct panel_geometry panels_next(const struct card *card, size_t element, int64_t rows);
 
+/* The same where its columns are given: a multiple of WIDEST_TILE, or all. */
+struct panel_geometry panels_of(const struct card *card, size_t element, int64_t rows, int columns);
+
 /* Whether to factor in row-major order, where rows are swapped several times as fast and the
  * triangles of many right-hand sides are solved more slowly. */
 bool panels_want_rows(const struct job *job);

@@ -79,6 +79,9 @@ enum {
     /* A full cache gives up only a graph that this many calls have passed by. */
     CACHE_IDLE_CALLS = 4096,
 
+    /* Up to here a kernel copies a message to or from the host sooner than a copy engine. */
+    STEP_KERNEL_MOST_BYTES = 32 << 10,
+
     /* Host data goes over in pieces. Larger systems need larger ones to fill the card. */
     PIECE_BYTES_SMALL_N = 16 << 20,
     PIECE_BYTES_LARGE_N = 256 << 20,

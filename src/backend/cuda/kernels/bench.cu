@@ -124,7 +124,22 @@ __global__ void settle_error(const error_norms *norms, int64_t columns, error_to
         raise_to(&totals->worst, backward_error(norms[thread_index()]));
 }
 
+__global__ void scale_and_shift(double *to, const double *from, const int64_t count,
+                                const double scale, const double shift)
+{
+    const int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (i < count)
+        to[i] = from ? fma(scale, from[i], shift) : shift;
+}
+
 } // namespace
+
+cudaError_t launch_scale_and_shift(const struct job *job, double *to, const double *from,
+                                   int64_t count, double scale, double shift)
+{
+    return launch_kernel(scale_and_shift, *job, grid_of(blocks_for(count, 256), 256), to, from,
+                         count, scale, shift);
+}
 
 cudaError_t launch_fill_uniform(const struct job *job, void *data, int64_t elements, uint64_t seed)
 {

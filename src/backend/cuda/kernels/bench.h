@@ -13,6 +13,10 @@ extern "C" {
 /* Uniform in [-1, 1); the same seed gives the same numbers. */
 cudaError_t launch_fill_uniform(const struct job *job, void *data, int64_t elements, uint64_t seed);
 
+/* to = scale * from + shift, where a NULL `from` is zeros. */
+cudaError_t launch_scale_and_shift(const struct job *job, double *to, const double *from,
+                                   int64_t count, double scale, double shift);
+
 /* pointers[i] = data + i * stride bytes, for each system. */
 cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *data,
                                  int64_t stride);

@@ -153,16 +153,16 @@ cudaError_t launch_block_row(const struct job *job, const struct block_row *row)
     });
 }
 
-cudaError_t launch_reorder(const struct job *job, const struct panel *panel, struct matrix from,
-                           struct matrix to, int64_t columns)
+cudaError_t launch_reorder(const struct job *job, const int32_t *positions, int rows,
+                           struct matrix from, struct matrix to, int64_t columns)
 {
     if (columns == 0)
         return cudaSuccess;
     return for_type(job->type, [&](auto number) {
         using T = decltype(number);
         launch shape = grid_of(columns, REORDER_THREADS);
-        shape.shared_bytes = panel->rows * int(sizeof(T));
+        shape.shared_bytes = rows * int(sizeof(T));
         return launch_kernel(reorder<T>, *job, shape, make_view<T>(from), make_view<T>(to),
-                             panel_positions(panel), panel->rows);
+                             positions, rows);
     });
 }

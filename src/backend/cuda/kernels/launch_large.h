@@ -5,16 +5,11 @@
 #include <cuda_runtime_api.h>
 
 #include "backend/cuda/panels.h"
+#include "backend/matrix.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-struct matrix {
-    void *data;
-    int64_t ld;
-    bool is_row_major;
-};
 
 enum { PANEL_NEXT_TICKET, PANEL_BLOCKS_DONE, PANEL_COUNTERS };
 
@@ -42,9 +37,9 @@ RULE const int32_t *panel_positions(const struct panel *panel)
 /* Factors the panel in place. */
 cudaError_t launch_panel(const struct job *job, const struct panel *panel);
 
-/* Puts the rows of `from` in the last panel's order, in `to`, which may be the same. */
-cudaError_t launch_reorder(const struct job *job, const struct panel *panel, struct matrix from,
-                           struct matrix to, int64_t columns);
+/* Puts each row of `from` at its position in `to`, which may be the same. */
+cudaError_t launch_reorder(const struct job *job, const int32_t *positions, int rows,
+                           struct matrix from, struct matrix to, int64_t columns);
 
 /* The first `size` rows of a matrix: swapped in if there are sources, then solved if there is a
  * triangle. That is L's or U's, whichever is `lower` or not once transposed. */
@@ -58,11 +53,42 @@ struct block_row {
     gpusolve_transpose transpose;
 };
 
+/* With a lower triangle, and no swaps. */
+static inline struct block_row block_row_of(const struct card *card, gpusolve_type type, int size,
+                                            struct matrix matrix, int64_t columns,
+                                            struct matrix triangle)
+{
+    struct block_row row = {panels_triangle(card, gpusolve_type_size(type), size, columns),
+                            card->architecture,
+                            size,
+                            columns,
+                            matrix,
+                            triangle,
+                            NULL,
+                            NULL,
+                            true,
+                            GPUSOLVE_NO_TRANSPOSE};
+    return row;
+}
+
+/* Gives it the swaps of the panel whose column-major triangle it has. */
+static inline void block_row_follow(struct block_row *row, const struct card *card,
+                                    gpusolve_type type, const int32_t *sources,
+                                    const int32_t *targets, bool solves)
+{
+    row->sources = sources;
+    row->targets = targets;
+    if (!solves)
+        row->triangle.data = NULL;
+    else if (type == GPUSOLVE_F64)
+        panels_triangle_in_registers(card, row->size, &row->geometry);
+}
+
 cudaError_t launch_block_row(const struct job *job, const struct block_row *row);
 /* The same for METHOD_REGISTERS. */
 cudaError_t launch_block_row_in_registers(const struct job *job, const struct block_row *row);
 
-/* Solves with the whole n x n triangle for job->nrhs <= FEW_RHS columns. It needs a zero counter
+/* Solves with the whole n x n triangle for job->nrhs <= FEW_RHS columns. It takes a counter
  * for each, and one more. */
 cudaError_t launch_substitute_large(const struct job *job, struct matrix triangle, struct matrix y,
                                     int64_t n, bool lower, unsigned *counters);

@@ -439,8 +439,9 @@ cudaError_t launch_panel(const struct job *job, const struct panel *panel)
         if (status || plan.columns < panel->rows)
             return status ? status : launch_kernel(place_panel<T>, *job, places, *panel);
         // Every row of the last panel moves, and scattered writes would be slow.
-        return launch_reorder(job, panel, {panel->copy, geometry_padded(panel->rows), false},
-                              panel->matrix, plan.columns);
+        return launch_reorder(job, panel_positions(panel), panel->rows,
+                              {panel->copy, geometry_padded(panel->rows), false}, panel->matrix,
+                              plan.columns);
     });
 }
 

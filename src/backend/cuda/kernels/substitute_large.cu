@@ -129,7 +129,9 @@ __global__ void __launch_bounds__(THREADS)
 cudaError_t launch_substitute_large(const struct job *job, struct matrix triangle, struct matrix y,
                                     int64_t n, bool lower, unsigned *counters)
 {
-    return for_type(job->type, [&](auto number) {
+    const cudaError_t status =
+        cudaMemsetAsync(counters, 0, (FEW_RHS + 1) * sizeof *counters, cudaStream_t(job->stream));
+    return status ? status : for_type(job->type, [&](auto number) {
         using T = decltype(number);
         const bool transposed = job->transpose != GPUSOLVE_NO_TRANSPOSE;
         View<T> factors = make_view<T>(triangle).transposed_if(transposed),

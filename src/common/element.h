@@ -1,7 +1,8 @@
 /* Arrays of any of the four types, seen as arrays of real numbers. */
-#ifndef GPUSOLVE_CLI_ELEMENT_H
-#define GPUSOLVE_CLI_ELEMENT_H
+#ifndef GPUSOLVE_COMMON_ELEMENT_H
+#define GPUSOLVE_COMMON_ELEMENT_H
 
+#include <math.h>
 #include <stdbool.h>
 
 #include <gpusolve.h>
@@ -54,6 +55,26 @@ static inline void element_store(void *array, gpusolve_type type, int64_t index,
     real_store(array, type_is_single(type), index * type_parts(type), value.re);
     if (type_is_complex(type))
         real_store(array, type_is_single(type), 2 * index + 1, value.im);
+}
+
+static inline struct element element_scaled(struct element value, double factor)
+{
+    return (struct element){value.re * factor, value.im * factor};
+}
+
+static inline bool element_is_finite(struct element value)
+{
+    return isfinite(value.re) && isfinite(value.im);
+}
+
+static inline double element_larger_part(struct element value)
+{
+    return fabs(value.im) > fabs(value.re) ? fabs(value.im) : fabs(value.re);
+}
+
+static inline double element_modulus(struct element value)
+{
+    return value.im == 0 ? fabs(value.re) : hypot(value.re, value.im);
 }
 
 /* sum + a b */

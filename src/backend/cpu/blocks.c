@@ -1,0 +1,312 @@
+/* The steps of the distributed solve, by BLAS and LAPACK. A message is the pivots, and then the
+ * panel in column-major order. */
+#include "backend/cpu/blocks.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include <cblas.h>
+#include <lapacke.h>
+
+#include "backend/cpu/workers.h"
+#include "backend/message.h"
+#include "common/element.h"
+#include "common/integer.h"
+
+enum { WIDEST_PANEL = 256, TILE = 16, ALIGNMENT = 64, SWAP_BYTES = 2048 };
+
+struct blocks {
+    const struct cpu_state *cpu;
+    gpusolve_type type;
+    size_t element;
+    int64_t n;
+    void *memory;
+};
+
+static int64_t widest_panel(void *state, gpusolve_type type)
+{
+    (void)state, (void)type;
+    return WIDEST_PANEL;
+}
+
+static gpusolve_error open_blocks(void *state, const struct job *job, int64_t width, void **opened)
+{
+    (void)width;
+    struct cpu_state *cpu = state;
+    if (job->engine == GPUSOLVE_ENGINE_NATIVE)
+        return cpu_refuse_native();
+    struct blocks *blocks = malloc(sizeof *blocks);
+    if (!blocks)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a distributed solve");
+    *blocks = (struct blocks){cpu, job->type, gpusolve_type_size(job->type), job->n, NULL};
+    cpu->systems++;
+    cpu_blas_borrow(cpu->settings.threads);
+    *opened = blocks;
+    return GPUSOLVE_SUCCESS;
+}
+
+static void close_blocks(void *opaque)
+{
+    struct blocks *blocks = opaque;
+    cpu_blas_return();
+    free(blocks->memory);
+    free(blocks);
+}
+
+static gpusolve_error is_resident(void *blocks, const void *memory, bool *resident)
+{
+    (void)blocks, (void)memory;
+    *resident = true;
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error reserve(void *opaque, size_t bytes, void **memory)
+{
+    struct blocks *blocks = opaque;
+    int64_t available = blocks->cpu->settings.host_memory_available();
+    *memory = blocks->memory = bytes <= (size_t)available ? malloc(bytes) : NULL;
+    return *memory ? GPUSOLVE_SUCCESS
+                   : message_set(GPUSOLVE_ERROR_MEMORY,
+                                 "this rank's share needs %.0f MiB and can have %.0f MiB; ask for "
+                                 "more memory or more nodes",
+                                 (double)bytes / 0x1p20, (double)available / 0x1p20);
+}
+
+static gpusolve_error copy(void *blocks, const struct line_copy *lines)
+{
+    (void)blocks;
+    line_copy_on_host(lines);
+    return GPUSOLVE_SUCCESS;
+}
+
+static inline void copy_tiles(struct matrix to, struct matrix from, int64_t rows, int64_t columns,
+                              size_t element)
+{
+    for (int64_t top = 0; top < rows; top += TILE)
+        for (int64_t j = 0; j < columns; j++)
+            for (int64_t i = top; i < smaller(top + TILE, rows); i++)
+                memcpy(matrix_at(to, element, i, j).data, matrix_at(from, element, i, j).data,
+                       element);
+}
+
+/* A constant size makes each memcpy one move. */
+static void copy_across(const struct blocks *blocks, struct matrix to, struct matrix from,
+                        int64_t rows, int64_t columns)
+{
+    if (blocks->element == 4)
+        copy_tiles(to, from, rows, columns, 4);
+    else if (blocks->element == 8)
+        copy_tiles(to, from, rows, columns, 8);
+    else
+        copy_tiles(to, from, rows, columns, 16);
+}
+
+static gpusolve_error turn(void *opaque, struct matrix to, struct matrix from, int64_t columns)
+{
+    const struct blocks *blocks = opaque;
+    copy_across(blocks, to, from, blocks->n, columns);
+    return GPUSOLVE_SUCCESS;
+}
+
+static inline struct row_survey survey_row(gpusolve_type type, const void *row, int64_t columns,
+                                           struct element first, double unit)
+{
+    double largest = 0, smallest = INFINITY, sum = 0;
+    bool varies = false, is_finite = true;
+    for (int64_t j = 0; j < columns; j++) {
+        struct element value = element_load(row, type, j);
+        double size = element_larger_part(value);
+        is_finite &= element_is_finite(value);
+        varies |= value.re != first.re || value.im != first.im;
+        largest = size > largest ? size : largest;
+        smallest = size > 0 && size < smallest ? size : smallest;
+        sum += element_modulus(element_scaled(value, unit));
+    }
+    return (struct row_survey){is_finite ? largest : INFINITY, -smallest, varies, sum};
+}
+
+static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
+                                  double unit, struct row_survey *rows)
+{
+    const struct blocks *blocks = opaque;
+    struct element corner = element_load(first, blocks->type, 0);
+    for (int64_t i = 0; i < blocks->n; i++) {
+        const void *row = matrix_at(a, blocks->element, i, 0).data;
+        rows[i] = blocks->type == GPUSOLVE_F64
+                      ? survey_row(GPUSOLVE_F64, row, columns, corner, unit)
+                      : survey_row(blocks->type, row, columns, corner, unit);
+    }
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns,
+                                  const double *row_weights, double *sums)
+{
+    const struct blocks *blocks = opaque;
+    memset(sums, 0, (size_t)columns * sizeof *sums);
+    for (int64_t i = 0; i < blocks->n; i++)
+        for (int64_t j = 0; j < columns; j++)
+            sums[j] += element_modulus(
+                element_scaled(element_load(a.data, blocks->type, i * a.ld + j), row_weights[i]));
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
+                                 const double *scales)
+{
+    const struct blocks *blocks = opaque;
+    for (int64_t i = 0; i < blocks->n; i++)
+        for (int64_t k = i * a.ld; k < i * a.ld + columns; k++)
+            element_store(a.data, blocks->type, k,
+                          element_scaled(element_load(a.data, blocks->type, k), scales[i]));
+    return GPUSOLVE_SUCCESS;
+}
+
+static size_t pivot_bytes(const struct panel_message *panel)
+{
+    return (size_t)divide_up(panel->columns * (int64_t)sizeof(lapack_int), ALIGNMENT) * ALIGNMENT;
+}
+
+static struct matrix factors_of(const struct panel_message *panel)
+{
+    return (struct matrix){(char *)panel->data + pivot_bytes(panel), panel->rows, false};
+}
+
+static size_t message_bytes(void *opaque, const struct panel_message *panel)
+{
+    const struct blocks *blocks = opaque;
+    return pivot_bytes(panel) + (size_t)(panel->rows * panel->columns) * blocks->element;
+}
+
+static gpusolve_error factor(void *opaque, const struct panel_message *panel, struct matrix a,
+                             int32_t *pivots)
+{
+    const struct blocks *blocks = opaque;
+    struct matrix lu = factors_of(panel);
+    lapack_int rows = (lapack_int)panel->rows, columns = (lapack_int)panel->columns;
+    lapack_int *swaps = panel->data;
+    copy_across(blocks, lu, a, rows, columns);
+    /* A zero pivot is found later, on the diagonal. */
+    if (blocks->type == GPUSOLVE_F32)
+        LAPACKE_sgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
+    else if (blocks->type == GPUSOLVE_F64)
+        LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
+    else if (blocks->type == GPUSOLVE_C64)
+        LAPACKE_cgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
+    else
+        LAPACKE_zgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
+    copy_across(blocks, a, lu, rows, columns);
+    for (lapack_int i = 0; i < columns; i++)
+        pivots[i] = (int32_t)panel->corner + swaps[i];
+    return GPUSOLVE_SUCCESS;
+}
+
+static const float single_ones[] = {1, 0, -1, 0};
+static const double double_ones[] = {1, 0, -1, 0};
+
+/* A matrix in the other layout is its transpose in that of `like`. */
+static CBLAS_TRANSPOSE as_seen_by(struct matrix like, struct matrix matrix)
+{
+    return like.is_row_major == matrix.is_row_major ? CblasNoTrans : CblasTrans;
+}
+
+static gpusolve_error subtract(void *opaque, struct matrix c, struct matrix a, struct matrix b,
+                               int64_t rows, int64_t columns, int64_t depth)
+{
+    const struct blocks *blocks = opaque;
+    CBLAS_ORDER order = c.is_row_major ? CblasRowMajor : CblasColMajor;
+#define GEMM(letter, minus_one, one)                                                               \
+    cblas_##letter##gemm(order, as_seen_by(c, a), CblasNoTrans, (int)rows, (int)columns,           \
+                         (int)depth, minus_one, a.data, (int)a.ld, b.data, (int)b.ld, one, c.data, \
+                         (int)c.ld)
+    if (blocks->type == GPUSOLVE_F32)
+        GEMM(s, -1, 1);
+    else if (blocks->type == GPUSOLVE_F64)
+        GEMM(d, -1, 1);
+    else if (blocks->type == GPUSOLVE_C64)
+        GEMM(c, &single_ones[2], single_ones);
+    else
+        GEMM(z, &double_ones[2], double_ones);
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error solve(void *opaque, struct matrix square, int64_t size, bool transposed,
+                            bool lower, struct matrix y, int64_t columns)
+{
+    const struct blocks *blocks = opaque;
+    CBLAS_DIAG diagonal = lower == transposed ? CblasNonUnit : CblasUnit;
+    square.is_row_major ^= transposed;
+    CBLAS_TRANSPOSE transpose = as_seen_by(y, square);
+    CBLAS_UPLO side = lower == (transpose == CblasNoTrans) ? CblasLower : CblasUpper;
+#define TRSM(letter, one)                                                                          \
+    cblas_##letter##trsm(y.is_row_major ? CblasRowMajor : CblasColMajor, CblasLeft, side,          \
+                         transpose, diagonal, (int)size, (int)columns, one, square.data,           \
+                         (int)square.ld, y.data, (int)y.ld)
+    if (blocks->type == GPUSOLVE_F32)
+        TRSM(s, 1);
+    else if (blocks->type == GPUSOLVE_F64)
+        TRSM(d, 1);
+    else if (blocks->type == GPUSOLVE_C64)
+        TRSM(c, single_ones);
+    else
+        TRSM(z, double_ones);
+    return GPUSOLVE_SUCCESS;
+}
+
+static void swap_bytes(char *one, char *other, size_t bytes)
+{
+    char held[SWAP_BYTES];
+    for (size_t done = 0; done < bytes; done += sizeof held) {
+        size_t size = bytes - done < sizeof held ? bytes - done : sizeof held;
+        memcpy(held, one + done, size);
+        memcpy(one + done, other + done, size);
+        memcpy(other + done, held, size);
+    }
+}
+
+static gpusolve_error eliminate(void *opaque, enum block_lane lane,
+                                const struct panel_message *panel, struct matrix a, int64_t columns,
+                                bool is_to_the_right)
+{
+    (void)lane;
+    const struct blocks *blocks = opaque;
+    const lapack_int *swaps = panel->data;
+    size_t element = blocks->element;
+    int64_t size = panel->columns;
+    for (int64_t i = 0; i < size; i++) {
+        if (swaps[i] > i + 1 && swaps[i] <= panel->rows)
+            swap_bytes(matrix_at(a, element, i, 0).data,
+                       matrix_at(a, element, swaps[i] - 1, 0).data, (size_t)columns * element);
+    }
+    if (!is_to_the_right)
+        return GPUSOLVE_SUCCESS;
+    struct matrix lu = factors_of(panel);
+    solve(opaque, lu, size, false, true, a, columns);
+    return subtract(opaque, matrix_at(a, element, size, 0), matrix_at(lu, element, size, 0), a,
+                    panel->rows - size, columns, size);
+}
+
+static gpusolve_error order(void *blocks, enum block_lane waiting)
+{
+    (void)blocks, (void)waiting;
+    return GPUSOLVE_SUCCESS;
+}
+
+const struct block_calls cpu_block_calls = {
+    .widest_panel = widest_panel,
+    .open = open_blocks,
+    .close = close_blocks,
+    .is_resident = is_resident,
+    .reserve = reserve,
+    .copy = copy,
+    .turn = turn,
+    .survey_rows = survey_rows,
+    .sum_columns = sum_columns,
+    .scale_rows = scale_rows,
+    .message_bytes = message_bytes,
+    .factor = factor,
+    .eliminate = eliminate,
+    .order = order,
+    .solve = solve,
+    .subtract = subtract,
+};

@@ -1,0 +1,33 @@
+# libgpusolve_mpi. It has no code of a back end, which it reaches through the context.
+add_library(gpusolve_comm_code OBJECT
+  answer.c binding.c calls.c comm.c distributed.c engine.c factor.c flight.c operation.c program.c
+  share.c substitute.c survey.c)
+set(dependencies MPI::MPI_C Threads::Threads m)
+set_property(SOURCE comm.c PROPERTY COMPILE_DEFINITIONS BUILD_VERSION="${PROJECT_VERSION}")
+
+find_path(HWLOC_INCLUDE_DIR hwloc.h)
+find_library(HWLOC_LIBRARY hwloc)
+if(HWLOC_INCLUDE_DIR AND HWLOC_LIBRARY)
+  target_include_directories(gpusolve_comm_code SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
+  set_property(SOURCE binding.c PROPERTY COMPILE_DEFINITIONS HAS_HWLOC)
+  list(APPEND dependencies ${HWLOC_LIBRARY})
+else()
+  message(STATUS "hwloc was not found, so progress threads will share all of their rank's cores")
+endif()
+target_link_libraries(gpusolve_comm_code PRIVATE ${dependencies})
+
+add_library(gpusolve_comm_objects STATIC $<TARGET_OBJECTS:gpusolve_comm_code>)
+target_link_libraries(gpusolve_comm_objects PUBLIC gpusolve_objects ${dependencies})
+
+add_library(gpusolve_mpi SHARED $<TARGET_OBJECTS:gpusolve_comm_code>
+  ../backend/job.c ../backend/message.c ../core/arguments.c ../core/growth.c)
+target_link_libraries(gpusolve_mpi PUBLIC gpusolve MPI::MPI_C PRIVATE ${dependencies})
+set(exports ${PROJECT_SOURCE_DIR}/src/core/exports.map)
+target_link_options(gpusolve_mpi PRIVATE LINKER:--version-script=${exports})
+set_target_properties(gpusolve_mpi PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
+
+install(TARGETS gpusolve_mpi LIBRARY DESTINATION lib)
+install(FILES ../include/gpusolve_mpi.h DESTINATION include)
+configure_file(gpusolve_mpi.pc.in gpusolve_mpi.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpusolve_mpi.pc DESTINATION lib/pkgconfig)

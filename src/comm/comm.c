@@ -1,0 +1,243 @@
+/* Making and ending a communicator. */
+#include "comm/comm.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "backend/message.h"
+#include "comm/binding.h"
+#include "core/growth.h"
+
+enum { DEFAULT_TIMEOUT = 600, DEFAULT_POOL = 128 << 20, BELL_BYTES = 256 };
+
+static gpusolve_error check_mpi_is_ready(MPI_Comm ranks)
+{
+    int has_started = 0, has_ended = 0, level = MPI_THREAD_SINGLE, is_inter = 0;
+    MPI_Initialized(&has_started);
+    MPI_Finalized(&has_ended);
+    if (!has_started || has_ended)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                           "MPI is not running; call MPI_Init_thread first");
+    MPI_Query_thread(&level);
+    if (level < MPI_THREAD_MULTIPLE)
+        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                           "the progress thread calls MPI beside the program's own threads, so MPI "
+                           "must be started by MPI_Init_thread with MPI_THREAD_MULTIPLE");
+    if (ranks != MPI_COMM_NULL)
+        MPI_Comm_test_inter(ranks, &is_inter);
+    return ranks == MPI_COMM_NULL || is_inter
+               ? message_set(GPUSOLVE_ERROR_ARGUMENT,
+                             "the MPI communicator is null, or joins two groups")
+               : GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error take_environment(gpusolve_comm_options *options)
+{
+    const char *wait = getenv("GPUSOLVE_COMM_WAIT"), *timeout = getenv("GPUSOLVE_COMM_TIMEOUT");
+    if (options->wait_mode == GPUSOLVE_WAIT_AUTO && wait && *wait) {
+        if (strcmp(wait, "memory") != 0 && strcmp(wait, "spin") != 0)
+            return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                               "GPUSOLVE_COMM_WAIT must be memory or spin, not '%.40s'", wait);
+        options->wait_mode = strcmp(wait, "spin") == 0 ? GPUSOLVE_WAIT_SPIN : GPUSOLVE_WAIT_MEMORY;
+    }
+    if (options->timeout == 0 && timeout && *timeout) {
+        char *end = NULL;
+        options->timeout = strtod(timeout, &end);
+        if (*end || !(options->timeout > 0 && isfinite(options->timeout)))
+            return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                               "GPUSOLVE_COMM_TIMEOUT must be seconds above 0, not '%.40s'",
+                               timeout);
+    }
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error read_options(gpusolve_comm_options *options,
+                                   const gpusolve_comm_options *given)
+{
+    gpusolve_error error = growth_read(options, sizeof *options, given, "gpusolve_comm_options");
+    if (!error)
+        error = take_environment(options);
+    if (error)
+        return error;
+    options->timeout = options->timeout != 0 ? options->timeout : DEFAULT_TIMEOUT;
+    options->pool_bytes = options->pool_bytes ? options->pool_bytes : DEFAULT_POOL;
+    if ((unsigned)options->wait_mode > GPUSOLVE_WAIT_SPIN)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "unknown wait mode %d",
+                           (int)options->wait_mode);
+    if (!(options->timeout > 0 && isfinite(options->timeout)))
+        return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                           "the timeout is %g s; it must be finite and above 0", options->timeout);
+    if (options->pool_bytes < POOL_LEAST)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "the pool has %" PRId64 " bytes, and needs %d",
+                           options->pool_bytes, POOL_LEAST);
+    return GPUSOLVE_SUCCESS;
+}
+
+/* Errors in these go to the handler of the caller's communicator; later ones come back to us. */
+static bool duplicate(MPI_Comm given, MPI_Comm *copy)
+{
+    return MPI_Comm_dup(given, copy) == MPI_SUCCESS &&
+           MPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN) == MPI_SUCCESS;
+}
+
+/* Ranks that were given the same cores take different ones, and so do a rank's communicators. */
+static int place_from_last(MPI_Comm ranks)
+{
+    static atomic_uint made;
+    MPI_Comm node = MPI_COMM_NULL;
+    int rank = 0, size = 1;
+    if (MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node) == MPI_SUCCESS) {
+        MPI_Comm_rank(node, &rank);
+        MPI_Comm_size(node, &size);
+        MPI_Comm_free(&node);
+    }
+    return rank + size * (int)(made++ % 1024);
+}
+
+static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_options *options)
+{
+    const struct backend *backend = comm->context->backend;
+    comm->calls = backend->streams;
+    comm->info.pool_bytes = comm->calls ? options->pool_bytes : 0;
+    void *memory = NULL;
+    gpusolve_error error = backend->host_alloc(comm->context->state,
+                                               BELL_BYTES + (size_t)comm->info.pool_bytes, &memory);
+    if (error)
+        return error;
+    comm->bell = memset(memory, 0, BELL_BYTES);
+    comm->pool = (char *)memory + BELL_BYTES;
+    if (!comm->calls)
+        return GPUSOLVE_SUCCESS;
+    struct stream_settings settings = {options->stream, comm->bell,
+                                       options->wait_mode != GPUSOLVE_WAIT_SPIN,
+                                       options->wait_mode != GPUSOLVE_WAIT_MEMORY};
+    bool spins = false;
+    error = comm->calls->open(comm->context->state, &settings, &comm->streams, &spins);
+    comm->info.wait_mode = spins ? GPUSOLVE_WAIT_SPIN : GPUSOLVE_WAIT_MEMORY;
+    return error;
+}
+
+static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options *given)
+{
+    struct peers *peers = &comm->peers;
+    int *largest_tag = NULL, has_tag = 0, from_last = place_from_last(peers->collectives);
+    MPI_Comm_rank(peers->collectives, &peers->rank);
+    MPI_Comm_size(peers->collectives, &peers->ranks);
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &largest_tag, &has_tag);
+    comm->largest_tag = has_tag ? *largest_tag : INT16_MAX;
+
+    gpusolve_comm_options options;
+    gpusolve_error error = read_options(&options, given);
+    comm->stream = options.stream;
+    comm->info = (gpusolve_comm_info){.size = sizeof comm->info,
+                                      .rank = peers->rank,
+                                      .ranks = peers->ranks,
+                                      .timeout = options.timeout};
+    if (!error)
+        error = open_streams(comm, &options);
+    if (error)
+        return error;
+    comm->engine = engine_start(peers, comm->bell, options.timeout);
+    if (!comm->engine)
+        return GPUSOLVE_ERROR_MEMORY;
+    comm->info.progress_cpu = binding_choose(engine_thread(comm->engine), from_last);
+    return GPUSOLVE_SUCCESS;
+}
+
+/* So that no rank goes on to wait for one that has given up. */
+static gpusolve_error agree(const struct peers *peers, gpusolve_error error)
+{
+    int first = error ? peers->rank : peers->ranks;
+    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, peers->collectives);
+    return error || first == peers->ranks
+               ? error
+               : message_set(GPUSOLVE_ERROR_COMM, "rank %d could not make its communicator", first);
+}
+
+gpusolve_error gpusolve_comm_create(gpusolve_context *context, gpusolve_comm **created,
+                                    MPI_Comm ranks, const gpusolve_comm_options *options)
+{
+    if (!created || !context)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
+                           context ? "the place for the communicator" : "the context");
+    *created = NULL;
+    /* It reaches into the context, whose layout may change from one version to the next. */
+    if (strcmp(gpusolve_get_build_info()->version, BUILD_VERSION) != 0)
+        return message_set(
+            GPUSOLVE_ERROR_UNSUPPORTED,
+            "libgpusolve_mpi is version %s but libgpusolve is %s; load both from one install",
+            BUILD_VERSION, gpusolve_get_build_info()->version);
+    gpusolve_error error = check_mpi_is_ready(ranks);
+    if (error)
+        return error;
+    gpusolve_comm *comm = malloc(sizeof *comm);
+    if (!comm)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a communicator");
+    *comm = (gpusolve_comm){.context = context,
+                            .peers = {MPI_COMM_NULL, MPI_COMM_NULL, 0, 0, 0},
+                            .alone = MPI_COMM_NULL,
+                            .tried_type = MPI_DATATYPE_NULL,
+                            .tried_op = MPI_OP_NULL};
+    if (duplicate(ranks, &comm->peers.exchanges) && duplicate(ranks, &comm->peers.collectives) &&
+        duplicate(MPI_COMM_SELF, &comm->alone))
+        error = agree(&comm->peers, open_comm(comm, options));
+    else
+        error = message_set(GPUSOLVE_ERROR_COMM, "MPI could not duplicate the communicator");
+    if (error)
+        gpusolve_comm_destroy(comm);
+    else
+        *created = comm;
+    return error;
+}
+
+void gpusolve_comm_destroy(gpusolve_comm *comm)
+{
+    if (!comm)
+        return;
+    while (comm->outstanding) {
+        operation *request = comm->outstanding;
+        /* Its capture was never ended by a wait, so no graph has it. */
+        if (request->is_captured) {
+            comm->outstanding = request->next_outstanding;
+            operation_release(request);
+        } else if (gpusolve_wait(comm, &request) && request) {
+            break;
+        }
+    }
+    if (comm->streams)
+        (void)comm->calls->synchronize(comm->streams);
+    bool is_clean = !comm->engine || engine_stop(comm->engine);
+    if (comm->streams)
+        comm->calls->close(comm->streams);
+    /* MPI may still write to the pool for a piece that was abandoned. */
+    if (is_clean && comm->bell)
+        comm->context->backend->host_free(comm->context->state, comm->bell);
+    MPI_Comm *duplicates[] = {&comm->alone, &comm->peers.exchanges, &comm->peers.collectives};
+    for (int i = 0; i < (is_clean ? 3 : 1); i++) {
+        if (*duplicates[i] != MPI_COMM_NULL)
+            MPI_Comm_free(duplicates[i]);
+    }
+    free(comm);
+}
+
+gpusolve_error gpusolve_comm_status(const gpusolve_comm *comm)
+{
+    return comm ? engine_status(comm->engine)
+                : message_set(GPUSOLVE_ERROR_ARGUMENT, "the communicator is NULL");
+}
+
+gpusolve_error gpusolve_comm_synchronize(gpusolve_comm *comm)
+{
+    gpusolve_error error =
+        comm && comm->calls ? comm->calls->synchronize(comm->streams) : GPUSOLVE_SUCCESS;
+    return error ? error : gpusolve_comm_status(comm);
+}
+
+gpusolve_error gpusolve_comm_get_info(const gpusolve_comm *comm, gpusolve_comm_info *info)
+{
+    if (!comm || !info)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
+                           comm ? "info" : "the communicator");
+    return growth_write(info, &comm->info, sizeof comm->info, "gpusolve_comm_info");
+}

@@ -1,0 +1,29 @@
+#ifndef GPUSOLVE_COMM_COMM_H
+#define GPUSOLVE_COMM_COMM_H
+
+#include "comm/engine.h"
+#include "core/context.h"
+
+/* The pool's first part is kept for blocking operations, and for pieces in transit to a store. */
+enum { POOL_RESERVED = 2 * LARGEST_PIECE, POOL_LEAST = 2 * POOL_RESERVED };
+
+struct gpusolve_comm {
+    gpusolve_context *context;
+    gpusolve_comm_info info;
+    struct peers peers;
+    MPI_Comm alone; /* on which a type and an operation are tried */
+    MPI_Datatype tried_type;
+    MPI_Op tried_op;
+    int largest_tag;
+
+    void *stream;
+    const struct stream_calls *calls; /* NULL with a CPU context */
+    void *streams;
+    struct bell *bell;
+    char *pool;
+    struct engine *engine;
+    operation
+        *outstanding; /* started and not waited for, in the order of their places in the pool */
+};
+
+#endif

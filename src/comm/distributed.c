@@ -1,0 +1,231 @@
+/* The public distributed solve: its arguments, its memory, and B and X. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "backend/message.h"
+#include "backend/rules.h"
+#include "comm/share.h"
+#include "common/integer.h"
+#include "common/layout.h"
+#include "core/arguments.h"
+#include "core/growth.h"
+
+enum { BLOCK_MULTIPLE = 32, WIDEST_PANEL = 512 };
+
+static gpusolve_error check_array(const char *name, const struct operand *array, int64_t line,
+                                  int64_t lines)
+{
+    if (line == 0 || lines == 0)
+        return GPUSOLVE_SUCCESS;
+    if (!array->data)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL", name);
+    if (array->ld < line || array->ld > INT32_MAX)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                           "ld%s is %" PRId64 ", outside %" PRId64 " to 2^31 - 1", name, array->ld,
+                           line);
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error check_arrays(const struct share *s)
+{
+    const struct job *job = &s->job;
+    int64_t line = job_line_length(job, job->nrhs), lines = job_line_count(job, job->nrhs);
+    gpusolve_error error = check_array("a", &job->a, job_line_length(job, s->columns),
+                                       job_line_count(job, s->columns));
+    if (!error && s->comm->peers.rank == 0)
+        error = check_array("b", &job->b, line, lines);
+    return error ? error : check_array("x", &job->x, line, lines);
+}
+
+static gpusolve_error take_arguments(struct share *s, const gpusolve_distributed *given,
+                                     gpusolve_result *result, const gpusolve_options *options)
+{
+    struct job *job = &s->job;
+    gpusolve_distributed system;
+    gpusolve_error error = given
+                               ? growth_read(&system, sizeof system, given, "gpusolve_distributed")
+                               : message_set(GPUSOLVE_ERROR_ARGUMENT, "the system is NULL");
+    if (error || !given)
+        return error;
+    error = arguments_begin(job, system.type, 1, result, options);
+    /* With no systems it checks the sizes and flags alone. */
+    job->count = 0;
+    job->n = s->n = system.n;
+    job->nrhs = system.nrhs;
+    job->stream = s->comm->stream;
+    if (!error)
+        error = arguments_check(job);
+    if (error)
+        return error;
+    if (system.block < 0 || system.block % BLOCK_MULTIPLE != 0)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "block is %" PRId64 ", not a multiple of %d",
+                           system.block, BLOCK_MULTIPLE);
+    gpusolve_backend backend = s->comm->calls ? GPUSOLVE_BACKEND_CUDA : GPUSOLVE_BACKEND_CPU;
+    s->block = system.block ? system.block
+                            : gpusolve_distributed_block(backend, s->n, s->comm->peers.ranks);
+    s->element = gpusolve_type_size(job->type);
+    s->columns = share_before(s, s->n);
+    job->a = job_operand(job, system.a, system.lda, 0, s->columns);
+    job->b = job_operand(job, system.b, system.ldb, 0, job->nrhs);
+    job->x = job_operand(job, system.x, system.ldx, 0, job->nrhs);
+    s->a = (struct matrix){job->a.data, job->a.ld, job->row_major};
+    s->width = s->calls->widest_panel(s->comm->context->state, job->type);
+    return check_arrays(s);
+}
+
+/* Leaves each value's largest, and after them each one's least, negated. One rank's error becomes
+ * every rank's, so that none goes on to wait for it. */
+static void compare(struct share *s, int64_t *values, int count)
+{
+    gpusolve_error own = s->error;
+    char message[MESSAGE_BYTES];
+    memcpy(message, gpusolve_last_message(), sizeof message);
+    for (int i = 0; i < count; i++)
+        values[count + i] = -values[i];
+    int64_t *failed = &values[2 * count];
+    *failed = own ? s->comm->peers.ranks - s->comm->peers.rank : 0;
+    s->error = GPUSOLVE_SUCCESS;
+    share_reduce(s, values, 2 * count + 1, MPI_INT64_T, MPI_MAX);
+    int first = s->comm->peers.ranks - (int)*failed, code = (int)own;
+    if (s->error || !*failed)
+        return;
+    gpusolve_bcast(s->comm, &code, 1, MPI_INT, first, NULL);
+    gpusolve_bcast(s->comm, message, sizeof message, MPI_CHAR, first, NULL);
+    s->error = gpusolve_comm_synchronize(s->comm);
+    if (!s->error)
+        s->error = message_set((gpusolve_error)code, "on rank %d, %s", first, message);
+}
+
+static void agree_on_shape(struct share *s)
+{
+    static const char *const names[] = {"back ends", "types", "values of n", "values of nrhs",
+                                        "blocks",    "flags", "layouts"};
+    enum { SAME = sizeof names / sizeof *names, VALUES = SAME + 1 };
+    const struct job *job = &s->job;
+    int64_t values[2 * VALUES + 1] = {0};
+    if (!s->error)
+        memcpy(values,
+               (int64_t[VALUES]){s->comm->calls != NULL, job->type, s->n, job->nrhs, s->block,
+                                 job->check + 2 * job->refine + 4 * job->equilibrate,
+                                 job->row_major, s->width},
+               sizeof(int64_t[VALUES]));
+    compare(s, values, VALUES);
+    for (int i = 0; !s->error && i < SAME; i++) {
+        if (values[i] != -values[VALUES + i])
+            s->error =
+                message_set(GPUSOLVE_ERROR_ARGUMENT, "the ranks have different %s", names[i]);
+    }
+    for (s->width = WIDEST_PANEL;
+         !s->error && (s->block % s->width != 0 || s->width > -values[VALUES + SAME]);)
+        s->width /= 2;
+}
+
+static size_t lay_out_resident(struct share *s, void *base)
+{
+    struct layout layout = {base, 0};
+    size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->job.nrhs, 1) * s->element;
+    /* Whole cache lines, and not a power of two, whose rows would all fall in one set. */
+    int64_t ld = (divide_up(s->columns, 16) | 1) * 16;
+    bool is_in_place = s->job.overwrite && s->a_is_resident && s->a.is_row_major;
+    s->lu = is_in_place
+                ? s->a
+                : (struct matrix){layout_take(&layout, n * (size_t)ld * s->element), ld, true};
+    struct panel_message first = {0, s->n, share_panel_columns(s, 0), NULL};
+    for (int i = 0; i < 2; i++)
+        s->messages[i] = layout_take(&layout, s->calls->message_bytes(s->blocks, &first));
+    s->y = layout_take(&layout, vectors);
+    s->residual = layout_take(&layout, s->job.check ? vectors : 0);
+    s->own_pivots = layout_take(&layout, n * sizeof *s->own_pivots);
+    return layout.size;
+}
+
+static size_t lay_out_host(struct share *s, void *base)
+{
+    struct layout layout = {base, 0};
+    size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->job.nrhs, 1) * s->element;
+    s->b = layout_take(&layout, vectors);
+    s->x = layout_take(&layout, vectors);
+    s->vectors = layout_take(&layout, vectors);
+    s->trial = layout_take(&layout, n * s->element);
+    s->rows = layout_take(&layout, n * sizeof *s->rows);
+    s->row_scale = layout_take(&layout, n * sizeof(double));
+    s->column_weight = layout_take(&layout, n * sizeof(double));
+    s->sums = layout_take(&layout, n * sizeof(double));
+    s->positions = layout_take(&layout, n * sizeof *s->positions);
+    return layout.size;
+}
+
+/* Returns the host memory. */
+static void *allocate(struct share *s)
+{
+    void *resident = NULL, *host = calloc(1, lay_out_host(s, NULL));
+    lay_out_host(s, host);
+    s->error = host ? s->calls->open(s->comm->context->state, &s->job, s->width, &s->blocks)
+                    : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the right-hand sides");
+    if (s->columns > 0)
+        SHARE_CALL(s, is_resident, s->a.data, &s->a_is_resident);
+    SHARE_CALL(s, reserve, lay_out_resident(s, NULL), &resident);
+    if (!s->error)
+        lay_out_resident(s, resident);
+    int64_t failed = 0;
+    compare(s, &failed, 0);
+    return host;
+}
+
+/* Between the caller's B or X and our packed one. */
+static void move_columns(struct share *s, const struct operand *theirs, char *ours, bool is_input)
+{
+    size_t line = (size_t)job_line_length(&s->job, s->job.nrhs) * s->element;
+    size_t lines = (size_t)job_line_count(&s->job, s->job.nrhs),
+           pitch = (size_t)theirs->ld * s->element;
+    struct line_copy in = {ours, theirs->data, line, pitch, line, lines},
+                     out = {theirs->data, ours, pitch, line, line, lines};
+    SHARE_CALL(s, copy, is_input ? &in : &out);
+}
+
+static gpusolve_result solve(struct share *s)
+{
+    if (s->comm->peers.rank == 0)
+        move_columns(s, &s->job.b, s->b, true);
+    if (!s->error)
+        s->error = gpusolve_bcast(s->comm, s->b, s->n * s->job.nrhs * (int64_t)s->element, MPI_BYTE,
+                                  0, NULL);
+    gpusolve_result result = share_answer(s, share_load(s));
+    move_columns(s, &s->job.x, s->x, false);
+    return result;
+}
+
+gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_distributed *system,
+                                          gpusolve_result *result, const gpusolve_options *options)
+{
+    bool is_captured = false;
+    gpusolve_error error = gpusolve_comm_status(comm);
+    if (!error && comm->calls)
+        error = comm->calls->is_captured(comm->streams, &is_captured);
+    if (error || is_captured)
+        return error ? error
+                     : message_set(
+                           GPUSOLVE_ERROR_ARGUMENT,
+                           "a distributed solve waits for its answer, so it cannot be captured");
+    struct share s = {.comm = comm, .calls = comm->context->backend->blocks};
+    s.error = take_arguments(&s, system, result, options);
+    agree_on_shape(&s);
+    if (s.error)
+        return s.error;
+    *result = rule_empty_system();
+    if (s.n == 0)
+        return GPUSOLVE_SUCCESS;
+    void *host = allocate(&s);
+    bool has_begun = !s.error;
+    if (has_begun)
+        *result = solve(&s);
+    /* The other ranks are in mid-solve, and will time out. */
+    if (has_begun && s.error)
+        engine_fail(comm->engine, "%s", gpusolve_last_message());
+    if (s.blocks)
+        s.calls->close(s.blocks);
+    /* After a failure MPI may still write to our host arrays. */
+    if (!has_begun || !s.error)
+        free(host);
+    return s.error;
+}

@@ -1,0 +1,373 @@
+#include "comm/engine.h"
+
+#include <math.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "backend/message.h"
+#include "common/clock.h"
+
+enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
+
+/* How the thread looks for news: without a break for so long after the last, and then with naps
+ * that are a share of the silence. Seconds. */
+static const struct pace {
+    double eager, share, longest_nap;
+} AWAITED = {2e-3, 1.0 / 32, 1e-3},         /* the stream waits for us */
+    EXPECTING = {1e-3, 1.0 / 64, 2e-3},     /* a GPU may ring at any time */
+    BESIDE_CALLER = {50e-6, 1.0 / 4, 1e-3}; /* the caller computes, perhaps on this core */
+
+struct entry {
+    operation *operation;
+    uint32_t next_free;
+};
+
+struct engine {
+    struct peers peers;
+    struct bell *bell;
+    double timeout;
+    pthread_t thread;
+
+    pthread_mutex_t lock;
+    pthread_cond_t called, answered;
+    struct entry *table; /* by id; 0 is no operation's */
+    uint32_t table_size, first_free;
+    atomic_long adopted;
+    atomic_bool is_stopping, is_rung_by_host, has_failed;
+    char failure[MESSAGE_BYTES];
+
+    /* The thread's own. */
+    operation *active;
+    bool has_abandoned;
+    double last_news;
+};
+
+void engine_fail(struct engine *engine, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    pthread_mutex_lock(&engine->lock);
+    if (!engine->has_failed)
+        (void)vsnprintf(engine->failure, sizeof engine->failure, format, arguments);
+    engine->has_failed = true;
+    pthread_mutex_unlock(&engine->lock);
+    va_end(arguments);
+}
+
+gpusolve_error engine_status(struct engine *engine)
+{
+    return engine->has_failed ? message_set(GPUSOLVE_ERROR_COMM, "%s", engine->failure)
+                              : GPUSOLVE_SUCCESS;
+}
+
+static void fail_operation(struct engine *engine, const operation *o, const char *cause)
+{
+    char to[64] = "", from[64] = "";
+    if (o->kind == OPERATION_EXCHANGE && o->in.blocks)
+        (void)snprintf(to, sizeof to, " to rank %d with tag %d", o->in.peer, o->in.tag);
+    if (o->kind == OPERATION_EXCHANGE && o->out.blocks)
+        (void)snprintf(from, sizeof from, " from rank %d with tag %d", o->out.peer, o->out.tag);
+    if (o->root >= 0)
+        (void)snprintf(from, sizeof from, " with root %d", o->root);
+    engine_fail(engine, "on rank %d of %d, %s%s%s %s; the communicator cannot be used any more",
+                engine->peers.rank, engine->peers.ranks, o->name, to, from, cause);
+}
+
+static void check_mpi(struct engine *engine, const operation *o, int code)
+{
+    char text[MPI_MAX_ERROR_STRING] = "", cause[sizeof text + 32];
+    int length = 0, class = code;
+    if (code == MPI_SUCCESS)
+        return;
+    MPI_Error_class(code, &class);
+    MPI_Error_string(code, text, &length);
+    (void)snprintf(cause, sizeof cause, "failed: %s",
+                   class == FLIGHT_COUNTS_DIFFER ? "the ranks gave different counts" : text);
+    fail_operation(engine, o, cause);
+}
+
+static void beat(struct engine *engine)
+{
+    __atomic_store_n(&engine->bell->heartbeat, engine->bell->heartbeat + 1, __ATOMIC_RELAXED);
+}
+
+/* Tests each operation's oldest pieces, or after a failure gives them all up. */
+static void advance(struct engine *engine)
+{
+    for (operation **link = &engine->active, *o; (o = *link);) {
+        for (bool is_done = true; is_done && o->done < o->started; o->done += is_done) {
+            if (engine->has_failed) {
+                flight_abandon(o, o->done);
+                /* It is never freed, since MPI may write to its store. */
+                o->owners++;
+                engine->has_abandoned = true;
+                continue;
+            }
+            check_mpi(engine, o, flight_test(&engine->peers, o, o->done, &is_done));
+            engine->last_news = is_done ? clock_seconds() : engine->last_news;
+        }
+        if (o->done == o->started)
+            *link = o->next_active;
+        else
+            link = &o->next_active;
+    }
+}
+
+static void rest(struct engine *engine, const struct pace *pace)
+{
+    double silence = clock_seconds() - engine->last_news;
+    if (silence < pace->eager) {
+        sched_yield();
+        return;
+    }
+    beat(engine);
+    clock_sleep(fmin(silence * pace->share, pace->longest_nap));
+}
+
+static void give(struct engine *engine, operation *o)
+{
+    const struct side *in = &o->in;
+    int64_t piece = o->started++;
+    if (engine->has_failed) {
+        while (engine->active)
+            advance(engine);
+        o->done = o->started;
+        return;
+    }
+    if (in->store && in->is_on_device) {
+        memcpy(side_for_mpi(o, in, piece), side_slot(o, in, piece), in->piece_bytes);
+    } else if (in->store) {
+        struct line_copy packing = side_copy(o, in, piece, side_for_mpi(o, in, piece));
+        line_copy_on_host(&packing);
+    }
+    if (o->done == piece) {
+        o->next_active = engine->active;
+        engine->active = o;
+    }
+    check_mpi(engine, o, flight_start(&engine->peers, o, piece));
+}
+
+static void await_piece(struct engine *engine, const operation *o, int64_t piece)
+{
+    int64_t done = -1;
+    double since = 0;
+    for (advance(engine); o->done <= piece; advance(engine)) {
+        since = o->done == done ? since : clock_seconds();
+        done = o->done;
+        rest(engine, &AWAITED);
+        if (clock_seconds() - since <= engine->timeout)
+            continue;
+        char cause[128];
+        (void)snprintf(cause, sizeof cause,
+                       "made no progress for %g s, so a peer has stalled, failed or not called it",
+                       engine->timeout);
+        fail_operation(engine, o, cause);
+    }
+}
+
+static void take(struct engine *engine, operation *o)
+{
+    const struct side *out = &o->out;
+    int64_t piece = o->taken++;
+    await_piece(engine, o, piece);
+    if (o->pieces > 1)
+        beat(engine);
+    if (side_span(o, out, piece) == 0)
+        return;
+    char *packed = side_for_mpi(o, out, piece);
+    struct line_copy unpacking = side_copy(o, out, piece, packed);
+    if (engine->has_failed)
+        memset(packed, 0xff, unpacking.bytes * unpacking.lines);
+    if (out->store && out->is_on_device)
+        memcpy(side_slot(o, out, piece), packed, unpacking.bytes * unpacking.lines);
+    else if (out->store)
+        line_copy_on_host(&unpacking);
+}
+
+static void retire(struct engine *engine, operation *o)
+{
+    o->started = o->done = o->taken = 0;
+    if (o->is_captured)
+        return;
+    pthread_mutex_lock(&engine->lock);
+    engine->table[o->id] = (struct entry){NULL, engine->first_free};
+    engine->first_free = o->id;
+    engine->adopted--;
+    pthread_mutex_unlock(&engine->lock);
+    operation_release(o);
+}
+
+static int64_t pieces_in(uint32_t bits, int64_t left)
+{
+    enum amount amount = bits % (1 << AMOUNT_BITS);
+    return amount == AMOUNT_ALL || left == 0 ? left : amount == AMOUNT_ONE;
+}
+
+static void answer(struct engine *engine, uint32_t token)
+{
+    pthread_mutex_lock(&engine->lock);
+    operation *o = engine->table[token >> 2 * AMOUNT_BITS].operation;
+    pthread_mutex_unlock(&engine->lock);
+    engine->last_news = clock_seconds();
+    for (int64_t i = pieces_in(token >> AMOUNT_BITS, o->pieces - o->started); i > 0; i--)
+        give(engine, o);
+    for (int64_t i = pieces_in(token, o->started - o->taken); i > 0; i--)
+        take(engine, o);
+    if (o->taken == o->pieces)
+        retire(engine, o);
+    __atomic_store_n(&engine->bell->token, 0, __ATOMIC_RELEASE);
+    if (engine->is_rung_by_host) {
+        pthread_mutex_lock(&engine->lock);
+        pthread_cond_signal(&engine->answered);
+        pthread_mutex_unlock(&engine->lock);
+    }
+}
+
+static uint32_t token_at_bell(const struct engine *engine)
+{
+    return __atomic_load_n(&engine->bell->token, __ATOMIC_ACQUIRE);
+}
+
+/* A GPU cannot wake the thread, so it sleeps only while no GPU has a ring to come. */
+static bool has_work(const struct engine *engine)
+{
+    return engine->is_stopping || engine->active || token_at_bell(engine) ||
+           (engine->adopted > 0 && !engine->is_rung_by_host);
+}
+
+static void *attend(void *opaque)
+{
+    struct engine *engine = opaque;
+    (void)prctl(PR_SET_NAME, "gpusolve-comm");
+    (void)prctl(PR_SET_TIMERSLACK, 1000);
+    while (!engine->is_stopping) {
+        uint32_t token = token_at_bell(engine);
+        if (token) {
+            answer(engine, token);
+            continue;
+        }
+        const struct pace *pace = engine->is_rung_by_host ? &BESIDE_CALLER : &EXPECTING;
+        advance(engine);
+        if (has_work(engine) || clock_seconds() - engine->last_news < pace->eager) {
+            rest(engine, pace);
+            continue;
+        }
+        pthread_mutex_lock(&engine->lock);
+        while (!has_work(engine))
+            pthread_cond_wait(&engine->called, &engine->lock);
+        pthread_mutex_unlock(&engine->lock);
+        engine->last_news = clock_seconds();
+    }
+    while (engine->active) {
+        engine->has_failed = true;
+        advance(engine);
+    }
+    return NULL;
+}
+
+static void engine_free(struct engine *engine)
+{
+    for (uint32_t id = 1; id < engine->table_size; id++) {
+        if (engine->table[id].operation)
+            operation_release(engine->table[id].operation);
+    }
+    pthread_mutex_destroy(&engine->lock);
+    pthread_cond_destroy(&engine->called);
+    pthread_cond_destroy(&engine->answered);
+    free(engine->table);
+    free(engine);
+}
+
+struct engine *engine_start(const struct peers *peers, struct bell *bell, double timeout)
+{
+    struct engine *engine = malloc(sizeof *engine);
+    if (!engine) {
+        message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a communicator");
+        return NULL;
+    }
+    *engine = (struct engine){.peers = *peers, .bell = bell, .timeout = timeout};
+    pthread_mutex_init(&engine->lock, NULL);
+    pthread_cond_init(&engine->called, NULL);
+    pthread_cond_init(&engine->answered, NULL);
+    /* The program's signal handlers stay on its own threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&engine->thread, NULL, attend, engine);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (cause == 0)
+        return engine;
+    message_set(GPUSOLVE_ERROR_MEMORY, "cannot start the progress thread: %s", strerror(cause));
+    engine_free(engine);
+    return NULL;
+}
+
+bool engine_stop(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->is_stopping = true;
+    pthread_cond_signal(&engine->called);
+    pthread_mutex_unlock(&engine->lock);
+    pthread_join(engine->thread, NULL);
+    bool is_clean = !engine->has_abandoned;
+    engine_free(engine);
+    return is_clean;
+}
+
+pthread_t engine_thread(const struct engine *engine)
+{
+    return engine->thread;
+}
+
+static void grow_table(struct engine *engine)
+{
+    uint32_t size = engine->table_size ? 2 * engine->table_size : 64;
+    struct entry *table =
+        size <= MOST_OPERATIONS ? realloc(engine->table, size * sizeof *table) : NULL;
+    if (!table)
+        return;
+    for (uint32_t id = size - 1; id >= engine->table_size && id > 0; id--) {
+        table[id] = (struct entry){NULL, engine->first_free};
+        engine->first_free = id;
+    }
+    engine->table = table;
+    engine->table_size = size;
+}
+
+gpusolve_error engine_adopt(struct engine *engine, operation *o)
+{
+    pthread_mutex_lock(&engine->lock);
+    if (!engine->first_free)
+        grow_table(engine);
+    uint32_t id = o->id = engine->first_free;
+    if (id) {
+        engine->first_free = engine->table[id].next_free;
+        engine->table[id].operation = o;
+        o->owners++;
+        engine->adopted++;
+        pthread_cond_signal(&engine->called);
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return id ? GPUSOLVE_SUCCESS
+              : message_set(GPUSOLVE_ERROR_MEMORY, "no memory for one more operation");
+}
+
+uint32_t engine_token(const operation *o, struct ring ring)
+{
+    return (o->id << AMOUNT_BITS | ring.gives) << AMOUNT_BITS | ring.takes;
+}
+
+void engine_ring(struct engine *engine, uint32_t token)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->is_rung_by_host = true;
+    __atomic_store_n(&engine->bell->token, token, __ATOMIC_RELEASE);
+    pthread_cond_signal(&engine->called);
+    while (token_at_bell(engine))
+        pthread_cond_wait(&engine->answered, &engine->lock);
+    pthread_mutex_unlock(&engine->lock);
+}

@@ -1,0 +1,100 @@
+/* Right-looking LU with look-ahead. The owner of the next panel updates its columns first, factors
+ * them and starts to broadcast them, while every rank updates the rest with the panel before. */
+#include "comm/share.h"
+
+static struct panel_message panel_at(const struct share *s, int64_t corner)
+{
+    return (struct panel_message){corner, s->n - corner, share_panel_columns(s, corner),
+                                  s->messages[corner / s->width % 2]};
+}
+
+static bool is_ours(const struct share *s, const struct panel_message *panel)
+{
+    return panel->rows > 0 && share_owner(s, panel->corner) == s->comm->peers.rank;
+}
+
+/* This rank's columns from `first` to `end` of the whole matrix, which are on one side of the
+ * panel. */
+static void eliminate(struct share *s, enum block_lane lane, const struct panel_message *panel,
+                      int64_t first, int64_t end)
+{
+    int64_t left = share_before(s, first), columns = share_before(s, end) - left;
+    if (columns > 0)
+        SHARE_CALL(s, eliminate, lane, panel, share_at(s, s->lu, panel->corner, left), columns,
+                   first > panel->corner);
+}
+
+static gpusolve_request *factor_and_send(struct share *s, const struct panel_message *panel)
+{
+    gpusolve_request *request = NULL;
+    if (is_ours(s, panel))
+        SHARE_CALL(s, factor, panel,
+                   share_at(s, s->lu, panel->corner, share_before(s, panel->corner)),
+                   s->own_pivots + panel->corner);
+    if (!s->error && panel->rows > 0)
+        s->error =
+            gpusolve_bcast(s->comm, panel->data, (int64_t)s->calls->message_bytes(s->blocks, panel),
+                           MPI_BYTE, share_owner(s, panel->corner), &request);
+    return request;
+}
+
+static void wait_for(struct share *s, gpusolve_request *request)
+{
+    gpusolve_error error = request ? gpusolve_wait(s->comm, &request) : GPUSOLVE_SUCCESS;
+    s->error = s->error ? s->error : error;
+}
+
+static void take_step(struct share *s, const struct panel_message *panel)
+{
+    struct panel_message next = panel_at(s, panel->corner + panel->columns);
+    int64_t rest = next.corner + next.columns;
+    /* The update before has used the next panel's columns, and the place of its message. */
+    SHARE_CALL(s, order, LANE_PANEL);
+    eliminate(s, LANE_PANEL, panel, next.corner, rest);
+    SHARE_CALL(s, order, LANE_UPDATE);
+    gpusolve_request *request = factor_and_send(s, &next);
+    eliminate(s, LANE_UPDATE, panel, rest, s->n);
+    eliminate(s, LANE_UPDATE, panel, 0, panel->corner);
+    wait_for(s, request);
+}
+
+/* Each rank gives its own panels' parts and zeros, so a sum hands them to all. */
+static void collect_pivots(struct share *s)
+{
+    int32_t *pivots = (int32_t *)s->sums, *rows = pivots + s->n;
+    memset(s->trial, 0, (size_t)s->n * s->element);
+    memset(pivots, 0, (size_t)s->n * sizeof *pivots);
+    for (int64_t corner = 0; corner < s->n; corner += s->width) {
+        struct panel_message panel = panel_at(s, corner);
+        if (!is_ours(s, &panel))
+            continue;
+        size_t columns = (size_t)panel.columns;
+        SHARE_CALL(s, copy,
+                   &(struct line_copy){s->trial + (size_t)corner * s->element,
+                                       share_at(s, s->lu, corner, share_before(s, corner)).data,
+                                       s->element, (size_t)(s->lu.ld + 1) * s->element, s->element,
+                                       columns});
+        share_copy(s, pivots + corner, s->own_pivots + corner, columns * sizeof *pivots);
+    }
+    share_sum_elements(s, s->trial, s->n);
+    share_reduce(s, pivots, s->n, MPI_INT32_T, MPI_SUM);
+
+    for (int32_t i = 0; i < s->n; i++)
+        rows[i] = i;
+    for (int32_t i = 0; !s->error && i < s->n; i++) {
+        /* Among NaNs there is no largest. That system ends non_finite, by its diagonal. */
+        int32_t other = pivots[i] > i && pivots[i] <= s->n ? pivots[i] - 1 : i, row = rows[other];
+        rows[other] = rows[i];
+        s->positions[row] = i;
+    }
+}
+
+void share_factor(struct share *s)
+{
+    struct panel_message panel = panel_at(s, 0);
+    wait_for(s, factor_and_send(s, &panel));
+    for (; !s->error && panel.rows > 0; panel = panel_at(s, panel.corner + panel.columns))
+        take_step(s, &panel);
+    SHARE_CALL(s, order, LANE_PANEL);
+    collect_pivots(s);
+}

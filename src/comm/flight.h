@@ -1,0 +1,21 @@
+/* The MPI calls of one piece. None of them blocks. Each returns MPI's error code. */
+#ifndef GPUSOLVE_COMM_FLIGHT_H
+#define GPUSOLVE_COMM_FLIGHT_H
+
+#include "comm/operation.h"
+
+struct peers {
+    MPI_Comm exchanges, collectives; /* apart, so that the caller's tags never meet ours */
+    int rank, ranks;
+    int next_tag;
+};
+
+/* The code for a message that is shorter than its receive, too. */
+enum { FLIGHT_COUNTS_DIFFER = MPI_ERR_TRUNCATE };
+
+int flight_start(struct peers *peers, const operation *o, int64_t piece);
+int flight_test(const struct peers *peers, const operation *o, int64_t piece, bool *is_done);
+/* MPI cannot take a collective or a send back, so it may still use the piece's memory. */
+void flight_abandon(const operation *o, int64_t piece);
+
+#endif

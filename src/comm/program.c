@@ -1,0 +1,253 @@
+#include "comm/program.h"
+
+#include <stdlib.h>
+
+#include "backend/message.h"
+#include "common/integer.h"
+
+/* Slots that a blocking operation goes round in. More would only fall out of the cache. */
+enum { WIDEST_WINDOW = 6 };
+/* Host memory this small may be on the stack, where an abandoned piece must not write. */
+enum { SMALL_BYTES = 4096 };
+
+static size_t slot_bytes(const struct side *side)
+{
+    return side->is_on_device ? side->piece_bytes : 0;
+}
+
+/* The first gap in the pool of at least `wanted` bytes, or else the largest. */
+static size_t find_gap(const gpusolve_comm *comm, size_t from, size_t wanted, size_t *start)
+{
+    size_t largest = 0;
+    for (const operation *next = comm->outstanding; largest < wanted;
+         next = next->next_outstanding) {
+        size_t end = next ? next->pool_start : (size_t)comm->info.pool_bytes;
+        if (end > from && end - from > largest) {
+            largest = end - from;
+            *start = from;
+        }
+        if (!next)
+            break;
+        from = next->pool_end > from ? next->pool_end : from;
+    }
+    return largest;
+}
+
+/* True if it must go by way of stores. A blocking operation may use slots again, unless it both
+ * sends and receives: its peer may answer only after it has received everything. */
+static bool place_in_pool(const gpusolve_comm *comm, operation *o, bool is_blocking)
+{
+    size_t each = slot_bytes(&o->in) + slot_bytes(&o->out), start = 0;
+    bool may_reuse =
+        is_blocking && !(o->kind == OPERATION_EXCHANGE && o->in.blocks && o->out.blocks);
+    o->window = may_reuse && each > 0 ? smaller(o->pieces, WIDEST_WINDOW) : o->pieces;
+    size_t wanted = (size_t)o->window * each;
+    size_t room = find_gap(comm, is_blocking ? 0 : POOL_RESERVED, wanted, &start);
+    bool spills = room < wanted && !may_reuse;
+    if (room < wanted)
+        o->window = spills ? 1 : (int64_t)(room / each);
+    start = spills ? 0 : start;
+    o->pool_start = start;
+    o->pool_end = spills ? 0 : start + (size_t)o->window * each;
+    o->in.slots = comm->pool + start;
+    o->out.slots = o->in.slots + (size_t)o->window * slot_bytes(&o->in);
+    return spills;
+}
+
+static bool overlap(const operation *o)
+{
+    const struct side *in = &o->in, *out = &o->out;
+    return in->piece_bytes > 0 && out->piece_bytes > 0 &&
+           (uintptr_t)in->data <
+               (uintptr_t)out->data + (size_t)(out->blocks * out->count * o->extent) &&
+           (uintptr_t)out->data <
+               (uintptr_t)in->data + (size_t)(in->blocks * in->count * o->extent);
+}
+
+/* MPI takes host memory as it is, unless a piece is small, scattered or also the result. */
+static bool give_store(const operation *o, struct side *side, bool spills)
+{
+    bool is_scattered = side->blocks > 1 && o->pieces > 1;
+    bool needs_one = side->is_on_device ? spills
+                                        : is_scattered || side->piece_bytes <= SMALL_BYTES ||
+                                              (side == &o->in && overlap(o));
+    if (!needs_one || side->piece_bytes == 0)
+        return true;
+    side->store = malloc((size_t)o->pieces * side->piece_bytes);
+    return side->store != NULL;
+}
+
+static gpusolve_error locate(const gpusolve_comm *comm, struct side *side)
+{
+    return comm->calls && side->piece_bytes > 0
+               ? comm->calls->is_on_device(comm->streams, side->data, &side->is_on_device)
+               : GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error check_capture(const gpusolve_comm *comm, bool *is_captured)
+{
+    gpusolve_error error =
+        comm->calls ? comm->calls->is_captured(comm->streams, is_captured) : GPUSOLVE_SUCCESS;
+    if (error || !comm->outstanding || comm->outstanding->is_captured == *is_captured)
+        return error;
+    return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                       "a %s that was started %s a capture has not been waited for; wait for every "
+                       "request before a capture begins or ends",
+                       comm->outstanding->name, *is_captured ? "outside" : "inside");
+}
+
+static gpusolve_error prepare(const gpusolve_comm *comm, operation *o, bool is_blocking,
+                              bool *spills)
+{
+    operation_cut(o, comm->peers.ranks);
+    gpusolve_error error = check_capture(comm, &o->is_captured);
+    if (!error)
+        error = locate(comm, &o->in);
+    if (!error)
+        error = locate(comm, &o->out);
+    if (error)
+        return error;
+    *spills = place_in_pool(comm, o, is_blocking);
+    o->flights = malloc((size_t)o->pieces * sizeof *o->flights);
+    if (!o->flights || !give_store(o, &o->in, *spills) || !give_store(o, &o->out, *spills))
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for %s", o->name);
+    return engine_adopt(comm->engine, o);
+}
+
+/* A step is held back, since the next may share its ring. */
+struct writer {
+    const gpusolve_comm *comm;
+    operation *o;
+    struct stream_step step;
+    struct ring ring;
+    gpusolve_error error;
+};
+
+static void flush(struct writer *w)
+{
+    const gpusolve_comm *comm = w->comm;
+    w->step.token = engine_token(w->o, w->ring);
+    if (!w->error && (w->ring.gives || w->ring.takes)) {
+        if (comm->calls)
+            w->error = comm->calls->enqueue(comm->streams, &w->step);
+        else
+            engine_ring(comm->engine, w->step.token);
+    }
+    w->step = (struct stream_step){.is_aside = w->step.is_aside};
+    w->ring = (struct ring){AMOUNT_NONE, AMOUNT_NONE};
+}
+
+static void give(struct writer *w, int64_t end)
+{
+    operation *o = w->o;
+    while (o->given < end) {
+        bool is_rest = !o->in.is_on_device && end == o->pieces;
+        flush(w);
+        if (o->in.is_on_device)
+            w->step.before = side_copy(o, &o->in, o->given, side_slot(o, &o->in, o->given));
+        w->ring.gives = is_rest ? AMOUNT_ALL : AMOUNT_ONE;
+        o->given = is_rest ? end : o->given + 1;
+    }
+}
+
+static void take_all(struct writer *w)
+{
+    operation *o = w->o;
+    for (int64_t piece = 0; piece < o->pieces; piece++) {
+        bool is_rest = !o->out.is_on_device && o->given == o->pieces;
+        if (w->ring.takes)
+            flush(w);
+        w->ring.takes = is_rest ? AMOUNT_ALL : AMOUNT_ONE;
+        if (is_rest)
+            break;
+        if (o->out.is_on_device)
+            w->step.after = side_copy(o, &o->out, piece, side_slot(o, &o->out, piece));
+        give(w, smaller(o->given + 1, o->pieces));
+    }
+    flush(w);
+}
+
+static void order_streams(struct writer *w, bool second_waits)
+{
+    if (!w->error && w->comm->calls && w->step.is_aside)
+        w->error = w->comm->calls->order(w->comm->streams, second_waits);
+}
+
+/* Half an operation on the stream leaves this rank out of step with the others. */
+static gpusolve_error conclude(const struct writer *w)
+{
+    if (w->error)
+        engine_fail(w->comm->engine, "on rank %d, %s could not be enqueued: %s",
+                    w->comm->peers.rank, w->o->name, gpusolve_last_message());
+    return w->error ? w->error : engine_status(w->comm->engine);
+}
+
+static void note_outstanding(gpusolve_comm *comm, operation *o)
+{
+    operation **link = &comm->outstanding;
+    while (*link && (*link)->pool_start < o->pool_start)
+        link = &(*link)->next_outstanding;
+    o->next_outstanding = *link;
+    *link = o;
+}
+
+gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
+                             gpusolve_request **request)
+{
+    operation *o = malloc(sizeof *o);
+    if (!o)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for %s", described->name);
+    *o = *described;
+    o->owners = 1;
+    /* A call that returns an error leaves no request to wait for. */
+    bool is_blocking = !request || engine_status(comm->engine), spills = false;
+    gpusolve_error error = prepare(comm, o, is_blocking, &spills);
+    if (error) {
+        operation_release(o);
+        return error;
+    }
+    /* While requests are outstanding, the second stream keeps all rings in one order. */
+    struct writer w = {comm, o, .step.is_aside = !is_blocking || comm->outstanding};
+    order_streams(&w, true);
+    give(&w, spills ? o->pieces : o->window);
+    if (is_blocking) {
+        take_all(&w);
+        order_streams(&w, false);
+    }
+    flush(&w);
+    if (!is_blocking && !w.error) {
+        note_outstanding(comm, o);
+        *request = o;
+        return GPUSOLVE_SUCCESS;
+    }
+    error = conclude(&w);
+    operation_release(o);
+    return error;
+}
+
+gpusolve_error gpusolve_wait(gpusolve_comm *comm, gpusolve_request **request)
+{
+    if (!comm || !request)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
+                           comm ? "the place of the request" : "the communicator");
+    if (!*request)
+        return engine_status(comm->engine);
+    operation **link = &comm->outstanding;
+    while (*link && *link != *request)
+        link = &(*link)->next_outstanding;
+    if (!*link)
+        return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                           "the request is another communicator's, or has been waited for");
+    bool is_captured = false;
+    gpusolve_error error = check_capture(comm, &is_captured);
+    if (error)
+        return error;
+    struct writer w = {comm, *request, .step.is_aside = true};
+    *link = w.o->next_outstanding;
+    *request = NULL;
+    take_all(&w);
+    order_streams(&w, false);
+    error = conclude(&w);
+    operation_release(w.o);
+    return error;
+}

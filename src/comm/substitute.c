@@ -1,0 +1,106 @@
+/* Solves with the factors, and residuals. The right-hand sides visit each panel's owner in turn. */
+#include "comm/share.h"
+#include "common/integer.h"
+
+static int64_t bytes_of(const struct share *s, int64_t columns)
+{
+    return s->n * columns * (int64_t)s->element;
+}
+
+static void hand_on(struct share *s, int from, int to, int64_t columns)
+{
+    int rank = s->comm->peers.rank;
+    if (!s->error && from != to && rank == from)
+        s->error =
+            gpusolve_send(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, to, SHARE_TAG, NULL);
+    if (!s->error && from != to && rank == to)
+        s->error =
+            gpusolve_recv(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, from, SHARE_TAG, NULL);
+}
+
+/* A panel's columns of L are below its square, and those of U above. Transposed, they are rows, and
+ * are used before the square. */
+static void apply_panel(struct share *s, int64_t corner, bool of_l, bool transposed,
+                        int64_t columns)
+{
+    int64_t size = share_panel_columns(s, corner), left = share_before(s, corner);
+    int64_t first = of_l ? corner + size : 0, rows = of_l ? s->n - first : corner;
+    struct matrix y = {s->y, s->n, false}, own = share_at(s, y, corner, 0);
+    struct matrix beside = share_at(s, s->lu, first, left), others = share_at(s, y, first, 0);
+    beside.is_row_major = !transposed;
+    if (transposed && rows > 0)
+        SHARE_CALL(s, subtract, own, beside, others, size, columns, rows);
+    SHARE_CALL(s, solve, share_at(s, s->lu, corner, left), size, transposed, of_l != transposed,
+               own, columns);
+    if (!transposed && rows > 0)
+        SHARE_CALL(s, subtract, others, beside, own, rows, columns, size);
+}
+
+/* Puts each column's rows where they stand in the factors, or back. */
+static void permute(struct share *s, int64_t columns, bool back)
+{
+    char *spare = (char *)s->rows;
+    for (int64_t j = 0; j < columns; j++) {
+        char *column = s->vectors + bytes_of(s, j);
+        memcpy(spare, column, (size_t)bytes_of(s, 1));
+        for (int64_t i = 0; i < s->n; i++)
+            memcpy(column + (size_t)(back ? i : s->positions[i]) * s->element,
+                   spare + (size_t)(back ? s->positions[i] : i) * s->element, s->element);
+    }
+}
+
+void share_solve(struct share *s, int64_t columns, bool transposed)
+{
+    int64_t panels = divide_up(s->n, s->width);
+    int holder = 0;
+    if (!transposed)
+        permute(s, columns, false);
+    if (s->comm->peers.rank == holder)
+        share_copy(s, s->y, s->vectors, (size_t)bytes_of(s, columns));
+    for (int64_t step = 0; !s->error && step < 2 * panels; step++) {
+        bool goes_down = step < panels;
+        int64_t corner = s->width * (goes_down ? step : 2 * panels - 1 - step);
+        hand_on(s, holder, share_owner(s, corner), columns);
+        holder = share_owner(s, corner);
+        if (s->comm->peers.rank == holder)
+            apply_panel(s, corner, goes_down != transposed, transposed, columns);
+    }
+    if (!s->error)
+        s->error = gpusolve_bcast(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, holder, NULL);
+    share_copy(s, s->vectors, s->y, (size_t)bytes_of(s, columns));
+    if (!s->error)
+        s->error = gpusolve_comm_status(s->comm);
+    if (transposed)
+        permute(s, columns, true);
+}
+
+void share_find_residuals(struct share *s, int64_t first, int64_t columns)
+{
+    gpusolve_type type = s->job.type;
+    size_t bytes = (size_t)bytes_of(s, columns);
+    struct matrix answers = {s->y, s->n, false}, residuals = {s->residual, s->n, false};
+    share_copy(s, s->y, s->vectors, bytes);
+    memset(s->vectors, 0, bytes);
+    for (int64_t j = 0; s->comm->peers.rank == 0 && j < columns; j++)
+        for (int64_t i = 0; i < s->n; i++)
+            element_store(s->vectors, type, i + j * s->n,
+                          element_scaled(element_load(s->b, type, share_index(s, i, first + j)),
+                                         s->row_scale[i]));
+    share_copy(s, s->residual, s->vectors, bytes);
+
+    for (int64_t corner = 0; corner < s->n; corner += s->width) {
+        if (share_owner(s, corner) != s->comm->peers.rank)
+            continue;
+        int64_t left = share_before(s, corner), size = share_panel_columns(s, corner);
+        struct matrix a = share_at(s, s->a, 0, left);
+        if (!s->a_is_resident || s->is_scaled) {
+            a = (struct matrix){s->messages[0], size, true};
+            share_fetch_columns(s, a, left, size);
+        }
+        if (s->is_scaled)
+            SHARE_CALL(s, scale_rows, a, size, s->row_scale);
+        SHARE_CALL(s, subtract, residuals, a, share_at(s, answers, corner, 0), s->n, columns, size);
+    }
+    share_sum_elements(s, s->residual, s->n * columns);
+    share_copy(s, s->vectors, s->residual, bytes);
+}

@@ -1,0 +1,163 @@
+/* mpirun test_comm host|stand-in|one-queue|memory|spin|funneled [PATTERN]. Rank 0 prints TAP. */
+#include "rig.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+const struct stream_kind *kind;
+gpusolve_wait_mode wait_mode;
+int rank, ranks;
+bool full_run;
+
+void fail_at(const char *file, int line, const char *text)
+{
+    printf("not ok - rank %d of %d, %s:%d: %s; last message: %s\n", rank, ranks, file, line, text,
+           gpusolve_last_message());
+    fflush(stdout);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+    abort();
+}
+
+uint64_t random_next(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return *state >> 33;
+}
+
+struct rig rig_open(double timeout)
+{
+    struct rig rig = {0};
+    kind->open(&rig.context, &rig.stream);
+    gpusolve_comm_options options = {sizeof options, rig.stream, wait_mode,
+                                     timeout    ? timeout
+                                     : full_run ? 120
+                                                : 30,
+                                     8 << 20};
+    gpusolve_comm_info info = {.size = sizeof info};
+    check_succeeds(gpusolve_comm_create(rig.context, &rig.comm, MPI_COMM_WORLD, &options));
+    check_succeeds(gpusolve_comm_get_info(rig.comm, &info));
+    check(info.rank == rank && info.ranks == ranks && (!wait_mode || info.wait_mode == wait_mode));
+    return rig;
+}
+
+void rig_close(struct rig *rig)
+{
+    gpusolve_comm_destroy(rig->comm);
+    kind->close(rig->context, rig->stream);
+}
+
+void rig_copy(const struct rig *rig, void *to, const void *from, size_t bytes)
+{
+    (void)gpusolve_comm_synchronize(rig->comm);
+    kind->copy(rig->stream, to, from, bytes);
+    (void)gpusolve_comm_synchronize(rig->comm);
+}
+
+static void open_host(gpusolve_context **context, void **stream)
+{
+    gpusolve_context_options options = {
+        .size = sizeof options, .backend = GPUSOLVE_BACKEND_CPU, .threads = 1};
+    check_succeeds(gpusolve_create(context, &options));
+    *stream = NULL;
+}
+
+static void close_host(gpusolve_context *context, void *stream)
+{
+    (void)stream;
+    gpusolve_destroy(context);
+}
+
+static void *allocate_host(size_t bytes, bool is_on_device)
+{
+    (void)is_on_device;
+    void *memory = malloc(bytes + 1);
+    check(memory);
+    return memory;
+}
+
+static void release_host(void *memory, bool is_on_device)
+{
+    (void)is_on_device;
+    free(memory);
+}
+
+static void copy_host(void *stream, void *to, const void *from, size_t bytes)
+{
+    (void)stream;
+    memcpy(to, from, bytes);
+}
+
+const struct stream_kind host_streams = {.open = open_host,
+                                         .close = close_host,
+                                         .allocate = allocate_host,
+                                         .release = release_host,
+                                         .copy = copy_host};
+
+static bool mpi_without_threads_is_refused(void)
+{
+    gpusolve_context *context = NULL;
+    gpusolve_comm *comm = NULL;
+    void *stream = NULL;
+    open_host(&context, &stream);
+    check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, NULL),
+                  GPUSOLVE_ERROR_UNSUPPORTED, "MPI_THREAD_MULTIPLE");
+    check(!comm);
+    gpusolve_destroy(context);
+    return true;
+}
+
+static void run(const char *name, bool (*test)(void), const char *pattern)
+{
+    static int number;
+    if (fnmatch(pattern, name, FNM_EXTMATCH) != 0)
+        return;
+    bool has_run = kind && test();
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        printf("ok %d - %s%s\n", ++number, name,
+               has_run ? ""
+               : kind  ? " # SKIP does not apply"
+                       : " # SKIP needs a GPU");
+    fflush(stdout);
+}
+
+#define RUN(test) run(#test, test, argc > 2 ? argv[2] : "*")
+
+int main(int argc, char **argv)
+{
+    const char *target = argc > 1 ? argv[1] : "host";
+    bool is_funneled = strcmp(target, "funneled") == 0;
+    int provided = 0;
+    MPI_Init_thread(NULL, NULL, is_funneled ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    full_run = getenv("GPUSOLVE_TEST_FULL");
+    stand_in_has_one_queue = strcmp(target, "one-queue") == 0;
+    wait_mode = strcmp(target, "memory") == 0 ? GPUSOLVE_WAIT_MEMORY
+                : strcmp(target, "spin") == 0 ? GPUSOLVE_WAIT_SPIN
+                                              : GPUSOLVE_WAIT_AUTO;
+    if (!wait_mode)
+        kind = stand_in_has_one_queue || strcmp(target, "stand-in") == 0 ? &stand_in_streams
+                                                                         : &host_streams;
+#ifdef TEST_CUDA
+    else if (gpusolve_device_count() > 0)
+        kind = &cuda_streams;
+#endif
+    if (is_funneled) {
+        RUN(mpi_without_threads_is_refused);
+    } else {
+        RUN(random_sequences_match_plain_mpi);
+        RUN(two_communicators_run_side_by_side);
+        RUN(a_captured_sequence_is_replayed);
+        RUN(counts_past_31_bits_arrive);
+        RUN(bad_calls_are_named);
+        RUN(the_progress_thread_is_bound_and_sleeps);
+        RUN(distributed_systems_are_solved);
+        RUN(distributed_statuses_are_those_of_one_rank);
+        RUN(a_bad_distributed_call_fails_on_every_rank);
+        RUN(counts_that_differ_are_an_error);
+        RUN(a_stalled_peer_is_an_error_that_sticks);
+    }
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,71 @@
+/* A communicator, and a stream to test it on: the calling thread, a stand-in or a GPU's. */
+#ifndef TESTS_COMM_RIG_H
+#define TESTS_COMM_RIG_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <gpusolve_mpi.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+struct stream_kind {
+    /* Makes a context, and a stream where there is such a thing. */
+    void (*open)(gpusolve_context **context, void **stream);
+    void (*close)(gpusolve_context *context, void *stream);
+    void *(*allocate)(size_t bytes, bool is_on_device);
+    void (*release)(void *memory, bool is_on_device);
+    /* In stream order, with one end on the device. */
+    void (*copy)(void *stream, void *to, const void *from, size_t bytes);
+    /* NULL where there are no graphs. */
+    void (*begin_capture)(void *stream);
+    void *(*end_capture)(void *stream);
+    void (*launch)(void *stream, void *graph);
+    void (*destroy_graph)(void *graph);
+};
+
+extern const struct stream_kind host_streams, stand_in_streams, cuda_streams;
+/* The stand-in then runs both of a communicator's streams in one queue. */
+extern bool stand_in_has_one_queue;
+
+extern const struct stream_kind *kind;
+extern gpusolve_wait_mode wait_mode;
+extern int rank, ranks;
+extern bool full_run;
+
+struct rig {
+    gpusolve_context *context;
+    void *stream;
+    gpusolve_comm *comm;
+};
+
+/* With the smallest pool. A zero timeout is one that only a hang reaches. */
+struct rig rig_open(double timeout);
+void rig_close(struct rig *rig);
+/* Copies and waits. */
+void rig_copy(const struct rig *rig, void *to, const void *from, size_t bytes);
+
+uint64_t random_next(uint64_t *state);
+
+/* A failure ends every rank. */
+_Noreturn void fail_at(const char *file, int line, const char *text);
+#define check(condition) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, #condition))
+#define check_succeeds(call) check((call) == GPUSOLVE_SUCCESS)
+#define check_refused(call, error, text)                                                           \
+    check((call) == (error) && strstr(gpusolve_last_message(), text))
+
+/* Each returns false if it does not apply. */
+bool random_sequences_match_plain_mpi(void);
+bool two_communicators_run_side_by_side(void);
+bool a_captured_sequence_is_replayed(void);
+bool counts_past_31_bits_arrive(void);
+bool bad_calls_are_named(void);
+bool the_progress_thread_is_bound_and_sleeps(void);
+bool counts_that_differ_are_an_error(void);
+bool a_stalled_peer_is_an_error_that_sticks(void);
+bool distributed_systems_are_solved(void);
+bool distributed_statuses_are_those_of_one_rank(void);
+bool a_bad_distributed_call_fails_on_every_rank(void);
+
+#endif
