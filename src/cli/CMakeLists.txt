@@ -11,18 +11,13 @@ target_link_libraries(gpusolve_cli_parts PUBLIC gpusolve_cli_common gpusolve_io 
 # A fused multiply-add would make generated files depend on the machine.
 set_source_files_properties(generate.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-add_executable(gpusolve_cli main.c info.c plan.c solve.c stream.c)
+add_executable(gpusolve_cli main.c info.c plan.c solve.c stream.c together.c)
 set_target_properties(gpusolve_cli PROPERTIES OUTPUT_NAME gpusolve)
-target_link_libraries(gpusolve_cli PRIVATE gpusolve_cli_parts gpusolve_bench)
+target_link_libraries(gpusolve_cli PRIVATE gpusolve_bench gpusolve_cli_parts)
 
 if(GPUSOLVE_MPI)
-  find_package(MPI 3.1 COMPONENTS C)
-  if(NOT MPI_C_FOUND)
-    message(FATAL_ERROR "MPI was not found. Load its module or run ./install.sh --deps, or build "
-                        "without it: ./install.sh --no-mpi")
-  endif()
-  target_sources(gpusolve_cli PRIVATE team_mpi.c)
-  target_link_libraries(gpusolve_cli PRIVATE MPI::MPI_C)
+  target_sources(gpusolve_cli PRIVATE distribute.c team_mpi.c)
+  target_link_libraries(gpusolve_cli PRIVATE gpusolve_comm_objects)
 else()
   target_sources(gpusolve_cli PRIVATE team_alone.c)
 endif()

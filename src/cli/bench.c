@@ -4,8 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/bench_suite.h"
+#include "cli/team.h"
+#include "cli/worker.h"
 
 static const char help[] =
     "Usage: gpusolve bench SUITE [OPTION]...\n"
@@ -17,6 +20,8 @@ static const char help[] =
     "  mixed            one system of each size in one call, against a cuSOLVER loop\n"
     "  replay           one system in a plan, against cuSOLVER in a graph\n"
     "  graphs           what graphs save and cost in host time and in memory\n"
+    "  comm             under mpirun: MPI on a stream, against waiting on the host\n"
+    "  distributed      under mpirun: one system on all ranks, against one rank\n"
     "\n"
     "Options:\n"
     "  --json           print an array of rows, not a table\n"
@@ -42,9 +47,10 @@ static const char help[] =
     "  gpusolve bench single --sizes 50000 --no-peer --no-checked\n"
     "  gpusolve bench batch\n"
     "  gpusolve bench batch --sizes 8,32 --type c64 --json\n"
-    "  gpusolve bench batch --sizes 100,1000 --count 1 --peer vendor\n";
+    "  gpusolve bench batch --sizes 100,1000 --count 1 --peer vendor\n"
+    "  mpirun -np 2 gpusolve-mps exec --start -- gpusolve bench comm\n";
 
-enum { LARGEST_N = 8192, LARGEST_SINGLE_N = 1000000 };
+enum { LARGEST_N = 8192, LARGEST_MESSAGE = 1 << 30 };
 enum { LARGEST_NRHS = 1 << 16, LARGEST_COUNT = 1 << 30, SLOW_REPEATS = 3 };
 
 static const struct suite {
@@ -56,6 +62,8 @@ static const struct suite {
     [BENCH_REPLAY] = {"replay", "8,32,128,512", 101},
     [BENCH_GRAPHS] = {"graphs", "512", 101},
     [BENCH_SINGLE] = {"single", "1000,2000,4000,10000,20000,32768", 11},
+    [BENCH_COMM] = {"comm", "8,256,4096,32768,131072,524288,2097152,8388608,67108864", 11},
+    [BENCH_DISTRIBUTED] = {"distributed", "32768", 3},
 };
 
 struct request {
@@ -70,7 +78,7 @@ static bool take_option(int option, struct request *request, struct failure *fai
     int peer = 0;
     switch (option) {
     case 's':
-        return parse_sizes(optarg, &settings->sizes, failure);
+        return parse_sizes(optarg, LARGEST_MESSAGE, &settings->sizes, failure);
     case 'c':
         return parse_integer("--count", optarg, 1, LARGEST_COUNT, &settings->count, failure);
     case 'k':
@@ -122,6 +130,8 @@ static bool options_suit(const struct bench_settings *settings, struct failure *
                        settings->adds_host))
         return fail(failure, EXIT_USAGE,
                     "only the single suite takes --no-peer, --no-checked, --no-keep and --host");
+    if (settings->suite >= BENCH_COMM && (settings->count || settings->against_vendor_engine))
+        return fail(failure, EXIT_USAGE, "the suites for several ranks take no --count or --peer");
     if (is_single && settings->count > 1)
         return fail(failure, EXIT_USAGE,
                     "the single suite solves one system, so it takes no --count");
@@ -137,17 +147,21 @@ static bool take_suite(const char *name, struct bench_settings *settings, struct
     while (suite < end && strcmp(suite->name, name) != 0)
         suite++;
     if (suite == end)
-        return fail(
-            failure, EXIT_USAGE,
-            "there is no suite '%s'; this version has: single, batch, mixed, replay, graphs", name);
+        return fail(failure, EXIT_USAGE,
+                    "there is no suite '%s'; this version has: single, batch, mixed, replay, "
+                    "graphs, comm, distributed",
+                    name);
     settings->suite = (enum bench_suite)(suite - suites);
     if (!options_suit(settings, failure))
         return false;
     settings->slow_repeats = settings->repeats ? settings->repeats : SLOW_REPEATS;
     settings->repeats = settings->repeats ? settings->repeats : suite->repeats;
-    if (settings->sizes.count == 0 && !parse_sizes(suite->sizes, &settings->sizes, failure))
+    if (settings->sizes.count == 0 &&
+        !parse_sizes(suite->sizes, LARGEST_MESSAGE, &settings->sizes, failure))
         return false;
-    int largest = settings->suite == BENCH_SINGLE ? LARGEST_SINGLE_N : LARGEST_N;
+    int largest = settings->suite == BENCH_COMM     ? LARGEST_MESSAGE
+                  : settings->suite >= BENCH_SINGLE ? LARGEST_SYSTEM
+                                                    : LARGEST_N;
     for (int64_t i = 0; i < settings->sizes.count; i++) {
         if (settings->sizes.sizes[i] > largest)
             return fail(failure, EXIT_USAGE, "the %s suite takes sizes up to %d", name, largest);
@@ -176,36 +190,46 @@ static bool parse_request(int argc, char **argv, struct request *request, struct
     return take_suite(argv[optind], &request->settings, failure);
 }
 
-static void run_suite(const struct bench_settings *settings, struct failure *failure)
+static void run_suite(const struct bench_settings *settings, const struct launch *launch,
+                      struct failure *failure)
 {
-    gpusolve_context *context = NULL;
-    gpusolve_context_options options = {.size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA};
-    gpusolve_info info = {.size = sizeof info};
+    struct worker worker;
     struct bench_output output = {.settings = settings,
                                   .suite = suites[settings->suite].name,
-                                  .device = info.name,
+                                  .device = worker.record.info.name,
+                                  .is_silent = team_rank() != 0,
                                   .failure = failure};
-    gpusolve_error error = gpusolve_create(&context, &options);
-    if (!error) {
-        gpusolve_get_info(context, &info);
-        error = bench_run(context, &output);
+    worker_init(&worker, launch, GPUSOLVE_BACKEND_CUDA, settings->engine, 0);
+    if (gpusolve_device_count() == 0)
+        fail(failure, EXIT_MACHINE, "bench needs a GPU: %s", gpusolve_last_message());
+    else
+        worker_start(&worker, failure);
+    if (team_agree(failure)) {
+        gpusolve_error error = bench_run(worker.context, &output);
         bench_print_end(&output);
+        if (error && !fail_library(failure, error) && team_has_joined())
+            team_abort(failure);
     }
-    if (error)
-        fail_library(failure, error);
-    gpusolve_destroy(context);
+    worker_stop(&worker);
+}
+
+static bool join(struct launch *launch, struct failure *failure)
+{
+    *launch = launch_detect(isatty(STDIN_FILENO));
+    return team_join(launch, true, failure);
 }
 
 int bench_main(int argc, char **argv)
 {
+    struct launch launch = {.tasks = 1, .local_tasks = 1};
     struct failure failure = {0};
     struct request request = {.settings = {.type = GPUSOLVE_F64, .nrhs = 1}};
     if (parse_request(argc, argv, &request, &failure) && request.help)
         (void)fputs(help, stdout);
-    else if (!failure.status && gpusolve_device_count() == 0)
-        fail(&failure, EXIT_MACHINE, "bench needs a GPU: %s", gpusolve_last_message());
-    else if (!failure.status)
-        run_suite(&request.settings, &failure);
+    else if (!failure.status && (request.settings.suite < BENCH_COMM || join(&launch, &failure)))
+        run_suite(&request.settings, &launch, &failure);
     free(request.settings.sizes.sizes);
-    return finish_stdout(failure_print(&failure));
+    int status = team_rank() == 0 ? failure_print(&failure) : failure.status;
+    team_leave();
+    return finish_stdout(status);
 }

@@ -43,6 +43,11 @@ static void print_cell(int width, int decimals, double value)
         printf(" %*.*f", width, decimals, value);
 }
 
+static int size_width(const struct bench_output *output)
+{
+    return output->settings->suite == BENCH_COMM ? 9 : 5;
+}
+
 static void print_heading(const struct bench_output *output, const struct bench_row *row)
 {
     printf("%s%s, %s", output->rows ? "\n" : "", output->device,
@@ -51,15 +56,15 @@ static void print_heading(const struct bench_output *output, const struct bench_
         printf("; %s", row->measure);
     if (row->peer)
         printf("; peer: %s", row->peer);
-    printf("\n%5s %9s %9s %10s %9s %8s %9s %14s\n", "n", "count", "ms", "checked_ms", "peer_ms",
-           "speed-up", "floor_ms", "backward_error");
+    printf("\n%*s %9s %9s %10s %9s %8s %9s %14s\n", size_width(output), "n", "count", "ms",
+           "checked_ms", "peer_ms", "speed-up", "floor_ms", "backward_error");
 }
 
 static void print_table(const struct bench_output *output, const struct bench_row *row)
 {
-    if (output->rows == 0 || row->measure)
+    if (output->rows == 0 || row->measure != output->measure)
         print_heading(output, row);
-    printf("%5" PRId64 " %9" PRId64, row->n, row->count);
+    printf("%*" PRId64 " %9" PRId64, size_width(output), row->n, row->count);
     print_cell(9, 4, row->ms);
     print_cell(10, 4, row->checked_ms);
     print_cell(9, 4, row->peer_ms);
@@ -69,7 +74,8 @@ static void print_table(const struct bench_output *output, const struct bench_ro
     for (int i = 0; i < BENCH_MOST_EXTRAS && row->extras[i].name; i++) {
         const struct bench_figure *extra = &row->extras[i];
         if (!isnan(extra->value))
-            printf("%s%s %g", row->measure ? "\n  " : "  ", extra->name, extra->value);
+            printf("%s%s %g", output->settings->suite == BENCH_GRAPHS ? "\n  " : "  ", extra->name,
+                   extra->value);
     }
     printf("\n");
 }
@@ -91,18 +97,19 @@ void bench_add_figure(struct bench_row *row, const char *name, double value)
 
 void bench_print(struct bench_output *output, const struct bench_row *row)
 {
-    if (output->settings->json)
+    if (!output->is_silent && output->settings->json)
         print_json(output, row);
-    else
+    else if (!output->is_silent)
         print_table(output, row);
     (void)fflush(stdout);
     output->rows++;
+    output->measure = row->measure;
     if (!row_is_right(row, output->settings->type))
         fail(output->failure, EXIT_FLAGGED, "wrong answers at n = %" PRId64, row->n);
 }
 
 void bench_print_end(const struct bench_output *output)
 {
-    if (output->settings->json)
+    if (!output->is_silent && output->settings->json)
         printf("%s\n]\n", output->rows ? "" : "[");
 }

@@ -76,14 +76,18 @@ static gpusolve_error measure_product_rate(struct bench *bench)
 gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
 {
     static gpusolve_error (*const suites[])(const struct bench *) = {
-        [BENCH_BATCH] = bench_batch,   [BENCH_MIXED] = bench_mixed,   [BENCH_REPLAY] = bench_replay,
-        [BENCH_GRAPHS] = bench_graphs, [BENCH_SINGLE] = bench_single,
+        [BENCH_BATCH] = bench_batch,   [BENCH_MIXED] = bench_mixed,
+        [BENCH_REPLAY] = bench_replay, [BENCH_GRAPHS] = bench_graphs,
+        [BENCH_SINGLE] = bench_single,
+#ifdef HAS_MPI
+        [BENCH_COMM] = bench_comm,     [BENCH_DISTRIBUTED] = bench_distributed,
+#endif
     };
     struct bench bench = {.context = context, .settings = output->settings, .output = output};
+    bool has_floors = bench.settings->suite != BENCH_GRAPHS && bench.settings->suite < BENCH_COMM;
     bench.gpu.size = sizeof bench.gpu;
     gpusolve_get_info(context, &bench.gpu);
-    if (!bench.gpu.has_vendor_engine && !bench.settings->skips_peer &&
-        bench.settings->suite != BENCH_GRAPHS) {
+    if (!bench.gpu.has_vendor_engine && !bench.settings->skips_peer && has_floors) {
         gpusolve_error refusal = linkage_refuse_vendor(gpusolve_get_build_info(), &bench.gpu);
         if (bench.settings->against_vendor_engine)
             return refusal;
@@ -93,7 +97,6 @@ gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
         cudaStreamCreateWithFlags(&bench.stream, cudaStreamNonBlocking), "making a stream");
     if (error)
         return error;
-    bool has_floors = bench.settings->suite != BENCH_GRAPHS;
     if (has_floors)
         error = measure_copy_rate(&bench);
     if (!error && has_floors)

@@ -6,7 +6,15 @@
 
 enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
 
-enum bench_suite { BENCH_BATCH, BENCH_MIXED, BENCH_REPLAY, BENCH_GRAPHS, BENCH_SINGLE };
+enum bench_suite {
+    BENCH_BATCH,
+    BENCH_MIXED,
+    BENCH_REPLAY,
+    BENCH_GRAPHS,
+    BENCH_SINGLE,
+    BENCH_COMM,
+    BENCH_DISTRIBUTED
+};
 
 struct bench_settings {
     enum bench_suite suite;
@@ -40,7 +48,9 @@ struct bench_row {
 struct bench_output {
     const struct bench_settings *settings;
     const char *suite, *device;
+    const char *measure; /* of the last row */
     int64_t rows;
+    bool is_silent; /* another rank prints */
     struct failure *failure;
 };
 

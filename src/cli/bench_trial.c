@@ -184,7 +184,7 @@ static int compare_times(const void *left, const void *right)
     return (one > other) - (one < other);
 }
 
-static double median(double *times, int64_t count)
+double bench_median(double *times, int64_t count)
 {
     qsort(times, (size_t)count, sizeof *times, compare_times);
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
@@ -197,6 +197,8 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
     int64_t repeats = contender->repeats;
     for (int64_t i = -smaller(WARM_UPS, 1 + repeats / 4); i < repeats; i++) {
         gpusolve_error error = contender->keeps_systems ? GPUSOLVE_SUCCESS : trial_renew(trial);
+        if (!error && contender->prepare)
+            error = contender->prepare(trial, contender->own);
         double start = clock_seconds();
         if (!error)
             error = contender->run(trial, contender->own);
@@ -208,7 +210,7 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
         times[larger(i, 0)] = 1e3 * (clock_seconds() - start);
         host_times[larger(i, 0)] = 1e3 * (returned - start);
     }
-    *timing = (struct timing){median(times, repeats), median(host_times, repeats)};
+    *timing = (struct timing){bench_median(times, repeats), bench_median(host_times, repeats)};
 
     struct job solved = trial->job;
     if (contender->is_foreign) {

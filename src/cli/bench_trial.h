@@ -20,6 +20,11 @@ gpusolve_error bench_mixed(const struct bench *bench);
 gpusolve_error bench_replay(const struct bench *bench);
 gpusolve_error bench_graphs(const struct bench *bench);
 gpusolve_error bench_single(const struct bench *bench);
+gpusolve_error bench_comm(const struct bench *bench);
+gpusolve_error bench_distributed(const struct bench *bench);
+
+/* It sorts the times. */
+double bench_median(double *times, int64_t count);
 
 struct trial {
     const struct bench *bench;
@@ -59,6 +64,8 @@ struct contender {
     int64_t repeats;
     bool is_foreign;    /* it reads column-major arrays, and leaves no results */
     bool keeps_systems; /* every call is for the present ones */
+    /* Before each call, and not timed. */
+    gpusolve_error (*prepare)(const struct trial *trial, void *own);
     /* It runs on a copy of the present systems, and this brings the last answers back. */
     gpusolve_error (*hand_in)(const struct trial *trial, void *own);
 };

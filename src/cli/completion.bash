@@ -11,13 +11,13 @@ _gpusolve_words() {
     --mpi | --graphs) echo auto on off ;;
     --rhs) echo rowsum ;;
     --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
-    bench) [[ $current == -* ]] && echo --help || echo single batch mixed replay graphs ;;
+    bench) [[ $current == -* ]] && echo --help || echo single batch mixed replay graphs comm distributed ;;
     *)
         [[ $current == -* ]] || return 0
         case $command in
         solve)
             echo --output --rhs --list --report --backend --engine --graphs --type --refine \
-                --equilibrate --no-check --strict --mpi --quiet
+                --equilibrate --no-check --strict --mpi --distribute --quiet
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_SIZE = 1000000, MOST_SIZES = 100000 };
+enum { MOST_SIZES = 100000 };
 
 /* In the order of the library's enums. */
 static const char *const type_names[] = {"f32", "f64", "c64", "c128", NULL};
@@ -120,24 +120,24 @@ const char *backend_name(gpusolve_backend backend)
     return backend_names[backend];
 }
 
-static bool scan_range(const char **text, int64_t *first, int64_t *last, int64_t *step)
+static bool scan_range(const char **text, int largest, int64_t *first, int64_t *last, int64_t *step)
 {
-    if (!scan_integer(text, 1, LARGEST_SIZE, first))
+    if (!scan_integer(text, 1, largest, first))
         return false;
     *last = *first;
     *step = 1;
     if (**text != '-')
         return true;
     ++*text;
-    if (!scan_integer(text, *first, LARGEST_SIZE, last))
+    if (!scan_integer(text, *first, largest, last))
         return false;
     if (**text != ':')
         return true;
     ++*text;
-    return scan_integer(text, 1, LARGEST_SIZE, step);
+    return scan_integer(text, 1, largest, step);
 }
 
-bool parse_sizes(const char *text, struct size_list *list, struct failure *failure)
+bool parse_sizes(const char *text, int largest, struct size_list *list, struct failure *failure)
 {
     list->count = 0;
     const char *rest = text;
@@ -145,10 +145,10 @@ bool parse_sizes(const char *text, struct size_list *list, struct failure *failu
         int64_t first = 0;
         int64_t last = 0;
         int64_t step = 0;
-        if (!scan_range(&rest, &first, &last, &step) || (*rest != ',' && *rest != '\0'))
+        if (!scan_range(&rest, largest, &first, &last, &step) || (*rest != ',' && *rest != '\0'))
             return fail(failure, EXIT_USAGE,
                         "--sizes takes sizes from 1 to %d, as in 4,8-32,100-1000:100, not '%s'",
-                        LARGEST_SIZE, text);
+                        largest, text);
         int64_t count = list->count + (last - first) / step + 1;
         if (count > MOST_SIZES)
             return fail(failure, EXIT_USAGE, "--sizes takes at most %d sizes", MOST_SIZES);

@@ -27,6 +27,8 @@ bool parse_graphs(const char *text, uint64_t *flag, struct failure *failure);
 const char *engine_name(gpusolve_engine engine);
 const char *backend_name(gpusolve_backend backend);
 
+enum { LARGEST_SYSTEM = 1000000 };
+
 struct size_list {
     int64_t *sizes; /* the caller frees it */
     int64_t count;
@@ -34,6 +36,6 @@ struct size_list {
 
 /* Items N, FIRST-LAST or FIRST-LAST:STEP, separated by commas. They replace what `list` held, so
  * it must start zeroed. */
-bool parse_sizes(const char *text, struct size_list *list, struct failure *failure);
+bool parse_sizes(const char *text, int largest, struct size_list *list, struct failure *failure);
 
 #endif

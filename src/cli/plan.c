@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/clash.h"
@@ -64,23 +63,16 @@ static bool check_clashes(const struct request *request, const struct plan *plan
     return clear;
 }
 
-/* Only these can be read twice, or by several ranks. */
-static bool is_regular(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 static bool has_regular_inputs(const struct problem *problem)
 {
-    return is_regular(problem->paths[OPERAND_A]) &&
-           (!problem->paths[OPERAND_B] || is_regular(problem->paths[OPERAND_B]));
+    return problem_file_is_regular(problem->paths[OPERAND_A]) &&
+           (!problem->paths[OPERAND_B] || problem_file_is_regular(problem->paths[OPERAND_B]));
 }
 
 /* One path can mean different files on different nodes. Their size and first bytes tell most. */
 static uint64_t hash_file(uint64_t hash, const char *path)
 {
-    int file = path && is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int file = path && problem_file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return hash;
     char start[1024];

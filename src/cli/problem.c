@@ -3,10 +3,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "common/element.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
+#include "common/element.h"
 #include "common/integer.h"
 
 #define BLOCK_BYTES (32 * MEBIBYTE)
@@ -22,6 +23,12 @@ static void pass_on_notices(const struct problem *problem, struct failure *misfi
         else if (notice && !problem->is_muted)
             progress_print(notice);
     }
+}
+
+bool problem_file_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool problem_open(struct problem *problem, struct failure *failure)

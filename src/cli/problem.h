@@ -21,6 +21,9 @@ struct problem {
     int64_t pieces_read[OPERANDS]; /* the pipeline's, for readers that need turns */
 };
 
+/* Only these can be read twice, or by several ranks. */
+bool problem_file_is_regular(const char *path);
+
 /* Does nothing if it is open already. */
 bool problem_open(struct problem *problem, struct failure *failure);
 /* The geometry stays. */

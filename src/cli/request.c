@@ -25,6 +25,7 @@ const char request_help[] =
     "      --no-check     skip the backward error and the condition estimate\n"
     "      --strict       exit with 3 for ill-conditioned systems too\n"
     "      --mpi MODE     auto, on, or off for tasks that each have their own files\n"
+    "      --distribute   solve one system on all ranks, each holding some columns\n"
     "  -q, --quiet        no progress and no summary; warnings and errors remain\n"
     "  -h, --help         show this help\n"
     "\n"
@@ -34,17 +35,27 @@ const char request_help[] =
     "Examples:\n"
     "  gpusolve solve A.npy B.npy -o X.npy\n"
     "  gpusolve solve matrix.mtx.gz --rhs rowsum --report report.json\n"
-    "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n";
+    "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n"
+    "  srun --mpi=pmix -n 8 --gpus-per-task=1 gpusolve solve A.npy B.npy --distribute\n";
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},  {"rhs", required_argument, NULL, 'r'},
-    {"list", required_argument, NULL, 'l'},    {"report", required_argument, NULL, 'R'},
-    {"backend", required_argument, NULL, 'b'}, {"engine", required_argument, NULL, 'e'},
-    {"graphs", required_argument, NULL, 'g'},  {"type", required_argument, NULL, 't'},
-    {"refine", no_argument, NULL, 'f'},        {"equilibrate", no_argument, NULL, 'E'},
-    {"no-check", no_argument, NULL, 'n'},      {"strict", no_argument, NULL, 's'},
-    {"mpi", required_argument, NULL, 'm'},     {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},          {0},
+    {"output", required_argument, NULL, 'o'},
+    {"rhs", required_argument, NULL, 'r'},
+    {"list", required_argument, NULL, 'l'},
+    {"report", required_argument, NULL, 'R'},
+    {"backend", required_argument, NULL, 'b'},
+    {"engine", required_argument, NULL, 'e'},
+    {"graphs", required_argument, NULL, 'g'},
+    {"type", required_argument, NULL, 't'},
+    {"refine", no_argument, NULL, 'f'},
+    {"equilibrate", no_argument, NULL, 'E'},
+    {"no-check", no_argument, NULL, 'n'},
+    {"strict", no_argument, NULL, 's'},
+    {"mpi", required_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {"distribute", no_argument, NULL, 'd'},
+    {0},
 };
 
 static void take_path(const char *option, const char **path, struct failure *failure)
@@ -102,6 +113,9 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'n':
         request->flags |= GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
         break;
+    case 'd':
+        request->distribute = true;
+        break;
     case 's':
         request->strict = true;
         break;
@@ -127,6 +141,10 @@ static const char *find_conflict(const struct request *request, int files)
         return "give either B or --rhs, not both";
     if (request->flags & GPUSOLVE_NO_CHECK && (request->flags & GPUSOLVE_REFINE || request->strict))
         return "--refine and --strict need the checks that --no-check turns off";
+    if (request->distribute && request->list)
+        return "--distribute is for one system; the ranks share a list without it";
+    if (request->distribute && request->mpi == MPI_MODE_OFF)
+        return "--distribute needs MPI, which --mpi off turns off";
     return NULL;
 }
 

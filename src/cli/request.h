@@ -13,7 +13,7 @@ struct request {
     gpusolve_type type; /* 0: promote */
     uint64_t flags;     /* the library's */
     enum mpi_mode mpi;
-    bool rowsum, strict, quiet, help;
+    bool distribute, rowsum, strict, quiet, help;
 };
 
 extern const char request_help[];

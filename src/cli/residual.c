@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <math.h>
 
-#include "common/element.h"
 #include "cli/threads.h"
+#include "common/element.h"
 #include "common/integer.h"
 
 /* A thread is worth starting for about this many elements of A. */

@@ -62,7 +62,7 @@ static bool parse(struct selftest *test, int argc, char **argv, struct failure *
         test->quiet |= option == 'q';
         test->help |= option == 'h';
         if (option == 's')
-            test->sweep.thorough = parse_sizes(optarg, &test->sizes, failure);
+            test->sweep.thorough = parse_sizes(optarg, LARGEST_SYSTEM, &test->sizes, failure);
         if (option == 'b')
             parse_backend(optarg, &test->backend, failure);
         if (option == 'e' && parse_engine(optarg, &test->engines[0], failure))
@@ -75,7 +75,7 @@ static bool parse(struct selftest *test, int argc, char **argv, struct failure *
     if (test->quick && test->sweep.thorough)
         fail(failure, EXIT_USAGE, "give either --quick or --sizes, not both");
     if (test->sizes.count == 0)
-        parse_sizes(test->quick ? QUICK_SIZES : FULL_SIZES, &test->sizes, failure);
+        parse_sizes(test->quick ? QUICK_SIZES : FULL_SIZES, LARGEST_SYSTEM, &test->sizes, failure);
     return failure->status == 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/claim.h"
 #include "cli/commands.h"
+#include "cli/distribute.h"
 #include "cli/ending.h"
 #include "cli/progress.h"
 #include "cli/report.h"
@@ -64,7 +65,7 @@ static bool assemble(struct solve *solve, int argc, char **argv, struct failure 
     if (mode == MPI_MODE_OFF && !is_alone)
         solve->run.farm = &solve->launch;
     if ((mode == MPI_MODE_ON || (mode == MPI_MODE_AUTO && !is_alone)) &&
-        !team_join(&solve->launch, failure))
+        !team_join(&solve->launch, solve->request.distribute, failure))
         return false;
     return team_agree(failure) && check_same_arguments(argc, argv, &solve->request, failure);
 }
@@ -106,6 +107,14 @@ static bool prepare(struct solve *solve, struct failure *failure)
     if (solve->holds_ending)
         ending_hold();
     return team_agree(failure);
+}
+
+/* A process that runs alone has nobody to distribute to. */
+static bool solve_all(struct solve *solve, struct failure *failure)
+{
+    return solve->request.distribute && team_has_joined()
+               ? distribute_solve(&solve->run, &solve->request, failure)
+               : stream_plan(&solve->run, failure);
 }
 
 /* Brings everything to rank 0, and turns the sizes of the entries into their starts. */
@@ -186,7 +195,7 @@ int solve_main(int argc, char **argv)
     }
     int status = EXIT_SOLVED;
     if (assemble(&solve, argc, argv, &failure) && prepare(&solve, &failure) &&
-        stream_plan(&solve.run, &failure))
+        solve_all(&solve, &failure))
         status = conclude(&solve, &failure);
 
     progress_stop();

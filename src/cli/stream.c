@@ -12,6 +12,7 @@
 #include "cli/progress.h"
 #include "cli/team.h"
 #include "cli/threads.h"
+#include "cli/together.h"
 #include "common/clock.h"
 
 /* Seconds between looks at the other ranks: while at work, and while waiting for them. MPI's own
@@ -143,24 +144,9 @@ static bool run_round(struct stream *stream, const struct problem *problem, int6
     return true;
 }
 
-static bool open_together(struct problem *problem, struct failure *failure)
-{
-    problem->is_muted = team_rank() != 0;
-    problem_open(problem, failure);
-    if (!team_agree(failure))
-        return false;
-    const struct geometry *geometry = &problem->geometry;
-    return (team_same(geometry->type) && team_same((uint64_t)geometry->n) &&
-            team_same((uint64_t)geometry->nrhs) && team_same((uint64_t)geometry->count)) ||
-           fail(failure, EXIT_USAGE,
-                "%s: the ranks see different files under this name; put it on a shared file "
-                "system, or add --mpi off if each task has files of its own",
-                problem->paths[OPERAND_A]);
-}
-
 static bool stream_split(struct run *run, struct problem *problem, struct failure *failure)
 {
-    if (!open_together(problem, failure))
+    if (!problem_open_together(problem, failure))
         return false;
     const struct geometry *geometry = &problem->geometry;
     struct stream stream = {.run = run, .failure = failure};

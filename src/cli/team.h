@@ -12,9 +12,14 @@
 /* "Open MPI v4.1.6" or the like; NULL in a build without MPI. */
 const char *team_library(void);
 
-/* Starts MPI and takes the node's ranks into `launch`. Fails where the tasks cannot meet. */
-bool team_join(struct launch *launch, struct failure *failure);
+/* Starts MPI and takes the node's ranks into `launch`. Fails where the tasks cannot meet.
+ * `is_threaded` lets other threads call MPI too. */
+bool team_join(struct launch *launch, bool is_threaded, struct failure *failure);
 void team_leave(void);
+bool team_has_joined(void);
+
+/* Prints the failure and ends every rank, for when the others cannot be reached. */
+_Noreturn void team_abort(const struct failure *failure);
 
 int team_rank(void);
 int team_size(void);

@@ -3,21 +3,34 @@
 
 #include <stdlib.h>
 
+#include "cli/distribute.h"
+
 const char *team_library(void)
 {
     return NULL;
 }
 
-bool team_join(struct launch *launch, struct failure *failure)
+bool team_join(struct launch *launch, bool is_threaded, struct failure *failure)
 {
     return fail(failure, EXIT_USAGE, "this gpusolve was built without MPI; %s",
-                launch->tasks == 1 ? "leave out --mpi on"
-                                   : "start one task, or add --mpi off if each task has files of "
-                                     "its own");
+                is_threaded          ? "install it without --no-mpi"
+                : launch->tasks == 1 ? "leave out --mpi on"
+                                     : "start one task, or add --mpi off if each task has files of "
+                                       "its own");
 }
 
 void team_leave(void)
 {
+}
+
+bool team_has_joined(void)
+{
+    return false;
+}
+
+void team_abort(const struct failure *failure)
+{
+    exit(failure_print(failure));
 }
 
 int team_rank(void)
@@ -62,5 +75,11 @@ void team_send_to_first(const void *bytes, size_t size)
 void team_receive(int rank, void *bytes, size_t size)
 {
     (void)rank, (void)bytes, (void)size;
+    abort();
+}
+
+bool distribute_solve(struct run *run, const struct request *request, struct failure *failure)
+{
+    (void)run, (void)request, (void)failure;
     abort();
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/progress.h"
 #include "common/integer.h"
 
 /* MPI counts in an int. */
@@ -88,12 +89,13 @@ static void survey_node(struct launch *launch)
     MPI_Comm_free(&node);
 }
 
-bool team_join(struct launch *launch, struct failure *failure)
+bool team_join(struct launch *launch, bool is_threaded, struct failure *failure)
 {
     if (init_would_abort(launch))
         return fail_apart(launch, failure);
     int provided = 0;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
+    if (MPI_Init_thread(NULL, NULL, is_threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+                        &provided) != MPI_SUCCESS)
         return fail(failure, EXIT_MACHINE, "MPI did not start");
     team.joined = true;
     MPI_Comm_rank(MPI_COMM_WORLD, &team.rank);
@@ -118,6 +120,20 @@ void team_leave(void)
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
     team.joined = false;
+}
+
+bool team_has_joined(void)
+{
+    return team.joined;
+}
+
+void team_abort(const struct failure *failure)
+{
+    progress_stop();
+    int status = failure_print(failure);
+    io_output_abandon_all();
+    MPI_Abort(MPI_COMM_WORLD, status);
+    _exit(status);
 }
 
 int team_rank(void)

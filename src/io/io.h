@@ -50,6 +50,20 @@ bool io_reader_is_random_access(const struct io_reader *reader);
  * a real type. */
 bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
                     void *data, struct io_error *error);
+
+/* Part of a matrix, and the elements from one row to the next in memory. */
+struct io_window {
+    int64_t top, rows, left, columns, ld;
+};
+
+/* A window of so many rows is read well in either order of the file. */
+enum { IO_WINDOW_ROWS = 512 };
+
+/* True of a matrix in a plain .npy file. Threads may then read any windows at once, and no more of
+ * the file is read than those. */
+bool io_reader_has_windows(const struct io_reader *reader);
+bool io_reader_read_window(struct io_reader *reader, const struct io_window *window,
+                           gpusolve_type type, void *data, struct io_error *error);
 void io_reader_close(struct io_reader *reader);
 
 /* The shape from the start of the file alone, for sharing out work. For text, which has no header,

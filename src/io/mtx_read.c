@@ -388,4 +388,4 @@ static void mtx_close(struct io_reader *reader)
     free(((struct mtx *)reader->state)->copy);
 }
 
-const struct reader_format mtx_reader = {sizeof(struct mtx), mtx_open, mtx_read, mtx_close};
+const struct reader_format mtx_reader = {sizeof(struct mtx), mtx_open, mtx_read, mtx_close, NULL};

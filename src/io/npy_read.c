@@ -253,6 +253,34 @@ static bool npy_read(struct io_reader *reader, int64_t first, int64_t count, gpu
     return ok;
 }
 
+/* A run at a time: part of a row or, in Fortran order, of a column. */
+static bool npy_read_window(struct io_reader *reader, const struct io_window *window,
+                            gpusolve_type type, char *data, struct io_error *error)
+{
+    const struct npy_header *header = &((const struct npy *)reader->state)->header;
+    bool by_columns = header->fortran_order;
+    int64_t runs = by_columns ? window->columns : window->rows,
+            length = by_columns ? window->rows : window->columns;
+    int64_t pitch = reader->shape.size[!by_columns];
+    int64_t first =
+        by_columns ? window->left * pitch + window->top : window->top * pitch + window->left;
+    size_t size = gpusolve_type_size(type), row = (size_t)window->ld * size;
+    char *converted = malloc((size_t)length * (size + element_size(&header->element)));
+    if (!converted)
+        return io_fail_system(error, reader->path, "read", ENOMEM);
+    char *raw = converted + (size_t)length * size;
+    bool ok = true;
+    for (int64_t run = 0;
+         run < runs && (ok = fetch(reader, first + run * pitch, length, raw, error)); run++) {
+        element_convert(&header->element, raw, type,
+                        by_columns ? converted : data + (size_t)run * row, length);
+        for (int64_t i = 0; by_columns && i < length; i++)
+            memcpy(data + (size_t)i * row + (size_t)run * size, converted + (size_t)i * size, size);
+    }
+    free(converted);
+    return ok;
+}
+
 static bool npy_open(struct io_reader *reader, struct io_error *error)
 {
     struct npy *npy = reader->state;
@@ -279,4 +307,5 @@ static void npy_close(struct io_reader *reader)
         close(npy->fd);
 }
 
-const struct reader_format npy_reader = {sizeof(struct npy), npy_open, npy_read, npy_close};
+const struct reader_format npy_reader = {sizeof(struct npy), npy_open, npy_read, npy_close,
+                                         npy_read_window};

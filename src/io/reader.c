@@ -101,17 +101,25 @@ bool io_reader_is_random_access(const struct io_reader *reader)
     return reader->random_access;
 }
 
+static bool check_target(const struct io_reader *reader, gpusolve_type type, bool lacks_buffer,
+                         struct io_error *error)
+{
+    if (gpusolve_type_size(type) == 0 || lacks_buffer)
+        return io_fail(error, reader->path, 0, "a read needs a known type and a buffer");
+    if (type_is_complex(reader->shape.type) && !type_is_complex(type))
+        return io_fail(error, reader->path, 0,
+                       "the data is complex, and %s would lose its imaginary part; use c64 or c128",
+                       gpusolve_type_name(type));
+    return true;
+}
+
 bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
                     void *data, struct io_error *error)
 {
     const char *path = reader->path;
     int64_t slices = reader->shape.size[0];
-    if (gpusolve_type_size(type) == 0 || (count > 0 && !data))
-        return io_fail(error, path, 0, "a read needs a known type and a buffer");
-    if (type_is_complex(reader->shape.type) && !type_is_complex(type))
-        return io_fail(error, path, 0,
-                       "the data is complex, and %s would lose its imaginary part; use c64 or c128",
-                       gpusolve_type_name(type));
+    if (!check_target(reader, type, count > 0 && !data, error))
+        return false;
     if (first < 0 || count < 0 || first > slices || count > slices - first)
         return io_fail(error, path, 0,
                        "cannot read %" PRId64 " slices from %" PRId64 " of %" PRId64, count, first,
@@ -128,6 +136,23 @@ bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpus
     reader->failed = !reader->format->read(reader, first, count, type, data, error);
     reader->next_slice = first + count;
     return !reader->failed;
+}
+
+bool io_reader_has_windows(const struct io_reader *reader)
+{
+    return reader->random_access && reader->format->read_window && reader->shape.axes == 2;
+}
+
+bool io_reader_read_window(struct io_reader *reader, const struct io_window *window,
+                           gpusolve_type type, void *data, struct io_error *error)
+{
+    const int64_t *size = reader->shape.size;
+    if (!io_reader_has_windows(reader) || window->top < 0 || window->left < 0 || window->rows < 1 ||
+        window->columns < 1 || window->rows > size[0] - window->top ||
+        window->columns > size[1] - window->left || window->ld < window->columns)
+        return io_fail(error, reader->path, 0, "it has no such window");
+    return check_target(reader, type, !data, error) &&
+           reader->format->read_window(reader, window, type, data, error);
 }
 
 void io_reader_close(struct io_reader *reader)

@@ -35,6 +35,9 @@ struct reader_format {
                  void *data, struct io_error *error);
     /* Frees what the state points to, also after a failed open. */
     void (*close)(struct io_reader *reader);
+    /* Or NULL. Only for a matrix with random access. */
+    bool (*read_window)(struct io_reader *reader, const struct io_window *window,
+                        gpusolve_type type, char *data, struct io_error *error);
 };
 
 extern const struct reader_format npy_reader, mtx_reader, text_reader;

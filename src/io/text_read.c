@@ -429,4 +429,5 @@ static void text_close(struct io_reader *reader)
     free(text->values);
 }
 
-const struct reader_format text_reader = {sizeof(struct text), text_open, text_read, text_close};
+const struct reader_format text_reader = {sizeof(struct text), text_open, text_read, text_close,
+                                          NULL};

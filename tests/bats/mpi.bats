@@ -10,11 +10,6 @@ setup() {
     mkdir "$BATS_TEST_TMPDIR/work" && cd "$BATS_TEST_TMPDIR/work" || return
 }
 
-# A hang would end with 124, which no test expects.
-ranks() {
-    timeout 120 mpirun -np "$@" </dev/null
-}
-
 # Each rank prints its exit status and hides it from mpirun, which would kill the others.
 ranks_with_statuses() {
     ranks "$1" bash -c "$2"'; echo "status $?"'

@@ -81,6 +81,16 @@ assert np.allclose(np.einsum("sij,sj->si", a, x), b)' "$job"
     assert_nothing_left
 }
 
+@test "distribute.sbatch solves one system on both nodes' GPUs" {
+    require_pmix
+    submit_template distribute
+    assert_job_ends COMPLETED
+    assert_solved "gpusolve-$job.json" 1 4
+    py "check_files(*(f'example-$job-{name}' for name in 'ABX'))"
+    assert_clients 1 1 "$(gpu node1 0)" "$(gpu node1 1)" "$(gpu node2 0)" "$(gpu node2 1)"
+    assert_nothing_left
+}
+
 @test "any-program.sbatch runs the example, or its arguments" {
     submit_template any-program --nodelist=node1
     local example=$job

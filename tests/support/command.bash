@@ -49,6 +49,11 @@ require_mpi() {
     [[ $(ldd "$(command -v gpusolve)") == *libmpi* ]] || skip "built without MPI"
 }
 
+# A hang would end with 124, which no test expects.
+ranks() {
+    timeout "$([[ ${GPUSOLVE_TEST_FULL:-} ]] && echo 1200 || echo 120)" mpirun -np "$@" </dev/null
+}
+
 require_extended_attributes() {
     "$GPUSOLVE_TEST_PYTHON" -c 'import os; os.setxattr(".", "user.test", b"1")' 2>/dev/null ||
         skip "this file system has no extended attributes"

@@ -10,8 +10,8 @@ static void sizes_expand_in_order_and_replace_the_list(void **state)
     static const int64_t expected[] = {7, 1, 2, 3, 10, 20, 1000000};
     struct failure failure = {0};
     struct size_list list = {0};
-    assert_true(parse_sizes("1-32", &list, &failure));
-    assert_true(parse_sizes("7,1-3,10-29:10,1000000", &list, &failure));
+    assert_true(parse_sizes("1-32", LARGEST_SYSTEM, &list, &failure));
+    assert_true(parse_sizes("7,1-3,10-29:10,1000000", LARGEST_SYSTEM, &list, &failure));
     assert_int_equal(list.count, COUNT(expected));
     assert_memory_equal(list.sizes, expected, sizeof expected);
     free(list.sizes);
@@ -27,7 +27,7 @@ static void bad_sizes_are_usage_errors(void **state)
     for (size_t i = 0; i < COUNT(texts); i++) {
         struct failure failure = {0};
         struct size_list list = {0};
-        assert_false(parse_sizes(texts[i], &list, &failure));
+        assert_false(parse_sizes(texts[i], LARGEST_SYSTEM, &list, &failure));
         assert_int_equal(failure.status, EXIT_USAGE);
         free(list.sizes);
     }

@@ -1,0 +1,123 @@
+/* The distributed suite: one system on all ranks, beside the same on rank 0 alone. Every rank makes
+ * the whole matrix, from which it takes its columns and checks the answer. */
+#include "cli/bench_ranks.h"
+
+#include <math.h>
+
+#include "backend/cuda/device.h"
+#include "backend/cuda/streams.h"
+#include "common/integer.h"
+
+struct call {
+    gpusolve_comm *comm;
+    gpusolve_distributed system;
+    gpusolve_options options;
+    gpusolve_result result;
+};
+
+static gpusolve_error take_columns(const struct trial *trial, void *own)
+{
+    const gpusolve_distributed *system = &((struct call *)own)->system;
+    int64_t n = system->n,
+            columns = gpusolve_distributed_columns(n, system->block, team_rank(), team_size());
+    size_t element = gpusolve_type_size(system->type);
+    bool by_rows = trial->job.row_major;
+    struct matrix whole = {trial->job.a.data, n, by_rows},
+                  share = {(void *)system->a, by_rows ? columns : n, by_rows};
+    cudaError_t status = cudaSuccess;
+    for (int64_t first = 0; !status && first < columns; first += system->block) {
+        int64_t width = smaller(system->block, columns - first);
+        struct line_copy copy = {
+            matrix_at(share, element, 0, first).data,
+            matrix_at(whole, element, 0, first * team_size() + team_rank() * system->block).data,
+            (size_t)share.ld * element,
+            (size_t)n * element,
+            (size_t)(by_rows ? width : n) * element,
+            (size_t)(by_rows ? n : width)};
+        status = stream_copy(trial->job.stream, &copy);
+    }
+    gpusolve_error error =
+        status ? cuda_check(status, "taking a rank's columns") : trial_wait(trial);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return error;
+}
+
+static gpusolve_error run_call(const struct trial *trial, void *own)
+{
+    struct call *call = own;
+    gpusolve_error error =
+        gpusolve_solve_distributed(call->comm, &call->system, &call->result, &call->options);
+    return error
+               ? error
+               : cuda_check(cudaMemcpyAsync(trial->job.results, &call->result, sizeof call->result,
+                                            cudaMemcpyHostToDevice, trial->job.stream),
+                            "copying the result");
+}
+
+static gpusolve_error time_ranks(struct trial *trial, struct call *call, uint64_t flags, double *ms,
+                                 struct bench_row *row)
+{
+    struct contender contender = {.run = run_call,
+                                  .own = call,
+                                  .repeats = trial->bench->settings->repeats,
+                                  .prepare = take_columns};
+    struct timing timing = {0};
+    call->options = trial_options(trial, flags);
+    gpusolve_error error = trial_time(trial, &contender, &timing, row);
+    *ms = timing.ms;
+    return error;
+}
+
+static gpusolve_error run_size(const struct bench *bench, int64_t n)
+{
+    const uint64_t unchecked = GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
+    const struct bench_settings *settings = bench->settings;
+    struct bench_row row = {.n = n, .count = 1, .floor_ms = NAN, .peer = "gpusolve on one rank"};
+    int64_t block = gpusolve_distributed_block(GPUSOLVE_BACKEND_CUDA, n, team_size());
+    int64_t column = n * (int64_t)gpusolve_type_size(settings->type);
+    struct trial trial;
+    struct timing alone = {0};
+    void *share = NULL;
+    gpusolve_error error = trial_open(&trial, bench, n, 1);
+    if (!error)
+        error = cuda_check(cudaMalloc(&share, (size_t)(column * gpusolve_distributed_columns(
+                                                                    n, block, 0, team_size()))),
+                           "allocating a rank's columns");
+    struct call call = {.system = {.size = sizeof call.system,
+                                   .type = settings->type,
+                                   .n = n,
+                                   .nrhs = settings->nrhs,
+                                   .block = block,
+                                   .a = share,
+                                   .b = trial.job.b.data,
+                                   .x = trial.job.x.data}};
+    if (!error)
+        error = bench_open_comm(bench, column * block + 8 * MEBIBYTE, &call.comm);
+    if (!error)
+        error = time_ranks(&trial, &call, unchecked, &row.ms, &row);
+    if (!error)
+        error = time_ranks(&trial, &call, 0, &row.checked_ms, &row);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (!error && team_rank() == 0)
+        error = trial_time_library(&trial, trial_options(&trial, unchecked), false,
+                                   settings->repeats, &alone, &row);
+    if (error)
+        return error;
+    MPI_Allreduce(MPI_IN_PLACE, &row.backward_error, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    row.peer_ms = alone.ms;
+    bench_add_figure(&row, "ranks", team_size());
+    bench_print(bench->output, &row);
+    gpusolve_comm_destroy(call.comm);
+    (void)cudaFree(share);
+    trial_close(&trial);
+    return GPUSOLVE_SUCCESS;
+}
+
+gpusolve_error bench_distributed(const struct bench *bench)
+{
+    const struct size_list *sizes = &bench->settings->sizes;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int64_t i = 0; !error && i < sizes->count; i++)
+        error = run_size(bench, sizes->sizes[i]);
+    return error;
+}

@@ -1,0 +1,19 @@
+/* What the suites for several ranks share. An error in one of them ends all ranks at once, so they
+ * do not clean up after it. */
+#ifndef GPUSOLVE_CLI_BENCH_RANKS_H
+#define GPUSOLVE_CLI_BENCH_RANKS_H
+
+#include <gpusolve_mpi.h>
+
+#include "cli/bench_trial.h"
+#include "cli/team.h"
+
+static inline gpusolve_error bench_open_comm(const struct bench *bench, int64_t pool_bytes,
+                                             gpusolve_comm **comm)
+{
+    gpusolve_comm_options options = {
+        .size = sizeof options, .stream = bench->stream, .pool_bytes = pool_bytes};
+    return gpusolve_comm_create(bench->context, comm, MPI_COMM_WORLD, &options);
+}
+
+#endif

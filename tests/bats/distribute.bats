@@ -1,0 +1,123 @@
+#!/usr/bin/env bats
+# gpusolve solve --distribute, on the GPU where there is one.
+# shellcheck disable=SC2016 # each rank's own shell expands the variables
+
+load ../support/common
+load ../support/command
+
+setup() {
+    require_mpi
+    mkdir "$BATS_TEST_TMPDIR/work" && cd "$BATS_TEST_TMPDIR/work" || return
+}
+
+# distribute RANKS ARGUMENT...
+distribute() {
+    ranks "$1" gpusolve solve --distribute --report report.json "${@:2}"
+}
+
+@test "any number of ranks give one X and the report of one rank" {
+    py 'save(A=random(301, 301), B=random(301, 3))'
+    gpusolve solve A.npy B.npy -o Y.npy --report alone.json
+    for count in 1 2 3; do
+        run -0 distribute "$count" A.npy B.npy -o X.npy --mpi on
+        assert_one_message "1 ok"
+        py 'check_files()'
+        assert_report "r['ranks'] == $count and all(rank['systems'] == 1 for rank in r['by_rank'])
+            and all(r[key] == json.load(open('alone.json'))[key] for key in ('counts', 'systems', 'engines', 'calls'))
+            and abs(r['worst']['rcond'] / json.load(open('alone.json'))['worst']['rcond'] - 1) < 1e-6"
+    done
+    assert_files A.npy B.npy X.npy Y.npy alone.json report.json
+}
+
+@test "a system smaller than the ranks, and one process alone, are solved" {
+    run -0 --separate-stderr distribute 4 "$GPUSOLVE_TEST_SOURCE"/docs/examples/bridge{.mtx,-source.csv}
+    py 'import sys; assert np.allclose(np.array(sys.argv[1].split(), float), [12, 8, 4, 6])' "$output"
+    py 'save(A=random(9, 9), B=random(9))'
+    gpusolve solve A.npy B.npy -o X.npy --distribute
+    py 'check_files()'
+}
+
+@test "Fortran order, other types, gzip and row sums are read by share" {
+    py 'save(A=np.asfortranarray(dominant(600, 600, dtype="c8")), C=(100 * dominant(200, 200)).astype(">i4"))'
+    distribute 3 A.npy --rhs rowsum -o X.npy
+    py 'x = load("X"); assert x.dtype == "c8" and abs(x - 1).max() < 1e-4'
+    cp C.npy D.npy && gzip D.npy
+    distribute 2 C.npy --rhs rowsum -o X.npy
+    distribute 2 D.npy.gz --rhs rowsum -o Y.npy
+    py 'assert abs(load("X") - 1).max() < 1e-13'
+    cmp X.npy Y.npy
+}
+
+@test "each rank reads only its share" {
+    command -v strace >/dev/null || skip "strace is not installed"
+    py 'save(A=random(1024, 1024), B=random(1024))'
+    ranks 4 bash -c 'exec strace -f -qq -P A.npy -e trace=read,pread64 -o "trace$OMPI_COMM_WORLD_RANK" \
+        gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu'
+    py 'check_files()
+import re
+for rank in range(4):
+    read = sum(map(int, re.findall(r"= (\d+)$", open(f"trace{rank}").read(), re.M)))
+    assert 0.25 <= read / 2**23 < 0.28, read'
+}
+
+@test "statuses and exit statuses are those of one rank" {
+    py 'a = random(100, 100); a[:, 70] *= 1e-20; save(A=a); a[:, 70] = 0; save(C=a)'
+    run -0 distribute 2 A.npy --rhs rowsum -o X.npy
+    assert_report 'flagged == [(0, "ill_conditioned")]'
+    run -0 distribute 2 A.npy --rhs rowsum -o X.npy --equilibrate --refine --strict
+    run -0 distribute 2 A.npy --rhs rowsum -o X.npy --no-check
+    assert_report 'r["counts"]["unchecked"] == 1'
+    run -3 distribute 2 C.npy --rhs rowsum -o X.npy
+    assert_report 'flagged == [(0, "singular")]'
+    py 'assert np.isnan(load("X")).all()'
+}
+
+@test "what cannot be distributed is named once, and X stays" {
+    py 'save(A=random(3, 40, 40), C=random(40, 40))'
+    echo old >X.txt
+    refuses "the ranks share a list without it" solve --list list --distribute
+    refuses "--distribute needs MPI" solve C.npy --rhs rowsum --distribute --mpi off
+    run -2 distribute 2 A.npy --rhs rowsum -o X.txt
+    assert_one_message "A.npy: --distribute is for one system"
+    run -2 distribute 2 - --rhs rowsum -o X.txt
+    assert_one_message "it must be a file"
+    run -2 distribute 2 C.npy --rhs rowsum -o X.txt --backend cpu --engine native
+    assert_one_message "the native engine runs on a GPU"
+    GPUSOLVE_COMM_TIMEOUT=soon run -2 distribute 2 C.npy --rhs rowsum -o X.txt
+    assert_one_message "GPUSOLVE_COMM_TIMEOUT must be seconds"
+    assert_equal "$(<X.txt)" old
+    assert_files A.npy C.npy X.txt
+}
+
+# The thread appears just before the rank reads, and its first message comes after that.
+is_exchanging() {
+    local status
+    status=$(grep -ls '^Name:.gpusolve-comm' "/proc/$(<pid1)"/task/*/status) &&
+        (($(sed -n 's/^voluntary_ctxt_switches:\s*//p' "$status") > 3))
+}
+
+@test "a rank that stops in mid-solve ends the job with a message, and no X" {
+    gpusolve gen -n 4000 A.npy B.npy
+    GPUSOLVE_COMM_TIMEOUT=2 ranks 2 bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
+        exec gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu' &>said &
+    local launcher=$! status=0
+    wait_until test -s pid1
+    wait_until is_exchanging
+    kill -STOP "$(<pid1)"
+    wait $launcher || status=$?
+    assert_equal $status 1
+    assert_regex "$(<said)" 'gpusolve: on rank 0 of 2, gpusolve_.* made no progress for 2 s'
+    assert_files A.npy B.npy pid0 pid1 said
+}
+
+@test "the MPI example builds against the installed libraries, and runs" {
+    [[ -n ${GPUSOLVE_ROOT:-} ]] || skip "needs an installed tree"
+    # shellcheck disable=SC2046 # the flags are words
+    mpicc "$GPUSOLVE_EXAMPLES/ranks.c" $(pkg-config --cflags --libs gpusolve_mpi) -o ranks
+    run -0 ranks 3 ./ranks
+    assert_line "ok; the middle of the string is at 125250"
+    run nm -D --defined-only "$GPUSOLVE_ROOT/lib/libgpusolve_mpi.so"
+    assert_equal "$(awk '$2 == "T" {sub(/@.*/, "", $3); print $3}' <<<"$output" | sort)" \
+        "$(tr '\n' ' ' <"$GPUSOLVE_ROOT/include/gpusolve_mpi.h" |
+            grep -oE 'GPUSOLVE_API [a-z_0-9]+ gpusolve_\w+' | cut -d ' ' -f 3 | sort)"
+}
