@@ -37,8 +37,7 @@ static bool shares_sums(const struct peers *peers, const operation *o, int64_t p
            MPI_Op_commutative(o->op, &commutes) == MPI_SUCCESS && commutes;
 }
 
-/* Where the index-th other rank's terms for our part arrive. The first go where the sums will be.
- */
+/* Where the index-th other rank's terms for our part arrive. The first take the sums' place. */
 static char *terms_of(const operation *o, int64_t piece, struct part own, int index)
 {
     return index == 0 ? side_for_mpi(o, &o->out, piece) + own.offset

@@ -2,9 +2,9 @@
  * -lgpusolve_mpi -lgpusolve. MPI need not be CUDA-aware.
  *
  * Order     An operation is enqueued on the communicator's stream like a kernel, and the call
- *           returns at once. With a CPU context the calling thread stands for the stream, and
- * waits. Forms     With a NULL `request`, later work on the stream waits for the operation.
- * Otherwise it runs beside that work until gpusolve_wait, and its buffers are its own until then.
+ *           returns at once. With a CPU context, the calling thread waits in the stream's place.
+ * Forms     With a NULL `request`, later work on the stream waits for the operation. Otherwise it
+ *           runs beside that work until gpusolve_wait, and its buffers are its own until then.
  * Buffers   Device or host memory, each for itself. Types are MPI's predefined ones, counts have 64
  *           bits, and MPI_IN_PLACE means what it does in MPI.
  * Failure   GPUSOLVE_ERROR_COMM sticks to the communicator. From then on operations send nothing,
@@ -69,8 +69,7 @@ GPUSOLVE_API gpusolve_error gpusolve_comm_get_info(const gpusolve_comm *comm,
  * waited for in any order, and a captured one must be in the same capture. */
 GPUSOLVE_API gpusolve_error gpusolve_wait(gpusolve_comm *comm, gpusolve_request **request);
 
-/* Both ends give the same count. MPI_PROC_NULL is allowed; MPI_ANY_SOURCE and MPI_ANY_TAG are not.
- */
+/* Both ends give the same count. MPI_PROC_NULL is allowed, but not MPI's wildcards. */
 GPUSOLVE_API gpusolve_error gpusolve_send(gpusolve_comm *comm, const void *send, int64_t count,
                                           MPI_Datatype type, int to, int tag,
                                           gpusolve_request **request);

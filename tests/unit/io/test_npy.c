@@ -212,6 +212,59 @@ static void the_last_element_past_2_to_the_32_is_read(void **state)
     }
 }
 
+/* A 40 x 30 matrix whose element (i, j) is 30 i + j. */
+static struct io_reader *open_counting_matrix(bool fortran)
+{
+    int32_t data[40 * 30];
+    struct io_error error;
+    for (int32_t i = 0; i < 40 * 30; i++)
+        data[fortran ? i % 30 * 40 + i / 30 : i] = i;
+    return io_reader_open(build(1, "'=i4'", fortran, "(40, 30)", data, sizeof data), &error);
+}
+
+static void a_window_is_right_in_both_orders_and_leaves_its_gaps(void **state)
+{
+    (void)state;
+    struct io_error error;
+    for (int trial = 0; trial < 100; trial++) {
+        struct io_reader *reader = open_counting_matrix(trial & 1);
+        int64_t top = random_below(40), left = random_below(30);
+        struct io_window window = {top, 1 + random_below(40 - top), left,
+                                   1 + random_below(30 - left), 32};
+        double values[40][32] = {0};
+        assert_true(io_reader_read_window(reader, &window, GPUSOLVE_F64, values, &error));
+        for (int64_t i = 0; i < 40; i++)
+            for (int64_t j = 0; j < 32; j++)
+                assert_int_equal((int64_t)values[i][j], i < window.rows && j < window.columns
+                                                            ? 30 * (top + i) + left + j
+                                                            : 0);
+        io_reader_close(reader);
+    }
+}
+
+static void a_window_outside_the_file_is_refused(void **state)
+{
+    (void)state;
+    static const struct io_window outside[] = {
+        {39, 2, 0, 1, 1}, {0, 1, 29, 2, 2}, {-1, 1, 0, 1, 1}, {0, 0, 0, 1, 1}, {0, 2, 0, 2, 1}};
+    struct io_error error;
+    double values[4];
+    struct io_reader *reader = open_counting_matrix(false);
+    for (size_t i = 0; i < COUNT(outside); i++) {
+        assert_false(io_reader_read_window(reader, &outside[i], GPUSOLVE_F64, values, &error));
+        assert_error(&error, IO_FAULT_INPUT, "no such window");
+    }
+    assert_int_equal(truncate("f", 1000), 0);
+    assert_false(io_reader_read_window(reader, &(struct io_window){39, 1, 0, 1, 1}, GPUSOLVE_F64,
+                                       values, &error));
+    assert_error(&error, IO_FAULT_INPUT, "cut short");
+    io_reader_close(reader);
+
+    reader = io_reader_open(put_gzip("z", image, image_size), &error);
+    assert_false(io_reader_has_windows(reader));
+    io_reader_close(reader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +274,8 @@ int main(void)
         IO_TEST(ranges_are_right_in_both_orders_and_from_gzip),
         IO_TEST(threads_read_at_once),
         IO_TEST(the_last_element_past_2_to_the_32_is_read),
+        IO_TEST(a_window_is_right_in_both_orders_and_leaves_its_gaps),
+        IO_TEST(a_window_outside_the_file_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
