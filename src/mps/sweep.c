@@ -26,27 +26,49 @@ bool sweep_job_has_step(const char *name)
     return found;
 }
 
-bool sweep_job(const struct config *config, const struct job *job, const char *why,
-               struct cause *cause)
-{
-    if (job_has_daemons(job)) {
-        struct troubles troubles = {0};
-        troubles_add(&troubles, "%s", why);
-        teardown_job(config, job, &troubles);
-        say(LOG_WARNING, "job %s: %s", job->name, troubles.list.text);
-        logs_keep(config, job, troubles.list.text);
-        if (troubles.gpu_is_held)
-            return FAIL(cause, "job %s: %s", job->name, troubles.list.text);
-    }
-    return runtime_remove(job, cause);
-}
-
 static bool overlaps(const struct job *job, const struct job *other)
 {
     for (int slot = 0; slot < job->gpus.count; slot++)
         if (gpu_find(&other->gpus, job->gpus.at[slot].uuid) != UNKNOWN)
             return true;
     return false;
+}
+
+void sweep_unshared_gpus(const struct config *config, const struct job *job,
+                         struct gpu_list *unshared)
+{
+    struct job_names names = runtime_list(config->runtime_dir);
+    *unshared = job->gpus;
+    for (int i = 0; i < names.count; i++) {
+        struct job other;
+        struct cause unwanted;
+        if (strcmp(names.at[i], job->name) == 0 ||
+            job_load(&other, config->runtime_dir, names.at[i], &unwanted) != JOB_LOADED ||
+            other.account.uid != job->account.uid || !overlaps(job, &other) ||
+            !sweep_job_has_step(other.name))
+            continue;
+        for (int slot = unshared->count - 1; slot >= 0; slot--)
+            if (gpu_find(&other.gpus, unshared->at[slot].uuid) != UNKNOWN)
+                unshared->at[slot] = unshared->at[--unshared->count];
+    }
+    free(names.at);
+}
+
+bool sweep_job(const struct config *config, const struct job *job, const char *why,
+               struct cause *cause)
+{
+    if (job_has_daemons(job)) {
+        struct troubles troubles = {0};
+        struct gpu_list unshared;
+        troubles_add(&troubles, "%s", why);
+        sweep_unshared_gpus(config, job, &unshared);
+        teardown_job(config, job, &unshared, &troubles);
+        say(LOG_WARNING, "job %s: %s", job->name, troubles.list.text);
+        logs_keep(config, job, troubles.list.text);
+        if (troubles.gpu_is_held)
+            return FAIL(cause, "job %s: %s", job->name, troubles.list.text);
+    }
+    return runtime_remove(job, cause);
 }
 
 enum verdict { LEAVE, IN_USE, RUBBISH, STALE };

@@ -155,20 +155,25 @@ static void detach_clients(const struct config *config, const struct job *job, i
     }
 }
 
-/* Adds the user's processes that the driver sees on the job's GPUs. Other users' are not ours. */
+/* Adds the user's processes that the driver sees on `gpus`. Other users' are not ours. With no
+ * `others`, only the job's clients are wanted. */
 static void find_holders(const struct config *config, const struct job *job,
-                         struct process_list *strays, struct process_list *others)
+                         const struct gpu_list *gpus, struct process_list *strays,
+                         struct process_list *others)
 {
     struct pids pids;
-    smi_list_holders(config, &job->gpus, &pids);
+    smi_list_holders(config, gpus, &pids);
     for (int i = 0; i < pids.count; i++) {
         struct process holder;
         bool is_known = false;
         for (int k = 0; k < strays->count; k++)
             is_known |= strays->at[k].pid == pids.at[i];
-        if (!is_known && process_read(pids.at[i], &holder) && holder.is_alive &&
-            holder.uid == job->account.uid)
-            process_list_add(is_client(job, &holder) ? strays : others, &holder);
+        if (is_known || !process_read(pids.at[i], &holder) || !holder.is_alive ||
+            holder.uid != job->account.uid)
+            continue;
+        struct process_list *list = is_client(job, &holder) ? strays : others;
+        if (list)
+            process_list_add(list, &holder);
     }
 }
 
@@ -197,7 +202,8 @@ static void expect_to_end(const struct process_list *list, const char *role, dou
             note_survivor(&list->at[i], role, troubles);
 }
 
-void teardown_job(const struct config *config, const struct job *job, struct troubles *troubles)
+void teardown_job(const struct config *config, const struct job *job,
+                  const struct gpu_list *unshared, struct troubles *troubles)
 {
     struct process_list strays = {0}, others = {0};
     double deadline = clock_seconds() + config->stop_timeout;
@@ -206,8 +212,12 @@ void teardown_job(const struct config *config, const struct job *job, struct tro
     for (int slot = 0; had_clients && slot < job->gpus.count && clock_seconds() < deadline; slot++)
         detach_clients(config, job, slot, deadline, &strays);
     teardown_daemons(config, job, troubles);
-    if (had_clients && !troubles->gpu_is_held)
-        find_holders(config, job, &strays, &others);
+    if (had_clients && !troubles->gpu_is_held) {
+        if (unshared->count < job->gpus.count)
+            find_holders(config, job, &job->gpus, &strays, NULL);
+        if (unshared->count > 0)
+            find_holders(config, job, unshared, &strays, &others);
+    }
 
     if (strays.count > 0)
         troubles_add(troubles, "ended %d client%s that outlived the job", strays.count,

@@ -17,7 +17,9 @@ __attribute__((format(printf, 2, 3))) void troubles_add(struct troubles *trouble
 void teardown_daemons(const struct config *config, const struct job *job,
                       struct troubles *troubles);
 
-/* The same, for a job that has ended: its clients go too, and other holders are looked for. */
-void teardown_job(const struct config *config, const struct job *job, struct troubles *troubles);
+/* The same, for a job that has ended: its clients go too, and the user's other processes count
+ * against it on the `unshared` GPUs. */
+void teardown_job(const struct config *config, const struct job *job,
+                  const struct gpu_list *unshared, struct troubles *troubles);
 
 #endif

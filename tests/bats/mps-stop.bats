@@ -20,6 +20,14 @@ assert_called_in_order() {
     fail "expected '$1' before '$2' in:"$'\n'"$(<calls)"
 }
 
+# start_step JOB: sets STEP to a process of root's that looks like the job's slurmstepd.
+start_step() {
+    [[ -e slurmstepd ]] || install /bin/sleep slurmstepd
+    (exec -a "slurmstepd: [$1.extern]" ./slurmstepd 120 </dev/null &>/dev/null 3>&- 4>&-) &
+    STEP=$!
+    wait_until grep -qx slurmstepd "/proc/$STEP/comm"
+}
+
 # in_syslog VARIABLE=VALUE... COMMAND...
 in_syslog() {
     set_hook_environment
@@ -166,6 +174,47 @@ in_syslog() {
     epilog
     is_alive "$monitor"
     is_alive "$TASK"
+}
+
+@test "the user's process on a GPU that a running job of theirs shares does not drain" {
+    prolog 0,1
+    start_step "$JOB"
+    first_step=$STEP
+    JOB=$OTHER_JOB prolog 0
+    JOB=$OTHER_JOB assert_state skipped "shared with job"
+    start_step "$OTHER_JOB"
+    end_task "$first_step"
+    attach 0
+    kill -KILL "$(daemon_pid 0)"
+    stray=$TASK
+    JOB=$OTHER_JOB spawn "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client 120
+    assert_prints "$TASK" "mps=0 gpu=${GPU[0]}"
+    neighbour=$TASK
+    spawn "CUDA_VISIBLE_DEVICES=${GPU[1]}" mps-client 120
+    assert_prints "$TASK" "mps=0 gpu=${GPU[1]}"
+
+    # The job's own client is still ended, and the GPU that it had alone is still judged.
+    run -1 epilog
+    assert_output --partial "process $TASK "
+    refute_output --partial "process $neighbour "
+    has_ended "$stray"
+    end_task "$TASK"
+    epilog
+    is_alive "$neighbour"
+    assert [ ! -e "run/$JOB" ]
+}
+
+@test "a job that has ended, or another user's, does not excuse the user's process" {
+    prolog 0
+    start_step "$JOB"
+    JOB=$OTHER_JOB prolog 0
+    JOB=${JOB}1 JOB_UID=$OTHER_UID prolog 0
+    end_task "$STEP"
+    start_step "${JOB}1"
+    spawn "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client 120
+    assert_prints "$TASK" "mps=0 gpu=${GPU[0]}"
+    run -1 epilog
+    assert_output --partial "process $TASK "
 }
 
 @test "a daemon that ignores quit gets TERM, and the same user's job with a like id is spared" {
