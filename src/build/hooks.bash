@@ -39,6 +39,7 @@ require_trusted() {
 require_trusted_node() {
     local path
     for path in "$prefix"/{bin,libexec/gpusolve,share/gpusolve} \
+        "$prefix"/share/{bash-completion/completions,doc/gpusolve-mps,man/man1} \
         /etc/{gpusolve,tmpfiles.d,sysusers.d} "${!node_files[@]}"; do
         require_trusted "$destdir$path"
     done

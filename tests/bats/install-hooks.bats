@@ -181,9 +181,10 @@ on_live_node() {
 }
 
 @test "a place that a group or others can write is refused, wherever it is on the way" {
-    mkdir -p "$prefix"/{bin,libexec} "${config%/*}"
+    shared=("$prefix"/share/{man,man/man1,doc,bash-completion/completions})
+    mkdir -p "$prefix"/{bin,libexec} "${shared[@]}" "${config%/*}"
     touch "$config"
-    for path in "$DESTDIR/opt" "$prefix"{,/bin,/libexec} "$DESTDIR/etc" "$config"; do
+    for path in "$DESTDIR/opt" "$prefix"{,/bin,/libexec} "${shared[@]}" "$DESTDIR/etc" "$config"; do
         for who in g o; do
             chmod "$who+w" "$path"
             refuses_place "$path can be written by its group or by others"
