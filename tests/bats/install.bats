@@ -217,6 +217,7 @@ fingerprint() {
     assert [ ! -e "$kept/until-1000.1" ]
     assert [ running -ef "$kept"/until-*/gpusolve ]
     assert [ -f "$kept"/until-*/"libgpusolve.so.$version" ]
+    assert [ -f "$kept"/until-*/"libgpusolve_mpi.so.$version" ]
 }
 
 @test "wrong answers fail verification, and leave the earlier install and no new module" {
