@@ -6,6 +6,8 @@
 # ranks it above them all.
 
 outdated_modules=()
+# By version, the modulefile that is about to have the plain name.
+declare -A plain_modules=()
 default_marker="-- Written by gpusolve's install.sh, to keep a GPU build the default."
 
 # Empty for a modulefile that is not ours.
@@ -47,8 +49,26 @@ module_root() {
     return 1
 }
 
-# queue_default FOLDER FILE: FILE is about to be this version's module. Lmod's default is the
-# highest version, so where that is CPU only, the highest GPU build is named in its place.
+# queue_other_versions FOLDER: the version that the prefix held gives up its names. After a step
+# back to an earlier one, they would be Lmod's default and load nothing.
+queue_other_versions() {
+    local file name heir root
+    for file in "$1"/*.lua; do
+        name=$(basename -- "$file" .lua)
+        [[ ${name%%-*} != "$version" && $(module_root "$file") -ef $destdir$prefix ]] || continue
+        for heir in "$1/$name"-{pruned,shared,slim,cpu}.lua; do
+            root=$(module_root "$heir") || continue
+            [[ ! $root -ef $destdir$prefix ]] || continue
+            plain_modules[$name]=$heir
+            queue_file "$(realpath -- "$heir")" "$file" || return
+            continue 2
+        done
+        outdated_modules+=("$file")
+    done
+}
+
+# queue_default FOLDER: Lmod's default is the highest version, so where that is CPU only, the
+# highest GPU build is named in its place.
 queue_default() {
     local rc=$1/.modulerc.lua other file highest='' with_gpu=''
     [[ ! -e $rc || $(head -n 1 "$rc") == "$default_marker" ]] || return 0
@@ -59,8 +79,8 @@ queue_default() {
     done
     while read -r other; do
         file=$1/$other.lua
-        if [[ $other == "$version" ]]; then
-            file=$2
+        if [[ -n ${plain_modules[$other]:-} ]]; then
+            file=${plain_modules[$other]}
         elif ! module_root "$file" >/dev/null || [[ $(module_root "$file") -ef $destdir$prefix ]]; then
             continue
         fi
@@ -100,7 +120,8 @@ queue_modules() {
         module=gpusolve/$module_name
         say "gpusolve/$version stands for the $(module_link "$best") build; this one is $module"
     fi
-    queue_default "$2" "$best" || return
+    plain_modules[$version]=$best
+    queue_other_versions "$2" && queue_default "$2" || return
     [[ $best == "$plain" ]] || queue_file "$(realpath -- "$best")" "$plain"
 }
 

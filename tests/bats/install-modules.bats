@@ -21,14 +21,14 @@ publish() (
     say() { echo "$*"; }
     version=$1 module_name=$1-${2/none/cpu} prefix="$PWD/it's é/${3:-$1-$2}" destdir=''
     scratch=$(mktemp -d -p "$PWD")
+    render_modulefile "$GPUSOLVE_TEST_SOURCE/modulefiles/gpusolve.lua.in" "$1" "link $2, test" \
+        "$prefix" "$PWD/the modules" >"$scratch/module.lua"
+    queue_modules "$scratch/module.lua" "$PWD/the modules/gpusolve"
     rm -rf "$prefix"
     mkdir -p "$prefix"/{bin,modulefiles/gpusolve}
     printf '#!/bin/sh\necho %s %s\n' "$1" "$2" >"$prefix/bin/gpusolve"
     chmod +x "$prefix/bin/gpusolve"
     touch "$prefix/modulefiles/gpusolve/"{"$version","$module_name"}.lua
-    render_modulefile "$GPUSOLVE_TEST_SOURCE/modulefiles/gpusolve.lua.in" "$1" "link $2, test" \
-        "$prefix" "$PWD/the modules" >"$scratch/module.lua"
-    queue_modules "$scratch/module.lua" "$PWD/the modules/gpusolve"
     publish_queued_files "$prefix"
     remove_outdated_modules
 )
@@ -36,6 +36,10 @@ publish() (
 # assert_loads NAME TEXT: the module's gpusolve prints this.
 assert_loads() {
     assert_equal "$(module load "$1" && gpusolve)" "$2"
+}
+
+module_files() {
+    find "the modules" -type f -printf '%f\n' | LC_ALL=C sort | xargs
 }
 
 @test "every flavour has a name, and the plain ones go to the most capable" {
@@ -86,12 +90,29 @@ assert_loads() {
     assert_loads gpusolve "1.0.0 slim"
 }
 
+@test "a prefix that goes back to an earlier version gives up the later one's names" {
+    publish 2.0.0 pruned one
+    publish 1.0.0 pruned one
+    assert_loads gpusolve "1.0.0 pruned"
+    assert_equal "$(module_files)" "1.0.0-pruned.lua 1.0.0.lua"
+}
+
+@test "the plain name of the version that a prefix gives up goes to that version's next best" {
+    publish 2.0.0 none
+    publish 2.0.0 slim two
+    publish 2.0.0 pruned one
+    publish 1.0.0 pruned one
+    assert_loads gpusolve "2.0.0 slim"
+    publish 1.0.0 slim two
+    assert_loads gpusolve/2.0.0 "2.0.0 none"
+    assert_loads gpusolve "1.0.0 pruned"
+}
+
 @test "a prefix that changes flavour gives up its old name" {
     publish 1.0.0 slim
     publish 1.0.0 pruned one
     publish 1.0.0 none one
-    assert_equal "$(find "the modules" -type f -printf '%f\n' | LC_ALL=C sort | xargs)" \
-        "1.0.0-cpu.lua 1.0.0-slim.lua 1.0.0.lua"
+    assert_equal "$(module_files)" "1.0.0-cpu.lua 1.0.0-slim.lua 1.0.0.lua"
     assert_loads gpusolve "1.0.0 slim"
 }
 
