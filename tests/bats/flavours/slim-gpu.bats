@@ -1,16 +1,11 @@
 #!/usr/bin/env bats
-# What a slim build does on a GPU without cuSOLVER and cuBLAS.
+# What the tree of tests/run's stage `slim` does on a GPU without cuSOLVER and cuBLAS.
 
-load ../support/common
-load ../support/command
-
-require_slim() {
-    require_gpu
-    [[ $(gpusolve info --json) == *'"link": "slim"'* ]] || skip "needs a build with --link slim"
-}
+load ../../support/common
+load ../../support/command
 
 @test "the vendor engine is refused with the reason, which info gives too" {
-    require_slim
+    require_gpu
     py 'save(A=random(5, 5), B=random(5))'
     refuses "a slim build has no cuSOLVER" solve A.npy B.npy -o X.npy --engine vendor
     assert_files A.npy B.npy
@@ -20,7 +15,7 @@ require_slim() {
 }
 
 @test "a large system is solved natively" {
-    require_slim
+    require_gpu
     py 'save(A=random(2600, 2600), B=random(2600, 9))'
     gpusolve solve A.npy B.npy -o X.npy --report report.json
     assert_report 'r["engine"] == "native" and r["counts"]["ok"] == 1'
@@ -28,7 +23,7 @@ require_slim() {
 }
 
 @test "every suite runs, and says why it has no peer" {
-    require_slim
+    require_gpu
     for suite in single batch mixed replay; do
         gpusolve bench $suite --sizes 40 --repeats 1 --json >rows.json 2>said
         assert_json rows.json 'r[0]["ms"] > 0 and r[0]["peer"] is None and r[0]["peer_ms"] is None'
