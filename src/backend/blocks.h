@@ -59,6 +59,9 @@ struct block_calls {
                                 bool is_to_the_right);
     /* Makes this lane wait for what the other has been given. */
     gpusolve_error (*order)(void *blocks, enum block_lane waiting);
+    /* Waits until the lane has done what it had been given at the call before. In a full queue the
+     * caller would spin, on a core that the progress thread may need. */
+    gpusolve_error (*keep_pace)(void *blocks, enum block_lane lane);
 
     /* With a square of the row-major factors, for column-major y. `lower` is after transposing. */
     gpusolve_error (*solve)(void *blocks, struct matrix square, int64_t size, bool transposed,

@@ -11,7 +11,7 @@ struct bell {
     uint32_t heartbeat; /* changes for as long as the host attends */
 };
 
-/* The stream copies, rings, waits and copies again. */
+/* The stream copies, rings, waits and copies again. With a zero token it only copies. */
 struct stream_step {
     struct line_copy before, after;
     uint32_t token;
@@ -27,7 +27,7 @@ struct stream_settings {
 struct stream_calls {
     /* `close` must follow a success. */
     gpusolve_error (*open)(void *state, const struct stream_settings *settings, void **streams,
-                           bool *spins);
+                           bool *only_spins);
     void (*close)(void *streams);
     gpusolve_error (*is_on_device)(void *streams, const void *memory, bool *is_on_device);
     gpusolve_error (*is_captured)(void *streams, bool *is_captured);
@@ -35,6 +35,9 @@ struct stream_calls {
     gpusolve_error (*order)(void *streams, bool second_waits);
     gpusolve_error (*enqueue)(void *streams, const struct stream_step *step);
     gpusolve_error (*synchronize)(void *streams);
+    /* False if the GPU cannot be given the host's memory. */
+    bool (*pin)(void *streams, void *memory, size_t bytes);
+    void (*unpin)(void *streams, void *memory);
 };
 
 #endif

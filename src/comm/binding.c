@@ -1,5 +1,13 @@
 #include "comm/binding.h"
 
+#include <sched.h>
+
+bool binding_has_one_processor(void)
+{
+    cpu_set_t given;
+    return sched_getaffinity(0, sizeof given, &given) == 0 && CPU_COUNT(&given) == 1;
+}
+
 #ifdef HAS_HWLOC
 #include <hwloc.h>
 

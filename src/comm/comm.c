@@ -81,18 +81,40 @@ static bool duplicate(MPI_Comm given, MPI_Comm *copy)
            MPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN) == MPI_SUCCESS;
 }
 
-/* Ranks that were given the same cores take different ones, and so do a rank's communicators. */
-static int place_from_last(MPI_Comm ranks)
+struct node_place {
+    int rank, ranks;
+};
+
+static struct node_place find_place_on_node(MPI_Comm ranks)
 {
-    static atomic_uint made;
     MPI_Comm node = MPI_COMM_NULL;
-    int rank = 0, size = 1;
+    struct node_place place = {0, 1};
     if (MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node) == MPI_SUCCESS) {
-        MPI_Comm_rank(node, &rank);
-        MPI_Comm_size(node, &size);
+        MPI_Comm_rank(node, &place.rank);
+        MPI_Comm_size(node, &place.ranks);
         MPI_Comm_free(&node);
     }
-    return rank + size * (int)(made++ % 1024);
+    return place;
+}
+
+/* Ranks that were given the same cores take different ones, and so do a rank's communicators. */
+static void place_thread(gpusolve_comm *comm, struct node_place place)
+{
+    static atomic_uint made;
+    comm->info.progress_cpu = binding_choose(engine_thread(comm->engine),
+                                             place.rank + place.ranks * (int)(made++ % 1024));
+    comm->helps = comm->calls && binding_has_one_processor();
+}
+
+static gpusolve_error choose_sharing(gpusolve_comm *comm, struct node_place place)
+{
+    const char *setting = getenv("GPUSOLVE_COMM_SHARED_MEMORY");
+    bool is_off = setting && strcmp(setting, "off") == 0;
+    comm->may_share_memory = !is_off && place.ranks > 1 && place.ranks == comm->peers.ranks;
+    return is_off || !setting || !*setting || strcmp(setting, "on") == 0
+               ? GPUSOLVE_SUCCESS
+               : message_set(GPUSOLVE_ERROR_ARGUMENT,
+                             "GPUSOLVE_COMM_SHARED_MEMORY must be on or off, not '%.40s'", setting);
 }
 
 static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_options *options)
@@ -112,16 +134,17 @@ static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_opti
     struct stream_settings settings = {options->stream, comm->bell,
                                        options->wait_mode != GPUSOLVE_WAIT_SPIN,
                                        options->wait_mode != GPUSOLVE_WAIT_MEMORY};
-    bool spins = false;
-    error = comm->calls->open(comm->context->state, &settings, &comm->streams, &spins);
-    comm->info.wait_mode = spins ? GPUSOLVE_WAIT_SPIN : GPUSOLVE_WAIT_MEMORY;
+    bool only_spins = false;
+    error = comm->calls->open(comm->context->state, &settings, &comm->streams, &only_spins);
+    comm->info.wait_mode = only_spins ? GPUSOLVE_WAIT_SPIN : options->wait_mode;
     return error;
 }
 
 static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options *given)
 {
     struct peers *peers = &comm->peers;
-    int *largest_tag = NULL, has_tag = 0, from_last = place_from_last(peers->collectives);
+    int *largest_tag = NULL, has_tag = 0;
+    struct node_place place = find_place_on_node(peers->collectives);
     MPI_Comm_rank(peers->collectives, &peers->rank);
     MPI_Comm_size(peers->collectives, &peers->ranks);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &largest_tag, &has_tag);
@@ -135,13 +158,15 @@ static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options
                                       .ranks = peers->ranks,
                                       .timeout = options.timeout};
     if (!error)
+        error = choose_sharing(comm, place);
+    if (!error)
         error = open_streams(comm, &options);
     if (error)
         return error;
     comm->engine = engine_start(peers, comm->bell, options.timeout);
     if (!comm->engine)
         return GPUSOLVE_ERROR_MEMORY;
-    comm->info.progress_cpu = binding_choose(engine_thread(comm->engine), from_last);
+    place_thread(comm, place);
     return GPUSOLVE_SUCCESS;
 }
 
@@ -208,6 +233,7 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
     if (comm->streams)
         (void)comm->calls->synchronize(comm->streams);
     bool is_clean = !comm->engine || engine_stop(comm->engine);
+    board_close(comm);
     if (comm->streams)
         comm->calls->close(comm->streams);
     /* MPI may still write to the pool for a piece that was abandoned. */
@@ -229,6 +255,8 @@ gpusolve_error gpusolve_comm_status(const gpusolve_comm *comm)
 
 gpusolve_error gpusolve_comm_synchronize(gpusolve_comm *comm)
 {
+    if (comm && comm->helps)
+        engine_help(comm->engine, 0, INFINITY);
     gpusolve_error error =
         comm && comm->calls ? comm->calls->synchronize(comm->streams) : GPUSOLVE_SUCCESS;
     return error ? error : gpusolve_comm_status(comm);

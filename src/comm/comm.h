@@ -1,6 +1,7 @@
 #ifndef GPUSOLVE_COMM_COMM_H
 #define GPUSOLVE_COMM_COMM_H
 
+#include "comm/board.h"
 #include "comm/engine.h"
 #include "core/context.h"
 
@@ -22,6 +23,9 @@ struct gpusolve_comm {
     struct bell *bell;
     char *pool;
     struct engine *engine;
+    bool helps;            /* the caller does the engine's work too; see engine_help */
+    bool may_share_memory; /* all ranks are on this node, and the user has not forbidden it */
+    struct board board;
     operation
         *outstanding; /* started and not waited for, in the order of their places in the pool */
 };

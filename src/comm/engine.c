@@ -1,6 +1,5 @@
 #include "comm/engine.h"
 
-#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -9,17 +8,13 @@
 #include <sys/prctl.h>
 
 #include "backend/message.h"
+#include "comm/pace.h"
 #include "common/clock.h"
 
 enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
 
-/* How the thread looks for news: without a break for so long after the last, and then with naps
- * that are a share of the silence. Seconds. */
-static const struct pace {
-    double eager, share, longest_nap;
-} AWAITED = {2e-3, 1.0 / 32, 1e-3},         /* the stream waits for us */
-    EXPECTING = {1e-3, 1.0 / 64, 2e-3},     /* a GPU may ring at any time */
-    BESIDE_CALLER = {50e-6, 1.0 / 4, 1e-3}; /* the caller computes, perhaps on this core */
+/* A caller that helps looks for news until it has been silent for so long. Seconds. */
+static const double HELPERS_PATIENCE = 60e-6;
 
 struct entry {
     operation *operation;
@@ -36,14 +31,20 @@ struct engine {
     pthread_cond_t called, answered;
     struct entry *table; /* by id; 0 is no operation's */
     uint32_t table_size, first_free;
-    atomic_long adopted;
+    atomic_long adopted, captured;
     atomic_bool is_stopping, is_rung_by_host, has_failed;
     char failure[MESSAGE_BYTES];
 
-    /* The thread's own. */
+    /* For whoever holds this: the thread, or a caller that helps. */
+    pthread_mutex_t attending;
     operation *active;
     bool has_abandoned;
-    double last_news;
+    double last_news, last_help;
+    struct {
+        operation *operation; /* NULL if no ring is being answered */
+        int64_t takes_left, done;
+        double last_progress;
+    } ring;
 };
 
 void engine_fail(struct engine *engine, const char *format, ...)
@@ -117,17 +118,6 @@ static void advance(struct engine *engine)
     }
 }
 
-static void rest(struct engine *engine, const struct pace *pace)
-{
-    double silence = clock_seconds() - engine->last_news;
-    if (silence < pace->eager) {
-        sched_yield();
-        return;
-    }
-    beat(engine);
-    clock_sleep(fmin(silence * pace->share, pace->longest_nap));
-}
-
 static void give(struct engine *engine, operation *o)
 {
     const struct side *in = &o->in;
@@ -151,29 +141,10 @@ static void give(struct engine *engine, operation *o)
     check_mpi(engine, o, flight_start(&engine->peers, o, piece));
 }
 
-static void await_piece(struct engine *engine, const operation *o, int64_t piece)
-{
-    int64_t done = -1;
-    double since = 0;
-    for (advance(engine); o->done <= piece; advance(engine)) {
-        since = o->done == done ? since : clock_seconds();
-        done = o->done;
-        rest(engine, &AWAITED);
-        if (clock_seconds() - since <= engine->timeout)
-            continue;
-        char cause[128];
-        (void)snprintf(cause, sizeof cause,
-                       "made no progress for %g s, so a peer has stalled, failed or not called it",
-                       engine->timeout);
-        fail_operation(engine, o, cause);
-    }
-}
-
 static void take(struct engine *engine, operation *o)
 {
     const struct side *out = &o->out;
     int64_t piece = o->taken++;
-    await_piece(engine, o, piece);
     if (o->pieces > 1)
         beat(engine);
     if (side_span(o, out, piece) == 0)
@@ -207,18 +178,44 @@ static int64_t pieces_in(uint32_t bits, int64_t left)
     return amount == AMOUNT_ALL || left == 0 ? left : amount == AMOUNT_ONE;
 }
 
-static void answer(struct engine *engine, uint32_t token)
+static uint32_t token_at_bell(const struct engine *engine)
+{
+    return __atomic_load_n(&engine->bell->token, __ATOMIC_ACQUIRE);
+}
+
+static void hear(struct engine *engine, uint32_t token)
 {
     pthread_mutex_lock(&engine->lock);
     operation *o = engine->table[token >> 2 * AMOUNT_BITS].operation;
     pthread_mutex_unlock(&engine->lock);
-    engine->last_news = clock_seconds();
     for (int64_t i = pieces_in(token >> AMOUNT_BITS, o->pieces - o->started); i > 0; i--)
         give(engine, o);
-    for (int64_t i = pieces_in(token, o->started - o->taken); i > 0; i--)
-        take(engine, o);
+    engine->ring.operation = o;
+    engine->ring.takes_left = pieces_in(token, o->started - o->taken);
+    engine->ring.done = o->done;
+    engine->ring.last_progress = engine->last_news = clock_seconds();
+}
+
+static void check_for_stall(struct engine *engine, const operation *o)
+{
+    double now = clock_seconds();
+    if (o->done != engine->ring.done)
+        engine->ring.last_progress = now;
+    engine->ring.done = o->done;
+    if (now - engine->ring.last_progress <= engine->timeout)
+        return;
+    char cause[128];
+    (void)snprintf(cause, sizeof cause,
+                   "made no progress for %g s, so a peer has stalled, failed or not called it",
+                   engine->timeout);
+    fail_operation(engine, o, cause);
+}
+
+static void answer(struct engine *engine, operation *o)
+{
     if (o->taken == o->pieces)
         retire(engine, o);
+    engine->ring.operation = NULL;
     __atomic_store_n(&engine->bell->token, 0, __ATOMIC_RELEASE);
     if (engine->is_rung_by_host) {
         pthread_mutex_lock(&engine->lock);
@@ -227,40 +224,94 @@ static void answer(struct engine *engine, uint32_t token)
     }
 }
 
-static uint32_t token_at_bell(const struct engine *engine)
+/* Does all that can be done without waiting. */
+static void serve(struct engine *engine)
 {
-    return __atomic_load_n(&engine->bell->token, __ATOMIC_ACQUIRE);
+    uint32_t token = engine->ring.operation ? 0 : token_at_bell(engine);
+    if (token)
+        hear(engine, token);
+    operation *o = engine->ring.operation;
+    if (!o || engine->ring.takes_left > 0)
+        advance(engine);
+    if (!o)
+        return;
+    for (; engine->ring.takes_left > 0 && o->taken < o->done; engine->ring.takes_left--)
+        take(engine, o);
+    if (engine->ring.takes_left > 0)
+        check_for_stall(engine, o);
+    else
+        answer(engine, o);
+}
+
+static long unfinished(const struct engine *engine)
+{
+    return engine->adopted - engine->captured;
+}
+
+void engine_help(struct engine *engine, long spared, double most_seconds)
+{
+    if (unfinished(engine) <= spared)
+        return;
+    if (pthread_mutex_trylock(&engine->attending) != 0) {
+        /* We interrupted the thread, which needs this core to finish. */
+        sched_yield();
+        return;
+    }
+    double start = clock_seconds(), now;
+    do {
+        serve(engine);
+        engine->last_help = now = clock_seconds();
+    } while (unfinished(engine) > spared && now - start < most_seconds &&
+             now - engine->last_news < HELPERS_PATIENCE);
+    pthread_mutex_unlock(&engine->attending);
 }
 
 /* A GPU cannot wake the thread, so it sleeps only while no GPU has a ring to come. */
-static bool has_work(const struct engine *engine)
+static bool is_called(const struct engine *engine)
 {
-    return engine->is_stopping || engine->active || token_at_bell(engine) ||
+    return engine->is_stopping || token_at_bell(engine) ||
            (engine->adopted > 0 && !engine->is_rung_by_host);
+}
+
+static void sleep_until_called(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    while (!is_called(engine))
+        pthread_cond_wait(&engine->called, &engine->lock);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+static enum pace choose_pace(const struct engine *engine, double now)
+{
+    if (now - engine->last_help < HELPERS_PATIENCE)
+        return PACE_RELIEVED;
+    if (engine->ring.operation)
+        return PACE_AWAITED;
+    return engine->is_rung_by_host ? PACE_BESIDE_CALLER : PACE_EXPECTING;
 }
 
 static void *attend(void *opaque)
 {
     struct engine *engine = opaque;
+    struct pacer pacer = {0};
     (void)prctl(PR_SET_NAME, "gpusolve-comm");
-    (void)prctl(PR_SET_TIMERSLACK, 1000);
-    while (!engine->is_stopping) {
-        uint32_t token = token_at_bell(engine);
-        if (token) {
-            answer(engine, token);
-            continue;
-        }
-        const struct pace *pace = engine->is_rung_by_host ? &BESIDE_CALLER : &EXPECTING;
-        advance(engine);
-        if (has_work(engine) || clock_seconds() - engine->last_news < pace->eager) {
-            rest(engine, pace);
-            continue;
-        }
-        pthread_mutex_lock(&engine->lock);
-        while (!has_work(engine))
-            pthread_cond_wait(&engine->called, &engine->lock);
-        pthread_mutex_unlock(&engine->lock);
-        engine->last_news = clock_seconds();
+    pace_prepare_thread();
+    for (bool sleeps = false; !engine->is_stopping;) {
+        pthread_mutex_lock(&engine->attending);
+        serve(engine);
+        double now = clock_seconds();
+        engine->last_news = sleeps ? now : engine->last_news; /* being called is news */
+        double silence = now - engine->last_news;
+        enum pace pace = choose_pace(engine, now);
+        bool is_eager = pace_is_eager(pace, silence);
+        sleeps = !is_eager && pace != PACE_RELIEVED && !engine->active && !is_called(engine);
+        if (!is_eager)
+            beat(engine);
+        pthread_mutex_unlock(&engine->attending);
+        if (sleeps)
+            sleep_until_called(engine);
+        else
+            pace_rest(&pacer, pace, silence);
     }
     while (engine->active) {
         engine->has_failed = true;
@@ -276,6 +327,7 @@ static void engine_free(struct engine *engine)
             operation_release(engine->table[id].operation);
     }
     pthread_mutex_destroy(&engine->lock);
+    pthread_mutex_destroy(&engine->attending);
     pthread_cond_destroy(&engine->called);
     pthread_cond_destroy(&engine->answered);
     free(engine->table);
@@ -291,6 +343,7 @@ struct engine *engine_start(const struct peers *peers, struct bell *bell, double
     }
     *engine = (struct engine){.peers = *peers, .bell = bell, .timeout = timeout};
     pthread_mutex_init(&engine->lock, NULL);
+    pthread_mutex_init(&engine->attending, NULL);
     pthread_cond_init(&engine->called, NULL);
     pthread_cond_init(&engine->answered, NULL);
     /* The program's signal handlers stay on its own threads. */
@@ -349,6 +402,7 @@ gpusolve_error engine_adopt(struct engine *engine, operation *o)
         engine->table[id].operation = o;
         o->owners++;
         engine->adopted++;
+        engine->captured += o->is_captured;
         pthread_cond_signal(&engine->called);
     }
     pthread_mutex_unlock(&engine->lock);

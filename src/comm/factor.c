@@ -31,17 +31,22 @@ static gpusolve_request *factor_and_send(struct share *s, const struct panel_mes
         SHARE_CALL(s, factor, panel,
                    share_at(s, s->lu, panel->corner, share_before(s, panel->corner)),
                    s->own_pivots + panel->corner);
-    if (!s->error && panel->rows > 0)
+    if (!s->error && panel->rows > 0 && !s->comm->board.memory && s->comm->peers.ranks > 1)
         s->error =
             gpusolve_bcast(s->comm, panel->data, (int64_t)s->calls->message_bytes(s->blocks, panel),
                            MPI_BYTE, share_owner(s, panel->corner), &request);
     return request;
 }
 
-static void wait_for(struct share *s, gpusolve_request *request)
+/* All that waits for a peer comes after the updates, since both lanes may share one queue. */
+static void receive(struct share *s, const struct panel_message *panel, gpusolve_request *request)
 {
     gpusolve_error error = request ? gpusolve_wait(s->comm, &request) : GPUSOLVE_SUCCESS;
     s->error = s->error ? s->error : error;
+    if (!s->error && panel->rows > 0 && s->comm->board.memory)
+        s->error = board_bcast(s->comm, panel->data, s->calls->message_bytes(s->blocks, panel),
+                               share_owner(s, panel->corner));
+    SHARE_CALL(s, keep_pace, LANE_PANEL);
 }
 
 static void take_step(struct share *s, const struct panel_message *panel)
@@ -55,7 +60,7 @@ static void take_step(struct share *s, const struct panel_message *panel)
     gpusolve_request *request = factor_and_send(s, &next);
     eliminate(s, LANE_UPDATE, panel, rest, s->n);
     eliminate(s, LANE_UPDATE, panel, 0, panel->corner);
-    wait_for(s, request);
+    receive(s, &next, request);
 }
 
 /* Each rank gives its own panels' parts and zeros, so a sum hands them to all. */
@@ -92,7 +97,9 @@ static void collect_pivots(struct share *s)
 void share_factor(struct share *s)
 {
     struct panel_message panel = panel_at(s, 0);
-    wait_for(s, factor_and_send(s, &panel));
+    if (!s->error)
+        s->error = board_open(s->comm);
+    receive(s, &panel, factor_and_send(s, &panel));
     for (; !s->error && panel.rows > 0; panel = panel_at(s, panel.corner + panel.columns))
         take_step(s, &panel);
     SHARE_CALL(s, order, LANE_PANEL);

@@ -10,6 +10,8 @@ enum { WIDEST_WINDOW = 6 };
 /* Host memory this small may be on the stack, where an abandoned piece must not write. */
 enum { SMALL_BYTES = 4096 };
 
+static const double LONGEST_HELP = 100e-6; /* seconds */
+
 static size_t slot_bytes(const struct side *side)
 {
     return side->is_on_device ? side->piece_bytes : 0;
@@ -220,6 +222,9 @@ gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
         *request = o;
         return GPUSOLVE_SUCCESS;
     }
+    /* The operation before this one is likely to ring about now. */
+    if (comm->helps && !o->is_captured)
+        engine_help(comm->engine, 1, LONGEST_HELP);
     error = conclude(&w);
     operation_release(o);
     return error;

@@ -26,7 +26,7 @@ typedef struct gpusolve_request gpusolve_request;
 
 /* How the GPU waits for an operation. */
 typedef enum gpusolve_wait_mode {
-    GPUSOLVE_WAIT_AUTO = 0,   /* as GPUSOLVE_COMM_WAIT says, or else the first that works */
+    GPUSOLVE_WAIT_AUTO = 0,   /* as GPUSOLVE_COMM_WAIT says, or else each where it is faster */
     GPUSOLVE_WAIT_MEMORY = 1, /* stream memory operations */
     GPUSOLVE_WAIT_SPIN = 2    /* one thread of a kernel */
 } gpusolve_wait_mode;
@@ -43,7 +43,7 @@ typedef struct gpusolve_comm_options {
 typedef struct gpusolve_comm_info {
     size_t size;
     int32_t rank, ranks;
-    gpusolve_wait_mode wait_mode; /* GPUSOLVE_WAIT_AUTO with a CPU context */
+    gpusolve_wait_mode wait_mode; /* GPUSOLVE_WAIT_AUTO if both are used, or neither */
     int32_t progress_cpu;         /* the processor of the progress thread; -1 if it is not bound */
     double timeout;
     int64_t pool_bytes;

@@ -14,11 +14,11 @@ require_mps() {
     command -v nvidia-cuda-mps-control >/dev/null || skip "needs NVIDIA's MPS programs"
 }
 
-# passes RANKS WRAPPER...: in both wait modes.
+# passes RANKS WRAPPER...: in every wait mode.
 passes() {
     local mode program=${GPUSOLVE_TEST_BUILD:-}/tests/unit/comm/test_comm
     [[ -x $program ]] || skip "needs the CUDA build of tests/run"
-    for mode in memory spin; do
+    for mode in memory spin auto; do
         run -0 ranks "$1" --bind-to none "${@:2}" "$program" $mode
         assert_line "ok 3 - a_captured_sequence_is_replayed"
         refute_output --regexp 'not ok|needs a GPU'

@@ -286,9 +286,9 @@ static gpusolve_error eliminate(void *opaque, enum block_lane lane,
                     panel->rows - size, columns, size);
 }
 
-static gpusolve_error order(void *blocks, enum block_lane waiting)
+static gpusolve_error is_already_done(void *blocks, enum block_lane lane)
 {
-    (void)blocks, (void)waiting;
+    (void)blocks, (void)lane;
     return GPUSOLVE_SUCCESS;
 }
 
@@ -306,7 +306,8 @@ const struct block_calls cpu_block_calls = {
     .message_bytes = message_bytes,
     .factor = factor,
     .eliminate = eliminate,
-    .order = order,
+    .order = is_already_done,
+    .keep_pace = is_already_done,
     .solve = solve,
     .subtract = subtract,
 };

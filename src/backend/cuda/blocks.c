@@ -19,7 +19,7 @@ struct blocks {
     struct cuda_state *state;
     struct device_visit visit;
     struct job jobs[2]; /* by lane */
-    cudaEvent_t event;
+    cudaEvent_t event, milestone;
     size_t element;
     int64_t n, width;
     bool is_reserved;
@@ -70,6 +70,8 @@ static void close_blocks(void *opaque)
     }
     if (blocks->event)
         (void)cudaEventDestroy(blocks->event);
+    if (blocks->milestone)
+        (void)cudaEventDestroy(blocks->milestone);
     device_leave(&blocks->visit);
     free(blocks);
 }
@@ -95,9 +97,9 @@ static gpusolve_error open_blocks(void *opaque, const struct job *job, int64_t w
     gpusolve_error error = device_enter(state->info.device, &blocks->visit);
     if (!error && !state->card.largest_cluster)
         error = cuda_check(launch_find_largest_cluster(&state->card), "measuring the GPU");
-    if (!error)
-        error =
-            cuda_check(cudaEventCreateWithFlags(&blocks->event, cudaEventDisableTiming), STARTING);
+    cudaEvent_t *events[] = {&blocks->event, &blocks->milestone};
+    for (int i = 0; !error && i < 2; i++)
+        error = cuda_check(cudaEventCreateWithFlags(events[i], cudaEventDisableTiming), STARTING);
     state->info.native_systems += !error;
     *opened = error ? NULL : blocks;
     if (error)
@@ -288,6 +290,15 @@ static gpusolve_error order(void *opaque, enum block_lane waiting)
         STARTING);
 }
 
+static gpusolve_error keep_pace(void *opaque, enum block_lane lane)
+{
+    const struct blocks *blocks = opaque;
+    cudaError_t status = stream_await_event(blocks->milestone);
+    return cuda_check(status ? status
+                             : cudaEventRecord(blocks->milestone, blocks->jobs[lane].stream),
+                      "factoring a rank's columns");
+}
+
 static gpusolve_error solve(void *opaque, struct matrix square, int64_t size, bool transposed,
                             bool lower, struct matrix y, int64_t columns)
 {
@@ -320,6 +331,7 @@ const struct block_calls cuda_block_calls = {
     .factor = factor,
     .eliminate = eliminate,
     .order = order,
+    .keep_pace = keep_pace,
     .solve = solve,
     .subtract = subtract,
 };

@@ -20,7 +20,7 @@ struct streams {
     cudaStream_t first, second;
     cudaEvent_t event;
     struct bell *bell;
-    bool spins;
+    bool may_spin, only_spins;
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
 };
@@ -50,18 +50,31 @@ cudaError_t stream_follow(cudaStream_t waiting, cudaStream_t other, cudaEvent_t 
     return status ? status : cudaStreamWaitEvent(waiting, event, 0);
 }
 
-cudaError_t stream_await(cudaStream_t stream)
+static void rest(double start)
 {
     const double eager = 100e-6, longest_nap = 200e-6;
+    double waited = clock_seconds() - start;
+    if (waited < eager)
+        sched_yield();
+    else
+        clock_sleep(fmin(waited / 32, longest_nap));
+}
+
+cudaError_t stream_await(cudaStream_t stream)
+{
     double start = clock_seconds();
     cudaError_t status;
-    while ((status = cudaStreamQuery(stream)) == cudaErrorNotReady) {
-        double waited = clock_seconds() - start;
-        if (waited < eager)
-            sched_yield();
-        else
-            clock_sleep(fmin(waited / 32, longest_nap));
-    }
+    while ((status = cudaStreamQuery(stream)) == cudaErrorNotReady)
+        rest(start);
+    return status;
+}
+
+cudaError_t stream_await_event(cudaEvent_t event)
+{
+    double start = clock_seconds();
+    cudaError_t status;
+    while ((status = cudaEventQuery(event)) == cudaErrorNotReady)
+        rest(start);
     return status;
 }
 
@@ -82,26 +95,38 @@ static bool is_small(const struct line_copy *copy)
     return copy->bytes * copy->lines <= STEP_KERNEL_MOST_BYTES;
 }
 
+/* Where one kernel can do the whole step, it is sooner done than with memory operations between
+ * two. A request's wait would hold a multiprocessor beside the caller's work. */
+static bool step_spins(const struct streams *streams, const struct stream_step *step)
+{
+    return streams->only_spins ||
+           (streams->may_spin && !step->is_aside && step->before.lines + step->after.lines > 0 &&
+            is_small(&step->before) && is_small(&step->after));
+}
+
 /* A kernel starts sooner than a copy engine does, and can ring and spin as well. */
 static cudaError_t add_step(const struct streams *streams, const struct stream_step *step)
 {
     struct job job = {.stream = step->is_aside ? streams->second : streams->first};
+    if (!step->token)
+        return stream_copy(job.stream, &step->before);
     uint64_t bell = (uintptr_t)&streams->bell->token;
+    bool spins = step_spins(streams, step);
     struct stream_step ringing = {.token = step->token};
     cudaError_t status = cudaSuccess;
     if (is_small(&step->before))
         ringing.before = step->before;
     else
         status = stream_copy(job.stream, &step->before);
-    if (streams->spins && is_small(&step->after))
+    if (spins && is_small(&step->after))
         ringing.after = step->after;
 
     /* The driver's errors have the runtime's numbers. */
-    if (!status && (streams->spins || ringing.before.lines > 0))
-        status = launch_step(&job, &ringing, streams->bell, streams->spins);
+    if (!status && (spins || ringing.before.lines > 0))
+        status = launch_step(&job, &ringing, streams->bell, spins);
     else if (!status)
         status = (cudaError_t)streams->write_value(job.stream, bell, step->token, 0);
-    if (!status && !streams->spins)
+    if (!status && !spins)
         status = (cudaError_t)streams->wait_value(job.stream, bell, 0, WAIT_UNTIL_EQUAL);
 
     if (status || step->after.lines == 0 || ringing.after.lines > 0)
@@ -143,34 +168,37 @@ static gpusolve_error prepare(struct streams *streams, const struct stream_setti
     if (!status)
         status = cudaEventCreateWithFlags(&streams->event, cudaEventDisableTiming);
     if (!status)
-        streams->spins = !settings->may_use_memory_operations || !has_memory_operations(streams);
+        streams->only_spins =
+            !settings->may_use_memory_operations || !has_memory_operations(streams);
     /* A first launch loads the kernel, and that would wait for a stream that waits for a peer. */
     if (!status)
         status = launch_step(&(struct job){.stream = streams->second}, &(struct stream_step){0},
                              NULL, false);
     if (!status)
         status = cudaStreamSynchronize(streams->second);
-    if (status || !streams->spins || settings->may_spin)
+    if (status || !streams->only_spins || streams->may_spin)
         return cuda_check(status, "preparing a communicator");
     return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
                        "this driver has no stream memory operations; let the GPU spin instead");
 }
 
 static gpusolve_error open_streams(void *opaque, const struct stream_settings *settings,
-                                   void **opened, bool *spins)
+                                   void **opened, bool *only_spins)
 {
     const struct cuda_state *state = opaque;
     struct streams *streams = malloc(sizeof *streams);
     if (!streams)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a communicator");
-    *streams = (struct streams){
-        .device = state->info.device, .first = settings->stream, .bell = settings->bell};
+    *streams = (struct streams){.device = state->info.device,
+                                .first = settings->stream,
+                                .bell = settings->bell,
+                                .may_spin = settings->may_spin};
     struct device_visit visit;
     gpusolve_error error = device_enter(streams->device, &visit);
     if (!error)
         error = prepare(streams, settings);
     device_leave(&visit);
-    *spins = streams->spins;
+    *only_spins = streams->only_spins;
     *opened = error ? NULL : streams;
     if (error)
         close_streams(streams);
@@ -223,6 +251,27 @@ static gpusolve_error synchronize(void *opaque)
         &visit, error ? error : cuda_check(stream_await(streams->first), "waiting for the stream"));
 }
 
+static bool pin(void *opaque, void *memory, size_t bytes)
+{
+    const struct streams *streams = opaque;
+    struct device_visit visit;
+    bool is_pinned = !device_enter(streams->device, &visit) &&
+                     cudaHostRegister(memory, bytes, cudaHostRegisterDefault) == cudaSuccess;
+    if (!is_pinned)
+        (void)cudaGetLastError();
+    device_leave(&visit);
+    return is_pinned;
+}
+
+static void unpin(void *opaque, void *memory)
+{
+    const struct streams *streams = opaque;
+    struct device_visit visit;
+    if (!device_enter(streams->device, &visit))
+        (void)cudaHostUnregister(memory);
+    device_leave(&visit);
+}
+
 const struct stream_calls cuda_stream_calls = {
     .open = open_streams,
     .close = close_streams,
@@ -231,4 +280,6 @@ const struct stream_calls cuda_stream_calls = {
     .order = order,
     .enqueue = enqueue,
     .synchronize = synchronize,
+    .pin = pin,
+    .unpin = unpin,
 };

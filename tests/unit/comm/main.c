@@ -1,4 +1,5 @@
-/* mpirun test_comm host|stand-in|one-queue|memory|spin|funneled [PATTERN]. Rank 0 prints TAP. */
+/* mpirun test_comm host|stand-in|one-queue|memory|spin|auto|funneled [PATTERN]. Rank 0 prints TAP.
+ */
 #include "rig.h"
 
 #include <fnmatch.h>
@@ -7,7 +8,7 @@
 const struct stream_kind *kind;
 gpusolve_wait_mode wait_mode;
 int rank, ranks;
-bool full_run;
+bool full_run, is_on_gpu;
 
 void fail_at(const char *file, int line, const char *text)
 {
@@ -136,7 +137,8 @@ int main(int argc, char **argv)
     wait_mode = strcmp(target, "memory") == 0 ? GPUSOLVE_WAIT_MEMORY
                 : strcmp(target, "spin") == 0 ? GPUSOLVE_WAIT_SPIN
                                               : GPUSOLVE_WAIT_AUTO;
-    if (!wait_mode)
+    is_on_gpu = wait_mode || strcmp(target, "auto") == 0;
+    if (!is_on_gpu)
         kind = stand_in_has_one_queue || strcmp(target, "stand-in") == 0 ? &stand_in_streams
                                                                          : &host_streams;
 #ifdef TEST_CUDA
@@ -150,9 +152,12 @@ int main(int argc, char **argv)
         RUN(two_communicators_run_side_by_side);
         RUN(a_captured_sequence_is_replayed);
         RUN(counts_past_31_bits_arrive);
+        RUN(a_rank_with_one_processor_helps_its_thread);
+        RUN(ranks_of_a_node_broadcast_through_shared_memory);
         RUN(bad_calls_are_named);
         RUN(the_progress_thread_is_bound_and_sleeps);
         RUN(distributed_systems_are_solved);
+        RUN(distributed_systems_are_solved_without_shared_memory);
         RUN(distributed_statuses_are_those_of_one_rank);
         RUN(a_bad_distributed_call_fails_on_every_rank);
         RUN(counts_that_differ_are_an_error);

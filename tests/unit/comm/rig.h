@@ -32,7 +32,7 @@ extern bool stand_in_has_one_queue;
 extern const struct stream_kind *kind;
 extern gpusolve_wait_mode wait_mode;
 extern int rank, ranks;
-extern bool full_run;
+extern bool full_run, is_on_gpu;
 
 struct rig {
     gpusolve_context *context;
@@ -60,11 +60,14 @@ bool random_sequences_match_plain_mpi(void);
 bool two_communicators_run_side_by_side(void);
 bool a_captured_sequence_is_replayed(void);
 bool counts_past_31_bits_arrive(void);
+bool a_rank_with_one_processor_helps_its_thread(void);
+bool ranks_of_a_node_broadcast_through_shared_memory(void);
 bool bad_calls_are_named(void);
 bool the_progress_thread_is_bound_and_sleeps(void);
 bool counts_that_differ_are_an_error(void);
 bool a_stalled_peer_is_an_error_that_sticks(void);
 bool distributed_systems_are_solved(void);
+bool distributed_systems_are_solved_without_shared_memory(void);
 bool distributed_statuses_are_those_of_one_rank(void);
 bool a_bad_distributed_call_fails_on_every_rank(void);
 

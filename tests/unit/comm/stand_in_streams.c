@@ -97,12 +97,12 @@ static void add(struct stream *stream, bool is_aside, struct item item)
 }
 
 static gpusolve_error open_streams(void *state, const struct stream_settings *settings,
-                                   void **streams, bool *spins)
+                                   void **streams, bool *only_spins)
 {
     (void)state;
     struct stream *stream = *streams = settings->stream;
     stream->bell = settings->bell;
-    *spins = true;
+    *only_spins = true;
     return GPUSOLVE_SUCCESS;
 }
 
@@ -151,10 +151,22 @@ static gpusolve_error synchronize(void *streams)
     return GPUSOLVE_SUCCESS;
 }
 
+static bool pin(void *streams, void *memory, size_t bytes)
+{
+    (void)streams, (void)memory, (void)bytes;
+    return true;
+}
+
+static void unpin(void *streams, void *memory)
+{
+    (void)streams, (void)memory;
+}
+
 static void open_stand_in(gpusolve_context **context, void **opened)
 {
-    static const struct stream_calls calls = {
-        open_streams, close_streams, is_on_device, is_captured, order, enqueue, synchronize};
+    static const struct stream_calls calls = {open_streams, close_streams, is_on_device,
+                                              is_captured,  order,         enqueue,
+                                              synchronize,  pin,           unpin};
     host_streams.open(context, opened);
     struct stream *stream = *opened = calloc(1, sizeof *stream);
     check(stream);

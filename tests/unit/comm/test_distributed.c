@@ -68,7 +68,7 @@ static gpusolve_result solve(const struct rig *rig, struct system *s)
     int64_t block =
         s->block ? s->block
                  : gpusolve_distributed_block(
-                       wait_mode ? GPUSOLVE_BACKEND_CUDA : GPUSOLVE_BACKEND_CPU, s->n, ranks);
+                       is_on_gpu ? GPUSOLVE_BACKEND_CUDA : GPUSOLVE_BACKEND_CPU, s->n, ranks);
     int64_t columns = gpusolve_distributed_columns(s->n, block, rank, ranks),
             ld = ld_of(s, columns) + s->gap, own = 0;
     size_t a_bytes = (size_t)(ld * (s->layout == GPUSOLVE_ROW_MAJOR ? s->n : columns)) * element;
@@ -176,7 +176,7 @@ bool distributed_systems_are_solved(void)
         check_like_one_rank(&rig, &s);
     }
     /* Panels of the full width, in clusters, and narrower than their blocks. */
-    for (int form = 0; wait_mode && form < 2; form++) {
+    for (int form = 0; is_on_gpu && form < 2; form++) {
         struct system s = {form ? GPUSOLVE_C128 : GPUSOLVE_F64,
                            form ? 1100 : 2300,
                            1,
@@ -187,6 +187,17 @@ bool distributed_systems_are_solved(void)
         check_like_one_rank(&rig, &s);
     }
     rig_close(&rig);
+    return true;
+}
+
+/* As between nodes. */
+bool distributed_systems_are_solved_without_shared_memory(void)
+{
+    if (!is_on_gpu || ranks < 2)
+        return false;
+    setenv("GPUSOLVE_COMM_SHARED_MEMORY", "off", 1);
+    distributed_systems_are_solved();
+    unsetenv("GPUSOLVE_COMM_SHARED_MEMORY");
     return true;
 }
 

@@ -23,6 +23,9 @@ static void check_bad_options(gpusolve_context *context)
     setenv("GPUSOLVE_COMM_TIMEOUT", "soon", 1);
     check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, NULL), bad, "not 'soon'");
     unsetenv("GPUSOLVE_COMM_TIMEOUT");
+    setenv("GPUSOLVE_COMM_SHARED_MEMORY", "no", 1);
+    check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, NULL), bad, "on or off");
+    unsetenv("GPUSOLVE_COMM_SHARED_MEMORY");
     check(!comm);
 }
 

@@ -2,7 +2,10 @@
  * its operation, and saves and spoils it just after the wait, so anything out of order shows. */
 #include "rig.h"
 
+#include <sched.h>
 #include <stdio.h>
+
+#include "comm/comm.h"
 
 enum what {
     SEND,
@@ -253,18 +256,43 @@ static void sequence_check(const struct sequence *sequence)
     }
 }
 
-bool random_sequences_match_plain_mpi(void)
+static void check_sequences(const struct rig *rig, uint64_t first_seed, uint64_t last_seed)
 {
-    struct rig rig = rig_open(0);
-    for (uint64_t seed = 1; seed <= (full_run ? 100 : 10); seed++) {
+    for (uint64_t seed = first_seed; seed <= last_seed; seed++) {
         struct sequence sequence =
-            sequence_make(&rig, seed * 10 + (uint64_t)ranks, seed % 5 ? 3 : 6);
+            sequence_make(rig, seed * 10 + (uint64_t)ranks, seed % 5 ? 3 : 6);
         sequence_fill(&sequence, seed);
         sequence_enqueue(&sequence);
         sequence_check(&sequence);
         sequence_free(&sequence);
     }
+}
+
+bool random_sequences_match_plain_mpi(void)
+{
+    struct rig rig = rig_open(0);
+    check_sequences(&rig, 1, full_run ? 100 : 10);
     rig_close(&rig);
+    return true;
+}
+
+bool a_rank_with_one_processor_helps_its_thread(void)
+{
+    cpu_set_t given, one;
+    if (kind == &host_streams)
+        return false;
+    check(sched_getaffinity(0, sizeof given, &given) == 0);
+    CPU_ZERO(&one);
+    for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &given) && seen++ == rank % CPU_COUNT(&given))
+            CPU_SET(cpu, &one);
+    }
+    check(sched_setaffinity(0, sizeof one, &one) == 0);
+    struct rig rig = rig_open(0);
+    check(rig.comm->helps);
+    check_sequences(&rig, 101, full_run ? 120 : 105);
+    rig_close(&rig);
+    check(sched_setaffinity(0, sizeof given, &given) == 0);
     return true;
 }
 

@@ -8,16 +8,31 @@ namespace
 
 constexpr int MOST_THREADS = 1024;
 
-// Past the caches, since the host may have written it while this kernel ran.
+// Past the caches, since the host may have written it while this kernel ran. Several loads are
+// under way at once, for each takes a trip over the link.
 template <class Word>
 DEVICE void copy_words(const line_copy &copy)
 {
-    const unsigned words = copy.bytes / sizeof(Word);
-    for (unsigned i = threadIdx.x; i < words * unsigned(copy.lines); i += blockDim.x) {
-        const unsigned line = i / words, word = i % words;
-        const char *from = static_cast<const char *>(copy.from) + line * copy.from_pitch;
-        reinterpret_cast<Word *>(static_cast<char *>(copy.to) + line * copy.to_pitch)[word] =
-            __ldcv(reinterpret_cast<const Word *>(from) + word);
+    constexpr int RUN = 4;
+    const unsigned words = copy.bytes / sizeof(Word), all = words * unsigned(copy.lines);
+    auto offset = [&](unsigned i, size_t pitch) {
+        return i / words * pitch + i % words * sizeof(Word);
+    };
+#pragma unroll 1
+    for (unsigned first = threadIdx.x; first < all; first += RUN * blockDim.x) {
+        Word held[RUN];
+#pragma unroll
+        for (unsigned k = 0, i = first; k < RUN; k++, i += blockDim.x) {
+            if (i < all)
+                held[k] = __ldcv(reinterpret_cast<const Word *>(
+                    static_cast<const char *>(copy.from) + offset(i, copy.from_pitch)));
+        }
+#pragma unroll
+        for (unsigned k = 0, i = first; k < RUN; k++, i += blockDim.x) {
+            if (i < all)
+                *reinterpret_cast<Word *>(static_cast<char *>(copy.to) + offset(i, copy.to_pitch)) =
+                    held[k];
+        }
     }
 }
 

@@ -1,0 +1,125 @@
+#include "comm/board.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/shm.h>
+
+#include "comm/comm.h"
+#include "common/integer.h"
+
+enum {
+    SLOT_BYTES = 8 << 20,
+    BOARD_BYTES = 2 * SLOT_BYTES,
+    PIECES_WANTED = 4,
+    SMALLEST_PIECE = 1 << 20
+};
+
+/* In another container the id may be another segment's, so the memory starts with the mark. */
+struct address {
+    int64_t id;
+    uint64_t mark;
+};
+
+static char *attach(int id)
+{
+    struct shmid_ds facts;
+    void *memory = shmctl(id, IPC_STAT, &facts) == 0 && facts.shm_segsz == BOARD_BYTES
+                       ? shmat(id, NULL, 0)
+                       : NULL;
+    return (intptr_t)memory == -1 ? NULL : memory;
+}
+
+/* It is removed at once, so it goes with the last rank, however that ends. */
+static char *create(struct address *address)
+{
+    if (getrandom(&address->mark, sizeof address->mark, 0) != sizeof address->mark)
+        return NULL;
+    int id = shmget(IPC_PRIVATE, BOARD_BYTES, 0600);
+    if (id < 0)
+        return NULL;
+    char *memory = attach(id);
+    (void)shmctl(id, IPC_RMID, NULL);
+    if (memory) {
+        memcpy(memory, &address->mark, sizeof address->mark);
+        address->id = id;
+    }
+    return memory;
+}
+
+static char *join(const struct address *address)
+{
+    char *memory = address->id < 0 ? NULL : attach((int)address->id);
+    if (!memory || memcmp(memory, &address->mark, sizeof address->mark) == 0)
+        return memory;
+    (void)shmdt(memory);
+    return NULL;
+}
+
+/* Also after an error, since the engine may have been given the values. */
+static gpusolve_error await(gpusolve_comm *comm, gpusolve_error error)
+{
+    gpusolve_error waited = gpusolve_comm_synchronize(comm);
+    return error ? error : waited;
+}
+
+gpusolve_error board_open(gpusolve_comm *comm)
+{
+    struct board *board = &comm->board;
+    if (board->is_tried || !comm->calls)
+        return GPUSOLVE_SUCCESS;
+    board->is_tried = true;
+    struct address address = {.id = -1};
+    bool is_first = comm->peers.rank == 0;
+    char *memory = comm->may_share_memory && is_first ? create(&address) : NULL;
+    gpusolve_error error =
+        await(comm, gpusolve_bcast(comm, &address, sizeof address, MPI_BYTE, 0, NULL));
+    if (!error && comm->may_share_memory && !is_first)
+        memory = join(&address);
+    if (memory && comm->calls->pin(comm->streams, memory, BOARD_BYTES))
+        board->memory = memory;
+    else if (memory)
+        (void)shmdt(memory);
+
+    int is_had = board->memory != NULL;
+    if (!error)
+        error =
+            await(comm, gpusolve_allreduce(comm, MPI_IN_PLACE, &is_had, 1, MPI_INT, MPI_MIN, NULL));
+    if (error || !is_had)
+        board_close(comm);
+    return error;
+}
+
+void board_close(gpusolve_comm *comm)
+{
+    if (!comm->board.memory)
+        return;
+    comm->calls->unpin(comm->streams, comm->board.memory);
+    (void)shmdt(comm->board.memory);
+    comm->board.memory = NULL;
+}
+
+/* Pieces take the two slots in turn. A piece's barrier says that it is there, and that every rank
+ * has fetched the one before, whose slot the next will take. */
+gpusolve_error board_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root)
+{
+    int64_t wanted = divide_up((int64_t)bytes, (int64_t)PIECES_WANTED * SMALLEST_PIECE);
+    int64_t piece = smaller(wanted * SMALLEST_PIECE, SLOT_BYTES);
+    bool is_root = comm->peers.rank == root;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int64_t done = 0; !error && done < (int64_t)bytes; done += piece) {
+        char *own = (char *)buffer + done;
+        char *slot = comm->board.memory + (size_t)(comm->board.turn++ % 2) * SLOT_BYTES;
+        struct stream_step copy = {
+            .before = {.to = is_root ? slot : own,
+                       .from = is_root ? own : slot,
+                       .bytes = (size_t)smaller(piece, (int64_t)bytes - done),
+                       .lines = 1}};
+        if (is_root)
+            error = comm->calls->enqueue(comm->streams, &copy);
+        if (!error)
+            error = gpusolve_barrier(comm, NULL);
+        if (!error && !is_root)
+            error = comm->calls->enqueue(comm->streams, &copy);
+    }
+    return error;
+}

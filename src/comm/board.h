@@ -1,0 +1,22 @@
+/* Pinned memory that all ranks share, where they are on one node. A broadcast through it goes at
+ * the speed of the GPUs' links, since no processor copies anything. */
+#ifndef GPUSOLVE_COMM_BOARD_H
+#define GPUSOLVE_COMM_BOARD_H
+
+#include <gpusolve_mpi.h>
+#include <stdbool.h>
+
+struct board {
+    char *memory; /* NULL where any rank lacks it */
+    bool is_tried;
+    unsigned turn;
+};
+
+/* Collective, and it waits for the stream. Only the first call does anything. */
+gpusolve_error board_open(gpusolve_comm *comm);
+void board_close(gpusolve_comm *comm);
+
+/* Of device memory, in the stream's order, and not in a capture. */
+gpusolve_error board_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root);
+
+#endif

@@ -1,0 +1,71 @@
+/* The memory that the ranks of a node share. */
+#include "rig.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "comm/comm.h"
+
+static int count_own_segments(void)
+{
+    FILE *file = fopen("/proc/self/maps", "r");
+    char line[512];
+    int count = 0;
+    check(file);
+    while (fgets(line, sizeof line, file))
+        count += strstr(line, "/SYSV00000000 (deleted)") != NULL;
+    fclose(file);
+    return count;
+}
+
+static void fill(uint32_t *words, size_t count, uint64_t seed)
+{
+    for (size_t i = 0; i < count; i++)
+        words[i] = (uint32_t)random_next(&seed);
+}
+
+/* Back to back and from changing roots, with one rank late, so that a slot used too soon shows. */
+static void check_broadcasts(const struct rig *rig)
+{
+    static const size_t counts[] = {1, 300000, 9000001, 7, 262144, 262145};
+    uint32_t *buffers[COUNT_OF(counts)];
+    uint32_t *wanted = host_streams.allocate(counts[2] * 4, false);
+    uint32_t *got = host_streams.allocate(counts[2] * 4, false);
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        buffers[i] = kind->allocate(counts[i] * 4, true);
+        fill(wanted, counts[i], 100 * i + (uint64_t)rank);
+        rig_copy(rig, buffers[i], wanted, counts[i] * 4);
+    }
+    if (rank == ranks - 1)
+        usleep(20000);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        check_succeeds(board_bcast(rig->comm, buffers[i], counts[i] * 4, (int)i / 2 % ranks));
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        rig_copy(rig, got, buffers[i], counts[i] * 4);
+        fill(wanted, counts[i], 100 * i + i / 2 % (size_t)ranks);
+        check(memcmp(got, wanted, counts[i] * 4) == 0);
+        kind->release(buffers[i], true);
+    }
+    free(wanted);
+    free(got);
+}
+
+bool ranks_of_a_node_broadcast_through_shared_memory(void)
+{
+    if (ranks < 2 || kind == &host_streams)
+        return false;
+    int segments = count_own_segments();
+    for (int refusing = -1; refusing < 2; refusing++) {
+        setenv("GPUSOLVE_COMM_SHARED_MEMORY", rank == refusing ? "off" : "on", 1);
+        struct rig rig = rig_open(0);
+        check_succeeds(board_open(rig.comm));
+        check((rig.comm->board.memory != NULL) == (refusing < 0));
+        check(count_own_segments() == segments + (refusing < 0));
+        if (refusing < 0)
+            check_broadcasts(&rig);
+        rig_close(&rig);
+        check(count_own_segments() == segments);
+    }
+    unsetenv("GPUSOLVE_COMM_SHARED_MEMORY");
+    return true;
+}
