@@ -21,7 +21,7 @@ struct stream_step {
 struct stream_settings {
     void *stream;
     struct bell *bell;
-    bool may_use_memory_operations, may_spin;
+    bool may_use_memory_operations, may_spin, spins_if_faster;
 };
 
 struct stream_calls {

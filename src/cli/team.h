@@ -13,8 +13,8 @@
 const char *team_library(void);
 
 /* Starts MPI and takes the node's ranks into `launch`. Fails where the tasks cannot meet.
- * `is_threaded` lets other threads call MPI too. */
-bool team_join(struct launch *launch, bool is_threaded, struct failure *failure);
+ * `has_streams` prepares for gpusolve_mpi.h, and must come before CUDA starts. */
+bool team_join(struct launch *launch, bool has_streams, struct failure *failure);
 void team_leave(void);
 bool team_has_joined(void);
 

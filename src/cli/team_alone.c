@@ -10,10 +10,10 @@ const char *team_library(void)
     return NULL;
 }
 
-bool team_join(struct launch *launch, bool is_threaded, struct failure *failure)
+bool team_join(struct launch *launch, bool has_streams, struct failure *failure)
 {
     return fail(failure, EXIT_USAGE, "this gpusolve was built without MPI; %s",
-                is_threaded          ? "install it without --no-mpi"
+                has_streams          ? "install it without --no-mpi"
                 : launch->tasks == 1 ? "leave out --mpi on"
                                      : "start one task, or add --mpi off if each task has files of "
                                        "its own");

@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <sched.h>
 #include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/progress.h"
@@ -89,12 +90,21 @@ static void survey_node(struct launch *launch)
     MPI_Comm_free(&node);
 }
 
-bool team_join(struct launch *launch, bool is_threaded, struct failure *failure)
+/* With the two that MPS gives, a panel and the update beside it may get the same one. More of them
+ * allow fewer clients. */
+static void ask_for_hardware_queues(const struct launch *launch)
+{
+    enum { MOST_CLIENTS = 8 };
+    if (launch->local_tasks <= MOST_CLIENTS)
+        (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "8", false);
+}
+
+bool team_join(struct launch *launch, bool has_streams, struct failure *failure)
 {
     if (init_would_abort(launch))
         return fail_apart(launch, failure);
     int provided = 0;
-    if (MPI_Init_thread(NULL, NULL, is_threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+    if (MPI_Init_thread(NULL, NULL, has_streams ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
                         &provided) != MPI_SUCCESS)
         return fail(failure, EXIT_MACHINE, "MPI did not start");
     team.joined = true;
@@ -109,6 +119,8 @@ bool team_join(struct launch *launch, bool is_threaded, struct failure *failure)
     if (team.size == 1 && launch->tasks > 1)
         return fail_apart(launch, failure);
     survey_node(launch);
+    if (has_streams)
+        ask_for_hardware_queues(launch);
     return true;
 }
 

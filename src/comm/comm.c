@@ -7,9 +7,13 @@
 
 #include "backend/message.h"
 #include "comm/binding.h"
+#include "common/hash.h"
 #include "core/growth.h"
 
 enum { DEFAULT_TIMEOUT = 600, DEFAULT_POOL = 128 << 20, BELL_BYTES = 256 };
+/* More ranks that spin on one GPU could leave no room for the cluster of a rank that they wait for.
+ */
+enum { MOST_SPINNING_RANKS = 4 };
 
 static gpusolve_error check_mpi_is_ready(MPI_Comm ranks)
 {
@@ -82,18 +86,26 @@ static bool duplicate(MPI_Comm given, MPI_Comm *copy)
 }
 
 struct node_place {
-    int rank, ranks;
+    int rank, ranks, ranks_on_gpu;
 };
 
-static struct node_place find_place_on_node(MPI_Comm ranks)
+static struct node_place find_place_on_node(const gpusolve_comm *comm)
 {
-    MPI_Comm node = MPI_COMM_NULL;
-    struct node_place place = {0, 1};
-    if (MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node) == MPI_SUCCESS) {
-        MPI_Comm_rank(node, &place.rank);
-        MPI_Comm_size(node, &place.ranks);
-        MPI_Comm_free(&node);
+    MPI_Comm node = MPI_COMM_NULL, gpu = MPI_COMM_NULL;
+    struct node_place place = {0, 1, 1};
+    gpusolve_info info = {.size = sizeof info};
+    (void)gpusolve_get_info(comm->context, &info);
+    int colour = (int)(hash_text(HASH_START, info.uuid) % INT32_MAX);
+    if (MPI_Comm_split_type(comm->peers.collectives, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
+                            &node) != MPI_SUCCESS)
+        return place;
+    MPI_Comm_rank(node, &place.rank);
+    MPI_Comm_size(node, &place.ranks);
+    if (MPI_Comm_split(node, colour, 0, &gpu) == MPI_SUCCESS) {
+        MPI_Comm_size(gpu, &place.ranks_on_gpu);
+        MPI_Comm_free(&gpu);
     }
+    MPI_Comm_free(&node);
     return place;
 }
 
@@ -117,7 +129,8 @@ static gpusolve_error choose_sharing(gpusolve_comm *comm, struct node_place plac
                              "GPUSOLVE_COMM_SHARED_MEMORY must be on or off, not '%.40s'", setting);
 }
 
-static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_options *options)
+static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_options *options,
+                                   struct node_place place)
 {
     const struct backend *backend = comm->context->backend;
     comm->calls = backend->streams;
@@ -131,12 +144,19 @@ static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_opti
     comm->pool = (char *)memory + BELL_BYTES;
     if (!comm->calls)
         return GPUSOLVE_SUCCESS;
-    struct stream_settings settings = {options->stream, comm->bell,
-                                       options->wait_mode != GPUSOLVE_WAIT_SPIN,
-                                       options->wait_mode != GPUSOLVE_WAIT_MEMORY};
+    gpusolve_wait_mode mode = options->wait_mode;
+    bool is_crowded = mode == GPUSOLVE_WAIT_AUTO && place.ranks_on_gpu > MOST_SPINNING_RANKS;
+    struct stream_settings settings = {.stream = options->stream,
+                                       .bell = comm->bell,
+                                       .may_use_memory_operations = mode != GPUSOLVE_WAIT_SPIN,
+                                       .may_spin = mode != GPUSOLVE_WAIT_MEMORY,
+                                       .spins_if_faster =
+                                           mode == GPUSOLVE_WAIT_AUTO && !is_crowded};
     bool only_spins = false;
     error = comm->calls->open(comm->context->state, &settings, &comm->streams, &only_spins);
-    comm->info.wait_mode = only_spins ? GPUSOLVE_WAIT_SPIN : options->wait_mode;
+    comm->info.wait_mode = only_spins   ? GPUSOLVE_WAIT_SPIN
+                           : is_crowded ? GPUSOLVE_WAIT_MEMORY
+                                        : mode;
     return error;
 }
 
@@ -144,7 +164,7 @@ static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options
 {
     struct peers *peers = &comm->peers;
     int *largest_tag = NULL, has_tag = 0;
-    struct node_place place = find_place_on_node(peers->collectives);
+    struct node_place place = find_place_on_node(comm);
     MPI_Comm_rank(peers->collectives, &peers->rank);
     MPI_Comm_size(peers->collectives, &peers->ranks);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &largest_tag, &has_tag);
@@ -160,7 +180,7 @@ static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options
     if (!error)
         error = choose_sharing(comm, place);
     if (!error)
-        error = open_streams(comm, &options);
+        error = open_streams(comm, &options, place);
     if (error)
         return error;
     comm->engine = engine_start(peers, comm->bell, options.timeout);
@@ -256,7 +276,7 @@ gpusolve_error gpusolve_comm_status(const gpusolve_comm *comm)
 gpusolve_error gpusolve_comm_synchronize(gpusolve_comm *comm)
 {
     if (comm && comm->helps)
-        engine_help(comm->engine, 0, INFINITY);
+        engine_help(comm->engine, (struct help){.longest = INFINITY, .patience = 1e-3});
     gpusolve_error error =
         comm && comm->calls ? comm->calls->synchronize(comm->streams) : GPUSOLVE_SUCCESS;
     return error ? error : gpusolve_comm_status(comm);

@@ -13,8 +13,8 @@
 
 enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
 
-/* A caller that helps looks for news until it has been silent for so long. Seconds. */
-static const double HELPERS_PATIENCE = 60e-6;
+/* A caller that has helped so many seconds ago is likely to be back before the thread is needed. */
+static const double HELP_IS_RECENT = 60e-6;
 
 struct entry {
     operation *operation;
@@ -248,9 +248,9 @@ static long unfinished(const struct engine *engine)
     return engine->adopted - engine->captured;
 }
 
-void engine_help(struct engine *engine, long spared, double most_seconds)
+void engine_help(struct engine *engine, struct help help)
 {
-    if (unfinished(engine) <= spared)
+    if (unfinished(engine) <= help.spared)
         return;
     if (pthread_mutex_trylock(&engine->attending) != 0) {
         /* We interrupted the thread, which needs this core to finish. */
@@ -261,8 +261,8 @@ void engine_help(struct engine *engine, long spared, double most_seconds)
     do {
         serve(engine);
         engine->last_help = now = clock_seconds();
-    } while (unfinished(engine) > spared && now - start < most_seconds &&
-             now - engine->last_news < HELPERS_PATIENCE);
+    } while (unfinished(engine) > help.spared && now - start < help.longest &&
+             now - engine->last_news < help.patience);
     pthread_mutex_unlock(&engine->attending);
 }
 
@@ -283,7 +283,7 @@ static void sleep_until_called(struct engine *engine)
 
 static enum pace choose_pace(const struct engine *engine, double now)
 {
-    if (now - engine->last_help < HELPERS_PATIENCE)
+    if (now - engine->last_help < HELP_IS_RECENT)
         return PACE_RELIEVED;
     if (engine->ring.operation)
         return PACE_AWAITED;

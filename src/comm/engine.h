@@ -27,10 +27,16 @@ pthread_t engine_thread(const struct engine *engine);
 gpusolve_error engine_adopt(struct engine *engine, operation *o);
 uint32_t engine_token(const operation *o, struct ring ring);
 
-/* For a caller that shares its only processor with the thread, where a switch between the two costs
- * more than a small message. It does the thread's work while news keeps coming, until no more than
- * `spared` operations are left. */
-void engine_help(struct engine *engine, long spared, double most_seconds);
+/* Help ends when only so many operations are left, or after so many seconds in all or without news.
+ */
+struct help {
+    long spared;
+    double longest, patience;
+};
+
+/* Does the thread's work. For a caller that shares its only processor with the thread, where a
+ * switch between the two costs more than a small message. */
+void engine_help(struct engine *engine, struct help help);
 
 /* Rings from the calling thread, and waits for the answer. */
 void engine_ring(struct engine *engine, uint32_t token);

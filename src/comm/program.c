@@ -10,8 +10,6 @@ enum { WIDEST_WINDOW = 6 };
 /* Host memory this small may be on the stack, where an abandoned piece must not write. */
 enum { SMALL_BYTES = 4096 };
 
-static const double LONGEST_HELP = 100e-6; /* seconds */
-
 static size_t slot_bytes(const struct side *side)
 {
     return side->is_on_device ? side->piece_bytes : 0;
@@ -224,7 +222,8 @@ gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
     }
     /* The operation before this one is likely to ring about now. */
     if (comm->helps && !o->is_captured)
-        engine_help(comm->engine, 1, LONGEST_HELP);
+        engine_help(comm->engine,
+                    (struct help){.spared = 1, .longest = 100e-6, .patience = 200e-6});
     error = conclude(&w);
     operation_release(o);
     return error;

@@ -153,27 +153,48 @@ static gpusolve_error branch_off(struct branches *branches, struct run *run)
     return cuda_check(status, STARTING);
 }
 
-/* The next panel, and side by side with it all that it does not wait for. */
+static gpusolve_error update_the_rest(struct branches *branches, struct run run,
+                                      const struct panel *panel, int64_t first)
+{
+    if (first == run.job.n)
+        return GPUSOLVE_SUCCESS;
+    run.scratch.gemm += GEMM_WORKSPACE_BYTES;
+    gpusolve_error error = branch_off(branches, &run);
+    return error ? error
+                 : solve_and_update(&run, panel, at(&run, run.large->lu, 0, first),
+                                    run.job.n - first);
+}
+
+static gpusolve_error update_the_sides(struct branches *branches, struct run run,
+                                       const struct panel *panel)
+{
+    gpusolve_error error = branch_off(branches, &run);
+    if (!error)
+        error = solve_and_update(&run, panel, run.large->y, run.job.nrhs);
+    return error
+               ? error
+               : follow_panel(&run, panel, run.large->lu, columns_to_the_left(&run, panel), false);
+}
+
+/* The next panel, and side by side with it all that it does not wait for.
+ *
+ * Under MPS, streams take two hardware queues in turn, and the first branch is the caller's, which
+ * may have either. So there the panel and the large product go on neighbouring streams of ours. */
 static gpusolve_error run_branches(struct branches *branches, struct run run,
                                    const struct panel *panel, const struct panel *next)
 {
-    const struct large *large = run.large;
     int64_t rest = next->corner + next->geometry.columns;
+    bool has_two_queues = run.state->info.mps && !branches->is_captured;
     gpusolve_error error = branch_off(branches, &run);
-    if (!error)
-        error = cuda_check(launch_panel(&run.job, next), STARTING);
-    if (!error)
+    if (!error && has_two_queues)
         error = branch_off(branches, &run);
     if (!error)
-        error = solve_and_update(&run, panel, large->y, run.job.nrhs);
+        error = cuda_check(launch_panel(&run.job, next), STARTING);
+    if (!error && has_two_queues)
+        error = update_the_rest(branches, run, panel, rest);
     if (!error)
-        error = follow_panel(&run, panel, large->lu, columns_to_the_left(&run, panel), false);
-    if (error || rest == run.job.n)
-        return error;
-    run.scratch.gemm += GEMM_WORKSPACE_BYTES;
-    error = branch_off(branches, &run);
-    return error ? error
-                 : solve_and_update(&run, panel, at(&run, large->lu, 0, rest), run.job.n - rest);
+        error = update_the_sides(branches, run, panel);
+    return error || has_two_queues ? error : update_the_rest(branches, run, panel, rest);
 }
 
 static gpusolve_error take_step(const struct run *run, const struct panel *panel,

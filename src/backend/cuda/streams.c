@@ -20,7 +20,7 @@ struct streams {
     cudaStream_t first, second;
     cudaEvent_t event;
     struct bell *bell;
-    bool may_spin, only_spins;
+    bool spins_if_faster, only_spins;
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
 };
@@ -99,9 +99,9 @@ static bool is_small(const struct line_copy *copy)
  * two. A request's wait would hold a multiprocessor beside the caller's work. */
 static bool step_spins(const struct streams *streams, const struct stream_step *step)
 {
-    return streams->only_spins ||
-           (streams->may_spin && !step->is_aside && step->before.lines + step->after.lines > 0 &&
-            is_small(&step->before) && is_small(&step->after));
+    return streams->only_spins || (streams->spins_if_faster && !step->is_aside &&
+                                   step->before.lines + step->after.lines > 0 &&
+                                   is_small(&step->before) && is_small(&step->after));
 }
 
 /* A kernel starts sooner than a copy engine does, and can ring and spin as well. */
@@ -176,7 +176,7 @@ static gpusolve_error prepare(struct streams *streams, const struct stream_setti
                              NULL, false);
     if (!status)
         status = cudaStreamSynchronize(streams->second);
-    if (status || !streams->only_spins || streams->may_spin)
+    if (status || !streams->only_spins || settings->may_spin)
         return cuda_check(status, "preparing a communicator");
     return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
                        "this driver has no stream memory operations; let the GPU spin instead");
@@ -192,7 +192,7 @@ static gpusolve_error open_streams(void *opaque, const struct stream_settings *s
     *streams = (struct streams){.device = state->info.device,
                                 .first = settings->stream,
                                 .bell = settings->bell,
-                                .may_spin = settings->may_spin};
+                                .spins_if_faster = settings->spins_if_faster};
     struct device_visit visit;
     gpusolve_error error = device_enter(streams->device, &visit);
     if (!error)

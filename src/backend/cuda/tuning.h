@@ -70,6 +70,7 @@ enum {
     TEAM_ELEMENTS_PER_BLOCK = 16384,
     TEAM_BLOCKS_PER_MULTIPROCESSOR = 2,
     TEAM_LARGEST_CLUSTER = 8,
+    TEAM_SPARED_SHARE = 16, /* the whole grid leaves one of so many multiprocessors alone */
     /* A lone system above this size gets the whole grid, not a cluster. */
     TEAM_CLUSTER_MAX_N = 1024,
 
@@ -80,7 +81,7 @@ enum {
     CACHE_IDLE_CALLS = 4096,
 
     /* Up to here a kernel copies a message to or from the host sooner than a copy engine. */
-    STEP_KERNEL_MOST_BYTES = 32 << 10,
+    STEP_KERNEL_MOST_BYTES = 256 << 10,
 
     /* Host data goes over in pieces. Larger systems need larger ones to fill the card. */
     PIECE_BYTES_SMALL_N = 16 << 20,

@@ -68,6 +68,7 @@ bool counts_that_differ_are_an_error(void);
 bool a_stalled_peer_is_an_error_that_sticks(void);
 bool distributed_systems_are_solved(void);
 bool distributed_systems_are_solved_without_shared_memory(void);
+bool ranks_that_wait_leave_room_for_a_large_solve(void);
 bool distributed_statuses_are_those_of_one_rank(void);
 bool a_bad_distributed_call_fails_on_every_rank(void);
 

@@ -201,6 +201,28 @@ bool distributed_systems_are_solved_without_shared_memory(void)
     return true;
 }
 
+/* It takes the largest cluster and a grid that must be resident, beside the others' widest waits.
+ */
+bool ranks_that_wait_leave_room_for_a_large_solve(void)
+{
+    enum { BYTES = 100000 };
+    if (!is_on_gpu || ranks < 2)
+        return false;
+    struct rig rig = rig_open(10);
+    char *bytes = kind->allocate(BYTES, true);
+    if (rank == 0) {
+        struct system s = {.type = GPUSOLVE_F64, .n = 4200, .nrhs = 1};
+        system_fill(&s, 1);
+        check(solve_alone(&rig, &s).status == GPUSOLVE_OK);
+        system_free(&s);
+    }
+    check_succeeds(gpusolve_bcast(rig.comm, bytes, BYTES, MPI_BYTE, 0, NULL));
+    check_succeeds(gpusolve_comm_synchronize(rig.comm));
+    kind->release(bytes, true);
+    rig_close(&rig);
+    return true;
+}
+
 enum fault {
     ZERO_COLUMN,
     EQUAL_ENTRIES,

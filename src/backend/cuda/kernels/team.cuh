@@ -232,10 +232,12 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Ex
         if (error != cudaSuccess)
             return error;
     }
-    const int64_t room =
-        std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR) * w.card.multiprocessors;
+    resident = std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR);
+    const int64_t room = resident * w.card.multiprocessors;
+    // Under MPS, a kernel of another rank may hold a multiprocessor until this rank sends to it.
+    const int64_t spared = resident * blocks_for(w.card.multiprocessors - 1, TEAM_SPARED_SHARE);
     if (team.whole_grid)
-        team.size = int(std::min(wanted, room));
+        team.size = int(std::min(wanted, room - spared));
     while (!team.whole_grid && card_has_clusters(&w.card) && team.size < TEAM_LARGEST_CLUSTER &&
            2 * team.size <= std::min(wanted, room / w.job.count))
         team.size *= 2;
