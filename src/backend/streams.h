@@ -4,9 +4,11 @@
 
 #include "backend/matrix.h"
 
-/* In pinned memory. The stream rings by writing a token, and waits until the host has made it zero
- * again. So a bell is always left as it was found, and a graph can be replayed. */
+/* In pinned memory, on a cache line. The stream rings by writing a token, and waits until the host
+ * has made it zero again. So a bell is always left as it was found, and a graph can be replayed. */
 struct bell {
+    /* A message this small goes with the token, each way in one trip over the link. */
+    char note[12];
     uint32_t token;
     uint32_t heartbeat; /* changes for as long as the host attends */
 };

@@ -13,8 +13,8 @@
 
 enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
 
-/* A caller that has helped so many seconds ago is likely to be back before the thread is needed. */
-static const double HELP_IS_RECENT = 60e-6;
+/* Calls this many seconds apart are a run, and the next is likely to come as soon. */
+static const double RUN_OF_CALLS = 150e-6;
 
 struct entry {
     operation *operation;
@@ -34,12 +34,14 @@ struct engine {
     atomic_long adopted, captured;
     atomic_bool is_stopping, is_rung_by_host, has_failed;
     char failure[MESSAGE_BYTES];
+    double last_help;              /* the caller's own */
+    _Atomic double relieved_until; /* the caller is expected to do the work till then */
 
     /* For whoever holds this: the thread, or a caller that helps. */
     pthread_mutex_t attending;
     operation *active;
     bool has_abandoned;
-    double last_news, last_help;
+    double last_news;
     struct {
         operation *operation; /* NULL if no ring is being answered */
         int64_t takes_left, done;
@@ -128,11 +130,12 @@ static void give(struct engine *engine, operation *o)
         o->done = o->started;
         return;
     }
-    if (in->store && in->is_on_device) {
-        memcpy(side_for_mpi(o, in, piece), side_slot(o, in, piece), in->piece_bytes);
-    } else if (in->store) {
+    if (in->store) {
         struct line_copy packing = side_copy(o, in, piece, side_for_mpi(o, in, piece));
-        line_copy_on_host(&packing);
+        if (in->is_on_device)
+            memcpy(packing.to, side_slot(o, in, piece), packing.bytes * packing.lines);
+        else
+            line_copy_on_host(&packing);
     }
     if (o->done == piece) {
         o->next_active = engine->active;
@@ -250,6 +253,10 @@ static long unfinished(const struct engine *engine)
 
 void engine_help(struct engine *engine, struct help help)
 {
+    double start = clock_seconds(), now = start;
+    if (start - engine->last_help < RUN_OF_CALLS)
+        engine->relieved_until = start + RUN_OF_CALLS;
+    engine->last_help = start;
     if (unfinished(engine) <= help.spared)
         return;
     if (pthread_mutex_trylock(&engine->attending) != 0) {
@@ -257,13 +264,16 @@ void engine_help(struct engine *engine, struct help help)
         sched_yield();
         return;
     }
-    double start = clock_seconds(), now;
     do {
+        engine->relieved_until = now + RUN_OF_CALLS;
         serve(engine);
-        engine->last_help = now = clock_seconds();
+        now = clock_seconds();
     } while (unfinished(engine) > help.spared && now - start < help.longest &&
              now - engine->last_news < help.patience);
+    if (unfinished(engine) > help.spared)
+        beat(engine);
     pthread_mutex_unlock(&engine->attending);
+    engine->last_help = now;
 }
 
 /* A GPU cannot wake the thread, so it sleeps only while no GPU has a ring to come. */
@@ -281,10 +291,8 @@ static void sleep_until_called(struct engine *engine)
     pthread_mutex_unlock(&engine->lock);
 }
 
-static enum pace choose_pace(const struct engine *engine, double now)
+static enum pace choose_pace(const struct engine *engine)
 {
-    if (now - engine->last_help < HELP_IS_RECENT)
-        return PACE_RELIEVED;
     if (engine->ring.operation)
         return PACE_AWAITED;
     return engine->is_rung_by_host ? PACE_BESIDE_CALLER : PACE_EXPECTING;
@@ -297,14 +305,18 @@ static void *attend(void *opaque)
     (void)prctl(PR_SET_NAME, "gpusolve-comm");
     pace_prepare_thread();
     for (bool sleeps = false; !engine->is_stopping;) {
+        if (clock_seconds() < engine->relieved_until) {
+            pace_rest(&pacer, PACE_RELIEVED, 0);
+            continue;
+        }
         pthread_mutex_lock(&engine->attending);
         serve(engine);
         double now = clock_seconds();
         engine->last_news = sleeps ? now : engine->last_news; /* being called is news */
         double silence = now - engine->last_news;
-        enum pace pace = choose_pace(engine, now);
+        enum pace pace = choose_pace(engine);
         bool is_eager = pace_is_eager(pace, silence);
-        sleeps = !is_eager && pace != PACE_RELIEVED && !engine->active && !is_called(engine);
+        sleeps = !is_eager && !engine->active && !is_called(engine);
         if (!is_eager)
             beat(engine);
         pthread_mutex_unlock(&engine->attending);

@@ -9,6 +9,9 @@ enum {
      * the sums. Here each reduces a part and sends it round. */
     SHARED_SUMS_LEAST_BYTES = 8 << 10,
     SHARED_SUMS_MOST_RANKS = 16,
+    /* A few ranks send each other a few terms in half of its time. */
+    TRADE_MOST_BYTES = 1 << 10,
+    TRADE_MOST_RANKS = 4,
     TAGS = 32768 /* that every MPI has */
 };
 
@@ -27,6 +30,59 @@ static struct part part_of(const struct peers *peers, const operation *o, int64_
 static int other_rank(const struct peers *peers, int index)
 {
     return (peers->rank + 1 + index) % peers->ranks;
+}
+
+static int take_two_tags(struct peers *peers)
+{
+    int tag = peers->next_tag;
+    peers->next_tag = (tag + 2) % TAGS;
+    return tag;
+}
+
+static bool trades_terms(const struct peers *peers, const operation *o)
+{
+    return peers->ranks > 1 && peers->ranks <= TRADE_MOST_RANKS && o->in.count > 0 &&
+           o->in.count * o->extent <= TRADE_MOST_BYTES;
+}
+
+static char *traded_terms(const struct peers *peers, const operation *o, int rank)
+{
+    return rank == peers->rank ? side_for_mpi(o, &o->in, 0)
+                               : (char *)o->flights->parts + (size_t)rank * o->in.piece_bytes;
+}
+
+static int start_trade(struct peers *peers, const operation *o)
+{
+    struct flight *flight = o->flights;
+    int others = peers->ranks - 1, count = (int)o->in.count, tag = take_two_tags(peers);
+    flight->requests = malloc(2 * (size_t)others * sizeof(MPI_Request));
+    flight->parts = malloc((size_t)peers->ranks * o->in.piece_bytes);
+    flight->first_stage = 2 * others;
+    int code = flight->requests && flight->parts ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+    for (int i = 0; !code && i < others; i++) {
+        int rank = other_rank(peers, i);
+        code = MPI_Isend(traded_terms(peers, o, peers->rank), count, o->type, rank, tag,
+                         peers->collectives, &flight->requests[flight->count]);
+        flight->count += !code;
+        if (!code)
+            code = MPI_Irecv(traded_terms(peers, o, rank), count, o->type, rank, tag,
+                             peers->collectives, &flight->requests[flight->count]);
+        flight->count += !code;
+    }
+    return code;
+}
+
+/* In the order of the ranks, so that all get the same bits. */
+static int sum_trade(const struct peers *peers, const operation *o)
+{
+    char *sums = side_for_mpi(o, &o->out, 0);
+    int code = MPI_SUCCESS;
+    memcpy(sums, traded_terms(peers, o, peers->ranks - 1), (size_t)(o->in.count * o->extent));
+    for (int rank = peers->ranks - 2; !code && rank >= 0; rank--)
+        code =
+            MPI_Reduce_local(traded_terms(peers, o, rank), sums, (int)o->in.count, o->type, o->op);
+    o->flights->first_stage = 0;
+    return code;
 }
 
 static bool shares_sums(const struct peers *peers, const operation *o, int64_t piece)
@@ -55,8 +111,7 @@ static int start_shared_sums(struct peers *peers, const operation *o, int64_t pi
         others > 1 ? malloc((size_t)(others - 1) * (size_t)(own.count * o->extent)) : NULL;
     if (!flight->requests || (others > 1 && !flight->parts))
         return MPI_ERR_NO_MEM;
-    flight->tag = peers->next_tag;
-    peers->next_tag = (peers->next_tag + 2) % TAGS;
+    flight->tag = take_two_tags(peers);
     flight->first_stage = others;
     for (int i = 0; !code && i < others; i++) {
         code = MPI_Irecv(terms_of(o, piece, own, i), own.count, o->type, other_rank(peers, i),
@@ -148,6 +203,8 @@ int flight_start(struct peers *peers, const operation *o, int64_t piece)
     *flight = (struct flight){.own = MPI_REQUEST_NULL};
     if (o->kind == OPERATION_EXCHANGE)
         return start_exchange(peers, o, piece);
+    if (o->kind == OPERATION_ALLREDUCE && trades_terms(peers, o))
+        return start_trade(peers, o);
     if (o->kind == OPERATION_ALLREDUCE && shares_sums(peers, o, piece))
         return start_shared_sums(peers, o, piece);
     bool is_empty = o->kind != OPERATION_BARRIER && o->in.piece_bytes + o->out.piece_bytes == 0;
@@ -183,7 +240,7 @@ int flight_test(const struct peers *peers, const operation *o, int64_t piece, bo
     if (flight->first_stage > 0) {
         code = test_requests(o, piece, flight->first_stage, &has_ended);
         if (!code && has_ended)
-            code = send_sums(peers, o, piece);
+            code = trades_terms(peers, o) ? sum_trade(peers, o) : send_sums(peers, o, piece);
     }
     if (!code && has_ended)
         code = flight->requests ? test_requests(o, piece, flight->count, &has_ended)

@@ -33,11 +33,22 @@ static size_t find_gap(const gpusolve_comm *comm, size_t from, size_t wanted, si
     return largest;
 }
 
+static bool fits_in_note(const gpusolve_comm *comm, const struct side *side, int64_t extent)
+{
+    return side->blocks * side->count * extent <= (int64_t)sizeof comm->bell->note;
+}
+
 /* True if it must go by way of stores. A blocking operation may use slots again, unless it both
  * sends and receives: its peer may answer only after it has received everything. */
 static bool place_in_pool(const gpusolve_comm *comm, operation *o, bool is_blocking)
 {
     size_t each = slot_bytes(&o->in) + slot_bytes(&o->out), start = 0;
+    if (each > 0 && fits_in_note(comm, &o->in, o->extent) &&
+        fits_in_note(comm, &o->out, o->extent)) {
+        o->window = 1;
+        o->in.slots = o->out.slots = comm->bell->note;
+        return true;
+    }
     bool may_reuse =
         is_blocking && !(o->kind == OPERATION_EXCHANGE && o->in.blocks && o->out.blocks);
     o->window = may_reuse && each > 0 ? smaller(o->pieces, WIDEST_WINDOW) : o->pieces;

@@ -1,6 +1,8 @@
 /* One call for systems of many sizes. */
 #include "workload.h"
 
+#include <stdlib.h>
+
 /* Those of a small run come first. */
 static const struct member_size assorted[] = {
     {3, 1},   {33, 2},  {0, 1},   {17, 9},  {1, 1},    {20, 0}, {49, 1},  {0, 0},   {32, 1},
@@ -143,8 +145,11 @@ static void a_large_member_goes_alone(void **state)
     gpusolve_info before = context_info(w.context);
     assert_succeeds(workload_call(&w));
     workload_check(&w);
-    assert_int_equal(context_info(w.context).native_systems - before.native_systems, 4);
-    assert_int_equal(context_info(w.context).vendor_systems - before.vendor_systems, 0);
+    /* Without clusters, the vendor is faster. */
+    int vendors =
+        before.has_vendor_engine && (before.architecture < 90 || getenv("GPUSOLVE_AS_ARCH"));
+    assert_int_equal(context_info(w.context).native_systems - before.native_systems, 4 - vendors);
+    assert_int_equal(context_info(w.context).vendor_systems - before.vendor_systems, vendors);
 
     gpusolve_plan *plan = NULL;
     assert_succeeds(workload_plan(&w, &plan));

@@ -7,6 +7,10 @@ namespace
 {
 
 constexpr int MOST_THREADS = 1024;
+static_assert(offsetof(bell, token) == 12);
+
+// CUDA 12.4 brought loads and stores of 16 bytes that the host sees whole.
+#define NOTE_GOES_WITH_TOKEN (CUDART_VERSION >= 12040)
 
 // Past the caches, since the host may have written it while this kernel ran. Several loads are
 // under way at once, for each takes a trip over the link.
@@ -56,11 +60,12 @@ DEVICE uint64_t nanoseconds()
 }
 
 // The host ends a stalled wait itself. This bound is for a host that has stopped attending.
-DEVICE void await_answer(const volatile bell *door)
+template <class Look>
+DEVICE void await_answer(const volatile bell *door, Look token)
 {
     constexpr uint64_t PATIENCE = 60'000'000'000;
     uint64_t since = nanoseconds();
-    for (uint32_t heartbeat = 0; door->token != 0;) {
+    for (uint32_t heartbeat = 0; token() != 0;) {
         if (nanoseconds() - since < PATIENCE)
             continue;
         if (door->heartbeat == heartbeat)
@@ -70,20 +75,63 @@ DEVICE void await_answer(const volatile bell *door)
     }
 }
 
-__global__ void __launch_bounds__(MOST_THREADS)
-    take_step(const __grid_constant__ stream_step step, bell *door, const bool spins)
+// A whole step whose copies are of words, to and from the bell's note.
+DEVICE void pass_note(const stream_step &step, bell *door)
 {
+#if NOTE_GOES_WITH_TOKEN
+    uint32_t words[3] = {};
+#pragma unroll
+    for (unsigned i = 0; i < 3; i++) {
+        if (4 * i < step.before.bytes * step.before.lines)
+            words[i] = static_cast<const uint32_t *>(step.before.from)[i];
+    }
+    uint64_t low = words[0] | uint64_t(words[1]) << 32, high = words[2] | uint64_t(step.token)
+                                                                              << 32;
+    asm volatile(
+        "{ .reg .b128 both; mov.b128 both, {%1, %2}; st.relaxed.sys.b128 [%0], both; }" ::"l"(door),
+        "l"(low), "l"(high)
+        : "memory");
+    await_answer(door, [&] {
+        asm volatile("{ .reg .b128 both; ld.relaxed.sys.b128 both, [%2]; mov.b128 {%0, %1}, both; }"
+                     : "=l"(low), "=l"(high)
+                     : "l"(door)
+                     : "memory");
+        return high >> 32;
+    });
+#pragma unroll
+    for (unsigned i = 0; i < 3; i++) {
+        if (4 * i < step.after.bytes * step.after.lines)
+            static_cast<uint32_t *>(step.after.to)[i] = i < 2 ? low >> 32 * i : high;
+    }
+#endif
+}
+
+enum class Wait { NONE, SPIN, NOTE };
+
+__global__ void __launch_bounds__(MOST_THREADS)
+    take_step(const __grid_constant__ stream_step step, bell *door, const Wait wait)
+{
+    if (wait == Wait::NOTE)
+        return pass_note(step, door);
     copy_lines(step.before);
     __syncthreads();
     if (threadIdx.x == 0 && step.token != 0) {
+        volatile uint32_t &token = door->token;
         if (step.before.lines > 0)
             __threadfence_system();
-        const_cast<volatile bell *>(door)->token = step.token;
-        if (spins)
-            await_answer(door);
+        token = step.token;
+        if (wait == Wait::SPIN)
+            await_answer(door, [&] { return token; });
     }
     __syncthreads();
     copy_lines(step.after);
+}
+
+// An operation that fits in the note has one piece, so its lines are packed at both ends.
+bool is_note(const line_copy &copy, const void *end, const bell *door)
+{
+    return copy.lines == 0 ||
+           (end == door->note && (uintptr_t(copy.to) | uintptr_t(copy.from) | copy.bytes) % 4 == 0);
 }
 
 } // namespace
@@ -93,10 +141,16 @@ cudaError_t launch_step(const struct job *job, const struct stream_step *step, s
 {
     const size_t bytes =
         step->before.bytes * step->before.lines + step->after.bytes * step->after.lines;
-    launch shape = grid_of(1, bytes == 0      ? 1
-                              : bytes <= 512  ? WARP
-                              : bytes <= 8192 ? 256
-                                              : MOST_THREADS);
+    const bool has_note = NOTE_GOES_WITH_TOKEN && spins && bytes > 0 &&
+                          is_note(step->before, step->before.to, bell) &&
+                          is_note(step->after, step->after.from, bell);
+    launch shape = grid_of(1, bytes == 0 || has_note ? 1
+                              : bytes <= 512         ? WARP
+                              : bytes <= 8192        ? 256
+                                                     : MOST_THREADS);
     shape.is_urgent = true;
-    return launch_kernel(take_step, *job, shape, *step, bell, spins);
+    return launch_kernel(take_step, *job, shape, *step, bell,
+                         has_note ? Wait::NOTE
+                         : spins  ? Wait::SPIN
+                                  : Wait::NONE);
 }
