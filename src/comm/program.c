@@ -233,8 +233,7 @@ gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
     }
     /* The operation before this one is likely to ring about now. */
     if (comm->helps && !o->is_captured)
-        engine_help(comm->engine,
-                    (struct help){.spared = 1, .longest = 100e-6, .patience = 200e-6});
+        engine_help(comm->engine, (struct help){.spared = 1, .longest = 1e-3, .patience = 300e-6});
     error = conclude(&w);
     operation_release(o);
     return error;

@@ -43,7 +43,7 @@ complete_words() {
     assert_equal "$(complete_words s | xargs)" "selftest solve"
     assert_equal "$(complete_words solve --type c | xargs)" "c128 c64"
     assert_equal "$(complete_words solve --mpi = o | xargs)" "off on"
-    assert_equal "$(complete_words bench "" | xargs)" "batch graphs mixed replay single"
+    assert_equal "$(complete_words bench "" | xargs)" "batch comm distributed graphs mixed replay single"
     assert_equal "$(complete_words solve A)" ""
 }
 
