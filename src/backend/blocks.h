@@ -34,6 +34,8 @@ struct block_calls {
     gpusolve_error (*is_resident)(void *blocks, const void *memory, bool *is_resident);
     /* Once. The memory lasts until `close`. */
     gpusolve_error (*reserve)(void *blocks, size_t bytes, void **memory);
+    /* Makes it last for ever. NULL where MPI is never given resident memory itself. */
+    void (*abandon)(void *blocks);
     /* Between any kinds of memory. It returns when the copy is done. */
     gpusolve_error (*copy)(void *blocks, const struct line_copy *copy);
     /* From column-major to row-major. */

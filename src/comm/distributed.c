@@ -219,13 +219,15 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
     bool has_begun = !s.error;
     if (has_begun)
         *result = solve(&s);
-    /* The other ranks are in mid-solve, and will time out. */
-    if (has_begun && s.error)
+    /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
+    bool is_cut_short = has_begun && s.error;
+    if (is_cut_short)
         engine_fail(comm->engine, "%s", gpusolve_last_message());
+    if (is_cut_short && s.calls->abandon)
+        s.calls->abandon(s.blocks);
     if (s.blocks)
         s.calls->close(s.blocks);
-    /* After a failure MPI may still write to our host arrays. */
-    if (!has_begun || !s.error)
+    if (!is_cut_short)
         free(host);
     return s.error;
 }

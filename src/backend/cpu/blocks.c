@@ -72,6 +72,12 @@ static gpusolve_error reserve(void *opaque, size_t bytes, void **memory)
                                  (double)bytes / 0x1p20, (double)available / 0x1p20);
 }
 
+static void abandon(void *opaque)
+{
+    struct blocks *blocks = opaque;
+    blocks->memory = NULL;
+}
+
 static gpusolve_error copy(void *blocks, const struct line_copy *lines)
 {
     (void)blocks;
@@ -298,6 +304,7 @@ const struct block_calls cpu_block_calls = {
     .close = close_blocks,
     .is_resident = is_resident,
     .reserve = reserve,
+    .abandon = abandon,
     .copy = copy,
     .turn = turn,
     .survey_rows = survey_rows,

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "common/element.h"
+#include "core/context.h"
 
 struct system {
     gpusolve_type type;
@@ -307,6 +308,66 @@ bool a_bad_distributed_call_fails_on_every_rank(void)
     system.n = 200;
     check_succeeds(gpusolve_solve_distributed(rig.comm, &system, &result, NULL));
     check(result.status == GPUSOLVE_SINGULAR);
+    rig_close(&rig);
+    return true;
+}
+
+static struct {
+    const struct block_calls *calls;
+    size_t reserved;
+    bool has_waited;
+} late;
+
+static gpusolve_error reserve_and_note(void *blocks, size_t bytes, void **memory)
+{
+    late.reserved = bytes;
+    return late.calls->reserve(blocks, bytes, memory);
+}
+
+static void wait_once(void)
+{
+    if (!late.has_waited)
+        MPI_Barrier(MPI_COMM_WORLD);
+    late.has_waited = true;
+}
+
+static gpusolve_error factor_late(void *blocks, const struct panel_message *panel, struct matrix a,
+                                  int32_t *pivots)
+{
+    if (rank == 1)
+        wait_once();
+    return late.calls->factor(blocks, panel, a, pivots);
+}
+
+/* Rank 1 sends its panel when rank 0 has given up, and has allocated as much again. */
+bool a_late_panel_spares_the_memory_of_a_failed_solve(void)
+{
+    enum { N = 64 };
+    if (kind != &host_streams || ranks != 2)
+        return false;
+    struct rig rig = rig_open(0.3);
+    const struct backend *own = rig.context->backend;
+    struct backend backend = *own;
+    struct block_calls calls = *(late.calls = own->blocks);
+    calls.reserve = reserve_and_note;
+    calls.factor = factor_late;
+    backend.blocks = &calls;
+    rig.context->backend = &backend;
+
+    struct system s = {.type = GPUSOLVE_F64, .n = N, .nrhs = 1};
+    system_fill(&s, (uint64_t)rank);
+    gpusolve_distributed system = {sizeof system, s.type, N, 1, N / 2, s.a, 0, s.b, 0, s.x, 0};
+    gpusolve_result result;
+    check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), GPUSOLVE_ERROR_COMM,
+                  "made no progress");
+    char *fresh = memset(host_streams.allocate(late.reserved, false), 7, late.reserved);
+    wait_once();
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (size_t i = 0; i < late.reserved; i++)
+        check(fresh[i] == 7);
+    free(fresh);
+    system_free(&s);
+    rig.context->backend = own;
     rig_close(&rig);
     return true;
 }
