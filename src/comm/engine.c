@@ -1,5 +1,6 @@
 #include "comm/engine.h"
 
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -15,6 +16,8 @@ enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
 
 /* Calls this many seconds apart are a run, and the next is likely to come as soon. */
 static const double RUN_OF_CALLS = 150e-6;
+/* More seconds between two looks mean that we were stopped, as in a suspended job, not the peer. */
+static const double LONGEST_LOOK = 0.1;
 
 struct entry {
     operation *operation;
@@ -45,7 +48,7 @@ struct engine {
     struct {
         operation *operation; /* NULL if no ring is being answered */
         int64_t takes_left, done;
-        double last_progress;
+        double last_look, stalled;
     } ring;
 };
 
@@ -196,16 +199,19 @@ static void hear(struct engine *engine, uint32_t token)
     engine->ring.operation = o;
     engine->ring.takes_left = pieces_in(token, o->started - o->taken);
     engine->ring.done = o->done;
-    engine->ring.last_progress = engine->last_news = clock_seconds();
+    engine->ring.stalled = 0;
+    engine->ring.last_look = engine->last_news = clock_seconds();
 }
 
 static void check_for_stall(struct engine *engine, const operation *o)
 {
     double now = clock_seconds();
+    engine->ring.stalled += fmin(now - engine->ring.last_look, LONGEST_LOOK);
     if (o->done != engine->ring.done)
-        engine->ring.last_progress = now;
+        engine->ring.stalled = 0;
+    engine->ring.last_look = now;
     engine->ring.done = o->done;
-    if (now - engine->ring.last_progress <= engine->timeout)
+    if (engine->ring.stalled <= engine->timeout)
         return;
     char cause[128];
     (void)snprintf(cause, sizeof cause,

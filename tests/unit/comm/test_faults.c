@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <math.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -177,5 +178,27 @@ bool a_stalled_peer_is_an_error_that_sticks(void)
     MPI_Barrier(MPI_COMM_WORLD);
     rig_close(&rig);
     kind->release(x, true);
+    return true;
+}
+
+/* As by `scontrol suspend`, for longer than the timeout. */
+bool time_spent_suspended_is_no_stall(void)
+{
+    if (ranks != 2 || is_on_gpu)
+        return false;
+    struct rig rig = rig_open(1.5);
+    int first = getpid(), value = rank;
+    MPI_Bcast(&first, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (rank == 1) {
+        usleep(100000);
+        check(kill(first, SIGSTOP) == 0);
+        sleep(2);
+        check(kill(first, SIGCONT) == 0);
+        usleep(100000);
+    }
+    check_succeeds(gpusolve_bcast(rig.comm, &value, 1, MPI_INT, 1, NULL));
+    check_succeeds(gpusolve_comm_synchronize(rig.comm));
+    check(value == 1);
+    rig_close(&rig);
     return true;
 }
