@@ -131,6 +131,10 @@ static void give(struct engine *engine, operation *o)
         while (engine->active)
             advance(engine);
         o->done = o->started;
+        /* A late peer may yet fetch an abandoned piece from this slot. */
+        if (in->is_on_device)
+            memset(side_slot(o, in, piece), 0xff,
+                   (size_t)(in->blocks * side_span(o, in, piece) * o->extent));
         return;
     }
     if (in->store) {

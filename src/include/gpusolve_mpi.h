@@ -8,7 +8,9 @@
  * Buffers   Device or host memory, each for itself. Types are MPI's predefined ones, counts have 64
  *           bits, and MPI_IN_PLACE means what it does in MPI.
  * Failure   GPUSOLVE_ERROR_COMM sticks to the communicator. From then on operations send nothing,
- *           and set every bit of what they would receive, which makes it NaN.
+ *           and set every bit of what they would receive, which makes it NaN. MPI cannot take
+ *           back what had begun: a late peer may receive such bits without an error, and host
+ *           buffers of those operations must stay, unchanged, until MPI ends.
  * Threads   One thread at a time may use a communicator.
  */
 #ifndef GPUSOLVE_MPI_H

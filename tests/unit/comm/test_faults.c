@@ -202,3 +202,31 @@ bool time_spent_suspended_is_no_stall(void)
     rig_close(&rig);
     return true;
 }
+
+/* Both messages pass through one slot of the pool, where MPI still expects the first. */
+bool a_late_peer_never_gets_a_later_message(void)
+{
+    enum { COUNT = 20000 };
+    static double values[2 * COUNT];
+    if (ranks != 2 || kind == &host_streams)
+        return false;
+    struct rig rig = rig_open(0.3);
+    double *x = kind->allocate(sizeof values, true);
+    for (int i = 0; i < 2 * COUNT; i++)
+        values[i] = i < COUNT ? 1 : 2;
+    rig_copy(&rig, x, values, sizeof values);
+    for (int tag = 0; rank == 0 && tag < 2; tag++)
+        (void)gpusolve_send(rig.comm, x + tag * COUNT, COUNT, MPI_DOUBLE, 1, tag, NULL);
+    (void)gpusolve_comm_synchronize(rig.comm);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) {
+        (void)gpusolve_recv(rig.comm, x, COUNT, MPI_DOUBLE, 0, 0, NULL);
+        rig_copy(&rig, values, x, sizeof values);
+        for (int i = 0; i < COUNT; i++)
+            check(values[i] == 1 || isnan(values[i]));
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    rig_close(&rig);
+    kind->release(x, true);
+    return true;
+}
