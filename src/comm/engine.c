@@ -43,6 +43,7 @@ struct engine {
     /* For whoever holds this: the thread, or a caller that helps. */
     pthread_mutex_t attending;
     operation *active;
+    long under_way; /* begun and not retired, outside graphs */
     bool has_abandoned;
     double last_news;
     struct {
@@ -174,6 +175,7 @@ static void retire(struct engine *engine, operation *o)
     o->started = o->done = o->taken = 0;
     if (o->is_captured)
         return;
+    engine->under_way--;
     pthread_mutex_lock(&engine->lock);
     engine->table[o->id] = (struct entry){NULL, engine->first_free};
     engine->first_free = o->id;
@@ -198,6 +200,11 @@ static void hear(struct engine *engine, uint32_t token)
     pthread_mutex_lock(&engine->lock);
     operation *o = engine->table[token >> 2 * AMOUNT_BITS].operation;
     pthread_mutex_unlock(&engine->lock);
+    engine->under_way += !o->is_captured && o->started == 0;
+    /* The two may have the same slots. */
+    if (o->is_captured && engine->under_way > 0)
+        fail_operation(engine, o,
+                       "is in a graph that was launched before every request had been waited for");
     for (int64_t i = pieces_in(token >> AMOUNT_BITS, o->pieces - o->started); i > 0; i--)
         give(engine, o);
     engine->ring.operation = o;

@@ -7,6 +7,7 @@
  *           runs beside that work until gpusolve_wait, and its buffers are its own until then.
  * Buffers   Device or host memory, each for itself. Types are MPI's predefined ones, counts have 64
  *           bits, and MPI_IN_PLACE means what it does in MPI.
+ * Graphs    Launch one on the communicator's stream, and only when no request awaits its wait.
  * Failure   GPUSOLVE_ERROR_COMM sticks to the communicator. From then on operations send nothing,
  *           and set every bit of what they would receive, which makes it NaN. MPI cannot take
  *           back what had begun: a late peer may receive such bits without an error, and host

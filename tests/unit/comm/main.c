@@ -164,6 +164,7 @@ int main(int argc, char **argv)
         RUN(counts_that_differ_are_an_error);
         RUN(a_stalled_peer_is_an_error_that_sticks);
         RUN(a_late_peer_never_gets_a_later_message);
+        RUN(a_graph_beside_a_request_is_an_error);
         RUN(time_spent_suspended_is_no_stall);
         RUN(a_late_panel_spares_the_memory_of_a_failed_solve);
     }

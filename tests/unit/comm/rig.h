@@ -67,6 +67,7 @@ bool the_progress_thread_is_bound_and_sleeps(void);
 bool counts_that_differ_are_an_error(void);
 bool a_stalled_peer_is_an_error_that_sticks(void);
 bool a_late_peer_never_gets_a_later_message(void);
+bool a_graph_beside_a_request_is_an_error(void);
 bool time_spent_suspended_is_no_stall(void);
 bool distributed_systems_are_solved(void);
 bool distributed_systems_are_solved_without_shared_memory(void);

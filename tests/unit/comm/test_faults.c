@@ -230,3 +230,29 @@ bool a_late_peer_never_gets_a_later_message(void)
     kind->release(x, true);
     return true;
 }
+
+/* The graph was given its place in the pool when the request's was free. */
+bool a_graph_beside_a_request_is_an_error(void)
+{
+    if (!stand_in_has_one_queue)
+        return false;
+    struct rig rig = rig_open(0);
+    double *x = kind->allocate(2 * sizeof *x, true);
+    gpusolve_request *request = NULL;
+    rig_copy(&rig, x, (double[]){1, 100}, 2 * sizeof *x);
+    kind->begin_capture(rig.stream);
+    check_succeeds(gpusolve_allreduce(rig.comm, MPI_IN_PLACE, x, 1, MPI_DOUBLE, MPI_SUM, &request));
+    check_succeeds(gpusolve_wait(rig.comm, &request));
+    void *graph = kind->end_capture(rig.stream);
+    check_succeeds(
+        gpusolve_allreduce(rig.comm, MPI_IN_PLACE, x + 1, 1, MPI_DOUBLE, MPI_SUM, &request));
+    kind->launch(rig.stream, graph);
+    (void)gpusolve_wait(rig.comm, &request);
+    check_refused(gpusolve_comm_synchronize(rig.comm), GPUSOLVE_ERROR_COMM,
+                  "was launched before every request had been waited for");
+    MPI_Barrier(MPI_COMM_WORLD);
+    kind->destroy_graph(graph);
+    rig_close(&rig);
+    kind->release(x, true);
+    return true;
+}
