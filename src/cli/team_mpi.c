@@ -2,8 +2,8 @@
 
 #include <mpi.h>
 #include <sched.h>
-#include <string.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/progress.h"
