@@ -119,7 +119,8 @@ static double time_ours(gpusolve_comm *comm, uint64_t flags)
             a[i * columns + j] = entry(i, global(j, block, rank, ranks));
         x[i] = entry(i, n);
     }
-    gpusolve_distributed system = {sizeof system, GPUSOLVE_F64, n, 1, block, a, 0, x, 0, x, 0};
+    gpusolve_distributed system = {sizeof system, GPUSOLVE_F64, n, 1, block, a, 0, x, 0, x, 0,
+                                   NULL,          NULL};
     gpusolve_options options = {
         .size = sizeof options, .layout = GPUSOLVE_ROW_MAJOR, .flags = flags};
     gpusolve_result result;

@@ -45,6 +45,13 @@ static bool open_problem(struct distribution *d)
                  problem->paths[OPERAND_A]));
 }
 
+static int show_progress(void *distribution, int64_t columns)
+{
+    const struct distribution *d = distribution;
+    progress_set("solving", columns, d->system.n, "columns");
+    return ending_pending();
+}
+
 static bool allocate(struct distribution *d)
 {
     const struct geometry *geometry = &d->problem.geometry;
@@ -67,7 +74,9 @@ static bool allocate(struct distribution *d)
                                        .block = block,
                                        .a = d->a,
                                        .b = x,
-                                       .x = x};
+                                       .x = x,
+                                       .progress = show_progress,
+                                       .user = d};
     return x != NULL;
 }
 
@@ -137,7 +146,7 @@ static void read_share(struct distribution *d)
 static bool all_go_on(struct distribution *d)
 {
     int ending = ending_pending();
-    if (ending)
+    if (ending && d->failure->status == 0)
         fail(d->failure, EXIT_SIGNAL_BASE + ending, "stopped by a signal: %s", strsignal(ending));
     return team_agree(d->failure);
 }
@@ -203,13 +212,15 @@ static void read_and_solve(struct run *run, struct distribution *d)
     lap(record, STAGE_SOLVE, &since);
     record->systems = 1;
     record->calls = team_rank() == 0;
-    if (error)
+    if (error && error != GPUSOLVE_ERROR_STOPPED)
         fail_library(d->failure, error);
     /* The others may be stalled or gone, so they cannot be asked to agree. */
     if (gpusolve_comm_status(d->comm))
         team_abort(d->failure);
-    if (all_go_on(d) && team_rank() == 0)
+    /* A finished X is written, whatever signal has come. */
+    if (team_agree(d->failure) && !error && team_rank() == 0)
         write_x(run, d, &result);
+    all_go_on(d);
     lap(record, STAGE_WRITE, &since);
 }
 

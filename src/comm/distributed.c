@@ -63,6 +63,8 @@ static gpusolve_error take_arguments(struct share *s, const gpusolve_distributed
     gpusolve_backend backend = s->comm->calls ? GPUSOLVE_BACKEND_CUDA : GPUSOLVE_BACKEND_CPU;
     s->block = system.block ? system.block
                             : gpusolve_distributed_block(backend, s->n, s->comm->peers.ranks);
+    s->progress = system.progress;
+    s->user = system.user;
     s->element = gpusolve_type_size(job->type);
     s->columns = share_before(s, s->n);
     job->a = job_operand(job, system.a, system.lda, 0, s->columns);
@@ -220,7 +222,7 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
     if (has_begun)
         *result = solve(&s);
     /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
-    bool is_cut_short = has_begun && s.error;
+    bool is_cut_short = has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED;
     if (is_cut_short)
         engine_fail(comm->engine, "%s", gpusolve_last_message());
     if (is_cut_short && s.calls->abandon)

@@ -1,6 +1,12 @@
 /* Right-looking LU with look-ahead. The owner of the next panel updates its columns first, factors
  * them and starts to broadcast them, while every rank updates the rest with the panel before. */
+#include <inttypes.h>
+
+#include "backend/message.h"
 #include "comm/share.h"
+
+/* The ranks meet for a report, so one that is ahead waits. */
+enum { PANELS_PER_REPORT = 16 };
 
 static struct panel_message panel_at(const struct share *s, int64_t corner)
 {
@@ -49,6 +55,16 @@ static void receive(struct share *s, const struct panel_message *panel, gpusolve
     SHARE_CALL(s, keep_pace, LANE_PANEL);
 }
 
+static void report_progress(struct share *s, int64_t columns)
+{
+    int stopper = s->progress && s->progress(s->user, columns) ? s->comm->peers.rank : -1;
+    share_reduce(s, &stopper, 1, MPI_INT, MPI_MAX);
+    if (!s->error && stopper >= 0)
+        s->error =
+            message_set(GPUSOLVE_ERROR_STOPPED,
+                        "rank %d stopped the solve after %" PRId64 " columns", stopper, columns);
+}
+
 static void take_step(struct share *s, const struct panel_message *panel)
 {
     struct panel_message next = panel_at(s, panel->corner + panel->columns);
@@ -61,6 +77,8 @@ static void take_step(struct share *s, const struct panel_message *panel)
     eliminate(s, LANE_UPDATE, panel, rest, s->n);
     eliminate(s, LANE_UPDATE, panel, 0, panel->corner);
     receive(s, &next, request);
+    if (!s->error && next.rows > 0 && next.corner / s->width % PANELS_PER_REPORT == 0)
+        report_progress(s, next.corner);
 }
 
 /* Each rank gives its own panels' parts and zeros, so a sum hands them to all. */

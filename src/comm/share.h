@@ -18,6 +18,8 @@ struct share {
     int64_t columns;         /* that this rank holds */
     const struct block_calls *calls;
     void *blocks;
+    int (*progress)(void *user, int64_t columns);
+    void *user;
 
     struct matrix a; /* the caller's */
     bool a_is_resident;

@@ -32,7 +32,8 @@ typedef enum gpusolve_error {
     GPUSOLVE_ERROR_MEMORY = 3,
     GPUSOLVE_ERROR_NO_BACKEND = 4, /* no usable GPU, or a back end that this build lacks */
     GPUSOLVE_ERROR_DEVICE = 5,
-    GPUSOLVE_ERROR_COMM = 6 /* gpusolve_mpi.h: MPI failed, or a peer stalled */
+    GPUSOLVE_ERROR_COMM = 6,   /* gpusolve_mpi.h: MPI failed, or a peer stalled */
+    GPUSOLVE_ERROR_STOPPED = 7 /* gpusolve_mpi.h: a progress function asked for it */
 } gpusolve_error;
 
 /* Complex numbers are (real, imaginary) pairs, as in C, C++, Fortran and CUDA. */

@@ -127,6 +127,10 @@ typedef struct gpusolve_distributed {
     int64_t ldb;
     void *x; /* all of X, on every rank; it may be b */
     int64_t ldx;
+    /* Optional. It is called every few panels, with the columns that are factored. If it returns
+     * nonzero on any rank, all get GPUSOLVE_ERROR_STOPPED, and the communicator stays usable. */
+    int (*progress)(void *user, int64_t columns);
+    void *user;
 } gpusolve_distributed;
 
 GPUSOLVE_API int64_t gpusolve_distributed_block(gpusolve_backend backend, int64_t n, int ranks);

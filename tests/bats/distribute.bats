@@ -110,6 +110,20 @@ is_exchanging() {
     assert_files A.npy B.npy pid0 pid1 said
 }
 
+@test "a signal to one rank stops all in mid-solve, with one message and no X" {
+    gpusolve gen -n 6000 A.npy B.npy
+    ranks 2 bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
+        exec gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu --quiet' &>said &
+    local launcher=$! status=0
+    wait_until test -s pid1
+    wait_until is_exchanging
+    kill -USR1 "$(<pid1)"
+    wait $launcher || status=$?
+    assert_equal $status 138
+    assert_regex "$(grep ^gpusolve: said)" '^gpusolve: rank 1 on [^ ]+ stopped by a signal: [^:]+$'
+    assert_files A.npy B.npy pid0 pid1 said
+}
+
 @test "the MPI example builds against the installed libraries, and runs" {
     [[ -n ${GPUSOLVE_ROOT:-} ]] || skip "needs an installed tree"
     # shellcheck disable=SC2046 # the flags are words

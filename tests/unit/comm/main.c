@@ -160,6 +160,7 @@ int main(int argc, char **argv)
         RUN(distributed_systems_are_solved_without_shared_memory);
         RUN(ranks_that_wait_leave_room_for_a_large_solve);
         RUN(distributed_statuses_are_those_of_one_rank);
+        RUN(one_rank_stops_a_solve_for_all);
         RUN(a_bad_distributed_call_fails_on_every_rank);
         RUN(counts_that_differ_are_an_error);
         RUN(a_stalled_peer_is_an_error_that_sticks);

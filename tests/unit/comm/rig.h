@@ -73,6 +73,7 @@ bool distributed_systems_are_solved(void);
 bool distributed_systems_are_solved_without_shared_memory(void);
 bool ranks_that_wait_leave_room_for_a_large_solve(void);
 bool distributed_statuses_are_those_of_one_rank(void);
+bool one_rank_stops_a_solve_for_all(void);
 bool a_bad_distributed_call_fails_on_every_rank(void);
 bool a_late_panel_spares_the_memory_of_a_failed_solve(void);
 

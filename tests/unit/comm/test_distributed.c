@@ -85,7 +85,7 @@ static gpusolve_result solve(const struct rig *rig, struct system *s)
     rig_copy(rig, a, share, a_bytes);
     rig_copy(rig, x, s->b, b_bytes);
     gpusolve_distributed system = {
-        sizeof system, s->type, s->n, s->nrhs, s->block, a, ld, x, 0, x, 0};
+        sizeof system, s->type, s->n, s->nrhs, s->block, a, ld, x, 0, x, 0, NULL, NULL};
     gpusolve_options options = {.size = sizeof options, .layout = s->layout, .flags = s->flags};
     gpusolve_result result;
     check_succeeds(gpusolve_solve_distributed(rig->comm, &system, &result, &options));
@@ -279,6 +279,36 @@ bool distributed_statuses_are_those_of_one_rank(void)
     return true;
 }
 
+static int stop_on_last_rank(void *user, int64_t columns)
+{
+    *(int64_t *)user += columns;
+    return rank == ranks - 1 && columns > 512;
+}
+
+bool one_rank_stops_a_solve_for_all(void)
+{
+    if (kind == &stand_in_streams)
+        return false;
+    struct rig rig = rig_open(0);
+    struct system s = {.type = GPUSOLVE_F32, .n = 1600, .nrhs = 1};
+    int64_t reported = 0;
+    char message[64];
+    gpusolve_result result;
+    system_fill(&s, (uint64_t)rank);
+    gpusolve_distributed system = {sizeof system,     s.type,   s.n, 1, 32, s.a, 0, s.b, 0, s.x, 0,
+                                   stop_on_last_rank, &reported};
+    snprintf(message, sizeof message, "rank %d stopped the solve after 1024 columns", ranks - 1);
+    check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL),
+                  GPUSOLVE_ERROR_STOPPED, message);
+    check(reported == 512 + 1024);
+    system.n = 600;
+    check_succeeds(gpusolve_solve_distributed(rig.comm, &system, &result, NULL));
+    check(result.status < GPUSOLVE_INACCURATE && reported == 2048);
+    system_free(&s);
+    rig_close(&rig);
+    return true;
+}
+
 bool a_bad_distributed_call_fails_on_every_rank(void)
 {
     const gpusolve_error bad = GPUSOLVE_ERROR_ARGUMENT;
@@ -289,7 +319,8 @@ bool a_bad_distributed_call_fails_on_every_rank(void)
     char message[64];
     gpusolve_result result;
     gpusolve_distributed system = {
-        sizeof system, GPUSOLVE_F64, 200, 1, 32, rank == ranks - 1 ? NULL : a, 0, x, 0, x, 0};
+        sizeof system, GPUSOLVE_F64, 200, 1, 32, rank == ranks - 1 ? NULL : a, 0, x, 0, x, 0,
+        NULL,          NULL};
     snprintf(message, sizeof message, "on rank %d, a is NULL", ranks - 1);
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), bad, message);
     system.a = a;
@@ -356,7 +387,8 @@ bool a_late_panel_spares_the_memory_of_a_failed_solve(void)
 
     struct system s = {.type = GPUSOLVE_F64, .n = N, .nrhs = 1};
     system_fill(&s, (uint64_t)rank);
-    gpusolve_distributed system = {sizeof system, s.type, N, 1, N / 2, s.a, 0, s.b, 0, s.x, 0};
+    gpusolve_distributed system = {sizeof system, s.type, N,   1, N / 2, s.a, 0,
+                                   s.b,           0,      s.x, 0, NULL,  NULL};
     gpusolve_result result;
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), GPUSOLVE_ERROR_COMM,
                   "made no progress");
