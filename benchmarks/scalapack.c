@@ -137,7 +137,7 @@ static double time_ours(gpusolve_comm *comm, uint64_t flags)
 
 int main(int argc, char **argv)
 {
-    int provided = 0, best_rows = 0, best_block = 0;
+    int provided = 0, best_rows = 1, best_block = 64;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);

@@ -43,7 +43,7 @@ static struct call begin(gpusolve_comm *comm, const char *name, enum operation_k
 
 static int ranks_of(const struct call *call)
 {
-    return call->comm ? call->comm->peers.ranks : 0;
+    return call->comm ? call->comm->peers.ranks : 1;
 }
 
 static void check_rank(struct call *call, const char *role, int rank)
