@@ -65,6 +65,11 @@ gpusolve_engine schedule_engine(const struct job *job)
         return GPUSOLVE_ENGINE_NATIVE;
     if (job->lacks_clusters && schedule_is_large(job))
         return GPUSOLVE_ENGINE_VENDOR;
+    /* There the engines are level, and the checks cost ours a transposition more. The vendor would
+     * need a copy of a row-major matrix. */
+    if (job->type == GPUSOLVE_C128 && job->n >= C128_VENDOR_MIN_N && job->check && !job->factored &&
+        !job->row_major)
+        return GPUSOLVE_ENGINE_VENDOR;
     /* With given factors, the blocked kernels have no factorisation in which to gain. */
     return job->factored && !schedule_is_fused(job) && !schedule_is_large(job)
                ? GPUSOLVE_ENGINE_VENDOR

@@ -342,6 +342,12 @@ static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
     assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
     job = (struct job){.type = GPUSOLVE_F64, .n = 300, .nrhs = 1, .count = 1, .factored = true};
     assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
+    job = (struct job){.type = GPUSOLVE_C128, .n = 14000, .nrhs = 1, .count = 1};
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
+    job.check = true;
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
+    job.n = 8000;
+    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
 }
 
 int main(void)
