@@ -147,8 +147,8 @@ END
     scontrol requeue "$job"
     wait_until job_is "$job" PENDING
     assert_nothing_left
-    # Slurm would wait two minutes, and refuses a launch in the second that it revoked the last.
-    sleep 1
+    # Slurm would wait two minutes. Within two seconds of the last run, slurmd skips the prolog.
+    sleep 2
     scontrol update "JobId=$job" StartTime=now
     wait_until clients_reported 2
     assert [ "$(daemon_of_only_job)" -ne "$first" ]
