@@ -33,7 +33,7 @@ enum {
     LARGE_MOST_SYSTEMS = 4,
     LARGE_ALWAYS_N = 4096,
     LARGE_ROWS_PER_SYSTEM = 512, /* one system for each so many rows counts as few, too */
-    C128_VENDOR_MIN_N = 12000, /* for auto, with checks */
+    C128_VENDOR_MIN_N = 12000,   /* for auto, with checks */
     /* In a mixed batch they do above this size. */
     MIXED_MAX_N = 2048,
     LARGEST_CLUSTER = 16,
