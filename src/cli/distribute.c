@@ -146,8 +146,8 @@ static void read_share(struct distribution *d)
 static bool all_go_on(struct distribution *d)
 {
     int ending = ending_pending();
-    if (ending && d->failure->status == 0)
-        fail(d->failure, EXIT_SIGNAL_BASE + ending, "stopped by a signal: %s", strsignal(ending));
+    if (ending)
+        fail_signal(d->failure, ending);
     return team_agree(d->failure);
 }
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/claim.h"
@@ -11,7 +10,6 @@
 #include "cli/pipeline.h"
 #include "cli/progress.h"
 #include "cli/team.h"
-#include "cli/threads.h"
 #include "cli/together.h"
 #include "common/clock.h"
 
@@ -82,8 +80,7 @@ static bool pulse(struct stream *stream, bool busy, struct pulse *sum)
     const struct run *run = stream->run;
     int ending = ending_pending();
     if (ending && team_size() > 1)
-        fail(stream->failure, EXIT_SIGNAL_BASE + ending, "stopped by a signal: %s",
-             strsignal(ending));
+        fail_signal(stream->failure, ending);
     struct pulse mine = {.failed = !healthy(stream), .busy = busy, .systems = run->tally.systems};
     if (!team_pulse(&mine, sum))
         return false;
@@ -99,7 +96,7 @@ static struct pulse await_pulse(struct stream *stream, bool busy)
     struct pulse sum;
     double start = clock_seconds();
     while (!pulse(stream, busy, &sum))
-        sleep_seconds(fmin(SHORTEST_NAP + (clock_seconds() - start) / 8, LONGEST_NAP));
+        clock_sleep(fmin(SHORTEST_NAP + (clock_seconds() - start) / 8, LONGEST_NAP));
     return sum;
 }
 

@@ -55,9 +55,3 @@ bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, dou
     struct timespec until = to_timespec(deadline);
     return pthread_cond_timedwait(condition, mutex, &until) == 0;
 }
-
-void sleep_seconds(double seconds)
-{
-    struct timespec duration = to_timespec(seconds);
-    nanosleep(&duration, NULL);
-}

@@ -15,6 +15,4 @@ void condition_init(pthread_cond_t *condition);
 /* False once the deadline has passed. */
 bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline);
 
-void sleep_seconds(double seconds);
-
 #endif
