@@ -10,10 +10,6 @@ setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }
 
-require_mps() {
-    command -v nvidia-cuda-mps-control >/dev/null || skip "needs NVIDIA's MPS programs"
-}
-
 # passes RANKS WRAPPER...: in every wait mode.
 passes() {
     local mode program=${GPUSOLVE_TEST_BUILD:-}/tests/unit/comm/test_comm
@@ -30,15 +26,20 @@ passes() {
     for count in 1 2 3 4; do passes $count gpusolve-mps exec --start --; done
 }
 
-@test "ranks under MPS with one hardware queue" {
+@test "1 to 4 ranks under MPS with one hardware queue" {
     require_mps
-    for count in 2 3; do passes $count env CUDA_DEVICE_MAX_CONNECTIONS=1 gpusolve-mps exec --start --; done
+    for count in 1 2 3 4; do
+        passes $count env CUDA_DEVICE_MAX_CONNECTIONS=1 gpusolve-mps exec --start --
+    done
 }
 
 # Ranks then take turns at the GPU, a time slice for each message, so there are few replays.
-@test "1 to 4 ranks without MPS, and with one hardware queue" {
+@test "1 to 4 ranks without MPS" {
     for count in 1 2 3 4; do passes $count env -u GPUSOLVE_TEST_FULL; done
-    passes 2 env -u GPUSOLVE_TEST_FULL CUDA_DEVICE_MAX_CONNECTIONS=1
+}
+
+@test "1 to 4 ranks without MPS, with one hardware queue" {
+    for count in 1 2 3 4; do passes $count env -u GPUSOLVE_TEST_FULL CUDA_DEVICE_MAX_CONNECTIONS=1; done
 }
 
 @test "the comm suite has its chains and its broadcast" {

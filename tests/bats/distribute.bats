@@ -96,15 +96,21 @@ is_exchanging() {
         (($(sed -n 's/^voluntary_ctxt_switches:\s*//p' "$status") > 3))
 }
 
-@test "a rank that stops in mid-solve ends the job with a message, and no X" {
-    gpusolve gen -n 4000 A.npy B.npy
-    GPUSOLVE_COMM_TIMEOUT=2 ranks 2 bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
-        exec gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu' &>said &
-    local launcher=$! status=0
+# signal_in_mid_solve SIGNAL FLAG...: signals rank 1 of two. Sets `status`; the output is in `said`.
+signal_in_mid_solve() {
+    ranks 2 bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
+        exec gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu "$@"' - "${@:2}" &>said &
+    local launcher=$!
     wait_until test -s pid1
     wait_until is_exchanging
-    kill -STOP "$(<pid1)"
+    kill "-$1" "$(<pid1)"
+    status=0
     wait $launcher || status=$?
+}
+
+@test "a rank that stops in mid-solve ends the job with a message, and no X" {
+    gpusolve gen -n 4000 A.npy B.npy
+    GPUSOLVE_COMM_TIMEOUT=2 signal_in_mid_solve STOP
     assert_equal $status 1
     assert_regex "$(<said)" 'gpusolve: on rank 0 of 2, gpusolve_.* made no progress for 2 s'
     assert_files A.npy B.npy pid0 pid1 said
@@ -112,13 +118,7 @@ is_exchanging() {
 
 @test "a signal to one rank stops all in mid-solve, with one message and no X" {
     gpusolve gen -n 6000 A.npy B.npy
-    ranks 2 bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
-        exec gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu --quiet' &>said &
-    local launcher=$! status=0
-    wait_until test -s pid1
-    wait_until is_exchanging
-    kill -USR1 "$(<pid1)"
-    wait $launcher || status=$?
+    signal_in_mid_solve USR1 --quiet
     assert_equal $status 138
     assert_regex "$(grep ^gpusolve: said)" '^gpusolve: rank 1 on [^ ]+ stopped by a signal: [^:]+$'
     assert_files A.npy B.npy pid0 pid1 said

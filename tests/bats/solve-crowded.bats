@@ -4,11 +4,6 @@
 load ../support/common
 load ../support/command
 
-require_mps() {
-    require_gpu
-    command -v nvidia-cuda-mps-control >/dev/null || skip "needs NVIDIA's MPS programs"
-}
-
 # solve_natively NAME [WRAPPER]...
 solve_natively() {
     "${@:2}" gpusolve solve A.npy B.npy -o "$1.npy" --engine native --refine --report "$1.json"

@@ -37,6 +37,11 @@ require_gpu() {
     has_gpu || skip "needs a GPU"
 }
 
+require_mps() {
+    require_gpu
+    command -v nvidia-cuda-mps-control >/dev/null || skip "needs NVIDIA's MPS programs"
+}
+
 # Sets `toolkit`, and `toolkit_libraries` to the folder of its static libraries.
 # shellcheck disable=SC2034
 require_static_toolkit() {
