@@ -1,14 +1,12 @@
-/* Finding GPUs, making one current, and putting CUDA's errors into words. */
+/* Finding GPUs, and making one current. */
 #ifndef GPUSOLVE_BACKEND_CUDA_DEVICE_H
 #define GPUSOLVE_BACKEND_CUDA_DEVICE_H
 
 #include <cuda_runtime_api.h>
 
 #include "backend/backend.h"
+#include "backend/cuda/errors.h"
 #include "backend/cuda/geometry.h"
-
-/* Success, or a message of the form "CUDA failed while DOING: cause; remedy". */
-gpusolve_error cuda_check(cudaError_t status, const char *doing);
 
 enum gpu_presence device_count(int *count);
 gpusolve_error device_describe(int device, gpusolve_info *info);

@@ -5,3 +5,11 @@ foreach(topic linkage panels schedule)
   add_test(NAME ${topic} COMMAND test_${topic})
 endforeach()
 target_sources(test_linkage PRIVATE ${PROJECT_SOURCE_DIR}/src/backend/message.c)
+
+# This needs the toolkit, and no GPU.
+if(GPUSOLVE_CUDA)
+  add_executable(test_errors test_errors.c ${PROJECT_SOURCE_DIR}/src/backend/cuda/errors.c
+                 ${PROJECT_SOURCE_DIR}/src/backend/message.c)
+  target_link_libraries(test_errors PRIVATE gpusolve gpusolve_cuda_libraries cmocka)
+  add_test(NAME errors COMMAND test_errors)
+endif()
