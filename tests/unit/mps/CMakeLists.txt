@@ -1,4 +1,4 @@
-foreach(topic config files job mapping numbering text)
+foreach(topic config files hook job mapping numbering text)
   add_executable(test_mps_${topic} test_${topic}.c)
   target_link_libraries(test_mps_${topic} PRIVATE gpusolve_mps_parts cmocka)
   add_test(NAME mps_${topic} COMMAND test_mps_${topic})
