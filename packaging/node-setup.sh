@@ -39,11 +39,20 @@ END
 # Without its epilog, a job's daemons would stay for ever.
 release() {
     program=${1%/}/bin/gpusolve-mps
-    if "$program" status --json 2>/dev/null | grep -q '"started_by": *"hooks"'; then
+    # A bad line in the config fails status, but it still lists the jobs.
+    [ ! -x "$program" ] || case $("$program" status --json || true) in
+    *'"started_by": "hooks"'*)
         echo "Jobs on this node still need the epilog, so the hooks were not removed." >&2
         echo "'$program status' lists them. Let them end; for one that has, run: stop --job ID" >&2
         exit 1
-    fi
+        ;;
+    '{"jobs": ['*']}') ;;
+    *)
+        echo "'$program status' cannot list this node's jobs, so the hooks were not removed." >&2
+        echo "Mend what it names, and try again." >&2
+        exit 1
+        ;;
+    esac
     rmdir /run/gpusolve /var/log/gpusolve 2>/dev/null || true
     echo "Take gpusolve's hooks out of slurm.conf and its folders: a missing hook drains the node."
 }

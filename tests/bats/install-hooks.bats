@@ -246,6 +246,10 @@ on_live_node() {
     on_live_node "${job[@]}" gpusolve/libexec/gpusolve/prolog.sh
     run -1 on_live_node "${installer[@]}" --remove-hooks
     assert_output --partial "still need the epilog"
+    printf '\0' >>live/etc/gpusolve/mps.conf
+    run -1 on_live_node "${installer[@]}" --remove-hooks
+    assert_output --regexp "NUL byte.*cannot list this node's jobs"
+    truncate --size=-1 live/etc/gpusolve/mps.conf
 
     on_live_node "${installer[@]}" --hooks --build-dir "$BATS_FILE_TMPDIR/the build"
     on_live_node "${job[@]}" gpusolve/libexec/gpusolve/epilog.sh
