@@ -1,6 +1,7 @@
 #include "common/launch.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/hash.h"
@@ -69,6 +70,35 @@ static int slurm_local_tasks(void)
     return 1;
 }
 
+/* The start of a file in /proc/PID, or nothing. */
+static void read_process_file(long pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%ld/%s", pid, name);
+    FILE *file = fopen(path, "re");
+    text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
+    if (file)
+        (void)fclose(file);
+}
+
+/* No variable tells, but the task's parent has a title such as "slurmstepd: [7.batch]". */
+static bool is_batch_script(void)
+{
+    static const char title[] = "slurmstepd: [", parent[] = "\nPPid:";
+    char text[512];
+    read_process_file(number("SLURM_TASK_PID", 0), "status", text, sizeof text);
+    const char *line = strstr(text, parent);
+    if (!line)
+        return false;
+    read_process_file(strtol(line + strlen(parent), NULL, 10), "cmdline", text, sizeof text);
+    return strncmp(text, title, strlen(title)) == 0 && strstr(text, ".batch");
+}
+
+bool launch_has_step(void)
+{
+    return variable("SLURM_STEP_ID") && !is_batch_script();
+}
+
 static const struct launcher *find_launcher(bool has_terminal)
 {
     for (size_t i = 0; i < sizeof mpi_launchers / sizeof *mpi_launchers; i++)
@@ -79,7 +109,7 @@ static const struct launcher *find_launcher(bool has_terminal)
          * steps have numbers near 2^32. */
         bool is_shell =
             number("SLURM_STEP_ID", -1) < 0 || (has_terminal && variable("SLURM_PTY_PORT"));
-        return is_shell || !variable(srun.tasks) ? NULL : &srun;
+        return is_shell || !variable(srun.tasks) || !launch_has_step() ? NULL : &srun;
     }
     if (variable(other_pmi.tasks))
         return &other_pmi;
@@ -102,7 +132,7 @@ struct launch launch_detect(bool has_terminal)
     struct launch launch = {
         .tasks = 1,
         .local_tasks = 1,
-        .in_slurm_step = variable("SLURM_STEP_ID") && (!launcher || launcher == &srun),
+        .in_slurm_step = launcher ? launcher == &srun : launch_has_step(),
     };
     if (launcher) {
         launch.task = number(launcher->task, 0);

@@ -14,6 +14,10 @@ struct launch {
     uint64_t identity;           /* shared by the tasks of this launch alone; 0 if not known */
 };
 
+/* Whether SLURM_STEP_ID is set, and not only inherited by a batch script from the task that
+ * submitted it. */
+bool launch_has_step(void);
+
 /* `has_terminal` says whether the process has a controlling terminal. */
 struct launch launch_detect(bool has_terminal);
 

@@ -16,10 +16,10 @@
 #include "mps/files.h"
 #include "mps/health.h"
 #include "mps/inventory.h"
+#include "mps/neighbours.h"
 #include "mps/numbering.h"
 #include "mps/programs.h"
 #include "mps/runtime.h"
-#include "mps/sweep.h"
 #include "mps/text.h"
 #include "mps/trust.h"
 
@@ -207,7 +207,7 @@ static void check_leftovers(struct findings *findings, const struct config *conf
     int found = 0;
     for (int i = 0; i < names.count; i++) {
         char fix[128];
-        if (sweep_job_has_step(names.at[i]))
+        if (neighbour_has_step(names.at[i]))
             continue;
         found++;
         TEXT_FORMAT(fix, "if squeue does not list it, run gpusolve-mps stop --job %s", names.at[i]);

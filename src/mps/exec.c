@@ -178,6 +178,17 @@ static void warn_of_connections(const struct config *config, const struct task *
             each, task->sharers);
 }
 
+/* A job that a task submits inherits that task's daemon, whose stop would end its programs. */
+static void forget_inherited_daemon(const struct config *config)
+{
+    char own[PATH_SIZE];
+    if (task_has_pipe_below(config->runtime_dir) ||
+        (own_runtime_dir(geteuid(), own) && task_has_pipe_below(own))) {
+        unsetenv(PIPE_VARIABLE);
+        unsetenv(LOG_VARIABLE);
+    }
+}
+
 enum attachment { ATTACHED, WITHOUT_MPS, REFUSED };
 
 static enum attachment attach(const struct config *config, const struct request *request,
@@ -227,6 +238,7 @@ int command_exec(const struct request *request)
         say(LOG_ERR, "%s", cause.text);
         return STATUS_REFUSED;
     }
+    forget_inherited_daemon(&config);
     enum attachment attachment = attach(&config, request, &options, &cause);
     if (attachment == WITHOUT_MPS && request->optional) {
         say(LOG_WARNING, "warning: running without MPS: %s", cause.text);

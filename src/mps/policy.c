@@ -81,23 +81,24 @@ static bool describes_shards(char *description)
     return false;
 }
 
-bool policy_shares_gpus(const struct config *config, const struct job *job, struct cause *reason)
+enum sharing policy_sharing(const struct config *config, const struct job *job,
+                            struct cause *reason)
 {
     if (text_variable(THREADS_VARIABLE)) {
         cause_set(reason, SHARED_THROUGH "mps");
-        return true;
+        return SHARING_CERTAIN;
     }
     bool has_shards = text_variable(SHARDS_VARIABLE) != NULL;
     if (!has_shards && policy_cluster_has_shards()) {
         char *description = describe_job(config, job, reason);
         if (!description) {
             cause_set(reason, "cannot tell whether the GPU is shared: %s", reason->text);
-            return true;
+            return SHARING_UNKNOWN;
         }
         has_shards = describes_shards(description);
         free(description);
     }
     if (has_shards)
         cause_set(reason, SHARED_THROUGH "shard");
-    return has_shards;
+    return has_shards ? SHARING_CERTAIN : SHARING_NONE;
 }

@@ -8,8 +8,11 @@
 bool policy_wants_mps(enum mode mode, const char *comment, const char *constraints,
                       struct cause *reason);
 
-/* Whether the job has only a part of its GPUs, or might have; from the prolog's variables. */
-bool policy_shares_gpus(const struct config *config, const struct job *job, struct cause *reason);
+enum sharing { SHARING_NONE, SHARING_CERTAIN, SHARING_UNKNOWN };
+
+/* Whether the job has only a part of its GPUs; from the prolog's variables, or else scontrol. */
+enum sharing policy_sharing(const struct config *config, const struct job *job,
+                            struct cause *reason);
 
 /* The same from a task's variables, for a job of which the hooks have no record. */
 bool policy_task_shares_gpus(struct cause *reason);

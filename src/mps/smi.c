@@ -83,19 +83,24 @@ bool smi_name_gpus(const struct config *config, struct gpu_list *gpus, struct ca
     return true;
 }
 
-void smi_list_holders(const struct config *config, const struct gpu_list *gpus, struct pids *pids)
+bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
+                      struct holders *holders, struct cause *cause)
 {
-    struct cause unwanted;
+    holders->count = 0;
     char *output =
         run(config, (const char *[]){NULL, "--query-compute-apps=pid,gpu_uuid", CSV, NULL},
-            config->stop_timeout, &unwanted);
+            config->stop_timeout, cause);
+    if (!output)
+        return false;
     const char *pid_text = NULL, *uuid = NULL;
-    uint64_t pid = 0;
-    pids->count = 0;
-    for (char *rest = output; pids->count < MOST_LISTED && next_row(&rest, &pid_text, &uuid);)
-        if (text_to_number(pid_text, INT_MAX, &pid) && gpu_find(gpus, uuid) != UNKNOWN)
-            pids->at[pids->count++] = (pid_t)pid;
+    for (char *rest = output; holders->count < MOST_LISTED && next_row(&rest, &pid_text, &uuid);) {
+        uint64_t pid = 0;
+        int slot = gpu_find(gpus, uuid);
+        if (text_to_number(pid_text, INT_MAX, &pid) && slot != UNKNOWN)
+            holders->at[holders->count++] = (struct holder){(pid_t)pid, slot};
+    }
     free(output);
+    return true;
 }
 
 bool smi_memory_mebibytes(const struct config *config, const char *uuid, uint64_t *mebibytes,

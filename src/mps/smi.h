@@ -11,8 +11,17 @@ bool smi_list_gpus(const struct config *config, struct gpu_list *gpus, struct ca
 /* Fills in the UUIDs of GPUs whose bus is known. */
 bool smi_name_gpus(const struct config *config, struct gpu_list *gpus, struct cause *cause);
 
-/* The processes that use these GPUs; none if nvidia-smi fails, which the health check notices. */
-void smi_list_holders(const struct config *config, const struct gpu_list *gpus, struct pids *pids);
+struct holders {
+    int count;
+    struct holder {
+        pid_t pid;
+        int slot;
+    } at[MOST_LISTED];
+};
+
+/* The processes that use these GPUs, once for each GPU. False, with none, if nvidia-smi fails. */
+bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
+                      struct holders *holders, struct cause *cause);
 
 bool smi_memory_mebibytes(const struct config *config, const char *uuid, uint64_t *mebibytes,
                           struct cause *cause);

@@ -45,9 +45,12 @@ static void plan(const struct config *config, const char *gpus, const char *hint
     if (!policy_wants_mps(config->mode, getenv("SLURM_JOB_COMMENT"),
                           getenv("SLURM_JOB_CONSTRAINTS"), &cause))
         decide(job, PHASE_SKIPPED, &cause);
-    job->shares_gpus = policy_shares_gpus(config, job, &cause);
-    if (job->shares_gpus)
+    enum sharing sharing = policy_sharing(config, job, &cause);
+    job->shares_gpus = sharing != SHARING_NONE;
+    if (sharing == SHARING_CERTAIN)
         decide(job, PHASE_SKIPPED, &cause);
+    else if (sharing == SHARING_UNKNOWN && job->phase == PHASE_STARTING)
+        decide(job, PHASE_FAILED, &cause);
 
     enum sweep_result swept = sweep_for(config, job, &cause);
     job->shares_gpus |= swept == SWEEP_IN_USE;
@@ -132,7 +135,8 @@ static int start(const struct config *config, const char *gpus, const char *hint
     struct cause cause;
     struct job_lock lock;
     plan(config, gpus, hints, job);
-    bool is_wanted = job->phase != PHASE_SKIPPED;
+    /* A GPU that is shared, or may be, never drains the node. */
+    bool is_wanted = job->phase != PHASE_SKIPPED && !job->shares_gpus;
     enum status status = STATUS_OK;
     if (job->phase == PHASE_STARTING)
         status = equip(config, job);

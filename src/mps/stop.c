@@ -8,7 +8,6 @@
 #include "mps/hook.h"
 #include "mps/logs.h"
 #include "mps/runtime.h"
-#include "mps/sweep.h"
 #include "mps/teardown.h"
 #include "mps/text.h"
 #include "mps/trust.h"
@@ -36,14 +35,12 @@ static enum status stop_daemons(const struct config *config, const struct job *j
                                 struct troubles *troubles)
 {
     struct cause cause;
-    struct gpu_list unshared;
     if (job->phase == PHASE_STARTING)
         troubles_add(troubles, "its start did not finish");
     /* Looked at first, since a forced stop makes servers fail too. */
     if (logs_show_failed_server(job))
         troubles_add(troubles, "an MPS server failed");
-    sweep_unshared_gpus(config, job, &unshared);
-    teardown_job(config, job, &unshared, troubles);
+    teardown_job(config, job, troubles);
     enum health health = health_check(config, &cause);
     if (health == HEALTH_BAD)
         troubles_add(troubles, "%s", cause.text);

@@ -5,64 +5,20 @@
 #include <time.h>
 
 #include "mps/logs.h"
+#include "mps/neighbours.h"
 #include "mps/runtime.h"
 #include "mps/teardown.h"
 #include "mps/text.h"
 
 enum { DAY = 24 * 60 * 60 };
 
-/* A slurmstepd has root's uid and gid, which no user can give a process of the same title. */
-bool sweep_job_has_step(const char *name)
-{
-    char title[64];
-    struct process_list list;
-    bool found = false;
-    TEXT_FORMAT(title, "slurmstepd: [%s.", name);
-    process_list_group(0, &list);
-    for (int i = 0; i < list.count && !found; i++)
-        found = list.at[i].uid == 0 && text_starts_with(list.at[i].name, "slurmstepd") &&
-                process_is_titled(&list.at[i], title);
-    free(list.at);
-    return found;
-}
-
-static bool overlaps(const struct job *job, const struct job *other)
-{
-    for (int slot = 0; slot < job->gpus.count; slot++)
-        if (gpu_find(&other->gpus, job->gpus.at[slot].uuid) != UNKNOWN)
-            return true;
-    return false;
-}
-
-void sweep_unshared_gpus(const struct config *config, const struct job *job,
-                         struct gpu_list *unshared)
-{
-    struct job_names names = runtime_list(config->runtime_dir);
-    *unshared = job->gpus;
-    for (int i = 0; i < names.count; i++) {
-        struct job other;
-        struct cause unwanted;
-        if (strcmp(names.at[i], job->name) == 0 ||
-            job_load(&other, config->runtime_dir, names.at[i], &unwanted) != JOB_LOADED ||
-            other.account.uid != job->account.uid || !overlaps(job, &other) ||
-            !sweep_job_has_step(other.name))
-            continue;
-        for (int slot = unshared->count - 1; slot >= 0; slot--)
-            if (gpu_find(&other.gpus, unshared->at[slot].uuid) != UNKNOWN)
-                unshared->at[slot] = unshared->at[--unshared->count];
-    }
-    free(names.at);
-}
-
 bool sweep_job(const struct config *config, const struct job *job, const char *why,
                struct cause *cause)
 {
     if (job_has_daemons(job)) {
         struct troubles troubles = {0};
-        struct gpu_list unshared;
         troubles_add(&troubles, "%s", why);
-        sweep_unshared_gpus(config, job, &unshared);
-        teardown_job(config, job, &unshared, &troubles);
+        teardown_job(config, job, &troubles);
         say(LOG_WARNING, "job %s: %s", job->name, troubles.list.text);
         logs_keep(config, job, troubles.list.text);
         if (troubles.gpu_is_held)
@@ -83,11 +39,11 @@ static enum verdict judge(const struct config *config, const struct job *job, co
         return loading == JOB_ABSENT ? RUBBISH : LEAVE;
     if (other->gpus.count == 0) {
         bool is_old = stat(other->directory, &status) == 0 && time(NULL) - status.st_mtime > DAY;
-        return is_old && !sweep_job_has_step(name) ? RUBBISH : LEAVE;
+        return is_old && !neighbour_has_step(name) ? RUBBISH : LEAVE;
     }
-    if (!overlaps(job, other) || (job->shares_gpus && other->shares_gpus))
+    if (!neighbour_overlaps(job, other) || (job->shares_gpus && other->shares_gpus))
         return LEAVE;
-    return sweep_job_has_step(name) ? IN_USE : STALE;
+    return neighbour_has_step(name) ? IN_USE : STALE;
 }
 
 static enum sweep_result sweep_one(const struct config *config, const struct job *job,

@@ -4,13 +4,6 @@
 
 #include "mps/job.h"
 
-/* Whether Slurm has a step of the job on this node. */
-bool sweep_job_has_step(const char *name);
-
-/* The job's GPUs, less those on which another job of its user is running. */
-void sweep_unshared_gpus(const struct config *config, const struct job *job,
-                         struct gpu_list *unshared);
-
 /* Ends and removes a job whose lock is held. False, with the state kept, if its GPU stays held. */
 bool sweep_job(const struct config *config, const struct job *job, const char *why,
                struct cause *cause);

@@ -84,6 +84,12 @@ bool task_fits(const struct config *config, const struct task *task, struct caus
                 task->sharers, config->max_clients);
 }
 
+bool task_has_pipe_below(const char *directory)
+{
+    const char *pipe = getenv(PIPE_VARIABLE);
+    return pipe && text_starts_with(pipe, directory) && pipe[strlen(directory)] == '/';
+}
+
 void task_export(const struct task *task, const char *uuid, const struct daemon *daemon,
                  void (*set)(const char *name, const char *value))
 {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/launch.h"
 #include "mps/commands.h"
 #include "mps/control.h"
 #include "mps/task.h"
@@ -15,11 +16,11 @@ static void print_export(const char *name, const char *value)
         printf("export %s=%s\n", name, value);
 }
 
-/* The batch script has no step id, and the other special steps have ids near 2^32. */
+/* Special steps have ids near 2^32. */
 static bool is_in_ordinary_step(void)
 {
     uint64_t step = 0;
-    return text_to_number(text_variable("SLURM_STEP_ID"), INT32_MAX, &step);
+    return launch_has_step() && text_to_number(text_variable("SLURM_STEP_ID"), INT32_MAX, &step);
 }
 
 int command_task_prolog(const struct request *request)
@@ -29,9 +30,14 @@ int command_task_prolog(const struct request *request)
     struct cause cause;
     struct job job;
     struct task task;
+    if (!job_take_name(NULL, name, &cause) ||
+        config_load(&config, request->config, &cause) > CONFIG_UNKNOWN_KEY)
+        return STATUS_OK;
+    /* A job that a task submits inherits that task's daemon. */
+    job_init(&job, config.runtime_dir, name);
+    if (task_has_pipe_below(config.runtime_dir) && !task_has_pipe_below(job.directory))
+        puts("unset " PIPE_VARIABLE "\nunset " LOG_VARIABLE);
     if (!is_in_ordinary_step() || text_has_word(getenv("GPUSOLVE_MPS"), "", "off") ||
-        !job_take_name(NULL, name, &cause) ||
-        config_load(&config, request->config, &cause) > CONFIG_UNKNOWN_KEY ||
         job_load(&job, config.runtime_dir, name, &cause) != JOB_LOADED ||
         job.phase != PHASE_RUNNING || job.account.uid != geteuid())
         return STATUS_OK;

@@ -8,6 +8,7 @@
 
 #include "mps/cgroup.h"
 #include "mps/control.h"
+#include "mps/neighbours.h"
 #include "mps/smi.h"
 #include "mps/text.h"
 #include "mps/waiting.h"
@@ -155,25 +156,37 @@ static void detach_clients(const struct config *config, const struct job *job, i
     }
 }
 
-/* Adds the user's processes that the driver sees on `gpus`. Other users' are not ours. With no
- * `others`, only the job's clients are wanted. */
-static void find_holders(const struct config *config, const struct job *job,
-                         const struct gpu_list *gpus, struct process_list *strays,
-                         struct process_list *others)
+static bool has_pid(const struct process_list *list, pid_t pid)
 {
-    struct pids pids;
-    smi_list_holders(config, gpus, &pids);
-    for (int i = 0; i < pids.count; i++) {
+    for (int i = 0; i < list->count; i++)
+        if (list->at[i].pid == pid)
+            return true;
+    return false;
+}
+
+/* Adds the user's processes that the driver sees on the job's GPUs. Other users' are not ours. */
+static void find_holders(const struct config *config, const struct job *job,
+                         struct process_list *strays, struct process_list *others,
+                         struct troubles *troubles)
+{
+    struct holders holders;
+    struct cause cause;
+    bool is_shared[MOST_GPUS] = {false};
+    if (!smi_list_holders(config, &job->gpus, &holders, &cause))
+        troubles_add(troubles, "could not list the GPU's processes: %s", cause.text);
+    /* Only now, since a neighbour may have begun its first step while the daemons stopped. */
+    if (holders.count > 0)
+        neighbours_mark_shared(config, job, is_shared);
+    for (int i = 0; i < holders.count; i++) {
         struct process holder;
-        bool is_known = false;
-        for (int k = 0; k < strays->count; k++)
-            is_known |= strays->at[k].pid == pids.at[i];
-        if (is_known || !process_read(pids.at[i], &holder) || !holder.is_alive ||
-            holder.uid != job->account.uid)
+        pid_t pid = holders.at[i].pid;
+        if (has_pid(strays, pid) || has_pid(others, pid) || !process_read(pid, &holder) ||
+            !holder.is_alive || holder.uid != job->account.uid)
             continue;
-        struct process_list *list = is_client(job, &holder) ? strays : others;
-        if (list)
-            process_list_add(list, &holder);
+        if (is_client(job, &holder))
+            process_list_add(strays, &holder);
+        else if (!is_shared[holders.at[i].slot])
+            process_list_add(others, &holder);
     }
 }
 
@@ -202,8 +215,7 @@ static void expect_to_end(const struct process_list *list, const char *role, dou
             note_survivor(&list->at[i], role, troubles);
 }
 
-void teardown_job(const struct config *config, const struct job *job,
-                  const struct gpu_list *unshared, struct troubles *troubles)
+void teardown_job(const struct config *config, const struct job *job, struct troubles *troubles)
 {
     struct process_list strays = {0}, others = {0};
     double deadline = clock_seconds() + config->stop_timeout;
@@ -212,12 +224,8 @@ void teardown_job(const struct config *config, const struct job *job,
     for (int slot = 0; had_clients && slot < job->gpus.count && clock_seconds() < deadline; slot++)
         detach_clients(config, job, slot, deadline, &strays);
     teardown_daemons(config, job, troubles);
-    if (had_clients && !troubles->gpu_is_held) {
-        if (unshared->count < job->gpus.count)
-            find_holders(config, job, &job->gpus, &strays, NULL);
-        if (unshared->count > 0)
-            find_holders(config, job, unshared, &strays, &others);
-    }
+    if (had_clients && !troubles->gpu_is_held)
+        find_holders(config, job, &strays, &others, troubles);
 
     if (strays.count > 0)
         troubles_add(troubles, "ended %d client%s that outlived the job", strays.count,

@@ -18,8 +18,7 @@ void teardown_daemons(const struct config *config, const struct job *job,
                       struct troubles *troubles);
 
 /* The same, for a job that has ended: its clients go too, and the user's other processes count
- * against it on the `unshared` GPUs. */
-void teardown_job(const struct config *config, const struct job *job,
-                  const struct gpu_list *unshared, struct troubles *troubles);
+ * against it on the GPUs that no running job of theirs shares. */
+void teardown_job(const struct config *config, const struct job *job, struct troubles *troubles);
 
 #endif

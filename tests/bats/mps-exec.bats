@@ -238,6 +238,33 @@ forbid_gpus() {
     JOB_UID=$OTHER_UID run -1 task gpusolve-mps exec -- mps-client
 }
 
+@test "a job that inherits another job's daemon does not attach to it" {
+    prolog 0
+    start_step "$JOB"
+    JOB=$OTHER_JOB prolog 0
+    inherited=("CUDA_MPS_PIPE_DIRECTORY=$(pipe_directory 0)" "CUDA_VISIBLE_DEVICES=${GPU[0]}")
+    JOB=$OTHER_JOB run -0 task "${inherited[@]}" gpusolve-mps exec --optional -- mps-client
+    assert_line "mps=0 gpu=${GPU[0]}"
+
+    # What `exec --start` set goes too. A site's own daemon for gres/mps stays.
+    for pair in "$(pipe_directory 0):" "$NODE/tmp/gpusolve-mps-$JOB_UID/own-1/mps/pipe0:" \
+        "$NODE/run-site:$NODE/run-site"; do
+        for devices in 0 ""; do
+            JOB=$OTHER_JOB run -0 --separate-stderr task "CUDA_MPS_PIPE_DIRECTORY=${pair%:*}" \
+                "CUDA_VISIBLE_DEVICES=$devices" gpusolve-mps exec --optional -- \
+                sh -c 'echo "$CUDA_MPS_PIPE_DIRECTORY"'
+            assert_output "${pair#*:}"
+        done
+    done
+}
+
+@test "the TaskProlog takes away another job's daemon, and leaves the job's own" {
+    inheriting=("CUDA_MPS_PIPE_DIRECTORY=$(pipe_directory 0)" "$KIT/libexec/gpusolve/task-prolog.sh")
+    assert_equal "$(task "${inheriting[@]}" 2>&1)" ""
+    JOB=${JOB%0} run -0 task "${inheriting[@]}"
+    assert_output $'unset CUDA_MPS_PIPE_DIRECTORY\nunset CUDA_MPS_LOG_DIRECTORY'
+}
+
 @test "the TaskProlog maps a step's tasks cyclically, and exec on top of it maps afresh" {
     prolog 1,3
     run -0 srun_task 1 4 CUDA_VISIBLE_DEVICES=1,3 "$KIT/libexec/gpusolve/task-prolog.sh"
@@ -252,7 +279,11 @@ forbid_gpus() {
     hook=$KIT/libexec/gpusolve/task-prolog.sh
     assert_equal "$(srun_task 0 2 "$hook" 2>&1)" ""
     prolog 0,1
-    assert_equal "$(task SLURM_LOCALID=0 SLURM_TASKS_PER_NODE=4 "$hook" 2>&1)" ""
+    run -0 srun_task 0 1 CUDA_VISIBLE_DEVICES=0 "$hook"
+    assert_line "export CUDA_VISIBLE_DEVICES=${GPU[0]}"
+    for step in "" 4294967291; do
+        assert_equal "$(srun_task 0 1 CUDA_VISIBLE_DEVICES=0 "SLURM_STEP_ID=$step" "$hook" 2>&1)" ""
+    done
     assert_equal "$(srun_task 0 1 CUDA_VISIBLE_DEVICES=0,1 "$hook" 2>&1)" ""
     assert_equal "$(srun_task 0 2 GPUSOLVE_MPS=off "$hook" 2>&1)" ""
 }

@@ -102,10 +102,10 @@ gres() {
     done
 }
 
-@test "a GPU that is listed twice never gets two daemons" {
+@test "a GPU that is listed twice gets one daemon" {
     mps_set "$NODE" gpu_numbering pci
     run -0 prolog "0,${GPU[0]}"
-    assert [ "$(user_processes | wc -l)" -le 1 ]
+    assert_daemons_on 0
 }
 
 @test "nvidia-smi supplies a UUID that the driver's file withholds" {

@@ -118,6 +118,32 @@ END
     assert_clients 0 4 "$(gpu node1 0)"
 }
 
+@test "a batch script that a task submitted has neither that task's daemon nor its step" {
+    enable_hook task-prolog
+    write_script inner <<'END'
+echo "${CUDA_MPS_PIPE_DIRECTORY-none} $(mps-client)" >unwrapped
+gpusolve-mps exec --threads share -- printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE >share
+gpusolve-itself solve --backend cpu "$GPUSOLVE_EXAMPLES"/bridge{.mtx,-source.csv} -o x.npy
+END
+    write_script outer <<'END'
+mps-client
+((SLURM_PROCID)) || sbatch --parsable --nodelist=node1 --gres=gpu:1 --output=%j.out inner >inner.id
+END
+    submit_script --nodelist=node1 --ntasks=2 --gres=gpu:1 <<'END'
+srun outer
+until [[ -e finish ]]; do sleep 0.1; done
+END
+    wait_until test -s inner.id
+    assert_job_ends COMPLETED "$(<inner.id)"
+    assert_equal "$(<unwrapped)" "none mps=0 gpu=$(gpu node1 1)"
+    assert_equal "$(<share)" 100
+    assert [ -s x.npy ]
+    touch finish
+    assert_job_ends COMPLETED
+    assert_clients 1 2 "$(gpu node1 0)"
+    assert_nothing_left
+}
+
 @test "jobs of one user and of two run side by side, and scancel ends only its own" {
     local first second third
     submit_client && first=$job

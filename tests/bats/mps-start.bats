@@ -148,6 +148,23 @@ comment_gives() {
     assert_skipped shar
 }
 
+@test "with shards and no answer from scontrol, the start fails aloud and never drains" {
+    echo GresTypes=gpu,shard >slurm.conf
+    mps_set "$NODE" drain_on_failure yes
+    mps_set "$NODE" scontrol_program "$NODE/absent"
+    run -0 prolog 0
+    assert_output --regexp "could not start: cannot tell whether the GPU is shared.*scontrol_program"
+    assert_state failed "cannot tell"
+    run -1 task gpusolve-mps exec --start -- true
+    assert_output --partial "cannot tell"
+    assert_no_process
+    epilog
+
+    run -0 prolog 0 SLURM_JOB_COMMENT=nomps
+    assert_output ""
+    assert_skipped nomps
+}
+
 @test "one daemon that refuses undoes the others, and exec tells the user why" {
     mps_fault "$NODE" start-refuse "${GPU[2]}"
     prolog 0,1,2
@@ -240,6 +257,39 @@ comment_gives() {
     ln -s "$longest" run
     prolog 0
     assert_serves 0
+}
+
+@test "a daemon is not immune to the out-of-memory killer, though slurmd is" {
+    choom -n -1000 -- true 2>/dev/null || skip "no process can be made immune here"
+    in_hook SLURM_JOB_GPUS=0 choom -n -1000 -- "$KIT/libexec/gpusolve/prolog.sh"
+    assert_equal "$(<"/proc/$(daemon_pid 0)/oom_score_adj")" 0
+}
+
+@test "a daemon leaves Slurm's version 1 cgroups, and no others" {
+    [[ -w /sys/fs/cgroup/pids/tasks && -w /sys/fs/cgroup/cpu/tasks ]] ||
+        skip "needs version 1 cgroups"
+    cgroups=("/sys/fs/cgroup/pids/slurm-$JOB_UID" "/sys/fs/cgroup/cpu/site-$JOB_UID")
+    mkdir "${cgroups[@]}"
+    run in_hook SLURM_JOB_GPUS=0 sh -c 'echo 0 >"$1/tasks" && echo 0 >"$2/tasks" && exec "$0"' \
+        "$KIT/libexec/gpusolve/prolog.sh" "${cgroups[@]}"
+    run cat "/proc/$(daemon_pid 0)/cgroup"
+    epilog
+    for cgroup in "${cgroups[@]}"; do
+        wait_until rmdir "$cgroup"
+    done
+    assert_line --regexp ':pids:/$'
+    assert_line --regexp ":cpu[,a-z]*:/site-$JOB_UID$"
+}
+
+@test "a daemon gets the devices' group only where the devices need it" {
+    chgrp 4321 root/dev/nvidia*
+    prolog 0
+    assert_equal "$(process_field "$(daemon_pid 0)" Groups)" ""
+    epilog
+    chmod 660 root/dev/nvidia*
+    prolog 0
+    assert_equal "$(process_field "$(daemon_pid 0)" Groups)" 4321
+    TASK_GID=4321 assert_serves 0
 }
 
 @test "a strict umask in the hook does not lock the user out" {

@@ -20,14 +20,6 @@ assert_called_in_order() {
     fail "expected '$1' before '$2' in:"$'\n'"$(<calls)"
 }
 
-# start_step JOB: sets STEP to a process of root's that looks like the job's slurmstepd.
-start_step() {
-    [[ -e slurmstepd ]] || install /bin/sleep slurmstepd
-    (exec -a "slurmstepd: [$1.extern]" ./slurmstepd 120 </dev/null &>/dev/null 3>&- 4>&-) &
-    STEP=$!
-    wait_until grep -qx slurmstepd "/proc/$STEP/comm"
-}
-
 # in_syslog VARIABLE=VALUE... COMMAND...
 in_syslog() {
     set_hook_environment
@@ -204,6 +196,42 @@ in_syslog() {
     assert [ ! -e "run/$JOB" ]
 }
 
+@test "nor does one whose job begins its first step during the stop" {
+    mps_set "$NODE" stop_timeout 40
+    prolog 0
+    daemon=$(daemon_pid 0)
+    start_step "$JOB"
+    JOB=$OTHER_JOB prolog 0
+    end_task "$STEP"
+    mps_fault "$NODE" ignore-quit
+    epilog 3>&- &
+    stop=$!
+    wait_until grep -q '^control quit' calls
+    start_step "$OTHER_JOB"
+    JOB=$OTHER_JOB spawn "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client 120
+    assert_prints "$TASK" "mps=0 gpu=${GPU[0]}"
+    kill "$daemon"
+    wait "$stop"
+    is_alive "$TASK"
+    assert [ ! -e "run/$JOB" ]
+}
+
+@test "nor does it stand in the way of a sweep" {
+    prolog 0
+    daemon=$(daemon_pid 0)
+    start_step "$JOB"
+    JOB=$OTHER_JOB prolog 0
+    end_task "$STEP"
+    start_step "$OTHER_JOB"
+    JOB=$OTHER_JOB spawn "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client 120
+    assert_prints "$TASK" "mps=0 gpu=${GPU[0]}"
+    JOB=${JOB}1 prolog 0
+    JOB=${JOB}1 assert_state skipped "shared with job $OTHER_JOB"
+    has_ended "$daemon"
+    is_alive "$TASK"
+    assert [ ! -e "run/$JOB" ]
+}
+
 @test "a job that has ended, or another user's, does not excuse the user's process" {
     prolog 0
     start_step "$JOB"
@@ -283,11 +311,18 @@ in_syslog() {
     assert_no_process
 }
 
-@test "a query that fails does not drain a healthy node" {
-    prolog 0
-    mps_fault "$NODE" query-fail
-    epilog
-    assert_nothing_left
+@test "a query that fails or hangs is told and kept, and does not drain a healthy node" {
+    be_impatient
+    for pair in "query-fail:Unknown Error" "query-hang:timed out"; do
+        prolog 0
+        mps_fault "$NODE" "${pair%:*}"
+        run -0 epilog
+        assert_output --regexp "could not list the GPU's processes: .*${pair#*:}"
+        grep -q "could not list" "$(kept_logs)"
+        assert_nothing_left
+        mps_clear_faults "$NODE"
+        rm -r log
+    done
 }
 
 @test "the health command is words and quotes without a shell, or none" {

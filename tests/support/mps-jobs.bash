@@ -131,6 +131,14 @@ assert_serves() {
     assert_output "mps=1 gpu=${GPU[$1]}"
 }
 
+# start_step JOB: sets STEP to a process of root's that looks like the job's slurmstepd.
+start_step() {
+    [[ -e slurmstepd ]] || install /bin/sleep slurmstepd
+    (exec -a "slurmstepd: [$1.extern]" ./slurmstepd 120 </dev/null &>/dev/null 3>&- 4>&-) &
+    STEP=$!
+    wait_until grep -qx slurmstepd "/proc/$STEP/comm"
+}
+
 end_task() {
     kill -"${2:-TERM}" "$1"
     wait "$1" 2>/dev/null || true
