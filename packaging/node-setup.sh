@@ -39,8 +39,10 @@ END
 # Without its epilog, a job's daemons would stay for ever.
 release() {
     program=${1%/}/bin/gpusolve-mps
-    # A bad line in the config fails status, but it still lists the jobs.
-    [ ! -x "$program" ] || case $("$program" status --json || true) in
+    jobs='{"jobs": []}'
+    [ ! -x "$program" ] || jobs=$("$program" status --json 2>&1) || true
+    # Any complaint comes first, and may mean that a job is missing from the list.
+    case $jobs in
     *'"started_by": "hooks"'*)
         echo "Jobs on this node still need the epilog, so the hooks were not removed." >&2
         echo "'$program status' lists them. Let them end; for one that has, run: stop --job ID" >&2
@@ -48,6 +50,7 @@ release() {
         ;;
     '{"jobs": ['*']}') ;;
     *)
+        printf '%s\n' "$jobs" | grep -v '^{"jobs"' >&2 || true
         echo "'$program status' cannot list this node's jobs, so the hooks were not removed." >&2
         echo "Mend what it names, and try again." >&2
         exit 1

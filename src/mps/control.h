@@ -8,6 +8,7 @@
 #define LOG_VARIABLE "CUDA_MPS_LOG_DIRECTORY"
 #define DEVICES_VARIABLE "CUDA_VISIBLE_DEVICES"
 #define THREADS_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
+#define MEMORY_VARIABLE "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"
 
 /* The cheapest request that only a live daemon answers. */
 #define CONTROL_PING "get_server_list"

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "mps/files.h"
@@ -22,26 +23,64 @@ static bool calls_us(const char *path)
     return found;
 }
 
+struct hook_kind {
+    const char *key, *file, *call;
+    bool is_required;
+};
+
+static const struct hook_kind hook_kinds[] = {
+    {"Prolog", "prolog.sh", "gpusolve-mps\" start", true},
+    {"Epilog", "epilog.sh", "gpusolve-mps\" stop", true},
+    {"TaskProlog", "task-prolog.sh", "gpusolve-mps\" task-prolog", false},
+};
+
 /* The shipped hooks run the program at this place beside them. */
-static void check_hook_program(struct findings *findings, const char *key, const char *hook)
+static void check_shipped_hook(struct findings *findings, const struct hook_kind *kind,
+                               const char *hook)
 {
     static const char relative[] = "/../../bin/gpusolve-mps";
-    char real[PATH_MAX], program[PATH_MAX + sizeof relative];
+    char real[PATH_MAX], program[PATH_MAX + sizeof relative], fix[64];
     struct cause cause;
     char *text = file_read(AT_FDCWD, hook, 1 << 20, NULL);
-    bool is_shipped = text && strstr(text, relative) && realpath(hook, real);
+    bool is_shipped =
+        text && text_starts_with(text, "#!") && strstr(text, relative) && realpath(hook, real);
+    bool is_of_kind = is_shipped && strstr(text, kind->call);
     free(text);
     if (!is_shipped)
         return;
+    TEXT_FORMAT(fix, "use %s there", kind->file);
+    if (!is_of_kind)
+        finding_add(findings, PROBLEM, kind->key, fix, "%s is another of the hooks", hook);
     TEXT_FORMAT(program, "%.*s%s", (int)(strrchr(real, '/') - real), real, relative);
     if (!trust_path(program, 0, &cause))
-        finding_add(findings, PROBLEM, key,
+        finding_add(findings, PROBLEM, kind->key,
                     "install the hooks again, as root, on a path that root owns",
                     "the program that %s runs: %s", hook, cause.text);
 }
 
-static void check_hook_file(struct findings *findings, const char *key, const char *path)
+/* What a site's script names of ours. One script may serve several keys, so any hook will do. */
+static void check_named_programs(struct findings *findings, const char *key, const char *script)
 {
+    char *text = file_read(AT_FDCWD, script, 1 << 20, NULL);
+    for (char *rest = text; rest;) {
+        struct cause cause;
+        struct stat status;
+        const char *word = strsep(&rest, WHITE_SPACE "\"';&|()=");
+        if (word[0] != '/' || !strstr(word, "gpusolve") || stat(word, &status) != 0 ||
+            !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
+            continue;
+        if (!trust_path(word, 0, &cause))
+            finding_add(findings, PROBLEM, key, OWNERSHIP_FIX, "what %s runs: %s", script,
+                        cause.text);
+        check_shipped_hook(findings, &(struct hook_kind){key, "", "", false}, word);
+    }
+    free(text);
+}
+
+static void check_hook_file(struct findings *findings, const struct hook_kind *kind,
+                            const char *path)
+{
+    const char *key = kind->key;
     struct cause cause;
     if (access(path, X_OK) != 0)
         finding_add(findings, PROBLEM, key, "correct the path, or chmod 755 the file",
@@ -50,12 +89,13 @@ static void check_hook_file(struct findings *findings, const char *key, const ch
         finding_add(findings, PROBLEM, key, OWNERSHIP_FIX, "%s", cause.text);
     else if (calls_us(path))
         finding_add(findings, FINE, key, NULL, "%s", path);
-    check_hook_program(findings, key, path);
+    check_shipped_hook(findings, kind, path);
+    check_named_programs(findings, key, path);
 }
 
-static void check_hook(struct findings *findings, const char *conf, const char *key,
-                       const char *file, bool is_required)
+static void check_hook(struct findings *findings, const char *conf, const struct hook_kind *kind)
 {
+    const char *key = kind->key;
     char pattern[PATH_SIZE], fix[256];
     bool is_set = false, is_called = false;
     while (slurm_conf_next(&conf, key, pattern, sizeof pattern)) {
@@ -64,16 +104,16 @@ static void check_hook(struct findings *findings, const char *conf, const char *
         if (glob(pattern, GLOB_NOCHECK, NULL, &found) != 0)
             continue;
         for (size_t i = 0; i < found.gl_pathc; i++) {
-            check_hook_file(findings, key, found.gl_pathv[i]);
+            check_hook_file(findings, kind, found.gl_pathv[i]);
             is_called |= calls_us(found.gl_pathv[i]);
         }
         globfree(&found);
     }
-    if (is_called || !is_required)
+    if (is_called || !kind->is_required)
         return;
     TEXT_FORMAT(fix,
                 "set %s=PREFIX/libexec/gpusolve/%s in slurm.conf, or call that from the site's own",
-                key, file);
+                key, kind->file);
     /* A site's script may run a directory of hooks, which cannot be seen from here. */
     finding_add(findings, is_set ? WARNING : PROBLEM, key, fix, "%s",
                 is_set ? "no script that it names mentions gpusolve" : "it is not set");
@@ -115,9 +155,8 @@ void doctor_check_slurm(struct findings *findings, const struct config *config)
         return;
     }
     finding_add(findings, FINE, "slurm.conf", NULL, "%s", path);
-    check_hook(findings, conf, "Prolog", "prolog.sh", true);
-    check_hook(findings, conf, "Epilog", "epilog.sh", true);
-    check_hook(findings, conf, "TaskProlog", "task-prolog.sh", false);
+    for (size_t i = 0; i < sizeof hook_kinds / sizeof *hook_kinds; i++)
+        check_hook(findings, conf, &hook_kinds[i]);
     check_flags(findings, config, conf);
     if (policy_cluster_has_shards() && !policy_find_scontrol(config, path, &cause))
         finding_add(findings, PROBLEM, "shards", "set scontrol_program to its absolute path",

@@ -6,6 +6,7 @@
 #include "common/integer.h"
 #include "mps/commands.h"
 #include "mps/control.h"
+#include "mps/heritage.h"
 #include "mps/inventory.h"
 #include "mps/numbering.h"
 #include "mps/own.h"
@@ -134,6 +135,11 @@ static void set_variable(const char *name, const char *value)
     setenv(name, value, true);
 }
 
+static void unset_variable(const char *name)
+{
+    unsetenv(name);
+}
+
 static bool set_limits(const struct config *config, const struct options *options,
                        const struct task *task, const char *uuid, struct cause *cause)
 {
@@ -152,14 +158,14 @@ static bool set_limits(const struct config *config, const struct options *option
     if (percentage != UNLIMITED) {
         TEXT_FORMAT(text, "%" PRId64,
                     percentage == SHARE ? divide_up(100, task->sharers) : percentage);
-        set_variable(THREADS_VARIABLE, text);
+        heritage_set_limit(THREADS_VARIABLE, text);
     }
     if (mebibytes != UNLIMITED) {
         mebibytes = mebibytes == SHARE ? (int64_t)total / task->sharers : mebibytes;
         bool is_whole = mebibytes % 1024 == 0;
         TEXT_FORMAT(text, "%s=%" PRId64 "%s", uuid, is_whole ? mebibytes / 1024 : mebibytes,
                     is_whole ? "G" : "M");
-        set_variable("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", text);
+        heritage_set_limit(MEMORY_VARIABLE, text);
     }
     return true;
 }
@@ -176,17 +182,6 @@ static void warn_of_connections(const struct config *config, const struct task *
             "warning: with CUDA_DEVICE_MAX_CONNECTIONS=%" PRIu64 ", MPS may not serve %d ranks on "
             "one GPU; lower it if they fail with CUDA error 808 or 809",
             each, task->sharers);
-}
-
-/* A job that a task submits inherits that task's daemon, whose stop would end its programs. */
-static void forget_inherited_daemon(const struct config *config)
-{
-    char own[PATH_SIZE];
-    if (task_has_pipe_below(config->runtime_dir) ||
-        (own_runtime_dir(geteuid(), own) && task_has_pipe_below(own))) {
-        unsetenv(PIPE_VARIABLE);
-        unsetenv(LOG_VARIABLE);
-    }
 }
 
 enum attachment { ATTACHED, WITHOUT_MPS, REFUSED };
@@ -238,7 +233,8 @@ int command_exec(const struct request *request)
         say(LOG_ERR, "%s", cause.text);
         return STATUS_REFUSED;
     }
-    forget_inherited_daemon(&config);
+    heritage_drop_daemon(&config, unset_variable);
+    heritage_drop_limits(unset_variable);
     enum attachment attachment = attach(&config, request, &options, &cause);
     if (attachment == WITHOUT_MPS && request->optional) {
         say(LOG_WARNING, "warning: running without MPS: %s", cause.text);

@@ -3,11 +3,14 @@
 #define GPUSOLVE_MPS_HOOK_H
 
 /* Sets up syslog, a known umask, and no death by a closed pipe. It returns in a child: the process
- * that called it only keeps the time, and exits as the child does. Until a limit is set, which
- * takes the config, a hang ends after a minute as a refusal. */
+ * that called it keeps the time, then prints and exits as the child did. Work that takes too long
+ * ends as a refusal, by default after a minute. */
 void hook_begin(void);
 
-/* From now, end with `status` if the work takes longer than this. */
-void hook_limit_time(double seconds, int status);
+/* Counted from now. */
+void hook_limit_time(double seconds);
+
+/* From now, work that takes too long ends with the status that drains the node. */
+void hook_drain_at_limit(void);
 
 #endif

@@ -109,7 +109,7 @@ int mapping_choose(enum map map, int rank, int ranks, int choices, int spread)
 {
     if (map == MAP_BLOCK)
         return (int)((int64_t)rank * spread / larger(ranks, spread) % choices);
-    int groups = spread / choices;
+    int groups = (int)divide_up(spread, choices);
     if (groups < 2)
         return rank % choices;
     /* Ranks may have been dealt to the groups in turn or in blocks. With rank % choices, the even

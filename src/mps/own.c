@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "common/hash.h"
+#include "mps/control.h"
 #include "mps/daemons.h"
 #include "mps/files.h"
 #include "mps/programs.h"
@@ -158,8 +159,13 @@ static bool find_or_start(const struct config *config, const char *name, const s
                           struct job *job, struct cause *cause)
 {
     if (job_load(job, config->runtime_dir, name, cause) == JOB_LOADED &&
-        daemons_all_answer(config, job))
-        return true;
+        job->phase == PHASE_RUNNING) {
+        if (control_answers(job, 0, config->start_timeout, cause))
+            return true;
+        /* Other ranks are using it, or it would have been stopped. */
+        if (job_daemon_lives(job, 0))
+            return FAIL(cause, "the other ranks' daemon does not answer: %s", cause->text);
+    }
     if (!dismantle(config, name, cause))
         return false;
     job_init(job, config->runtime_dir, name);

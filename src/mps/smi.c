@@ -86,7 +86,10 @@ bool smi_name_gpus(const struct config *config, struct gpu_list *gpus, struct ca
 bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
                       struct holders *holders, struct cause *cause)
 {
+    char path[PATH_SIZE];
     holders->count = 0;
+    if (program_find(config, SMI_PROGRAM, path, cause) == PROGRAM_MISSING)
+        return true;
     char *output =
         run(config, (const char *[]){NULL, "--query-compute-apps=pid,gpu_uuid", CSV, NULL},
             config->stop_timeout, cause);

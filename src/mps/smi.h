@@ -19,7 +19,8 @@ struct holders {
     } at[MOST_LISTED];
 };
 
-/* The processes that use these GPUs, once for each GPU. False, with none, if nvidia-smi fails. */
+/* The processes that use these GPUs, once for each GPU. None without nvidia-smi, and false if it
+ * fails. */
 bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
                       struct holders *holders, struct cause *cause);
 

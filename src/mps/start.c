@@ -75,9 +75,10 @@ static enum status equip(const struct config *config, struct job *job)
     return lookup == PROGRAM_MISSING ? STATUS_OK : STATUS_REFUSED;
 }
 
+/* Also after a failure to plan, which must not cost a running job its daemons. */
 static bool is_same_run(const struct job *job, const struct job *earlier)
 {
-    bool same = job->phase == PHASE_STARTING && job->account.uid == earlier->account.uid &&
+    bool same = job->phase != PHASE_SKIPPED && job->account.uid == earlier->account.uid &&
                 job->restarts == earlier->restarts && job->gpus.count == earlier->gpus.count;
     for (int slot = 0; slot < job->gpus.count && same; slot++)
         same = strcmp(job->gpus.at[slot].uuid, earlier->gpus.at[slot].uuid) == 0;
@@ -136,7 +137,9 @@ static int start(const struct config *config, const char *gpus, const char *hint
     struct job_lock lock;
     plan(config, gpus, hints, job);
     /* A GPU that is shared, or may be, never drains the node. */
-    bool is_wanted = job->phase != PHASE_SKIPPED && !job->shares_gpus;
+    bool may_drain = config->drains_on_failure && job->phase != PHASE_SKIPPED && !job->shares_gpus;
+    if (may_drain)
+        hook_drain_at_limit();
     enum status status = STATUS_OK;
     if (job->phase == PHASE_STARTING)
         status = equip(config, job);
@@ -149,8 +152,7 @@ static int start(const struct config *config, const char *gpus, const char *hint
         decide(job, PHASE_FAILED, &cause);
     }
     report(job);
-    bool drains = is_wanted && job->phase == PHASE_FAILED && config->drains_on_failure;
-    return drains ? STATUS_FAILED : (int)status;
+    return may_drain && job->phase == PHASE_FAILED ? STATUS_FAILED : (int)status;
 }
 
 int command_start(const struct request *request)
@@ -169,8 +171,7 @@ int command_start(const struct request *request)
     if (!take_uid(request->uid, &uid, &cause) || !numbering_check_list(gpus, &cause) ||
         config_load(&config, request->config, &cause) != CONFIG_GOOD)
         goto refuse;
-    hook_limit_time(3 * config_longest_operation(&config),
-                    config.drains_on_failure ? STATUS_FAILED : STATUS_OK);
+    hook_limit_time(3 * config_longest_operation(&config));
     if (!trust_make_directory(config.runtime_dir, &cause)) {
         cause_set(&cause, "refusing runtime_dir: %s", cause.text);
         goto refuse;

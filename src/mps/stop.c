@@ -35,6 +35,7 @@ static enum status stop_daemons(const struct config *config, const struct job *j
                                 struct troubles *troubles)
 {
     struct cause cause;
+    hook_drain_at_limit();
     if (job->phase == PHASE_STARTING)
         troubles_add(troubles, "its start did not finish");
     /* Looked at first, since a forced stop makes servers fail too. */
@@ -120,7 +121,7 @@ int command_stop(const struct request *request)
     if (loaded == CONFIG_REFUSED)
         return STATUS_REFUSED;
     /* A slip in the config while jobs run must not leave their daemons behind. */
-    hook_limit_time(2 * config_longest_operation(&config), STATUS_FAILED);
+    hook_limit_time(2 * config_longest_operation(&config));
     enum status status = stop(&config, name);
     return status == STATUS_OK && loaded != CONFIG_GOOD ? STATUS_REFUSED : (int)status;
 }

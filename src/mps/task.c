@@ -5,6 +5,7 @@
 #include "common/integer.h"
 #include "common/launch.h"
 #include "mps/control.h"
+#include "mps/heritage.h"
 #include "mps/inventory.h"
 #include "mps/text.h"
 
@@ -84,12 +85,6 @@ bool task_fits(const struct config *config, const struct task *task, struct caus
                 task->sharers, config->max_clients);
 }
 
-bool task_has_pipe_below(const char *directory)
-{
-    const char *pipe = getenv(PIPE_VARIABLE);
-    return pipe && text_starts_with(pipe, directory) && pipe[strlen(directory)] == '/';
-}
-
 void task_export(const struct task *task, const char *uuid, const struct daemon *daemon,
                  void (*set)(const char *name, const char *value))
 {
@@ -99,5 +94,6 @@ void task_export(const struct task *task, const char *uuid, const struct daemon 
     if (daemon) {
         set(PIPE_VARIABLE, daemon->pipe_directory);
         set(LOG_VARIABLE, daemon->log_directory);
+        heritage_mark(set);
     }
 }

@@ -19,9 +19,6 @@ bool task_place(const struct config *config, const struct job *job, enum map map
 
 bool task_fits(const struct config *config, const struct task *task, struct cause *cause);
 
-/* Whether the pipe directory that the task came with lies below `directory`. */
-bool task_has_pipe_below(const char *directory);
-
 /* Calls `set` with each variable that ties the task to its GPU and, unless that is NULL, daemon. */
 void task_export(const struct task *task, const char *uuid, const struct daemon *daemon,
                  void (*set)(const char *name, const char *value));

@@ -6,6 +6,7 @@
 #include "common/launch.h"
 #include "mps/commands.h"
 #include "mps/control.h"
+#include "mps/heritage.h"
 #include "mps/task.h"
 #include "mps/text.h"
 
@@ -14,6 +15,11 @@ static void print_export(const char *name, const char *value)
     /* Each line is an order to slurmstepd. */
     if (!strpbrk(value, "\r\n"))
         printf("export %s=%s\n", name, value);
+}
+
+static void print_unset(const char *name)
+{
+    printf("unset %s\n", name);
 }
 
 /* Special steps have ids near 2^32. */
@@ -33,10 +39,9 @@ int command_task_prolog(const struct request *request)
     if (!job_take_name(NULL, name, &cause) ||
         config_load(&config, request->config, &cause) > CONFIG_UNKNOWN_KEY)
         return STATUS_OK;
-    /* A job that a task submits inherits that task's daemon. */
-    job_init(&job, config.runtime_dir, name);
-    if (task_has_pipe_below(config.runtime_dir) && !task_has_pipe_below(job.directory))
-        puts("unset " PIPE_VARIABLE "\nunset " LOG_VARIABLE);
+    if (heritage_is_of_other_job())
+        heritage_drop_daemon(&config, print_unset);
+    heritage_drop_limits(print_unset);
     if (!is_in_ordinary_step() || text_has_word(getenv("GPUSOLVE_MPS"), "", "off") ||
         job_load(&job, config.runtime_dir, name, &cause) != JOB_LOADED ||
         job.phase != PHASE_RUNNING || job.account.uid != geteuid())

@@ -250,6 +250,10 @@ on_live_node() {
     run -1 on_live_node "${installer[@]}" --remove-hooks
     assert_output --regexp "NUL byte.*cannot list this node's jobs"
     truncate --size=-1 live/etc/gpusolve/mps.conf
+    chmod g+w live/run/gpusolve/7
+    run -1 on_live_node "${installer[@]}" --remove-hooks
+    assert_output --regexp "gpusolve/7.*cannot list this node's jobs"
+    chmod g-w live/run/gpusolve/7
 
     on_live_node "${installer[@]}" --hooks --build-dir "$BATS_FILE_TMPDIR/the build"
     on_live_node "${job[@]}" gpusolve/libexec/gpusolve/epilog.sh

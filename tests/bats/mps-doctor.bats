@@ -66,6 +66,38 @@ assert_finding() {
     assert_finding problem bin/gpusolve-mps root
 }
 
+@test "so it is where a site's script calls the hook" {
+    printf '%s\n' '#!/bin/sh' "\"$HOOKS/prolog.sh\" || exit" >site
+    chmod 755 site
+    sed -i "s|^Prolog=.*|Prolog=$NODE/site|; s|^Epilog=.*|Epilog=$KIT/libexec/gpusolve/epilog.sh|" \
+        slurm.conf
+    gpusolve-mps doctor
+    chown "$JOB_UID" "$HOOKS/prolog.sh"
+    assert_finding problem "site runs: .*prolog.sh" root
+    chown 0 "$HOOKS/prolog.sh"
+    chown "$JOB_UID" bin/gpusolve-mps
+    assert_finding problem bin/gpusolve-mps root
+}
+
+@test "the prolog is set as the epilog" {
+    sed -i 's/epilog.sh/prolog.sh/' slurm.conf
+    assert_finding problem "Epilog.*another of the hooks" epilog.sh
+}
+
+@test "a program is on the admin's PATH alone, which the hooks lack" {
+    install -D /bin/true private/site-health
+    mps_set "$NODE" health_command site-health
+    PATH=$NODE/private:$PATH assert_finding problem "site-health is missing" health_command
+}
+
+@test "users cannot read the config, or enter runtime_dir" {
+    chmod 600 mps.conf
+    assert_finding warning "mps.conf is closed" chmod
+    chmod 644 mps.conf
+    mkdir -m 700 run
+    assert_finding warning "run is closed" chmod
+}
+
 @test "hooks are found beside a site's own, through a pattern in an included file" {
     mkdir prolog.d
     install /bin/true prolog.d/10-site

@@ -258,11 +258,30 @@ forbid_gpus() {
     done
 }
 
-@test "the TaskProlog takes away another job's daemon, and leaves the job's own" {
-    inheriting=("CUDA_MPS_PIPE_DIRECTORY=$(pipe_directory 0)" "$KIT/libexec/gpusolve/task-prolog.sh")
-    assert_equal "$(task "${inheriting[@]}" 2>&1)" ""
-    JOB=${JOB%0} run -0 task "${inheriting[@]}"
-    assert_output $'unset CUDA_MPS_PIPE_DIRECTORY\nunset CUDA_MPS_LOG_DIRECTORY'
+@test "nor does it keep the limits that exec set, though it keeps the user's" {
+    prolog 0
+    JOB=$OTHER_JOB prolog 1
+    first=(task gpusolve-mps exec --threads 7 --memory 1G -- env)
+    second=(gpusolve-mps exec -- sh -c
+        'echo "$CUDA_MPS_ACTIVE_THREAD_PERCENTAGE,$CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"')
+    submitted=("SLURM_JOB_ID=$OTHER_JOB" CUDA_VISIBLE_DEVICES=1)
+    assert_equal "$("${first[@]}" "${second[@]}")" "7,${GPU[0]}=1G"
+    assert_equal "$("${first[@]}" "${submitted[@]}" "${second[@]}")" ,
+    assert_equal "$("${first[@]}" "${submitted[@]}" CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=40 \
+        "${second[@]}")" 40,
+}
+
+@test "the TaskProlog takes away another job's daemon and limits, and leaves the job's own" {
+    hook=$KIT/libexec/gpusolve/task-prolog.sh
+    for _ in "from --start" "from the hooks"; do
+        run -0 task CUDA_VISIBLE_DEVICES=0 gpusolve-mps exec --start --threads 7 -- "$hook"
+        assert_output ""
+        run -0 task CUDA_VISIBLE_DEVICES=0 gpusolve-mps exec --start --threads 7 -- \
+            env "SLURM_JOB_ID=$OTHER_JOB" "$hook"
+        assert_line "unset CUDA_MPS_PIPE_DIRECTORY"
+        assert_line "unset CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
+        prolog 0
+    done
 }
 
 @test "the TaskProlog maps a step's tasks cyclically, and exec on top of it maps afresh" {

@@ -134,6 +134,21 @@ assert_all_goes() {
     assert_all_goes
 }
 
+@test "a rank that gets no answer leaves the others their daemon" {
+    mps_set "$NODE" start_timeout 1
+    start_ranks 1
+    processes=$(user_processes)
+    mps_fault "$NODE" mute
+    run -1 task CUDA_VISIBLE_DEVICES=0 gpusolve-mps exec --start -- true
+    assert_output --partial "other ranks' daemon does not answer"
+    mps_clear_faults "$NODE"
+    for pid in $processes; do
+        is_alive "$pid"
+    done
+    kill "${RANKS[@]}"
+    assert_all_goes
+}
+
 @test "it works outside Slurm" {
     run -0 task env -u SLURM_JOB_ID gpusolve-mps exec --start -- mps-client
     assert_output "mps=1 gpu=${GPU[0]}"

@@ -211,6 +211,38 @@ comment_gives() {
     assert_serves 1
 }
 
+@test "a second start keeps a running job's daemon, though scontrol has stopped answering" {
+    prolog 0
+    attach 0
+    echo GresTypes=gpu,shard >slurm.conf
+    mps_set "$NODE" scontrol_program /bin/false
+    prolog 0
+    assert_state running
+    is_alive "$TASK"
+}
+
+@test "a start that cannot even be killed is given up, and does not drain for an opt-out" {
+    [[ -n ${GPUSOLVE_TEST_FULL:-} ]] || skip "takes a minute; use --full"
+    for key in start stop health; do
+        mps_set "$NODE" "${key}_timeout" 0.1
+    done
+    mps_set "$NODE" drain_on_failure yes
+    mkdir -m 755 run
+    exec 8>"run/$JOB.lock" && flock 8
+    set_hook_environment
+    mkfifo output
+    # shellcheck disable=SC2154 # set just above
+    "${hook_environment[@]}" SLURM_JOB_GPUS=0 SLURM_JOB_COMMENT=nomps "$KIT/bin/gpusolve-mps" start \
+        &>output 3>&- 4>&- 8>&- &
+    exec 7<output
+    wait_until grep -q . "/proc/$!/task/$!/children"
+    sleep 1
+    freeze "$(xargs <"/proc/$!/task/$!/children")"
+    assert_regex "$(timeout 100 cat <&7 && echo ended)" "giving up.*ended"
+    wait $! || status=$?
+    assert_equal "$status" 2
+}
+
 @test "a requeued job may come back on other GPUs" {
     prolog 0,1
     prolog 2 SLURM_JOB_RESTART_COUNT=1

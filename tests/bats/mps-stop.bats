@@ -325,6 +325,15 @@ in_syslog() {
     done
 }
 
+@test "a node without nvidia-smi keeps no log of a clean job" {
+    ! command -v nvidia-smi >/dev/null || skip "this machine's own would be found"
+    prolog 0
+    rm bin/nvidia-smi
+    run -0 epilog
+    assert_output ""
+    assert_equal "$(kept_logs)" ""
+}
+
 @test "the health command is words and quotes without a shell, or none" {
     mps_fault "$NODE" health-fail
     mps_set "$NODE" health_command "/usr/bin/touch '$NODE/tmp/a b' \"$NODE/tmp/\$c;\""

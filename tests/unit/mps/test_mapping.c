@@ -119,6 +119,19 @@ TEST(sockets_use_all_their_gpus_however_ranks_are_dealt_to_them)
     }
 }
 
+TEST(so_does_the_larger_of_two_unequal_sockets)
+{
+    for (int each = 2; each <= 4; each++) {
+        for (int fewer = 1; fewer < each; fewer++) {
+            int load[4] = {0};
+            for (int rank = 0; rank < 2 * 3 * each; rank += 2)
+                load[mapping_choose(MAP_NUMA, rank, 2 * 3 * each, each, each + fewer)]++;
+            for (int gpu = 0; gpu < each; gpu++)
+                assert_int_equal(load[gpu], 3);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -126,6 +139,7 @@ int main(void)
         cmocka_unit_test(a_bound_rank_keeps_the_gpus_near_it),
         cmocka_unit_test(every_count_of_ranks_is_balanced_and_knows_its_sharers),
         cmocka_unit_test(sockets_use_all_their_gpus_however_ranks_are_dealt_to_them),
+        cmocka_unit_test(so_does_the_larger_of_two_unequal_sockets),
     };
     return cmocka_run_group_tests(tests, make_job, NULL);
 }
