@@ -83,7 +83,7 @@ static void print_table(const struct bench_output *output, const struct bench_ro
 /* A random f32 system is exactly singular about once in 2^24. */
 static bool row_is_right(const struct bench_row *row, gpusolve_type type)
 {
-    return row->backward_error <= gpusolve_error_bound(type, row->n) &&
+    return row->backward_error <= gpusolve_error_bound(type, row->n) && row->inaccurate == 0 &&
            row->singular <= row->count / 100000;
 }
 

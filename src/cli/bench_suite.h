@@ -40,7 +40,7 @@ struct bench_row {
     const char *measure; /* where a suite's rows are of several kinds */
     int64_t n, count;
     double ms, checked_ms, peer_ms, floor_ms, backward_error;
-    int64_t singular;
+    int64_t singular, inaccurate;
     const char *peer;
     struct bench_figure extras[BENCH_MOST_EXTRAS]; /* up to the first without a name */
 };

@@ -155,6 +155,7 @@ gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *ro
         status = cudaStreamSynchronize(stream);
     row->backward_error = fmax(row->backward_error, totals.worst);
     row->singular = larger(row->singular, totals.singular);
+    row->inaccurate += totals.inaccurate;
     return cuda_check(status, "measuring the error");
 }
 

@@ -90,3 +90,11 @@ load ../support/command
         and r[1]["builds"] == 0 and r[2]["builds"] > 0 and r[2]["updates"] > 0
         and r[2]["host_mib_before"] > 0 and r[2]["device_mib_before"] > 0'
 }
+
+@test "100,000 calls over changing shapes hold memory flat" {
+    require_gpu
+    gpusolve bench graphs --json --sizes 150 --count 100000 --repeats 1 >rows.json
+    assert_json rows.json 'r[2]["evictions"] > 300
+        and r[2]["device_mib_after"] - r[2]["device_mib_before"] <= 2
+        and r[2]["host_mib_after"] - r[2]["host_mib_before"] <= 2'
+}

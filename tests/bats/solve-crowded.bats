@@ -34,14 +34,15 @@ crowd() {
     assert_json X4.json 'r["mps"] is True and r["counts"]["ok"] == 1'
 }
 
-@test "a tenth of the card under MPS solves every route, in graphs too" {
+@test "a tenth, a half or all of the card under MPS solves every route, in graphs too" {
     require_mps
     py 'save(A=random(3600, 3600), B=random(3600), C=random(700, 700), D=random(700),
     E=random(50, 150, 150), F=random(50, 150))'
     printf '%s\n' 'A.npy B.npy X.npy' 'C.npy D.npy Y.npy' 'E.npy F.npy Z.npy' >list
-    for graphs in off on; do
-        gpusolve-mps exec --start --threads 10 -- gpusolve solve --list list --engine native \
-            --refine --graphs $graphs --report report.json
+    for form in 10:off 10:on 55:on 100:on; do
+        graphs=${form#*:}
+        gpusolve-mps exec --start --threads "${form%:*}" -- gpusolve solve --list list \
+            --engine native --refine --graphs "$graphs" --report report.json
         assert_report "r['mps'] is True and r['counts']['ok'] == 52
             and (r['graphs']['builds'] > 0) == ('$graphs' == 'on')"
         py 'check_files(); check_files("C", "D", "Y"); check_files("E", "F", "Z")'

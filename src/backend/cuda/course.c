@@ -1,5 +1,6 @@
 #include "backend/cuda/course.h"
 
+#include "backend/cuda/memory.h"
 #include "backend/cuda/mixed.h"
 
 gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
@@ -28,6 +29,16 @@ gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
     else if (course->strided.route != ROUTE_EMPTY)
         course->native_systems = job->count;
     return error;
+}
+
+gpusolve_error course_plan_to_fit(struct cuda_state *state, const struct job *job,
+                                  const gpusolve_system *systems, struct course *course)
+{
+    gpusolve_error error = course_plan(state, job, systems, course);
+    if (error || !memory_lower_budget(state, course->bytes))
+        return error;
+    course_free(course);
+    return course_plan(state, job, systems, course);
 }
 
 void course_free(struct course *course)

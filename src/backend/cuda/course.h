@@ -17,6 +17,9 @@ struct course {
 /* course_free must follow, also after a failure. */
 gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
                            const gpusolve_system *systems, struct course *course);
+/* The same, in smaller rounds if others hold most of the GPU's memory. Not during a capture. */
+gpusolve_error course_plan_to_fit(struct cuda_state *state, const struct job *job,
+                                  const gpusolve_system *systems, struct course *course);
 void course_free(struct course *course);
 
 gpusolve_error course_enqueue(struct cuda_state *state, const struct course *course,

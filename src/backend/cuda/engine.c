@@ -69,7 +69,7 @@ gpusolve_error engine_run(struct cuda_state *state, const struct job *job,
         return replay(state, graph, job, systems);
 
     struct course course;
-    error = course_plan(state, job, systems, &course);
+    error = (is_captured ? course_plan : course_plan_to_fit)(state, job, systems, &course);
     if (!error && uses_cache && (job->graphs == GRAPHS_ON || graph_may_pay(&course)))
         graph = cache_admit(state, key, job->graphs == GRAPHS_ON);
     if (!error)

@@ -3,7 +3,7 @@
 #include "backend/cuda/device.h"
 #include "backend/message.h"
 
-enum { SMALLEST_BUFFER = 1 << 20, LARGEST_ROUNDED_BUFFER = 256 << 20 };
+enum { SMALLEST_BUFFER = 1 << 20, LARGEST_ROUNDED_BUFFER = 256 << 20, LEAST_BUDGET = 64 << 20 };
 
 size_t memory_held(const struct cuda_state *state)
 {
@@ -97,7 +97,21 @@ size_t memory_budget(const struct cuda_state *state)
 {
     size_t share = (size_t)state->info.memory / NATIVE_WORKSPACE_SHARE;
     share = share > BATCHED_WORKSPACE_BYTES ? share : BATCHED_WORKSPACE_BYTES;
+    share = state->crowded_budget ? state->crowded_budget : share;
     return state->memory_limit / 2 < share ? state->memory_limit / 2 : share;
+}
+
+/* It stays low, so that the next call of the same shape does not allocate. */
+bool memory_lower_budget(struct cuda_state *state, size_t wanted)
+{
+    size_t unused = 0, total = 0;
+    if (wanted <= state->workspace.size || cudaMemGetInfo(&unused, &total) != cudaSuccess)
+        return false;
+    size_t room = unused + state->workspace.size;
+    if (wanted <= room - room / 16 || room / 2 < LEAST_BUDGET || room / 2 >= memory_budget(state))
+        return false;
+    state->crowded_budget = room / 2;
+    return true;
 }
 
 /* A captured call gets its memory from its graph, which may outlive the context and may run beside

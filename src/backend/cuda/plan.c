@@ -83,7 +83,8 @@ static gpusolve_error build(struct cuda_state *state, struct cuda_plan *plan, st
     struct course course;
     const struct graph_ends copies = {add_copies, plan};
     job.is_planned = !plan->is_tied;
-    gpusolve_error error = course_plan(state, &job, systems, &course);
+    gpusolve_error error =
+        (plan->workspace.memory ? course_plan : course_plan_to_fit)(state, &job, systems, &course);
     plan->graph = (struct graph){0};
     if (!error && !plan->workspace.memory)
         error = memory_set_aside(state, &plan->workspace, course.bytes);

@@ -88,8 +88,11 @@ bool schedule_is_large(const struct job *job)
 
 bool schedule_goes_alone(const struct job *member)
 {
+    /* In a group, a member gets the blocked kernels, which need no clusters. */
+    struct job grouped = *member;
+    grouped.lacks_clusters = false;
     return member->n > MIXED_MAX_N ||
-           (member->n > 0 && schedule_engine(member) == GPUSOLVE_ENGINE_VENDOR);
+           (member->n > 0 && schedule_engine(&grouped) == GPUSOLVE_ENGINE_VENDOR);
 }
 
 bool schedule_is_direct(const struct job *job, const struct geometry *geometry)

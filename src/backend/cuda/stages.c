@@ -53,7 +53,8 @@ static gpusolve_error finish(struct cuda_state *state, const struct work *work)
         bool loops = queue_has_loops(&work->job) && !(state->info.mps && launch_spans_grid(work));
         error = run_stage("gpusolve check", launch_measure, work);
         if (!error)
-            error = run_stage("gpusolve refine", loops ? refine_in_loop : refine_at_once, work);
+            error = loops ? run_stage("gpusolve refine loop", refine_in_loop, work)
+                          : run_stage("gpusolve refine", refine_at_once, work);
     }
     return error ? error : run_stage("gpusolve conclude", launch_conclude, work);
 }

@@ -19,8 +19,9 @@ enum { LANES = 2 };
 struct cuda_state {
     gpusolve_info info;
     struct card card;
-    size_t memory_limit; /* less what plans hold; SIZE_MAX if there is none */
-    size_t whole_limit;  /* the same with plans, so it never changes */
+    size_t memory_limit;   /* less what plans hold; SIZE_MAX if there is none */
+    size_t whole_limit;    /* the same with plans, so it never changes */
+    size_t crowded_budget; /* for rounds, since the GPU lacked room; 0 if it never has */
     struct vendor *vendor;
     bool has_enqueued; /* a device call has been made, and may still be running */
 

@@ -14,7 +14,9 @@ const struct operand *strided_in_place(const struct job *job)
 {
     const struct operand *target = job->overwrite && !job->lu.data ? &job->a : &job->lu;
     bool still_read = target->data == job->a.data && job->check && job->nrhs > 0;
-    bool is_usable = target->data && !still_read && target->ld <= INT32_MAX && !job->is_planned;
+    /* Kernels count within a tile in 32 bits. */
+    bool is_usable =
+        target->data && !still_read && target->ld < INT32_MAX / WIDEST_TILE && !job->is_planned;
     /* Only the method for large systems factors a row-major matrix. */
     bool works_in_place = schedule_engine(job) == GPUSOLVE_ENGINE_VENDOR
                               ? !job->row_major

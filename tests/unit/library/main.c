@@ -96,18 +96,25 @@ static int run_kernel_tests(void)
     return failures + run_mixed_tests();
 }
 
+static int run_tests_of_graphs(void)
+{
+    int failures = run_plan_tests();
+#ifdef TEST_CUDA
+    if (target.on_device)
+        failures += run_graph_tests();
+#endif
+    return failures;
+}
+
 static int run_other_tests(void)
 {
     int failures = run_argument_tests();
     failures += run_solve_tests();
     failures += run_factor_tests();
-    failures += run_plan_tests();
     failures += run_large_tests();
 #ifdef TEST_CUDA
     if (target.engine == GPUSOLVE_ENGINE_NATIVE)
         failures += run_cache_tests();
-    if (target.on_device)
-        failures += run_graph_tests();
     if (target.backend == GPUSOLVE_BACKEND_CUDA)
         failures += target.on_device ? run_stream_tests() : run_device_tests();
 #endif
@@ -130,6 +137,7 @@ int main(int argc, char **argv)
     full_run = getenv("GPUSOLVE_TEST_FULL") && !small_run;
 
     int failures = run_kernel_tests();
+    failures += run_tests_of_graphs();
     /* Another card's code path changes nothing else. */
     if (!getenv("GPUSOLVE_AS_ARCH"))
         failures += run_other_tests();

@@ -1,6 +1,7 @@
 /* Systems that go one at a time, panel by panel. */
 #include "workload.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include <lapacke.h>
@@ -150,7 +151,9 @@ static void a_large_solve_gives_the_same_bits_each_time(void **state)
     if (!target.on_device)
         skip();
     random_seed(6);
-    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = 5000});
+    /* The larger size passes through every form of panel. */
+    int64_t n = full_run && !getenv("GPUSOLVE_AS_ARCH") ? 16500 : 5000;
+    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = n});
     size_t bytes = p.x.bytes;
     char *first = test_malloc(bytes);
     gpusolve_batch batch = problem_batch(&p);
@@ -199,6 +202,18 @@ static void very_large_systems_are_factored_by_rows(void **state)
         }
         problem_free(&p);
     }
+}
+
+/* Their first panels are too tall for a cluster's shared memory. */
+static void the_tallest_panels_are_solved_in_complex_types(void **state)
+{
+    (void)state;
+    only_native(false);
+    if (!target.on_device || !full_run || getenv("GPUSOLVE_AS_ARCH"))
+        skip();
+    random_seed(14);
+    solve_and_check((struct problem){.type = GPUSOLVE_C64, .n = 16500});
+    solve_and_check((struct problem){.type = GPUSOLVE_C128, .n = 11600});
 }
 
 /* Room for the panels of ONE_COPY_N, but not for a copy of A. */
@@ -387,6 +402,7 @@ int run_panel_tests(void)
         cmocka_unit_test(a_bad_large_system_is_named),
         cmocka_unit_test(a_large_solve_gives_the_same_bits_each_time),
         cmocka_unit_test(very_large_systems_are_factored_by_rows),
+        cmocka_unit_test(the_tallest_panels_are_solved_in_complex_types),
         cmocka_unit_test(narrow_panels_are_solved_in_every_form),
         cmocka_unit_test(a_large_plan_gives_the_bits_of_the_call),
         cmocka_unit_test(a_large_system_needs_no_second_copy),

@@ -1,5 +1,5 @@
 /* Device arrays: the caller's stream, its capture, and calls that neither wait nor allocate. */
-#include "problem.h"
+#include "workload.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
@@ -208,6 +208,35 @@ static void results_may_be_pinned_memory(void **state)
     gpusolve_host_free(context, pinned);
 }
 
+/* Only in a full run, for it takes the GPU's memory from whatever else is running. */
+static void a_batch_goes_in_smaller_rounds_on_a_full_gpu(void **state)
+{
+    (void)state;
+    if (!full_run)
+        skip();
+    random_seed(7);
+    struct workload w =
+        workload_make((struct recipe){.shape = {.type = GPUSOLVE_F64, .n = 200, .count = 2500}});
+    assert_succeeds(workload_call(&w));
+    workload_send(&w);
+    /* The vendor's handles take memory too, on their first use. */
+    w.context = context_with(0);
+    w.batch.count = 100;
+    assert_succeeds(workload_call(&w));
+    w.batch.count = 2500;
+    size_t unused = 0, total = 0;
+    void *ballast = NULL;
+    assert_cuda(cudaMemGetInfo(&unused, &total));
+    assert_cuda(cudaMalloc(&ballast, unused - (400 << 20)));
+    gpusolve_error error = workload_call(&w);
+    assert_cuda(cudaFree(ballast));
+    assert_succeeds(error);
+    workload_check(&w);
+    gpusolve_context *context = w.context;
+    workload_free(&w);
+    gpusolve_destroy(context);
+}
+
 int run_stream_tests(void)
 {
     const struct CMUnitTest streams[] = {
@@ -217,6 +246,7 @@ int run_stream_tests(void)
         cmocka_unit_test(a_host_call_and_destroy_wait_for_the_stream),
         cmocka_unit_test(streams_share_one_context),
         cmocka_unit_test(results_may_be_pinned_memory),
+        cmocka_unit_test(a_batch_goes_in_smaller_rounds_on_a_full_gpu),
     };
     return cmocka_run_group_tests(streams, NULL, NULL);
 }

@@ -308,6 +308,20 @@ static void a_thousand_sizes_make_one_round_of_few_groups(void **state)
     schedule_free(&t.schedule);
 }
 
+static void a_card_without_clusters_groups_the_same_members(void **state)
+{
+    (void)state;
+    gpusolve_system systems[] = {
+        {.n = 600, .nrhs = 1}, {.n = 1100, .nrhs = 1}, {.n = MIXED_MAX_N + 1, .nrhs = 1}};
+    struct trial t = {&cards[1],
+                      {.type = GPUSOLVE_C128, .count = 3, .lacks_clusters = true},
+                      systems,
+                      .budget = SIZE_MAX};
+    t.schedule = schedule_of(&t);
+    assert_int_equal(t.schedule.native_count, 2);
+    schedule_free(&t.schedule);
+}
+
 static void the_largest_sizes_allowed_have_a_class(void **state)
 {
     (void)state;
@@ -364,6 +378,7 @@ int main(void)
         cmocka_unit_test(the_same_sizes_give_the_same_schedule),
         cmocka_unit_test(a_thousand_sizes_make_one_round_of_few_groups),
         cmocka_unit_test(auto_leaves_to_the_vendor_what_it_would_lose),
+        cmocka_unit_test(a_card_without_clusters_groups_the_same_members),
         cmocka_unit_test(the_largest_sizes_allowed_have_a_class),
     };
     return cmocka_run_group_tests(schedule, NULL, NULL) != 0;

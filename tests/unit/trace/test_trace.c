@@ -1,6 +1,7 @@
 /* The NVTX ranges that a profiler hears. They do not depend on the data, so all arrays are zero. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@
 
 #define CHECKS "(check)(refine)(conclude)"
 #define BLOCKED "(prepare)(factor and solve)(pivots)" CHECKS
+#define IN_A_LOOP "(prepare)(factor and solve)(pivots)(check)(refine loop)(conclude)"
 #define IN_TWO_STEPS "(prepare)(factor)(pivots)(solve)" CHECKS
 #define FROM_HOST(stages) "(copy in)" stages "(copy out)"
 
@@ -99,7 +101,11 @@ static void a_plan_names_its_stages_once(void **state)
     assert_int_equal(gpusolve_plan_batch(context, &plan, GPUSOLVE_TASK_SOLVE, GPUSOLVE_NO_TRANSPOSE,
                                          &batch, result, NULL),
                      GPUSOLVE_SUCCESS);
-    assert_string_equal(listener_take(), "(build graph" BLOCKED ")");
+    int driver = 0;
+    assert_int_equal(cudaDriverGetVersion(&driver), cudaSuccess);
+    bool has_loops = CUDART_VERSION >= 12040 && driver >= 12040;
+    assert_string_equal(listener_take(),
+                        has_loops ? "(build graph" IN_A_LOOP ")" : "(build graph" BLOCKED ")");
     assert_int_equal(gpusolve_plan_run(plan, NULL), GPUSOLVE_SUCCESS);
     assert_string_equal(listener_take(), "(launch graph)");
     batch.x = b + 2 * n;

@@ -109,7 +109,10 @@ __global__ void measure_error(const Batch<T> batch, const gpusolve_system *membe
     if (rank % TEAM != 0)
         return;
     if (teams == 1) {
-        raise_to(&totals->worst, backward_error({residual, norm_a, norm_x, norm_b}));
+        const double error = backward_error({residual, norm_a, norm_x, norm_b});
+        raise_to(&totals->worst, error);
+        if (member && error > rule_error_bound(IS_SINGLE<T>, n))
+            atomicAdd(&totals->inaccurate, 1);
         return;
     }
     raise_to(&shared[task].residual, residual);

@@ -24,6 +24,7 @@ cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *d
 struct error_totals {
     double worst;
     unsigned singular;
+    unsigned inaccurate; /* members of a mixed batch that miss the bound of their own size */
 };
 
 /* What the backward error of one right-hand side is made from. */
