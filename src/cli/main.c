@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/bench.h"
@@ -45,10 +46,8 @@ static void occupy_closed_streams(void)
         close(file);
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-    occupy_closed_streams();
-    ending_catch_signals();
     if (argc < 2) {
         fputs(help, stderr);
         return EXIT_USAGE;
@@ -72,4 +71,18 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     return finish_stdout(EXIT_SOLVED);
+}
+
+int main(int argc, char **argv)
+{
+    struct rlimit limit;
+    occupy_closed_streams();
+    ending_catch_signals();
+    int status = run(argc, argv);
+    /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+        fflush(NULL);
+        _exit(status);
+    }
+    return status;
 }

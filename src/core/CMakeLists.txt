@@ -7,7 +7,7 @@ set(dependencies Threads::Threads m)
 if(GPUSOLVE_CPU)
   target_sources(gpusolve_code PRIVATE
     ../backend/cpu/backend.c ../backend/cpu/blocks.c ../backend/cpu/system.c
-    ../backend/cpu/workers.c)
+    ../backend/cpu/openblas.c ../backend/cpu/workers.c)
   list(APPEND dependencies gpusolve_lapack)
 endif()
 

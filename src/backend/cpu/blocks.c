@@ -8,6 +8,7 @@
 #include <cblas.h>
 #include <lapacke.h>
 
+#include "backend/cpu/openblas.h"
 #include "backend/cpu/workers.h"
 #include "backend/message.h"
 #include "common/element.h"

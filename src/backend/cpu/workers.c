@@ -1,14 +1,15 @@
 /* Small systems go one to a thread. Large ones go one at a time, with OpenBLAS's own threads. */
 #include "backend/cpu/workers.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include <cblas.h>
-
+#include "backend/cpu/openblas.h"
 #include "backend/cpu/system.h"
 #include "backend/message.h"
+#include "common/integer.h"
 
 /* Costs count multiply-adds. A thread's start must be paid for by this much work. */
 static const double cost_per_thread = 2e6;
@@ -63,30 +64,6 @@ static void *take_systems(void *argument)
     return NULL;
 }
 
-/* OpenBLAS has one thread count for the process. Calls in several contexts share it, and the last
- * to leave restores the program's own. */
-static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
-static int blas_users, blas_programs_threads;
-
-void cpu_blas_borrow(int threads)
-{
-    pthread_mutex_lock(&blas_lock);
-    if (blas_users++ == 0) {
-        blas_programs_threads = openblas_get_num_threads();
-        if (threads != blas_programs_threads)
-            openblas_set_num_threads(threads);
-    }
-    pthread_mutex_unlock(&blas_lock);
-}
-
-void cpu_blas_return(void)
-{
-    pthread_mutex_lock(&blas_lock);
-    if (--blas_users == 0 && openblas_get_num_threads() != blas_programs_threads)
-        openblas_set_num_threads(blas_programs_threads);
-    pthread_mutex_unlock(&blas_lock);
-}
-
 /* A thread that cannot be started leaves its share to the others. */
 static void run_pass(struct work *work, bool large_ones, int threads, int blas_threads)
 {
@@ -130,13 +107,16 @@ gpusolve_error cpu_workers_run(const struct backend_settings *settings, const st
     struct work work = {.settings = settings, .job = job, .systems = systems};
     work.fair_share = weigh(&work).cost / settings->threads;
     struct load load = weigh(&work);
+    double worthwhile = fmin(1 + load.cost / cost_per_thread, (double)larger(load.small, 1));
+    int callers = cpu_blas_callers((int)fmin(worthwhile, settings->threads));
+    if (callers == 0)
+        return message_set(GPUSOLVE_ERROR_MEMORY,
+                           "the limit on the address space leaves OpenBLAS no room; raise "
+                           "ulimit -v, or set OPENBLAS_NUM_THREADS=1");
     if (load.large > 0)
         run_pass(&work, true, 1, settings->threads);
-    if (load.small > 0) {
-        int64_t threads = load.small < settings->threads ? load.small : settings->threads;
-        double worthwhile = 1 + load.cost / cost_per_thread;
-        run_pass(&work, false, worthwhile < (double)threads ? (int)worthwhile : (int)threads, 1);
-    }
+    if (load.small > 0)
+        run_pass(&work, false, callers, 1);
     if (work.refused)
         return message_set(GPUSOLVE_ERROR_MEMORY,
                            "the solver needs %.0f MiB more host memory and %.0f MiB is free; ask "

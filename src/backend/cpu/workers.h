@@ -11,10 +11,6 @@ struct cpu_state {
 
 gpusolve_error cpu_refuse_native(void);
 
-/* Between these, OpenBLAS has so many threads, unless another user has set that already. */
-void cpu_blas_borrow(int threads);
-void cpu_blas_return(void);
-
 /* `systems` is NULL for a strided batch. */
 gpusolve_error cpu_workers_run(const struct backend_settings *settings, const struct job *job,
                                const gpusolve_system *systems);

@@ -1,0 +1,82 @@
+#include "backend/cpu/openblas.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <cblas.h>
+#include <lapacke.h>
+
+#include "common/integer.h"
+
+/* Each caller takes a buffer of OpenBLAS's, and each of our threads a stack and a heap as well. */
+enum { USUAL_MAX_THREADS = 64, BUFFER_BYTES = 136 << 20, THREAD_BYTES = BUFFER_BYTES + (72 << 20) };
+
+/* OpenBLAS has one thread count for the process. Calls in several contexts share it, and the last
+ * to leave restores the program's own. */
+static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
+static int blas_users, blas_programs_threads;
+
+void cpu_blas_borrow(int threads)
+{
+    pthread_mutex_lock(&blas_lock);
+    if (blas_users++ == 0) {
+        blas_programs_threads = openblas_get_num_threads();
+        if (threads != blas_programs_threads)
+            openblas_set_num_threads(threads);
+    }
+    pthread_mutex_unlock(&blas_lock);
+}
+
+void cpu_blas_return(void)
+{
+    pthread_mutex_lock(&blas_lock);
+    if (--blas_users == 0 && openblas_get_num_threads() != blas_programs_threads)
+        openblas_set_num_threads(blas_programs_threads);
+    pthread_mutex_unlock(&blas_lock);
+}
+
+/* It has two buffers for each of these, keeps one for its own threads, and can crash beyond. */
+static int most_threads(void)
+{
+    static const char label[] = "MAX_THREADS=";
+    const char *found = strstr(openblas_get_config(), label);
+    return found ? (int)larger(strtol(found + strlen(label), NULL, 10), 1) : USUAL_MAX_THREADS;
+}
+
+static bool has_room_for(size_t bytes)
+{
+    void *probe = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return probe != MAP_FAILED && munmap(probe, bytes) == 0;
+}
+
+/* OpenBLAS tries for ever to get a buffer, and keeps those that it has. */
+static int callers_with_room(int wanted)
+{
+    static bool has_buffer;
+    if (!has_buffer && has_room_for(BUFFER_BYTES)) {
+        double one = 1;
+        lapack_int pivot = 0;
+        has_buffer = LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, 1, 1, &one, 1, &pivot) == 0;
+    }
+    /* Half of the room is left for the threads' copies of their systems. */
+    while (wanted > 1 && !has_room_for(2 * (size_t)(wanted - 1) * THREAD_BYTES))
+        wanted--;
+    return has_buffer ? wanted : 0;
+}
+
+int cpu_blas_callers(int wanted)
+{
+    struct rlimit limit;
+    pthread_mutex_lock(&blas_lock);
+    static int most;
+    most = most ? most : most_threads();
+    wanted = (int)smaller(wanted, most);
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        wanted = callers_with_room(wanted);
+    pthread_mutex_unlock(&blas_lock);
+    return wanted;
+}
