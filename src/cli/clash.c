@@ -12,6 +12,7 @@ struct place {
     dev_t device;
     ino_t inode;
     const char *name;
+    char *destination; /* which holds the name of a file that does not exist */
     const struct file_use *use;
 };
 
@@ -19,18 +20,24 @@ struct place {
 static bool locate(const struct file_use *use, struct place *place)
 {
     struct stat status;
-    const char *name = "";
+    *place = (struct place){.name = "", .use = use};
     if (stat(use->path, &status) != 0) {
-        const char *slash = strrchr(use->path, '/');
-        name = slash ? slash + 1 : use->path;
-        char folder[PATH_MAX];
-        snprintf(folder, sizeof folder, "%.*s.", (int)(name - use->path), use->path);
-        if (stat(folder, &status) != 0)
+        char folder[PATH_MAX], *path = io_output_destination(use->path);
+        if (!path)
             return false;
+        const char *slash = strrchr(path, '/');
+        place->name = slash ? slash + 1 : path;
+        snprintf(folder, sizeof folder, "%.*s.", (int)(place->name - path), path);
+        if (stat(folder, &status) != 0) {
+            free(path);
+            return false;
+        }
+        place->destination = path;
     } else if (!S_ISREG(status.st_mode)) {
         return false;
     }
-    *place = (struct place){status.st_dev, status.st_ino, name, use};
+    place->device = status.st_dev;
+    place->inode = status.st_ino;
     return true;
 }
 
@@ -81,6 +88,8 @@ bool clash_check(const struct file_use *uses, int64_t count, struct failure *fai
                          use->path, describe(use, roles[0], sizeof roles[0]),
                          describe(places[i - 1].use, roles[1], sizeof roles[1]));
     }
+    for (size_t i = 0; i < located; i++)
+        free(places[i].destination);
     free(places);
     return clear;
 }

@@ -17,11 +17,21 @@ struct estimate {
     int64_t cost, systems, is_regular;
 };
 
+static bool is_stream(const char *path)
+{
+    return access(path, F_OK) == 0 && !problem_file_is_regular(path);
+}
+
 static bool list_problems(const struct request *request, struct plan *plan, struct failure *failure)
 {
     struct io_error error;
     if (request->list && !io_list_read(request->list, request->rowsum, &plan->list, &error))
-        return fail_io(failure, &error);
+        return team_rank() > 0 && is_stream(request->list)
+                   ? fail(failure, EXIT_USAGE,
+                          "%s: the launcher gives this stream to one rank only; put the list in a "
+                          "file",
+                          request->list)
+                   : fail_io(failure, &error);
     int64_t count = request->list ? plan->list.count : 1;
     if (count == 0)
         return fail(failure, EXIT_USAGE, "%s: the list names no systems", request->list);
@@ -142,6 +152,8 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
         geometry_find(inputs[OPERAND_A], (struct named_shape){0}, 0, &geometry, &later);
     else if (!check_shapes(problem, inputs[OPERAND_A], inputs[OPERAND_B], &geometry, failure))
         return false;
+    else if (!io_writer_check_shape(problem->x_path, &geometry.x, &error))
+        return fail_io(failure, &error);
     *estimate = (struct estimate){
         .cost = (int64_t)fmin(geometry_cost(&geometry), 0x1p62),
         .systems = geometry.count,

@@ -85,6 +85,8 @@ void io_writer_close(struct io_writer *writer);
 
 /* Fails if `path` has no known extension or could not be created. Leaves nothing behind. */
 bool io_writer_check(const char *path, struct io_error *error);
+/* Fails if the format of `path` cannot hold an array of this shape. */
+bool io_writer_check_shape(const char *path, const struct io_shape *shape, struct io_error *error);
 
 /* Any other file that must appear whole or not at all, such as the report. */
 struct io_output;
@@ -97,6 +99,9 @@ void io_output_close(struct io_output *output);
 
 /* Fails if `path` could not be created. Leaves nothing behind, and does not open a FIFO. */
 bool io_output_check(const char *path, struct io_error *error);
+
+/* Where the file would be made, past any symbolic links. To be freed; NULL without memory. */
+char *io_output_destination(const char *path);
 
 /* Removes the temporary files of all open outputs. Safe in a signal handler. */
 void io_output_abandon_all(void);

@@ -137,6 +137,12 @@ static bool find_target(const char *path, struct target *target)
     return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
 }
 
+char *io_output_destination(const char *path)
+{
+    struct target target;
+    return strdup(find_target(path, &target) ? target.path : path);
+}
+
 bool output_is_in_place(const char *path)
 {
     struct target target;

@@ -142,6 +142,41 @@ bool text_has_spaced_thousands(const char *row)
     return false;
 }
 
+bool text_is_grouped_number(const char *row, char separator)
+{
+    static const char digits[] = "0123456789";
+    row = skip_blanks(row);
+    row += *row == '+' || *row == '-';
+    size_t lead = strspn(row, digits);
+    if (lead < 1 || lead > 3 || *row == '0')
+        return false;
+    for (row += lead; *row == separator && strspn(row + 1, digits) == 3;)
+        row += 4;
+    if (*row != separator && (*row == '.' || *row == ','))
+        row += 1 + strspn(row + 1, digits);
+    return *skip_blanks(row) == '\0';
+}
+
+bool text_is_spaced_complex(const char *row)
+{
+    struct fields fields = fields_of(row, ' ');
+    struct field real, imaginary, more;
+    struct number first, second;
+    return fields_next(&fields, &real) && fields_next(&fields, &imaginary) &&
+           !fields_next(&fields, &more) && (*imaginary.text == '+' || *imaginary.text == '-') &&
+           number_parse(real.text, real.length, &first) && !(first.traits & NUMBER_COMPLEX) &&
+           number_parse(imaginary.text, imaginary.length, &second) &&
+           (second.traits & NUMBER_COMPLEX) && second.real == 0;
+}
+
+bool text_is_scale_factor(const char *line)
+{
+    const char *start = skip_blanks(line), *star = strchr(start, '*');
+    return strcasestr(line, "scale factor") ||
+           (star && *skip_blanks(star + 1) == '\0' &&
+            field_is_number(&(struct field){start, strcspn(start, " \t*"), false}));
+}
+
 bool text_gaps_differ(const char *row, const char *other)
 {
     if (!strchr(row, '\t') || strchr(row, ' ') || strchr(other, ' '))

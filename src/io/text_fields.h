@@ -44,4 +44,11 @@ bool text_gaps_differ(const char *row, const char *other);
 /* Ends the line before a comment that follows the data. */
 void text_cut_comment(char *line);
 
+/* Whether a row would also read as one number: 1,234.5 or 1 234,5 with this separator; 1 +2i. */
+bool text_is_grouped_number(const char *row, char separator);
+bool text_is_spaced_complex(const char *row);
+
+/* The line with which MATLAB and Octave say that the numbers below are to be multiplied. */
+bool text_is_scale_factor(const char *line);
+
 #endif

@@ -33,6 +33,9 @@ struct text {
     unsigned sure_traits; /* of those whose mark cannot be a thousands separator */
     struct sighting point, comma;
     bool like_decimals; /* every row is two fields that would also read as one number */
+    /* In a B of several columns: */
+    bool like_one_number; /* every row would, with thousands separators or as a complex number */
+    bool like_labels;     /* the first column counts the rows */
 };
 
 bool text_shape_comment(const char *line, struct io_shape *shape)
@@ -218,6 +221,21 @@ static bool check_tabs(const struct io_reader *reader, const struct text_line *l
     return true;
 }
 
+static void watch_for_one_column(struct text *text, const char *row)
+{
+    char delimiter = text->layout.delimiter;
+    text->like_one_number =
+        text->like_one_number && (text_is_grouped_number(row, delimiter) ||
+                                  (delimiter == ' ' && text_is_spaced_complex(row)));
+    struct fields fields = fields_of(row, delimiter);
+    struct field first;
+    text->like_labels = text->like_labels && fields_next(&fields, &first);
+    if (text->like_labels && text->rows == 0)
+        text->layout.first_count = field_is_count(&first, 1);
+    text->like_labels =
+        text->like_labels && field_is_count(&first, text->layout.first_count + text->rows);
+}
+
 static bool read_row(struct io_reader *reader, const struct text_line *line, struct io_error *error)
 {
     struct text *text = reader->state;
@@ -253,6 +271,7 @@ static bool read_row(struct io_reader *reader, const struct text_line *line, str
         return fail_width(reader, line->number, found, error);
     if (text->like_decimals)
         text->like_decimals = field_is_number(&(struct field){line->text, strlen(line->text), 0});
+    watch_for_one_column(text, line->text);
     if (++text->rows * layout->columns > SHAPE_MAX_TEXT_ELEMENTS)
         return io_fail(error, reader->path, line->number,
                        "the table is too large: the limit is %" PRId64 " elements",
@@ -265,6 +284,8 @@ static bool read_rows(struct io_reader *reader, struct io_error *error)
     struct text *text = reader->state;
     struct lines *lines = &reader->lines;
     text->like_decimals = text->layout.delimiter == ',' && text->layout.columns == 2;
+    text->like_one_number = text->like_labels =
+        reader->matrix && text->layout.columns > 1 && text->layout.labels == LABELS_NONE;
     for (int i = text->layout.first_row; i < text->head_count; i++)
         if (!read_row(reader, &text->head[i], error))
             return false;
@@ -300,17 +321,36 @@ static bool settle_marks(struct io_reader *reader, struct io_error *error)
     if (comma->line && delimiter == ' ' && text->layout.columns == 1 && has_decimal_matrix(reader))
         reader_note(reader, comma->line, "took '%s' as one number with a decimal comma, to match A",
                     comma->text);
-    if (text->like_decimals && reader->matrix && reader->matrix->commas == COMMAS_UNKNOWN) {
-        const struct text_line *row = &text->head[text->layout.first_row];
-        reader_note(reader, row->number,
-                    "took '%.*s' as two columns; if the comma is decimal, write a point",
-                    io_excerpt(strlen(row->text)), row->text);
-    }
     if (comma->line || (delimiter == ';' && !point->line))
         reader->commas = COMMAS_DECIMAL;
     else if (delimiter == ',')
         reader->commas = COMMAS_DELIMIT;
     return true;
+}
+
+/* A B with a column too many is still solved, so each way to get one has a notice. */
+static void note_doubtful_columns(struct io_reader *reader)
+{
+    const struct text *text = reader->state;
+    const struct text_line *row = &text->head[text->layout.first_row];
+    int length = io_excerpt(strlen(row->text));
+    if (!reader->matrix)
+        return;
+    bool has_commas_like_a =
+        text->layout.delimiter == ',' && reader->matrix->commas == COMMAS_DELIMIT;
+    if (text->like_decimals && reader->matrix->commas == COMMAS_UNKNOWN)
+        reader_note(reader, row->number,
+                    "took '%.*s' as two columns; if the comma is decimal, write a point", length,
+                    row->text);
+    else if (text->like_one_number && !has_commas_like_a)
+        reader_note(reader, row->number,
+                    "took '%.*s' as %" PRId64 " columns; if it is one number, write it without "
+                    "spaces or thousands separators",
+                    length, row->text, text->layout.columns);
+    if (text->like_labels && text->rows > 2)
+        reader_note(reader, row->number,
+                    "took the first column as a right-hand side; if it numbers the rows, save B "
+                    "without them");
 }
 
 /* pandas heads unnamed columns 0, 1, 2. That row is dropped only if it is one too many for the
@@ -342,6 +382,19 @@ static void settle_numeric_header(struct io_reader *reader)
                     "took '%.*s' as data; if it numbers the columns, start the line with #", length,
                     row->text);
     }
+}
+
+static bool check_unscaled(const struct io_reader *reader, struct io_error *error)
+{
+    const struct text *text = reader->state;
+    for (const struct text_line *line = text->head; line <= text->head + text->layout.first_row;
+         line++)
+        if (text_is_scale_factor(line->text))
+            return io_fail(error, reader->path, line->number,
+                           "'%.*s' scales the rounded numbers below it; save them whole, in MATLAB "
+                           "with writematrix or save -ascii -double",
+                           io_excerpt(strlen(skip_blanks(line->text))), skip_blanks(line->text));
+    return true;
 }
 
 static void note_skipped(struct io_reader *reader)
@@ -396,6 +449,8 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
         return settle_shape(reader, error);
 
     text_layout_find(text->head, text->head_count, has_decimal_matrix(reader), &text->layout);
+    if (!check_unscaled(reader, error))
+        return false;
     if (reader->purpose == READ_SHAPE_ONLY) {
         int64_t n = text->layout.columns;
         reader->shape =
@@ -405,6 +460,7 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
     note_skipped(reader);
     if (!read_rows(reader, error) || !settle_marks(reader, error))
         return false;
+    note_doubtful_columns(reader);
     if (text->empty_cell_line && text->layout.columns == 1)
         reader_note(reader, text->empty_cell_line, "skipped an empty cell");
     if (!text->declared_line)

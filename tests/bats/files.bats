@@ -177,6 +177,14 @@ for name, a in dict(skew=[[0, -3], [3, 0]], hermitian=[[2, 1 - 1j], [1 + 1j, 5]]
     assert_files A.npy B.npy link.npy before
 }
 
+@test "so are two outputs that meet through a link to nothing" {
+    py 'save(A=random(3, 3), B=random(3))'
+    mkdir links
+    ln -s ../X.txt links/report
+    refuses "the report would overwrite X" solve A.npy B.npy -o X.txt --report links/report
+    assert [ ! -e X.txt ]
+}
+
 @test "bad output paths are found before any input is read" {
     mkfifo never
     mkdir folder.npy

@@ -71,6 +71,13 @@ for i, shape in enumerate(shapes):
     refuses "the report would overwrite the list" solve --list list --report list
 }
 
+@test "an X whose format cannot hold its answer is found before any line is solved" {
+    py 'save(A=random(3, 3), B=random(3), C=random(2, 3, 3), D=random(2, 3, 2))'
+    printf '%s\n' 'A.npy B.npy X.npy' 'C.npy D.npy Y.mtx' >list
+    refuses "list:2: Y.mtx: a .mtx file cannot hold an array of 3 axes" solve --list list
+    assert_files {A,B,C,D}.npy list
+}
+
 @test "an empty list is refused" {
     echo '# nothing' >list
     refuses "list" solve --list list

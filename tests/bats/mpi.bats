@@ -182,3 +182,10 @@ END
     gpusolve solve A.npy --rhs rowsum --backend cpu
     run ! gpusolve solve A.npy --rhs rowsum --backend cpu --mpi on
 }
+
+@test "a list on mpirun's standard input is refused with the cause" {
+    require_mpi
+    py 'save(A=random(3, 3), B=random(3))'
+    run -2 timeout 120 mpirun -np 2 gpusolve solve --list - <<<'A.npy B.npy X.npy'
+    assert_one_message "put the list in a file"
+}

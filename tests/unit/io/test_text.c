@@ -89,6 +89,10 @@ static void damage_is_never_taken_for_a_title_or_a_label(void **state)
 {
     (void)state;
     static const struct example examples[] = {
+        {"A =\n\n   1.0e+03 *\n\n  1.5 -2\n  3 4.25\n", "f:3: '1.0e+03 *' scales", NULL},
+        {"b =\n1e-4*\n1.5\n3\n", "f:2: '1e-4*'", NULL},
+        {"b =\nCommon scale factor is 1000\n1.5\n3\n", "f:2: 'Common scale factor is 1000' sc",
+         NULL},
         {"1,2x\n3,4\n", "f:1: '2x' in column 2 is not a number", NULL},
         {"l,2\n3,4\n5,6\n", "f:1: 'l' in column 1", NULL},
         {"1.O\n2\n3\n", "f:1: '1.O' in column 1", NULL},
@@ -167,6 +171,17 @@ static void the_matrix_settles_its_right_hand_side(void **state)
         {"1 2\n3 4\n", {"1,5\n2,25\n", "f64 2x2: 1 5 2 25", "took '1,5' as two columns"}},
         {"1 2\n3 4\n", {"0\n1.5\n2.5\n", "f64 2: 1.5 2.5", "skipped '0'"}},
         {"1 2\n3 4\n", {"0\n1.5\n", "f64 2: 0 1.5", NULL}},
+        {"1 2\n3 4\n", {"1,234.5\n-2,345.5\n", "f64 2x2: 1 234.5 -2 345.5", "if it is one number"}},
+        {"1,2\n3,4\n", {"1,234.5\n-2,345.5\n", "f64 2x2: 1 234.5 -2 345.5", NULL}},
+        {"1,2\n3,4\n", {"1\u202f234,5\n3\u00a0456,5\n", "f64 2x2: 1 234.5 3 456.5", "one number"}},
+        {"1 2\n3 4\n", {"1 234 567\n3 456 789\n", "f64 2x3: 1 234 567 3 456 789", "as 3 columns"}},
+        {"1 2\n3 4\n", {"1 234.5\n3 45.5\n", "f64 2x2: 1 234.5 3 45.5", NULL}},
+        {"1 2\n3 4\n",
+         {"1 +2i\n3 -4i\n", "c128 2x2: 1+0j 0+2j 3+0j 0-4j", "took '1 +2i' as 2 columns"}},
+        {"1\n", {"x\n1 5\n2 6\n3 7\n", "f64 3x2: 1 5 2 6 3 7", "if it numbers the rows"}},
+        {"1\n", {"0,5.5,1\n1,6.5,1\n2,7.5,1\n", "f64 3x3: 0 5.5 1 1 6.5 1 2 7.5 1", "numbers the"}},
+        {"1\n", {"\"1\" 5\n\"2\" 6\n\"3\" 7\n", "f64 3x2: 1 5 2 6 3 7", "numbers the rows"}},
+        {"1\n", {"1 5\n2 6\n4 7\n", "f64 3x2: 1 5 2 6 4 7", NULL}},
     };
     struct io_error error;
     for (size_t i = 0; i < COUNT(cases); i++) {
