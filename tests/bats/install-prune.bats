@@ -99,9 +99,23 @@ cached_files() {
     assert_plan sm_120 compute_80 'compute_80 compute_100f'
 }
 
-@test "an object linked from several keeps the PTX that one of them depends on" {
-    assert_plan sm_90 sm_90,compute_80 'sm_90 compute_80 sm_80 compute_80'
-    assert_plan sm_90 sm_90 'sm_90 compute_80 sm_90 compute_80'
+@test "a library that depends on link-time code is left whole" {
+    assert_plan sm_90 sm_90 'sm_80 sm_90 lto_90'
+    assert_plan sm_90 sm_80,sm_90 'lto_80 lto_90' 'sm_80 sm_90'
+    library libone.a 'lto_80 lto_90' 'sm_80 sm_90'
+    run -0 gpusolve-prune --arch sm_90 libone.a
+    assert_line libone.a
+    assert_output --partial "link-time code"
+}
+
+@test "a library that changed under the same size and modification time is planned again" {
+    library libone.a sm_80
+    touch -d 2001-01-01 libone.a
+    gpusolve-prune --plan --arch sm_86 libone.a
+    sleep 0.05
+    library libone.a sm_86
+    touch -d 2001-01-01 libone.a
+    assert_equal "$(gpusolve-prune --plan --arch sm_86 libone.a)" $'sm_86\tlibone.a'
 }
 
 @test "the plan for several targets is the union of theirs" {

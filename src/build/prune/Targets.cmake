@@ -1,6 +1,6 @@
 # gpusolve-prune, as a program to install and as a step of configuring.
 
-set(prune_sources cache.c library.c main.c plan.c system.c toolkit.c)
+set(prune_sources cache.c library.c main.c merged.c plan.c system.c toolkit.c)
 list(TRANSFORM prune_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 list(JOIN GPUSOLVE_ARCH_WITHOUT_GPU "," without_gpu)
 set(prune_definitions BUILD_VERSION="${PROJECT_VERSION}" ARCH_WITHOUT_GPU="${without_gpu}")

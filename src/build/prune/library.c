@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "build/prune/cache.h"
+#include "build/prune/merged.h"
 #include "build/prune/system.h"
 #include "common/hash.h"
 
@@ -58,7 +59,8 @@ static bool read_plan(struct library *library, const char *entry)
 {
     struct plan *plan = &library->plan;
     char *path = text_format("%s/listing", entry), *listing = file_read(path);
-    bool ok = listing ? plan_make(plan, listing, &library->request->targets) ||
+    bool ok = listing ? plan_make(plan, listing, has_merged_objects(library->path),
+                                  &library->request->targets) ||
                             complain("%s has a kind of device code that this version does not "
                                      "know; see %s",
                                      library->path, path)

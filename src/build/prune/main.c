@@ -126,7 +126,10 @@ static void report(const struct command *command)
         }
         double before = megabytes(library->path), after = megabytes(linked);
         fprintf(stderr, "%-28s %7.1f MB -> %7.1f MB  %s%s\n", basename(library->path), before,
-                after, *kept ? kept : "no device code",
+                after,
+                library->plan.needs_link_time_code ? "all, for its link-time code"
+                : *kept                            ? kept
+                                                   : "no device code",
                 library->pruned && !library->was_pruned_now ? " (cached)" : "");
         puts(linked);
         all_before += before;

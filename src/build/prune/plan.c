@@ -83,35 +83,6 @@ void codes_text(const struct codes *codes, char separator, char text[CODES_TEXT_
     }
 }
 
-/* The driver chooses for each object by itself, so one with no machine code for the target needs
- * its PTX even where its neighbours have plenty. An object that was linked from several shows this
- * by having more images of some PTX than of any machine code. */
-static void plan_member(struct plan *plan, const struct codes *member, int target)
-{
-    long machine_images = 0;
-    const struct code *ptx = NULL;
-    for (int i = 0; i < member->count; i++) {
-        const struct code *code = &member->items[i];
-        if (!code_runs_on(code, target))
-            continue;
-        if (!code->is_ptx) {
-            codes_add(&plan->kept, *code);
-            machine_images = code->images > machine_images ? code->images : machine_images;
-        } else if (code->images > machine_images && (!ptx || code->images >= ptx->images)) {
-            ptx = code;
-        }
-    }
-    if (ptx)
-        codes_add(&plan->kept, *ptx);
-}
-
-static void end_member(struct plan *plan, struct codes *member, const struct codes *targets)
-{
-    for (int i = 0; i < targets->count; i++)
-        plan_member(plan, member, targets->items[i].number);
-    member->count = 0;
-}
-
 static bool serves(const struct codes *codes, int target)
 {
     for (int i = 0; i < codes->count; i++)
@@ -120,17 +91,56 @@ static bool serves(const struct codes *codes, int target)
     return false;
 }
 
-bool plan_make(struct plan *plan, const char *listing, const struct codes *targets)
+struct member {
+    struct codes codes;
+    bool has_link_time_code;
+};
+
+/* The driver chooses for each source file by itself, so one with no machine code for the target
+ * needs its PTX even where its neighbours have plenty. In a merged object, any PTX may be all that
+ * one of its files has. */
+static void plan_member(struct plan *plan, const struct member *member, bool is_merged, int target)
+{
+    bool has_machine_code = false;
+    const struct code *ptx = NULL;
+    for (int i = 0; i < member->codes.count; i++) {
+        const struct code *code = &member->codes.items[i];
+        if (!code_runs_on(code, target))
+            continue;
+        if (!code->is_ptx || is_merged)
+            codes_add(&plan->kept, *code);
+        if (!code->is_ptx)
+            has_machine_code = true;
+        else
+            ptx = code;
+    }
+    if (ptx && !has_machine_code)
+        codes_add(&plan->kept, *ptx);
+    plan->needs_link_time_code |=
+        member->has_link_time_code && (is_merged || !serves(&member->codes, target));
+}
+
+static void end_member(struct plan *plan, struct member *member, bool is_merged,
+                       const struct codes *targets)
+{
+    for (int i = 0; i < targets->count; i++)
+        plan_member(plan, member, is_merged, targets->items[i].number);
+    member->codes.count = 0;
+    member->has_link_time_code = false;
+}
+
+bool plan_make(struct plan *plan, const char *listing, bool is_merged, const struct codes *targets)
 {
     *plan = (struct plan){0};
-    struct codes member = {0};
+    struct member member = {0};
     bool is_ptx = false, is_loadable = false;
     for (const char *line = listing; *line; line += strcspn(line, "\n"), line += *line == '\n') {
         if (starts_with(line, "member ")) {
-            end_member(plan, &member, targets);
+            end_member(plan, &member, is_merged, targets);
         } else if (starts_with(line, "Fatbin ")) {
             is_ptx = starts_with(line, "Fatbin ptx ");
             is_loadable = is_ptx || starts_with(line, "Fatbin elf ");
+            member.has_link_time_code |= starts_with(line, "Fatbin nvvm ");
         } else if (is_loadable && starts_with(line, "arch = ")) {
             struct code code;
             if (!code_parse(line + strlen("arch = "), &code))
@@ -139,16 +149,18 @@ bool plan_make(struct plan *plan, const char *listing, const struct codes *targe
             /* cuBLAS 12 has some "sm_60a", which nvprune takes for sm_60. */
             if (code.number < FIRST_WITH_VARIANTS)
                 code.variant = 0;
-            if (!codes_add(&plan->held, code) || !codes_add(&member, code))
+            if (!codes_add(&plan->held, code) || !codes_add(&member.codes, code))
                 return false;
         }
     }
-    end_member(plan, &member, targets);
+    end_member(plan, &member, is_merged, targets);
     /* nvprune keeps a kind of code in every object or in none. */
     for (int i = 0; i < plan->kept.count; i++)
         plan->kept.items[i].images = codes_images(&plan->held, &plan->kept.items[i]);
     for (int i = 0; i < targets->count && plan->held.count > 0; i++)
         if (!serves(&plan->kept, targets->items[i].number))
             codes_add(&plan->unserved, targets->items[i]);
+    if (plan->needs_link_time_code)
+        plan->kept = plan->held;
     return true;
 }

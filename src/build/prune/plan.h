@@ -34,11 +34,13 @@ void codes_text(const struct codes *codes, char separator, char text[CODES_TEXT_
 
 struct plan {
     struct codes held, kept;
-    struct codes unserved; /* the targets for which a library with device code has none */
+    struct codes unserved;     /* the targets for which a library with device code has none */
+    bool needs_link_time_code; /* which nvprune would remove, so everything is kept */
 };
 
 /* `listing` is what cuobjdump prints with no option but --all-fatbin. That form alone tells sm_120f
- * from sm_120. False if it names code in a way that is not known. */
-bool plan_make(struct plan *plan, const char *listing, const struct codes *targets);
+ * from sm_120. False if it names code in a way that is not known. `is_merged` is for a library with
+ * objects that were linked from several. */
+bool plan_make(struct plan *plan, const char *listing, bool is_merged, const struct codes *targets);
 
 #endif

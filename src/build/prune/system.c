@@ -65,8 +65,9 @@ uint64_t file_fingerprint(uint64_t hash, const char *path)
     struct stat file = {0};
     char *real = realpath(path, NULL);
     (void)stat(path, &file);
+    /* The time of the last change, which unlike that of modification cannot be set back. */
     char *facts = text_format("%ju %jd %jd.%ld", (uintmax_t)file.st_ino, (intmax_t)file.st_size,
-                              (intmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+                              (intmax_t)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
     hash = hash_text(hash_text(hash, real), facts);
     free(facts);
     free(real);

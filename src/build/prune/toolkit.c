@@ -142,7 +142,7 @@ static bool has_kept(const struct toolkit *toolkit, const char *library, const s
 {
     struct plan left;
     char *listing = toolkit_list(toolkit, output), name[CODE_NAME_SIZE];
-    bool ok = listing && (plan_make(&left, listing, &(struct codes){0}) ||
+    bool ok = listing && (plan_make(&left, listing, false, &(struct codes){0}) ||
                           complain("cuobjdump's listing of the pruned %s is unreadable", library));
     free(listing);
     for (int i = 0; ok && i < kept->count; i++) {

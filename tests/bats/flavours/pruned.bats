@@ -69,6 +69,23 @@ int main(int argc, char **) { if (argc > 1) launch_old(0), launch_recent(0); }' 
     assert_output --partial "recent.o has no device code for sm_80; it has sm_90,compute_90"
 }
 
+@test "an object that was linked from several keeps the code of each" {
+    for part in a:90:sm b:75:compute c:80:compute; do
+        IFS=: read -r name number kind <<<"$part"
+        echo "__global__ void $name(int *p) { *p = 1; }" >"$name.cu"
+        "$toolkit/bin/nvcc" -c "$name.cu" -gencode "arch=compute_$number,code=${kind}_$number" \
+            -gencode arch=compute_120,code=sm_120
+    done
+    ld -r a.o b.o c.o -o merged.o
+    cp a.o an-object-with-a-long-name.o
+    ar rc libmerged.a an-object-with-a-long-name.o merged.o
+    for library in merged.o libmerged.a; do
+        pruned=$(gpusolve-prune --cuda "$toolkit" --cache cache --arch sm_90 "$library")
+        assert_equal "$("$toolkit/bin/cuobjdump" --list-elf --list-ptx "$pruned" |
+            grep -oE 'sm_\w+\.\w+$' | sort -u | xargs)" "sm_75.ptx sm_80.ptx sm_90.cubin"
+    done
+}
+
 @test "the yardstick of benchmarks/flavours.py uses the vendor routines that the command uses" {
     routines() { nm --undefined-only "$@" | grep -oE '\bcu(blas|solver)\w+' | sort -u; }
     cc -c -I"$toolkit_libraries/../include" "$GPUSOLVE_TEST_SOURCE/benchmarks/vendor_calls.c"
