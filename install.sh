@@ -164,6 +164,7 @@ require_writable() {
 check_machine() {
     require_writable "$destdir$prefix" --prefix
     [[ -z $moduledir ]] || require_writable "$destdir$moduledir" --moduledir
+    [[ -z $moduledir ]] || require_own_modules "$destdir$moduledir/gpusolve"
     [[ -z $build ]] || require_writable "$build" --build-dir
     command -v cmake >/dev/null || die "cmake is not installed; add --deps"
     ! $demo || lmod_init_script >/dev/null || die "--demo needs Lmod; add --deps"
@@ -177,6 +178,15 @@ build_targets() {
         die "the build failed; nothing was installed"
 }
 
+# A toolkit that was not loaded this time must not change what running jobs depend on.
+require_same_flavour() {
+    local files=("$destdir$prefix"/modulefiles/gpusolve/*.lua) earlier
+    earlier=$(module_link "${files[0]}")
+    [[ -z $earlier || $earlier == "$link" ]] ||
+        die "$destdir$prefix holds a build with --link $earlier, and the default here is $link;" \
+            "say which you want with --link"
+}
+
 compile() {
     local options=(-DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}" -DGPUSOLVE_CUDA_ROOT="$cuda"
         -DGPUSOLVE_MPI="$mpi" -DGPUSOLVE_CPU="$cpu")
@@ -187,8 +197,9 @@ compile() {
     say "Configuring in $build"
     cmake -S "$source_dir" -B "$build" "${options[@]}" || die "configuring failed; nothing was installed"
 
-    local cuda_version
+    local cuda_version asked=$link
     read -r link arch cuda_version <"$build/flavour"
+    [[ $asked != auto ]] || require_same_flavour
     module_name=$version-${link/none/cpu}
     flavour="link $link, CPU only"
     [[ $link == none ]] || flavour="link $link, $arch, CUDA $cuda_version"
@@ -243,6 +254,7 @@ verify_tree() {
         caveat="This build is unverified. $remedy"
     elif [[ $link != none ]] && has_gpu; then
         verify_on_gpu || die "$failed. If $arch is meant for another machine, add --verify none."
+        [[ $arch != *,* ]] || caveat="Of $arch, only this GPU's code is verified. $remedy"
     else
         if [[ $cpu == ON ]]; then
             say "Verifying on the CPU: gpusolve selftest --backend cpu --quick"

@@ -15,6 +15,15 @@ module_link() {
     [[ ! -f $1 ]] || sed -n 's/^local flavour = "link \([a-z]*\),.*/\1/p' "$1"
 }
 
+# require_own_modules FOLDER: none of the names that this version may take is a site's own file.
+require_own_modules() {
+    local file
+    for file in "$1/$version"{,-pruned,-shared,-slim,-cpu}.lua; do
+        [[ ! -f $file || -n $(module_link "$file") ]] ||
+            die "$file was not written by install.sh; move it away, or change --moduledir"
+    done
+}
+
 module_rank() {
     case $(module_link "$1") in
     pruned | shared) echo 3 ;;
@@ -101,6 +110,9 @@ queue_default() {
 # queue_modules FILE FOLDER: FILE is the new install's modulefile. Sets `module` to its name.
 queue_modules() {
     local plain=$2/$version.lua best=$1 file root its_name
+    if root=$(module_root "$2/$module_name.lua") && [[ ! $root -ef $destdir$prefix ]]; then
+        say "gpusolve/$module_name will no longer load $root"
+    fi
     queue_file "$1" "$2/$module_name.lua" || return
     for file in "$plain" "$2/$version"-{pruned,shared,slim,cpu}.lua; do
         [[ $file != "$2/$module_name.lua" ]] || continue

@@ -68,9 +68,14 @@ keep_replaced_programs() {
 publish_queued_files() {
     local earlier='' i
     [[ ! -f $1/$manifest ]] || earlier=$(<"$1/$manifest")
+    # Halfway, the prefix holds files of two builds.
+    trap '' HUP INT TERM
     for i in "${!pending_copies[@]}"; do
-        mv -fT -- "${pending_copies[i]}" "${pending_destinations[i]}"
+        mv -fT -- "${pending_copies[i]}" "${pending_destinations[i]}" && continue
+        echo "$1 is partly replaced; mend the cause above, and run install.sh again" >&2
+        exit 1
     done
+    trap - HUP INT TERM
     pending_copies=() pending_destinations=()
     remove_unlisted_files "$1" <<<"$earlier"
 }

@@ -45,3 +45,16 @@ install_where_smi_says() {
     assert_output --partial "This build is unverified"
     assert [ -x prefix/bin/gpusolve ]
 }
+
+# The sweep is taken as passed, since that needs a GPU.
+# shellcheck disable=SC2034,SC2317 # for install.sh's function
+@test "a sweep on one GPU does not vouch for several architectures" {
+    eval "$(sed -n '/^verify_tree()/,/^}/p' "$GPUSOLVE_TEST_SOURCE/install.sh")"
+    has_gpu() { true; }
+    verify_on_gpu() { true; }
+    stage=$GPUSOLVE_ROOT link=pruned verify=full caveat=''
+    arch=sm_90 verify_tree
+    assert_equal "$caveat" ""
+    arch=sm_80,sm_90 verify_tree
+    assert_regex "$caveat" "only this GPU's code is verified.*verify.sbatch"
+}

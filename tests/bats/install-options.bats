@@ -91,6 +91,14 @@ END
         --cuda "$BATS_TEST_TMPDIR/cuda" --arch sm_90,sm_100
 }
 
+@test "without --link, a prefix keeps its flavour" {
+    mkdir -p "$BATS_TEST_TMPDIR/held/modulefiles/gpusolve"
+    echo 'local flavour = "link slim, sm_90"' >"$BATS_TEST_TMPDIR/held/modulefiles/gpusolve/0.0.1.lua"
+    run -1 "$GPUSOLVE_TEST_SOURCE/install.sh" --prefix "$BATS_TEST_TMPDIR/held" --no-mpi
+    assert_output --partial "holds a build with --link slim"
+    refute_output --partial Building
+}
+
 @test "only the missing packages of the groups asked for are chosen" {
     command -v dpkg-query || skip "needs dpkg"
     source "$GPUSOLVE_TEST_SOURCE/src/build/packages.bash"

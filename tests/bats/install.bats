@@ -242,6 +242,31 @@ fingerprint() {
     assert_equal "$(fingerprint)" "$before"
 }
 
+@test "a signal does not stop the renaming halfway, and a failure there is told" {
+    install_unverified
+    mkdir tools
+    # shellcheck disable=SC2016 # for the script
+    printf '%s\n' '#!/bin/sh' 'case $4 in */lib/libgpusolve.so.*) eval "$TROUBLE" ;; esac' \
+        "exec $(command -v mv) \"\$@\"" >tools/mv
+    chmod +x tools/mv
+    # shellcheck disable=SC2016 # likewise
+    PATH=$PWD/tools:$PATH TROUBLE='kill -HUP $PPID' run -0 install_unverified
+    PATH=$PWD/tools:$PATH TROUBLE='exit 1' run -1 install_unverified
+    assert_output --partial "partly replaced"
+}
+
+@test "a site's own modulefile is not replaced, and a name that moves is told" {
+    mkdir -p site/gpusolve
+    echo 'whatis("ours")' >"site/gpusolve/$version.lua"
+    run -1 install_unverified --moduledir site
+    assert_output --partial "$version.lua was not written by install.sh"
+    assert_equal "$(<"site/gpusolve/$version.lua")" 'whatis("ours")'
+    rm "site/gpusolve/$version.lua"
+    install_unverified --moduledir site
+    run -0 install_unverified --moduledir site --prefix other
+    assert_output --partial "will no longer load $prefix"
+}
+
 @test "--hooks with a solver's option installs both, and each outlives a change to the other" {
     export DESTDIR=$PWD/node
     install_unverified --hooks

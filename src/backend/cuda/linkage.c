@@ -26,7 +26,7 @@ static gpusolve_error ask_for_rebuild(gpusolve_error error, const char *conseque
 {
     return message_set(error,
                        "this gpusolve was built for %s, but the %s is sm_%d%s; rebuild it with "
-                       "./install.sh --link %s --arch %s,sm_%d",
+                       "./install.sh --link %s --arch %s,sm_%d and your other options",
                        build->architectures, gpu->name, gpu->architecture, consequence, build->link,
                        build->architectures, gpu->architecture);
 }

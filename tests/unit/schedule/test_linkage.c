@@ -23,7 +23,7 @@ static void pruned_libraries_serve_only_their_architectures(void **state)
         gpusolve_last_message(),
         "this gpusolve was built for sm_80,sm_100, but the L40S is sm_89, so it has "
         "no vendor engine there; rebuild it with ./install.sh --link pruned --arch "
-        "sm_80,sm_100,sm_89");
+        "sm_80,sm_100,sm_89 and your other options");
 }
 
 static void shared_libraries_serve_all_and_slim_has_none(void **state)
