@@ -171,8 +171,9 @@ bool text_is_spaced_complex(const char *row)
 
 bool text_is_scale_factor(const char *line)
 {
+    static const char octave[] = "Common scale factor is";
     const char *start = skip_blanks(line), *star = strchr(start, '*');
-    return strcasestr(line, "scale factor") ||
+    return strncmp(start, octave, strlen(octave)) == 0 ||
            (star && *skip_blanks(star + 1) == '\0' &&
             field_is_number(&(struct field){start, strcspn(start, " \t*"), false}));
 }

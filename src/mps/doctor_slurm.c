@@ -34,6 +34,16 @@ static const struct hook_kind hook_kinds[] = {
     {"TaskProlog", "task-prolog.sh", "gpusolve-mps\" task-prolog", false},
 };
 
+enum { HOOK_KINDS = sizeof hook_kinds / sizeof *hook_kinds };
+
+static bool has_any_call(const char *text)
+{
+    for (int i = 0; i < HOOK_KINDS; i++)
+        if (strstr(text, hook_kinds[i].call))
+            return true;
+    return false;
+}
+
 /* The shipped hooks run the program at this place beside them. */
 static void check_shipped_hook(struct findings *findings, const struct hook_kind *kind,
                                const char *hook)
@@ -44,12 +54,12 @@ static void check_shipped_hook(struct findings *findings, const struct hook_kind
     char *text = file_read(AT_FDCWD, hook, 1 << 20, NULL);
     bool is_shipped =
         text && text_starts_with(text, "#!") && strstr(text, relative) && realpath(hook, real);
-    bool is_of_kind = is_shipped && strstr(text, kind->call);
+    bool is_another = is_shipped && !strstr(text, kind->call) && has_any_call(text);
     free(text);
     if (!is_shipped)
         return;
     TEXT_FORMAT(fix, "use %s there", kind->file);
-    if (!is_of_kind)
+    if (is_another)
         finding_add(findings, PROBLEM, kind->key, fix, "%s is another of the hooks", hook);
     TEXT_FORMAT(program, "%.*s%s", (int)(strrchr(real, '/') - real), real, relative);
     if (!trust_path(program, 0, &cause))
@@ -155,7 +165,7 @@ void doctor_check_slurm(struct findings *findings, const struct config *config)
         return;
     }
     finding_add(findings, FINE, "slurm.conf", NULL, "%s", path);
-    for (size_t i = 0; i < sizeof hook_kinds / sizeof *hook_kinds; i++)
+    for (int i = 0; i < HOOK_KINDS; i++)
         check_hook(findings, conf, &hook_kinds[i]);
     check_flags(findings, config, conf);
     if (policy_cluster_has_shards() && !policy_find_scontrol(config, path, &cause))

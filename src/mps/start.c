@@ -75,11 +75,13 @@ static enum status equip(const struct config *config, struct job *job)
     return lookup == PROGRAM_MISSING ? STATUS_OK : STATUS_REFUSED;
 }
 
-/* Also after a failure to plan, which must not cost a running job its daemons. */
+/* Also after a failure to plan, even to find the GPUs: it must not cost a running job its daemons.
+ */
 static bool is_same_run(const struct job *job, const struct job *earlier)
 {
     bool same = job->phase != PHASE_SKIPPED && job->account.uid == earlier->account.uid &&
-                job->restarts == earlier->restarts && job->gpus.count == earlier->gpus.count;
+                job->restarts == earlier->restarts &&
+                (job->gpus.count == earlier->gpus.count || job->gpus.count == 0);
     for (int slot = 0; slot < job->gpus.count && same; slot++)
         same = strcmp(job->gpus.at[slot].uuid, earlier->gpus.at[slot].uuid) == 0;
     return same;
@@ -110,7 +112,7 @@ static bool start_locked(const struct config *config, struct job *job, struct ca
         return false;
     if (loading == JOB_LOADED && is_same_run(job, &earlier) &&
         daemons_all_answer(config, &earlier)) {
-        job->phase = PHASE_RUNNING;
+        *job = earlier;
         return true;
     }
     if (!sweep_job(config, &earlier, "it was started again without a stop", cause))

@@ -79,7 +79,9 @@ assert_finding() {
     assert_finding problem bin/gpusolve-mps root
 }
 
-@test "the prolog is set as the epilog" {
+@test "the prolog is set as the epilog, though an edited one is fine" {
+    sed -i 's/" stop/" --config site.conf stop/' "$HOOKS/epilog.sh"
+    gpusolve-mps doctor
     sed -i 's/epilog.sh/prolog.sh/' slurm.conf
     assert_finding problem "Epilog.*another of the hooks" epilog.sh
 }

@@ -211,11 +211,14 @@ comment_gives() {
     assert_serves 1
 }
 
-@test "a second start keeps a running job's daemon, though scontrol has stopped answering" {
+@test "a second start keeps a running job's daemon, though scontrol or the driver is silent" {
     prolog 0
     attach 0
     echo GresTypes=gpu,shard >slurm.conf
     mps_set "$NODE" scontrol_program /bin/false
+    prolog 0
+    rm -r root/proc/driver
+    mps_fault "$NODE" query-fail
     prolog 0
     assert_state running
     is_alive "$TASK"

@@ -277,18 +277,21 @@ assert ours <= 4 * max(lapacks, 2**-52)"
 }
 
 @test "under any limit on the address space, a solve on the CPU ends" {
-    py 'save(A=random(400, 40, 40), B=random(400, 40))'
-    solve=(timeout 20 gpusolve solve A.npy B.npy -o X.npy --backend cpu)
+    py 'save(A=random(400, 40, 40), B=random(400, 40), C=random(600, 600), D=random(600))'
+    printf '%s\n' 'A.npy B.npy X.npy' 'C.npy D.npy Y.npy' >list
+    solve=(timeout 20 gpusolve solve --list list --backend cpu)
     # The least that the program starts in, which depends on its libraries.
     for ((least = 32; least < 8192; least += 32)); do
         (ulimit -v $((least << 10)) && OPENBLAS_NUM_THREADS=1 gpusolve --version) &>/dev/null && break
     done
     seen=''
     for ((mebibytes = least + 64; mebibytes < least + 1400; mebibytes += 64)); do
-        run bash -c 'ulimit -v "$0" && OPENBLAS_NUM_THREADS=2 exec "$@"' $((mebibytes << 10)) \
-            "${solve[@]}"
-        ((status <= 1)) || fail "status $status under $mebibytes MiB: $output"
-        seen+=$output
+        for threads in 1 2; do
+            OPENBLAS_NUM_THREADS=$threads run bash -c 'ulimit -v "$0" && exec "$@"' \
+                $((mebibytes << 10)) "${solve[@]}"
+            ((status <= 1)) || fail "status $status under $mebibytes MiB: $output"
+            seen+=$output
+        done
     done
     assert_success
     assert_regex "$seen" "ulimit -v"

@@ -20,11 +20,20 @@ enum { USUAL_MAX_THREADS = 64, BUFFER_BYTES = 136 << 20, THREAD_BYTES = BUFFER_B
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static int blas_users, blas_programs_threads;
 
+static bool address_space_is_limited(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 void cpu_blas_borrow(int threads)
 {
     pthread_mutex_lock(&blas_lock);
     if (blas_users++ == 0) {
         blas_programs_threads = openblas_get_num_threads();
+        /* A thread that it had to start might never get its buffer. */
+        if (threads > blas_programs_threads && address_space_is_limited())
+            threads = blas_programs_threads;
         if (threads != blas_programs_threads)
             openblas_set_num_threads(threads);
     }
@@ -70,12 +79,11 @@ static int callers_with_room(int wanted)
 
 int cpu_blas_callers(int wanted)
 {
-    struct rlimit limit;
-    pthread_mutex_lock(&blas_lock);
     static int most;
+    pthread_mutex_lock(&blas_lock);
     most = most ? most : most_threads();
     wanted = (int)smaller(wanted, most);
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    if (address_space_is_limited())
         wanted = callers_with_room(wanted);
     pthread_mutex_unlock(&blas_lock);
     return wanted;

@@ -35,10 +35,15 @@ gpusolve_error course_plan_to_fit(struct cuda_state *state, const struct job *jo
                                   const gpusolve_system *systems, struct course *course)
 {
     gpusolve_error error = course_plan(state, job, systems, course);
-    if (error || !memory_lower_budget(state, course->bytes))
+    size_t wanted = course->bytes, budget = state->crowded_budget;
+    if (error || !memory_lower_budget(state, wanted))
         return error;
     course_free(course);
-    return course_plan(state, job, systems, course);
+    error = course_plan(state, job, systems, course);
+    /* One system cannot go in rounds. */
+    if (course->bytes >= wanted)
+        state->crowded_budget = budget;
+    return error;
 }
 
 void course_free(struct course *course)

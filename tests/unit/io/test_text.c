@@ -40,6 +40,7 @@ static void titles_headers_and_labels_are_skipped_with_notice(void **state)
     static const struct example examples[] = {
         {"x1,x2\n1.5,-2\n3,4.25\n", TABLE, "f:1: skipped 'x1,x2'"},
         {"Stiffness, 2 x 2\n\na b\n1.5 -2\n3 4.25\n", TABLE, "f:1: skipped 2 lines"},
+        {"load,scale factor\n1.5,-2\n3,4.25\n", TABLE, "skipped 'load,scale factor'"},
         {"Run 7\n1.5,-2\n3,4.25\n", TABLE, "'Run 7'"},
         {"sep=;\nTitel;\n1,5;-2\n3;4,25\n", TABLE, "skipped 2 lines"},
         {"a,b\n-,-\n1.5,-2\n3,4.25\n", TABLE, "skipped 2 lines"},
