@@ -1,0 +1,7 @@
+if(NOT GPUSOLVE_CPU)
+  return()
+endif()
+
+add_executable(test_openblas test_openblas.c ${PROJECT_SOURCE_DIR}/src/backend/cpu/openblas.c)
+target_link_libraries(test_openblas PRIVATE gpusolve_lapack Threads::Threads cmocka)
+add_test(NAME openblas COMMAND test_openblas)
