@@ -99,6 +99,11 @@ cached_files() {
     assert_plan sm_120 compute_80 'compute_80 compute_100f'
 }
 
+@test "an object linked from several keeps the PTX that one of them depends on" {
+    assert_plan sm_90 sm_90,compute_80 'sm_90 compute_80 sm_80 compute_80'
+    assert_plan sm_90 sm_90 'sm_90 compute_80 sm_90 compute_80'
+}
+
 @test "a library that depends on link-time code is left whole" {
     assert_plan sm_90 sm_90 'sm_80 sm_90 lto_90'
     assert_plan sm_90 sm_80,sm_90 'lto_80 lto_90' 'sm_80 sm_90'

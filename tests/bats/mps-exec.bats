@@ -298,6 +298,7 @@ forbid_gpus() {
     hook=$KIT/libexec/gpusolve/task-prolog.sh
     assert_equal "$(srun_task 0 2 "$hook" 2>&1)" ""
     prolog 0,1
+    assert_equal "$(task SLURM_LOCALID=0 SLURM_TASKS_PER_NODE=4 "$hook" 2>&1)" ""
     run -0 srun_task 0 1 CUDA_VISIBLE_DEVICES=0 "$hook"
     assert_line "export CUDA_VISIBLE_DEVICES=${GPU[0]}"
     for step in "" 4294967291; do

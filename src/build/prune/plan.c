@@ -98,10 +98,10 @@ struct member {
 
 /* The driver chooses for each source file by itself, so one with no machine code for the target
  * needs its PTX even where its neighbours have plenty. In a merged object, any PTX may be all that
- * one of its files has. */
+ * one of its files has. More images of some PTX than of any machine code show the same. */
 static void plan_member(struct plan *plan, const struct member *member, bool is_merged, int target)
 {
-    bool has_machine_code = false;
+    long machine_images = 0;
     const struct code *ptx = NULL;
     for (int i = 0; i < member->codes.count; i++) {
         const struct code *code = &member->codes.items[i];
@@ -110,11 +110,11 @@ static void plan_member(struct plan *plan, const struct member *member, bool is_
         if (!code->is_ptx || is_merged)
             codes_add(&plan->kept, *code);
         if (!code->is_ptx)
-            has_machine_code = true;
-        else
+            machine_images = code->images > machine_images ? code->images : machine_images;
+        else if (code->images > machine_images && (!ptx || code->images >= ptx->images))
             ptx = code;
     }
-    if (ptx && !has_machine_code)
+    if (ptx)
         codes_add(&plan->kept, *ptx);
     plan->needs_link_time_code |=
         member->has_link_time_code && (is_merged || !serves(&member->codes, target));
