@@ -1,13 +1,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/bench.h"
 #include "cli/commands.h"
 #include "cli/ending.h"
 #include "cli/failure.h"
+#include "common/address_space.h"
 
 static const char help[] =
     "Usage: gpusolve COMMAND [ARGUMENT]...\n"
@@ -75,12 +75,11 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    struct rlimit limit;
     occupy_closed_streams();
     ending_catch_signals();
     int status = run(argc, argv);
     /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    if (address_space_is_limited()) {
         fflush(NULL);
         _exit(status);
     }

@@ -48,15 +48,20 @@ bool io_writer_check(const char *path, struct io_error *error)
     return find_extension(path, &gzip, error) && io_output_check(path, error);
 }
 
+static bool holds(const struct extension *extension, const char *path, const struct io_shape *shape,
+                  struct io_error *error)
+{
+    return shape->axes <= extension->format->max_axes ||
+           io_fail(error, output_name(path), 0,
+                   "a %s file cannot hold an array of %d axes; write .npy or .txt instead",
+                   extension->suffix, shape->axes);
+}
+
 bool io_writer_check_shape(const char *path, const struct io_shape *shape, struct io_error *error)
 {
     bool gzip = false;
     const struct extension *extension = find_extension(path, &gzip, error);
-    return extension &&
-           (shape->axes <= extension->format->max_axes ||
-            io_fail(error, output_name(path), 0,
-                    "a %s file cannot hold an array of %d axes; write .npy or .txt instead",
-                    extension->suffix, shape->axes));
+    return extension && holds(extension, path, shape, error);
 }
 
 static bool start(struct io_writer *writer, const char *path, struct io_error *error)
@@ -65,7 +70,7 @@ static bool start(struct io_writer *writer, const char *path, struct io_error *e
     bool gzip = false;
     const struct extension *extension = find_extension(path, &gzip, error);
     if (!extension || !shape_check(shape, SHAPE_MAX_ELEMENTS, writer->name, 0, error) ||
-        !io_writer_check_shape(path, shape, error))
+        !holds(extension, path, shape, error))
         return false;
     if (gpusolve_type_size(shape->type) == 0)
         return io_fail(error, writer->name, 0, "cannot write numbers of an unknown type");

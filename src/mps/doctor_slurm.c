@@ -14,15 +14,6 @@
 #include "mps/text.h"
 #include "mps/trust.h"
 
-/* Our hook, or a site's script that calls it. */
-static bool calls_us(const char *path)
-{
-    char *text = file_read(AT_FDCWD, path, 1 << 20, NULL);
-    bool found = text && strstr(text, "gpusolve");
-    free(text);
-    return found;
-}
-
 struct hook_kind {
     const char *key, *file, *call;
     bool is_required;
@@ -44,63 +35,79 @@ static bool has_any_call(const char *text)
     return false;
 }
 
-/* The shipped hooks run the program at this place beside them. */
-static void check_shipped_hook(struct findings *findings, const struct hook_kind *kind,
-                               const char *hook)
+/* To be freed; NULL if it cannot be read. */
+static char *read_script(const char *path)
 {
-    static const char relative[] = "/../../bin/gpusolve-mps";
-    char real[PATH_MAX], program[PATH_MAX + sizeof relative], fix[64];
+    return file_read(AT_FDCWD, path, 1 << 20, NULL);
+}
+
+/* The shipped hooks run the program at this place beside them. */
+static const char shipped_program[] = "/../../bin/gpusolve-mps";
+
+static bool is_shipped(const char *text)
+{
+    return text && text_starts_with(text, "#!") && strstr(text, shipped_program);
+}
+
+static void check_shipped_program(struct findings *findings, const char *key, const char *hook)
+{
+    char real[PATH_MAX], program[PATH_MAX + sizeof shipped_program];
     struct cause cause;
-    char *text = file_read(AT_FDCWD, hook, 1 << 20, NULL);
-    bool is_shipped =
-        text && text_starts_with(text, "#!") && strstr(text, relative) && realpath(hook, real);
-    bool is_another = is_shipped && !strstr(text, kind->call) && has_any_call(text);
-    free(text);
-    if (!is_shipped)
+    if (!realpath(hook, real))
         return;
-    TEXT_FORMAT(fix, "use %s there", kind->file);
-    if (is_another)
-        finding_add(findings, PROBLEM, kind->key, fix, "%s is another of the hooks", hook);
-    TEXT_FORMAT(program, "%.*s%s", (int)(strrchr(real, '/') - real), real, relative);
+    TEXT_FORMAT(program, "%.*s%s", (int)(strrchr(real, '/') - real), real, shipped_program);
     if (!trust_path(program, 0, &cause))
-        finding_add(findings, PROBLEM, kind->key,
+        finding_add(findings, PROBLEM, key,
                     "install the hooks again, as root, on a path that root owns",
                     "the program that %s runs: %s", hook, cause.text);
 }
 
-/* What a site's script names of ours. One script may serve several keys, so any hook will do. */
-static void check_named_programs(struct findings *findings, const char *key, const char *script)
+/* What a site's script names of ours. One script may serve several keys, so any hook will do. It
+ * overwrites `text`. */
+static void check_named_programs(struct findings *findings, const char *key, const char *script,
+                                 char *text)
 {
-    char *text = file_read(AT_FDCWD, script, 1 << 20, NULL);
-    for (char *rest = text; rest;) {
+    while (text) {
         struct cause cause;
         struct stat status;
-        const char *word = strsep(&rest, WHITE_SPACE "\"';&|()=");
+        const char *word = strsep(&text, WHITE_SPACE "\"';&|()=");
         if (word[0] != '/' || !strstr(word, "gpusolve") || stat(word, &status) != 0 ||
             !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
             continue;
         if (!trust_path(word, 0, &cause))
             finding_add(findings, PROBLEM, key, OWNERSHIP_FIX, "what %s runs: %s", script,
                         cause.text);
-        check_shipped_hook(findings, &(struct hook_kind){key, "", "", false}, word);
+        char *named = read_script(word);
+        if (is_shipped(named))
+            check_shipped_program(findings, key, word);
+        free(named);
     }
-    free(text);
 }
 
-static void check_hook_file(struct findings *findings, const struct hook_kind *kind,
+/* Returns whether it is our hook, or a site's script that calls it. */
+static bool check_hook_file(struct findings *findings, const struct hook_kind *kind,
                             const char *path)
 {
     const char *key = kind->key;
+    char *text = read_script(path), fix[64];
+    bool calls_us = text && strstr(text, "gpusolve");
     struct cause cause;
     if (access(path, X_OK) != 0)
         finding_add(findings, PROBLEM, key, "correct the path, or chmod 755 the file",
                     "%s is missing or not executable", path);
     else if (!trust_path(path, 0, &cause))
         finding_add(findings, PROBLEM, key, OWNERSHIP_FIX, "%s", cause.text);
-    else if (calls_us(path))
+    else if (calls_us)
         finding_add(findings, FINE, key, NULL, "%s", path);
-    check_shipped_hook(findings, kind, path);
-    check_named_programs(findings, key, path);
+    if (is_shipped(text)) {
+        TEXT_FORMAT(fix, "use %s there", kind->file);
+        if (!strstr(text, kind->call) && has_any_call(text))
+            finding_add(findings, PROBLEM, key, fix, "%s is another of the hooks", path);
+        check_shipped_program(findings, key, path);
+    }
+    check_named_programs(findings, key, path, text);
+    free(text);
+    return calls_us;
 }
 
 static void check_hook(struct findings *findings, const char *conf, const struct hook_kind *kind)
@@ -113,10 +120,8 @@ static void check_hook(struct findings *findings, const char *conf, const struct
         is_set = true;
         if (glob(pattern, GLOB_NOCHECK, NULL, &found) != 0)
             continue;
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-            check_hook_file(findings, kind, found.gl_pathv[i]);
-            is_called |= calls_us(found.gl_pathv[i]);
-        }
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            is_called |= check_hook_file(findings, kind, found.gl_pathv[i]);
         globfree(&found);
     }
     if (is_called || !kind->is_required)

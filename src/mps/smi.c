@@ -88,13 +88,11 @@ bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
 {
     char path[PATH_SIZE];
     holders->count = 0;
-    if (program_find(config, SMI_PROGRAM, path, cause) == PROGRAM_MISSING)
-        return true;
     char *output =
         run(config, (const char *[]){NULL, "--query-compute-apps=pid,gpu_uuid", CSV, NULL},
             config->stop_timeout, cause);
     if (!output)
-        return false;
+        return program_find(config, SMI_PROGRAM, path, &(struct cause){0}) == PROGRAM_MISSING;
     const char *pid_text = NULL, *uuid = NULL;
     for (char *rest = output; holders->count < MOST_LISTED && next_row(&rest, &pid_text, &uuid);) {
         uint64_t pid = 0;

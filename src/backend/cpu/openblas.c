@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <cblas.h>
 #include <lapacke.h>
 
+#include "common/address_space.h"
 #include "common/integer.h"
 
 /* Each caller takes a buffer of OpenBLAS's, and each of our threads a stack and a heap as well. */
@@ -19,12 +19,6 @@ enum { USUAL_MAX_THREADS = 64, BUFFER_BYTES = 136 << 20, THREAD_BYTES = BUFFER_B
  * to leave restores the program's own. */
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static int blas_users, blas_programs_threads;
-
-static bool address_space_is_limited(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
 
 void cpu_blas_borrow(int threads)
 {

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cblas.h>
@@ -13,12 +13,11 @@
 static void no_more_threads_call_openblas_than_it_was_built_for(void **state)
 {
     (void)state;
-    const char *config = openblas_get_config();
-    if (!strstr(config, "MAX_THREADS="))
+    const char *stated = strstr(openblas_get_config(), "MAX_THREADS=");
+    if (!stated)
         skip();
-    char stated[32];
-    (void)snprintf(stated, sizeof stated, "MAX_THREADS=%d", cpu_blas_callers(1 << 20));
-    assert_non_null(strstr(config, stated));
+    else
+        assert_int_equal(cpu_blas_callers(1 << 20), strtol(strchr(stated, '=') + 1, NULL, 10));
     assert_int_equal(cpu_blas_callers(2), 2);
 }
 
