@@ -234,7 +234,7 @@ static gpusolve_error run_row(const struct bench *bench, int64_t bytes, bool is_
         status = cudaMalloc((void **)&e.sums, bytes_of(&e));
     for (int i = 0; !status && i < 2; i++)
         status = cudaMallocHost((void **)&e.pinned[i], bytes_of(&e));
-    gpusolve_error error = status ? cuda_check(status, DOING) : bench_open_comm(bench, 0, &e.comm);
+    gpusolve_error error = status ? cuda_check(status, DOING) : bench_open_comm(bench, &e.comm);
     if (!error)
         error = is_overlap ? time_overlap(&e, &row) : time_chains(&e, &row);
     if (error)

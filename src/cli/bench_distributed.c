@@ -92,7 +92,7 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
                                    .b = trial.job.b.data,
                                    .x = trial.job.x.data}};
     if (!error)
-        error = bench_open_comm(bench, column * block + 8 * MEBIBYTE, &call.comm);
+        error = bench_open_comm(bench, &call.comm);
     if (!error)
         error = time_ranks(&trial, &call, unchecked, &row.ms, &row);
     if (!error)

@@ -8,11 +8,9 @@
 #include "cli/bench_trial.h"
 #include "cli/team.h"
 
-static inline gpusolve_error bench_open_comm(const struct bench *bench, int64_t pool_bytes,
-                                             gpusolve_comm **comm)
+static inline gpusolve_error bench_open_comm(const struct bench *bench, gpusolve_comm **comm)
 {
-    gpusolve_comm_options options = {
-        .size = sizeof options, .stream = bench->stream, .pool_bytes = pool_bytes};
+    gpusolve_comm_options options = {.size = sizeof options, .stream = bench->stream};
     return gpusolve_comm_create(bench->context, comm, MPI_COMM_WORLD, &options);
 }
 

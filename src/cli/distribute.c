@@ -16,7 +16,7 @@
 #include "common/element.h"
 #include "common/integer.h"
 
-enum { SLAB_BYTES = 8 << 20, LEAST_POOL = 8 << 20, LARGEST_POOL = 512 << 20 };
+enum { SLAB_BYTES = 8 << 20, POOL_BYTES = 16 << 20 };
 
 struct distribution {
     struct problem problem;
@@ -191,11 +191,8 @@ static void read_and_solve(struct run *run, struct distribution *d)
 {
     struct work_record *record = &run->worker.record;
     double since = clock_seconds();
-    /* Room for a panel, so that none goes by way of pageable memory. */
-    gpusolve_comm_options options = {
-        .size = sizeof options,
-        .pool_bytes =
-            smaller(LEAST_POOL + d->system.n * d->system.block * d->element, LARGEST_POOL)};
+    /* The solve's messages go round in a few slots, and pinning more would slow the start. */
+    gpusolve_comm_options options = {.size = sizeof options, .pool_bytes = POOL_BYTES};
     gpusolve_error error =
         gpusolve_comm_create(run->worker.context, &d->comm, MPI_COMM_WORLD, &options);
     lap(record, STAGE_START, &since);

@@ -30,6 +30,20 @@ static void eliminate(struct share *s, enum block_lane lane, const struct panel_
                    first > panel->corner);
 }
 
+static void broadcast(struct share *s, const struct panel_message *panel,
+                      gpusolve_request **request)
+{
+    if (s->error || panel->rows == 0 || s->comm->peers.ranks == 1)
+        return;
+    size_t bytes = s->calls->message_bytes(s->blocks, panel);
+    int owner = share_owner(s, panel->corner);
+    s->error = s->comm->board.memory
+                   ? board_bcast(s->comm, panel->data, bytes, owner)
+                   : gpusolve_bcast(s->comm, panel->data, (int64_t)bytes, MPI_BYTE, owner, request);
+}
+
+/* A CPU rank needs a request to update beside the broadcast. A GPU has its other lane for that, and
+ * a request would need pinned room for the whole panel. */
 static gpusolve_request *factor_and_send(struct share *s, const struct panel_message *panel)
 {
     gpusolve_request *request = NULL;
@@ -37,10 +51,8 @@ static gpusolve_request *factor_and_send(struct share *s, const struct panel_mes
         SHARE_CALL(s, factor, panel,
                    share_at(s, s->lu, panel->corner, share_before(s, panel->corner)),
                    s->own_pivots + panel->corner);
-    if (!s->error && panel->rows > 0 && !s->comm->board.memory && s->comm->peers.ranks > 1)
-        s->error =
-            gpusolve_bcast(s->comm, panel->data, (int64_t)s->calls->message_bytes(s->blocks, panel),
-                           MPI_BYTE, share_owner(s, panel->corner), &request);
+    if (!s->comm->calls)
+        broadcast(s, panel, &request);
     return request;
 }
 
@@ -49,9 +61,8 @@ static void receive(struct share *s, const struct panel_message *panel, gpusolve
 {
     gpusolve_error error = request ? gpusolve_wait(s->comm, &request) : GPUSOLVE_SUCCESS;
     s->error = s->error ? s->error : error;
-    if (!s->error && panel->rows > 0 && s->comm->board.memory)
-        s->error = board_bcast(s->comm, panel->data, s->calls->message_bytes(s->blocks, panel),
-                               share_owner(s, panel->corner));
+    if (s->comm->calls)
+        broadcast(s, panel, NULL);
     SHARE_CALL(s, keep_pace, LANE_PANEL);
 }
 
