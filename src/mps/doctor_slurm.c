@@ -15,25 +15,17 @@
 #include "mps/trust.h"
 
 struct hook_kind {
-    const char *key, *file, *call;
+    const char *key, *file, *verb;
     bool is_required;
 };
 
 static const struct hook_kind hook_kinds[] = {
-    {"Prolog", "prolog.sh", "gpusolve-mps\" start", true},
-    {"Epilog", "epilog.sh", "gpusolve-mps\" stop", true},
-    {"TaskProlog", "task-prolog.sh", "gpusolve-mps\" task-prolog", false},
+    {"Prolog", "prolog.sh", "start", true},
+    {"Epilog", "epilog.sh", "stop", true},
+    {"TaskProlog", "task-prolog.sh", "task-prolog", false},
 };
 
 enum { HOOK_KINDS = sizeof hook_kinds / sizeof *hook_kinds };
-
-static bool has_any_call(const char *text)
-{
-    for (int i = 0; i < HOOK_KINDS; i++)
-        if (strstr(text, hook_kinds[i].call))
-            return true;
-    return false;
-}
 
 /* To be freed; NULL if it cannot be read. */
 static char *read_script(const char *path)
@@ -47,6 +39,18 @@ static const char shipped_program[] = "/../../bin/gpusolve-mps";
 static bool is_shipped(const char *text)
 {
     return text && text_starts_with(text, "#!") && strstr(text, shipped_program);
+}
+
+/* Whether a shipped hook, which a site may have edited, does another's work and not its own. */
+static bool is_other_hook(const char *text, const struct hook_kind *kind)
+{
+    const char *call = strstr(text, shipped_program);
+    char line[PATH_SIZE];
+    bool has_verb = false;
+    TEXT_FORMAT(line, "%.*s", (int)strcspn(call, "\n"), call);
+    for (int i = 0; i < HOOK_KINDS; i++)
+        has_verb |= text_has_word(line, WHITE_SPACE, hook_kinds[i].verb);
+    return has_verb && !text_has_word(line, WHITE_SPACE, kind->verb);
 }
 
 static void check_shipped_program(struct findings *findings, const char *key, const char *hook)
@@ -101,7 +105,7 @@ static bool check_hook_file(struct findings *findings, const struct hook_kind *k
         finding_add(findings, FINE, key, NULL, "%s", path);
     if (is_shipped(text)) {
         TEXT_FORMAT(fix, "use %s there", kind->file);
-        if (!strstr(text, kind->call) && has_any_call(text))
+        if (is_other_hook(text, kind))
             finding_add(findings, PROBLEM, key, fix, "%s is another of the hooks", path);
         check_shipped_program(findings, key, path);
     }

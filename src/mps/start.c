@@ -112,6 +112,9 @@ static bool start_locked(const struct config *config, struct job *job, struct ca
         return false;
     if (loading == JOB_LOADED && is_same_run(job, &earlier) &&
         daemons_all_answer(config, &earlier)) {
+        if (job->phase == PHASE_FAILED)
+            say(LOG_WARNING, "job %s: keeping its daemons, although %s", job->name,
+                job->reason.text);
         *job = earlier;
         return true;
     }

@@ -84,6 +84,8 @@ assert_finding() {
     gpusolve-mps doctor
     sed -i 's/epilog.sh/prolog.sh/' slurm.conf
     assert_finding problem "Epilog.*another of the hooks" epilog.sh
+    sed -i 's/" start/" --config site.conf start/' "$HOOKS/prolog.sh"
+    assert_finding problem "Epilog.*another of the hooks" epilog.sh
 }
 
 @test "a program is on the admin's PATH alone, which the hooks lack" {

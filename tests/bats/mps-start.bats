@@ -219,7 +219,8 @@ comment_gives() {
     prolog 0
     rm -r root/proc/driver
     mps_fault "$NODE" query-fail
-    prolog 0
+    run -0 prolog 0
+    assert_output --partial "keeping its daemons, although"
     assert_state running
     is_alive "$TASK"
 }
