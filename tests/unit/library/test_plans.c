@@ -211,7 +211,12 @@ static void refinement_takes_as_many_steps_as_it_needs(void **state)
             set(p, &p->a, system, i, i, get(p, &p->a, system, i, i) + distances[system]);
     }
     workload_send(&w);
-    expect_same_bits_every_way(&w);
+    /* With graphs this test hangs under racecheck, and only there. No other small one goes round a
+     * WHILE node so often. */
+    if (racecheck_run)
+        w.options.flags |= GPUSOLVE_GRAPHS_OFF;
+    else
+        expect_same_bits_every_way(&w);
     gpusolve_plan *plan = plan_of(&w);
     run_and_check(plan, &w);
     expect(p, 0, p->results[0].refinements == 0);
