@@ -211,8 +211,7 @@ static void refinement_takes_as_many_steps_as_it_needs(void **state)
             set(p, &p->a, system, i, i, get(p, &p->a, system, i, i) + distances[system]);
     }
     workload_send(&w);
-    /* With graphs this test hangs under racecheck, and only there. No other small one goes round a
-     * WHILE node so often. */
+    /* CUDA 13.0's racecheck hangs on this test's graphs. Direct launches run the same kernel. */
     if (racecheck_run)
         w.options.flags |= GPUSOLVE_GRAPHS_OFF;
     else
