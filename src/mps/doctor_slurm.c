@@ -41,16 +41,24 @@ static bool is_shipped(const char *text)
     return text && text_starts_with(text, "#!") && strstr(text, shipped_program);
 }
 
+static bool runs_verb(const char *text, const char *verb)
+{
+    for (const char *call = text; (call = strstr(call, shipped_program)); call++) {
+        char line[PATH_SIZE];
+        TEXT_FORMAT(line, "%.*s", (int)strcspn(call, "\n"), call);
+        if (text_has_word(line, WHITE_SPACE "\"';&|()", verb))
+            return true;
+    }
+    return false;
+}
+
 /* Whether a shipped hook, which a site may have edited, does another's work and not its own. */
 static bool is_other_hook(const char *text, const struct hook_kind *kind)
 {
-    const char *call = strstr(text, shipped_program);
-    char line[PATH_SIZE];
-    bool has_verb = false;
-    TEXT_FORMAT(line, "%.*s", (int)strcspn(call, "\n"), call);
+    bool runs_any = false;
     for (int i = 0; i < HOOK_KINDS; i++)
-        has_verb |= text_has_word(line, WHITE_SPACE, hook_kinds[i].verb);
-    return has_verb && !text_has_word(line, WHITE_SPACE, kind->verb);
+        runs_any |= runs_verb(text, hook_kinds[i].verb);
+    return runs_any && !runs_verb(text, kind->verb);
 }
 
 static void check_shipped_program(struct findings *findings, const char *key, const char *hook)

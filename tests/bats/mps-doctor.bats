@@ -84,8 +84,13 @@ assert_finding() {
     gpusolve-mps doctor
     sed -i 's/epilog.sh/prolog.sh/' slurm.conf
     assert_finding problem "Epilog.*another of the hooks" epilog.sh
-    sed -i 's/" start/" --config site.conf start/' "$HOOKS/prolog.sh"
+    sed -i 's/" start/" --config site.conf start;/' "$HOOKS/prolog.sh"
+    sed -i '1a # Runs /../../bin/gpusolve-mps' "$HOOKS/prolog.sh"
     assert_finding problem "Epilog.*another of the hooks" epilog.sh
+
+    # One script may serve both.
+    grep ' stop$' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
+    gpusolve-mps doctor
 }
 
 @test "a program is on the admin's PATH alone, which the hooks lack" {
