@@ -14,6 +14,8 @@
 #include "mps/text.h"
 #include "mps/trust.h"
 
+#define SHELL_SEPARATORS WHITE_SPACE "\"';&|()"
+
 struct hook_kind {
     const char *key, *file, *verb;
     bool is_required;
@@ -46,7 +48,7 @@ static bool runs_verb(const char *text, const char *verb)
     for (const char *call = text; (call = strstr(call, shipped_program)); call++) {
         char line[PATH_SIZE];
         TEXT_FORMAT(line, "%.*s", (int)strcspn(call, "\n"), call);
-        if (text_has_word(line, WHITE_SPACE "\"';&|()", verb))
+        if (text_has_word(line, SHELL_SEPARATORS, verb))
             return true;
     }
     return false;
@@ -82,7 +84,7 @@ static void check_named_programs(struct findings *findings, const char *key, con
     while (text) {
         struct cause cause;
         struct stat status;
-        const char *word = strsep(&text, WHITE_SPACE "\"';&|()=");
+        const char *word = strsep(&text, SHELL_SEPARATORS "=");
         if (word[0] != '/' || !strstr(word, "gpusolve") || stat(word, &status) != 0 ||
             !S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
             continue;
