@@ -18,7 +18,7 @@ static const struct target targets[] = {
 };
 
 struct target target;
-bool small_run, racecheck_run, full_run;
+bool small_run, full_run;
 static gpusolve_context *shared_context;
 
 void check_error(gpusolve_error got, gpusolve_error wanted, const char *text, const char *file,
@@ -133,9 +133,7 @@ int main(int argc, char **argv)
     }
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
-    const char *tool = getenv("GPUSOLVE_TEST_SMALL");
-    small_run = tool;
-    racecheck_run = tool && strcmp(tool, "racecheck") == 0;
+    small_run = getenv("GPUSOLVE_TEST_SMALL");
     full_run = getenv("GPUSOLVE_TEST_FULL") && !small_run;
 
     int failures = run_kernel_tests();

@@ -30,9 +30,9 @@ struct target {
 };
 
 extern struct target target;
-/* GPUSOLVE_TEST_SMALL names compute-sanitizer's tool, and keeps the run short; GPUSOLVE_TEST_FULL
- * adds the cases that take gigabytes. */
-extern bool small_run, racecheck_run, full_run;
+/* GPUSOLVE_TEST_SMALL keeps a run under compute-sanitizer short; GPUSOLVE_TEST_FULL adds the cases
+ * that take gigabytes. */
+extern bool small_run, full_run;
 
 /* Skips the test where the target needs a GPU and there is none. */
 gpusolve_context *target_context(void);

@@ -211,11 +211,7 @@ static void refinement_takes_as_many_steps_as_it_needs(void **state)
             set(p, &p->a, system, i, i, get(p, &p->a, system, i, i) + distances[system]);
     }
     workload_send(&w);
-    /* CUDA 13.0's racecheck hangs on this test's graphs. Direct launches run the same kernel. */
-    if (racecheck_run)
-        w.options.flags |= GPUSOLVE_GRAPHS_OFF;
-    else
-        expect_same_bits_every_way(&w);
+    expect_same_bits_every_way(&w);
     gpusolve_plan *plan = plan_of(&w);
     run_and_check(plan, &w);
     expect(p, 0, p->results[0].refinements == 0);
