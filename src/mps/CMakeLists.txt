@@ -8,10 +8,11 @@ if(GPUSOLVE_MPS_CONTROL)
 endif()
 
 add_library(gpusolve_mps_parts STATIC
-  account.c cgroup.c child.c config.c control.c daemons.c doctor.c doctor_slurm.c exec.c files.c
-  finding.c health.c heritage.c hook.c inventory.c job.c layout.c logs.c mapping.c message.c
-  neighbours.c numbering.c own.c policy.c process.c programs.c ranges.c runtime.c slurm_conf.c smi.c
-  start.c status.c stop.c sweep.c task.c task_prolog.c teardown.c text.c trust.c)
+  account.c cgroup.c child.c config.c control.c daemons.c doctor.c doctor_hooks.c doctor_slurm.c
+  exec.c files.c finding.c health.c heritage.c hook.c inventory.c job.c layout.c logs.c mapping.c
+  message.c neighbours.c numbering.c own.c policy.c process.c programs.c ranges.c runtime.c shell.c
+  slurm_conf.c smi.c start.c status.c stop.c sweep.c task.c task_prolog.c teardown.c text.c
+  trust.c)
 target_link_libraries(gpusolve_mps_parts PUBLIC gpusolve_common)
 target_compile_definitions(gpusolve_mps_parts PRIVATE GPUSOLVE_MPS_CONTROL="${control}")
 target_compile_options(gpusolve_mps_parts PUBLIC -fstack-protector-strong)

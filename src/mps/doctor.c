@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -96,24 +95,6 @@ static void find_existing(const char *path, char *existing)
         slash[slash == existing] = '\0';
 }
 
-/* Users' exec reads the config and the state. `last` is what they need of the path's end. */
-static void check_open_to_users(struct findings *findings, const char *topic, const char *path,
-                                mode_t last)
-{
-    char real[PATH_MAX];
-    struct stat status;
-    if (!realpath(path, real))
-        return;
-    for (mode_t needed = last; real[0]; needed = S_IXOTH) {
-        if (stat(real, &status) == 0 && !(status.st_mode & needed)) {
-            finding_add(findings, WARNING, topic, "chmod o+rX it",
-                        "%s is closed to other users, so their exec may fail", real);
-            return;
-        }
-        *strrchr(real, '/') = '\0';
-    }
-}
-
 static void check_directory(struct findings *findings, const char *key, const char *path)
 {
     char existing[PATH_SIZE];
@@ -141,7 +122,7 @@ static void check_directories(struct findings *findings, const struct config *co
     enum { LONGEST = LONGEST_PIPE_DIRECTORY + 1 - sizeof "/4294967295/mps/pipe99" };
     char existing[PATH_SIZE];
     check_directory(findings, "runtime_dir", config->runtime_dir);
-    check_open_to_users(findings, "runtime_dir", config->runtime_dir, S_IXOTH);
+    finding_add_if_closed(findings, "runtime_dir", config->runtime_dir, S_IXOTH, "exec");
     if (trust_has_group_parent(config->log_dir))
         check_swappable_log_dir(findings, config->log_dir);
     else
@@ -255,7 +236,7 @@ static bool check_config(struct findings *findings, const char *path, struct con
     else
         finding_add(findings, FINE, "config", NULL, "%s",
                     config->path[0] ? config->path : "no file, so the defaults hold");
-    check_open_to_users(findings, "config", config->path, S_IROTH);
+    finding_add_if_closed(findings, "config", config->path, S_IROTH, "exec");
     return loaded != CONFIG_REFUSED;
 }
 

@@ -2,6 +2,8 @@
 #ifndef GPUSOLVE_MPS_FINDING_H
 #define GPUSOLVE_MPS_FINDING_H
 
+#include <sys/types.h>
+
 #define OWNERSHIP_FIX "chown it to root and chmod go-w it, and the directories above it"
 
 struct findings {
@@ -14,5 +16,9 @@ enum level { FINE, WARNING, PROBLEM };
 __attribute__((format(printf, 5, 6))) void finding_add(struct findings *findings, enum level level,
                                                        const char *topic, const char *fix,
                                                        const char *format, ...);
+
+/* Warns if users cannot reach `path`, or lack the `needed` bits on it, for their `use` of it. */
+void finding_add_if_closed(struct findings *findings, const char *topic, const char *path,
+                           mode_t needed, const char *use);
 
 #endif

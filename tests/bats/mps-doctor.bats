@@ -25,6 +25,21 @@ assert_finding() {
     fi
 }
 
+# site_script KEY LINE...: sets the key to a script of these lines.
+site_script() {
+    printf '%s\n' '#!/bin/sh' "${@:2}" >"site-$1"
+    chmod 755 "site-$1"
+    sed -i "/^$1=/d" slurm.conf
+    echo "$1=$NODE/site-$1" >>slurm.conf
+}
+
+# assert_hook_is_fine KEY: and nothing else is said of it.
+assert_hook_is_fine() {
+    run -0 gpusolve-mps doctor
+    assert_line --regexp "^ok +$1: "
+    refute_line --regexp "^warning +$1: "
+}
+
 @test "a sound node has no problem, and doctor changes nothing" {
     run -0 gpusolve-mps doctor
     for topic in "control program" "server program" driver Prolog Epilog PrologFlags \
@@ -67,16 +82,95 @@ assert_finding() {
 }
 
 @test "so it is where a site's script calls the hook" {
-    printf '%s\n' '#!/bin/sh' "\"$HOOKS/prolog.sh\" || exit" >site
-    chmod 755 site
-    sed -i "s|^Prolog=.*|Prolog=$NODE/site|; s|^Epilog=.*|Epilog=$KIT/libexec/gpusolve/epilog.sh|" \
-        slurm.conf
-    gpusolve-mps doctor
-    chown "$JOB_UID" "$HOOKS/prolog.sh"
-    assert_finding problem "site runs: .*prolog.sh" root
-    chown 0 "$HOOKS/prolog.sh"
+    local call hook=$HOOKS/prolog.sh
+    sed -i "s|^Epilog=.*|Epilog=$KIT/libexec/gpusolve/epilog.sh|" slurm.conf
+    for call in "\"$hook\" || exit" "out=\`$hook\`" "echo \"\$($hook)\"" "\"\${HOOK:-$hook}\"" \
+        "HOOK=$hook; \$HOOK" "$hook>/dev/null" "sh -c 'cd /; $hook'"; do
+        site_script Prolog "$call"
+        chown 0 "$hook"
+        assert_hook_is_fine Prolog
+        chown "$JOB_UID" "$hook"
+        assert_finding problem "site-Prolog runs: .*prolog.sh" root
+    done
+    chown 0 "$hook"
     chown "$JOB_UID" bin/gpusolve-mps
     assert_finding problem bin/gpusolve-mps root
+}
+
+@test "a file that a shell reads must be root's too, unlike a log" {
+    install -m 666 /dev/null gpusolve.log
+    install -m 644 /dev/null gpusolve.env
+    chmod 644 "$HOOKS/epilog.sh"
+    site_script Epilog ". $NODE/gpusolve.env" "/bin/sh -e $HOOKS/epilog.sh >>$NODE/gpusolve.log"
+    assert_hook_is_fine Epilog
+    chmod 666 gpusolve.env "$HOOKS/epilog.sh"
+    assert_finding problem gpusolve.env root
+    assert_finding problem epilog.sh root
+}
+
+@test "a site's script calls a hook that is gone, or cannot be run" {
+    local old=$NODE/old/libexec/gpusolve/epilog.sh
+    site_script Epilog "$old || exit"
+    assert_finding problem "old/.*missing or not executable" "correct the path"
+    refute_line --regexp "^ok +Epilog"
+    site_script Epilog "[ -x $old ] && exec $old" "$HOOKS/epilog.sh"
+    assert_finding warning "old/.*missing or not executable" "correct the path"
+    site_script Epilog "# was $old" "$HOOKS/epilog.sh"
+    assert_hook_is_fine Epilog
+    chmod 644 "$HOOKS/epilog.sh"
+    assert_finding problem "epilog.sh, which is missing or not executable" chmod
+}
+
+@test "the program is not executable, or a hook has Windows line ends" {
+    sed -i 's/$/\r/' "$HOOKS/prolog.sh"
+    assert_finding problem "prolog.sh has Windows" dos2unix
+    chmod 644 bin/gpusolve-mps
+    PATH=$KIT/bin:$PATH assert_finding problem "Epilog.*gpusolve-mps is not executable" chmod
+}
+
+@test "a call that cannot be seen is not called fine" {
+    local call
+    for call in "# $HOOKS/epilog.sh" "$HOOKS/prolog.sh" "D=$HOOKS; \"\$D/epilog.sh\"" \
+        "\"\${PREFIX:-/opt/gpusolve}/libexec/gpusolve/epilog.sh\"" \
+        "\"\$(dirname \"\$0\")/libexec/gpusolve/epilog.sh\"" \
+        "mps=$NODE/bin/gpusolve-mps; \$mps stop"; do
+        site_script Epilog "$call"
+        assert_finding warning "Epilog.*seen to run gpusolve-mps stop" epilog.sh
+        refute_line --regexp "^ok +Epilog"
+    done
+    site_script Epilog "$NODE/bin/gpusolve-mps stop"
+    assert_hook_is_fine Epilog
+    sed -i 's/^"/#"/' "$HOOKS/prolog.sh"
+    assert_finding warning "Prolog.*seen to run gpusolve-mps start" prolog.sh
+}
+
+@test "a verb in a comment or a message is no call, and one on a continued line is" {
+    sed -i 's/epilog.sh/prolog.sh/' slurm.conf
+    sed -i 's/" start$/" start || logger "cannot start or stop" # the epilog will stop it/' \
+        "$HOOKS/prolog.sh"
+    sed -n '/" stop$/s/^/# /p' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
+    assert_finding problem "Epilog.*another of the hooks" epilog.sh
+    sed -n 's/" stop$/" --config site.conf \\\n    stop/p' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
+    assert_hook_is_fine Epilog
+}
+
+@test "users cannot run the TaskProlog, or what it calls" {
+    echo "TaskProlog=$HOOKS/task-prolog.sh" >>slurm.conf
+    assert_hook_is_fine TaskProlog
+    chmod 711 "$HOOKS/task-prolog.sh"
+    assert_finding warning "task-prolog.sh is closed" chmod
+    site_script TaskProlog "$HOOKS/task-prolog.sh"
+    assert_finding warning "task-prolog.sh is closed" chmod
+    chmod 755 "$HOOKS/task-prolog.sh"
+    chmod 700 bin/gpusolve-mps
+    assert_finding warning "gpusolve-mps is closed" chmod
+}
+
+@test "a later line may take the hook's place" {
+    sed -i '1i Prolog=/bin/true' slurm.conf
+    assert_hook_is_fine Prolog
+    echo Prolog=/bin/true >>slurm.conf
+    assert_finding warning "Prolog.*a later line" "one line"
 }
 
 @test "the prolog is set as the epilog, though an edited one is fine" {

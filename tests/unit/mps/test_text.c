@@ -1,7 +1,10 @@
 #include "support.h"
 
+#include <stdlib.h>
+
 #include "mps/policy.h"
 #include "mps/ranges.h"
+#include "mps/shell.h"
 #include "mps/slurm_conf.h"
 
 TEST(numbers_are_digits_alone_and_never_wrap)
@@ -105,6 +108,25 @@ TEST(slurm_keys_match_whole_and_in_any_case)
     assert_string_equal(value, "");
 }
 
+TEST(a_script_is_read_as_its_commands)
+{
+    const char *cases[][2] = {
+        {"#!/bin/sh\na b # it's c\nd#e ${#f} ''#", "\na\tb\t\nd#e\t${#f}\t#"},
+        {"a \"b; c\" 'd\n\"#'|e&f;(g)", "a\tb; c\td \"#\ne\nf\n\ng\n"},
+        {"a \\\nb\\;c '\\' d>e \\", "a\tb;c\t\\\td\te\t\\"},
+        {"\"$(a \"b c\")/d e\" `f`/g '$(h)'", "\na\tb c\n$/d e\t\nf\n$/g\t$(h)"},
+        {"````", "\n\n$\n\n$"},
+        {"$($($($($($($($($($($($($($($($($(", "\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n$\n"},
+        {"\"a b", "a b"},
+        {"", ""},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char *commands = shell_commands(cases[i][0]);
+        assert_string_equal(commands, cases[i][1]);
+        free(commands);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +137,7 @@ int main(void)
         cmocka_unit_test(host_lists_expand_in_the_order_written),
         cmocka_unit_test(cpu_lists_become_sets),
         cmocka_unit_test(slurm_keys_match_whole_and_in_any_case),
+        cmocka_unit_test(a_script_is_read_as_its_commands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

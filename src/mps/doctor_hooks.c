@@ -1,0 +1,247 @@
+#include "mps/doctor_hooks.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "mps/files.h"
+#include "mps/shell.h"
+#include "mps/slurm_conf.h"
+#include "mps/text.h"
+#include "mps/trust.h"
+
+#define PROGRAM_NAME "gpusolve-mps"
+#define RUNNABLE_FIX "correct the path, or chmod 755 the file"
+
+struct hook_kind {
+    const char *key, *file, *verb;
+    bool is_required, runs_as_user;
+};
+
+static const struct hook_kind hook_kinds[] = {
+    {"Prolog", "prolog.sh", "start", .is_required = true},
+    {"Epilog", "epilog.sh", "stop", .is_required = true},
+    {"TaskProlog", "task-prolog.sh", "task-prolog", .runs_as_user = true},
+};
+
+enum { HOOK_KINDS = sizeof hook_kinds / sizeof *hook_kinds };
+
+/* The shipped hooks run the program at this place beside them. */
+static const char shipped_program[] = "/../../bin/" PROGRAM_NAME;
+
+/* What is learnt of one script that slurm.conf names, and of the hooks that it calls. */
+struct inspection {
+    struct findings *findings;
+    const struct hook_kind *kind;
+    const char *script;
+    bool mentions_us, names_runnable, runs_own_verb, runs_other_verb;
+    char unrunnable[PATH_SIZE];
+};
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_named_as_ours(const char *path)
+{
+    bool is_ours = strcmp(last_name(path), PROGRAM_NAME) == 0;
+    for (int i = 0; i < HOOK_KINDS; i++)
+        is_ours |= strcmp(last_name(path), hook_kinds[i].file) == 0;
+    return is_ours;
+}
+
+/* As shell_commands gives them; NULL if the file cannot be read. */
+static char *read_commands(const struct inspection *seen, const char *path)
+{
+    char *text = file_read(AT_FDCWD, path, 1 << 20, NULL);
+    if (text && text_starts_with(text, "#!") && text[strcspn(text, "\r\n")] == '\r')
+        finding_add(seen->findings, PROBLEM, seen->kind->key, "run dos2unix on it",
+                    "%s has Windows line ends", path);
+    char *commands = text ? shell_commands(text) : NULL;
+    free(text);
+    return commands;
+}
+
+static void check_users_can_run(const struct inspection *seen, const char *path, mode_t needed)
+{
+    if (seen->kind->runs_as_user)
+        finding_add_if_closed(seen->findings, seen->kind->key, path, needed, "steps");
+}
+
+static void check_shipped_program(const struct inspection *seen, const char *hook)
+{
+    char real[PATH_MAX], program[PATH_MAX + sizeof shipped_program];
+    struct cause cause;
+    if (!realpath(hook, real))
+        return;
+    TEXT_FORMAT(program, "%.*s%s", (int)(strrchr(real, '/') - real), real, shipped_program);
+    if (!trust_path(program, 0, &cause))
+        finding_add(seen->findings, PROBLEM, seen->kind->key,
+                    "install the hooks again, as root, on a path that root owns",
+                    "the program that %s runs: %s", hook, cause.text);
+    else if (access(program, X_OK) != 0)
+        finding_add(seen->findings, PROBLEM, seen->kind->key, "chmod 755 the file",
+                    "%s is not executable", program);
+    check_users_can_run(seen, program, S_IXOTH);
+}
+
+static void note_verbs(struct inspection *seen, const char *commands)
+{
+    char *copy = strdup(commands);
+    for (char *lines = copy; lines;) {
+        char *words = strsep(&lines, "\n");
+        while (words && strcmp(last_name(strsep(&words, "\t")), PROGRAM_NAME) != 0)
+            continue;
+        for (const struct hook_kind *kind = hook_kinds; kind < hook_kinds + HOOK_KINDS; kind++) {
+            if (text_has_word(words, "\t", kind->verb))
+                *(kind == seen->kind ? &seen->runs_own_verb : &seen->runs_other_verb) = true;
+        }
+    }
+    free(copy);
+}
+
+/* Returns whether the script is a shipped hook, which a site may have edited. */
+static bool check_calls(struct inspection *seen, const char *path, const char *commands)
+{
+    bool is_shipped = strstr(commands, shipped_program);
+    if (is_shipped)
+        check_shipped_program(seen, path);
+    note_verbs(seen, commands);
+    return is_shipped;
+}
+
+/* A file that is neither run nor read by a shell may be a log, which need not be root's. */
+static void check_named_file(struct inspection *seen, const char *path, bool is_read_by_shell)
+{
+    struct cause cause;
+    struct stat status;
+    if (path[0] != '/' || !strstr(path, "gpusolve") || strpbrk(path, "$}*?"))
+        return;
+    bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool can_run = exists && (is_read_by_shell || status.st_mode & S_IXUSR);
+    if (is_named_as_ours(path) && !can_run)
+        TEXT_FORMAT(seen->unrunnable, "%s", path);
+    if (!can_run)
+        return;
+    seen->names_runnable |= is_named_as_ours(path);
+    if (!trust_path(path, 0, &cause))
+        finding_add(seen->findings, PROBLEM, seen->kind->key, OWNERSHIP_FIX, "what %s runs: %s",
+                    seen->script, cause.text);
+    char *commands = read_commands(seen, path);
+    bool is_program = strcmp(last_name(path), PROGRAM_NAME) == 0;
+    check_users_can_run(seen, path, (is_program ? 0 : S_IROTH) | (is_read_by_shell ? 0 : S_IXOTH));
+    if (commands)
+        check_calls(seen, path, commands);
+    free(commands);
+}
+
+/* A path is a word, or a part of one such as HOOK=${HOOK:-path}. It overwrites `word`. */
+static void check_word(struct inspection *seen, char *word, bool is_read_by_shell)
+{
+    if (word[0] == '/' && access(word, F_OK) == 0) {
+        check_named_file(seen, word, is_read_by_shell);
+        return;
+    }
+    while (word) {
+        char *part = strsep(&word, " =:,;&|()[]\"'`");
+        size_t length = strlen(part);
+        if (length > 0 && part[length - 1] == '}')
+            part[length - 1] = '\0';
+        check_named_file(seen, part + (part[0] == '-'), is_read_by_shell);
+    }
+}
+
+/* It overwrites `commands`. */
+static void check_named_files(struct inspection *seen, char *commands)
+{
+    while (commands) {
+        bool follows_shell = false;
+        for (char *words = strsep(&commands, "\n"); words;) {
+            char *word = strsep(&words, "\t");
+            if (!word[0] || (word[0] == '-' && !strchr(word, '/')))
+                continue;
+            bool is_shell = text_has_word(". source sh bash dash", " ", last_name(word));
+            check_word(seen, word, follows_shell);
+            follows_shell = is_shell;
+        }
+    }
+}
+
+static struct inspection inspect(struct findings *findings, const struct hook_kind *kind,
+                                 const char *path)
+{
+    struct inspection seen = {.findings = findings, .kind = kind, .script = path};
+    const int problems_before = findings->problems;
+    char *commands = read_commands(&seen, path), fix[64];
+    struct cause cause;
+    if (access(path, X_OK) != 0)
+        finding_add(findings, PROBLEM, kind->key, RUNNABLE_FIX, "%s is missing or not executable",
+                    path);
+    else if (!trust_path(path, 0, &cause))
+        finding_add(findings, PROBLEM, kind->key, OWNERSHIP_FIX, "%s", cause.text);
+    if (!commands)
+        return seen;
+    seen.mentions_us = strstr(commands, "gpusolve");
+    if (seen.mentions_us)
+        check_users_can_run(&seen, path, S_IROTH | S_IXOTH);
+    bool is_shipped = check_calls(&seen, path, commands);
+    check_named_files(&seen, commands);
+    free(commands);
+
+    TEXT_FORMAT(fix, "use %s there", kind->file);
+    if (is_shipped && seen.runs_other_verb && !seen.runs_own_verb)
+        finding_add(findings, PROBLEM, kind->key, fix, "%s is another of the hooks", path);
+    /* A script that names several may be looking for the one that is installed. */
+    if (seen.unrunnable[0])
+        finding_add(findings, seen.names_runnable ? WARNING : PROBLEM, kind->key, RUNNABLE_FIX,
+                    "%s names %s, which is missing or not executable", path, seen.unrunnable);
+    if (seen.runs_own_verb && findings->problems == problems_before)
+        finding_add(findings, FINE, kind->key, NULL, "%s", path);
+    return seen;
+}
+
+static void check_hook(struct findings *findings, const char *conf, const struct hook_kind *kind)
+{
+    char pattern[PATH_SIZE], fix[256];
+    bool is_set = false, is_wanted = kind->is_required, is_called = false, is_in_last_line = false;
+    while (slurm_conf_next(&conf, kind->key, pattern, sizeof pattern)) {
+        glob_t found;
+        is_set = true;
+        is_in_last_line = false;
+        if (glob(pattern, GLOB_NOCHECK, NULL, &found) != 0)
+            continue;
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            struct inspection seen = inspect(findings, kind, found.gl_pathv[i]);
+            is_wanted |= seen.mentions_us;
+            is_in_last_line |= seen.runs_own_verb;
+        }
+        is_called |= is_in_last_line;
+        globfree(&found);
+    }
+    TEXT_FORMAT(fix,
+                "set %s=PREFIX/libexec/gpusolve/%s in slurm.conf, or call that from the site's own",
+                kind->key, kind->file);
+    if (is_called && !is_in_last_line)
+        finding_add(findings, WARNING, kind->key, "see man slurm.conf, or name all in one line",
+                    "a later line sets it again, and Slurm 22.05, for one, keeps only the last");
+    else if (is_wanted && !is_set)
+        finding_add(findings, PROBLEM, kind->key, fix, "it is not set");
+    /* A site's script may use variables or run a directory of hooks, and neither is followed. */
+    else if (is_wanted && !is_called)
+        finding_add(findings, WARNING, kind->key, fix,
+                    "no script that it names is seen to run gpusolve-mps %s; a call through a "
+                    "variable or a further script is not checked",
+                    kind->verb);
+}
+
+void doctor_check_hooks(struct findings *findings, const char *conf)
+{
+    for (int i = 0; i < HOOK_KINDS; i++)
+        check_hook(findings, conf, &hook_kinds[i]);
+}
