@@ -38,7 +38,7 @@ struct inspection {
     struct findings *findings;
     const struct hook_kind *kind;
     const char *script;
-    bool mentions_us, names_runnable, runs_own_verb, runs_other_verb;
+    bool runs_as_user, mentions_us, runs_own_verb, runs_other_verb;
     char unrunnable[PATH_SIZE];
 };
 
@@ -48,29 +48,30 @@ static const char *last_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-static bool is_named_as_ours(const char *path)
+static bool is_installed_name(const char *path)
 {
-    bool is_ours = strcmp(last_name(path), PROGRAM_NAME) == 0;
+    bool is_hook = false;
     for (int i = 0; i < HOOK_KINDS; i++)
-        is_ours |= strcmp(last_name(path), hook_kinds[i].file) == 0;
-    return is_ours;
+        is_hook |= strcmp(last_name(path), hook_kinds[i].file) == 0;
+    return is_hook ? strstr(path, "/libexec/gpusolve/") != NULL
+                   : strcmp(last_name(path), PROGRAM_NAME) == 0 && strstr(path, "/bin/");
 }
 
-/* As shell_commands gives them; NULL if the file cannot be read. */
-static char *read_commands(const struct inspection *seen, const char *path)
+/* To be freed; NULL if it cannot be read. */
+static char *read_script(const struct inspection *seen, const char *path)
 {
     char *text = file_read(AT_FDCWD, path, 1 << 20, NULL);
-    if (text && text_starts_with(text, "#!") && text[strcspn(text, "\r\n")] == '\r')
+    /* The carriage return becomes part of the interpreter's name. */
+    if (text && text_starts_with(text, "#!/") && text[strcspn(text, WHITE_SPACE)] == '\r' &&
+        strstr(text, "gpusolve"))
         finding_add(seen->findings, PROBLEM, seen->kind->key, "run dos2unix on it",
                     "%s has Windows line ends", path);
-    char *commands = text ? shell_commands(text) : NULL;
-    free(text);
-    return commands;
+    return text;
 }
 
 static void check_users_can_run(const struct inspection *seen, const char *path, mode_t needed)
 {
-    if (seen->kind->runs_as_user)
+    if (seen->runs_as_user)
         finding_add_if_closed(seen->findings, seen->kind->key, path, needed, "steps");
 }
 
@@ -116,90 +117,109 @@ static bool check_calls(struct inspection *seen, const char *path, const char *c
     return is_shipped;
 }
 
-/* A file that is neither run nor read by a shell may be a log, which need not be root's. */
+static bool is_run(const char *path, bool is_read_by_shell)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (is_read_by_shell || status.st_mode & S_IXUSR);
+}
+
+/* A file that is neither executable nor read by a shell may be a log, which need not be root's. */
 static void check_named_file(struct inspection *seen, const char *path, bool is_read_by_shell)
 {
     struct cause cause;
-    struct stat status;
-    if (path[0] != '/' || !strstr(path, "gpusolve") || strpbrk(path, "$}*?"))
+    if (path[0] != '/' || !strstr(path, "gpusolve"))
         return;
-    bool exists = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    bool can_run = exists && (is_read_by_shell || status.st_mode & S_IXUSR);
-    if (is_named_as_ours(path) && !can_run)
-        TEXT_FORMAT(seen->unrunnable, "%s", path);
-    if (!can_run)
+    if (!is_run(path, is_read_by_shell)) {
+        if (is_installed_name(path) && !strpbrk(path, "$}*?"))
+            TEXT_FORMAT(seen->unrunnable, "%s", path);
         return;
-    seen->names_runnable |= is_named_as_ours(path);
+    }
     if (!trust_path(path, 0, &cause))
         finding_add(seen->findings, PROBLEM, seen->kind->key, OWNERSHIP_FIX, "what %s runs: %s",
                     seen->script, cause.text);
-    char *commands = read_commands(seen, path);
+    char *text = read_script(seen, path), *commands = text ? shell_commands(text) : NULL;
     bool is_program = strcmp(last_name(path), PROGRAM_NAME) == 0;
     check_users_can_run(seen, path, (is_program ? 0 : S_IROTH) | (is_read_by_shell ? 0 : S_IXOTH));
     if (commands)
         check_calls(seen, path, commands);
     free(commands);
+    free(text);
 }
 
-/* A path is a word, or a part of one such as HOOK=${HOOK:-path}. It overwrites `word`. */
-static void check_word(struct inspection *seen, char *word, bool is_read_by_shell)
+/* Takes each path in such a text as HOOK=${HOOK:-path}, and overwrites the text. */
+static void check_paths_within(struct inspection *seen, char *text)
 {
-    if (word[0] == '/' && access(word, F_OK) == 0) {
-        check_named_file(seen, word, is_read_by_shell);
-        return;
-    }
-    while (word) {
-        char *part = strsep(&word, " =:,;&|()[]\"'`");
+    while (text) {
+        char *part = strsep(&text, WHITE_SPACE "=:,;&|()<>[]\"'`");
         size_t length = strlen(part);
         if (length > 0 && part[length - 1] == '}')
             part[length - 1] = '\0';
-        check_named_file(seen, part + (part[0] == '-'), is_read_by_shell);
+        check_named_file(seen, part + (part[0] == '-'), false);
     }
 }
 
-/* It overwrites `commands`. */
-static void check_named_files(struct inspection *seen, char *commands)
+/* It overwrites `words`. */
+static void check_command(struct inspection *seen, char *words)
 {
-    while (commands) {
-        bool follows_shell = false;
-        for (char *words = strsep(&commands, "\n"); words;) {
-            char *word = strsep(&words, "\t");
-            if (!word[0] || (word[0] == '-' && !strchr(word, '/')))
-                continue;
-            bool is_shell = text_has_word(". source sh bash dash", " ", last_name(word));
-            check_word(seen, word, follows_shell);
-            follows_shell = is_shell;
-        }
+    for (bool is_first = true, follows_shell = false; words;) {
+        char *word = strsep(&words, "\t");
+        if (!word[0] || (word[0] == '-' && !strchr(word, '/')))
+            continue;
+        bool is_shell = text_has_word("sh bash dash", " ", last_name(word)) ||
+                        (is_first && text_has_word(". source", " ", word));
+        is_first &= text_has_word("if then else do {", " ", word);
+        if (word[0] == '/' && access(word, F_OK) == 0)
+            check_named_file(seen, word, follows_shell);
+        else
+            check_paths_within(seen, word);
+        follows_shell = is_shell;
     }
+}
+
+/* The script may be in another language, or its quotes misread. So every program in its raw text,
+ * which this overwrites, must be root's, though none counts as called. */
+static void check_raw_text(const struct inspection *seen, char *text)
+{
+    struct inspection unheeded = *seen;
+    unheeded.runs_as_user = false;
+    check_paths_within(&unheeded, text);
 }
 
 static struct inspection inspect(struct findings *findings, const struct hook_kind *kind,
                                  const char *path)
 {
-    struct inspection seen = {.findings = findings, .kind = kind, .script = path};
+    struct inspection seen = {
+        .findings = findings, .kind = kind, .script = path, .runs_as_user = kind->runs_as_user};
     const int problems_before = findings->problems;
-    char *commands = read_commands(&seen, path), fix[64];
+    char *text = read_script(&seen, path), *commands = text ? shell_commands(text) : NULL, fix[64];
     struct cause cause;
     if (access(path, X_OK) != 0)
         finding_add(findings, PROBLEM, kind->key, RUNNABLE_FIX, "%s is missing or not executable",
                     path);
     else if (!trust_path(path, 0, &cause))
         finding_add(findings, PROBLEM, kind->key, OWNERSHIP_FIX, "%s", cause.text);
-    if (!commands)
+    if (!commands) {
+        free(text);
         return seen;
+    }
     seen.mentions_us = strstr(commands, "gpusolve");
     if (seen.mentions_us)
         check_users_can_run(&seen, path, S_IROTH | S_IXOTH);
     bool is_shipped = check_calls(&seen, path, commands);
-    check_named_files(&seen, commands);
+    for (char *rest = commands; rest;)
+        check_command(&seen, strsep(&rest, "\n"));
+    if (findings->problems == problems_before)
+        check_raw_text(&seen, text);
     free(commands);
+    free(text);
 
     TEXT_FORMAT(fix, "use %s there", kind->file);
     if (is_shipped && seen.runs_other_verb && !seen.runs_own_verb)
         finding_add(findings, PROBLEM, kind->key, fix, "%s is another of the hooks", path);
-    /* A script that names several may be looking for the one that is installed. */
+    /* No more than a warning, since the script may test for it. */
     if (seen.unrunnable[0])
-        finding_add(findings, seen.names_runnable ? WARNING : PROBLEM, kind->key, RUNNABLE_FIX,
+        finding_add(findings, WARNING, kind->key, RUNNABLE_FIX,
                     "%s names %s, which is missing or not executable", path, seen.unrunnable);
     if (seen.runs_own_verb && findings->problems == problems_before)
         finding_add(findings, FINE, kind->key, NULL, "%s", path);

@@ -37,7 +37,7 @@ static bool take_substitution(struct reader *reader, char letter)
 {
     if (reader->depth > 0 && !reader->quote && letter == reader->open[reader->depth - 1].end) {
         reader->quote = reader->open[--reader->depth].outer_quote;
-        put_break(reader, '\n');
+        put_break(reader, '\t');
         put_literal(reader, '$');
         return true;
     }
@@ -47,7 +47,7 @@ static bool take_substitution(struct reader *reader, char letter)
     reader->in += has_bracket;
     reader->open[reader->depth++] = (struct substitution){has_bracket ? ')' : '`', reader->quote};
     reader->quote = '\0';
-    put_break(reader, '\n');
+    put_break(reader, '\t');
     return true;
 }
 
@@ -60,7 +60,11 @@ static void take_unquoted(struct reader *reader, char letter)
         reader->in += strcspn(reader->in, "\n");
     } else if (strchr("\n;&|()", letter)) {
         put_break(reader, '\n');
-    } else if (strchr(WHITE_SPACE "<>", letter)) {
+    } else if (letter == '<' || letter == '>') {
+        put_break(reader, '\t');
+        put_literal(reader, letter);
+        reader->in += *reader->in == '&';
+    } else if (strchr(WHITE_SPACE, letter)) {
         put_break(reader, '\t');
     } else {
         put_literal(reader, letter);
@@ -83,7 +87,7 @@ static void take_letter(struct reader *reader, char letter)
 
 char *shell_commands(const char *script)
 {
-    /* The end of a substitution is one letter, and writes two. */
+    /* No letter writes more than two. */
     char *commands = calloc(strlen(script) + 1, 2);
     struct reader reader = {.in = script, .out = commands};
     while (commands && *reader.in)

@@ -97,6 +97,28 @@ assert_hook_is_fine() {
     assert_finding problem bin/gpusolve-mps root
 }
 
+@test "so it is where the script is not read as a shell would" {
+    local call hook=$HOOKS/epilog.sh
+    chown "$JOB_UID" "$hook"
+    for call in "run([f'$hook'])" "\${GPUS:+\"$hook\"}" "x=\${y%% #*}; $hook" \
+        $'cat <<END\nDon\'t\nEND\n'"logger 'job # 1'; $hook"; do
+        site_script Epilog "$call"
+        assert_finding problem "site-Epilog runs: .*epilog.sh" root
+    done
+}
+
+@test "a site's logs, optional files and other scripts are no problem" {
+    local line log=$NODE/gpusolve-mps
+    install -m 666 /dev/null "$log"
+    for line in "sh -c 'date >> $log 2>&1'" "du -s . $log" "echo date | sh >>$log" \
+        "[ -r $NODE/gpusolve/epilog.sh ] && . $NODE/gpusolve/epilog.sh"; do
+        site_script Epilog "$line" "$HOOKS/epilog.sh"
+        assert_hook_is_fine Epilog
+    done
+    printf '#!/usr/bin/perl -w\r\nexec "%s";\r\n' "$HOOKS/epilog.sh" >site-Epilog
+    assert_hook_is_fine Epilog
+}
+
 @test "a file that a shell reads must be root's too, unlike a log" {
     install -m 666 /dev/null gpusolve.log
     install -m 644 /dev/null gpusolve.env
@@ -111,14 +133,12 @@ assert_hook_is_fine() {
 @test "a site's script calls a hook that is gone, or cannot be run" {
     local old=$NODE/old/libexec/gpusolve/epilog.sh
     site_script Epilog "$old || exit"
-    assert_finding problem "old/.*missing or not executable" "correct the path"
-    refute_line --regexp "^ok +Epilog"
-    site_script Epilog "[ -x $old ] && exec $old" "$HOOKS/epilog.sh"
     assert_finding warning "old/.*missing or not executable" "correct the path"
+    refute_line --regexp "^ok +Epilog"
     site_script Epilog "# was $old" "$HOOKS/epilog.sh"
     assert_hook_is_fine Epilog
     chmod 644 "$HOOKS/epilog.sh"
-    assert_finding problem "epilog.sh, which is missing or not executable" chmod
+    assert_finding warning "epilog.sh, which is missing or not executable" chmod
 }
 
 @test "the program is not executable, or a hook has Windows line ends" {
@@ -150,7 +170,9 @@ assert_hook_is_fine() {
         "$HOOKS/prolog.sh"
     sed -n '/" stop$/s/^/# /p' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
     assert_finding problem "Epilog.*another of the hooks" epilog.sh
-    sed -n 's/" stop$/" --config site.conf \\\n    stop/p' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
+    # shellcheck disable=SC2016
+    sed -n 's/" stop$/" --config "$(hostname).conf" 2>\&1 \\\n    stop/p' "$HOOKS/epilog.sh" \
+        >>"$HOOKS/prolog.sh"
     assert_hook_is_fine Epilog
 }
 

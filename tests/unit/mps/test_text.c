@@ -113,10 +113,11 @@ TEST(a_script_is_read_as_its_commands)
     const char *cases[][2] = {
         {"#!/bin/sh\na b # it's c\nd#e ${#f} ''#", "\na\tb\t\nd#e\t${#f}\t#"},
         {"a \"b; c\" 'd\n\"#'|e&f;(g)", "a\tb; c\td \"#\ne\nf\n\ng\n"},
-        {"a \\\nb\\;c '\\' d>e \\", "a\tb;c\t\\\td\te\t\\"},
-        {"\"$(a \"b c\")/d e\" `f`/g '$(h)'", "\na\tb c\n$/d e\t\nf\n$/g\t$(h)"},
-        {"````", "\n\n$\n\n$"},
-        {"$($($($($($($($($($($($($($($($($(", "\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n$\n"},
+        {"a \\\nb\\;c '\\' d>e 2>&1 \\", "a\tb;c\t\\\td\t>e\t2\t>1\t\\"},
+        {"\"$(a \"b c\")/d e\" `f`/g '$(h)'", "\ta\tb c\t$/d e\t\tf\t$/g\t$(h)"},
+        {"````", "\t\t$\t\t$"},
+        {"<>", "\t<\t>"},
+        {"$($($($($($($($($($($($($($($($($(", "\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t$\n"},
         {"\"a b", "a b"},
         {"", ""},
     };
