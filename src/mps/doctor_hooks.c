@@ -33,6 +33,8 @@ enum { HOOK_KINDS = sizeof hook_kinds / sizeof *hook_kinds };
 /* The shipped hooks run the program at this place beside them. */
 static const char shipped_program[] = "/../../bin/" PROGRAM_NAME;
 
+enum use { EXECUTED, READ_BY_SHELL, SOURCED };
+
 /* What is learnt of one script that slurm.conf names, and of the hooks that it calls. */
 struct inspection {
     struct findings *findings;
@@ -92,12 +94,28 @@ static void check_shipped_program(const struct inspection *seen, const char *hoo
     check_users_can_run(seen, program, S_IXOTH);
 }
 
+static bool is_run(const char *path, enum use use)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (use != EXECUTED || status.st_mode & S_IXUSR);
+}
+
+/* Where a bare name or a site's variable leads is not known. */
+static bool is_checked_program(const char *word)
+{
+    return strcmp(last_name(word), PROGRAM_NAME) == 0 &&
+           (word[0] == '/' ? is_run(word, EXECUTED) : strstr(word, shipped_program) != NULL);
+}
+
 static void note_verbs(struct inspection *seen, const char *commands)
 {
     char *copy = strdup(commands);
     for (char *lines = copy; lines;) {
         char *words = strsep(&lines, "\n");
-        while (words && strcmp(last_name(strsep(&words, "\t")), PROGRAM_NAME) != 0)
+        if (shell_runs_no_argument(words))
+            continue;
+        while (words && !is_checked_program(strsep(&words, "\t")))
             continue;
         for (const struct hook_kind *kind = hook_kinds; kind < hook_kinds + HOOK_KINDS; kind++) {
             if (text_has_word(words, "\t", kind->verb))
@@ -117,20 +135,13 @@ static bool check_calls(struct inspection *seen, const char *path, const char *c
     return is_shipped;
 }
 
-static bool is_run(const char *path, bool is_read_by_shell)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           (is_read_by_shell || status.st_mode & S_IXUSR);
-}
-
 /* A file that is neither executable nor read by a shell may be a log, which need not be root's. */
-static void check_named_file(struct inspection *seen, const char *path, bool is_read_by_shell)
+static void check_named_file(struct inspection *seen, const char *path, enum use use)
 {
     struct cause cause;
     if (path[0] != '/' || !strstr(path, "gpusolve"))
         return;
-    if (!is_run(path, is_read_by_shell)) {
+    if (!is_run(path, use)) {
         if (is_installed_name(path) && !strpbrk(path, "$}*?"))
             TEXT_FORMAT(seen->unrunnable, "%s", path);
         return;
@@ -140,8 +151,12 @@ static void check_named_file(struct inspection *seen, const char *path, bool is_
                     seen->script, cause.text);
     char *text = read_script(seen, path), *commands = text ? shell_commands(text) : NULL;
     bool is_program = strcmp(last_name(path), PROGRAM_NAME) == 0;
-    check_users_can_run(seen, path, (is_program ? 0 : S_IROTH) | (is_read_by_shell ? 0 : S_IXOTH));
-    if (commands)
+    check_users_can_run(seen, path, (is_program ? 0 : S_IROTH) | (use == EXECUTED ? S_IXOTH : 0));
+    /* It looks for the program beside $0, which is then the site's script. */
+    if (commands && use == SOURCED && strstr(commands, shipped_program))
+        finding_add(seen->findings, WARNING, seen->kind->key, "run it instead",
+                    "%s sources %s, which then cannot find its program", seen->script, path);
+    else if (commands)
         check_calls(seen, path, commands);
     free(commands);
     free(text);
@@ -155,25 +170,46 @@ static void check_paths_within(struct inspection *seen, char *text)
         size_t length = strlen(part);
         if (length > 0 && part[length - 1] == '}')
             part[length - 1] = '\0';
-        check_named_file(seen, part + (part[0] == '-'), false);
+        check_named_file(seen, part + (part[0] == '-'), EXECUTED);
     }
 }
 
 /* It overwrites `words`. */
 static void check_command(struct inspection *seen, char *words)
 {
-    for (bool is_first = true, follows_shell = false; words;) {
+    if (shell_runs_no_argument(words))
+        return;
+    enum use use = EXECUTED;
+    for (bool is_first = true, is_output = false; words;) {
         char *word = strsep(&words, "\t");
         if (!word[0] || (word[0] == '-' && !strchr(word, '/')))
             continue;
-        bool is_shell = text_has_word("sh bash dash", " ", last_name(word)) ||
-                        (is_first && text_has_word(". source", " ", word));
-        is_first &= text_has_word("if then else do {", " ", word);
+        if (is_output || word[0] == '>') {
+            is_output = strcmp(word, ">") == 0;
+            continue;
+        }
+        enum use next_use = EXECUTED;
+        if (text_has_word("sh bash dash", " ", last_name(word)))
+            next_use = READ_BY_SHELL;
+        else if (is_first && text_has_word(". source", " ", word))
+            next_use = SOURCED;
+        is_first &= shell_is_keyword(word);
         if (word[0] == '/' && access(word, F_OK) == 0)
-            check_named_file(seen, word, follows_shell);
+            check_named_file(seen, word, use);
         else
             check_paths_within(seen, word);
-        follows_shell = is_shell;
+        use = next_use;
+    }
+}
+
+/* A log may be anyone's, whatever its mode. Perl's => redirects nothing. */
+static void blank_outputs(char *line)
+{
+    for (char *at = line; (at = strchr(at, '>'));) {
+        bool is_arrow = at > line && at[-1] == '=';
+        at += strspn(at, "> \t");
+        if (!is_arrow)
+            memset(at, ' ', strcspn(at, WHITE_SPACE ";&|()<>`"));
     }
 }
 
@@ -183,7 +219,14 @@ static void check_raw_text(const struct inspection *seen, char *text)
 {
     struct inspection unheeded = *seen;
     unheeded.runs_as_user = false;
-    check_paths_within(&unheeded, text);
+    while (text) {
+        char *line = strsep(&text, "\n");
+        line += strspn(line, WHITE_SPACE);
+        if (line[0] == '#' && line[1] != '!')
+            continue;
+        blank_outputs(line);
+        check_paths_within(&unheeded, line);
+    }
 }
 
 static struct inspection inspect(struct findings *findings, const struct hook_kind *kind,
@@ -254,10 +297,11 @@ static void check_hook(struct findings *findings, const char *conf, const struct
         finding_add(findings, PROBLEM, kind->key, fix, "it is not set");
     /* A site's script may use variables or run a directory of hooks, and neither is followed. */
     else if (is_wanted && !is_called)
-        finding_add(findings, WARNING, kind->key, fix,
-                    "no script that it names is seen to run gpusolve-mps %s; a call through a "
-                    "variable or a further script is not checked",
-                    kind->verb);
+        finding_add(
+            findings, WARNING, kind->key, fix,
+            "no script that it names is seen to run gpusolve-mps %s; a call through PATH, a "
+            "variable or a further script is not checked",
+            kind->verb);
 }
 
 void doctor_check_hooks(struct findings *findings, const char *conf)

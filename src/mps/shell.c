@@ -48,6 +48,8 @@ static bool take_substitution(struct reader *reader, char letter)
     reader->open[reader->depth++] = (struct substitution){has_bracket ? ')' : '`', reader->quote};
     reader->quote = '\0';
     put_break(reader, '\t');
+    put_literal(reader, '`');
+    put_break(reader, '\t');
     return true;
 }
 
@@ -87,10 +89,32 @@ static void take_letter(struct reader *reader, char letter)
 
 char *shell_commands(const char *script)
 {
-    /* No letter writes more than two. */
-    char *commands = calloc(strlen(script) + 1, 2);
+    /* No letter writes more than three. */
+    char *commands = calloc(strlen(script) + 1, 3);
     struct reader reader = {.in = script, .out = commands};
     while (commands && *reader.in)
         take_letter(&reader, *reader.in++);
     return commands;
+}
+
+bool shell_is_keyword(const char *word)
+{
+    return text_has_word("if then elif else while until do ! {", " ", word);
+}
+
+bool shell_runs_no_argument(const char *command)
+{
+    if (text_has_word(command, "\t", "`"))
+        return false;
+    char word[64];
+    do {
+        command += strspn(command, "\t");
+        size_t length = strcspn(command, "\t");
+        TEXT_FORMAT(word, "%.*s", (int)length, command);
+        command += length;
+    } while (shell_is_keyword(word));
+    const char *slash = strrchr(word, '/');
+    /* What begins with a dash is the rest of a [[ ... && ... ]]. */
+    return word[0] == '-' ||
+           text_has_word("[ [[ test echo printf logger", " ", slash ? slash + 1 : word);
 }

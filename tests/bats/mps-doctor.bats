@@ -85,12 +85,14 @@ assert_hook_is_fine() {
     local call hook=$HOOKS/prolog.sh
     sed -i "s|^Epilog=.*|Epilog=$KIT/libexec/gpusolve/epilog.sh|" slurm.conf
     for call in "\"$hook\" || exit" "out=\`$hook\`" "echo \"\$($hook)\"" "\"\${HOOK:-$hook}\"" \
-        "HOOK=$hook; \$HOOK" "$hook>/dev/null" "sh -c 'cd /; $hook'"; do
+        "HOOK=$hook; \$HOOK" "$hook>/dev/null" "sh -c 'cd /; $hook'" "[ -x $hook ] && $hook" \
+        "date >&2; $hook" "logger \$($hook)"; do
         site_script Prolog "$call"
         chown 0 "$hook"
         assert_hook_is_fine Prolog
         chown "$JOB_UID" "$hook"
         assert_finding problem "site-Prolog runs: .*prolog.sh" root
+        assert_equal "$(grep -c "site-Prolog runs" <<<"$output")" 1
     done
     chown 0 "$hook"
     chown "$JOB_UID" bin/gpusolve-mps
@@ -101,6 +103,7 @@ assert_hook_is_fine() {
     local call hook=$HOOKS/epilog.sh
     chown "$JOB_UID" "$hook"
     for call in "run([f'$hook'])" "\${GPUS:+\"$hook\"}" "x=\${y%% #*}; $hook" \
+        "echo $hook | at now" "%run = (last => '$hook');" \
         $'cat <<END\nDon\'t\nEND\n'"logger 'job # 1'; $hook"; do
         site_script Epilog "$call"
         assert_finding problem "site-Epilog runs: .*epilog.sh" root
@@ -112,6 +115,11 @@ assert_hook_is_fine() {
     install -m 666 /dev/null "$log"
     for line in "sh -c 'date >> $log 2>&1'" "du -s . $log" "echo date | sh >>$log" \
         "[ -r $NODE/gpusolve/epilog.sh ] && . $NODE/gpusolve/epilog.sh"; do
+        site_script Epilog "$line" "$HOOKS/epilog.sh"
+        assert_hook_is_fine Epilog
+    done
+    chmod 777 "$log"
+    for line in "date >>$log" "date >> \"$log\" 2>&1" "  # was $log, until May"; do
         site_script Epilog "$line" "$HOOKS/epilog.sh"
         assert_hook_is_fine Epilog
     done
@@ -153,7 +161,11 @@ assert_hook_is_fine() {
     for call in "# $HOOKS/epilog.sh" "$HOOKS/prolog.sh" "D=$HOOKS; \"\$D/epilog.sh\"" \
         "\"\${PREFIX:-/opt/gpusolve}/libexec/gpusolve/epilog.sh\"" \
         "\"\$(dirname \"\$0\")/libexec/gpusolve/epilog.sh\"" \
-        "mps=$NODE/bin/gpusolve-mps; \$mps stop"; do
+        "mps=$NODE/bin/gpusolve-mps; \$mps stop" "gpusolve-mps stop" \
+        "$NODE/gone/gpusolve-mps stop" "logger -t gpusolve-mps epilog stop" \
+        "[ -x $HOOKS/epilog.sh ] && $HOOKS/prolog.sh" "/bin/echo $NODE/bin/gpusolve-mps stop" \
+        "if [[ -n \$GPUS && -x $HOOKS/epilog.sh ]]; then :; fi" \
+        "logger \"skipping $HOOKS/epilog.sh\""; do
         site_script Epilog "$call"
         assert_finding warning "Epilog.*seen to run gpusolve-mps stop" epilog.sh
         refute_line --regexp "^ok +Epilog"
@@ -162,6 +174,14 @@ assert_hook_is_fine() {
     assert_hook_is_fine Epilog
     sed -i 's/^"/#"/' "$HOOKS/prolog.sh"
     assert_finding warning "Prolog.*seen to run gpusolve-mps start" prolog.sh
+}
+
+@test "a sourced hook does nothing, and doctor says so" {
+    site_script Epilog ". $HOOKS/epilog.sh"
+    run -0 "$NODE/site-Epilog"
+    assert_output --partial "not found"
+    assert_finding warning "site-Epilog sources .*epilog.sh" "run it"
+    refute_line --regexp "^ok +Epilog"
 }
 
 @test "a verb in a comment or a message is no call, and one on a continued line is" {

@@ -114,10 +114,11 @@ TEST(a_script_is_read_as_its_commands)
         {"#!/bin/sh\na b # it's c\nd#e ${#f} ''#", "\na\tb\t\nd#e\t${#f}\t#"},
         {"a \"b; c\" 'd\n\"#'|e&f;(g)", "a\tb; c\td \"#\ne\nf\n\ng\n"},
         {"a \\\nb\\;c '\\' d>e 2>&1 \\", "a\tb;c\t\\\td\t>e\t2\t>1\t\\"},
-        {"\"$(a \"b c\")/d e\" `f`/g '$(h)'", "\ta\tb c\t$/d e\t\tf\t$/g\t$(h)"},
-        {"````", "\t\t$\t\t$"},
+        {"\"$(a \"b c\")/d e\" `f`/g '$(h)'", "\t`\ta\tb c\t$/d e\t\t`\tf\t$/g\t$(h)"},
+        {"````", "\t`\t\t$\t`\t\t$"},
         {"<>", "\t<\t>"},
-        {"$($($($($($($($($($($($($($($($($(", "\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t\t$\n"},
+        {"$($($($($($($($($($($($($($($($($(", "\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t"
+                                               "\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t$\n"},
         {"\"a b", "a b"},
         {"", ""},
     };
