@@ -155,7 +155,7 @@ static void check_named_file(struct inspection *seen, const char *path, enum use
     /* It looks for the program beside $0, which is then the site's script. */
     if (commands && use == SOURCED && strstr(commands, shipped_program))
         finding_add(seen->findings, WARNING, seen->kind->key, "run it instead",
-                    "%s sources %s, which then cannot find its program", seen->script, path);
+                    "%s sources %s, which then may not find its program", seen->script, path);
     else if (commands)
         check_calls(seen, path, commands);
     free(commands);
@@ -193,7 +193,7 @@ static void check_command(struct inspection *seen, char *words)
             next_use = READ_BY_SHELL;
         else if (is_first && text_has_word(". source", " ", word))
             next_use = SOURCED;
-        is_first &= shell_is_keyword(word);
+        is_first = strcmp(word, "`") == 0 || (is_first && shell_precedes_command(word));
         if (word[0] == '/' && access(word, F_OK) == 0)
             check_named_file(seen, word, use);
         else

@@ -1,5 +1,6 @@
 #include "mps/shell.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,9 +98,13 @@ char *shell_commands(const char *script)
     return commands;
 }
 
-bool shell_is_keyword(const char *word)
+bool shell_precedes_command(const char *word)
 {
-    return text_has_word("if then elif else while until do ! {", " ", word);
+    size_t name_length = 0;
+    while (isalnum((unsigned char)word[name_length]) || word[name_length] == '_')
+        name_length++;
+    return (name_length > 0 && word[name_length] == '=') ||
+           text_has_word("if then elif else while until do ! {", " ", word);
 }
 
 bool shell_runs_no_argument(const char *command)
@@ -112,7 +117,7 @@ bool shell_runs_no_argument(const char *command)
         size_t length = strcspn(command, "\t");
         TEXT_FORMAT(word, "%.*s", (int)length, command);
         command += length;
-    } while (shell_is_keyword(word));
+    } while (shell_precedes_command(word));
     const char *slash = strrchr(word, '/');
     /* What begins with a dash is the rest of a [[ ... && ... ]]. */
     return word[0] == '-' ||

@@ -10,8 +10,8 @@
  * memory. */
 char *shell_commands(const char *script);
 
-/* Whether a command may follow the word. */
-bool shell_is_keyword(const char *word);
+/* Whether the word is a keyword or an assignment, which a command may follow. */
+bool shell_precedes_command(const char *word);
 
 /* Whether one line of shell_commands() is a test or a message, and no more. */
 bool shell_runs_no_argument(const char *command);

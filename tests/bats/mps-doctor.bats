@@ -86,7 +86,7 @@ assert_hook_is_fine() {
     sed -i "s|^Epilog=.*|Epilog=$KIT/libexec/gpusolve/epilog.sh|" slurm.conf
     for call in "\"$hook\" || exit" "out=\`$hook\`" "echo \"\$($hook)\"" "\"\${HOOK:-$hook}\"" \
         "HOOK=$hook; \$HOOK" "$hook>/dev/null" "sh -c 'cd /; $hook'" "[ -x $hook ] && $hook" \
-        "date >&2; $hook" "logger \$($hook)"; do
+        "date >&2; $hook" "logger \$($hook)" "TMPDIR=/scratch/test $hook"; do
         site_script Prolog "$call"
         chown 0 "$hook"
         assert_hook_is_fine Prolog
@@ -165,7 +165,7 @@ assert_hook_is_fine() {
         "$NODE/gone/gpusolve-mps stop" "logger -t gpusolve-mps epilog stop" \
         "[ -x $HOOKS/epilog.sh ] && $HOOKS/prolog.sh" "/bin/echo $NODE/bin/gpusolve-mps stop" \
         "if [[ -n \$GPUS && -x $HOOKS/epilog.sh ]]; then :; fi" \
-        "logger \"skipping $HOOKS/epilog.sh\""; do
+        "logger \"skipping $HOOKS/epilog.sh\"" "LC_ALL=C echo $HOOKS/epilog.sh"; do
         site_script Epilog "$call"
         assert_finding warning "Epilog.*seen to run gpusolve-mps stop" epilog.sh
         refute_line --regexp "^ok +Epilog"
@@ -177,11 +177,14 @@ assert_hook_is_fine() {
 }
 
 @test "a sourced hook does nothing, and doctor says so" {
-    site_script Epilog ". $HOOKS/epilog.sh"
-    run -0 "$NODE/site-Epilog"
-    assert_output --partial "not found"
-    assert_finding warning "site-Epilog sources .*epilog.sh" "run it"
-    refute_line --regexp "^ok +Epilog"
+    local call hook=$HOOKS/epilog.sh
+    for call in ". $hook" "LC_ALL=C . $hook" "out=\$(. $hook)" "echo \"\$(. $hook)\""; do
+        site_script Epilog "$call"
+        run -0 "$NODE/site-Epilog"
+        assert_output --partial "not found"
+        assert_finding warning "site-Epilog sources .*epilog.sh" "run it"
+        refute_line --regexp "^ok +Epilog"
+    done
 }
 
 @test "a verb in a comment or a message is no call, and one on a continued line is" {
