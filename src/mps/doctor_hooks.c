@@ -44,19 +44,13 @@ struct inspection {
     char unrunnable[PATH_SIZE];
 };
 
-static const char *last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_installed_name(const char *path)
 {
     bool is_hook = false;
     for (int i = 0; i < HOOK_KINDS; i++)
-        is_hook |= strcmp(last_name(path), hook_kinds[i].file) == 0;
+        is_hook |= strcmp(text_last_name(path), hook_kinds[i].file) == 0;
     return is_hook ? strstr(path, "/libexec/gpusolve/") != NULL
-                   : strcmp(last_name(path), PROGRAM_NAME) == 0 && strstr(path, "/bin/");
+                   : strcmp(text_last_name(path), PROGRAM_NAME) == 0 && strstr(path, "/bin/");
 }
 
 /* To be freed; NULL if it cannot be read. */
@@ -104,7 +98,7 @@ static bool is_run(const char *path, enum use use)
 /* Where a bare name or a site's variable leads is not known. */
 static bool is_checked_program(const char *word)
 {
-    return strcmp(last_name(word), PROGRAM_NAME) == 0 &&
+    return strcmp(text_last_name(word), PROGRAM_NAME) == 0 &&
            (word[0] == '/' ? is_run(word, EXECUTED) : strstr(word, shipped_program) != NULL);
 }
 
@@ -150,7 +144,7 @@ static void check_named_file(struct inspection *seen, const char *path, enum use
         finding_add(seen->findings, PROBLEM, seen->kind->key, OWNERSHIP_FIX, "what %s runs: %s",
                     seen->script, cause.text);
     char *text = read_script(seen, path), *commands = text ? shell_commands(text) : NULL;
-    bool is_program = strcmp(last_name(path), PROGRAM_NAME) == 0;
+    bool is_program = strcmp(text_last_name(path), PROGRAM_NAME) == 0;
     check_users_can_run(seen, path, (is_program ? 0 : S_IROTH) | (use == EXECUTED ? S_IXOTH : 0));
     /* It looks for the program beside $0, which is then the site's script. */
     if (commands && use == SOURCED && strstr(commands, shipped_program))
@@ -189,7 +183,7 @@ static void check_command(struct inspection *seen, char *words)
             continue;
         }
         enum use next_use = EXECUTED;
-        if (text_has_word("sh bash dash", " ", last_name(word)))
+        if (text_has_word("sh bash dash", " ", text_last_name(word)))
             next_use = READ_BY_SHELL;
         else if (is_first && text_has_word(". source", " ", word))
             next_use = SOURCED;

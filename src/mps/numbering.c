@@ -20,7 +20,7 @@ struct gres {
 static bool add_file(const char *path, void *context)
 {
     struct gres *gres = context;
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = text_last_name(path);
     uint64_t minor = 0;
     if (gres->count == MOST_GPUS || !text_starts_with(name, "nvidia") ||
         !text_to_number(name + strlen("nvidia"), INT_MAX, &minor))

@@ -118,8 +118,7 @@ bool shell_runs_no_argument(const char *command)
         TEXT_FORMAT(word, "%.*s", (int)length, command);
         command += length;
     } while (shell_precedes_command(word));
-    const char *slash = strrchr(word, '/');
     /* What begins with a dash is the rest of a [[ ... && ... ]]. */
     return word[0] == '-' ||
-           text_has_word("[ [[ test echo printf logger", " ", slash ? slash + 1 : word);
+           text_has_word("[ [[ test echo printf logger", " ", text_last_name(word));
 }

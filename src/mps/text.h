@@ -14,6 +14,9 @@ __attribute__((format(printf, 3, 4))) bool text_format(char *out, size_t size, c
 
 bool text_starts_with(const char *text, const char *prefix);
 
+/* What follows the last slash, or all of `path` if it has none. */
+const char *text_last_name(const char *path);
+
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 
