@@ -117,7 +117,7 @@ static bool check_shapes(const struct problem *problem, struct named_shape a, st
     if (geometry_find(a, b, problem->type, geometry, &doubt))
         return true;
     struct io_error error;
-    struct io_reader *reader = b.path ? io_reader_open(b.path, &error) : NULL;
+    struct io_reader *reader = b.path ? io_reader_open(b.path, NULL, &error) : NULL;
     b.shape = reader ? io_reader_shape(reader) : NULL;
     bool fits = reader && geometry_find(a, b, problem->type, geometry, &doubt);
     io_reader_close(reader);
@@ -137,7 +137,7 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
     struct io_shape shapes[OPERANDS];
     struct named_shape inputs[OPERANDS] = {{0}};
     for (int i = 0; i < OPERANDS && problem->paths[i]; i++) {
-        if (!io_probe(problem->paths[i], &shapes[i], &error))
+        if (!io_probe(problem->paths[i], NULL, &shapes[i], &error))
             return fail_io(failure, &error);
         inputs[i] = (struct named_shape){problem->paths[i], &shapes[i]};
     }

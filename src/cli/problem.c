@@ -40,7 +40,7 @@ bool problem_open(struct problem *problem, struct failure *failure)
         struct io_error error;
         problem->readers[i] =
             i == OPERAND_A
-                ? io_reader_open_matrix(problem->paths[i], &error)
+                ? io_reader_open_matrix(problem->paths[i], NULL, &error)
                 : io_reader_open_rhs(problem->paths[i], problem->readers[OPERAND_A], &error);
         if (!problem->readers[i])
             return fail_io(failure, &error);

@@ -26,14 +26,28 @@ struct io_shape {
     int64_t size[3];
 };
 
+/* Splits FILE:NAME, as in run.h5:/step/Z. Stores FILE and returns NAME, which points into `path`.
+ * Without a NAME, it stores the whole path and returns NULL. A file that exists is never split.
+ * Readers and writers take FILE:NAME; whatever else looks at the file needs FILE. */
+enum { IO_PATH_SIZE = 4097 };
+const char *io_path_split(const char *path, char file[IO_PATH_SIZE]);
+
+/* How to read text that can be read in two ways. Zeros, or a NULL pointer, refuse such text. */
+struct io_options {
+    enum io_labels { IO_LABELS_UNSET, IO_LABELS_YES, IO_LABELS_NO } labels;
+    enum io_decimal { IO_DECIMAL_UNSET, IO_DECIMAL_POINT, IO_DECIMAL_COMMA } decimal;
+};
+
 struct io_reader;
 
 /* Tells the format by content and learns the shape. Only text is read whole to do so. */
-struct io_reader *io_reader_open(const char *path, struct io_error *error);
+struct io_reader *io_reader_open(const char *path, const struct io_options *options,
+                                 struct io_error *error);
 
-/* The same for the two sides of a system, which settles what text alone leaves open: whether a
- * first row 0,1,2 is a header, and whether the 1,5 of B is one number or two. */
-struct io_reader *io_reader_open_matrix(const char *path, struct io_error *error);
+/* The same for the two sides of a system. The shape that each must have settles whether a first
+ * row 0,1,2 is a header, and ends text that has too many rows. B takes the options of A. */
+struct io_reader *io_reader_open_matrix(const char *path, const struct io_options *options,
+                                        struct io_error *error);
 struct io_reader *io_reader_open_rhs(const char *path, const struct io_reader *matrix,
                                      struct io_error *error);
 
@@ -41,6 +55,18 @@ const struct io_shape *io_reader_shape(const struct io_reader *reader);
 
 /* What was skipped or assumed in reading text, as one line for the user to see; NULL if nothing. */
 const char *io_reader_notice(const struct io_reader *reader);
+
+/* One version of a file. That of a pipe is all zeros. */
+struct io_stamp {
+    uint64_t device, inode;
+    int64_t size, modified; /* in bytes and nanoseconds */
+};
+
+/* The version that was opened. Every open and read fails if the open file has been written to. */
+struct io_stamp io_reader_stamp(const struct io_reader *reader);
+
+/* Fails if `path` now leads to another version, also one that was renamed into its place. */
+bool io_stamp_check(const char *path, const struct io_stamp *stamp, struct io_error *error);
 
 /* True if threads may read any ranges at once. Otherwise (a pipe, gzip, Matrix Market) reads must
  * come one at a time and in rising order, with gaps allowed. */
@@ -68,7 +94,8 @@ void io_reader_close(struct io_reader *reader);
 
 /* The shape from the start of the file alone, for sharing out work. For text, which has no header,
  * it is a guess that takes the matrix to be square; a pipe is left unread and counts as 1 x 1. */
-bool io_probe(const char *path, struct io_shape *shape, struct io_error *error);
+bool io_probe(const char *path, const struct io_options *options, struct io_shape *shape,
+              struct io_error *error);
 
 struct io_writer;
 

@@ -52,8 +52,15 @@ static bool start(struct io_reader *reader, const char *path, struct io_error *e
     return reader->format->open(reader, error);
 }
 
+/* A change explains a failure too, so it is looked for after either outcome. */
+static bool outcome(const struct io_reader *reader, bool ok, struct io_error *error)
+{
+    return (!reader->source || source_check_unchanged(reader->source, error)) && ok;
+}
+
 static struct io_reader *open_for(enum reader_purpose purpose, const char *path,
-                                  const struct io_reader *matrix, struct io_error *error)
+                                  const struct io_options *options, const struct io_reader *matrix,
+                                  struct io_error *error)
 {
     struct io_reader *reader = calloc(1, sizeof *reader);
     if (!reader) {
@@ -62,7 +69,9 @@ static struct io_reader *open_for(enum reader_purpose purpose, const char *path,
     }
     reader->purpose = purpose;
     reader->matrix = matrix;
-    if (!start(reader, path, error)) {
+    if (options)
+        reader->options = *options;
+    if (!outcome(reader, start(reader, path, error), error)) {
         io_reader_close(reader);
         return NULL;
     }
@@ -70,20 +79,22 @@ static struct io_reader *open_for(enum reader_purpose purpose, const char *path,
     return reader;
 }
 
-struct io_reader *io_reader_open(const char *path, struct io_error *error)
+struct io_reader *io_reader_open(const char *path, const struct io_options *options,
+                                 struct io_error *error)
 {
-    return open_for(READ_ANY, path, NULL, error);
+    return open_for(READ_ANY, path, options, NULL, error);
 }
 
-struct io_reader *io_reader_open_matrix(const char *path, struct io_error *error)
+struct io_reader *io_reader_open_matrix(const char *path, const struct io_options *options,
+                                        struct io_error *error)
 {
-    return open_for(READ_MATRIX, path, NULL, error);
+    return open_for(READ_MATRIX, path, options, NULL, error);
 }
 
 struct io_reader *io_reader_open_rhs(const char *path, const struct io_reader *matrix,
                                      struct io_error *error)
 {
-    return open_for(matrix ? READ_RHS : READ_ANY, path, matrix, error);
+    return open_for(READ_RHS, path, &matrix->options, matrix, error);
 }
 
 const struct io_shape *io_reader_shape(const struct io_reader *reader)
@@ -94,6 +105,11 @@ const struct io_shape *io_reader_shape(const struct io_reader *reader)
 const char *io_reader_notice(const struct io_reader *reader)
 {
     return reader->notice;
+}
+
+struct io_stamp io_reader_stamp(const struct io_reader *reader)
+{
+    return reader->source->stamp;
 }
 
 bool io_reader_is_random_access(const struct io_reader *reader)
@@ -127,13 +143,15 @@ bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpus
     if (count == 0)
         return true;
     if (reader->random_access)
-        return reader->format->read(reader, first, count, type, data, error);
+        return outcome(reader, reader->format->read(reader, first, count, type, data, error),
+                       error);
 
     if (reader->failed)
         return io_fail(error, path, 0, "cannot go on after a failed read");
     if (first < reader->next_slice)
         return io_fail(error, path, 0, "this file can be read only once, from start to end");
-    reader->failed = !reader->format->read(reader, first, count, type, data, error);
+    reader->failed =
+        !outcome(reader, reader->format->read(reader, first, count, type, data, error), error);
     reader->next_slice = first + count;
     return !reader->failed;
 }
@@ -152,7 +170,7 @@ bool io_reader_read_window(struct io_reader *reader, const struct io_window *win
         window->columns > size[1] - window->left || window->ld < window->columns)
         return io_fail(error, reader->path, 0, "it has no such window");
     return check_target(reader, type, !data, error) &&
-           reader->format->read_window(reader, window, type, data, error);
+           outcome(reader, reader->format->read_window(reader, window, type, data, error), error);
 }
 
 void io_reader_close(struct io_reader *reader)
@@ -168,14 +186,15 @@ void io_reader_close(struct io_reader *reader)
     free(reader);
 }
 
-bool io_probe(const char *path, struct io_shape *shape, struct io_error *error)
+bool io_probe(const char *path, const struct io_options *options, struct io_shape *shape,
+              struct io_error *error)
 {
     struct stat status;
     if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
         *shape = (struct io_shape){GPUSOLVE_F64, 2, {1, 1}};
         return true;
     }
-    struct io_reader *reader = open_for(READ_SHAPE_ONLY, path, NULL, error);
+    struct io_reader *reader = open_for(READ_SHAPE_ONLY, path, options, NULL, error);
     if (!reader)
         return false;
     *shape = reader->shape;

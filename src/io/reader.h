@@ -14,6 +14,7 @@ struct io_reader {
     struct source *source;
     struct lines lines; /* for the two text formats */
     enum reader_purpose purpose;
+    struct io_options options;
     const struct io_reader *matrix; /* for READ_RHS, and only while opening */
 
     const struct reader_format *format;

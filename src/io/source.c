@@ -113,6 +113,45 @@ static bool start_gzip(struct source *source, struct io_error *error)
     return read_head(source, error);
 }
 
+static struct io_stamp stamp_of(const struct stat *status)
+{
+    if (!S_ISREG(status->st_mode))
+        return (struct io_stamp){0};
+    uint64_t modified =
+        (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    return (struct io_stamp){status->st_dev, status->st_ino, status->st_size, (int64_t)modified};
+}
+
+static bool check_stamp(int fd, const struct io_stamp *stamp, const char *path,
+                        struct io_error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return io_fail_system(error, path, "read", errno);
+    struct io_stamp now = stamp_of(&status);
+    return memcmp(&now, stamp, sizeof now) == 0 ||
+           io_fail(error, path, 0,
+                   "the file changed while it was read; solve again once it is written");
+}
+
+bool source_check_unchanged(const struct source *source, struct io_error *error)
+{
+    return !source->regular || check_stamp(source->fd, &source->stamp, source->path, error);
+}
+
+bool io_stamp_check(const char *path, const struct io_stamp *stamp, struct io_error *error)
+{
+    char file[IO_PATH_SIZE];
+    io_path_split(path, file);
+    /* Opening makes NFS ask its server, which stat does not. A file that is gone was read whole. */
+    int fd = stamp->inode ? open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return true;
+    bool same = check_stamp(fd, stamp, path, error);
+    close(fd);
+    return same;
+}
+
 static bool start(struct source *source, const char *path, struct io_error *error)
 {
     source->fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -125,6 +164,7 @@ static bool start(struct source *source, const char *path, struct io_error *erro
     if (!source->path)
         return io_fail_system(error, path, "open", ENOMEM);
     source->regular = S_ISREG(status.st_mode);
+    source->stamp = stamp_of(&status);
     source->size = source->regular ? status.st_size : -1;
 
     if (!read_head(source, error))

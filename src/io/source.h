@@ -10,6 +10,7 @@ struct source {
     char *path;
     int fd;
     bool regular;
+    struct io_stamp stamp;
     int64_t size; /* of a regular file that is not gzipped, which pread can serve; otherwise -1 */
     /* The first bytes, for telling the format. source_read still delivers them. */
     unsigned char head[SOURCE_HEAD_SIZE];
@@ -19,6 +20,9 @@ struct source {
 
 struct source *source_open(const char *path, struct io_error *error);
 void source_close(struct source *source);
+
+/* Fails if the file has been written to since it was opened. */
+bool source_check_unchanged(const struct source *source, struct io_error *error);
 
 /* Returns the bytes read, fewer than `size` only at the end, or -1. */
 int64_t source_read(struct source *source, void *bytes, size_t size, struct io_error *error);

@@ -42,6 +42,20 @@ static const struct extension *find_extension(const char *path, bool *gzip, stru
     return NULL;
 }
 
+bool extension_is_known(const char *path)
+{
+    struct io_error error;
+    bool gzip = false;
+    return find_extension(path, &gzip, &error);
+}
+
+bool extension_takes_name(const char *path)
+{
+    size_t length = strlen(path);
+    return ends_with(path, length, ".h5") || ends_with(path, length, ".hdf5") ||
+           ends_with(path, length, ".npz") || ends_with(path, length, ".mat");
+}
+
 bool io_writer_check(const char *path, struct io_error *error)
 {
     bool gzip = false;

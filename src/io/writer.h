@@ -23,6 +23,10 @@ struct writer_format {
                   struct io_error *error);
 };
 
+bool extension_is_known(const char *path);
+/* True if it is that of a format with named arrays. */
+bool extension_takes_name(const char *path);
+
 extern const struct writer_format npy_writer, mtx_writer, text_writer;
 
 #endif

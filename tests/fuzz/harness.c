@@ -39,7 +39,7 @@ static struct contents read_file(const char *path, bool by_slices)
 {
     struct contents contents = {REFUSED, 0, NULL};
     struct io_error error;
-    struct io_reader *reader = io_reader_open(path, &error);
+    struct io_reader *reader = io_reader_open(path, NULL, &error);
     const struct io_shape *shape = reader ? io_reader_shape(reader) : NULL;
     if (shape && shape_elements(shape) > MAX_ELEMENTS) {
         contents.outcome = TOO_LARGE;
@@ -94,7 +94,7 @@ const char *fuzz_reader(const void *prefix, size_t prefix_size, const uint8_t *d
 
     struct io_shape shape;
     struct io_error error;
-    require(io_probe(paths[0], &shape, &error) || contents[0].outcome == REFUSED,
+    require(io_probe(paths[0], NULL, &shape, &error) || contents[0].outcome == REFUSED,
             "a readable file can be probed");
     return paths[0];
 }

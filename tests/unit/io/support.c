@@ -153,14 +153,15 @@ void assert_outcome(struct io_reader *reader, struct io_error *error, const stru
 void assert_file_outcome(const char *path, const char *outcome)
 {
     struct io_error error;
-    assert_outcome(io_reader_open(path, &error), &error, &(struct example){path, outcome, NULL});
+    assert_outcome(io_reader_open(path, NULL, &error), &error,
+                   &(struct example){path, outcome, NULL});
 }
 
 void assert_examples(const struct example *examples, size_t count)
 {
     struct io_error error;
     for (size_t i = 0; i < count; i++)
-        assert_outcome(io_reader_open(put_text("f", examples[i].content), &error), &error,
+        assert_outcome(io_reader_open(put_text("f", examples[i].content), NULL, &error), &error,
                        &examples[i]);
 }
 

@@ -65,7 +65,7 @@ static void a_large_matrix_opens_without_being_held(void **state)
     (void)state;
     struct io_error error;
     put_text("f", SPARSE "complex general\n100000 100000 1\n1 1 1 1\n");
-    struct io_reader *reader = io_reader_open("f", &error);
+    struct io_reader *reader = io_reader_open("f", NULL, &error);
     assert_non_null(reader);
     assert_int_equal(io_reader_shape(reader)->size[1], 100000);
     io_reader_close(reader);
@@ -76,7 +76,7 @@ static void repeated_entries_are_summed_before_rounding_to_single(void **state)
     (void)state;
     struct io_error error;
     put_text("f", SPARSE "real general\n2 1 4\n2 1 1e9\n2 1 1\n2 1 -1e9\n1 1 7\n");
-    struct io_reader *reader = io_reader_open("f", &error);
+    struct io_reader *reader = io_reader_open("f", NULL, &error);
     float values[4];
     assert_true(io_reader_read(reader, 0, 2, GPUSOLVE_C64, values, &error));
     assert_memory_equal(values, ((float[]){7, 0, 1, 0}), sizeof values);

@@ -102,7 +102,7 @@ static void a_cut_anywhere_is_seen_at_the_open(void **state)
     struct io_error error;
     build(2, "'<i2'", false, "(2,)", "1234", 4);
     for (size_t size = 1; size < image_size; size++) {
-        assert_null(io_reader_open(put_bytes("f", image, size), &error));
+        assert_null(io_reader_open(put_bytes("f", image, size), NULL, &error));
         assert_error(&error, IO_FAULT_INPUT, "cut short");
     }
 }
@@ -155,7 +155,7 @@ static void ranges_are_right_in_both_orders_and_from_gzip(void **state)
         build_counting(size, i & 1);
         unlink("z");
         struct io_reader *reader =
-            io_reader_open(gzip ? put_gzip("z", image, image_size) : "f", &error);
+            io_reader_open(gzip ? put_gzip("z", image, image_size) : "f", NULL, &error);
         assert_non_null(reader);
         assert_int_equal(io_reader_is_random_access(reader), !gzip);
         for (int64_t first = 0; first < size[0];) {
@@ -174,7 +174,7 @@ static void threads_read_at_once(void **state)
     struct io_error error;
     for (int fortran = 0; fortran < 2; fortran++) {
         build_counting((int64_t[]){8000, 8, 8}, fortran);
-        struct io_reader *reader = io_reader_open("f", &error);
+        struct io_reader *reader = io_reader_open("f", NULL, &error);
         struct range ranges[8];
         pthread_t threads[COUNT(ranges)];
         for (size_t i = 0; i < COUNT(ranges); i++) {
@@ -199,7 +199,7 @@ static void the_last_element_past_2_to_the_32_is_read(void **state)
         int fd = open(build(1, "'=f4'", fortran, "(1073741825, 2, 2)", "", 0), O_WRONLY);
         assert_int_equal(pwrite(fd, &last, 4, (off_t)image_size + 16 * count - 4), 4);
         close(fd);
-        struct io_reader *reader = io_reader_open("f", &error);
+        struct io_reader *reader = io_reader_open("f", NULL, &error);
         assert_non_null(reader);
         float values[4];
         assert_true(io_reader_read(reader, count - 1, 1, GPUSOLVE_F32, values, &error));
@@ -207,7 +207,7 @@ static void the_last_element_past_2_to_the_32_is_read(void **state)
 
         assert_int_equal(truncate("f", 1000), 0);
         assert_false(io_reader_read(reader, count - 1, 1, GPUSOLVE_F32, values, &error));
-        assert_error(&error, IO_FAULT_INPUT, "cut short");
+        assert_error(&error, IO_FAULT_INPUT, "changed while it was read");
         io_reader_close(reader);
     }
 }
@@ -219,7 +219,7 @@ static struct io_reader *open_counting_matrix(bool fortran)
     struct io_error error;
     for (int32_t i = 0; i < 40 * 30; i++)
         data[fortran ? i % 30 * 40 + i / 30 : i] = i;
-    return io_reader_open(build(1, "'=i4'", fortran, "(40, 30)", data, sizeof data), &error);
+    return io_reader_open(build(1, "'=i4'", fortran, "(40, 30)", data, sizeof data), NULL, &error);
 }
 
 static void a_window_is_right_in_both_orders_and_leaves_its_gaps(void **state)
@@ -257,10 +257,10 @@ static void a_window_outside_the_file_is_refused(void **state)
     assert_int_equal(truncate("f", 1000), 0);
     assert_false(io_reader_read_window(reader, &(struct io_window){39, 1, 0, 1, 1}, GPUSOLVE_F64,
                                        values, &error));
-    assert_error(&error, IO_FAULT_INPUT, "cut short");
+    assert_error(&error, IO_FAULT_INPUT, "changed while it was read");
     io_reader_close(reader);
 
-    reader = io_reader_open(put_gzip("z", image, image_size), &error);
+    reader = io_reader_open(put_gzip("z", image, image_size), NULL, &error);
     assert_false(io_reader_has_windows(reader));
     io_reader_close(reader);
 }

@@ -57,7 +57,7 @@ static void assert_probes(const char *path, int axes, int64_t first, int64_t sec
 {
     struct io_shape shape;
     struct io_error error;
-    assert_true(io_probe(path, &shape, &error));
+    assert_true(io_probe(path, NULL, &shape, &error));
     assert_int_equal(shape.axes, axes);
     assert_int_equal(shape.size[0], first);
     assert_int_equal(shape.size[1], second);
@@ -84,8 +84,8 @@ static void bad_paths_are_refused(void **state)
     assert_file_outcome("", "the file name is empty");
     assert_file_outcome("a\nb\x1b[m \xff \u00e9 %s", "a\\x0ab\\x1b[m \\xff \u00e9 %s: cannot open");
     struct io_error error;
-    assert_null(io_reader_open(NULL, &error));
-    assert_false(io_probe("absent", &(struct io_shape){0}, &error));
+    assert_null(io_reader_open(NULL, NULL, &error));
+    assert_false(io_probe("absent", NULL, &(struct io_shape){0}, &error));
     assert_error(&error, IO_FAULT_INPUT, "absent: cannot open");
 }
 
@@ -104,7 +104,7 @@ static void bad_reads_are_refused(void **state)
                  {0, 1, GPUSOLVE_C128, "only once"}};
     struct io_error error;
     double values[4];
-    struct io_reader *reader = io_reader_open(put_text("f", matrix), &error);
+    struct io_reader *reader = io_reader_open(put_text("f", matrix), NULL, &error);
     assert_false(io_reader_read(reader, 0, 1, GPUSOLVE_C128, NULL, &error));
     assert_true(io_reader_read(reader, 1, 1, GPUSOLVE_C128, values, &error));
     assert_true(values[0] == 3 && values[1] == 4);

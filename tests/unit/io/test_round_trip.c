@@ -51,7 +51,7 @@ static void round_trip(const char *path, const struct io_shape *shape)
     write_in_parts(path, shape, &written, slice_size);
 
     struct io_error error;
-    struct io_reader *reader = io_reader_open(path, &error);
+    struct io_reader *reader = io_reader_open(path, NULL, &error);
     if (!reader || !io_reader_read(reader, 0, shape->size[0], shape->type, &found, &error))
         fail_msg("%s", error.message);
     const struct io_shape *seen = io_reader_shape(reader);

@@ -154,8 +154,8 @@ static void a_matrix_drops_column_numbers_only_where_they_cannot_be_data(void **
     };
     struct io_error error;
     for (size_t i = 0; i < COUNT(examples); i++)
-        assert_outcome(io_reader_open_matrix(put_text("f", examples[i].content), &error), &error,
-                       &examples[i]);
+        assert_outcome(io_reader_open_matrix(put_text("f", examples[i].content), NULL, &error),
+                       &error, &examples[i]);
 }
 
 static void the_matrix_settles_its_right_hand_side(void **state)
@@ -186,7 +186,8 @@ static void the_matrix_settles_its_right_hand_side(void **state)
     };
     struct io_error error;
     for (size_t i = 0; i < COUNT(cases); i++) {
-        struct io_reader *matrix = io_reader_open_matrix(put_text("a", cases[i].matrix), &error);
+        struct io_reader *matrix =
+            io_reader_open_matrix(put_text("a", cases[i].matrix), NULL, &error);
         assert_non_null(matrix);
         assert_outcome(io_reader_open_rhs(put_text("b", cases[i].rhs.content), matrix, &error),
                        &error, &cases[i].rhs);
