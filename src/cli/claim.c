@@ -19,7 +19,7 @@ static const char WRITER_ATTRIBUTE[] = "user.gpusolve.writer";
 enum { LAUNCH_DIGITS = 16, WRITER_SIZE = 32 };
 
 static struct claim {
-    const char *path;
+    char path[IO_PATH_SIZE];  /* without the name of an array; empty if no claim is held */
     char writer[WRITER_SIZE]; /* the launch in hexadecimal, a space, the task; or empty */
     char lock_path[PATH_MAX + 64];
     int lock;
@@ -70,10 +70,13 @@ bool claim_take(enum claim_kind kind, const char *path, const struct launch *lau
                 struct failure *failure)
 {
     struct stat status;
-    if (!path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return true;
     struct claim *claim = &claims[kind];
-    claim->path = path;
+    if (path)
+        io_path_split(path, claim->path);
+    if (!path || (stat(claim->path, &status) == 0 && !S_ISREG(status.st_mode))) {
+        claim->path[0] = '\0';
+        return true;
+    }
     claim->writer[0] = '\0';
     if (launch->identity != 0)
         snprintf(claim->writer, sizeof claim->writer, "%016" PRIx64 " %d", launch->identity,
@@ -92,14 +95,14 @@ bool claim_take(enum claim_kind kind, const char *path, const struct launch *lau
 void claim_release(enum claim_kind kind, bool written)
 {
     struct claim *claim = &claims[kind];
-    if (claim->path && written && claim->writer[0])
+    if (claim->path[0] && written && claim->writer[0])
         setxattr(claim->path, WRITER_ATTRIBUTE, claim->writer, strlen(claim->writer), 0);
     if (claim->locked) {
         unlink(claim->lock_path);
         claim->locked = false;
         close(claim->lock);
     }
-    claim->path = NULL;
+    claim->path[0] = '\0';
 }
 
 void claim_abandon_all(void)

@@ -11,7 +11,7 @@
 /* A process holds at most one claim of each kind. */
 enum claim_kind { CLAIM_X, CLAIM_REPORT, CLAIM_KINDS };
 
-/* `path` must last until the release. Standard output (NULL) and devices need no claim. */
+/* Standard output (NULL) and devices need no claim. */
 bool claim_take(enum claim_kind kind, const char *path, const struct launch *launch,
                 struct failure *failure);
 

@@ -21,8 +21,10 @@ static bool locate(const struct file_use *use, struct place *place)
 {
     struct stat status;
     *place = (struct place){.name = "", .use = use};
-    if (stat(use->path, &status) != 0) {
-        char folder[PATH_MAX], *path = io_output_destination(use->path);
+    char file[IO_PATH_SIZE];
+    io_path_split(use->path, file);
+    if (stat(file, &status) != 0) {
+        char folder[PATH_MAX], *path = io_output_destination(file);
         if (!path)
             return false;
         const char *slash = strrchr(path, '/');

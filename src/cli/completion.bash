@@ -10,6 +10,8 @@ _gpusolve_words() {
     --peer) echo direct vendor ;;
     --mpi | --graphs) echo auto on off ;;
     --rhs) echo rowsum ;;
+    --labels) echo yes no ;;
+    --decimal) echo point comma ;;
     --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
     bench) [[ $current == -* ]] && echo --help || echo single batch mixed replay graphs comm distributed ;;
     *)
@@ -17,7 +19,7 @@ _gpusolve_words() {
         case $command in
         solve)
             echo --output --rhs --list --report --backend --engine --graphs --type --refine \
-                --equilibrate --no-check --strict --mpi --distribute --quiet
+                --equilibrate --no-check --strict --mpi --distribute --quiet --labels --decimal
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;

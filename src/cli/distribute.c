@@ -167,6 +167,8 @@ static void write_x(struct run *run, const struct distribution *d, const gpusolv
 {
     const struct geometry *geometry = &d->problem.geometry;
     struct io_error error;
+    if (!problem_check_unchanged(&d->problem, d->failure))
+        return;
     if (d->problem.x_path)
         progress_set("writing", 0, 0, NULL);
     else
@@ -223,10 +225,12 @@ static void read_and_solve(struct run *run, struct distribution *d)
 
 bool distribute_solve(struct run *run, const struct request *request, struct failure *failure)
 {
-    struct distribution d = {
-        .problem = {.paths = {request->a, request->b}, .x_path = request->x, .type = request->type},
-        .worker = &run->worker,
-        .failure = failure};
+    struct distribution d = {.problem = {.paths = {request->a, request->b},
+                                         .x_path = request->x,
+                                         .type = request->type,
+                                         .reading = request->reading},
+                             .worker = &run->worker,
+                             .failure = failure};
     if (open_problem(&d) && worker_start(d.worker, failure))
         allocate(&d);
     if (team_agree(failure))

@@ -39,15 +39,18 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
     if (!plan->problems)
         return fail_memory(failure);
     plan->count = count;
-    plan->problems[0] = (struct problem){
-        .paths = {request->a, request->b}, .x_path = request->x, .type = request->type};
+    plan->problems[0] = (struct problem){.paths = {request->a, request->b},
+                                         .x_path = request->x,
+                                         .type = request->type,
+                                         .reading = request->reading};
     for (int64_t i = 0; i < plan->list.count; i++) {
         const struct io_list_entry *entry = &plan->list.entries[i];
         plan->problems[i] = (struct problem){.paths = {entry->a, entry->b},
                                              .x_path = entry->x,
                                              .entry = i,
                                              .line = entry->line,
-                                             .type = request->type};
+                                             .type = request->type,
+                                             .reading = request->reading};
     }
     return true;
 }
@@ -82,7 +85,11 @@ static bool has_regular_inputs(const struct problem *problem)
 /* One path can mean different files on different nodes. Their size and first bytes tell most. */
 static uint64_t hash_file(uint64_t hash, const char *path)
 {
-    int file = path && problem_file_is_regular(path) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (!path || !problem_file_is_regular(path))
+        return hash;
+    char name[IO_PATH_SIZE];
+    io_path_split(path, name);
+    int file = open(name, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return hash;
     char start[1024];
@@ -117,7 +124,7 @@ static bool check_shapes(const struct problem *problem, struct named_shape a, st
     if (geometry_find(a, b, problem->type, geometry, &doubt))
         return true;
     struct io_error error;
-    struct io_reader *reader = b.path ? io_reader_open(b.path, NULL, &error) : NULL;
+    struct io_reader *reader = b.path ? io_reader_open(b.path, &problem->reading, &error) : NULL;
     b.shape = reader ? io_reader_shape(reader) : NULL;
     bool fits = reader && geometry_find(a, b, problem->type, geometry, &doubt);
     io_reader_close(reader);
@@ -137,7 +144,7 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
     struct io_shape shapes[OPERANDS];
     struct named_shape inputs[OPERANDS] = {{0}};
     for (int i = 0; i < OPERANDS && problem->paths[i]; i++) {
-        if (!io_probe(problem->paths[i], NULL, &shapes[i], &error))
+        if (!io_probe(problem->paths[i], &problem->reading, &shapes[i], &error))
             return fail_io(failure, &error);
         inputs[i] = (struct named_shape){problem->paths[i], &shapes[i]};
     }

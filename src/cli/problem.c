@@ -27,8 +27,10 @@ static void pass_on_notices(const struct problem *problem, struct failure *misfi
 
 bool problem_file_is_regular(const char *path)
 {
+    char file[IO_PATH_SIZE];
+    io_path_split(path, file);
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return stat(file, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 bool problem_open(struct problem *problem, struct failure *failure)
@@ -40,10 +42,11 @@ bool problem_open(struct problem *problem, struct failure *failure)
         struct io_error error;
         problem->readers[i] =
             i == OPERAND_A
-                ? io_reader_open_matrix(problem->paths[i], NULL, &error)
+                ? io_reader_open_matrix(problem->paths[i], &problem->reading, &error)
                 : io_reader_open_rhs(problem->paths[i], problem->readers[OPERAND_A], &error);
         if (!problem->readers[i])
             return fail_io(failure, &error);
+        problem->stamps[i] = io_reader_stamp(problem->readers[i]);
         shapes[i] = (struct named_shape){problem->paths[i], io_reader_shape(problem->readers[i])};
     }
     struct failure misfit = {0};
@@ -59,6 +62,15 @@ void problem_close(struct problem *problem)
         io_reader_close(problem->readers[i]);
         problem->readers[i] = NULL;
     }
+}
+
+bool problem_check_unchanged(const struct problem *problem, struct failure *failure)
+{
+    struct io_error error;
+    for (int i = 0; i < OPERANDS && problem->paths[i]; i++)
+        if (!io_stamp_check(problem->paths[i], &problem->stamps[i], &error))
+            return fail_io(failure, &error);
+    return true;
 }
 
 bool problem_read(struct problem *problem, enum operand operand, int64_t first, int64_t count,

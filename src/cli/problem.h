@@ -11,11 +11,13 @@ struct problem {
     const char *x_path;          /* NULL: stdout */
     int64_t entry, line;         /* line is 0 without a list */
     gpusolve_type type;          /* asked for, or 0 */
-    bool is_muted;               /* someone else passes on the readers' notices */
-    bool is_regular;             /* its inputs are files, not pipes */
+    struct io_options reading;
+    bool is_muted;   /* someone else passes on the readers' notices */
+    bool is_regular; /* its inputs are files, not pipes */
 
     /* Set by problem_open. */
     struct io_reader *readers[OPERANDS];
+    struct io_stamp stamps[OPERANDS];
     struct geometry geometry;
 
     int64_t pieces_read[OPERANDS]; /* the pipeline's, for readers that need turns */
@@ -28,6 +30,9 @@ bool problem_file_is_regular(const char *path);
 bool problem_open(struct problem *problem, struct failure *failure);
 /* The geometry stays. */
 void problem_close(struct problem *problem);
+
+/* Fails if an input is no longer the version that was opened. It may have been closed. */
+bool problem_check_unchanged(const struct problem *problem, struct failure *failure);
 
 /* A or B of `count` systems. */
 bool problem_read(struct problem *problem, enum operand operand, int64_t first, int64_t count,

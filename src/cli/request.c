@@ -10,7 +10,8 @@ const char request_help[] =
     "Solve A X = B and check every answer.\n"
     "\n"
     "A is (n, n) with B (n) or (n, k), or a batch (count, n, n) with B (count, n) or\n"
-    "(count, n, k). Files are Matrix Market, .npy or delimited text, plain or gzipped.\n"
+    "(count, n, k). Files are Matrix Market, .npy or delimited text, plain or gzipped,\n"
+    "or .npz, HDF5 or MATLAB .mat, in which FILE:NAME picks an array.\n"
     "\n"
     "  -o, --output X     write X here, in the format of its extension (default: stdout)\n"
     "      --rhs rowsum   without B: take b = A*1, so that x should be all ones\n"
@@ -20,6 +21,8 @@ const char request_help[] =
     "      --engine E     auto, native (our kernels) or vendor\n"
     "      --graphs WHEN  replay calls as CUDA graphs: auto (if they repeat), on or off\n"
     "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
+    "      --labels WHEN  yes or no: whether a column of text that counts the rows is labels\n"
+    "      --decimal MARK point or comma, for text that can be read with either\n"
     "      --refine       refine every answer, not only those that miss the bound\n"
     "      --equilibrate  balance rows and columns first\n"
     "      --no-check     skip the backward error and the condition estimate\n"
@@ -47,6 +50,8 @@ static const struct option options[] = {
     {"engine", required_argument, NULL, 'e'},
     {"graphs", required_argument, NULL, 'g'},
     {"type", required_argument, NULL, 't'},
+    {"labels", required_argument, NULL, 'L'},
+    {"decimal", required_argument, NULL, 'D'},
     {"refine", no_argument, NULL, 'f'},
     {"equilibrate", no_argument, NULL, 'E'},
     {"no-check", no_argument, NULL, 'n'},
@@ -71,6 +76,8 @@ static void take_option(int option, struct request *request, struct failure *fai
 {
     static const char *const right_hand_sides[] = {"rowsum", NULL};
     static const char *const mpi_modes[] = {"auto", "on", "off", NULL};
+    static const char *const answers[] = {"yes", "no", NULL};
+    static const char *const marks[] = {"point", "comma", NULL};
     int choice = 0;
     uint64_t graphs = 0;
     switch (option) {
@@ -103,6 +110,14 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'm':
         parse_choice("--mpi", optarg, mpi_modes, &choice, failure);
         request->mpi = (enum mpi_mode)choice;
+        break;
+    case 'L':
+        parse_choice("--labels", optarg, answers, &choice, failure);
+        request->reading.labels = choice == 0 ? IO_LABELS_YES : IO_LABELS_NO;
+        break;
+    case 'D':
+        parse_choice("--decimal", optarg, marks, &choice, failure);
+        request->reading.decimal = choice == 0 ? IO_DECIMAL_POINT : IO_DECIMAL_COMMA;
         break;
     case 'f':
         request->flags |= GPUSOLVE_REFINE;

@@ -12,6 +12,7 @@ struct request {
     gpusolve_engine engine;
     gpusolve_type type; /* 0: promote */
     uint64_t flags;     /* the library's */
+    struct io_options reading;
     enum mpi_mode mpi;
     bool distribute, rowsum, strict, quiet, help;
 };

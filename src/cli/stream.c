@@ -56,6 +56,8 @@ static bool append_x(struct stream *stream, const struct problem *problem, int64
         progress_set("writing", 0, 0, NULL);
     stream->written += systems;
     bool is_last = stream->written == geometry->count;
+    if (is_last && !problem_check_unchanged(problem, stream->failure))
+        return false;
     if (!stream->writer ||
         !io_writer_write(stream->writer, geometry_x_slices(geometry, systems), x, &error) ||
         (is_last && !io_writer_commit(stream->writer, &error)))
