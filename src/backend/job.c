@@ -10,6 +10,11 @@ bool job_keeps_factors(const struct job *job)
     return job->lu.data && !job->factored;
 }
 
+bool job_balances_columns(const struct job *job)
+{
+    return job->equilibrate || job->transpose != GPUSOLVE_NO_TRANSPOSE;
+}
+
 int64_t job_line_length(const struct job *job, int64_t columns)
 {
     return job->row_major ? columns : job->n;
@@ -33,9 +38,9 @@ struct operand job_operand(const struct job *job, const void *data, int64_t ld, 
 
 int64_t job_options(const struct job *job)
 {
-    const bool flags[] = {job->factored,       job->row_major,      job->check,
-                          job->refine,         job->equilibrate,    job->overwrite,
-                          job->a.data != NULL, job->lu.data != NULL};
+    const bool flags[] = {job->factored,       job->row_major,       job->check,
+                          job->refine,         job->equilibrate,     job->overwrite,
+                          job->a.data != NULL, job->lu.data != NULL, job->errors != NULL};
     int64_t options = (job->type * 4 + job->engine) * 4 + job->transpose;
     for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
         options = 2 * options + flags[i];
@@ -64,7 +69,8 @@ bool job_same_arrays(const struct job *one, const struct job *other)
 {
     return operand_is_same(&one->a, &other->a) && operand_is_same(&one->b, &other->b) &&
            operand_is_same(&one->x, &other->x) && operand_is_same(&one->lu, &other->lu) &&
-           one->pivots == other->pivots && one->results == other->results;
+           one->pivots == other->pivots && one->results == other->results &&
+           one->errors == other->errors;
 }
 
 struct job job_slice(const struct job *job, int64_t first, int64_t count)
@@ -78,6 +84,8 @@ struct job job_slice(const struct job *job, int64_t first, int64_t count)
     }
     if (slice.pivots)
         slice.pivots += first * job->n;
+    if (slice.errors)
+        slice.errors += first;
     slice.results += first;
     slice.count = count;
     return slice;
@@ -91,6 +99,8 @@ struct job job_member(const struct job *common, const gpusolve_system *systems, 
     job.nrhs = system->nrhs;
     job.count = 1;
     job.results += index;
+    if (job.errors)
+        job.errors += index;
     job.a = job_operand(&job, system->a, system->lda, 0, job.n);
     if (job.nrhs > 0) {
         job.b = job_operand(&job, system->b, system->ldb, 0, job.nrhs);

@@ -28,6 +28,7 @@ struct job {
     struct operand a, b, x, lu;
     int32_t *pivots;
     gpusolve_result *results;
+    double *errors; /* their estimates, or NULL */
     gpusolve_engine engine;
     gpusolve_transpose transpose; /* only when factored */
     bool factored;                /* lu and pivots are inputs; otherwise outputs, if present */
@@ -42,6 +43,8 @@ struct job {
 
 bool job_is_single(const struct job *job);
 bool job_keeps_factors(const struct job *job);
+/* Whether the checks weigh the columns. Those of a transpose are the rows of A. */
+bool job_balances_columns(const struct job *job);
 
 /* Elements in a row (row-major) or a column of an n x `columns` matrix, and how many there are. */
 int64_t job_line_length(const struct job *job, int64_t columns);

@@ -26,6 +26,12 @@ RULE double rule_epsilon(bool single)
     return single ? FLT_EPSILON : DBL_EPSILON;
 }
 
+/* The largest relative error of an answer that ends ok. */
+RULE double rule_tolerance(bool single)
+{
+    return single ? 1e-2 : 1e-6;
+}
+
 RULE double rule_error_bound(bool single, double n)
 {
     return fmin(16 * n, 64 * sqrt(n)) * rule_epsilon(single);

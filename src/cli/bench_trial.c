@@ -174,8 +174,11 @@ gpusolve_batch batch_of(const struct job *job)
 gpusolve_options trial_options(const struct trial *trial, uint64_t flags)
 {
     const struct bench_settings *settings = trial->bench->settings;
-    return (gpusolve_options){sizeof(gpusolve_options), settings->engine, settings->layout,
-                              flags | settings->graphs, trial->job.stream};
+    return (gpusolve_options){.size = sizeof(gpusolve_options),
+                              .engine = settings->engine,
+                              .layout = settings->layout,
+                              .flags = flags | settings->graphs,
+                              .stream = trial->job.stream};
 }
 
 static int compare_times(const void *left, const void *right)

@@ -18,6 +18,7 @@ gpusolve_error arguments_begin(struct job *job, gpusolve_type type, int64_t coun
         .type = type,
         .count = count,
         .results = results,
+        .errors = given.error_estimates,
         .engine = given.engine,
         .row_major = given.layout == GPUSOLVE_ROW_MAJOR,
         .check = check,

@@ -1,6 +1,7 @@
 #include <gpusolve.h>
 
 #include "backend/rules.h"
+#include "common/element.h"
 
 static const struct {
     const char *name;
@@ -28,7 +29,7 @@ const char *gpusolve_type_name(gpusolve_type type)
     return types[type_index(type)].name;
 }
 
-const char *gpusolve_status_name(gpusolve_status status)
+const char *gpusolve_status_name(int status)
 {
     static const char *const names[] = {
         [GPUSOLVE_OK] = "ok",
@@ -41,7 +42,12 @@ const char *gpusolve_status_name(gpusolve_status status)
     return (size_t)status < sizeof names / sizeof names[0] ? names[status] : "unknown";
 }
 
+double gpusolve_tolerance(gpusolve_type type)
+{
+    return rule_tolerance(type_is_single(type));
+}
+
 double gpusolve_error_bound(gpusolve_type type, int64_t n)
 {
-    return rule_error_bound(type == GPUSOLVE_F32 || type == GPUSOLVE_C64, (double)n);
+    return rule_error_bound(type_is_single(type), (double)n);
 }

@@ -99,7 +99,7 @@ static gpusolve_error bind(gpusolve_plan *plan, const struct job *job,
                            "a plan takes new arrays only of the same type, sizes and count, and "
                            "only for those it has; make another plan");
     plan->job = *job;
-    if (systems)
+    if (systems && systems != plan->systems)
         memcpy(plan->systems, systems, (size_t)job->count * sizeof *systems);
     gpusolve_error error = plan->built ? plan->context->backend->plan_bind(
                                              plan->context->state, plan->built, job, plan->systems)
@@ -134,6 +134,18 @@ gpusolve_error gpusolve_plan_set_mixed(gpusolve_plan *plan, const gpusolve_syste
     gpusolve_error error =
         call_take_mixed(&job, plan->job.type, plan->job.count, systems, results, &plan->options);
     return error ? error : bind(plan, &job, plan->systems ? systems : NULL);
+}
+
+gpusolve_error gpusolve_plan_set_error_estimates(gpusolve_plan *plan, double *error_estimates)
+{
+    if (!plan)
+        return call_missing("the plan");
+    struct job job = plan->job;
+    job.errors = error_estimates;
+    gpusolve_error error = bind(plan, &job, plan->systems);
+    if (!error)
+        plan->options.error_estimates = error_estimates;
+    return error;
 }
 
 gpusolve_error gpusolve_plan_run(gpusolve_plan *plan, void *stream)

@@ -71,32 +71,38 @@ typedef enum gpusolve_task {
     GPUSOLVE_TASK_SOLVE_FACTORED = 2
 } gpusolve_task;
 
-/* How one system ended. A larger value outranks a smaller. eps is 2^-52 or 2^-23. */
+/* How one system ended. A larger value outranks a smaller.
+ *
+ * GPUSOLVE_OK is a promise: in the infinity norm, every column of x is within gpusolve_tolerance of
+ * the exact solution of the system as it was given, relative to that solution. */
 typedef enum gpusolve_status {
     GPUSOLVE_OK = 0,
     GPUSOLVE_UNCHECKED = 1,       /* solved, and not checked */
-    GPUSOLVE_ILL_CONDITIONED = 2, /* solved, but rcond < eps */
+    GPUSOLVE_ILL_CONDITIONED = 2, /* x is written, but the promise could not be shown */
     GPUSOLVE_INACCURATE = 3,      /* backward error above the bound, even after refinement */
     GPUSOLVE_SINGULAR = 4,        /* a zero pivot, or pivots so small that x overflowed; x is NaN */
     GPUSOLVE_NON_FINITE = 5       /* NaN or infinity in A or B, or x overflowed; x is NaN */
 } gpusolve_status;
 
+/* Neither measure depends on how the rows are scaled. */
 typedef struct gpusolve_result {
     int32_t status;      /* a gpusolve_status */
     int32_t refinements; /* steps taken, for the column that took most */
-    /* |b - Ax| / (|A| |x| + |b|) in the infinity norm, the worst column's. NaN if not measured. */
+    /* The largest |b - Ax|_i / (|A_i|_1 |x|_inf + |b_i|) over rows and columns. NaN if not
+     * measured. */
     double backward_error;
-    /* Reciprocal 1-norm condition estimate. 0 if singular, NaN if not measured. */
+    /* An estimate of the reciprocal condition, in the infinity norm, of A with each row divided by
+     * its 1-norm. 0 if singular, NaN if not measured. */
     double rcond;
 } gpusolve_result;
 
 enum gpusolve_flag {
-    /* Skip the backward error and the condition estimate. Singular and non-finite systems are
-     * still found. */
+    /* Skip the checks and refinement. Singular and non-finite systems are still found. */
     GPUSOLVE_NO_CHECK = 1,
-    /* Refine every answer, not only those that miss the bound. Needs the checks. */
+    /* Refine every answer to full precision, not only the doubtful ones. Needs the checks. */
     GPUSOLVE_REFINE = 2,
-    /* Balance rows and columns; rcond is then the balanced matrix's. Not with kept factors. */
+    /* Judge A with its columns balanced as well as its rows; rcond is then that matrix's. Not with
+     * kept factors, where a transposed solve always does it. */
     GPUSOLVE_EQUILIBRATE = 4,
     /* A may be destroyed, which saves a copy. The checks read A, so it has effect only together
      * with GPUSOLVE_NO_CHECK. */
@@ -113,6 +119,10 @@ typedef struct gpusolve_options {
     gpusolve_layout layout; /* of A, B, X and the factors */
     uint64_t flags;         /* gpusolve_flag values, or'ed; unknown ones are refused */
     void *stream;           /* a cudaStream_t; NULL is the default stream */
+    /* Optional, with an element a system, in the same kind of memory as the results. Each gets an
+     * estimate from above of the relative error of x, for its worst column. That is infinite if no
+     * digit is certain, and NaN if not measured. */
+    double *error_estimates;
 } gpusolve_options;
 
 typedef struct gpusolve_context_options {
@@ -251,6 +261,9 @@ GPUSOLVE_API gpusolve_error gpusolve_plan_set_batch(gpusolve_plan *plan,
 GPUSOLVE_API gpusolve_error gpusolve_plan_set_mixed(gpusolve_plan *plan,
                                                     const gpusolve_system *systems,
                                                     gpusolve_result *results);
+/* Likewise, for a plan that was made with options->error_estimates. */
+GPUSOLVE_API gpusolve_error gpusolve_plan_set_error_estimates(gpusolve_plan *plan,
+                                                              double *error_estimates);
 
 /* Runs that are enqueued still complete. Takes NULL. */
 GPUSOLVE_API void gpusolve_plan_destroy(gpusolve_plan *plan);
@@ -274,8 +287,11 @@ GPUSOLVE_API gpusolve_error gpusolve_get_device_info(int device, gpusolve_info *
 GPUSOLVE_API size_t gpusolve_type_size(gpusolve_type type);
 /* "f64", "ill_conditioned" and so on; "unknown" for other values. */
 GPUSOLVE_API const char *gpusolve_type_name(gpusolve_type type);
-GPUSOLVE_API const char *gpusolve_status_name(gpusolve_status status);
-/* min(16 n, 64 sqrt(n)) eps: the largest backward error of a system that is not inaccurate. */
+GPUSOLVE_API const char *gpusolve_status_name(int status);
+/* 1e-6 in double precision and 1e-2 in single: the largest relative error of an x that is ok. */
+GPUSOLVE_API double gpusolve_tolerance(gpusolve_type type);
+/* min(16 n, 64 sqrt(n)) eps, where eps is 2^-52 or 2^-23: the largest backward error of a system
+ * that is not inaccurate. */
 GPUSOLVE_API double gpusolve_error_bound(gpusolve_type type, int64_t n);
 
 #ifdef __cplusplus

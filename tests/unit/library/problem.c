@@ -176,7 +176,10 @@ gpusolve_batch problem_batch(const struct problem *p)
 
 gpusolve_options problem_options(const struct problem *p)
 {
-    return (gpusolve_options){sizeof(gpusolve_options), target.engine, p->layout, p->flags, NULL};
+    return (gpusolve_options){.size = sizeof(gpusolve_options),
+                              .engine = target.engine,
+                              .layout = p->layout,
+                              .flags = p->flags};
 }
 
 static char *duplicate(const struct matrices *m)
