@@ -8,11 +8,14 @@ if(GPUSOLVE_MPS_CONTROL)
 endif()
 
 add_library(gpusolve_mps_parts STATIC
-  account.c cgroup.c child.c config.c control.c daemons.c doctor.c doctor_hooks.c doctor_slurm.c
-  exec.c files.c finding.c health.c heritage.c hook.c inventory.c job.c layout.c logs.c mapping.c
-  message.c neighbours.c numbering.c own.c policy.c process.c programs.c ranges.c runtime.c shell.c
-  slurm_conf.c smi.c start.c status.c stop.c sweep.c task.c task_prolog.c teardown.c text.c
-  trust.c)
+  cgroup.c config.c control.c daemons.c job.c logs.c neighbours.c pipe_dirs.c runtime.c status.c
+  teardown.c
+  doctor/doctor.c doctor/finding.c doctor/hooks.c doctor/shell.c doctor/slurm.c
+  exec/exec.c exec/inherited_env.c exec/mapping.c exec/rootless.c exec/task.c exec/task_prolog.c
+  hooks/account.c hooks/health.c hooks/numbering.c hooks/policy.c hooks/stale_jobs.c hooks/start.c
+  hooks/stop.c hooks/watchdog.c
+  system/child.c system/files.c system/inventory.c system/message.c system/process.c
+  system/programs.c system/ranges.c system/slurm_conf.c system/smi.c system/text.c system/trust.c)
 target_link_libraries(gpusolve_mps_parts PUBLIC gpusolve_common)
 target_compile_definitions(gpusolve_mps_parts PRIVATE GPUSOLVE_MPS_CONTROL="${control}")
 target_compile_options(gpusolve_mps_parts PUBLIC -fstack-protector-strong)

@@ -9,9 +9,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "mps/files.h"
-#include "mps/text.h"
-#include "mps/waiting.h"
+#include "mps/system/files.h"
+#include "mps/system/text.h"
+#include "mps/system/waiting.h"
 
 #define MOUNTS "/sys/fs/cgroup"
 

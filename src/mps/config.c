@@ -7,9 +7,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "mps/files.h"
-#include "mps/text.h"
-#include "mps/trust.h"
+#include "mps/system/files.h"
+#include "mps/system/text.h"
+#include "mps/system/trust.h"
 
 enum { LARGEST_CONFIG = 1 << 20, LONGEST_TIMEOUT = 3600, MOST_CLIENTS = 4096 };
 

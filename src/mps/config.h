@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "mps/message.h"
+#include "mps/system/message.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/gpusolve/mps.conf"
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "mps/text.h"
-#include "mps/trust.h"
-#include "mps/waiting.h"
+#include "mps/system/text.h"
+#include "mps/system/trust.h"
+#include "mps/system/waiting.h"
 
 #define HIDDEN_DAEMON_SECONDS 0.5
 

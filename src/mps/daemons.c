@@ -10,10 +10,10 @@
 
 #include "mps/cgroup.h"
 #include "mps/control.h"
-#include "mps/files.h"
-#include "mps/layout.h"
-#include "mps/ranges.h"
-#include "mps/waiting.h"
+#include "mps/pipe_dirs.h"
+#include "mps/system/files.h"
+#include "mps/system/ranges.h"
+#include "mps/system/waiting.h"
 
 enum { LARGEST_FILE = 32 << 20, MOST_OPEN_FILES = 65536 };
 

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "mps/files.h"
-#include "mps/text.h"
-#include "mps/trust.h"
+#include "mps/system/files.h"
+#include "mps/system/text.h"
+#include "mps/system/trust.h"
 
 enum { LARGEST_STATE = 1 << 20, OLDEST_READER = 1 };
 

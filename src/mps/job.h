@@ -4,10 +4,10 @@
 
 #include <stdint.h>
 
-#include "mps/child.h"
 #include "mps/config.h"
 #include "mps/gpu.h"
-#include "mps/process.h"
+#include "mps/system/child.h"
+#include "mps/system/process.h"
 
 /* With one byte more in its pipe directory, the daemon exits and prints nothing. */
 enum { LONGEST_PIPE_DIRECTORY = 87, JOB_NAME_SIZE = 24, JOB_STATE_VERSION = 1 };

@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "mps/files.h"
-#include "mps/layout.h"
-#include "mps/text.h"
-#include "mps/trust.h"
+#include "mps/pipe_dirs.h"
+#include "mps/system/files.h"
+#include "mps/system/text.h"
+#include "mps/system/trust.h"
 
 enum { KEPT_BYTES = 64 << 10, KEPT_FILES = 100 };
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "mps/commands.h"
-#include "mps/text.h"
+#include "mps/system/text.h"
 
 static const char usage[] =
     "Usage: gpusolve-mps [--config FILE] COMMAND [OPTION]...\n"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "mps/runtime.h"
-#include "mps/text.h"
+#include "mps/system/text.h"
 
 /* A slurmstepd has root's uid and gid, which no user can give a process of the same title. */
 bool neighbour_has_step(const char *name)

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "mps/files.h"
-#include "mps/text.h"
-#include "mps/waiting.h"
+#include "mps/system/files.h"
+#include "mps/system/text.h"
+#include "mps/system/waiting.h"
 
 /* A lock file is unlinked by its holder, so one that was waited for may no longer be the lock. */
 static bool is_current(const struct job_lock *lock)

@@ -6,10 +6,10 @@
 #include "common/json.h"
 #include "mps/commands.h"
 #include "mps/control.h"
-#include "mps/own.h"
+#include "mps/exec/rootless.h"
 #include "mps/runtime.h"
-#include "mps/text.h"
-#include "mps/trust.h"
+#include "mps/system/text.h"
+#include "mps/system/trust.h"
 
 struct report {
     bool is_json;

@@ -9,9 +9,9 @@
 #include "mps/cgroup.h"
 #include "mps/control.h"
 #include "mps/neighbours.h"
-#include "mps/smi.h"
-#include "mps/text.h"
-#include "mps/waiting.h"
+#include "mps/system/smi.h"
+#include "mps/system/text.h"
+#include "mps/system/waiting.h"
 
 void troubles_add(struct troubles *troubles, const char *format, ...)
 {

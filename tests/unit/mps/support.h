@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "mps/message.h"
-#include "mps/text.h"
+#include "mps/system/message.h"
+#include "mps/system/text.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 

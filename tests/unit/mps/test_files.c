@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "mps/files.h"
-#include "mps/trust.h"
+#include "mps/system/files.h"
+#include "mps/system/trust.h"
 
 static char directory[] = "/tmp/gpusolve-test-XXXXXX";
 static struct cause cause;

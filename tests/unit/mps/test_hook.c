@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "mps/commands.h"
-#include "mps/hook.h"
-#include "mps/waiting.h"
+#include "mps/hooks/watchdog.h"
+#include "mps/system/waiting.h"
 
 enum { OWN_STATUS = 7, PATIENCE_SECONDS = 20 };
 

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "mps/files.h"
 #include "mps/job.h"
-#include "mps/layout.h"
+#include "mps/pipe_dirs.h"
 #include "mps/runtime.h"
+#include "mps/system/files.h"
 
 static struct job job, loaded;
 static struct cause cause;

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "mps/mapping.h"
+#include "mps/exec/mapping.h"
 
 static struct job job;
 static struct cause cause;

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "mps/numbering.h"
+#include "mps/hooks/numbering.h"
 
 static struct gpu_list inventory;
 static struct cause cause;

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "mps/policy.h"
-#include "mps/ranges.h"
-#include "mps/shell.h"
-#include "mps/slurm_conf.h"
+#include "mps/doctor/shell.h"
+#include "mps/hooks/policy.h"
+#include "mps/system/ranges.h"
+#include "mps/system/slurm_conf.h"
 
 TEST(numbers_are_digits_alone_and_never_wrap)
 {
