@@ -19,7 +19,8 @@ _gpusolve_words() {
         case $command in
         solve)
             echo --output --rhs --list --report --backend --engine --graphs --type --refine \
-                --equilibrate --no-check --strict --mpi --distribute --quiet --labels --decimal
+                --equilibrate --no-check --strict --no-strict --mpi --distribute --quiet \
+                --labels --decimal
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;

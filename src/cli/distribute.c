@@ -8,6 +8,7 @@
 
 #include "cli/ending.h"
 #include "cli/memory.h"
+#include "cli/narrow.h"
 #include "cli/progress.h"
 #include "cli/team.h"
 #include "cli/threads.h"
@@ -27,6 +28,7 @@ struct distribution {
     gpusolve_distributed system;
     int64_t element, columns, slab_rows;
     char *a; /* row-major */
+    double error_estimate;
 };
 
 static bool open_problem(struct distribution *d)
@@ -111,20 +113,37 @@ static void read_slab(void *argument, int64_t slab)
         fail_io(d->failure, &error);
 }
 
-static void read_whole_rows(struct distribution *d)
+static void read_whole_rows(struct distribution *d, int64_t first, int64_t end)
 {
     int64_t n = d->system.n;
     struct io_error error;
     char *slab = memory_allocate(larger(smaller(d->slab_rows, n) * n * d->element, 1), "reading A",
                                  d->failure);
-    for (int64_t top = 0; d->failure->status == 0 && top < n; top += d->slab_rows) {
-        int64_t rows = smaller(d->slab_rows, n - top);
-        if (!io_reader_read(d->problem.readers[OPERAND_A], top, rows, d->system.type, slab,
-                            &error) ||
+    for (int64_t top = first; d->failure->status == 0 && top < end; top += d->slab_rows) {
+        int64_t rows = smaller(d->slab_rows, end - top);
+        if (problem_read_slices(&d->problem, OPERAND_A, top, rows, slab, d->failure) &&
             !take_columns(d, top, rows, slab, &error))
             fail_io(d->failure, &error);
     }
     free(slab);
+}
+
+/* Collective. A row that is faint on every rank is read again whole, which tells if it was lost. */
+static void check_narrowed_rows(struct distribution *d)
+{
+    int64_t n = d->system.n, width = d->columns * type_parts(d->system.type);
+    for (int64_t top = 0; top < n; top += IO_WINDOW_ROWS) {
+        int64_t rows = smaller(IO_WINDOW_ROWS, n - top), holders[IO_WINDOW_ROWS];
+        for (int64_t i = 0; i < rows; i++)
+            holders[i] = d->failure->status != 0 ||
+                         !narrow_is_faint((const float *)d->a + (top + i) * width, width, 1);
+        team_sum(holders, rows);
+        int64_t first = 0;
+        while (first < rows && holders[first] > 0)
+            first++;
+        if (first < rows && top / IO_WINDOW_ROWS % team_size() == team_rank())
+            read_whole_rows(d, top + first, top + rows);
+    }
 }
 
 static void read_share(struct distribution *d)
@@ -133,8 +152,10 @@ static void read_share(struct distribution *d)
     if (io_reader_has_windows(d->problem.readers[OPERAND_A])) {
         d->slab_rows = larger(d->slab_rows, IO_WINDOW_ROWS);
         parallel_for(d->worker->cores, divide_up(d->system.n, d->slab_rows), read_slab, d);
+        if (narrow_is_needed(&d->problem, OPERAND_A))
+            check_narrowed_rows(d);
     } else {
-        read_whole_rows(d);
+        read_whole_rows(d, 0, d->system.n);
     }
     if (!d->problem.paths[OPERAND_B])
         sum_rows(d->system.type, d->system.n, d->columns, d->a, d->system.x);
@@ -160,6 +181,8 @@ static gpusolve_error solve(struct distribution *d, gpusolve_result *result)
             d->comm, MPI_IN_PLACE, system->x, system->n * type_parts(system->type),
             type_is_single(system->type) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, NULL);
     progress_set("solving", 0, 0, NULL);
+    d->error_estimate = NAN;
+    d->worker->options.error_estimates = &d->error_estimate;
     return error ? error : gpusolve_solve_distributed(d->comm, system, result, &d->worker->options);
 }
 
@@ -178,7 +201,8 @@ static void write_x(struct run *run, const struct distribution *d, const gpusolv
         !io_writer_commit(writer, &error))
         fail_io(d->failure, &error);
     io_writer_close(writer);
-    tally_add(&run->tally, geometry->type, 0, 0, 1, result);
+    struct result_block block = problem_block(&d->problem, 0, 1, result, &d->error_estimate);
+    tally_add(&run->tally, &block);
     run->entry_systems[0] = 1;
 }
 
@@ -200,7 +224,7 @@ static void read_and_solve(struct run *run, struct distribution *d)
     lap(record, STAGE_START, &since);
     if (error)
         fail_library(d->failure, error);
-    else
+    if (team_agree(d->failure))
         read_share(d);
     if (!all_go_on(d))
         return;

@@ -91,7 +91,7 @@ static double system_bytes(const struct geometry *geometry)
 {
     double n = (double)geometry->n;
     return n * (n + 2 * (double)geometry->nrhs) * (double)gpusolve_type_size(geometry->type) +
-           sizeof(gpusolve_result);
+           sizeof(gpusolve_result) + sizeof(double);
 }
 
 static void cut_into_pieces(struct geometry *geometry)
@@ -139,7 +139,8 @@ struct piece_layout geometry_piece_layout(const struct geometry *geometry)
         align(systems * geometry->n * geometry->n * (int64_t)gpusolve_type_size(geometry->type));
     layout.x = layout.b + vectors;
     layout.results = layout.x + vectors;
-    layout.size = layout.results + systems * (int64_t)sizeof(gpusolve_result);
+    layout.errors = layout.results + systems * (int64_t)sizeof(gpusolve_result);
+    layout.size = layout.errors + systems * (int64_t)sizeof(double);
     return layout;
 }
 

@@ -16,7 +16,7 @@ struct geometry {
 
 /* Where the arrays of a piece lie in its buffer, in bytes. A comes first. */
 struct piece_layout {
-    int64_t b, x, results, size;
+    int64_t b, x, results, errors, size;
 };
 
 struct named_shape {

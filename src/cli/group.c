@@ -28,7 +28,7 @@ static bool solve_alone(struct worker *worker, const struct piece *piece, struct
         .b = piece->b,
         .x = piece->x,
     };
-    return worker_solve(worker, &batch, piece->results, failure);
+    return worker_solve(worker, &batch, piece->results, piece->errors, failure);
 }
 
 static gpusolve_system member_of(const struct piece *piece, int64_t index)
@@ -51,19 +51,23 @@ static bool solve_together(struct worker *worker, const struct piece *const *pie
         total += pieces[i]->count;
     gpusolve_system *systems = calloc((size_t)larger(total, 1), sizeof *systems);
     gpusolve_result *results = calloc((size_t)larger(total, 1), sizeof *results);
+    double *errors = calloc((size_t)larger(total, 1), sizeof *errors);
     bool solved = false;
-    if (systems && results) {
+    if (systems && results && errors) {
         gpusolve_system *system = systems;
         for (int i = 0; i < count; i++)
             for (int64_t member = 0; member < pieces[i]->count; member++)
                 *system++ = member_of(pieces[i], member);
         solved = worker_solve_mixed(worker, pieces[0]->problem->geometry.type, total, systems,
-                                    results, failure);
+                                    results, errors, failure);
     } else {
         fail_memory(failure);
     }
-    for (int64_t i = 0, first = 0; solved && i < count; first += pieces[i++]->count)
+    for (int64_t i = 0, first = 0; solved && i < count; first += pieces[i++]->count) {
         memcpy(pieces[i]->results, results + first, (size_t)pieces[i]->count * sizeof *results);
+        memcpy(pieces[i]->errors, errors + first, (size_t)pieces[i]->count * sizeof *errors);
+    }
+    free(errors);
     free(systems);
     free(results);
     return solved;

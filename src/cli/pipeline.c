@@ -289,6 +289,7 @@ static bool fill(struct pipeline *pipeline, struct slot *slot, struct failure *f
     slot->piece.b = slot->buffer.memory + layout.b;
     slot->piece.x = slot->buffer.memory + layout.x;
     slot->piece.results = (void *)(slot->buffer.memory + layout.results);
+    slot->piece.errors = (void *)(slot->buffer.memory + layout.errors);
     slot->is_read = fill_operand(pipeline, slot, OPERAND_A, failure) &&
                     fill_operand(pipeline, slot, OPERAND_B, failure);
     /* The groups in flight have more files than a process may keep open. */

@@ -13,6 +13,7 @@ struct piece {
     int64_t first, count; /* systems */
     void *a, *b, *x;
     gpusolve_result *results;
+    double *errors;
 };
 
 struct pipeline;

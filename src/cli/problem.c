@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/narrow.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
 #include "common/element.h"
@@ -73,14 +74,23 @@ bool problem_check_unchanged(const struct problem *problem, struct failure *fail
     return true;
 }
 
+bool problem_read_slices(const struct problem *problem, enum operand operand, int64_t first,
+                         int64_t slices, void *data, struct failure *failure)
+{
+    if (narrow_is_needed(problem, operand))
+        return narrow_read(problem, operand, first, slices, data, failure);
+    struct io_error error;
+    return io_reader_read(problem->readers[operand], first, slices, problem->geometry.type, data,
+                          &error) ||
+           fail_io(failure, &error);
+}
+
 bool problem_read(struct problem *problem, enum operand operand, int64_t first, int64_t count,
                   void *data, struct failure *failure)
 {
     struct io_reader *reader = problem->readers[operand];
     int64_t slices = problem->geometry.is_batch ? count : io_reader_shape(reader)->size[0];
-    struct io_error error;
-    return io_reader_read(reader, first, slices, problem->geometry.type, data, &error) ||
-           fail_io(failure, &error);
+    return problem_read_slices(problem, operand, first, slices, data, failure);
 }
 
 struct matrix_read {
@@ -98,14 +108,14 @@ static void read_block(void *argument, int64_t block)
     const struct geometry *geometry = &job->problem->geometry;
     int64_t first = block * job->block_rows;
     int64_t rows = smaller(job->block_rows, geometry->n - first);
-    struct io_error error;
+    struct failure own = {0};
     if (job->failed)
         return;
-    if (io_reader_read(job->problem->readers[OPERAND_A], first, rows, geometry->type,
-                       job->data + first * job->row_bytes, &error))
+    if (problem_read_slices(job->problem, OPERAND_A, first, rows,
+                            job->data + first * job->row_bytes, &own))
         *job->rows_read += rows;
     else if (!atomic_exchange(&job->failed, true))
-        fail_io(job->failure, &error);
+        *job->failure = own;
 }
 
 bool problem_read_matrix(struct problem *problem, int threads, void *data,
@@ -124,6 +134,20 @@ bool problem_read_matrix(struct problem *problem, int threads, void *data,
     job.block_rows = divide_up(BLOCK_BYTES, job.row_bytes);
     parallel_for(threads, divide_up(geometry->n, job.block_rows), read_block, &job);
     return !job.failed;
+}
+
+struct result_block problem_block(const struct problem *problem, int64_t first, int64_t count,
+                                  const gpusolve_result *results, const double *errors)
+{
+    const struct geometry *geometry = &problem->geometry;
+    return (struct result_block){.type = geometry->type,
+                                 .n = geometry->n,
+                                 .nrhs = geometry->nrhs,
+                                 .entry = problem->entry,
+                                 .first = first,
+                                 .count = count,
+                                 .results = results,
+                                 .errors = errors};
 }
 
 void sum_rows(gpusolve_type type, int64_t rows, int64_t n, const void *a, void *b)

@@ -3,6 +3,7 @@
 #define GPUSOLVE_CLI_PROBLEM_H
 
 #include "cli/geometry.h"
+#include "cli/tally.h"
 
 enum operand { OPERAND_A, OPERAND_B, OPERANDS };
 
@@ -34,6 +35,10 @@ void problem_close(struct problem *problem);
 /* Fails if an input is no longer the version that was opened. It may have been closed. */
 bool problem_check_unchanged(const struct problem *problem, struct failure *failure);
 
+/* Slices along the first axis, which hold whole rows of A or whole columns of B. */
+bool problem_read_slices(const struct problem *problem, enum operand operand, int64_t first,
+                         int64_t slices, void *data, struct failure *failure);
+
 /* A or B of `count` systems. */
 bool problem_read(struct problem *problem, enum operand operand, int64_t first, int64_t count,
                   void *data, struct failure *failure);
@@ -41,6 +46,9 @@ bool problem_read(struct problem *problem, enum operand operand, int64_t first, 
 /* The A of a problem of one system, on several threads where the file allows. */
 bool problem_read_matrix(struct problem *problem, int threads, void *data,
                          _Atomic int64_t *rows_read, struct failure *failure);
+
+struct result_block problem_block(const struct problem *problem, int64_t first, int64_t count,
+                                  const gpusolve_result *results, const double *errors);
 
 /* b = A 1 for `rows` packed rows of n elements, summed in double precision. */
 void sum_rows(gpusolve_type type, int64_t rows, int64_t n, const void *a, void *b);

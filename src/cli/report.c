@@ -1,7 +1,10 @@
 #include "cli/report.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "cli/options.h"
 #include "common/json.h"
@@ -9,7 +12,7 @@
 int outcome_exit_status(const struct outcome *outcome)
 {
     gpusolve_status least =
-        outcome->request->strict ? GPUSOLVE_ILL_CONDITIONED : GPUSOLVE_INACCURATE;
+        outcome->request->strictness == STRICT_OFF ? GPUSOLVE_INACCURATE : GPUSOLVE_ILL_CONDITIONED;
     return tally_at_least(outcome->tally, least) > 0 ? EXIT_FLAGGED : EXIT_SOLVED;
 }
 
@@ -59,24 +62,36 @@ static void put_text(FILE *out, const char *before, const char *text)
     json_string(out, text);
 }
 
-static void put_errors(FILE *out, double backward_error, double rcond)
+static void put_errors(FILE *out, double backward_error, double rcond, double error)
 {
     fputs("\"backward_error\": ", out);
     json_number(out, backward_error);
     fputs(", \"rcond\": ", out);
     json_number(out, rcond);
+    /* JSON has no infinity, and null would say that it was not measured. */
+    fputs(", \"error\": ", out);
+    json_number(out, isinf(error) ? DBL_MAX : error);
+}
+
+static void put_range(FILE *out, const char *name, struct range range)
+{
+    fprintf(out, ",\n  \"%s\": {\"min\": %" PRId64 ", \"max\": %" PRId64 "}", name, range.least,
+            range.most);
 }
 
 static void put_flagged(FILE *out, const struct outcome *outcome)
 {
     const struct tally *tally = outcome->tally;
+    struct flagged in_order[FLAGGED_CAP];
+    memcpy(in_order, tally->flagged, (size_t)tally->listed * sizeof *in_order);
+    qsort(in_order, (size_t)tally->listed, sizeof *in_order, flagged_compare);
     fputs("  \"flagged\": [", out);
     for (int i = 0; i < tally->listed; i++) {
-        const struct flagged *system = &tally->flagged[i];
+        const struct flagged *system = &in_order[i];
         fprintf(out, "%s\n    {\"index\": %" PRId64 ", \"status\": \"%s\", ", i ? "," : "",
                 outcome->entry_starts[system->entry] + system->member,
                 gpusolve_status_name((gpusolve_status)system->result.status));
-        put_errors(out, system->result.backward_error, system->result.rcond);
+        put_errors(out, system->result.backward_error, system->result.rcond, system->error);
         if (outcome->request->list) {
             const struct io_list_entry *entry = &outcome->list->entries[system->entry];
             fprintf(out, ", \"line\": %" PRId64 ", \"member\": %" PRId64, entry->line,
@@ -112,6 +127,8 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
     put_text(out, ",\n  \"device\": ", all.info.name);
     put_text(out, ",\n  \"engine\": ", engine_used(&all.info));
     put_text(out, ",\n  \"type\": ", type_used(tally));
+    put_range(out, "n", tally->n);
+    put_range(out, "nrhs", tally->nrhs);
     fprintf(out,
             ",\n  \"mps\": %s,\n  \"ranks\": %d,\n  \"systems\": %" PRId64
             ",\n  \"refined\": %" PRId64 ",\n  \"engines\": {\"native\": %" PRId64
@@ -130,7 +147,7 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
         fprintf(out, "%s\"%s\": %" PRId64, status ? ", " : "",
                 gpusolve_status_name((gpusolve_status)status), tally->counts[status]);
     fputs("},\n  \"worst\": {", out);
-    put_errors(out, tally->worst_backward_error, tally->worst_rcond);
+    put_errors(out, tally->worst_backward_error, tally->worst_rcond, tally->worst_error);
     fputs("},\n", out);
     put_flagged(out, outcome);
     fputs("  \"by_rank\": [", out);
@@ -141,43 +158,60 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
     fputs("\n  ]\n}\n", out);
 }
 
-static const char *advice(const struct outcome *outcome, gpusolve_status status)
+/* Only what the results show to be of use. */
+static const char *advice(const struct tally *tally, gpusolve_status status)
 {
-    bool in_single = outcome->tally->types & (1U << GPUSOLVE_F32 | 1U << GPUSOLVE_C64);
-    bool balanced = outcome->request->flags & GPUSOLVE_EQUILIBRATE;
     if (status == GPUSOLVE_NON_FINITE)
-        return "x is NaN; look for NaN or infinity in A and B, or values too large for the type";
+        return "; look for NaN or infinity in A and B, or values too large for the type";
     if (status == GPUSOLVE_SINGULAR)
-        return "x is NaN; look for zero or dependent rows and columns in A";
-    if (in_single)
-        return "x may have no correct digits; try --type f64 or c128";
-    return balanced ? "x may have no correct digits, even with rows and columns balanced"
-                    : "x may have no correct digits; try --equilibrate";
+        return "; look for zero or dependent rows and columns in A";
+    if (tally->short_of_digits[status] == 0)
+        return "";
+    return tally->types & (1U << GPUSOLVE_C64 | 1U << GPUSOLVE_C128) ? "; try --type c128"
+                                                                     : "; try --type f64";
 }
 
 static void warn(const struct outcome *outcome, gpusolve_status status)
 {
     const struct tally *tally = outcome->tally;
-    const struct flagged *first = tally->flagged;
-    while (first < tally->flagged + tally->listed && first->result.status != (int32_t)status)
-        first++;
-    char where[4096] = "";
-    if (first < tally->flagged + tally->listed) {
-        int64_t index = outcome->entry_starts[first->entry] + first->member;
-        if (outcome->request->list)
-            snprintf(where, sizeof where, ", first at index %" PRId64 " (%s:%" PRId64 ")", index,
-                     outcome->request->list, outcome->list->entries[first->entry].line);
-        else
-            snprintf(where, sizeof where, ", first at index %" PRId64, index);
-    }
+    const struct flagged *first = &tally->first[status];
+    char line[4096] = "";
+    if (outcome->request->list)
+        snprintf(line, sizeof line, " (%s:%" PRId64 ")", outcome->request->list,
+                 outcome->list->entries[first->entry].line);
     const char *name = gpusolve_status_name(status);
+    const char *meaning = status >= GPUSOLVE_SINGULAR ? "x is NaN" : "x may have no correct digits";
     if (tally->systems == 1)
-        message_print("warning: the system is %s: %s", name, advice(outcome, status));
+        message_print("warning: the system%s is %s: %s%s", line, name, meaning,
+                      advice(tally, status));
     else
-        message_print("warning: %" PRId64 " of %" PRId64 " systems %s %s%s: %s",
-                      tally->counts[status], tally->systems,
-                      tally->counts[status] == 1 ? "is" : "are", name, where,
-                      advice(outcome, status));
+        message_print(
+            "warning: %" PRId64 " of %" PRId64 " systems %s %s, first at index %" PRId64 "%s: %s%s",
+            tally->counts[status], tally->systems, tally->counts[status] == 1 ? "is" : "are", name,
+            outcome->entry_starts[first->entry] + first->member, line, meaning,
+            advice(tally, status));
+}
+
+struct phrase {
+    char text[64];
+};
+
+static struct phrase format_range(struct range range)
+{
+    struct phrase out;
+    if (range.least == range.most)
+        snprintf(out.text, sizeof out.text, "%" PRId64, range.most);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRId64 " to %" PRId64, range.least, range.most);
+    return out;
+}
+
+static struct phrase format_measure(const char *name, double value)
+{
+    struct phrase out = {""};
+    if (!isnan(value))
+        snprintf(out.text, sizeof out.text, ", %s %.1e", name, value);
+    return out;
 }
 
 static void summarise(const struct outcome *outcome)
@@ -191,15 +225,20 @@ static void summarise(const struct outcome *outcome)
             length += snprintf(counts + length, sizeof counts - (size_t)length, "%s%" PRId64 " %s",
                                length ? ", " : "", tally->counts[status],
                                gpusolve_status_name((gpusolve_status)status));
-    char errors[96] = "";
-    if (!isnan(tally->worst_backward_error))
-        snprintf(errors, sizeof errors, "; %sbackward error %.1e, rcond %.1e",
-                 tally->systems > 1 ? "worst " : "", tally->worst_backward_error,
-                 tally->worst_rcond);
+    char measures[3 * sizeof(struct phrase)];
+    snprintf(measures, sizeof measures, "%s%s%s",
+             format_measure("error estimate", tally->worst_error).text,
+             format_measure("backward error", tally->worst_backward_error).text,
+             format_measure("rcond", tally->worst_rcond).text);
+    char worst[sizeof measures + 16] = "";
+    if (*measures)
+        snprintf(worst, sizeof worst, ";%s%s", tally->systems > 1 ? " worst" : "", measures + 1);
     char ranks[32] = "";
     if (outcome->ranks > 1)
         snprintf(ranks, sizeof ranks, ", %d ranks", outcome->ranks);
-    message_print("%s%s; %s on %s (%s)%s, %.2f s", counts, errors, type_used(tally),
+    message_print("%s; n = %s, %s right-hand side%s%s; %s on %s (%s)%s, %.2f s", counts,
+                  format_range(tally->n).text, format_range(tally->nrhs).text,
+                  tally->nrhs.most > 1 ? "s" : "", worst, type_used(tally),
                   backend_name(all.info.backend), all.info.name, ranks, outcome->seconds);
 }
 

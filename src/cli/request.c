@@ -23,17 +23,18 @@ const char request_help[] =
     "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
     "      --labels WHEN  yes or no: whether a column of text that counts the rows is labels\n"
     "      --decimal MARK point or comma, for text that can be read with either\n"
-    "      --refine       refine every answer, not only those that miss the bound\n"
-    "      --equilibrate  balance rows and columns first\n"
-    "      --no-check     skip the backward error and the condition estimate\n"
-    "      --strict       exit with 3 for ill-conditioned systems too\n"
+    "      --refine       refine every answer, not only the doubtful ones\n"
+    "      --equilibrate  balance the columns too; rows always are\n"
+    "      --no-check     skip the checks and refinement\n"
+    "      --strict       exit with 3 for ill-conditioned systems too (the default)\n"
+    "      --no-strict    exit with 0 for them\n"
     "      --mpi MODE     auto, on, or off for tasks that each have their own files\n"
     "      --distribute   solve one system on all ranks, each holding some columns\n"
     "  -q, --quiet        no progress and no summary; warnings and errors remain\n"
     "  -h, --help         show this help\n"
     "\n"
     "Exit status: 0 all solved; 1 the machine failed; 2 bad usage or input; 3 some\n"
-    "system is inaccurate, singular or non-finite, and the rest are written.\n"
+    "system is neither ok nor unchecked, and X is written.\n"
     "\n"
     "Examples:\n"
     "  gpusolve solve A.npy B.npy -o X.npy\n"
@@ -42,25 +43,16 @@ const char request_help[] =
     "  srun --mpi=pmix -n 8 --gpus-per-task=1 gpusolve solve A.npy B.npy --distribute\n";
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"rhs", required_argument, NULL, 'r'},
-    {"list", required_argument, NULL, 'l'},
-    {"report", required_argument, NULL, 'R'},
-    {"backend", required_argument, NULL, 'b'},
-    {"engine", required_argument, NULL, 'e'},
-    {"graphs", required_argument, NULL, 'g'},
-    {"type", required_argument, NULL, 't'},
-    {"labels", required_argument, NULL, 'L'},
-    {"decimal", required_argument, NULL, 'D'},
-    {"refine", no_argument, NULL, 'f'},
-    {"equilibrate", no_argument, NULL, 'E'},
-    {"no-check", no_argument, NULL, 'n'},
-    {"strict", no_argument, NULL, 's'},
-    {"mpi", required_argument, NULL, 'm'},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {"distribute", no_argument, NULL, 'd'},
-    {0},
+    {"output", required_argument, NULL, 'o'},  {"rhs", required_argument, NULL, 'r'},
+    {"list", required_argument, NULL, 'l'},    {"report", required_argument, NULL, 'R'},
+    {"backend", required_argument, NULL, 'b'}, {"engine", required_argument, NULL, 'e'},
+    {"graphs", required_argument, NULL, 'g'},  {"type", required_argument, NULL, 't'},
+    {"labels", required_argument, NULL, 'L'},  {"decimal", required_argument, NULL, 'D'},
+    {"refine", no_argument, NULL, 'f'},        {"equilibrate", no_argument, NULL, 'E'},
+    {"no-check", no_argument, NULL, 'n'},      {"strict", no_argument, NULL, 's'},
+    {"no-strict", no_argument, NULL, 'S'},     {"mpi", required_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},         {"help", no_argument, NULL, 'h'},
+    {"distribute", no_argument, NULL, 'd'},    {0},
 };
 
 static void take_path(const char *option, const char **path, struct failure *failure)
@@ -132,7 +124,10 @@ static void take_option(int option, struct request *request, struct failure *fai
         request->distribute = true;
         break;
     case 's':
-        request->strict = true;
+        request->strictness = STRICT_ON;
+        break;
+    case 'S':
+        request->strictness = STRICT_OFF;
         break;
     case 'q':
         request->quiet = true;
@@ -154,7 +149,8 @@ static const char *find_conflict(const struct request *request, int files)
         return "B is missing: name its file, or give --rhs rowsum";
     if (files == 2 && request->rowsum)
         return "give either B or --rhs, not both";
-    if (request->flags & GPUSOLVE_NO_CHECK && (request->flags & GPUSOLVE_REFINE || request->strict))
+    if (request->flags & GPUSOLVE_NO_CHECK &&
+        (request->flags & GPUSOLVE_REFINE || request->strictness == STRICT_ON))
         return "--refine and --strict need the checks that --no-check turns off";
     if (request->distribute && request->list)
         return "--distribute is for one system; the ranks share a list without it";

@@ -14,7 +14,8 @@ struct request {
     uint64_t flags;     /* the library's */
     struct io_options reading;
     enum mpi_mode mpi;
-    bool distribute, rowsum, strict, quiet, help;
+    enum { STRICT_BY_DEFAULT, STRICT_ON, STRICT_OFF } strictness;
+    bool distribute, rowsum, quiet, help;
 };
 
 extern const char request_help[];

@@ -72,8 +72,9 @@ static bool append_x(struct stream *stream, const struct problem *problem, int64
 
 static void count_and_release(struct stream *stream, const struct piece *piece)
 {
-    tally_add(&stream->run->tally, piece->problem->geometry.type, piece->problem->entry,
-              piece->first, piece->count, piece->results);
+    struct result_block block =
+        problem_block(piece->problem, piece->first, piece->count, piece->results, piece->errors);
+    tally_add(&stream->run->tally, &block);
     pipeline_release(stream->pipeline);
 }
 

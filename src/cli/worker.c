@@ -1,5 +1,6 @@
 #include "cli/worker.h"
 
+#include <math.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -53,8 +54,11 @@ bool worker_start(struct worker *worker, struct failure *failure)
 }
 
 /* Returns the time, for end_call. */
-static double begin_call(const struct worker *worker)
+static double begin_call(struct worker *worker, double *errors, int64_t count)
 {
+    for (int64_t i = 0; i < count; i++)
+        errors[i] = NAN;
+    worker->options.error_estimates = errors;
     if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
         ending_hold();
     return clock_seconds();
@@ -70,19 +74,19 @@ static void end_call(struct worker *worker, double start, int64_t systems)
 }
 
 bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
-                  struct failure *failure)
+                  double *errors, struct failure *failure)
 {
-    double start = begin_call(worker);
+    double start = begin_call(worker, errors, batch->count);
     gpusolve_error error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
     end_call(worker, start, batch->count);
     return !error || fail_library(failure, error);
 }
 
 bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
-                        const gpusolve_system *systems, gpusolve_result *results,
+                        const gpusolve_system *systems, gpusolve_result *results, double *errors,
                         struct failure *failure)
 {
-    double start = begin_call(worker);
+    double start = begin_call(worker, errors, count);
     gpusolve_error error =
         gpusolve_solve_mixed(worker->context, type, count, systems, results, &worker->options);
     end_call(worker, start, count);

@@ -30,9 +30,9 @@ void worker_init(struct worker *worker, const struct launch *launch, gpusolve_ba
 bool worker_start(struct worker *worker, struct failure *failure);
 
 bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
-                  struct failure *failure);
+                  double *errors, struct failure *failure);
 bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
-                        const gpusolve_system *systems, gpusolve_result *results,
+                        const gpusolve_system *systems, gpusolve_result *results, double *errors,
                         struct failure *failure);
 
 /* Completes the record and destroys the context. Safe to repeat. */

@@ -48,6 +48,24 @@ distribute() {
     cmp X.npy Y.npy
 }
 
+@test "--type may not lose a row of A, though a rank's part of one may vanish" {
+    py '
+a = np.diag(np.arange(1.0, 601)) + 1e-60
+save(A=a, B=np.ones(600), b=np.full(600, 1e-46))
+a[550] *= 1e-50
+save(C=a)'
+    gzip -1 --keep C.npy
+    distribute 2 A.npy B.npy -o X.npy --type f32
+    py 'assert np.allclose(load("X") * np.arange(1, 601), 1)'
+    for name in C.npy C.npy.gz; do
+        run -2 distribute 2 $name B.npy -o Y.npy --type f32
+        assert_one_message "$name: --type f32 would lose row 551 of A"
+    done
+    run -2 distribute 2 A.npy b.npy -o Y.npy --type f32
+    assert_one_message "would lose column 1 of B"
+    assert [ ! -e Y.npy ]
+}
+
 @test "each rank reads only its share" {
     command -v strace >/dev/null || skip "strace is not installed"
     py 'save(A=random(1024, 1024), B=random(1024))'

@@ -56,7 +56,7 @@ with open("A.npy", "wb") as file:
     # Gzip hides that the data is missing.
     gzip A.npy
     run -1 gpusolve solve A.npy.gz --rhs rowsum -o X.npy
-    assert_one_message "A.npy.gz needs 8000016000024 bytes"
+    assert_one_message "A.npy.gz needs 8000016000032 bytes"
     assert_files A.npy.gz
 }
 

@@ -9,7 +9,7 @@ load ../support/command
     printf '1\n-4\n' >B.txt
     run -0 --separate-stderr gpusolve solve A.txt B.txt
     assert_output $'1.3333333333333333\n0.5'
-    assert_regex "${stderr:?}" '^gpusolve: 1 ok; backward error .* f64 on (cpu|cuda) [^'$'\n'']*$'
+    assert_regex "${stderr:?}" '^gpusolve: 1 ok; n = 2, 1 right-hand side; .*backward error .* f64 on (cpu|cuda) [^'$'\n'']*$'
 }
 
 @test "every type, shape and kind of size, with X in B's shape and type" {
@@ -43,12 +43,19 @@ for a, b, x in ([name[:-4] for name in line.split()] for line in open("list")):
     assert load(x).dtype == np.result_type(*("f8" if t[1] == "i" else t[1:] for t in (a, b)))'
 }
 
-@test "--type converts, but never drops imaginary parts" {
-    py 'save(A=dominant(6, 6), B=random(6), C=random(6, dtype="c16"))'
-    gpusolve solve A.npy B.npy -o X.npy --type f32
-    gpusolve solve A.npy B.npy -o Y.npy --type c128
-    py 'check_files(); check_files(x="Y"); assert (load("X").dtype, load("Y").dtype) == ("f4", "c16")'
-    refuses "C.npy: the data is complex" solve A.npy C.npy --type f64
+@test "OpenMP's binding does not shrink the command to one core" {
+    local gomp request
+    gomp=$(cc -print-file-name=libgomp.so.1)
+    [[ -f $gomp ]] || skip "libgomp is not installed"
+    unset OMP_NUM_THREADS
+    (($(nproc) > 1)) || skip "needs two cores"
+    echo 2 >A
+    gpusolve solve A A --backend cpu --report free.json
+    for request in OMP_PROC_BIND=true OMP_PLACES=threads GOMP_CPU_AFFINITY=0; do
+        # An OpenMP OpenBLAS loads this library.
+        env "$request" LD_PRELOAD="$gomp" gpusolve solve A A --backend cpu --report report.json
+        assert_report 'r["by_rank"] == json.load(open("free.json"))["by_rank"]'
+    done
 }
 
 @test "--rhs rowsum gives ones" {
@@ -134,7 +141,7 @@ for n in (6, 60):
     a, x = dominant(3, n, n) * np.array(scales)[..., None], random(3, n)
     save(**{f"A{n}": a, f"B{n}": (a @ x[..., None])[..., 0], f"T{n}": x})
     print(f"A{n}.npy B{n}.npy X{n}.npy")' >list
-    gpusolve solve --list list --report report.json
+    gpusolve solve --list list --report report.json --no-strict
     assert_report 'flagged == [(2, "ill_conditioned"), (5, "ill_conditioned")]'
     py 'for n in (6, 60): check_files(f"A{n}", f"B{n}", f"X{n}")'
     gpusolve solve --list list --report report.json --equilibrate
@@ -155,14 +162,6 @@ save(A=a, B=random(100))'
         assert_failure 3
         assert_report 'flagged == [(0, "inaccurate")]'
     fi
-}
-
-@test "ill-conditioned is a warning, even when quiet, and 3 with --strict" {
-    py 'save(A=np.diag([1, 2.0**-70]), B=np.array([1, 2.0**-70]))'
-    run -0 gpusolve solve A.npy B.npy -o X.npy --quiet
-    assert_one_message "the system is ill_conditioned: x may have no correct digits; try --equil"
-    run -3 gpusolve solve A.npy B.npy -o Y.npy --strict
-    py 'assert (load("X") == 1).all() and (load("Y") == 1).all()'
 }
 
 @test "--no-check ends unchecked, and still finds what is singular" {
@@ -197,13 +196,6 @@ save(A=a, B=random(100))'
         and list(r["seconds"]) == ["plan", "start", "read", "solve", "write", "total"]
         and all(0 <= s <= r["seconds"]["total"] for s in r["seconds"].values())
         and r["flagged"] == [] and r["flagged_truncated"] is False'
-}
-
-@test "the flagged list stops at its cap, and the counts do not" {
-    py 'a = dominant(90000, 2, 2); a[5::30] = 0; save(A=a)'
-    run -3 gpusolve solve A.npy --rhs rowsum -o X.npy --report report.json
-    assert_report 'r["counts"]["singular"] == 3000 and r["flagged_truncated"] is True
-        and flagged == [(5 + 30 * i, "singular") for i in range(r["flagged_cap"])]'
 }
 
 @test "the CPU back end works anywhere, and has no native engine" {
@@ -255,7 +247,7 @@ save(A=a, B=random(100))'
         read -r info rcond < <(awk -F '\t' -v name="${file#*/}" '$1 == name { print $5, $6 }' \
             matrices/SOURCES.tsv) || fail "SOURCES.tsv has no verdict on $file"
         echo "$file: LAPACK has info $info and rcond $rcond"
-        run gpusolve solve "$file" --rhs rowsum -o X.npy --report report.json
+        run gpusolve solve "$file" --rhs rowsum -o X.npy --report report.json --no-strict
         if ((info > 0)); then
             assert_failure 3
             assert_report 'flagged == [(0, "singular")]'

@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+# The exit status, the warnings, the summary and the report.
+
+load ../support/common
+load ../support/command
+
+# Hilbert matrices past the reach of each precision.
+save_hilbert() {
+    py '
+def hilbert(n, dtype):
+    return (1 / (1 + np.add.outer(range(n), range(n)))).astype(dtype)
+save(H=hilbert(16, "f8"), S=hilbert(9, "f4"), C=hilbert(9, "c8"), good=dominant(3, 3, dtype="f4"))'
+}
+
+@test "ill-conditioned is 3 and a warning, even when quiet, and 0 with --no-strict" {
+    save_hilbert
+    local flags
+    for flags in -q '--no-strict --strict -q'; do
+        # shellcheck disable=SC2086
+        run -3 gpusolve solve H.npy --rhs rowsum -o X.npy $flags
+        assert_output "gpusolve: warning: the system is ill_conditioned: x may have no correct digits"
+    done
+    run -0 gpusolve solve H.npy --rhs rowsum -o Y.npy --no-strict -q
+    assert_one_message "ill_conditioned"
+    cmp X.npy Y.npy
+    echo 0 >zero
+    run -3 gpusolve solve zero zero --no-strict
+}
+
+@test "more digits are advised only for systems that they help" {
+    save_hilbert
+    run -3 gpusolve solve S.npy --rhs rowsum -o X.npy -q
+    assert_one_message "; try --type f64"
+    gpusolve solve S.npy --rhs rowsum -o X.npy --type f64
+    run -3 gpusolve solve C.npy --rhs rowsum -o X.npy -q
+    assert_one_message "; try --type c128"
+    printf '%s\n' 'good.npy X.npy' 'H.npy Y.npy' >list
+    run -3 gpusolve solve --list list --rhs rowsum -q
+    assert_output --regexp 'first at index 1 \(list:2\): x may have no correct digits$'
+}
+
+@test "the summary and the report give the sizes" {
+    py 'save(A=dominant(4, 7, 7), B=random(4, 7, 3), C=dominant(30, 30), D=random(30))'
+    run -0 gpusolve solve A.npy B.npy -o X.npy
+    assert_one_message "4 ok; n = 7, 3 right-hand sides; worst "
+    printf '%s\n' 'A.npy B.npy X.npy' 'C.npy D.npy Y.npy' >list
+    run -0 gpusolve solve --list list --report report.json
+    assert_one_message "5 ok; n = 7 to 30, 1 to 3 right-hand sides; worst "
+    assert_report 'r["n"] == dict(min=7, max=30) and r["nrhs"] == dict(min=1, max=3)'
+}
+
+@test "the flagged list stops at its cap, and the counts do not" {
+    py 'a = dominant(90000, 2, 2); a[5::30] = 0; save(A=a)'
+    run -3 gpusolve solve A.npy --rhs rowsum -o X.npy --report report.json
+    assert_report 'r["counts"]["singular"] == 3000 and r["flagged_truncated"] is True
+        and flagged == [(5 + 30 * i, "singular") for i in range(r["flagged_cap"])]'
+}
+
+@test "a full flagged list keeps the worst, and every warning its first system" {
+    save_hilbert
+    py '
+a = np.tile(load("H"), (2600, 1, 1))
+a[0], a[1500:] = np.eye(16), 0
+save(A=a[:1501], B=a)'
+    run -3 gpusolve solve A.npy --rhs rowsum -o X.npy --report report.json
+    assert_report 'flagged == [(i, "ill_conditioned") for i in range(1, 1000)] + [(1500, "singular")]'
+    run -3 gpusolve solve B.npy --rhs rowsum -o X.npy --report report.json
+    assert_report 'flagged == [(i, "singular") for i in range(1500, 2500)]'
+    assert_line --partial "1499 of 2600 systems are ill_conditioned, first at index 1:"
+}
