@@ -9,8 +9,6 @@
 static const char as_csv[] = "save the sheet as CSV";
 static const char as_npy[] = "load the array in Python and write it with numpy.save";
 static const char unpack[] = "decompress it, or compress it with gzip instead";
-static const char from_matlab[] =
-    "export the array with writematrix(A, 'A.csv'), or from Python with numpy.save";
 
 /* The first match wins. */
 static const struct signature {
@@ -20,22 +18,14 @@ static const struct signature {
     const char *clue; /* also somewhere near the start */
     const char *name, *remedy;
 } signatures[] = {
-    {0, MAGIC("PK\3\4"), ".npy", "a NumPy .npz archive",
-     "unzip it and name one of the .npy files inside, or write the array with numpy.save"},
     {0, MAGIC("PK\3\4"), ".pkl", "a PyTorch file", as_npy},
     {0, MAGIC("PK\3\4"), ".xml", "an Excel .xlsx workbook", as_csv},
     {0, MAGIC("PK\3\4"), "xl/", "an Excel .xlsx workbook", as_csv},
     {0, MAGIC("PK\3\4"), "opendocument", "an OpenDocument spreadsheet", as_csv},
-    {0, MAGIC("PK\3\4"), "", "a zip archive (.zip, .npz or .xlsx)", "unzip it first"},
+    {0, MAGIC("PK\3\4"), "", "a zip archive", "unzip it first"},
     {0, MAGIC("PK\5\6"), "", "an empty zip or .npz archive", as_npy},
     {0, MAGIC("\xd0\xcf\x11\xe0"), "", "an Excel .xls workbook", as_csv},
-    {0, MAGIC("MATLAB 7.3 MAT-file"), "", "a MATLAB v7.3 .mat file (HDF5)", from_matlab},
-    {0, MAGIC("MATLAB 5.0 MAT-file"), "", "a MATLAB .mat file", from_matlab},
-    {0, MAGIC("Octave-1-"), "", "an Octave binary .mat file", "write it with save -ascii -double"},
-    {0, MAGIC("# Created by Octave"), "# nnz:", "an Octave sparse matrix",
-     "write full(A) with save -ascii -double"},
-    {0, MAGIC("\x89HDF\r\n"), "", "an HDF5 file", as_npy},
-    {512, MAGIC("\x89HDF\r\n"), "", "an HDF5 file", as_npy},
+    {0, MAGIC("Octave-1-"), "", "an Octave binary file", "write it with save -v7"},
     {0, MAGIC("CDF\1"), "", "a NetCDF file", as_npy},
     {0, MAGIC("CDF\2"), "", "a NetCDF file", as_npy},
     {0, MAGIC("PAR1\x15"), "", "a Parquet file", as_npy},
@@ -67,26 +57,11 @@ static bool matches(const struct source *source, const struct signature *signatu
            memmem(source->head, source->head_size, signature->clue, strlen(signature->clue));
 }
 
-/* Version 4 has no magic: five small integers, the fourth 0 or 1 and the last a name's length. */
-static bool is_matlab_4(const struct source *source)
-{
-    uint32_t words[5];
-    if (source->head_size <= sizeof words)
-        return false;
-    memcpy(words, source->head, sizeof words);
-    return words[0] <= 52 && words[1] > 0 && words[2] > 0 && words[3] <= 1 && words[4] >= 2 &&
-           words[4] <= 64 && source->head[sizeof words] >= 'A';
-}
-
 bool foreign_check(const struct source *source, struct io_error *error)
 {
     for (size_t i = 0; i < sizeof signatures / sizeof *signatures; i++)
         if (matches(source, &signatures[i]))
             return io_fail(error, source->path, 0, "this is %s, which gpusolve does not read; %s",
                            signatures[i].name, signatures[i].remedy);
-    if (is_matlab_4(source))
-        return io_fail(error, source->path, 0,
-                       "this is a MATLAB v4 .mat file, which gpusolve does not read; %s",
-                       from_matlab);
     return true;
 }

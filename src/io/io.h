@@ -1,4 +1,4 @@
-/* Array files: Matrix Market, NumPy .npy and delimited text, plain or gzipped.
+/* Array files, in the formats of formats/table.c, plain or gzipped.
  *
  * In memory every array is packed in C order, whatever the file's order. A call that can fail
  * returns false or NULL and fills `error`; nothing here prints or exits. Closing takes NULL.
@@ -24,6 +24,7 @@ struct io_shape {
     gpusolve_type type; /* integers and booleans read as f64, half precision as f32 */
     int axes;           /* 1, 2 or 3; a single column of text has 1 */
     int64_t size[3];
+    bool batch_last; /* a MATLAB file has the first axis last, as its pages */
 };
 
 /* Splits FILE:NAME, as in run.h5:/step/Z. Stores FILE and returns NAME, which points into `path`.
@@ -32,10 +33,11 @@ struct io_shape {
 enum { IO_PATH_SIZE = 4097 };
 const char *io_path_split(const char *path, char file[IO_PATH_SIZE]);
 
-/* How to read text that can be read in two ways. Zeros, or a NULL pointer, refuse such text. */
+/* How to read a file that can be read in two ways. Zeros, or a NULL pointer, refuse it. */
 struct io_options {
     enum io_labels { IO_LABELS_UNSET, IO_LABELS_YES, IO_LABELS_NO } labels;
     enum io_decimal { IO_DECIMAL_UNSET, IO_DECIMAL_POINT, IO_DECIMAL_COMMA } decimal;
+    enum io_batch_axis { IO_BATCH_UNSET, IO_BATCH_FIRST, IO_BATCH_LAST } batch_axis;
 };
 
 struct io_reader;
@@ -44,8 +46,8 @@ struct io_reader;
 struct io_reader *io_reader_open(const char *path, const struct io_options *options,
                                  struct io_error *error);
 
-/* The same for the two sides of a system. The shape that each must have settles whether a first
- * row 0,1,2 is a header, and ends text that has too many rows. B takes the options of A. */
+/* The same for the two sides of a system. The shape that each must have settles labels, headers
+ * and MATLAB's batch axis, and ends text that has too many rows. B takes the options of A. */
 struct io_reader *io_reader_open_matrix(const char *path, const struct io_options *options,
                                         struct io_error *error);
 struct io_reader *io_reader_open_rhs(const char *path, const struct io_reader *matrix,
@@ -68,8 +70,8 @@ struct io_stamp io_reader_stamp(const struct io_reader *reader);
 /* Fails if `path` now leads to another version, also one that was renamed into its place. */
 bool io_stamp_check(const char *path, const struct io_stamp *stamp, struct io_error *error);
 
-/* True if threads may read any ranges at once. Otherwise (a pipe, gzip, Matrix Market) reads must
- * come one at a time and in rising order, with gaps allowed. */
+/* True if threads may read any ranges at once. Otherwise (a pipe, gzip, .npz, Matrix Market) reads
+ * must come one at a time and in rising order, with gaps allowed. */
 bool io_reader_is_random_access(const struct io_reader *reader);
 
 /* Converts `count` slices along the first axis, from `first`, to `type`. Refuses complex data for
@@ -85,8 +87,8 @@ struct io_window {
 /* A window of so many rows is read well in either order of the file. */
 enum { IO_WINDOW_ROWS = 512 };
 
-/* True of a matrix in a plain .npy file. Threads may then read any windows at once, and no more of
- * the file is read than those. */
+/* True of a matrix in a plain .npy file or in HDF5. Threads may then read any windows at once, and
+ * no more of the file is read than those. */
 bool io_reader_has_windows(const struct io_reader *reader);
 bool io_reader_read_window(struct io_reader *reader, const struct io_window *window,
                            gpusolve_type type, void *data, struct io_error *error);
@@ -110,7 +112,8 @@ bool io_writer_commit(struct io_writer *writer, struct io_error *error);
 /* Discards what was not committed. */
 void io_writer_close(struct io_writer *writer);
 
-/* Fails if `path` has no known extension or could not be created. Leaves nothing behind. */
+/* Fails if `path` has no known extension, could not be created, or holds other arrays than the one
+ * to be written. Leaves nothing behind. */
 bool io_writer_check(const char *path, struct io_error *error);
 /* Fails if the format of `path` cannot hold an array of this shape. */
 bool io_writer_check_shape(const char *path, const struct io_shape *shape, struct io_error *error);

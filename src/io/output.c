@@ -41,7 +41,7 @@ struct io_output {
     int fd;
     struct temporary *temporary; /* NULL for a target written in place */
     size_t unflushed;
-    bool failed;
+    bool is_scratch, failed;
 };
 
 static struct temporary *take_temporary(void)
@@ -175,7 +175,8 @@ static bool make_hidden(struct io_output *output)
             descriptor_path(name, output->fd);
             made = linkat(AT_FDCWD, name, AT_FDCWD, temporary->path, AT_SYMLINK_FOLLOW) == 0;
         } else {
-            output->fd = open(temporary->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+            output->fd = open(temporary->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                              output->is_scratch ? 0600 : 0666);
             made = output->fd >= 0;
         }
     } while (!made && errno == EEXIST);
@@ -246,6 +247,45 @@ struct io_output *io_output_open(const char *path, struct io_error *error)
     return NULL;
 }
 
+static bool start_scratch(struct io_output *scratch, const char *near)
+{
+    struct target *target = &scratch->target;
+    const char *folder = getenv("TMPDIR");
+    if (!near || !find_target(near, target) || target->in_place)
+        (void)snprintf(target->path, sizeof target->path, "%s/",
+                       folder && *folder ? folder : P_tmpdir);
+    scratch->temporary = take_temporary();
+    return scratch->temporary && make_hidden(scratch);
+}
+
+struct io_output *output_open_scratch(const char *near, const char *name, struct io_error *error)
+{
+    struct io_output *scratch = calloc(1, sizeof *scratch);
+    if (scratch)
+        *scratch = (struct io_output){.name = strdup(name), .fd = -1, .is_scratch = true};
+    if (scratch && scratch->name && start_scratch(scratch, near))
+        return scratch;
+    io_fail_system(error, name, "create a temporary file", errno);
+    error->fault = IO_FAULT_MACHINE;
+    io_output_close(scratch);
+    return NULL;
+}
+
+const char *output_scratch_path(const struct io_output *scratch)
+{
+    return scratch->temporary->path;
+}
+
+int output_scratch_descriptor(const struct io_output *scratch)
+{
+    return scratch->fd;
+}
+
+void output_unlink_scratch(struct io_output *scratch)
+{
+    remove_temporary(scratch->temporary);
+}
+
 bool io_output_check(const char *path, struct io_error *error)
 {
     if (output_is_in_place(path))
@@ -282,7 +322,7 @@ bool io_output_write(struct io_output *output, const void *bytes, size_t size,
         return fail(output, error);
     /* Starting the disk early leaves little for the commit's fsync to wait for. */
     output->unflushed += size;
-    if (output->temporary && output->unflushed >= WRITEBACK_STEP) {
+    if (output->temporary && !output->is_scratch && output->unflushed >= WRITEBACK_STEP) {
         sync_file_range(output->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         output->unflushed = 0;
     }

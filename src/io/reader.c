@@ -5,51 +5,84 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "io/element.h"
 #include "io/error.h"
 #include "io/foreign.h"
-#include "io/npy_header.h"
+#include "io/formats/table.h"
+#include "io/formats/text/fields.h"
 #include "io/shape.h"
-#include "io/text_fields.h"
 
 /* Leaves the lines at the first one that says something about the array. */
-static bool choose_text_format(struct io_reader *reader, struct io_error *error)
+static const struct format *choose_text_format(struct io_reader *reader, struct io_error *error)
 {
     struct lines *lines = &reader->lines;
     lines_start(lines, reader->source);
-    reader->format = &text_reader;
     while (lines_next(lines, error)) {
         struct io_shape shape;
-        if (mtx_banner(lines->text))
-            reader->format = &mtx_reader;
-        if (!text_is_filler(lines->text) || mtx_resembles_banner(lines->text) ||
+        const struct format *format = format_by_comment(lines->text);
+        if (format || !text_is_filler(lines->text) || mtx_resembles_banner(lines->text) ||
             text_shape_comment(lines->text, &shape)) {
             lines_repeat(lines);
-            break;
+            return format ? format : format_of_plain_text();
         }
     }
-    return !lines->failed;
+    return lines->failed ? NULL : format_of_plain_text();
+}
+
+bool reader_start(struct io_reader *reader, const struct reader_format *format,
+                  struct io_error *error)
+{
+    reader->format = format;
+    reader->state = format->state_size ? calloc(1, format->state_size) : NULL;
+    if (format->state_size && !reader->state)
+        return io_fail_system(error, reader->path, "read", ENOMEM);
+    return format->open(reader, error);
+}
+
+const char *reader_choose(struct io_reader *reader, struct io_error *error)
+{
+    const char *name = catalog_choose(reader->catalog, reader->path, reader->name, error);
+    return reader->purpose == READ_NAMES ? NULL : name;
 }
 
 static bool start(struct io_reader *reader, const char *path, struct io_error *error)
 {
-    reader->source = source_open(path, error);
+    char file[IO_PATH_SIZE];
+    reader->path = strdup(path ? path : "");
+    if (!reader->path)
+        return io_fail_system(error, path, "read", ENOMEM);
+    reader->name = io_path_split(reader->path, file);
+    reader->source = source_open(file, error);
     if (!reader->source)
         return false;
-    reader->path = reader->source->path;
     if (reader->source->head_size == 0)
         return io_fail(error, path, 0, "the file is empty");
 
-    if (npy_has_magic(reader->source))
-        reader->format = &npy_reader;
-    else if (!foreign_check(reader->source, error) || !choose_text_format(reader, error))
+    const struct format *format = format_by_magic(reader->source);
+    if (!format && foreign_check(reader->source, error))
+        format = choose_text_format(reader, error);
+    if (!format || (reader->purpose == READ_NAMES && !format->has_names))
         return false;
-    reader->state = calloc(1, reader->format->state_size);
-    if (!reader->state)
-        return io_fail_system(error, path, "read", ENOMEM);
-    return reader->format->open(reader, error);
+    reader->catalog->has_names = true;
+    if (reader->name && !format->has_names)
+        return io_fail(error, path, 0, "a %s file holds one array, with no name; leave out ':%s'",
+                       format->name, reader->name);
+    return format_check_built(format, path, error) && reader_start(reader, format->reader, error);
+}
+
+bool reader_list(const char *file, struct catalog *catalog, struct io_error *error)
+{
+    struct io_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return io_fail_system(error, file, "read", ENOMEM);
+    reader->purpose = READ_NAMES;
+    reader->catalog = catalog;
+    start(reader, file, error);
+    io_reader_close(reader);
+    return catalog->is_whole || !catalog->has_names;
 }
 
 /* A change explains a failure too, so it is looked for after either outcome. */
@@ -67,6 +100,8 @@ static struct io_reader *open_for(enum reader_purpose purpose, const char *path,
         io_fail_system(error, path, "read", ENOMEM);
         return NULL;
     }
+    struct catalog catalog = {0};
+    reader->catalog = &catalog;
     reader->purpose = purpose;
     reader->matrix = matrix;
     if (options)
@@ -76,6 +111,7 @@ static struct io_reader *open_for(enum reader_purpose purpose, const char *path,
         return NULL;
     }
     reader->matrix = NULL;
+    reader->catalog = NULL;
     return reader;
 }
 
@@ -158,7 +194,7 @@ bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpus
 
 bool io_reader_has_windows(const struct io_reader *reader)
 {
-    return reader->random_access && reader->format->read_window && reader->shape.axes == 2;
+    return reader->has_windows && reader->shape.axes == 2;
 }
 
 bool io_reader_read_window(struct io_reader *reader, const struct io_window *window,
@@ -183,6 +219,7 @@ void io_reader_close(struct io_reader *reader)
     source_close(reader->source);
     free(reader->state);
     free(reader->notice);
+    free(reader->path);
     free(reader);
 }
 
@@ -190,8 +227,10 @@ bool io_probe(const char *path, const struct io_options *options, struct io_shap
               struct io_error *error)
 {
     struct stat status;
-    if (path && stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
-        *shape = (struct io_shape){GPUSOLVE_F64, 2, {1, 1}};
+    char file[IO_PATH_SIZE];
+    io_path_split(path ? path : "", file);
+    if (stat(file, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+        *shape = (struct io_shape){GPUSOLVE_F64, 2, {1, 1}, false};
         return true;
     }
     struct io_reader *reader = open_for(READ_SHAPE_ONLY, path, options, NULL, error);

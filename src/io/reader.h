@@ -2,25 +2,28 @@
 #ifndef GPUSOLVE_IO_READER_H
 #define GPUSOLVE_IO_READER_H
 
+#include "io/formats/catalog.h"
 #include "io/lines.h"
 
-enum reader_purpose { READ_ANY, READ_MATRIX, READ_RHS, READ_SHAPE_ONLY };
+enum reader_purpose { READ_ANY, READ_MATRIX, READ_RHS, READ_SHAPE_ONLY, READ_NAMES };
 
 /* What a text file shows of its author's commas. */
 enum comma_use { COMMAS_UNKNOWN, COMMAS_DELIMIT, COMMAS_DECIMAL };
 
 struct io_reader {
-    const char *path;
+    char *path;       /* as the user gave it */
+    const char *name; /* the NAME of FILE:NAME, or NULL */
     struct source *source;
-    struct lines lines; /* for the two text formats */
+    struct lines lines; /* for the textual formats */
     enum reader_purpose purpose;
     struct io_options options;
     const struct io_reader *matrix; /* for READ_RHS, and only while opening */
+    struct catalog *catalog;        /* only while opening, and empty at first */
 
     const struct reader_format *format;
     void *state; /* the format's own: state_size bytes, zero at first */
     struct io_shape shape;
-    bool random_access;
+    bool random_access, has_windows, is_column_major;
     enum comma_use commas;
     char *notice;
     int64_t next_slice; /* the least that may be read, without random access */
@@ -29,19 +32,33 @@ struct io_reader {
 
 struct reader_format {
     size_t state_size;
-    /* Sets the shape and random_access. */
+    /* Sets the shape, random_access and has_windows. */
     bool (*open)(struct io_reader *reader, struct io_error *error);
     /* The arguments have been checked, and count is positive. */
     bool (*read)(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
                  void *data, struct io_error *error);
     /* Frees what the state points to, also after a failed open. */
     void (*close)(struct io_reader *reader);
-    /* Or NULL. Only for a matrix with random access. */
+    /* Only for a matrix that has_windows. */
     bool (*read_window)(struct io_reader *reader, const struct io_window *window,
                         gpusolve_type type, char *data, struct io_error *error);
 };
 
-extern const struct reader_format npy_reader, mtx_reader, text_reader;
+extern const struct reader_format npy_reader, npz_reader, hdf5_reader, mat_reader, octave_reader,
+    mtx_reader, text_reader;
+
+/* Opens the source, as it now stands, in a format. */
+bool reader_start(struct io_reader *reader, const struct reader_format *format,
+                  struct io_error *error);
+
+/* For a format that has filled the catalog and not found the reader's name, or was given none.
+ * Returns the name of the array to read, or NULL. */
+const char *reader_choose(struct io_reader *reader, struct io_error *error);
+
+/* Fills an empty catalog from a file, which stays empty if its format has no names. */
+bool reader_list(const char *file, struct catalog *catalog, struct io_error *error);
+
+bool octave_starts_variable(const char *line);
 
 /* What follows %%MatrixMarket, or NULL if the line is no such banner. */
 const char *mtx_banner(const char *line);

@@ -50,11 +50,13 @@ int64_t shape_elements(const struct io_shape *shape)
     return shape->size[0] * shape_slice_elements(shape);
 }
 
-void *grow_within_memory(void *memory, size_t old_size, size_t new_size)
+bool fits_in_memory(size_t size)
 {
     const size_t worth_asking = (size_t)32 << 20;
-    size_t growth = new_size - old_size;
-    if (growth >= worth_asking && (int64_t)growth > host_memory_available())
-        return NULL;
-    return realloc(memory, new_size ? new_size : 1);
+    return size < worth_asking || (int64_t)size <= host_memory_available();
+}
+
+void *grow_within_memory(void *memory, size_t old_size, size_t new_size)
+{
+    return fits_in_memory(new_size - old_size) ? realloc(memory, new_size ? new_size : 1) : NULL;
 }

@@ -16,6 +16,9 @@ bool shape_check(const struct io_shape *shape, int64_t limit, const char *path, 
 int64_t shape_slice_elements(const struct io_shape *shape);
 int64_t shape_elements(const struct io_shape *shape);
 
+/* Whether so many more bytes can be allocated and touched. */
+bool fits_in_memory(size_t size);
+
 /* realloc that fails, where the kernel would rather kill, if the growth does not fit in memory. */
 void *grow_within_memory(void *memory, size_t old_size, size_t new_size);
 

@@ -10,6 +10,7 @@
 
 #include "io/descriptor.h"
 #include "io/error.h"
+#include "io/output.h"
 #include "io/shape.h"
 
 struct inflater {
@@ -75,6 +76,15 @@ static int64_t read_gzip(struct source *source, unsigned char *bytes, size_t siz
     return (int64_t)done;
 }
 
+static int64_t read_next(struct source *source, unsigned char *bytes, size_t size,
+                         struct io_error *error)
+{
+    if (source->member.read)
+        return source->member.read(source->member.state, bytes, size, error);
+    return source->inflater ? read_gzip(source, bytes, size, error)
+                            : read_plain(source, bytes, size, error);
+}
+
 int64_t source_read(struct source *source, void *bytes, size_t size, struct io_error *error)
 {
     size_t held = source->head_size - source->head_used;
@@ -83,18 +93,37 @@ int64_t source_read(struct source *source, void *bytes, size_t size, struct io_e
     memcpy(bytes, source->head + source->head_used, held);
     source->head_used += held;
 
-    unsigned char *rest = (unsigned char *)bytes + held;
-    int64_t got = source->inflater ? read_gzip(source, rest, size - held, error)
-                                   : read_plain(source, rest, size - held, error);
+    int64_t got = read_next(source, (unsigned char *)bytes + held, size - held, error);
     return got < 0 ? -1 : got + (int64_t)held;
 }
 
 static bool read_head(struct source *source, struct io_error *error)
 {
-    int64_t got = source->inflater ? read_gzip(source, source->head, SOURCE_HEAD_SIZE, error)
-                                   : read_plain(source, source->head, SOURCE_HEAD_SIZE, error);
+    int64_t got = read_next(source, source->head, SOURCE_HEAD_SIZE, error);
+    source->head_used = 0;
     source->head_size = got < 0 ? 0 : (size_t)got;
     return got >= 0;
+}
+
+const char *source_file(struct source *source, struct io_error *error)
+{
+    if (source->size >= 0)
+        return source->path;
+    source->copy = output_open_scratch(NULL, "TMPDIR", error);
+    char bytes[1 << 16];
+    for (int64_t got = sizeof bytes; source->copy && got == sizeof bytes;) {
+        got = source_read(source, bytes, sizeof bytes, error);
+        if (got < 0 || !io_output_write(source->copy, bytes, (size_t)got, error))
+            return NULL;
+    }
+    return source->copy ? output_scratch_path(source->copy) : NULL;
+}
+
+bool source_enter(struct source *source, struct source_member member, struct io_error *error)
+{
+    source->member = member;
+    source->size = -1;
+    return read_head(source, error);
 }
 
 static bool start_gzip(struct source *source, struct io_error *error)
@@ -195,6 +224,9 @@ void source_close(struct source *source)
 {
     if (!source)
         return;
+    if (source->member.close)
+        source->member.close(source->member.state);
+    io_output_close(source->copy);
     if (source->inflater)
         inflateEnd(&source->inflater->stream);
     if (source->fd >= 0)

@@ -2,95 +2,148 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "io/descriptor.h"
 #include "io/error.h"
+#include "io/formats/table.h"
 #include "io/output.h"
+#include "io/reader.h"
 #include "io/shape.h"
 
-static const struct extension {
-    const char *suffix;
-    const struct writer_format *format;
-    char delimiter;
-} extensions[] = {{".txt", &text_writer, ' '}, {".dat", &text_writer, ' '},
-                  {".csv", &text_writer, ','}, {".tsv", &text_writer, '\t'},
-                  {".npy", &npy_writer, '\0'}, {".mtx", &mtx_writer, '\0'}};
+static const char DEFAULT_ARRAY[] = "X";
 
-static bool ends_with(const char *path, size_t length, const char *suffix)
-{
-    size_t size = strlen(suffix);
-    return length >= size && strncasecmp(path + length - size, suffix, size) == 0;
-}
+/* What the path of an output says. */
+struct choice {
+    char file[IO_PATH_SIZE];
+    const char *array;     /* or NULL */
+    const char *extension; /* within `file`, and perhaps followed by .gz */
+    bool gzip;
+    const struct format *format;
+};
 
-static const struct extension *find_extension(const char *path, bool *gzip, struct io_error *error)
+static const struct format *find_format(const char *file, const char **extension, bool *gzip)
 {
-    *gzip = false;
-    if (!path)
-        return &extensions[0];
-    size_t length = strlen(path);
-    *gzip = ends_with(path, length, ".gz");
-    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++)
-        if (ends_with(path, length - (*gzip ? strlen(".gz") : 0), extensions[i].suffix))
-            return &extensions[i];
-    if (output_is_in_place(path))
-        return &extensions[0];
-    io_fail(error, output_name(path), 0,
-            "the extension names no format; end the name in .npy, .mtx, .txt, .csv, .tsv or .dat, "
-            "with or without .gz");
-    return NULL;
+    size_t length = strlen(file);
+    *gzip = length >= 3 && strcasecmp(file + length - 3, ".gz") == 0;
+    length -= *gzip ? 3 : 0;
+    const char *dot = memrchr(file, '.', length);
+    *extension = dot ? dot : "";
+    return dot ? format_by_extension(dot, (size_t)(file + length - dot)) : NULL;
 }
 
 bool extension_is_known(const char *path)
 {
-    struct io_error error;
+    const char *extension = NULL;
     bool gzip = false;
-    return find_extension(path, &gzip, &error);
+    return find_format(path, &extension, &gzip);
 }
 
 bool extension_takes_name(const char *path)
 {
-    size_t length = strlen(path);
-    return ends_with(path, length, ".h5") || ends_with(path, length, ".hdf5") ||
-           ends_with(path, length, ".npz") || ends_with(path, length, ".mat");
+    const char *extension = NULL;
+    bool gzip = false;
+    const struct format *format = find_format(path, &extension, &gzip);
+    return format && format->has_names;
+}
+
+static bool choose(const char *path, struct choice *choice, struct io_error *error)
+{
+    choice->array = io_path_split(path ? path : "", choice->file);
+    choice->format = find_format(choice->file, &choice->extension, &choice->gzip);
+    if (!choice->format && (!path || output_is_in_place(choice->file)))
+        choice->format = format_of_plain_text();
+    if (!choice->format) {
+        io_fail(
+            error, output_name(path), 0,
+            "the extension names no format; end the name in .npy, .npz, .h5, .hdf5, .mat, .mtx, "
+            ".txt, .csv, .tsv or .dat, with or without .gz");
+        return false;
+    }
+    if (choice->array && !choice->format->has_names)
+        return io_fail(error, path, 0, "a %s file holds one array, with no name; leave out ':%s'",
+                       choice->format->name, choice->array);
+    if (choice->array && !*choice->array)
+        return io_fail(error, path, 0, "the name after the colon is empty");
+    return format_check_built(choice->format, path, error);
+}
+
+/* The file is replaced whole, so it may hold nothing that its user could expect to stay. */
+static bool check_older_file(const char *path, const struct choice *choice, struct io_error *error)
+{
+    struct catalog catalog = {0};
+    if (output_is_in_place(choice->file))
+        return true;
+    if (!reader_list(choice->file, &catalog, error)) {
+        size_t used = strlen(error->message);
+        (void)snprintf(error->message + used, sizeof error->message - used,
+                       ". It may hold other arrays, so it is not replaced; remove it first");
+        return false;
+    }
+    const char *older = catalog.first_array, *array = choice->array;
+    bool is_same = !array || strcmp(older + (*older == '/'), array + (*array == '/')) == 0;
+    return catalog.entries == 0 || (catalog.entries == 1 && catalog.arrays == 1 && is_same) ||
+           io_fail(error, path, 0,
+                   "an output replaces its whole file, and this one holds %s; write to a new file",
+                   catalog.listing);
+}
+
+static bool check_named(const char *path, const struct choice *choice, struct io_error *error)
+{
+    return !choice->format->has_names ||
+           (choice->format->writer->check(path, choice->array ? choice->array : DEFAULT_ARRAY,
+                                          error) &&
+            check_older_file(path, choice, error));
 }
 
 bool io_writer_check(const char *path, struct io_error *error)
 {
-    bool gzip = false;
-    return find_extension(path, &gzip, error) && io_output_check(path, error);
+    struct choice choice;
+    return choose(path, &choice, error) && io_output_check(path ? choice.file : NULL, error) &&
+           check_named(path, &choice, error);
 }
 
-static bool holds(const struct extension *extension, const char *path, const struct io_shape *shape,
+static bool holds(const struct choice *choice, const char *path, const struct io_shape *shape,
                   struct io_error *error)
 {
-    return shape->axes <= extension->format->max_axes ||
+    return shape->axes <= choice->format->writer->max_axes ||
            io_fail(error, output_name(path), 0,
-                   "a %s file cannot hold an array of %d axes; write .npy or .txt instead",
-                   extension->suffix, shape->axes);
+                   "a %.4s file cannot hold an array of %d axes; write .npy or .txt instead",
+                   choice->extension, shape->axes);
 }
 
 bool io_writer_check_shape(const char *path, const struct io_shape *shape, struct io_error *error)
 {
-    bool gzip = false;
-    const struct extension *extension = find_extension(path, &gzip, error);
-    return extension && holds(extension, path, shape, error);
+    struct choice choice;
+    return choose(path, &choice, error) && holds(&choice, path, shape, error);
+}
+
+static char delimiter_of(const char *extension)
+{
+    if (strncasecmp(extension, ".csv", 4) == 0)
+        return ',';
+    return strncasecmp(extension, ".tsv", 4) == 0 ? '\t' : ' ';
 }
 
 static bool start(struct io_writer *writer, const char *path, struct io_error *error)
 {
     const struct io_shape *shape = &writer->shape;
-    bool gzip = false;
-    const struct extension *extension = find_extension(path, &gzip, error);
-    if (!extension || !shape_check(shape, SHAPE_MAX_ELEMENTS, writer->name, 0, error) ||
-        !holds(extension, path, shape, error))
+    struct choice choice;
+    if (!choose(path ? writer->name : NULL, &choice, error) ||
+        !shape_check(shape, SHAPE_MAX_ELEMENTS, writer->name, 0, error) ||
+        !holds(&choice, path, shape, error) || !check_named(path, &choice, error))
         return false;
     if (gpusolve_type_size(shape->type) == 0)
         return io_fail(error, writer->name, 0, "cannot write numbers of an unknown type");
-    writer->format = extension->format;
-    writer->delimiter = extension->delimiter;
-    writer->sink = sink_open(path, gzip, error);
+    if (path && !(writer->file = strdup(choice.file)))
+        return io_fail_system(error, writer->name, "create", ENOMEM);
+    writer->format = choice.format->writer;
+    writer->array = choice.array ? choice.array : DEFAULT_ARRAY;
+    writer->delimiter = delimiter_of(choice.extension);
+    writer->sink = sink_open(writer->file, choice.gzip, error);
     return writer->sink && writer->format->begin(writer, error);
 }
 
@@ -108,6 +161,33 @@ struct io_writer *io_writer_open(const char *path, const struct io_shape *shape,
         return writer;
     io_writer_close(writer);
     return NULL;
+}
+
+size_t writer_bytes(const struct io_writer *writer, int64_t count)
+{
+    return (size_t)(count * shape_slice_elements(&writer->shape)) *
+           gpusolve_type_size(writer->shape.type);
+}
+
+bool writer_open_scratch(struct io_writer *writer, struct io_error *error)
+{
+    writer->scratch = output_open_scratch(writer->file, writer->name, error);
+    return writer->scratch;
+}
+
+bool writer_copy_scratch(struct io_writer *writer, int64_t first, int64_t end,
+                         struct io_error *error)
+{
+    char bytes[1 << 16];
+    for (int64_t got = 1; got > 0 && first < end; first += got) {
+        got = descriptor_read(output_scratch_descriptor(writer->scratch), bytes,
+                              (size_t)least_of(sizeof bytes, end - first), first);
+        if (got < 0)
+            return io_fail_system(error, writer->name, "write", errno);
+        if (!sink_write(writer->sink, bytes, (size_t)got, error))
+            return false;
+    }
+    return true;
 }
 
 static bool refuse(const struct io_writer *writer, const char *action, struct io_error *error)
@@ -137,7 +217,8 @@ bool io_writer_commit(struct io_writer *writer, struct io_error *error)
     if (writer->ended || writer->written != writer->shape.size[0])
         return refuse(writer, "commit", error);
     writer->ended = true;
-    return sink_commit(writer->sink, error);
+    return (!writer->format->end || writer->format->end(writer, error)) &&
+           sink_commit(writer->sink, error);
 }
 
 void io_writer_close(struct io_writer *writer)
@@ -145,7 +226,10 @@ void io_writer_close(struct io_writer *writer)
     if (!writer)
         return;
     sink_close(writer->sink);
+    io_output_close(writer->scratch);
+    io_output_close(writer->staged);
     free(writer->held);
+    free(writer->file);
     free(writer->name);
     free(writer);
 }

@@ -42,16 +42,12 @@ for version in (2, 3):
     done
 }
 
-@test "objects, .npz, .mat and files cut short are named for what they are" {
+@test "objects and files cut short are named for what they are" {
     py '
-save(objects=np.array([[{}]], dtype=object), A=random(4000, 10, 10))
-np.savez("arrays.npz", a=np.eye(2))
-open("old.mat", "wb").write(b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + bytes(64))'
+save(objects=np.array([[{}]], dtype=object), A=random(4000, 10, 10))'
     head -c 3000000 A.npy >short.npy
     gzip -1 <A.npy | head -c 2000000 >short.npy.gz
     refuses object solve objects.npy --rhs rowsum
-    refuses ".npz archive" solve arrays.npz --rhs rowsum
-    refuses MATLAB solve old.mat --rhs rowsum
     refuses "short.npy: " solve short.npy --rhs rowsum -o X.npy
     refuses "short.npy.gz: " solve short.npy.gz --rhs rowsum -o X.npy --backend cpu
     refuses "missing.npy: " solve missing.npy --rhs rowsum

@@ -36,12 +36,7 @@ static void other_formats_are_named(void **state)
 {
     (void)state;
     static const struct example examples[] = {
-        {"PK\3\4......arr_0.npy", "a NumPy .npz archive, which gpusolve does not read; unzip",
-         NULL},
         {"PK\3\4......[Content_Types].xml", "an Excel .xlsx workbook", NULL},
-        {"MATLAB 5.0 MAT-file, Platform", "a MATLAB .mat file", NULL},
-        {"MATLAB 7.3 MAT-file, Platform", "a MATLAB v7.3 .mat file", NULL},
-        {"\x89HDF\r\n\x1a\n", "an HDF5 file", NULL},
         {"BZh91AY&SY", "bzip2", NULL},
         {"\3757zXZ", "xz", NULL},
         {"\x28\xb5\x2f\xfd", "zstd", NULL},
@@ -49,8 +44,6 @@ static void other_formats_are_named(void **state)
         {"version https://git-lfs", "git lfs pull", NULL},
     };
     assert_examples(examples, COUNT(examples));
-    const uint32_t matlab_4[] = {0, 2, 2, 0, 2, 'A', 0};
-    assert_file_outcome(put_bytes("f", matlab_4, sizeof matlab_4), "a MATLAB v4 .mat file");
 }
 
 static void assert_probes(const char *path, int axes, int64_t first, int64_t second)

@@ -65,7 +65,18 @@ static void round_trip(const char *path, const struct io_shape *shape)
 static void every_format_reads_back_bit_for_bit(void **state)
 {
     (void)state;
-    static const char *const extensions[] = {"mtx", "npy", "txt", "csv", "tsv", "DAT"};
+    static const char *const extensions[] = {
+        "mtx", "npy", "txt", "csv", "tsv", "DAT",
+#ifdef HAS_LIBZIP
+        "npz",
+#endif
+#ifdef HAS_HDF5
+        "h5",
+#endif
+#ifdef HAS_MATIO
+        "mat",
+#endif
+    };
     for (int i = 0; i < 360; i++) {
         size_t format = (size_t)i % COUNT(extensions);
         char path[16];
@@ -90,12 +101,12 @@ static void written_text_is_plain(void **state)
         struct io_shape shape;
         const char *text;
     } cases[] = {
-        {"x.txt", {GPUSOLVE_F64, 1, {4}}, "1\n0.5\n-3\nnan\n"},
-        {"x.dat", {GPUSOLVE_F64, 2, {2, 2}}, "1 0.5\n-3 nan\n"},
-        {"x.tsv", {GPUSOLVE_F64, 3, {1, 2, 2}}, "# shape 1 2 2\n1\t0.5\n-3\tnan\n"},
-        {"x.csv", {GPUSOLVE_C128, 2, {1, 2}}, "1+0.5j,-3+nanj\n"},
+        {"x.txt", {GPUSOLVE_F64, 1, {4}, false}, "1\n0.5\n-3\nnan\n"},
+        {"x.dat", {GPUSOLVE_F64, 2, {2, 2}, false}, "1 0.5\n-3 nan\n"},
+        {"x.tsv", {GPUSOLVE_F64, 3, {1, 2, 2}, false}, "# shape 1 2 2\n1\t0.5\n-3\tnan\n"},
+        {"x.csv", {GPUSOLVE_C128, 2, {1, 2}, false}, "1+0.5j,-3+nanj\n"},
         {"x.mtx",
-         {GPUSOLVE_F64, 2, {2, 2}},
+         {GPUSOLVE_F64, 2, {2, 2}, false},
          "%%MatrixMarket matrix array real general\n2 2\n1\n-3\n0.5\nnan\n"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -108,7 +119,7 @@ static void written_text_is_plain(void **state)
 static void rows_of_50000_values(void **state)
 {
     (void)state;
-    round_trip("x.csv", &(struct io_shape){GPUSOLVE_F64, 2, {2, 50000}});
+    round_trip("x.csv", &(struct io_shape){GPUSOLVE_F64, 2, {2, 50000}, false});
 }
 
 int main(void)

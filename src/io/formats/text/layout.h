@@ -1,6 +1,6 @@
 /* Finds the table in the first lines of a text file: its delimiter, titles, header and labels. */
-#ifndef GPUSOLVE_IO_TEXT_LAYOUT_H
-#define GPUSOLVE_IO_TEXT_LAYOUT_H
+#ifndef GPUSOLVE_IO_FORMATS_TEXT_LAYOUT_H
+#define GPUSOLVE_IO_FORMATS_TEXT_LAYOUT_H
 
 #include "io/io.h"
 

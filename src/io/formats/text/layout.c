@@ -1,10 +1,10 @@
-#include "io/text_layout.h"
+#include "io/formats/text/layout.h"
 
 #include <string.h>
 #include <strings.h>
 
+#include "io/formats/text/fields.h"
 #include "io/lines.h"
-#include "io/text_fields.h"
 
 /* What the fields of a line are, under one delimiter. */
 struct census {

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "io/error.h"
+#include "io/formats/text/fields.h"
+#include "io/formats/text/layout.h"
 #include "io/reader.h"
 #include "io/shape.h"
-#include "io/text_fields.h"
-#include "io/text_layout.h"
 
 /* The first number seen of some spelling. */
 struct sighting {
@@ -453,8 +453,8 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
         return false;
     if (reader->purpose == READ_SHAPE_ONLY) {
         int64_t n = text->layout.columns;
-        reader->shape =
-            text->declared_line ? text->declared : (struct io_shape){GPUSOLVE_F64, 2, {n, n}};
+        reader->shape = text->declared_line ? text->declared
+                                            : (struct io_shape){GPUSOLVE_F64, 2, {n, n}, false};
         return true;
     }
     note_skipped(reader);

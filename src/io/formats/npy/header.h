@@ -1,6 +1,6 @@
 /* The header of a NumPy .npy file, versions 1 to 3. */
-#ifndef GPUSOLVE_IO_NPY_HEADER_H
-#define GPUSOLVE_IO_NPY_HEADER_H
+#ifndef GPUSOLVE_IO_FORMATS_NPY_HEADER_H
+#define GPUSOLVE_IO_FORMATS_NPY_HEADER_H
 
 #include "io/element.h"
 #include "io/source.h"

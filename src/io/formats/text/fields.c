@@ -1,4 +1,4 @@
-#include "io/text_fields.h"
+#include "io/formats/text/fields.h"
 
 #include <string.h>
 #include <strings.h>

@@ -10,7 +10,7 @@
 
 #include "io/descriptor.h"
 #include "io/error.h"
-#include "io/npy_header.h"
+#include "io/formats/npy/header.h"
 #include "io/reader.h"
 #include "io/shape.h"
 
@@ -288,7 +288,7 @@ static bool npy_open(struct io_reader *reader, struct io_error *error)
     if (!npy_header_read(source, &npy->header, error))
         return false;
     reader->shape = npy->header.shape;
-    reader->random_access = source->size >= 0;
+    reader->random_access = reader->has_windows = source->size >= 0;
     npy->data_size = shape_elements(&reader->shape) * (int64_t)element_size(&npy->header.element);
     npy->fd = reader->random_access ? source->fd : -1;
     if (!reader->random_access)

@@ -1,4 +1,4 @@
-#include "io/npy_header.h"
+#include "io/formats/npy/header.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -173,6 +173,8 @@ bool npy_header_read(struct source *source, struct npy_header *header, struct io
     unsigned char start[MAGIC_SIZE + 2];
     if (!read_part(source, start, sizeof start, error))
         return false;
+    if (memcmp(start, NPY_MAGIC, MAGIC_SIZE) != 0)
+        return io_fail(error, source->path, 0, "the array is not in .npy format; save it again");
     int version = start[MAGIC_SIZE];
     if (version < 1 || version > 3)
         return io_fail(error, source->path, 0,

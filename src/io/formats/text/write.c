@@ -39,4 +39,4 @@ static bool text_write(struct io_writer *writer, int64_t count, const void *data
     return true;
 }
 
-const struct writer_format text_writer = {3, text_begin, text_write};
+const struct writer_format text_writer = {3, NULL, text_begin, text_write, NULL};

@@ -1,6 +1,6 @@
 /* The fields of one line of delimited text. */
-#ifndef GPUSOLVE_IO_TEXT_FIELDS_H
-#define GPUSOLVE_IO_TEXT_FIELDS_H
+#ifndef GPUSOLVE_IO_FORMATS_TEXT_FIELDS_H
+#define GPUSOLVE_IO_FORMATS_TEXT_FIELDS_H
 
 #include "io/number.h"
 

@@ -60,4 +60,4 @@ static bool mtx_write(struct io_writer *writer, int64_t count, const void *data,
     return writer->written + count < rows || write_by_column(writer, rows, writer->held, error);
 }
 
-const struct writer_format mtx_writer = {2, mtx_begin, mtx_write};
+const struct writer_format mtx_writer = {2, NULL, mtx_begin, mtx_write, NULL};

@@ -1,0 +1,292 @@
+/* HDF5 and MATLAB 7.3. A read selects just its slices, through a bounded scratch buffer or none. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/error.h"
+#include "io/formats/column_major.h"
+#include "io/formats/hdf5/variable.h"
+#include "io/shape.h"
+
+enum { SCRATCH_BYTES = 8 << 20, MAX_CACHE_BYTES = 256 << 20, CACHE_SLOTS = 65521 };
+
+struct hdf5 {
+    struct variable variable;
+    hid_t file, dataset, memory_type;
+    struct sparse sparse; /* loaded at the first read */
+    void *starts, *rows, *values;
+};
+
+static bool fail_read(const struct io_reader *reader, struct io_error *error)
+{
+    struct hdf5_cause cause = hdf5_cause();
+    if (strstr(cause.text, "lock file"))
+        return io_fail(error, reader->path, 0,
+                       "the file cannot be locked; close it in the program that writes it or, on a "
+                       "file system without locks, set HDF5_USE_FILE_LOCKING=FALSE");
+    return io_fail(error, reader->path, 0,
+                   "the HDF5 data is cut short or damaged (%s); copy or save it again", cause.text);
+}
+
+/* The dataset's axis for one of the shape. HDF5 lists MATLAB's axes in reverse. */
+static int stored_axis(const struct io_reader *reader, int axis)
+{
+    const struct io_shape *shape = &reader->shape;
+    return reader->is_column_major ? shape->axes - 1 - column_major_axis(shape, axis) : axis;
+}
+
+/* A box of the array, in the order of the file. */
+static bool fetch(const struct io_reader *reader, const int64_t *start, const int64_t *size,
+                  void *bytes, struct io_error *error)
+{
+    const struct hdf5 *hdf5 = reader->state;
+    /* The axes that the shape dropped, all of size 1, come first. */
+    int axes = hdf5->variable.axes, dropped = axes - reader->shape.axes;
+    hsize_t first[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
+    for (int axis = 0; axis < dropped; axis++)
+        count[axis] = 1;
+    for (int axis = 0; axis < reader->shape.axes; axis++) {
+        first[dropped + stored_axis(reader, axis)] = (hsize_t)start[axis];
+        count[dropped + stored_axis(reader, axis)] = (hsize_t)size[axis];
+    }
+    if (!hdf5_enter(reader->path, error))
+        return false;
+    hid_t selection = h5.H5Dget_space(hdf5->dataset), box = h5.H5Screate_simple(axes, count, NULL);
+    bool ok =
+        ((shape_elements(&reader->shape) == 1 ||
+          h5.H5Sselect_hyperslab(selection, H5S_SELECT_SET, first, NULL, count, NULL) >= 0) &&
+         h5.H5Dread(hdf5->dataset, hdf5->memory_type, box, selection, H5P_DEFAULT, bytes) >= 0) ||
+        fail_read(reader, error);
+    hdf5_release(box);
+    hdf5_release(selection);
+    library_leave();
+    return ok;
+}
+
+/* `pitch` is the elements from one slice to the next in `data`. */
+static bool read_box(const struct io_reader *reader, const int64_t corner[3], struct io_shape box,
+                     int64_t pitch, gpusolve_type type, char *data, struct io_error *error)
+{
+    int64_t slice = shape_slice_elements(&box), slices = box.size[0];
+    if (!reader->is_column_major && type == box.type && pitch == slice)
+        return fetch(reader, corner, box.size, data, error);
+
+    int64_t slice_bytes = slice * (int64_t)gpusolve_type_size(box.type);
+    /* Where slices lie across the file, few at a time would mean many short reads. */
+    int64_t least = stored_axis(reader, 0) > 0 ? IO_WINDOW_ROWS : 1;
+    int64_t step = SCRATCH_BYTES / slice_bytes;
+    step = least_of(slices, step > least ? step : least);
+    char *scratch = grow_within_memory(NULL, 0, (size_t)(step * slice_bytes));
+    if (!scratch)
+        return io_fail_system(error, reader->path, "read", ENOMEM);
+    struct numbers numbers = {element_of_type(box.type), scratch, NULL};
+    int64_t run = pitch == slice ? step : 1;
+    bool ok = true;
+    for (int64_t done = 0; ok && done < slices; done += step) {
+        box.size[0] = least_of(step, slices - done);
+        ok = fetch(reader, (int64_t[]){corner[0] + done, corner[1], corner[2]}, box.size, scratch,
+                   error);
+        for (int64_t i = 0; ok && i < box.size[0]; i += run) {
+            char *to = data + (size_t)((done + i) * pitch) * gpusolve_type_size(type);
+            int64_t count = least_of(run, box.size[0] - i);
+            if (reader->is_column_major)
+                column_major_gather(&numbers, &box, i, count, type, to);
+            else
+                element_convert(&numbers.element, scratch + i * slice_bytes, type, to,
+                                count * slice);
+        }
+    }
+    free(scratch);
+    return ok;
+}
+
+/* Stores the length, which is 0 for a dataset that is not there. */
+static bool load_whole(const struct io_reader *reader, const char *path, hid_t type, void **array,
+                       int64_t *length, struct io_error *error)
+{
+    const struct hdf5 *hdf5 = reader->state;
+    hid_t dataset = h5.H5Dopen2(hdf5->file, path, H5P_DEFAULT);
+    *length = dataset < 0 ? 0 : dataset_length(dataset);
+    free(*array);
+    *array = *length >= 0 && *length <= SHAPE_MAX_ELEMENTS
+                 ? grow_within_memory(NULL, 0, (size_t)*length * h5.H5Tget_size(type))
+                 : NULL;
+    bool ok = *array || io_fail_system(error, reader->path, "hold the matrix", ENOMEM);
+    if (ok && *length > 0 && h5.H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, *array) < 0)
+        ok = fail_read(reader, error);
+    hdf5_release(dataset);
+    return ok;
+}
+
+static bool load_sparse(const struct io_reader *reader, struct io_error *error)
+{
+    struct hdf5 *hdf5 = reader->state;
+    const struct variable *variable = &hdf5->variable;
+    hid_t index = *h5.H5T_NATIVE_UINT64_g;
+    int64_t starts = 0, rows = 0, values = 0;
+    if (!load_whole(reader, variable->starts, index, &hdf5->starts, &starts, error) ||
+        !load_whole(reader, variable->rows, index, &hdf5->rows, &rows, error) ||
+        !load_whole(reader, variable->values, hdf5->memory_type, &hdf5->values, &values, error))
+        return false;
+    hdf5->sparse = (struct sparse){{element_of_type(variable->type), hdf5->values, NULL},
+                                   hdf5->starts,
+                                   hdf5->rows,
+                                   sizeof(uint64_t),
+                                   starts,
+                                   least_of(rows, values)};
+    return true;
+}
+
+static bool hdf5_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
+                      void *data, struct io_error *error)
+{
+    const struct hdf5 *hdf5 = reader->state;
+    if (hdf5->variable.starts[0]) {
+        if (!hdf5_enter(reader->path, error))
+            return false;
+        bool loaded = hdf5->sparse.starts || load_sparse(reader, error);
+        library_leave();
+        return loaded && sparse_read(reader, &hdf5->sparse, first, count, type, data, error);
+    }
+    struct io_shape box = reader->shape;
+    box.size[0] = count;
+    return read_box(reader, (int64_t[]){first, 0, 0}, box, shape_slice_elements(&box), type, data,
+                    error);
+}
+
+static bool hdf5_read_window(struct io_reader *reader, const struct io_window *window,
+                             gpusolve_type type, char *data, struct io_error *error)
+{
+    struct io_shape box = reader->shape;
+    box.size[0] = window->rows;
+    box.size[1] = window->columns;
+    return read_box(reader, (int64_t[]){window->top, window->left, 0}, box, window->ld, type, data,
+                    error);
+}
+
+static bool check_filters(const struct io_reader *reader, hid_t storage, struct io_error *error)
+{
+    for (int i = 0; i < h5.H5Pget_nfilters(storage); i++) {
+        char name[64] = "";
+        unsigned flags = 0, configuration = 0;
+        size_t values = 0;
+        H5Z_filter_t filter = h5.H5Pget_filter2(storage, (unsigned)i, &flags, &values, NULL,
+                                                sizeof name - 1, name, &configuration);
+        if (h5.H5Zfilter_avail(filter) <= 0)
+            return io_fail(
+                error, reader->path, 0,
+                "the dataset is compressed with filter %d (%s), which this libhdf5 lacks; "
+                "set HDF5_PLUGIN_PATH to its plugin, or save it with gzip compression",
+                (int)filter, name);
+    }
+    return true;
+}
+
+/* Room for the chunks that a slice touches, so that the next read does not unpack them again. Plain
+ * chunks of whole systems need none: any part of one is a single read. */
+static size_t cache_bytes(const struct io_reader *reader, hid_t storage)
+{
+    const struct io_shape *shape = &reader->shape;
+    hsize_t stored[H5S_MAX_RANK];
+    int axes = h5.H5Pget_chunk(storage, H5S_MAX_RANK, stored);
+    if (axes < shape->axes)
+        return 0;
+    const hsize_t *chunk = stored + (axes - shape->axes);
+    bool is_direct = h5.H5Pget_nfilters(storage) == 0 && stored_axis(reader, 0) == 0;
+    double bytes =
+        2 * (double)chunk[stored_axis(reader, 0)] * (double)gpusolve_type_size(shape->type);
+    for (int axis = 1; axis < shape->axes; axis++) {
+        hsize_t size = (hsize_t)shape->size[axis], each = chunk[stored_axis(reader, axis)];
+        is_direct = is_direct && each == size;
+        bytes *= (double)(size + each - 1);
+    }
+    if (is_direct)
+        return 0;
+    return bytes < MAX_CACHE_BYTES ? (size_t)bytes : MAX_CACHE_BYTES;
+}
+
+static bool open_dense(struct io_reader *reader, struct io_error *error)
+{
+    struct hdf5 *hdf5 = reader->state;
+    hid_t dataset = h5.H5Dopen2(hdf5->file, hdf5->variable.values, H5P_DEFAULT);
+    hid_t storage = h5.H5Dget_create_plist(dataset);
+    hid_t access = h5.H5Pcreate(*h5.H5P_CLS_DATASET_ACCESS_ID_g);
+    h5.H5Pset_chunk_cache(access, CACHE_SLOTS, cache_bytes(reader, storage), 1);
+    bool ok = check_filters(reader, storage, error);
+    if (h5.H5Aexists(dataset, "scale_factor") > 0 || h5.H5Aexists(dataset, "add_offset") > 0)
+        ok = io_fail(error, reader->path, 0,
+                     "the dataset is packed with NetCDF's scale_factor or add_offset; save the "
+                     "unpacked values");
+    hdf5_release(storage);
+    hdf5_release(dataset); /* only the first handle sets the cache */
+    if (ok) {
+        hdf5->dataset = h5.H5Dopen2(hdf5->file, hdf5->variable.values, access);
+        ok = hdf5->dataset >= 0 || fail_read(reader, error);
+    }
+    hdf5_release(access);
+    return ok;
+}
+
+static bool find_variable(struct io_reader *reader, struct io_error *error)
+{
+    struct hdf5 *hdf5 = reader->state;
+    bool is_matlab = memcmp(reader->source->head, "MATLAB 7.3", strlen("MATLAB 7.3")) == 0;
+    if (reader->name && variable_find(hdf5->file, is_matlab, reader->name, &hdf5->variable))
+        return true;
+    if (!variable_list(hdf5->file, is_matlab, reader->catalog))
+        return fail_read(reader, error);
+    const char *name = reader_choose(reader, error);
+    return name && (variable_find(hdf5->file, is_matlab, name, &hdf5->variable) ||
+                    fail_read(reader, error));
+}
+
+static bool open_variable(struct io_reader *reader, const char *file, struct io_error *error)
+{
+    struct hdf5 *hdf5 = reader->state;
+    const struct variable *variable = &hdf5->variable;
+    hid_t access = h5.H5Pcreate(*h5.H5P_CLS_FILE_ACCESS_ID_g);
+    h5.H5Pset_sieve_buf_size(access, 0); /* or a window would read the columns of other ranks */
+    hdf5->file = h5.H5Fopen(file, HDF5_READ_ONLY, access);
+    bool is_open = hdf5->file >= 0 || fail_read(reader, error);
+    hdf5_release(access);
+    if (!is_open || !find_variable(reader, error))
+        return false;
+    reader->shape = (struct io_shape){.type = variable->type, .axes = variable->axes};
+    memcpy(reader->shape.size, variable->size, sizeof reader->shape.size);
+    if (variable->by_columns
+            ? !column_major_set_shape(reader, variable->type, variable->axes, variable->size, error)
+            : !shape_check(&reader->shape, SHAPE_MAX_ELEMENTS, reader->path, 0, error))
+        return false;
+    hdf5->memory_type = hdf5_memory_type(variable->type, variable->parts[0], variable->parts[1]);
+    reader->random_access = true;
+    reader->has_windows = !variable->starts[0];
+    return variable->starts[0] || open_dense(reader, error);
+}
+
+static bool hdf5_open(struct io_reader *reader, struct io_error *error)
+{
+    const char *file = source_file(reader->source, error);
+    if (!file || !hdf5_enter(reader->path, error))
+        return false;
+    bool ok = open_variable(reader, file, error);
+    library_leave();
+    return ok;
+}
+
+static void hdf5_close(struct io_reader *reader)
+{
+    struct hdf5 *hdf5 = reader->state;
+    struct io_error error;
+    if (hdf5->file > 0 && hdf5_enter(reader->path, &error)) {
+        hdf5_release(type_is_complex(hdf5->variable.type) ? hdf5->memory_type : 0);
+        hdf5_release(hdf5->dataset);
+        hdf5_release(hdf5->file);
+        library_leave();
+    }
+    free(hdf5->starts);
+    free(hdf5->rows);
+    free(hdf5->values);
+}
+
+const struct reader_format hdf5_reader = {sizeof(struct hdf5), hdf5_open, hdf5_read, hdf5_close,
+                                          hdf5_read_window};
