@@ -4,9 +4,10 @@ add_library(gpusolve_io STATIC
   descriptor.c element.c error.c foreign.c lines.c list.c number.c output.c path.c reader.c shape.c
   sink.c source.c writer.c
   formats/catalog.c formats/column_major.c formats/library.c formats/octave.c formats/table.c
-  formats/mtx/read.c formats/mtx/write.c
+  formats/mtx/entries.c formats/mtx/header.c formats/mtx/read.c formats/mtx/write.c
   formats/npy/header.c formats/npy/read.c formats/npy/write.c
-  formats/text/fields.c formats/text/layout.c formats/text/read.c formats/text/write.c)
+  formats/text/ambiguity.c formats/text/fields.c formats/text/layout.c formats/text/read.c
+  formats/text/write.c)
 target_link_libraries(gpusolve_io PUBLIC gpusolve_objects
                                   PRIVATE ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 

@@ -42,8 +42,6 @@ static const struct signature {
     {0, MAGIC("7z\xbc\xaf"), "", "a 7-Zip archive", "extract it first"},
     {257, MAGIC("ustar\0"), "", "a tar archive", "extract it and name the matrix file inside"},
     {257, MAGIC("ustar  \0"), "", "a tar archive", "extract it and name the matrix file inside"},
-    {0, MAGIC("\xff\xfe\0\0"), "", "UTF-32 text", "save it as UTF-8"},
-    {0, MAGIC("\0\0\xfe\xff"), "", "UTF-32 text", "save it as UTF-8"},
     {0, MAGIC("version https://git-lfs"), "", "a Git LFS pointer", "run git lfs pull"},
     {0, MAGIC("<!DOCTYPE"), "", "a web page", "download the matrix file itself"},
     {0, MAGIC("<!doctype"), "", "a web page", "download the matrix file itself"},

@@ -5,73 +5,73 @@
 #include <string.h>
 
 #include "io/error.h"
+#include "io/number.h"
 
 enum { CHUNK = 1 << 16 };
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-static enum lines_encoding detect_encoding(const unsigned char *head, size_t size)
+static const char *marked_encoding(const struct source *source)
 {
-    if (size < 2)
-        return LINES_UTF8;
-    if ((head[0] == 0xff && head[1] == 0xfe) || (size >= 4 && head[0] && !head[1] && !head[3]))
-        return LINES_UTF16_LITTLE;
-    if ((head[0] == 0xfe && head[1] == 0xff) || (size >= 4 && head[1] && !head[0] && !head[2]))
-        return LINES_UTF16_BIG;
-    return LINES_UTF8;
+    static const struct {
+        const char *mark, *encoding;
+        size_t size;
+    } marks[] = {{"\xff\xfe\0\0", "UTF-32LE", 4},
+                 {"\0\0\xfe\xff", "UTF-32BE", 4},
+                 {"\xff\xfe", "UTF-16LE", 2},
+                 {"\xfe\xff", "UTF-16BE", 2}};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (source->head_size >= marks[i].size &&
+            memcmp(source->head, marks[i].mark, marks[i].size) == 0)
+            return marks[i].encoding;
+    return NULL;
 }
 
 void lines_start(struct lines *lines, struct source *source)
 {
-    *lines = (struct lines){.source = source,
-                            .encoding = detect_encoding(source->head, source->head_size)};
+    *lines = (struct lines){.source = source, .encoding = marked_encoding(source)};
 }
 
 void lines_free(struct lines *lines)
 {
+    if (lines->converter)
+        iconv_close(lines->converter);
     free(lines->buffer);
+    lines->converter = NULL;
     lines->buffer = NULL;
 }
 
-static char *put_utf8(char *to, unsigned code)
-{
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *to++ = (char)(leads[more] | code >> (6 * more));
-    while (more-- > 0)
-        *to++ = (char)(0x80 | (code >> (6 * more) & 0x3f));
-    return to;
-}
-
 /* Fills at most CHUNK bytes. */
-static bool read_utf16(struct lines *lines, struct io_error *error)
+static bool read_converted(struct lines *lines, struct io_error *error)
 {
-    unsigned char units[CHUNK / 4];
-    int64_t got = source_read(lines->source, units, sizeof units, error);
+    const char *path = lines->source->path;
+    iconv_t converter = lines->converter ? lines->converter : iconv_open("UTF-8", lines->encoding);
+    if ((intptr_t)converter == -1)
+        return io_fail(error, path, 0, "this system's iconv lacks %s; save the file as UTF-8",
+                       lines->encoding);
+    lines->converter = converter;
+
+    char bytes[CHUNK / 2];
+    memcpy(bytes, lines->pending, lines->pending_size);
+    size_t wanted = sizeof bytes - lines->pending_size;
+    int64_t got = source_read(lines->source, bytes + lines->pending_size, wanted, error);
     if (got < 0)
         return false;
-    if (got % 2)
-        return io_fail(error, lines->source->path, 0,
-                       "this is binary data, or UTF-16 text that is cut short");
-    int high = lines->encoding == LINES_UTF16_LITTLE;
-    char *to = lines->buffer + lines->end;
-    for (int64_t i = 0; i < got; i += 2) {
-        unsigned code = (unsigned)units[i + high] << 8 | units[i + 1 - high];
-        unsigned pending = lines->high_surrogate;
-        lines->high_surrogate = (code & 0xfc00) == 0xd800 ? code : 0;
-        if (pending && (code & 0xfc00) == 0xdc00)
-            code = 0x10000 + ((pending & 0x3ff) << 10 | (code & 0x3ff));
-        else if (pending)
-            to = put_utf8(to, pending);
-        if (!lines->high_surrogate)
-            to = put_utf8(to, code);
-    }
+    lines->exhausted = got < (int64_t)wanted;
+    char *from = bytes, *to = lines->buffer + lines->end;
+    size_t left = lines->pending_size + (size_t)got, room = CHUNK;
+    iconv(converter, &from, &left, &to, &room);
+    if (left >= sizeof lines->pending || (left > 0 && lines->exhausted))
+        return io_fail(error, path, 0,
+                       "this is binary data, or %s text that is damaged or cut short",
+                       lines->encoding);
+    memcpy(lines->pending, from, left);
+    lines->pending_size = left;
     lines->end = (size_t)(to - lines->buffer);
-    lines->exhausted = got < (int64_t)sizeof units;
     return true;
 }
 
-static bool read_utf8(struct lines *lines, struct io_error *error)
+static bool read_bytes(struct lines *lines, struct io_error *error)
 {
     int64_t got = source_read(lines->source, lines->buffer + lines->end, CHUNK, error);
     if (got < 0)
@@ -97,7 +97,7 @@ static bool refill(struct lines *lines, struct io_error *error)
         lines->buffer = buffer;
         lines->capacity = capacity;
     }
-    bool ok = lines->encoding == LINES_UTF8 ? read_utf8(lines, error) : read_utf16(lines, error);
+    bool ok = lines->encoding ? read_converted(lines, error) : read_bytes(lines, error);
     lines->buffer[lines->end] = '\0';
     return ok;
 }
@@ -120,8 +120,8 @@ static bool buffer_line(struct lines *lines, size_t *length, struct io_error *er
         if (lines->start + *length < lines->end)
             return lines->buffer[lines->start + *length] != '\0' ||
                    io_fail(error, path, lines->number + 1,
-                           "a NUL byte: this is binary data or damaged text; the formats are "
-                           "Matrix Market, .npy and delimited text");
+                           "a NUL byte: this is binary data of an unknown format, or UTF-16 "
+                           "without its byte-order mark; save text as UTF-8");
         if (lines->exhausted)
             return true;
         if (!refill(lines, error))
@@ -159,30 +159,62 @@ void lines_repeat(struct lines *lines)
     lines->repeat = true;
 }
 
+/* Reads `size` bytes and on to the end of a line. Returns where the last whole line ends. One that
+ * is too long counts as whole, for its reader to refuse under its number. */
+static size_t buffer_lines(struct lines *lines, size_t size, struct io_error *error)
+{
+    for (size_t searched = 0; !lines->exhausted && !lines->failed;) {
+        size_t held = lines->end - lines->start;
+        if (held > LINES_MAX_LENGTH)
+            break;
+        for (size_t at = held; held >= size && at > searched; at--)
+            if (lines->buffer[lines->start + at - 1] == '\n' ||
+                lines->buffer[lines->start + at - 1] == '\r')
+                return lines->start + at;
+        searched = held >= size ? held : 0;
+        lines->failed = !refill(lines, error);
+    }
+    return lines->end;
+}
+
+/* The two trade buffers, so only the unfinished last line is copied. */
+bool lines_split(struct lines *lines, size_t size, struct lines *part, struct io_error *error)
+{
+    size_t cut = buffer_lines(lines, size, error), rest = lines->end - cut;
+    if (lines->failed || lines->start == lines->end)
+        return false;
+    size_t capacity = part->capacity > rest ? part->capacity : rest + 1;
+    char *spare = realloc(part->buffer, capacity);
+    if (!spare) {
+        lines->failed = true;
+        return io_fail_system(error, lines->source->path, "read", ENOMEM);
+    }
+    memcpy(spare, lines->buffer + cut, rest + 1);
+    *part = (struct lines){.source = lines->source,
+                           .buffer = lines->buffer,
+                           .start = lines->start,
+                           .end = cut,
+                           .capacity = lines->capacity,
+                           .exhausted = true,
+                           .after_return = lines->after_return};
+    lines->after_return = part->buffer[cut - 1] == '\r';
+    part->buffer[cut] = '\0';
+    lines->buffer = spare;
+    lines->capacity = capacity;
+    lines->start = 0;
+    lines->end = rest;
+    return true;
+}
+
 void simplify_typography(char *text)
 {
-    static const struct {
-        const char *from;
-        char to;
-    } forms[] = {{"\u2212", '-'}, {"\u2013", '-'}, {"\u00a0", ' '},
-                 {"\u2009", ' '}, {"\u202f", ' '}, {"\u3000", ' '}};
-
-    char *to = text + strcspn(text, "\xc2\xe2\xe3\xef");
+    char *to = text + strcspn(text, "\xc2\xe2");
     for (const char *from = to; *from; to++) {
-        size_t length = 1;
-        char replacement = *from;
-        for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
-            if (strncmp(from, forms[i].from, strlen(forms[i].from)) == 0) {
-                length = strlen(forms[i].from);
-                replacement = forms[i].to;
-            }
-        }
-        if (strncmp(from, "\xef\xbc", 2) == 0 && (from[2] & 0xe0) == 0x80) { /* full width */
-            length = 3;
-            replacement = (char)(' ' + (from[2] & 0x1f));
-        }
-        from += length;
-        *to = replacement;
+        bool is_minus = strncmp(from, "\u2212", 3) == 0 || strncmp(from, "\u2013", 3) == 0;
+        bool is_space = strncmp(from, "\u00a0", 2) == 0 &&
+                        !(to > text && is_digit(to[-1]) && is_digit(from[2]));
+        *to = (char)(is_minus ? '-' : is_space ? ' ' : *from);
+        from += 1 + is_space + 2 * is_minus;
     }
     *to = '\0';
 }

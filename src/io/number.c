@@ -1,5 +1,6 @@
 #include "io/number.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +17,19 @@ enum {
     DECIDING_DIGITS = 800  /* no halfway point between doubles has more */
 };
 
-static uint64_t power_of_five(int64_t exponent)
-{
-    static const uint64_t low[] = {1, 5, 25, 125, 625, 3125, 15625};
-    static const uint64_t high[] = {1, 78125, 6103515625, 476837158203125};
-    return low[exponent % 7] * high[exponent / 7];
-}
+/* Powers of five, and 2^127 over each of them once it is shifted up to fill 64 bits. */
+#define FIVE(power)                                                                                \
+    {                                                                                              \
+        power, (uint64_t)(((uint128)1 << 127) / ((power) << __builtin_clzll(power)))               \
+    }
+#define SEVEN_FIVES(p)                                                                             \
+    FIVE(p), FIVE((p)*5), FIVE((p)*25), FIVE((p)*125), FIVE((p)*625), FIVE((p)*3125),              \
+        FIVE((p)*15625)
+__extension__ static const struct {
+    uint64_t power, reciprocal;
+} fives[MAX_EXACT_POWER + 1] = {SEVEN_FIVES(UINT64_C(1)), SEVEN_FIVES(UINT64_C(78125)),
+                                SEVEN_FIVES(UINT64_C(6103515625)),
+                                SEVEN_FIVES(UINT64_C(476837158203125))};
 
 static double power_of_two(int64_t exponent)
 {
@@ -33,14 +41,20 @@ static double power_of_two(int64_t exponent)
 
 /* digits x 10^exponent. The integer arithmetic is exact, or keeps 63 bits and a sticky bit, so
  * the one rounding is the conversion to double. */
-static double scale_exactly(uint64_t digits, int64_t exponent)
+static inline double scale_exactly(uint64_t digits, int64_t exponent)
 {
     if (exponent >= 0)
-        return (double)((uint128)digits * power_of_five(exponent)) * power_of_two(exponent);
+        return (double)((uint128)digits * fives[exponent].power) * power_of_two(exponent);
 
-    uint64_t divisor = power_of_five(-exponent);
+    uint64_t divisor = fives[-exponent].power;
     int up = __builtin_clzll(digits) + 63;
     int down = __builtin_clzll(divisor);
+    /* Half the quotient, too low by less than 2. That rounds alike unless a halfway point between
+     * doubles is that near, and those are multiples of 256. */
+    int64_t half = (int64_t)((uint128)(digits << (up - 63)) * fives[-exponent].reciprocal >> 65);
+    if (((half + 1) & 255) > 1)
+        return (double)half * power_of_two(exponent + down - up + 1);
+
     uint128 dividend = (uint128)digits << up;
     divisor <<= down;
     uint64_t quotient = (uint64_t)(dividend / divisor);
@@ -148,7 +162,8 @@ static const char *scan_unsigned(const char *text, bool comma, double *value, un
         return scan_word(text, value);
 
     int64_t significant = whole + fraction;
-    for (const char *at = text; at < end && (*at == '0' || !is_digit(*at)); at++)
+    for (const char *at = text;
+         significant > MAX_EXACT_DIGITS && at < end && (*at == '0' || !is_digit(*at)); at++)
         significant -= *at == '0';
     int64_t exponent = -fraction;
     const char *after = scan_exponent(end, fraction > 0, &exponent, traits);
@@ -171,6 +186,59 @@ const char *number_scan(const char *text, double *value)
 {
     unsigned traits = 0;
     return scan_signed(text, false, value, &traits);
+}
+
+/* Adds up to eight digits to `sum` without a branch, and returns how many there were. */
+static inline int scan_eight(const char *text, uint64_t *sum)
+{
+    static const uint64_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    bytes = le64toh(bytes) ^ ones * '0';
+    uint64_t others = (bytes | (bytes + ones * 6)) & ones * 0xf0;
+    int count = others ? __builtin_ctzll(others) / 8 : 8;
+    /* With zeros in front, neighbours merge into pairs, fours and the whole. */
+    bytes = bytes << (32 - 4 * count) << (32 - 4 * count);
+    bytes = (bytes * 10 + (bytes >> 8)) & 0x00ff00ff00ff00ff;
+    bytes = (bytes * 100 + (bytes >> 16)) & 0x0000ffff0000ffff;
+    *sum = *sum * tens[count] + (uint32_t)(bytes * 10000 + (bytes >> 32));
+    return count;
+}
+
+const char *number_scan_usual(const char *text, double *value)
+{
+    static const double signs[] = {1, -1};
+    bool negative = *text == '-';
+    text += negative;
+    uint64_t digits = 0;
+    int whole = 0, fraction = 0;
+    for (; whole <= MAX_EXACT_DIGITS && is_digit(*text); whole++)
+        digits = digits * 10 + (uint64_t)(*text++ - '0');
+    if (*text == '.') {
+        fraction = scan_eight(++text, &digits);
+        if (fraction == 8)
+            fraction += scan_eight(text + 8, &digits);
+        if (fraction == 16)
+            fraction += scan_eight(text + 16, &digits);
+        text += fraction;
+    }
+    int exponent = -fraction;
+    if ((*text | 0x20) == 'e') {
+        int sign = 1 - 2 * (text[1] == '-');
+        text += 1 + (text[1] == '-' || text[1] == '+');
+        if (!is_digit(*text))
+            return NULL;
+        int size = *text++ - '0';
+        if (is_digit(*text))
+            size = size * 10 + (*text++ - '0');
+        exponent += sign * size;
+    }
+    if (whole == 0 || whole + fraction > MAX_EXACT_DIGITS || abs(exponent) > MAX_EXACT_POWER ||
+        (unsigned char)*text > ' ')
+        return NULL;
+    *value = signs[negative] * (digits ? scale_exactly(digits, exponent) : 0);
+    return text;
 }
 
 static const char *scan_imaginary_unit(const char *text)

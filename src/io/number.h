@@ -25,6 +25,11 @@ struct number {
 /* Scans a real number at the start of a string. Returns its end, or NULL if there is none. */
 const char *number_scan(const char *text, double *value);
 
+/* The same, but faster, for a number as programs usually print it, with a blank or a line end after
+ * it. NULL for any other. It may look at NUMBER_LOOKAHEAD bytes, whatever they hold. */
+enum { NUMBER_LOOKAHEAD = 64 };
+const char *number_scan_usual(const char *text, double *value);
+
 /* Scans digits likewise. A count too large for int64_t becomes INT64_MAX. */
 const char *number_scan_count(const char *text, int64_t *count);
 

@@ -23,8 +23,9 @@ static const struct format *choose_text_format(struct io_reader *reader, struct 
     while (lines_next(lines, error)) {
         struct io_shape shape;
         const struct format *format = format_by_comment(lines->text);
-        if (format || !text_is_filler(lines->text) || mtx_resembles_banner(lines->text) ||
-            text_shape_comment(lines->text, &shape)) {
+        if (mtx_is_mentioned(lines->text))
+            reader->matrix_market_line = lines->number;
+        if (format || !text_is_filler(lines->text) || text_shape_comment(lines->text, &shape)) {
             lines_repeat(lines);
             return format ? format : format_of_plain_text();
         }

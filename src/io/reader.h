@@ -7,9 +7,6 @@
 
 enum reader_purpose { READ_ANY, READ_MATRIX, READ_RHS, READ_SHAPE_ONLY, READ_NAMES };
 
-/* What a text file shows of its author's commas. */
-enum comma_use { COMMAS_UNKNOWN, COMMAS_DELIMIT, COMMAS_DECIMAL };
-
 struct io_reader {
     char *path;       /* as the user gave it */
     const char *name; /* the NAME of FILE:NAME, or NULL */
@@ -24,7 +21,8 @@ struct io_reader {
     void *state; /* the format's own: state_size bytes, zero at first */
     struct io_shape shape;
     bool random_access, has_windows, is_column_major;
-    enum comma_use commas;
+    bool has_decimal_commas;    /* or semicolons and no points, which come with them */
+    int64_t matrix_market_line; /* of a comment or title that names that format */
     char *notice;
     int64_t next_slice; /* the least that may be read, without random access */
     bool failed;
@@ -62,8 +60,8 @@ bool octave_starts_variable(const char *line);
 
 /* What follows %%MatrixMarket, or NULL if the line is no such banner. */
 const char *mtx_banner(const char *line);
-/* Also true of a damaged one, without which the entries would pass for a table. */
-bool mtx_resembles_banner(const char *line);
+/* True of a line that names the format or has the words of its banner. */
+bool mtx_is_mentioned(const char *line);
 
 /* True if the line is a "# shape" comment that matters, whose sizes it then stores. */
 bool text_shape_comment(const char *line, struct io_shape *shape);

@@ -102,6 +102,56 @@ for name, a in dict(skew=[[0, -3], [3, 0]], hermitian=[[2, 1 - 1j], [1 + 1j, 5]]
     assert_one_message "spreadsheet"
 }
 
+@test "tables from the real pandas, R and NumPy give the answer of the .npy" {
+    command -v Rscript >/dev/null && py 'import pandas' || skip "needs R and pandas"
+    py '
+import pandas as pd
+a, b = np.array([[4.5, 1, 0], [-2, 3.25, 1], [0.5, 0, 7]]), np.array([1.5, -2.25, 3.5])
+save(A=a, B=b)
+for name, array in ("A", a), ("B", b):
+    np.savetxt(f"{name}.numpy", array, header="a matrix")
+    table = pd.DataFrame(array)
+    table.to_csv(f"{name}.plain"), table.to_csv(f"{name}.bare", index=False)
+    table.index = [3, 5, 8]
+    table.to_csv(f"{name}.filtered"), table.to_csv(f"{name}.tabs", sep="\t", encoding="utf-16")
+    table.to_csv(f"{name}.german", sep=";", decimal=","), table.to_string(f"{name}.printed")
+    table.index = pd.date_range("2026-01-01", periods=3)
+    table.to_csv(f"{name}.dates")'
+    # shellcheck disable=SC2016 # R's own
+    Rscript --vanilla -e 'for (name in c("A", "B")) {
+        x <- read.table(paste0(name, ".numpy")); rownames(x) <- c(10, 20, 30)
+        write.table(x, paste0(name, ".table")); write.table(x, paste0(name, ".dec"), dec = ",")
+        write.table(x, paste0(name, ".headless"), col.names = FALSE)
+        write.csv(x, paste0(name, ".csv")); write.csv2(x, paste0(name, ".csv2"))
+        write.table(x, paste0(name, ".unquoted"), quote = FALSE) }'
+    solve A.npy B.npy -o X.npy
+    for kind in numpy plain bare filtered tabs german printed dates table dec headless csv csv2; do
+        solve A.$kind B.$kind -o Y.npy
+        cmp X.npy Y.npy
+    done
+    refuses "--labels yes" solve A.unquoted B.unquoted
+    solve A.unquoted B.unquoted --labels yes -o Y.npy
+    cmp X.npy Y.npy
+}
+
+@test "a table that could mislead is read as it was meant, or refused" {
+    printf '2,0,0\n0,4,0\n0,0,5\n' >D
+    printf '# type: diagonal matrix\n# rows: 3\n# columns: 3\n1\n1\n1\n' >B
+    assert_equal "$(solve D B -q)" $'0.5 0 0\n0 0.25 0\n0 0 0.2'
+    printf '%% Matrix Market Coordinate\n3 1 2\n1 1 1.5\n3 1 3.5\n' >B
+    refuses "the banner is missing" solve D B
+    printf '%s\t#NV\n' 1.5 2.5 3.5 >B
+    refuses "'#NV'" solve D B
+    printf '1,5\n22,25\n-3,75\n' >B
+    refuses "2 columns with --decimal point, and one number with --decimal comma" solve D B
+    assert_equal "$(solve D B -q --decimal comma)" $'0.75\n5.5625\n-0.75'
+    run -0 solve D B -q --decimal point
+    assert_line --index 1 "5.5 6.25"
+    printf '4,500;1,250\n1,500;30,750\n' >A
+    refuses "4.500 with --decimal comma, and 4500 with --decimal point" solve A --rhs rowsum
+    refuses ":4: A must be square" solve <(yes 0 0) --rhs rowsum
+}
+
 @test "a row is taken as a vector, and X is a row too" {
     printf '2 0\n0 4\n' >A
     echo '1, 2' >B
@@ -231,7 +281,7 @@ for name, a in dict(skew=[[0, -3], [3, 0]], hermitian=[[2, 1 - 1j], [1 + 1j, 5]]
 
 @test "closed standard streams do not end up in X" {
     py 'save(A=np.diag([1, 1e-20]), B=random(2))'
-    solve A.npy B.npy -o X.npy --report report.json <&- >&- 2>&-
+    solve A.npy B.npy -o X.npy --report report.json --no-strict <&- >&- 2>&-
     py 'check_files()'
     assert_report 'r["systems"] == 1'
 }

@@ -6,7 +6,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *path = fuzz_reader("", 0, data, size);
     struct io_error error;
-    struct io_reader *matrix = io_reader_open_matrix(path, NULL, &error);
+    struct io_options options = {.labels = size % 3, .decimal = size / 3 % 3};
+    struct io_reader *matrix = io_reader_open_matrix(path, &options, &error);
     if (matrix)
         io_reader_close(io_reader_open_rhs(path, matrix, &error));
     io_reader_close(matrix);

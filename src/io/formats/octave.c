@@ -1,5 +1,6 @@
 /* The text that Octave's save writes by default: variables under comments that give their name,
- * type and size. The one that is wanted is held in memory, by columns. */
+ * type and size. The values of the one that is wanted are held as the file lists them, so memory
+ * grows with the file and not with what its header promises. */
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -21,11 +22,13 @@ struct header {
     bool is_complex, is_single, by_columns;
     int axes;
     int64_t size[COLUMN_MAJOR_MAX_AXES], entries;
+    double range[3]; /* base, limit and increment */
 };
 
 struct octave {
     struct header header;
-    double *values;
+    double *values; /* unless the layout is dense, each comes after its row and column */
+    size_t used, capacity;
 };
 
 /* What follows "# KEY:", or NULL. */
@@ -136,11 +139,11 @@ static bool next_index(struct io_reader *reader, const char **text, int64_t leas
 }
 
 /* Reads the comments after the type, and whatever else gives the size. */
-static bool read_size(struct io_reader *reader, struct header *header, double range[3],
-                      struct io_error *error)
+static bool read_size(struct io_reader *reader, struct header *header, struct io_error *error)
 {
     struct lines *lines = &reader->lines;
     int64_t axes = 0;
+    double *range = header->range;
     header->axes = 2;
     header->size[0] = header->size[1] = header->layout == SCALAR ? 1 : -1;
     while (lines_next(lines, error)) {
@@ -158,7 +161,7 @@ static bool read_size(struct io_reader *reader, struct header *header, double ra
         if ((value = value_of(line, "ndims")))
             number_scan_count(value, &axes);
         if ((value = value_of(line, "orient")))
-            header->by_columns = *value == 'c';
+            header->by_columns = header->layout == PERMUTATION && *value == 'c';
     }
     const char *text = "";
     if (header->layout == DENSE && axes >= 2 && axes <= COLUMN_MAJOR_MAX_AXES) {
@@ -175,7 +178,7 @@ static bool read_size(struct io_reader *reader, struct header *header, double ra
         range[i] = number.real;
     }
     if (header->layout == RANGE) {
-        /* Base, limit and increment. The limit counts if only rounding misses it. */
+        /* The limit counts if only rounding misses it. */
         double steps = floor((range[1] - range[0]) / range[2] * (1 + 0x1p-50));
         header->size[0] = 1;
         header->size[1] = steps >= 0 && steps < 0x1p40 ? (int64_t)steps + 1 : 0;
@@ -184,59 +187,63 @@ static bool read_size(struct io_reader *reader, struct header *header, double ra
            fail_variable(reader, "Octave's header lacks the size", error);
 }
 
-/* Where value `i` of the data goes, in an array by columns. */
-static bool find_place(struct io_reader *reader, const char **text, int64_t i, int64_t *place,
+static bool append(struct io_reader *reader, const double *values, size_t count,
+                   struct io_error *error)
+{
+    struct octave *octave = reader->state;
+    if (octave->used + count > octave->capacity) {
+        size_t capacity = octave->capacity + octave->capacity / 4 + 256;
+        double *grown = grow_within_memory(octave->values, octave->capacity * sizeof *grown,
+                                           capacity * sizeof *grown);
+        if (!grown)
+            return io_fail_system(error, reader->path, "hold the matrix", ENOMEM);
+        octave->values = grown;
+        octave->capacity = capacity;
+    }
+    memcpy(octave->values + octave->used, values, count * sizeof *values);
+    octave->used += count;
+    return true;
+}
+
+static bool read_entry(struct io_reader *reader, const char **text, int64_t i,
                        struct io_error *error)
 {
     const struct header *header = &((const struct octave *)reader->state)->header;
     int64_t rows = header->size[0], columns = header->size[1], row = i + 1, column = i + 1;
+    struct number number = {.real = 1};
     if (header->layout == SPARSE && (!next_index(reader, text, 1, rows, &row, error) ||
                                      !next_index(reader, text, 1, columns, &column, error)))
         return false;
-    if (header->layout == PERMUTATION && !next_index(reader, text, 1, least_of(rows, columns),
-                                                     header->by_columns ? &row : &column, error))
+    if (header->layout == PERMUTATION ? !next_index(reader, text, 1, least_of(rows, columns),
+                                                    header->by_columns ? &row : &column, error)
+                                      : !next_number(reader, text, &number, error))
         return false;
-    *place = (column - 1) * rows + row - 1;
-    if (header->layout == DENSE || header->layout == RANGE)
-        *place = header->by_columns ? i : i % columns * rows + i / columns;
-    return true;
+    if (!header->is_complex && (number.traits & NUMBER_COMPLEX))
+        return fail_variable(reader, "a complex value is under a real type", error);
+    const double entry[] = {(double)row - 1, (double)column - 1, number.real, number.imaginary};
+    return header->layout == DENSE ? append(reader, entry + 2, 1 + header->is_complex, error)
+                                   : append(reader, entry, 4, error);
 }
 
-static bool read_values(struct io_reader *reader, const double range[3], struct io_error *error)
+static bool read_values(struct io_reader *reader, struct io_error *error)
 {
-    struct octave *octave = reader->state;
-    const struct header *header = &octave->header;
-    int64_t count = shape_elements(&reader->shape);
-    size_t bytes = (size_t)count * sizeof(double) << header->is_complex;
-    octave->values = fits_in_memory(bytes) ? calloc(bytes + 1, 1) : NULL;
-    if (!octave->values)
-        return io_fail_system(error, reader->path, "hold the matrix", ENOMEM);
-    if (header->layout == DIAGONAL || header->layout == PERMUTATION)
-        count = least_of(header->size[0], header->size[1]);
-    else if (header->layout == SPARSE)
-        count = header->entries;
+    const struct header *header = &((const struct octave *)reader->state)->header;
+    int64_t count = least_of(header->size[0], header->size[1]);
+    if (header->layout == DENSE)
+        count = shape_elements(&reader->shape);
+    else if (header->layout == SPARSE || header->layout == RANGE)
+        count = header->layout == SPARSE ? header->entries : 0;
 
     const char *text = "";
-    for (int64_t i = 0, place = 0; i < count; i++) {
-        struct number number = {.real = 1};
-        if (!find_place(reader, &text, i, &place, error))
+    for (int64_t i = 0; i < count; i++)
+        if (!read_entry(reader, &text, i, error))
             return false;
-        if (header->layout == RANGE)
-            number.real = range[0] + (double)i * range[2];
-        else if (header->layout != PERMUTATION && !next_number(reader, &text, &number, error))
-            return false;
-        if (!header->is_complex && (number.traits & NUMBER_COMPLEX))
-            return fail_variable(reader, "a complex value is under a real type", error);
-        octave->values[place << header->is_complex] = number.real;
-        if (header->is_complex)
-            octave->values[2 * place + 1] = number.imaginary;
-    }
     if (next_word(&reader->lines, text, error))
         return fail_variable(reader, "there are more values than Octave's header promises", error);
     return !reader->lines.failed;
 }
 
-static bool load(struct io_reader *reader, const double range[3], struct io_error *error)
+static bool load(struct io_reader *reader, struct io_error *error)
 {
     const struct header *header = &((const struct octave *)reader->state)->header;
     struct element element = {SCALAR_FLOAT, header->is_single ? 4 : 8, header->is_complex, false};
@@ -244,7 +251,7 @@ static bool load(struct io_reader *reader, const double range[3], struct io_erro
                                 error) ||
         !shape_check(&reader->shape, SHAPE_MAX_TEXT_ELEMENTS, reader->path, header->line, error))
         return false;
-    return reader->purpose == READ_SHAPE_ONLY || read_values(reader, range, error);
+    return reader->purpose == READ_SHAPE_ONLY || read_values(reader, error);
 }
 
 /* The members of a struct or a cell look like variables, and only counting tells where they end. */
@@ -280,18 +287,17 @@ static bool octave_open(struct io_reader *reader, struct io_error *error)
         parse_type(type, &header);
         in_struct = strstr(type, "struct");
         in_cell = strstr(type, "cell");
-        double range[3] = {0};
         if (members > 0 || header.name[0] == '<') {
             members -= members > 0;
         } else if (header.layout == OTHER) {
             catalog_add_other(reader->catalog, header.name);
-        } else if (read_size(reader, &header, range, error)) {
+        } else if (read_size(reader, &header, error)) {
             catalog_add_array(reader->catalog, header.name, header.axes, header.size);
             if (!found && reader->purpose != READ_NAMES &&
                 (!reader->name || strcmp(reader->name, header.name) == 0)) {
                 found = true;
                 octave->header = header;
-                if (!load(reader, range, error))
+                if (!load(reader, error))
                     return false;
             }
         } else {
@@ -307,10 +313,28 @@ static bool octave_read(struct io_reader *reader, int64_t first, int64_t count, 
 {
     (void)error;
     const struct octave *octave = reader->state;
-    struct numbers numbers = {{SCALAR_FLOAT, sizeof(double), octave->header.is_complex, false},
+    const struct header *header = &octave->header;
+    struct io_shape shape = reader->shape;
+    struct numbers numbers = {{SCALAR_FLOAT, sizeof(double), header->is_complex, false},
                               (const char *)octave->values,
                               NULL};
-    column_major_gather(&numbers, &reader->shape, first, count, type, data);
+    if (header->layout == DENSE) {
+        shape.batch_last ^= !header->by_columns; /* rows are the columns of the transpose */
+        column_major_gather(&numbers, &shape, first, count, type, data);
+        return true;
+    }
+    size_t each = gpusolve_type_size(type);
+    memset(data, 0, (size_t)(count * shape.size[1]) * each);
+    bool is_range = header->layout == RANGE;
+    for (int64_t i = 0; i < (is_range ? header->size[1] : (int64_t)octave->used / 4); i++) {
+        const double step[] = {0, (double)i, header->range[0] + (double)i * header->range[2], 0};
+        const double *entry = is_range ? step : octave->values + 4 * i;
+        int64_t slice = (int64_t)entry[shape.batch_last] - first;
+        int64_t place = slice * shape.size[1] + (int64_t)entry[!shape.batch_last];
+        if (slice >= 0 && slice < count)
+            element_convert(&numbers.element, entry + 2, type, (char *)data + (size_t)place * each,
+                            1);
+    }
     return true;
 }
 

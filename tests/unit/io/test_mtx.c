@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include <stdio.h>
+
 #define ARRAY "%%MatrixMarket matrix array "
 #define SPARSE "%%MatrixMarket matrix coordinate "
 
@@ -83,9 +85,67 @@ static void repeated_entries_are_summed_before_rounding_to_single(void **state)
     io_reader_close(reader);
 }
 
+enum { LARGE = 400 };
+
+/* Element (i, j) is 1000 i + j, counting from 0. `odd` stands in for the entry on line 100,000. */
+static const char *put_large(bool coordinate, bool symmetric, const char *odd)
+{
+    FILE *file = fopen("f", "w");
+    assert_non_null(file);
+    fprintf(file, "%%%%MatrixMarket matrix %s real %s\r\n%d %d",
+            coordinate ? "coordinate" : "array", symmetric ? "symmetric" : "general", LARGE, LARGE);
+    if (coordinate)
+        fprintf(file, " %d", symmetric ? LARGE * (LARGE + 1) / 2 : LARGE * LARGE);
+    for (int j = 0, line = 3; j < LARGE; j++) {
+        for (int i = symmetric ? j : 0; i < LARGE; i++, line++) {
+            fputs("\r\n", file);
+            if (line % 30011 == 0) /* a line that holds no entry */
+                line += fputs("\u00a0\r\n", file) >= 0;
+            if (odd && line == 100000)
+                fputs(odd, file);
+            else if (coordinate)
+                fprintf(file, "%d %d %d", i + 1, j + 1, 1000 * i + j);
+            else
+                fprintf(file, "%d.000", 1000 * i + j);
+        }
+    }
+    assert_int_equal(fclose(file), 0);
+    return "f";
+}
+
+static void parts_that_threads_parse_keep_their_places_and_lines(void **state)
+{
+    (void)state;
+    static double a[LARGE][LARGE];
+    struct io_error error;
+    for (int kind = 0; kind < 4; kind++) {
+        struct io_reader *reader =
+            io_reader_open(put_large(kind & 1, kind & 2, NULL), NULL, &error);
+        assert_true(io_reader_read(reader, 0, LARGE, GPUSOLVE_F64, a, &error));
+        io_reader_close(reader);
+        for (int i = 0; i < LARGE; i++)
+            for (int j = 0; j < LARGE; j++)
+                assert_true(a[i][j] == ((kind & 2) && j > i ? 1000 * j + i : 1000 * i + j));
+    }
+    static const char *const faults[][2] = {
+        {"x", "f:100000: 'x' is not a number"},
+        {"% lost",
+         "f:160007: the header on line 2 promises 160000 entries, but the file has 159999"},
+        {"1\n2\n3",
+         "f:160008: the header on line 2 promises 160000 entries, but the file has 160002"}};
+    for (size_t i = 0; i < COUNT(faults); i++) {
+        struct io_reader *reader =
+            io_reader_open(put_large(false, false, faults[i][0]), NULL, &error);
+        assert_false(io_reader_read(reader, 0, LARGE, GPUSOLVE_F64, a, &error));
+        assert_error(&error, IO_FAULT_INPUT, faults[i][1]);
+        io_reader_close(reader);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        IO_TEST(parts_that_threads_parse_keep_their_places_and_lines),
         IO_TEST(every_field_and_symmetry_gives_the_full_matrix),
         IO_TEST(faults_are_named_with_their_line),
         IO_TEST(a_large_matrix_opens_without_being_held),

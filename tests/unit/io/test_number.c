@@ -16,6 +16,29 @@ static void assert_scans_as_strtod(const char *text)
     assert_ptr_equal(number_scan(text, &value), text + strlen(text));
     if (value != expected || !signbit(value) != !signbit(expected))
         fail_msg("%s gave %a, not %a", text, value, expected);
+
+    char padded[1200 + NUMBER_LOOKAHEAD];
+    memset(padded, '7', sizeof padded);
+    *stpcpy(padded, text) = '\n';
+    const char *end = number_scan_usual(padded, &value);
+    if (end && (*end != '\n' || value != expected || !signbit(value) != !signbit(expected)))
+        fail_msg("%s gave %a the fast way, not %a", text, value, expected);
+}
+
+static void the_fast_way_takes_usual_numbers_and_no_damaged_one(void **state)
+{
+    (void)state;
+    static const char usual[][NUMBER_LOOKAHEAD] = {
+        "-3.45584192064786E-1", "0.000000000000000000e+00", "12", "1.", "-0.0", "0.12345678 9"};
+    static const char other[][NUMBER_LOOKAHEAD] = {
+        "", "-", ".", "1e", "1e+", "1.2.3", "1.5x", "1.25:", "1.5\xfa", "1e100", "1,5"};
+    double value = 0;
+    for (size_t i = 0; i < COUNT(usual); i++) {
+        assert_ptr_equal(number_scan_usual(usual[i], &value), usual[i] + strcspn(usual[i], " "));
+        assert_true(value == strtod(usual[i], NULL));
+    }
+    for (size_t i = 0; i < COUNT(other); i++)
+        assert_null(number_scan_usual(other[i], &value));
 }
 
 static void hard_cases_round_correctly(void **state)
@@ -129,6 +152,7 @@ static void strtod_reads_formatted_numbers_back(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        IO_TEST(the_fast_way_takes_usual_numbers_and_no_damaged_one),
         IO_TEST(hard_cases_round_correctly),
         IO_TEST(fortran_exponents_without_a_letter_are_read),
         IO_TEST(random_decimals_round_correctly),

@@ -7,7 +7,7 @@
 
 static bool is_letter(char c)
 {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c & 0x80);
 }
 
 static const char *skip_padding(const char *text, char delimiter)
@@ -51,17 +51,10 @@ static const char *end_of_bare_field(const char *text, char delimiter)
     }
 }
 
-bool fields_next(struct fields *fields, struct field *field)
+static void take_field(struct fields *fields, struct field *field)
 {
     char delimiter = fields->delimiter;
     const char *start = skip_padding(fields->next, delimiter);
-    const char *rest = fields->ahead && fields->ahead > start ? fields->ahead : start;
-    while (*rest == delimiter || is_blank(*rest))
-        rest++;
-    if (*rest == '\0')
-        return false;
-    fields->ahead = rest;
-
     const char *end = *start == '"' || *start == '\'' ? closing_quote(start, delimiter) : NULL;
     const char *after;
     field->quoted = end;
@@ -76,6 +69,30 @@ bool fields_next(struct fields *fields, struct field *field)
     field->text = start;
     field->length = (size_t)(end - start);
     fields->next = after + (*after == delimiter);
+}
+
+bool fields_next(struct fields *fields, struct field *field)
+{
+    int64_t before = fields->column;
+    const char *start;
+    do {
+        start = fields->next;
+        if (!*start)
+            return false;
+        take_field(fields, field);
+        fields->column++;
+    } while (field->length == 0);
+
+    if (fields->column == before + 1)
+        return true;
+    if (before == 0 || fields->delimiter == '\t') {
+        fields->gaps =
+            (fields->gaps * 1000003 + (uint64_t)before) * 1000003 + (uint64_t)fields->column;
+    } else {
+        *field = (struct field){"", 0, false};
+        fields->next = start;
+        fields->column--;
+    }
     return true;
 }
 
@@ -85,19 +102,18 @@ bool field_is_number(const struct field *field)
     return number_parse(field->text, field->length, &number);
 }
 
+/* In any language these end in ! or ?, but for the short ones such as #N/A and #NV. */
 static bool is_spreadsheet_error(const char *text)
 {
-    static const char *const errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
-                                         "#NAME?", "#NUM!",   "#NULL!"};
-    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++)
-        if (strncmp(text, errors[i], strlen(errors[i])) == 0)
-            return true;
-    return false;
+    size_t length = strcspn(text, " \t,;|\"");
+    if (*text != '#' || length < 3 || strcspn(text, "abcdefghijklmnopqrstuvwxyz") < length)
+        return false;
+    return strchr("!?", text[length - 1]) || (text[1] == 'N' && length <= 4);
 }
 
 bool field_is_missing_mark(const struct field *field)
 {
-    static const char *const marks[] = {"NA", "N/A", "null", "None", "missing", "?", "-", "--"};
+    static const char *const marks[] = {"NA", "N/A", "null", "None", "missing", "?"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
         if (strlen(marks[i]) == field->length &&
             strncasecmp(field->text, marks[i], field->length) == 0)
@@ -107,16 +123,34 @@ bool field_is_missing_mark(const struct field *field)
 
 bool field_is_name(const struct field *field)
 {
-    char first = *field->text;
-    return field->length > 0 && (is_letter(first) || first == '_' || (first & 0x80)) &&
+    return field->length > 0 && (is_letter(*field->text) || *field->text == '_') &&
            !field_is_number(field) && !field_is_missing_mark(field);
 }
 
-bool field_is_count(const struct field *field, int64_t expected)
+int64_t field_count(const struct field *field)
 {
-    int64_t count = 0;
-    return number_scan_count(field->text, &count) == field->text + field->length &&
-           count == expected;
+    int64_t count = -1;
+    return number_scan_count(field->text, &count) == field->text + field->length ? count : -1;
+}
+
+bool field_parse_grouped(const struct field *field, char separator, struct number *number)
+{
+    static const char digits[] = "0123456789";
+    char plain[64];
+    const char *text = field->text, *end = text + field->length;
+    size_t sign = *text == '+' || *text == '-', lead = strspn(text + sign, digits);
+    if (field->length >= sizeof plain || lead < 1 || lead > 3 || text[sign] == '0' ||
+        sign + lead >= field->length || text[sign + lead] != separator)
+        return false;
+    char *to = mempcpy(plain, text, sign + lead);
+    for (text += sign + lead;
+         end - text >= 4 && *text == separator && strspn(text + 1, digits) == 3; text += 4)
+        to = mempcpy(to, text + 1, 3);
+    if (text < end && (*text == separator || (*text != '.' && *text != ',')))
+        return false;
+    to = mempcpy(to, text, (size_t)(end - text));
+    *to = '\0';
+    return number_parse(plain, (size_t)(to - plain), number);
 }
 
 bool text_is_filler(const char *line)
@@ -128,79 +162,15 @@ bool text_is_filler(const char *line)
     return line[strspn(line, " \t\f\v,;|\"")] == '\0';
 }
 
-bool text_has_spaced_thousands(const char *row)
-{
-    static const char digits[] = "0123456789";
-    if (!strchr(skip_blanks(row), '\t'))
-        return false;
-    for (const char *cell = row; *cell; cell += strcspn(cell, "\t")) {
-        cell += strspn(cell, "\t +-");
-        size_t lead = strspn(cell, digits);
-        if (lead >= 1 && lead <= 3 && cell[lead] == ' ' && strspn(cell + lead + 1, digits) == 3)
-            return true;
-    }
-    return false;
-}
-
-bool text_is_grouped_number(const char *row, char separator)
-{
-    static const char digits[] = "0123456789";
-    row = skip_blanks(row);
-    row += *row == '+' || *row == '-';
-    size_t lead = strspn(row, digits);
-    if (lead < 1 || lead > 3 || *row == '0')
-        return false;
-    for (row += lead; *row == separator && strspn(row + 1, digits) == 3;)
-        row += 4;
-    if (*row != separator && (*row == '.' || *row == ','))
-        row += 1 + strspn(row + 1, digits);
-    return *skip_blanks(row) == '\0';
-}
-
-bool text_is_spaced_complex(const char *row)
-{
-    struct fields fields = fields_of(row, ' ');
-    struct field real, imaginary, more;
-    struct number first, second;
-    return fields_next(&fields, &real) && fields_next(&fields, &imaginary) &&
-           !fields_next(&fields, &more) && (*imaginary.text == '+' || *imaginary.text == '-') &&
-           number_parse(real.text, real.length, &first) && !(first.traits & NUMBER_COMPLEX) &&
-           number_parse(imaginary.text, imaginary.length, &second) &&
-           (second.traits & NUMBER_COMPLEX) && second.real == 0;
-}
-
-bool text_is_scale_factor(const char *line)
-{
-    static const char octave[] = "Common scale factor is";
-    const char *start = skip_blanks(line), *star = strchr(start, '*');
-    return strncmp(start, octave, strlen(octave)) == 0 ||
-           (star && *skip_blanks(star + 1) == '\0' &&
-            field_is_number(&(struct field){start, strcspn(start, " \t*"), false}));
-}
-
-bool text_gaps_differ(const char *row, const char *other)
-{
-    if (!strchr(row, '\t') || strchr(row, ' ') || strchr(other, ' '))
-        return false;
-    for (bool differ = false;; row++, other++) {
-        size_t length = strcspn(row, "\t");
-        size_t other_length = strcspn(other, "\t");
-        differ |= (length == 0) != (other_length == 0);
-        row += length;
-        other += other_length;
-        if (!*row || !*other)
-            return differ && *row == *other;
-    }
-}
-
+/* Anything less could be a cell: #NV, a row of #### or the sign of 5 %. */
 void text_cut_comment(char *line)
 {
     for (char *mark = line; (mark = strpbrk(mark, "#%")); mark++) {
-        if (mark == line || !is_blank(mark[-1]))
+        if (mark == line || !is_blank(mark[-1]) || mark[1] != ' ')
             continue;
-        /* 5 % is a percentage unless words follow. */
-        const char *next = *mark == '%' ? skip_blanks(mark + 1) : mark;
-        if (*mark == '#' ? !is_spreadsheet_error(mark) : is_letter(*next)) {
+        const char *next = skip_blanks(mark + 1);
+        struct field word = {next, strcspn(next, " \t,;|"), false};
+        if (field_is_name(&word)) {
             *mark = '\0';
             break;
         }

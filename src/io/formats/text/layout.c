@@ -6,19 +6,24 @@
 #include "io/formats/text/fields.h"
 #include "io/lines.h"
 
+/* In the order in which they are tried. A label could hide any of them, so the others come before
+ * the comma, which may be decimal. */
+static const char COMMA_THEN_SPACE[] = ";|\t, ", SPACE_THEN_COMMA[] = ";|\t ,";
+
 /* What the fields of a line are, under one delimiter. */
 struct census {
     struct field first;
-    int64_t fields, empty, numbers, quoted;
+    int64_t indent; /* empty cells before it */
+    int64_t fields, quoted;
+    int64_t numbers;    /* after the first */
     int64_t numberlike; /* numbers, and what may be a mistyped or missing one */
+    bool has_spaced_thousands;
 };
 
-static bool has_digit(const struct field *field)
+static bool is_numberlike(const struct field *field)
 {
-    for (size_t i = 0; i < field->length; i++)
-        if (is_digit(field->text[i]))
-            return true;
-    return false;
+    return is_digit(field->text[strspn(field->text, "+-.([")]) || field_is_number(field) ||
+           field_is_missing_mark(field);
 }
 
 static struct census take_census(const char *line, char delimiter)
@@ -26,56 +31,51 @@ static struct census take_census(const char *line, char delimiter)
     struct census census = {.first.text = ""};
     struct fields fields = fields_of(line, delimiter);
     for (struct field field; fields_next(&fields, &field); census.fields++) {
-        if (census.fields == 0)
+        struct number number;
+        if (census.fields == 0) {
             census.first = field;
-        bool number = field_is_number(&field);
-        census.empty += field.length == 0;
+            census.indent = fields.column - 1;
+        }
         census.quoted += field.quoted;
-        census.numbers += number;
-        census.numberlike += number || field_is_missing_mark(&field) ||
-                             (has_digit(&field) && !field_is_name(&field));
+        census.numbers += census.fields > 0 && field_is_number(&field);
+        census.numberlike += field.length > 0 && is_numberlike(&field);
+        census.has_spaced_thousands |= field_parse_grouped(&field, ' ', &number);
     }
     return census;
 }
 
-static bool fits_plain(const char *line, bool decimal_commas, struct text_layout *layout)
+/* True if the line is numbers under some delimiter, apart from a first cell of any kind if `label`.
+ * Spaces and tabs may be mixed, unless that would split the 1 200 of a row with tabs. */
+static bool fits(const char *line, const char *delimiters, bool label, struct text_layout *layout,
+                 struct census *census)
 {
-    for (const char *delimiter = decimal_commas ? "; ,|" : ",; |"; *delimiter; delimiter++) {
+    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
         if (*delimiter != ' ' && !strchr(line, *delimiter))
             continue;
-        struct census census = take_census(line, *delimiter);
-        if (census.fields > 0 && census.numbers == census.fields) {
-            *layout = (struct text_layout){.delimiter = *delimiter, .columns = census.fields};
+        *census = take_census(line, *delimiter);
+        if (census->numbers == census->fields - 1 &&
+            (label ? census->numbers > 0 : field_is_number(&census->first))) {
+            *layout = (struct text_layout){*delimiter, census->fields - label, label, 0, false};
             return true;
         }
+        if (*delimiter == '\t' && census->fields > 1 && census->has_spaced_thousands)
+            return false;
     }
     return false;
 }
 
-bool text_is_plain_row(const char *line, bool decimal_commas)
+bool text_is_plain_row(const char *line)
 {
     struct text_layout layout;
-    return fits_plain(line, decimal_commas, &layout);
-}
-
-static bool fits_labelled(const char *line, char delimiter, struct text_layout *layout)
-{
-    struct census census = take_census(line, delimiter);
-    bool empty = census.first.length == 0;
-    if (census.fields < 2 || census.numbers != census.fields - 1 ||
-        !(empty || field_is_name(&census.first)))
-        return false;
-    *layout = (struct text_layout){.delimiter = delimiter,
-                                   .columns = census.numbers,
-                                   .labels = empty ? LABELS_EMPTY : LABELS_NAMES};
-    return true;
+    struct census census;
+    return fits(line, COMMA_THEN_SPACE, false, &layout, &census);
 }
 
 bool text_counts_from(const char *line, char delimiter, int64_t first)
 {
     struct fields fields = fields_of(line, delimiter);
     for (struct field field; fields_next(&fields, &field); first++)
-        if (!field_is_count(&field, first))
+        if (field_count(&field) != first)
             return false;
     return true;
 }
@@ -90,132 +90,117 @@ static bool is_index_name(const struct field *field)
     return false;
 }
 
-/* The labels that a header vouches for in a table of `width` fields, as pandas and R write it. */
-static enum text_labels labels_under(const char *header, char delimiter, int64_t width)
+/* R quotes the labels, and no number. Others quote a number for its decimal comma. */
+static bool has_quoted_label(const struct census *row)
 {
-    if (delimiter == ' ' && *header == '\t')
-        delimiter = '\t';
-    struct fields rest = fields_of(header, delimiter);
-    struct field corner;
-    bool indented = delimiter == ' ' && is_blank(*header);
-    if (!indented && (!fields_next(&rest, &corner) || (corner.length && !is_index_name(&corner))))
-        return LABELS_NONE;
-
-    struct census census = take_census(rest.next, delimiter);
-    if (width < 2 || census.fields != width - 1 || census.empty > 0)
-        return LABELS_NONE;
-    if (text_counts_from(rest.next, delimiter, 0) ||
-        (!indented && text_counts_from(rest.next, delimiter, 1)))
-        return LABELS_COUNT;
-    if (indented || census.numberlike > 0)
-        return LABELS_NONE;
-    return corner.length ? LABELS_COUNT : LABELS_ANY;
+    return row->first.quoted && row->quoted == 1 &&
+           !memchr(row->first.text, ',', row->first.length);
 }
 
-/* Turns the first column of a plain table into labels if the line above it says so. */
-static bool find_index(const struct text_line *head, struct text_layout *layout)
+/* Whether line i is a row that its header marks as labelled, as pandas and R do. A header
+ * of other numbers than the columns' own could be a row that lacks its first. */
+static bool header_marks_labels(const struct text_line *head, int i, struct text_hints hints,
+                                struct text_layout *layout)
 {
-    const char *header = head[layout->first_row - 1].text;
-    struct census row = take_census(head[layout->first_row].text, layout->delimiter);
-    enum text_labels labels = labels_under(header, layout->delimiter, row.fields);
-    /* R's write.table quotes the row numbers, and gives them no column in the header. */
-    if (row.first.quoted && row.quoted == 1 && row.fields > 1 &&
-        take_census(header, layout->delimiter).quoted == row.fields - 1)
-        labels = LABELS_COUNT;
-
-    layout->first_count = field_is_count(&row.first, 1);
-    if (labels == LABELS_NONE ||
-        (labels == LABELS_COUNT && !field_is_count(&row.first, layout->first_count)))
+    struct census row;
+    const char *line = i > 0 ? head[i - 1].text : NULL;
+    if (!line ||
+        !fits(head[i].text, strchr(line, ',') ? COMMA_THEN_SPACE : SPACE_THEN_COMMA, true, layout,
+              &row) ||
+        row.indent > 0)
         return false;
-    layout->labels = labels;
-    layout->columns--;
-    return true;
+    char delimiter = layout->delimiter;
+    struct census header = take_census(line, delimiter);
+    if (is_index_name(&header.first))
+        return header.fields == row.fields && field_count(&row.first) >= 0;
+    if (header.fields != row.numbers)
+        return false;
+    if (header.quoted == header.fields && has_quoted_label(&row))
+        return true;
+    if (delimiter == ' ')
+        return is_blank(*line) && text_counts_from(line, ' ', 0);
+    return header.indent == 1 &&
+           (header.numberlike == 0 || hints.labels == IO_LABELS_YES ||
+            text_counts_from(line, delimiter, 0) || field_is_name(&row.first) ||
+            (text_counts_from(line, delimiter, 1) && field_count(&row.first) == 1));
 }
 
-static bool find_plain(const struct text_line *head, int count, bool decimal_commas,
-                       struct text_layout *layout, bool *has_header)
+static bool find_first_row(const struct text_line *head, int count, struct text_hints hints,
+                           struct text_layout *layout)
 {
+    struct census census;
     for (int i = 0; i < count; i++) {
-        if (!fits_plain(head[i].text, decimal_commas, layout))
-            continue;
-        /* A header of numbers over an index looks like a row until the next line is seen. */
         struct text_layout next;
-        if (i + 1 < count && fits_plain(head[i + 1].text, decimal_commas, &next)) {
-            next.first_row = i + 1;
-            *has_header = find_index(head, &next);
-            if (*has_header) {
-                *layout = next;
-                return true;
-            }
+        bool marked = header_marks_labels(head, i, hints, layout) ||
+                      (fits(head[i].text, SPACE_THEN_COMMA, true, layout, &census) &&
+                       has_quoted_label(&census) && field_count(&census.first) >= 0);
+        if (marked && hints.labels == IO_LABELS_NO &&
+            fits(head[i].text, (char[]){layout->delimiter, 0}, false, &next, &census))
+            *layout = next;
+        if (marked ||
+            (fits(head[i].text, hints.decimal_commas ? SPACE_THEN_COMMA : COMMA_THEN_SPACE, false,
+                  layout, &census) &&
+             !(i + 1 < count && header_marks_labels(head, i + 1, hints, &next)))) {
+            layout->first_row = i;
+            return true;
         }
-        layout->first_row = i;
-        *has_header = i > 0 && find_index(head, layout);
-        return true;
     }
     return false;
 }
 
-/* Titles such as "Run 7" look like labelled rows too, so the last lines decide. */
-static bool find_labelled(const struct text_line *head, int count, struct text_layout *layout,
-                          bool *has_header)
+static bool fits_named(const char *line, struct text_hints hints, struct text_layout *layout)
 {
-    bool found = false;
-    while (!found && count-- > 0)
-        for (const char *delimiter = ";\t,| "; !found && *delimiter; delimiter++)
-            found = fits_labelled(head[count].text, *delimiter, layout);
-    if (!found)
-        return false;
+    struct census census;
+    return fits(line, hints.decimal_commas ? SPACE_THEN_COMMA : COMMA_THEN_SPACE, true, layout,
+                &census) &&
+           field_is_name(&census.first);
+}
 
+/* Titles such as "Run 7" look like labelled rows too, so the last lines decide. */
+static bool find_named_rows(const struct text_line *head, int count, struct text_hints hints,
+                            struct text_layout *layout)
+{
+    while (count > 0 && !fits_named(head[count - 1].text, hints, layout))
+        count--;
+    if (count-- == 0)
+        return false;
     struct text_layout above;
-    while (count > 0 && fits_labelled(head[count - 1].text, layout->delimiter, &above) &&
-           above.labels == layout->labels && above.columns == layout->columns)
+    while (count > 0 && fits_named(head[count - 1].text, hints, &above) &&
+           above.delimiter == layout->delimiter && above.columns == layout->columns)
         count--;
     layout->first_row = count;
-    *has_header = count > 0 && labels_under(head[count - 1].text, layout->delimiter,
-                                            layout->columns + 1) != LABELS_NONE;
     return true;
 }
 
-static bool may_be_damaged_row(const char *line, const struct text_layout *layout)
-{
-    struct census census = take_census(line, layout->delimiter);
-    int64_t width = layout->columns + (layout->labels != LABELS_NONE);
-    int64_t filled = census.fields - census.empty;
-    bool named = field_is_name(&census.first);
-    if (width > 1 && !line[strspn(line, "- \t,;|")]) /* a rule, or units left open */
-        return false;
-    if (census.fields == width)
-        return 2 * census.numberlike >= filled;
-    if (named && layout->labels == LABELS_NAMES)
-        return census.numbers > 1;
-    if (named && (width == 1 || census.numbers < width))
-        return false;
-    return 2 * census.numberlike > filled;
-}
-
 /* With no row of numbers in sight, the likeliest delimiter gives the most useful message. */
-static void guess(const struct text_line *line, struct text_layout *layout)
+static void guess(const struct text_line *head, int count, struct text_layout *layout)
 {
-    const char *delimiter = ";\t,| ";
-    while (delimiter[1] && !strchr(line->text, *delimiter))
+    const char *line = head[count - 1].text, *delimiter = ";\t,| ";
+    while (delimiter[1] && !strchr(line, *delimiter))
         delimiter++;
-    *layout = (struct text_layout){.delimiter = *delimiter,
-                                   .columns = take_census(line->text, *delimiter).fields};
+    *layout = (struct text_layout){*delimiter, take_census(line, *delimiter).fields, false,
+                                   count - 1, false};
 }
 
-void text_layout_find(const struct text_line *head, int count, bool decimal_commas,
+void text_layout_find(const struct text_line *head, int count, struct text_hints hints,
                       struct text_layout *layout)
 {
-    bool has_header = false;
-    if (!find_plain(head, count, decimal_commas, layout, &has_header) &&
-        !find_labelled(head, count, layout, &has_header)) {
-        guess(&head[count - 1], layout);
-        layout->first_row = count - 1;
-    }
-    for (int i = 0; i < layout->first_row - has_header; i++) {
-        if (may_be_damaged_row(head[i].text, layout)) {
+    if (!find_first_row(head, count, hints, layout) && !find_named_rows(head, count, hints, layout))
+        guess(head, count, layout);
+    struct text_layout same;
+    int titles = layout->first_row - header_marks_labels(head, layout->first_row, hints, &same);
+    int64_t width = layout->columns + layout->has_labels;
+    for (int i = 0; i < titles; i++) {
+        struct census line = take_census(head[i].text, layout->delimiter);
+        if (line.fields == width
+                ? 2 * line.numberlike >= width
+                : 2 * line.numberlike > line.fields && is_numberlike(&line.first)) {
             layout->first_row = i;
-            break;
+            return;
         }
+    }
+    if (layout->first_row > 0) {
+        int64_t cells = take_census(head[layout->first_row - 1].text, layout->delimiter).fields;
+        layout->has_header = cells == width || (cells == width - 1 && layout->delimiter != ',');
     }
 }

@@ -12,29 +12,25 @@ struct text_line {
     int64_t number;
 };
 
-enum text_labels {
-    LABELS_NONE,
-    LABELS_EMPTY, /* the table starts in the second column */
-    LABELS_NAMES,
-    LABELS_COUNT, /* 0, 1, 2 or 1, 2, 3 */
-    LABELS_ANY    /* a header with names and an empty corner vouches for them */
-};
-
 struct text_layout {
     char delimiter;
-    int64_t columns;         /* of numbers */
-    enum text_labels labels; /* what comes before them on each row */
-    int64_t first_count;     /* for LABELS_COUNT */
-    int first_row;           /* among the lines of the head */
+    int64_t columns; /* of numbers */
+    bool has_labels; /* before them on each row */
+    int first_row;   /* among the lines of the head */
+    bool has_header; /* the line above it has a cell for each column, or for all but the first */
 };
 
-/* Whether a line is numbers and nothing else. Two such lines are enough of a head. With
- * `decimal_commas`, here and below, 1,5 is one number if it can be. */
-bool text_is_plain_row(const char *line, bool decimal_commas);
+struct text_hints {
+    bool decimal_commas; /* 1,5 is one number if it can be */
+    enum io_labels labels;
+};
+
+/* Whether a line is numbers and nothing else. Two such lines are enough of a head. */
+bool text_is_plain_row(const char *line);
 
 /* The lines before layout->first_row are safe to skip. A line that could be a damaged row is left
  * in the table, for reading to find its fault. */
-void text_layout_find(const struct text_line *head, int count, bool decimal_commas,
+void text_layout_find(const struct text_line *head, int count, struct text_hints hints,
                       struct text_layout *layout);
 
 /* True if the fields of a line are first, first + 1 and so on. */

@@ -5,38 +5,8 @@
 #include <string.h>
 
 #include "io/error.h"
-#include "io/formats/text/fields.h"
-#include "io/formats/text/layout.h"
-#include "io/reader.h"
+#include "io/formats/text/text.h"
 #include "io/shape.h"
-
-/* The first number seen of some spelling. */
-struct sighting {
-    int64_t line;
-    char text[64];
-};
-
-struct text {
-    struct text_line head[TEXT_HEAD_LINES];
-    int head_count;
-    struct text_layout layout;
-    struct io_shape declared; /* by a "# shape" comment */
-    int64_t declared_line;
-    int64_t empty_cell_line; /* the first that is "", as pandas writes NaN in a single column */
-
-    double *values;
-    size_t used, capacity; /* in doubles */
-    bool is_complex;
-    int64_t rows;
-
-    unsigned traits;      /* of all the numbers */
-    unsigned sure_traits; /* of those whose mark cannot be a thousands separator */
-    struct sighting point, comma;
-    bool like_decimals; /* every row is two fields that would also read as one number */
-    /* In a B of several columns: */
-    bool like_one_number; /* every row would, with thousands separators or as a complex number */
-    bool like_labels;     /* the first column counts the rows */
-};
 
 bool text_shape_comment(const char *line, struct io_shape *shape)
 {
@@ -57,22 +27,24 @@ bool text_shape_comment(const char *line, struct io_shape *shape)
     return true;
 }
 
-static bool has_decimal_matrix(const struct io_reader *reader)
-{
-    return reader->matrix && reader->matrix->commas == COMMAS_DECIMAL;
-}
-
 /* Tidies a line. Returns false if there is nothing on it to read. */
-static bool prepare(struct text *text, const struct lines *lines)
+static bool prepare(char *line)
 {
-    char *line = lines->text;
     simplify_typography(line);
-    if (!text->empty_cell_line && strcmp(line, "\"\"") == 0)
-        text->empty_cell_line = lines->number;
     if (text_is_filler(line))
         return false;
     text_cut_comment(line);
     return !text_is_filler(line);
+}
+
+/* The line with which MATLAB and Octave say that the numbers below are to be multiplied. */
+static bool is_scale_factor(const char *line)
+{
+    static const char octave[] = "Common scale factor is";
+    const char *star = strchr(line, '*');
+    return strncmp(line, octave, strlen(octave)) == 0 ||
+           (star && *skip_blanks(star + 1) == '\0' &&
+            field_is_number(&(struct field){line, strcspn(line, " \t*"), false}));
 }
 
 static bool read_head(struct io_reader *reader, struct io_error *error)
@@ -83,20 +55,27 @@ static bool read_head(struct io_reader *reader, struct io_error *error)
     size_t held = 0;
     while (plain_rows < 2 && text->head_count < TEXT_HEAD_LINES && held < LINES_MAX_LENGTH &&
            lines_next(lines, error)) {
-        if (plain_rows == 0 && mtx_resembles_banner(lines->text))
+        const char *line = skip_blanks(lines->text);
+        if (plain_rows == 0 && mtx_is_mentioned(line))
+            reader->matrix_market_line = lines->number;
+        if (octave_starts_variable(line))
             return io_fail(error, reader->path, lines->number,
-                           "this Matrix Market banner is damaged or misplaced; the file must start "
-                           "with %%%%MatrixMarket");
-        if (!text->declared_line && text_shape_comment(lines->text, &text->declared))
+                           "Octave's header must come first; remove the lines above it");
+        if (is_scale_factor(line))
+            return io_fail(error, reader->path, lines->number,
+                           "'%.*s' scales the rounded numbers below it; save them whole, in MATLAB "
+                           "with writematrix or save -ascii -double",
+                           io_excerpt(strlen(line)), line);
+        if (!text->declared_line && text_shape_comment(line, &text->declared))
             text->declared_line = lines->number;
-        if (!prepare(text, lines))
+        if (!prepare(lines->text))
             continue;
         char *copy = strdup(lines->text);
         if (!copy)
             return io_fail_system(error, reader->path, "read", ENOMEM);
         text->head[text->head_count++] = (struct text_line){copy, lines->number};
         held += strlen(copy);
-        plain_rows += text_is_plain_row(copy, has_decimal_matrix(reader));
+        plain_rows += text_is_plain_row(copy);
     }
     if (lines->failed)
         return false;
@@ -105,6 +84,43 @@ static bool read_head(struct io_reader *reader, struct io_error *error)
                            text->declared_line, error);
     return text->head_count > 0 ||
            io_fail(error, reader->path, 0, "the file has no numbers: it is empty but for comments");
+}
+
+/* Without its banner, the sizes and entries of a Matrix Market file would pass for a table. */
+static bool check_not_matrix_market(const struct io_reader *reader, struct io_error *error)
+{
+    const struct text *text = reader->state;
+    const char *row = text->head[text->layout.first_row].text;
+    int64_t columns = text->layout.columns;
+    return !reader->matrix_market_line || columns < 2 || columns > 3 ||
+           row[strspn(row, "0123456789 \t")] ||
+           io_fail(
+               error, reader->path, reader->matrix_market_line,
+               "this line speaks of Matrix Market, but the banner is missing or damaged; start "
+               "the file with one such as '%%%%MatrixMarket matrix coordinate real general', or "
+               "remove the line if the file is a plain table");
+}
+
+/* Its rows would seem to end in a needless delimiter. */
+static bool check_no_empty_column(const struct io_reader *reader, struct io_error *error)
+{
+    const struct text *text = reader->state;
+    const struct text_line *row = &text->head[text->layout.first_row];
+    if (text->layout.first_row == 0 || text->layout.delimiter == ' ')
+        return true;
+    int64_t filled[2] = {0}, delimiters[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        struct fields fields = fields_of(row[-i].text, text->layout.delimiter);
+        for (struct field field; fields_next(&fields, &field);)
+            filled[i] = fields.column;
+        for (const char *at = row[-i].text; *at; at++)
+            delimiters[i] += *at == fields.delimiter;
+    }
+    return filled[1] <= filled[0] || delimiters[0] != delimiters[1] ||
+           io_fail(error, reader->path, row->number,
+                   "column %" PRId64
+                   " has a header but is empty; write a number in every cell, 0 too",
+                   filled[0] + 1);
 }
 
 static bool reserve(struct io_reader *reader, size_t needed, struct io_error *error)
@@ -142,20 +158,6 @@ static bool append(struct io_reader *reader, const struct number *number, struct
     return true;
 }
 
-static void record_spelling(struct text *text, unsigned traits, const struct field *field,
-                            int64_t line)
-{
-    unsigned fresh = traits & ~text->traits;
-    if (fresh & (NUMBER_POINT | NUMBER_COMMA)) {
-        struct sighting *sighting = fresh & NUMBER_COMMA ? &text->comma : &text->point;
-        sighting->line = line;
-        memcpy(sighting->text, field->text, (size_t)io_excerpt(field->length));
-    }
-    text->traits |= traits;
-    if (!(traits & NUMBER_LIKE_THOUSANDS))
-        text->sure_traits |= traits;
-}
-
 static bool fail_field(const struct io_reader *reader, int64_t line, int64_t column,
                        const struct field *field, struct io_error *error)
 {
@@ -163,12 +165,19 @@ static bool fail_field(const struct io_reader *reader, int64_t line, int64_t col
     if (field->length == 0)
         return io_fail(error, reader->path, line,
                        "column %" PRId64 " is empty; write a number in every cell, 0 too", column);
+    struct number number;
     const char *remedy = "";
     if (field_is_missing_mark(field))
         remedy = "; fill in the missing value";
+    else if (*field->text == '#' || *field->text == '%')
+        remedy = "; a comment after data needs a space and a word after its mark";
     else if (memchr(field->text, '[', field->length) || memchr(field->text, ']', field->length))
         remedy = "; remove the brackets, or write the array with numpy.savetxt";
-    else if (strspn(field->text, "+-0123456789.,' ") >= field->length)
+    else if (field_parse_grouped(field, ',', &number))
+        remedy = "; if the commas separate thousands, give --decimal point";
+    else if (field_parse_grouped(field, '.', &number))
+        remedy = "; if the points separate thousands, give --decimal comma";
+    else if (strspn(field->text, "+-0123456789.,' \u00a0\u202f") >= field->length)
         remedy = "; use one kind of delimiter and no thousands separators";
     else if (text->rows == 0)
         remedy = "; if the line is a title or a header, start it with #";
@@ -176,225 +185,86 @@ static bool fail_field(const struct io_reader *reader, int64_t line, int64_t col
                    io_excerpt(field->length), field->text, column, remedy);
 }
 
-static bool is_label(const struct text *text, const struct field *field)
-{
-    switch (text->layout.labels) {
-    case LABELS_EMPTY:
-        return field->length == 0;
-    case LABELS_NAMES:
-        return field->length > 0 && !field_is_number(field);
-    case LABELS_COUNT:
-        return field_is_count(field, text->layout.first_count + text->rows);
-    default:
-        return true;
-    }
-}
-
 static bool fail_width(const struct io_reader *reader, int64_t line, int64_t found,
                        struct io_error *error)
 {
     const struct text *text = reader->state;
     int64_t columns = text->layout.columns;
-    bool one_and_two = text->layout.delimiter == ',' && found + columns == 3;
+    bool one_and_two =
+        text->layout.delimiter == ',' && found + columns == 3 && !text->layout.has_labels;
     const char *remedy =
         text->rows > 1 ? "" : "; if the first is a title or gives the sizes, start it with #";
-    return io_fail(error, reader->path, line,
-                   "this row has %" PRId64 " value%s, but %s %" PRId64 "%s", found,
-                   found == 1 ? "" : "s", text->rows ? "the rows above have" : "later rows have",
-                   columns, one_and_two ? "; if the commas are decimal, write points" : remedy);
+    return io_fail(
+        error, reader->path, line, "this row has %" PRId64 " value%s, but %s %" PRId64 "%s", found,
+        found == 1 ? "" : "s", text->rows ? "the rows above have" : "later rows have", columns,
+        one_and_two ? "; if the commas are decimal, give --decimal comma" : remedy);
 }
 
-static bool check_tabs(const struct io_reader *reader, const struct text_line *line,
-                       struct io_error *error)
+/* Text that has no end must not fill the memory. One row more may be a header of numbers. */
+static bool check_length(const struct io_reader *reader, int64_t line, struct io_error *error)
 {
     const struct text *text = reader->state;
-    const struct text_line *first = &text->head[text->layout.first_row];
-    if (text_has_spaced_thousands(line->text))
-        return io_fail(error, reader->path, line->number,
-                       "a space between tabs is ambiguous: it may separate thousands or values; "
-                       "use one kind of delimiter and no thousands separators");
-    if (text_gaps_differ(line->text, first->text))
-        return io_fail(error, reader->path, line->number,
-                       "this line or line %" PRId64 " has an empty cell between its tabs; write a "
-                       "number in every cell, 0 too",
-                       first->number);
-    return true;
-}
-
-static void watch_for_one_column(struct text *text, const char *row)
-{
-    char delimiter = text->layout.delimiter;
-    text->like_one_number =
-        text->like_one_number && (text_is_grouped_number(row, delimiter) ||
-                                  (delimiter == ' ' && text_is_spaced_complex(row)));
-    struct fields fields = fields_of(row, delimiter);
-    struct field first;
-    text->like_labels = text->like_labels && fields_next(&fields, &first);
-    if (text->like_labels && text->rows == 0)
-        text->layout.first_count = field_is_count(&first, 1);
-    text->like_labels =
-        text->like_labels && field_is_count(&first, text->layout.first_count + text->rows);
+    int64_t columns = text->layout.columns;
+    int64_t limit = text->declared_line ? shape_elements(&text->declared) : SHAPE_MAX_TEXT_ELEMENTS;
+    if (text->rows * columns > limit)
+        return io_fail(error, reader->path, line,
+                       "the table has more than the %" PRId64 " elements %s", limit,
+                       text->declared_line ? "of its shape comment" : "that text may hold");
+    if (text->declared_line || text->rows <= text_wanted_rows(reader) + 1)
+        return true;
+    return io_fail(error, reader->path, line,
+                   reader->matrix ? "B has too many rows: this is row %" PRId64
+                                    ", and A has %" PRId64
+                                  : "A must be square, but this is row %" PRId64
+                                    " and a row has a length of %" PRId64,
+                   text->rows, text_wanted_rows(reader));
 }
 
 static bool read_row(struct io_reader *reader, const struct text_line *line, struct io_error *error)
 {
     struct text *text = reader->state;
-    const struct text_layout *layout = &text->layout;
-    struct fields fields = fields_of(line->text, layout->delimiter);
+    struct fields fields = fields_of(line->text, text->layout.delimiter);
     struct field field;
-    bool labelled = layout->labels != LABELS_NONE;
-    if (labelled && fields_next(&fields, &field) && !is_label(text, &field))
-        return io_fail(error, reader->path, line->number,
-                       "the first column seems to hold row labels, but '%.*s' does not fit them; "
-                       "save the table without labels, and with a number in every cell",
-                       io_excerpt(field.length), field.text);
-
-    if (layout->delimiter == ' ' && !check_tabs(reader, line, error))
-        return false;
-
+    if (text->layout.has_labels)
+        fields_next(&fields, &field);
     int64_t found = 0;
     for (struct number number; fields_next(&fields, &field); found++) {
-        if (!number_parse(field.text, field.length, &number))
-            return fail_field(reader, line->number, found + 1 + labelled, &field, error);
-        /* In one column, nothing shows that a bare comma is not a delimiter. */
-        if ((number.traits & NUMBER_COMMA) && layout->columns == 1 && layout->delimiter == ' ' &&
-            !labelled && !field.quoted && !has_decimal_matrix(reader))
-            return io_fail(error, reader->path, line->number,
-                           "'%.*s' is ambiguous: two values under rows of one, or a decimal comma; "
-                           "write decimal points, or rows of one length",
-                           io_excerpt(field.length), field.text);
-        record_spelling(text, number.traits, &field, line->number);
-        if (!append(reader, &number, error))
+        if (!text_parse_cell(reader, &field, &number))
+            return fail_field(reader, line->number, fields.column, &field, error);
+        bool *is_whole = found == 0 ? &text->first_is_whole : &text->rest_is_whole;
+        *is_whole = *is_whole && !(number.traits & ~NUMBER_LIKE_THOUSANDS);
+        if (!text_watch_cell(reader, &field, line->number, number.traits, error) ||
+            !append(reader, &number, error))
             return false;
     }
-    if (found != layout->columns)
-        return fail_width(reader, line->number, found, error);
-    if (text->like_decimals)
-        text->like_decimals = field_is_number(&(struct field){line->text, strlen(line->text), 0});
-    watch_for_one_column(text, line->text);
-    if (++text->rows * layout->columns > SHAPE_MAX_TEXT_ELEMENTS)
+    if (text->rows == 0)
+        text->gaps = fields.gaps;
+    if (fields.gaps != text->gaps)
         return io_fail(error, reader->path, line->number,
-                       "the table is too large: the limit is %" PRId64 " elements",
-                       SHAPE_MAX_TEXT_ELEMENTS);
-    return true;
+                       "this line or line %" PRId64 " has an empty cell where the other has none; "
+                       "write a number in every cell, 0 too",
+                       text->head[text->layout.first_row].number);
+    if (found != text->layout.columns)
+        return fail_width(reader, line->number, found, error);
+    text->like_one_number = text->like_one_number && text_is_one_number(text, line->text);
+    text->rows++;
+    return check_length(reader, line->number, error);
 }
 
 static bool read_rows(struct io_reader *reader, struct io_error *error)
 {
     struct text *text = reader->state;
     struct lines *lines = &reader->lines;
-    text->like_decimals = text->layout.delimiter == ',' && text->layout.columns == 2;
-    text->like_one_number = text->like_labels =
-        reader->matrix && text->layout.columns > 1 && text->layout.labels == LABELS_NONE;
+    text->first_is_whole = text->rest_is_whole = true;
+    text->like_one_number = reader->matrix && (text->layout.columns > 1 || text->layout.has_labels);
     for (int i = text->layout.first_row; i < text->head_count; i++)
         if (!read_row(reader, &text->head[i], error))
             return false;
     while (lines_next(lines, error))
-        if (prepare(text, lines) &&
+        if (prepare(lines->text) &&
             !read_row(reader, &(struct text_line){lines->text, lines->number}, error))
             return false;
     return !lines->failed;
-}
-
-/* Only the whole file shows what its points and commas mean. */
-static bool settle_marks(struct io_reader *reader, struct io_error *error)
-{
-    const struct text *text = reader->state;
-    const struct sighting *point = &text->point;
-    const struct sighting *comma = &text->comma;
-    char delimiter = text->layout.delimiter;
-    bool continental = delimiter == ';' || has_decimal_matrix(reader);
-    if (point->line && comma->line)
-        return io_fail(error, reader->path, point->line > comma->line ? point->line : comma->line,
-                       "the decimal mark is ambiguous: line %" PRId64 " has '%s' and line %" PRId64
-                       " has '%s'; use one mark and no thousands separators",
-                       point->line, point->text, comma->line, comma->text);
-    if (comma->line && !(text->sure_traits & NUMBER_COMMA) && !continental)
-        return io_fail(error, reader->path, comma->line,
-                       "'%s' is ambiguous: the comma may be decimal or separate thousands; write "
-                       "decimal points and no thousands separators",
-                       comma->text);
-
-    if (point->line && !(text->sure_traits & NUMBER_POINT) && continental)
-        reader_note(reader, point->line, "took the point in '%s' as decimal, not for thousands",
-                    point->text);
-    if (comma->line && delimiter == ' ' && text->layout.columns == 1 && has_decimal_matrix(reader))
-        reader_note(reader, comma->line, "took '%s' as one number with a decimal comma, to match A",
-                    comma->text);
-    if (comma->line || (delimiter == ';' && !point->line))
-        reader->commas = COMMAS_DECIMAL;
-    else if (delimiter == ',')
-        reader->commas = COMMAS_DELIMIT;
-    return true;
-}
-
-/* A B with a column too many is still solved, so each way to get one has a notice. */
-static void note_doubtful_columns(struct io_reader *reader)
-{
-    const struct text *text = reader->state;
-    const struct text_line *row = &text->head[text->layout.first_row];
-    int length = io_excerpt(strlen(row->text));
-    if (!reader->matrix)
-        return;
-    bool has_commas_like_a =
-        text->layout.delimiter == ',' && reader->matrix->commas == COMMAS_DELIMIT;
-    if (text->like_decimals && reader->matrix->commas == COMMAS_UNKNOWN)
-        reader_note(reader, row->number,
-                    "took '%.*s' as two columns; if the comma is decimal, write a point", length,
-                    row->text);
-    else if (text->like_one_number && !has_commas_like_a)
-        reader_note(reader, row->number,
-                    "took '%.*s' as %" PRId64 " columns; if it is one number, write it without "
-                    "spaces or thousands separators",
-                    length, row->text, text->layout.columns);
-    if (text->like_labels && text->rows > 2)
-        reader_note(reader, row->number,
-                    "took the first column as a right-hand side; if it numbers the rows, save B "
-                    "without them");
-}
-
-/* pandas heads unnamed columns 0, 1, 2. That row is dropped only if it is one too many for the
- * system, and is spelled unlike the rest. */
-static void settle_numeric_header(struct io_reader *reader)
-{
-    struct text *text = reader->state;
-    const struct text_layout *layout = &text->layout;
-    const struct text_line *row = &text->head[layout->first_row];
-    if (layout->labels != LABELS_NONE || text->rows < 2 ||
-        !text_counts_from(row->text, layout->delimiter, 0))
-        return;
-
-    int64_t expected = reader->purpose == READ_MATRIX ? layout->columns : text->rows;
-    if (reader->matrix)
-        expected = reader->matrix->shape.size[0];
-    bool surplus = text->rows == expected + 1;
-    bool unlike = text->traits & (NUMBER_POINT | NUMBER_COMMA | NUMBER_EXPONENT | NUMBER_COMPLEX);
-    int length = io_excerpt(strlen(row->text));
-    if (surplus && unlike) {
-        size_t width = (size_t)layout->columns << text->is_complex;
-        text->used -= width;
-        text->rows--;
-        memmove(text->values, text->values + width, text->used * sizeof *text->values);
-        reader_note(reader, row->number, "skipped '%.*s' as a header of column numbers", length,
-                    row->text);
-    } else if (surplus || (unlike && layout->columns > 2)) {
-        reader_note(reader, row->number,
-                    "took '%.*s' as data; if it numbers the columns, start the line with #", length,
-                    row->text);
-    }
-}
-
-static bool check_unscaled(const struct io_reader *reader, struct io_error *error)
-{
-    const struct text *text = reader->state;
-    for (const struct text_line *line = text->head; line <= text->head + text->layout.first_row;
-         line++)
-        if (text_is_scale_factor(line->text))
-            return io_fail(error, reader->path, line->number,
-                           "'%.*s' scales the rounded numbers below it; save them whole, in MATLAB "
-                           "with writematrix or save -ascii -double",
-                           io_excerpt(strlen(skip_blanks(line->text))), skip_blanks(line->text));
-    return true;
 }
 
 static void note_skipped(struct io_reader *reader)
@@ -408,7 +278,7 @@ static void note_skipped(struct io_reader *reader)
     else if (layout->first_row > 1)
         reader_note(reader, top->number, "skipped %d lines from '%.*s' as titles and headers",
                     layout->first_row, length, top->text);
-    if (layout->labels != LABELS_NONE && layout->labels != LABELS_EMPTY)
+    if (layout->has_labels)
         reader_note(reader, text->head[layout->first_row].number,
                     "skipped the first column as row labels");
 }
@@ -448,8 +318,14 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
     if (text->head_count == 0)
         return settle_shape(reader, error);
 
-    text_layout_find(text->head, text->head_count, has_decimal_matrix(reader), &text->layout);
-    if (!check_unscaled(reader, error))
+    /* An A of one column has one row. */
+    bool is_matrix = reader->purpose == READ_MATRIX;
+    struct text_hints hints = {
+        .decimal_commas = text_expects_commas(reader) && (!is_matrix || text->head_count == 1),
+        .labels = is_matrix && reader->options.labels == IO_LABELS_NO ? IO_LABELS_UNSET
+                                                                      : reader->options.labels};
+    text_layout_find(text->head, text->head_count, hints, &text->layout);
+    if (!check_not_matrix_market(reader, error) || !check_no_empty_column(reader, error))
         return false;
     if (reader->purpose == READ_SHAPE_ONLY) {
         int64_t n = text->layout.columns;
@@ -458,14 +334,7 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
         return true;
     }
     note_skipped(reader);
-    if (!read_rows(reader, error) || !settle_marks(reader, error))
-        return false;
-    note_doubtful_columns(reader);
-    if (text->empty_cell_line && text->layout.columns == 1)
-        reader_note(reader, text->empty_cell_line, "skipped an empty cell");
-    if (!text->declared_line)
-        settle_numeric_header(reader);
-    return settle_shape(reader, error);
+    return read_rows(reader, error) && text_settle(reader, error) && settle_shape(reader, error);
 }
 
 static bool text_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
@@ -483,6 +352,7 @@ static void text_close(struct io_reader *reader)
     for (int i = 0; i < text->head_count; i++)
         free(text->head[i].text);
     free(text->values);
+    free(text->grouped);
 }
 
 const struct reader_format text_reader = {sizeof(struct text), text_open, text_read, text_close,
