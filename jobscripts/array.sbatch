@@ -1,11 +1,12 @@
 #!/bin/bash
-# A job array deals out the lines of a list, with a GPU for each of its tasks. Further arguments go
-# to `gpusolve solve`; with no list, it solves the example eight times.
+# A job array shares the lines of a list by cost, with a GPU for each of its tasks. Further arguments
+# go to `gpusolve solve`, with the task's number for %a. With no list, it solves the example.
 #
-#   sbatch --array=0-9 array.sbatch systems.txt
+#   sbatch --array=1-10 array.sbatch systems.txt --results results-%a.csv
+#   sbatch --array=7 array.sbatch systems.txt        task 7 again, for the lines that it has not done
 #
 #SBATCH --job-name=gpusolve
-#SBATCH --array=0-3
+#SBATCH --array=1-4
 #SBATCH --nodes=1
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=4
@@ -13,32 +14,40 @@
 #SBATCH --time=00:30:00
 #SBATCH --signal=B:USR1@120
 
-set -e
-# sbatch passes on a module that was loaded when the job was submitted.
-[[ -n $GPUSOLVE_ROOT ]] || module load gpusolve
-
-if ((SLURM_ARRAY_TASK_MAX != SLURM_ARRAY_TASK_COUNT - 1)); then
-    echo "array.sbatch: --array must count from 0 without gaps, or lines would be left out" >&2
-    exit 2
+# sbatch passes on a loaded module, except under --export=NONE. It is then looked for among the
+# site's modules, and in the tree that this script was submitted from.
+if [[ -z $GPUSOLVE_ROOT ]]; then
+    # shellcheck source=/dev/null
+    type module &>/dev/null || source /etc/profile
+    script=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | head -n 1)
+    tree=${script%/share/gpusolve/jobscripts/*}/modulefiles
+    [[ ! -d $tree ]] || module use "$tree"
+    module load gpusolve || exit
 fi
-report=$PWD/gpusolve-$SLURM_ARRAY_JOB_ID-$SLURM_ARRAY_TASK_ID.json
+export SLURM_EXPORT_ENV=ALL
+set -e
 
-if (($#)); then
-    list=$(<"$1")
-    # The paths in a list are relative to its folder.
-    cd -- "$(dirname -- "$1")"
-    shift
-else
-    list=$(for i in {1..8}; do
+# A whole range counts from 1, or from 0 for the last part. Other tasks repeat an earlier array's.
+task=$SLURM_ARRAY_TASK_ID tasks=$SLURM_ARRAY_TASK_COUNT part=$SLURM_ARRAY_TASK_ID
+if ((SLURM_ARRAY_TASK_MIN <= 1 && SLURM_ARRAY_TASK_MAX - SLURM_ARRAY_TASK_MIN + 1 == tasks)); then
+    part=$((task ? task : tasks))/$tasks
+fi
+solve=(gpusolve solve --backend cuda --report "gpusolve-$SLURM_ARRAY_JOB_ID-$task.json" --part "$part")
+
+if (($# == 0)); then
+    exec "${solve[@]}" --list <(for i in {1..8}; do
         printf '%q ' "$GPUSOLVE_EXAMPLES"/{bridge.mtx,bridge-source.csv}
         echo "example-$SLURM_ARRAY_JOB_ID-X$i.txt"
     done)
 fi
 
-# Other tasks' lines are blanked, so messages and the report keep the list's line numbers.
-share=$(awk -v task="$SLURM_ARRAY_TASK_ID" -v tasks="$SLURM_ARRAY_TASK_COUNT" \
-    '{ print (!/^[ \t\r]*(#|$)/ && n++ % tasks == task ? $0 : "") }' <<<"$list")
-[[ -n $share ]] || exit 0
+options=("${@:2}")
+if [[ ${options[*]} == *--results* && ${options[*]} != *%a* ]]; then
+    echo "array.sbatch: the tasks would overwrite each other's --results; put %a in the name" >&2
+    exit 2
+fi
+# The journal of finished lines lies beside the list.
+[[ ! -w $(dirname -- "$1") ]] || solve+=(--resume)
 
 # With exec, the solver gets the signal that comes two minutes before the time limit.
-exec gpusolve solve --backend cuda --report "$report" --list <(echo "$share") "$@"
+exec "${solve[@]}" --list "$1" "${options[@]//%a/$task}"

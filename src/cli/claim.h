@@ -9,7 +9,7 @@
 #include "common/launch.h"
 
 /* A process holds at most one claim of each kind. */
-enum claim_kind { CLAIM_X, CLAIM_REPORT, CLAIM_KINDS };
+enum claim_kind { CLAIM_X, CLAIM_REPORT, CLAIM_RESULTS, CLAIM_KINDS };
 
 /* Standard output (NULL) and devices need no claim. */
 bool claim_take(enum claim_kind kind, const char *path, const struct launch *launch,

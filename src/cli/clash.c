@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/progress.h"
+
 /* A file that exists is its inode. One that does not is its folder's inode and its name. */
 struct place {
     dev_t device;
@@ -71,6 +73,16 @@ static const char *describe(const struct file_use *use, char *text, size_t size)
     return text;
 }
 
+/* While another part of the list replaces its X files, one inode can be seen under two names. */
+static bool still_coincide(const struct file_use *a, const struct file_use *b)
+{
+    struct place first = {0}, second = {0};
+    bool coincide = locate(a, &first) && locate(b, &second) && compare_files(&first, &second) == 0;
+    free(first.destination);
+    free(second.destination);
+    return coincide;
+}
+
 bool clash_check(const struct file_use *uses, int64_t count, struct failure *failure)
 {
     struct place *places = malloc((size_t)count * sizeof *places);
@@ -81,17 +93,22 @@ bool clash_check(const struct file_use *uses, int64_t count, struct failure *fai
         located += uses[i].path && locate(&uses[i], &places[located]);
     qsort(places, located, sizeof *places, compare_places);
 
-    bool clear = true;
-    for (size_t i = 1; i < located && clear; i++) {
-        const struct file_use *use = places[i].use;
+    struct failure last = {0};
+    for (size_t i = 1, first = 0; i < located; i++) {
+        if (compare_files(&places[first], &places[i]) != 0)
+            first = i;
+        const struct file_use *use = places[i].use, *victim = places[first].use;
+        if (first == i || !use->is_output || !still_coincide(use, victim))
+            continue;
+        if (last.status != 0)
+            progress_print(last.message);
         char roles[2][96];
-        if (use->is_output && compare_files(&places[i - 1], &places[i]) == 0)
-            clear = fail(failure, EXIT_USAGE, "%s: %s would overwrite %s; give it another name",
-                         use->path, describe(use, roles[0], sizeof roles[0]),
-                         describe(places[i - 1].use, roles[1], sizeof roles[1]));
+        last.status = 0;
+        fail(&last, EXIT_USAGE, "%s: %s would overwrite %s; give it another name", use->path,
+             describe(use, roles[0], sizeof roles[0]), describe(victim, roles[1], sizeof roles[1]));
     }
     for (size_t i = 0; i < located; i++)
         free(places[i].destination);
     free(places);
-    return clear;
+    return last.status == 0 || fail(failure, last.status, "%s", last.message);
 }

@@ -11,6 +11,7 @@ struct file_use {
     bool is_output;
 };
 
+/* Fails with the last clash, and prints those before it. */
 bool clash_check(const struct file_use *uses, int64_t count, struct failure *failure);
 
 #endif

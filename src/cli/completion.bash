@@ -12,6 +12,7 @@ _gpusolve_words() {
     --rhs) echo rowsum ;;
     --labels) echo yes no ;;
     --decimal) echo point comma ;;
+    --batch-axis) echo first last ;;
     --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
     bench) [[ $current == -* ]] && echo --help || echo single batch mixed replay graphs comm distributed ;;
     *)
@@ -20,7 +21,7 @@ _gpusolve_words() {
         solve)
             echo --output --rhs --list --report --backend --engine --graphs --type --refine \
                 --equilibrate --no-check --strict --no-strict --mpi --distribute --quiet \
-                --labels --decimal
+                --labels --decimal --batch-axis --results --resume --part --journal
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;

@@ -9,6 +9,7 @@
 #include "cli/ending.h"
 #include "cli/memory.h"
 #include "cli/narrow.h"
+#include "cli/node_memory.h"
 #include "cli/progress.h"
 #include "cli/team.h"
 #include "cli/threads.h"
@@ -54,6 +55,7 @@ static int show_progress(void *distribution, int64_t columns)
     return ending_pending();
 }
 
+/* Collective. */
 static bool allocate(struct distribution *d)
 {
     const struct geometry *geometry = &d->problem.geometry;
@@ -63,7 +65,14 @@ static bool allocate(struct distribution *d)
     d->columns = gpusolve_distributed_columns(n, block, team_rank(), team_size());
     d->slab_rows = divide_up(SLAB_BYTES, larger(n, 1) * d->element);
     int64_t bytes = larger(n * d->columns * d->element, 1);
-    if (!memory_check(bytes, "this rank's share of A", d->failure))
+    /* The CPU factors a copy of the share, and every rank holds B four times. */
+    bool has_copy = d->worker->record.info.backend == GPUSOLVE_BACKEND_CPU &&
+                    !(d->worker->options.flags & GPUSOLVE_OVERWRITE_A);
+    bool fits_alone = memory_check(bytes, "this rank's share of A", d->failure);
+    node_memory_check(fits_alone ? (has_copy ? 2 : 1) * bytes + 4 * geometry_x_bytes(geometry, 1)
+                                 : 0,
+                      "use more nodes", d->failure);
+    if (!team_agree(d->failure))
         return false;
     gpusolve_error error = gpusolve_host_alloc(d->worker->context, (size_t)bytes, (void **)&d->a);
     if (error)
@@ -166,9 +175,7 @@ static void read_share(struct distribution *d)
 /* A signal, too, is a failure that all ranks hear of. */
 static bool all_go_on(struct distribution *d)
 {
-    int ending = ending_pending();
-    if (ending)
-        fail_signal(d->failure, ending);
+    ending_check(d->failure);
     return team_agree(d->failure);
 }
 
@@ -202,8 +209,8 @@ static void write_x(struct run *run, const struct distribution *d, const gpusolv
         fail_io(d->failure, &error);
     io_writer_close(writer);
     struct result_block block = problem_block(&d->problem, 0, 1, result, &d->error_estimate);
-    tally_add(&run->tally, &block);
-    run->entry_systems[0] = 1;
+    if (d->failure->status == 0 && run_add(run, &d->problem, &block, d->failure))
+        run_commit(run, &d->problem, d->failure);
 }
 
 static void lap(struct work_record *record, enum stage stage, double *since)
@@ -255,7 +262,9 @@ bool distribute_solve(struct run *run, const struct request *request, struct fai
                                          .reading = request->reading},
                              .worker = &run->worker,
                              .failure = failure};
-    if (open_problem(&d) && worker_start(d.worker, failure))
+    if (open_problem(&d))
+        worker_start(d.worker, failure);
+    if (team_agree(failure))
         allocate(&d);
     if (team_agree(failure))
         read_and_solve(run, &d);
@@ -263,7 +272,7 @@ bool distribute_solve(struct run *run, const struct request *request, struct fai
     if (d.a)
         gpusolve_host_free(d.worker->context, d.a);
     free(d.system.x);
-    problem_close(&d.problem);
+    problem_free(&d.problem);
     /* It is one system, which rank 0 counts. */
     worker_stop(d.worker);
     if (team_rank() != 0)

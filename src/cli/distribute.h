@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_CLI_DISTRIBUTE_H
 #define GPUSOLVE_CLI_DISTRIBUTE_H
 
-#include "cli/stream.h"
+#include "cli/run.h"
 
 /* Collective, and all ranks succeed or fail together. MPI must have been started. */
 bool distribute_solve(struct run *run, const struct request *request, struct failure *failure);

@@ -6,11 +6,12 @@
 
 #include "cli/claim.h"
 
-enum { LONGEST_WAIT_SECONDS = 60 };
+enum { LONGEST_WAIT_SECONDS = 60, LONGEST_DEFERRAL_SECONDS = 5 };
 
 /* The handler writes `pending` and then reads `holds`, and a holder does the reverse, so at least
  * one of them sees the other. */
 static atomic_int holds, pending;
+static atomic_bool is_deferred;
 
 static void end_now(int number)
 {
@@ -30,7 +31,13 @@ static void catch_signal(int number, void (*handler)(int))
 static void on_alarm(int number)
 {
     (void)number;
-    end_now(pending);
+    static atomic_int seconds, unheld_seconds;
+    unheld_seconds = holds > 0 ? 0 : unheld_seconds + 1;
+    if (unheld_seconds >= LONGEST_DEFERRAL_SECONDS)
+        is_deferred = false;
+    if (++seconds >= LONGEST_WAIT_SECONDS || (!is_deferred && holds == 0))
+        end_now(pending);
+    alarm(1);
 }
 
 /* Slurm and mpirun may each pass on one signal, so only a repeat from the keyboard insists. */
@@ -38,11 +45,11 @@ static void on_ending(int number)
 {
     int earlier = 0;
     bool is_first = atomic_compare_exchange_strong(&pending, &earlier, number);
-    if (holds == 0 || (!is_first && number == SIGINT)) {
+    if ((holds == 0 && !is_deferred) || (!is_first && number == SIGINT)) {
         end_now(number);
     } else if (is_first) {
         catch_signal(SIGALRM, on_alarm);
-        alarm(LONGEST_WAIT_SECONDS);
+        alarm(1);
     }
 }
 
@@ -62,14 +69,33 @@ void ending_catch_signals(void)
 
 void ending_hold(void)
 {
-    if (holds++ == 0 && pending)
+    if (holds++ == 0 && !is_deferred && pending)
         end_now(pending);
 }
 
 void ending_release(void)
 {
-    if (--holds == 0 && pending)
+    if (--holds == 0 && !is_deferred && pending)
         end_now(pending);
+}
+
+void ending_defer(void)
+{
+    is_deferred = true;
+}
+
+void ending_allow(void)
+{
+    is_deferred = false;
+    if (holds == 0 && pending)
+        end_now(pending);
+}
+
+bool ending_check(struct failure *failure)
+{
+    if (pending)
+        fail_signal(failure, pending);
+    return failure->status == 0;
 }
 
 int ending_pending(void)

@@ -3,6 +3,8 @@
 #ifndef GPUSOLVE_CLI_ENDING_H
 #define GPUSOLVE_CLI_ENDING_H
 
+#include "cli/failure.h"
+
 /* From here on, a signal that ends the process first removes unfinished outputs and locks. */
 void ending_catch_signals(void);
 
@@ -11,7 +13,15 @@ void ending_catch_signals(void);
 void ending_hold(void);
 void ending_release(void);
 
+/* Between these, a signal also waits for the caller to notice it and report. The caller may be
+ * stuck in a write, so that wait is over a few seconds after the last hold. */
+void ending_defer(void);
+void ending_allow(void);
+
 /* The signal that waits, or 0. */
 int ending_pending(void);
+
+/* Makes a signal that waits a failure. True if nothing has failed. */
+bool ending_check(struct failure *failure);
 
 #endif

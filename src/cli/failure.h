@@ -12,9 +12,11 @@ enum exit_status { EXIT_SOLVED = 0, EXIT_MACHINE = 1, EXIT_USAGE = 2, EXIT_FLAGG
 /* Plus a signal's number: what a shell shows for a process that it ended. */
 enum { EXIT_SIGNAL_BASE = 128 };
 
+enum { MESSAGE_SIZE = 8192 };
+
 struct failure {
     int status; /* the exit status; 0 until something fails */
-    char message[8192];
+    char message[MESSAGE_SIZE];
 };
 
 /* These record a failure unless one is there already, and return false. */

@@ -114,6 +114,7 @@ bool geometry_find(struct named_shape a, struct named_shape b, gpusolve_type typ
     geometry->x = geometry->is_batch
                       ? (struct io_shape){.axes = 2, .size = {geometry->count, geometry->n}}
                       : (struct io_shape){.axes = 1, .size = {geometry->n}};
+    geometry->x.batch_last = a.shape->batch_last;
     if (b.shape && !fit_b(a, b, geometry, failure))
         return false;
     if (type == 0)

@@ -58,7 +58,7 @@ struct pipeline {
     int spare_count;
     int threads_running, threads_reading;
     double reading_since;
-    bool issuing, context_ready, solving, stopping;
+    bool issuing, has_work, context_ready, solving, stopping;
     struct failure failure;
 };
 
@@ -116,6 +116,21 @@ static void end_thread(struct pipeline *pipeline, const struct failure *failure)
     unlock(pipeline);
 }
 
+/* Moves a line's failure to the line. Any other stays, and ends the pipeline. */
+static void confine(struct pipeline *pipeline, struct problem *problem, struct failure *failure)
+{
+    if (failure->status == 0 || problem->line == 0)
+        return;
+    if (!problem->fault_status) {
+        problem->fault = strdup(failure->message);
+        if (!problem->fault)
+            return;
+        problem->fault_status = failure->status;
+    }
+    failure->status = 0;
+    announce(pipeline);
+}
+
 /* One piece is always let in, and a second one beyond the budget if the library's working copy
  * would fit beside the two. */
 static bool has_room(const struct pipeline *pipeline, int64_t bytes, bool is_grouped)
@@ -139,11 +154,13 @@ static void end_group(struct pipeline *pipeline)
     announce(pipeline);
 }
 
-static struct slot *issue_from(struct pipeline *pipeline, struct problem *problem)
+static struct slot *issue_from(struct pipeline *pipeline, struct problem *problem, bool is_open)
 {
     const struct geometry *geometry = &problem->geometry;
-    int64_t bytes = geometry_piece_layout(geometry).size;
-    bool is_grouped = pipeline->problem_count > 1 && group_takes(problem);
+    bool is_grouped = pipeline->problem_count > 1 && (!is_open || group_takes(problem));
+    /* An empty piece ends a line that has failed, unless the groups would depend on when it did. */
+    bool is_empty = !is_open || (problem->fault_status && !is_grouped);
+    int64_t bytes = is_empty ? 0 : geometry_piece_layout(geometry).size;
     if (!is_grouped)
         end_group(pipeline);
     while (!has_room(pipeline, bytes, is_grouped)) {
@@ -160,13 +177,16 @@ static struct slot *issue_from(struct pipeline *pipeline, struct problem *proble
     *slot = (struct slot){
         .piece = {.problem = problem,
                   .first = piece * geometry->piece_systems,
-                  .count = geometry_systems_in_piece(geometry, piece)},
-        .buffer = {.size = bytes, .pinned = has_several && !is_grouped && bytes <= LARGEST_PINNED},
+                  .count = geometry_systems_in_piece(geometry, piece),
+                  .is_last = is_empty || piece + pipeline->stride >= geometry->pieces},
+        .buffer = {.size = bytes,
+                   .pinned = has_several && !is_grouped && !is_empty && bytes <= LARGEST_PINNED},
         .turn = pipeline->next_turn++,
         .is_grouped = is_grouped,
     };
     pipeline->bytes_held += bytes;
-    if (piece + pipeline->stride >= geometry->pieces) {
+    pipeline->has_work = pipeline->has_work || !is_empty;
+    if (slot->piece.is_last) {
         pipeline->next_problem++;
         pipeline->next_turn = 0;
     }
@@ -187,15 +207,19 @@ static struct slot *issue(struct pipeline *pipeline, struct failure *failure)
         return NULL;
     pipeline->issuing = true;
     struct problem *problem = &pipeline->problems[pipeline->next_problem];
+    bool is_open = true;
     if (pipeline->next_turn == 0) {
         /* Even opening a pipe may wait. */
         if (!problem->is_regular)
             end_group(pipeline);
         begin_reading(pipeline);
-        problem_open(problem, failure);
+        is_open = problem_open(problem, failure);
+        if (!is_open)
+            problem_close(problem);
         end_reading(pipeline);
+        confine(pipeline, problem, failure);
     }
-    struct slot *slot = failure->status == 0 ? issue_from(pipeline, problem) : NULL;
+    struct slot *slot = failure->status == 0 ? issue_from(pipeline, problem, is_open) : NULL;
     pipeline->issuing = false;
     announce(pipeline);
     return slot;
@@ -259,9 +283,11 @@ static bool fill_operand(struct pipeline *pipeline, struct slot *slot, enum oper
     const struct geometry *geometry = &problem->geometry;
     struct io_reader *reader = problem->readers[operand];
     while (reader && !io_reader_is_random_access(reader) &&
-           problem->pieces_read[operand] != slot->turn)
+           problem->pieces_read[operand] != slot->turn && !problem->fault_status)
         if (!await_change(pipeline))
             return false;
+    if (problem->fault_status)
+        return false;
 
     begin_reading(pipeline);
     if (!reader)
@@ -274,27 +300,36 @@ static bool fill_operand(struct pipeline *pipeline, struct slot *slot, enum oper
                      operand == OPERAND_A ? piece->a : piece->b, failure);
     end_reading(pipeline);
 
-    problem->pieces_read[operand]++;
+    problem->pieces_read[operand] += failure->status == 0;
     announce(pipeline);
     return failure->status == 0;
 }
 
-static bool fill(struct pipeline *pipeline, struct slot *slot, struct failure *failure)
+static void read_piece(struct pipeline *pipeline, struct slot *slot, struct failure *failure)
 {
     if (!provide_buffer(pipeline, slot, failure))
-        return false;
-    struct problem *problem = slot->piece.problem;
-    struct piece_layout layout = geometry_piece_layout(&problem->geometry);
+        return;
+    struct piece_layout layout = geometry_piece_layout(&slot->piece.problem->geometry);
     slot->piece.a = slot->buffer.memory;
     slot->piece.b = slot->buffer.memory + layout.b;
     slot->piece.x = slot->buffer.memory + layout.x;
     slot->piece.results = (void *)(slot->buffer.memory + layout.results);
     slot->piece.errors = (void *)(slot->buffer.memory + layout.errors);
-    slot->is_read = fill_operand(pipeline, slot, OPERAND_A, failure) &&
-                    fill_operand(pipeline, slot, OPERAND_B, failure);
+    if (fill_operand(pipeline, slot, OPERAND_A, failure))
+        fill_operand(pipeline, slot, OPERAND_B, failure);
+}
+
+static bool fill(struct pipeline *pipeline, struct slot *slot, struct failure *failure)
+{
+    struct problem *problem = slot->piece.problem;
+    if (!problem->fault_status)
+        read_piece(pipeline, slot, failure);
+    confine(pipeline, problem, failure);
+    slot->is_read = failure->status == 0 && !pipeline->stopping;
     /* The groups in flight have more files than a process may keep open. */
-    if (slot->is_grouped && problem->pieces_read[OPERAND_B] == problem->geometry.pieces)
+    if (slot->is_grouped && ++problem->pieces_filled == problem->geometry.pieces)
         problem_close(problem);
+    announce(pipeline);
     return slot->is_read;
 }
 
@@ -311,17 +346,40 @@ static void *read_pieces(void *argument)
 }
 
 /* The size of the oldest unsolved group, or 0 until it has ended and all of it is read. */
-static int next_group(struct pipeline *pipeline, const struct piece *pieces[GROUP_PIECES])
+static int next_group(struct pipeline *pipeline)
 {
     for (int i = 0; pipeline->solved + i < pipeline->group_start; i++) {
         const struct slot *slot = slot_of(pipeline, pipeline->solved + i);
         if (!slot->is_read)
             break;
-        pieces[i] = &slot->piece;
         if (slot->ends_group)
             return i + 1;
     }
     return 0;
+}
+
+static void solve_group(struct pipeline *pipeline, int size, struct failure *failure)
+{
+    const struct piece *pieces[GROUP_PIECES];
+    int count = 0;
+    for (int i = 0; i < size; i++) {
+        struct piece *piece = &slot_of(pipeline, pipeline->solved + i)->piece;
+        piece->has_failed = piece->problem->fault_status != 0;
+        if (!piece->has_failed)
+            pieces[count++] = piece;
+    }
+    pipeline->solving = true;
+    unlock(pipeline);
+    bool solved = group_solve(pipeline->worker, pieces, count, failure);
+    lock(pipeline);
+    pipeline->solving = false;
+    if (!solved && size == 1 && pipeline->worker->error == GPUSOLVE_ERROR_MEMORY) {
+        struct piece *piece = &slot_of(pipeline, pipeline->solved)->piece;
+        piece->has_failed = true;
+        confine(pipeline, piece->problem, failure);
+    }
+    pipeline->solved += failure->status == 0 ? size : 0;
+    announce(pipeline);
 }
 
 static void *solve_pieces(void *argument)
@@ -329,30 +387,20 @@ static void *solve_pieces(void *argument)
     struct pipeline *pipeline = argument;
     struct failure failure = {0};
     lock(pipeline);
-    /* Bad headers are refused before a GPU is woken. The data is then read while it wakes. */
-    while (pipeline->issued == 0 && await_change(pipeline))
-        continue;
-    if (!pipeline->stopping) {
-        unlock(pipeline);
-        bool started = worker_start(pipeline->worker, &failure);
-        lock(pipeline);
-        pipeline->context_ready = started;
-        announce(pipeline);
-    }
     while (failure.status == 0 && !pipeline->stopping) {
-        const struct piece *pieces[GROUP_PIECES];
-        int count = next_group(pipeline, pieces);
-        if (count == 0) {
+        int size = next_group(pipeline);
+        /* Bad headers are refused before a GPU is woken. The data is then read while it wakes. */
+        if (pipeline->has_work && !pipeline->context_ready) {
+            unlock(pipeline);
+            bool started = worker_start(pipeline->worker, &failure);
+            lock(pipeline);
+            pipeline->context_ready = started;
+            announce(pipeline);
+        } else if (size > 0) {
+            solve_group(pipeline, size, &failure);
+        } else {
             await_change(pipeline);
-            continue;
         }
-        pipeline->solving = true;
-        unlock(pipeline);
-        bool solved = group_solve(pipeline->worker, pieces, count, &failure);
-        lock(pipeline);
-        pipeline->solving = false;
-        pipeline->solved += solved ? count : 0;
-        announce(pipeline);
     }
     end_thread(pipeline, &failure);
     return NULL;
@@ -418,12 +466,21 @@ void pipeline_release(struct pipeline *pipeline)
     if (!buffer->pinned)
         free_buffer(pipeline->worker, buffer);
     lock(pipeline);
-    if (buffer->pinned)
+    if (buffer->pinned && buffer->memory)
         pipeline->spares[pipeline->spare_count++] = *buffer;
     buffer->memory = NULL;
     pipeline->bytes_held -= buffer->size;
     pipeline->released++;
     announce(pipeline);
+    unlock(pipeline);
+}
+
+void pipeline_fail_line(struct pipeline *pipeline, struct problem *problem,
+                        const struct failure *fault)
+{
+    struct failure failure = *fault;
+    lock(pipeline);
+    confine(pipeline, problem, &failure);
     unlock(pipeline);
 }
 
@@ -438,7 +495,7 @@ void pipeline_show_system(struct pipeline *pipeline)
     unlock(pipeline);
 }
 
-bool pipeline_stop(struct pipeline *pipeline)
+bool pipeline_stop(struct pipeline *pipeline, bool waits)
 {
     if (!pipeline)
         return true;
@@ -456,7 +513,7 @@ bool pipeline_stop(struct pipeline *pipeline)
     /* After a whole run the threads have nothing left to be stuck in, however slow they are. */
     bool is_complete =
         pipeline->next_problem == pipeline->problem_count && pipeline->released == pipeline->issued;
-    bool is_stuck = pipeline->threads_running > 0 && !is_complete;
+    bool is_stuck = pipeline->threads_running > 0 && !is_complete && !waits;
     unlock(pipeline);
     if (is_stuck)
         return false;

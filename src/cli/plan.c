@@ -3,19 +3,19 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/clash.h"
+#include "cli/ending.h"
 #include "cli/progress.h"
 #include "cli/share.h"
 #include "cli/team.h"
 #include "common/hash.h"
 
-/* One rank fills each in and the others leave it zero, so a sum hands it to all. */
-struct estimate {
-    int64_t cost, systems, is_regular;
-};
+static const struct geometry LEAST_GEOMETRY = {.type = GPUSOLVE_F64, .n = 1, .nrhs = 1, .count = 1};
 
 static bool is_stream(const char *path)
 {
@@ -33,12 +33,14 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
                           request->list)
                    : fail_io(failure, &error);
     int64_t count = request->list ? plan->list.count : 1;
-    if (count == 0)
-        return fail(failure, EXIT_USAGE, "%s: the list names no systems", request->list);
     plan->problems = calloc((size_t)count, sizeof *plan->problems);
-    if (!plan->problems)
+    plan->is_wanted = malloc((size_t)count * sizeof *plan->is_wanted);
+    plan->estimates = calloc((size_t)count, sizeof *plan->estimates);
+    if (!plan->problems || !plan->is_wanted || !plan->estimates)
         return fail_memory(failure);
-    plan->count = count;
+    plan->count = plan->lines = count;
+    for (int64_t i = 0; i < count; i++)
+        plan->is_wanted[i] = true;
     plan->problems[0] = (struct problem){.paths = {request->a, request->b},
                                          .x_path = request->x,
                                          .type = request->type,
@@ -58,7 +60,7 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
 static bool check_clashes(const struct request *request, const struct plan *plan,
                           struct failure *failure)
 {
-    struct file_use *uses = calloc((size_t)plan->count * 3 + 2, sizeof *uses);
+    struct file_use *uses = calloc((size_t)plan->count * 3 + 3, sizeof *uses);
     if (!uses)
         return fail_memory(failure);
     struct file_use *use = uses;
@@ -66,11 +68,13 @@ static bool check_clashes(const struct request *request, const struct plan *plan
         const struct problem *problem = &plan->problems[i];
         *use++ = (struct file_use){problem->paths[OPERAND_A], "A", problem->line, false};
         *use++ = (struct file_use){problem->paths[OPERAND_B], "B", problem->line, false};
-        *use++ = (struct file_use){problem->x_path ? problem->x_path : "/dev/stdout", "X",
-                                   problem->line, true};
+        *use++ =
+            (struct file_use){problem->x_path || request->list ? problem->x_path : "/dev/stdout",
+                              "X", problem->line, true};
     }
     *use++ = (struct file_use){request->list, "the list", 0, false};
     *use++ = (struct file_use){request->report, "the report", 0, true};
+    *use++ = (struct file_use){request->results, "the results", 0, true};
     bool clear = clash_check(uses, use - uses, failure);
     free(uses);
     return clear;
@@ -133,7 +137,7 @@ static bool check_shapes(const struct problem *problem, struct named_shape a, st
         trial.is_muted = true;
         fits = problem_open(&trial, failure);
         *geometry = trial.geometry;
-        problem_close(&trial);
+        problem_free(&trial);
     }
     return fits;
 }
@@ -153,55 +157,106 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
 
     /* A lone problem is about to be opened anyway, and a pipe cannot be looked into. */
     bool is_repeatable = has_regular_inputs(problem);
-    struct geometry geometry = {.type = GPUSOLVE_F64, .n = 1, .nrhs = 1, .count = 1};
+    struct geometry geometry;
     struct failure later = {0};
-    if (problem->line == 0 || !is_repeatable)
-        geometry_find(inputs[OPERAND_A], (struct named_shape){0}, 0, &geometry, &later);
-    else if (!check_shapes(problem, inputs[OPERAND_A], inputs[OPERAND_B], &geometry, failure))
+    if (problem->line == 0 || !is_repeatable) {
+        if (!geometry_find(inputs[OPERAND_A], (struct named_shape){0}, problem->type, &geometry,
+                           &later))
+            geometry = LEAST_GEOMETRY;
+    } else if (!check_shapes(problem, inputs[OPERAND_A], inputs[OPERAND_B], &geometry, failure)) {
         return false;
-    else if (!io_writer_check_shape(problem->x_path, &geometry.x, &error))
+    } else if (!io_writer_check_shape(problem->x_path, &geometry.x, &error)) {
         return fail_io(failure, &error);
+    }
     *estimate = (struct estimate){
         .cost = (int64_t)fmin(geometry_cost(&geometry), 0x1p62),
         .systems = geometry.count,
+        .pieces = geometry.pieces,
+        .piece_bytes = geometry_piece_layout(&geometry).size,
+        .matrix_bytes = geometry.n * geometry.n * (int64_t)gpusolve_type_size(geometry.type),
         .is_regular = is_repeatable,
     };
     return true;
 }
 
-static bool probe_my_part(const struct request *request, struct plan *plan,
-                          struct estimate *estimates, struct failure *failure)
+bool plan_open(const struct request *request, struct plan *plan, struct failure *failure)
 {
-    if (team_rank() == 0 && !check_clashes(request, plan, failure))
+    *plan = (struct plan){.list_path = request->list};
+    list_problems(request, plan, failure);
+    if (!team_agree(failure) || !check_same_inputs(request, plan, failure))
         return false;
-    for (int64_t i = team_rank(); i < plan->count; i += team_size()) {
-        progress_set("checking", i, plan->count, "entries");
-        if (probe(&plan->problems[i], &estimates[i], failure))
-            continue;
-        if (request->list)
-            failure_prefix(failure, "%s:%" PRId64, request->list, plan->problems[i].line);
-        return false;
+    if (team_rank() == 0)
+        check_clashes(request, plan, failure);
+    return team_agree(failure);
+}
+
+static void probe_entry(struct plan *plan, int64_t entry, struct estimate *estimate,
+                        struct failure *failure)
+{
+    if (!plan->list_path) {
+        probe(&plan->problems[entry], estimate, failure);
+        return;
     }
+    struct failure fault = {0};
+    if (plan->list.entries[entry].fault)
+        fail(&fault, EXIT_USAGE, "%s", plan->list.entries[entry].fault);
+    else if (probe(&plan->problems[entry], estimate, &fault))
+        return;
+    *estimate = (struct estimate){.cost = (int64_t)geometry_cost(&LEAST_GEOMETRY), .is_bad = true};
+    diagnostics_add(&plan->findings, entry, fault.status, fault.message, MESSAGE_SIZE, failure);
+}
+
+bool plan_probe(struct plan *plan, struct failure *failure)
+{
+    for (int64_t i = 0, turn = 0; i < plan->count && ending_check(failure); i++) {
+        struct estimate *estimate = &plan->estimates[i];
+        if (estimate->cost > 0 && team_rank() != 0) {
+            *estimate = (struct estimate){0}; /* it comes back with the sum */
+        } else if (estimate->cost == 0 && plan->is_wanted[i] &&
+                   turn++ % team_size() == team_rank()) {
+            progress_set("checking", i, plan->count, "entries");
+            probe_entry(plan, i, estimate, failure);
+        }
+    }
+    if (!team_agree(failure))
+        return false;
+    team_sum(&plan->estimates->cost,
+             plan->count * (int64_t)(sizeof(struct estimate) / sizeof(int64_t)));
     return true;
 }
 
-/* Keeps the problems that this rank has a part in. */
-static bool take_share(struct plan *plan, const struct estimate *estimates, struct failure *failure)
+bool plan_drop_line(struct plan *plan, int64_t entry, int status, const char *cause,
+                    struct failure *failure)
 {
+    char message[MESSAGE_SIZE];
+    snprintf(message, sizeof message, "%s:%" PRId64 ": %s", plan->list_path,
+             plan->list.entries[entry].line, cause);
+    progress_print(message);
+    return diagnostics_add(&plan->diagnostics, entry, status, cause, MESSAGE_SIZE, failure);
+}
+
+/* Keeps the problems that this rank has a part in. */
+static bool take_share(struct plan *plan, struct failure *failure)
+{
+    int64_t count = 0;
     struct share *shares = calloc((size_t)plan->count, sizeof *shares);
     struct problem *kept = calloc((size_t)plan->count, sizeof *kept);
     bool shared = shares && kept;
     for (int64_t i = 0; i < plan->count && shared; i++) {
-        bool can_split = estimates[i].is_regular && estimates[i].systems > 1;
-        shares[i] = (struct share){(double)estimates[i].cost, can_split, 0};
-        plan->problems[i].is_regular = estimates[i].is_regular != 0;
-        plan->systems += estimates[i].systems;
+        const struct estimate *estimate = &plan->estimates[i];
+        if (!plan->is_wanted[i] || estimate->is_bad)
+            continue;
+        bool can_split = estimate->is_regular && estimate->systems > 1;
+        shares[count] = (struct share){(double)estimate->cost, can_split, 0};
+        plan->problems[i].is_regular = estimate->is_regular != 0;
+        plan->problems[count++] = plan->problems[i];
+        plan->systems += estimate->systems;
     }
-    shared = shared && share_entries(shares, plan->count, team_size());
-    for (int64_t i = 0; i < plan->count && shared; i++)
+    shared = shared && (count == 0 || share_entries(shares, count, team_size()));
+    for (int64_t i = 0; i < count && shared; i++)
         if (shares[i].owner == OWNER_ALL)
             kept[plan->split_count++] = plan->problems[i];
-    for (int64_t i = 0; i < plan->count && shared; i++)
+    for (int64_t i = 0; i < count && shared; i++)
         if (shares[i].owner == team_rank())
             kept[plan->split_count + plan->own_count++] = plan->problems[i];
     free(shares);
@@ -210,32 +265,28 @@ static bool take_share(struct plan *plan, const struct estimate *estimates, stru
     return shared || fail_memory(failure);
 }
 
-bool plan_make(const struct request *request, struct plan *plan, struct failure *failure)
+bool plan_share(struct plan *plan, struct failure *failure)
 {
-    *plan = (struct plan){0};
-    struct estimate *estimates = NULL;
-    if (list_problems(request, plan, failure)) {
-        estimates = calloc((size_t)plan->count, sizeof *estimates);
-        if (!estimates)
-            fail_memory(failure);
+    if (!plan_probe(plan, failure))
+        return false;
+    diagnostics_gather(&plan->findings, failure);
+    for (int64_t i = 0; team_rank() == 0 && i < plan->findings.count; i++) {
+        const struct diagnostic *finding = &plan->findings.items[i];
+        if (plan->is_wanted[finding->entry])
+            plan_drop_line(plan, finding->entry, finding->status, finding->text, failure);
     }
-    if (team_agree(failure) && estimates && check_same_inputs(request, plan, failure)) {
-        probe_my_part(request, plan, estimates, failure);
-        if (team_agree(failure)) {
-            team_sum(&estimates->cost,
-                     plan->count * (int64_t)(sizeof *estimates / sizeof(int64_t)));
-            take_share(plan, estimates, failure);
-            team_agree(failure);
-        }
-    }
-    free(estimates);
-    return failure->status == 0;
+    take_share(plan, failure);
+    return team_agree(failure);
 }
 
 void plan_free(struct plan *plan)
 {
     for (int64_t i = 0; i < plan->split_count + plan->own_count; i++)
-        problem_close(&plan->problems[i]);
+        problem_free(&plan->problems[i]);
     free(plan->problems);
+    free(plan->is_wanted);
+    free(plan->estimates);
+    diagnostics_free(&plan->findings);
+    diagnostics_free(&plan->diagnostics);
     io_list_free(&plan->list);
 }

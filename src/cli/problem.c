@@ -2,28 +2,37 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/fingerprint.h"
 #include "cli/narrow.h"
 #include "cli/progress.h"
 #include "cli/threads.h"
 #include "common/element.h"
+#include "common/hash.h"
 #include "common/integer.h"
 
 #define BLOCK_BYTES (32 * MEBIBYTE)
 
 /* A line that was skipped is often why shapes do not fit, so it then goes into the failure. */
-static void pass_on_notices(const struct problem *problem, struct failure *misfit)
+static void pass_on_notices(struct problem *problem, struct failure *misfit)
 {
+    char kept[MESSAGE_SIZE] = "";
     for (int i = 0; i < OPERANDS && problem->readers[i]; i++) {
         const char *notice = io_reader_notice(problem->readers[i]);
         size_t used = strlen(misfit->message);
         if (notice && misfit->status != 0)
             snprintf(misfit->message + used, sizeof misfit->message - used, ". %s", notice);
-        else if (notice && !problem->is_muted)
-            progress_print(notice);
+        if (!notice || misfit->status != 0 || problem->is_muted)
+            continue;
+        progress_print(notice);
+        snprintf(kept + strlen(kept), sizeof kept - strlen(kept), "%s\n", notice);
     }
+    problem->notices = *kept ? strdup(kept) : NULL;
+    if (*kept && !problem->notices)
+        fail_memory(misfit);
 }
 
 bool problem_file_is_regular(const char *path)
@@ -38,6 +47,8 @@ bool problem_open(struct problem *problem, struct failure *failure)
 {
     if (problem->readers[OPERAND_A])
         return true;
+    if (problem->line > 0)
+        problem->fingerprint = problem_fingerprint(problem);
     struct named_shape shapes[OPERANDS] = {{0}};
     for (int i = 0; i < OPERANDS && problem->paths[i]; i++) {
         struct io_error error;
@@ -51,10 +62,9 @@ bool problem_open(struct problem *problem, struct failure *failure)
         shapes[i] = (struct named_shape){problem->paths[i], io_reader_shape(problem->readers[i])};
     }
     struct failure misfit = {0};
-    bool fits = geometry_find(shapes[OPERAND_A], shapes[OPERAND_B], problem->type,
-                              &problem->geometry, &misfit);
+    geometry_find(shapes[OPERAND_A], shapes[OPERAND_B], problem->type, &problem->geometry, &misfit);
     pass_on_notices(problem, &misfit);
-    return fits || fail(failure, misfit.status, "%s", misfit.message);
+    return misfit.status == 0 || fail(failure, misfit.status, "%s", misfit.message);
 }
 
 void problem_close(struct problem *problem)
@@ -63,6 +73,22 @@ void problem_close(struct problem *problem)
         io_reader_close(problem->readers[i]);
         problem->readers[i] = NULL;
     }
+}
+
+void problem_free(struct problem *problem)
+{
+    problem_close(problem);
+    free(problem->notices);
+    free(problem->fault);
+    problem->notices = problem->fault = NULL;
+}
+
+uint64_t problem_fingerprint(const struct problem *problem)
+{
+    uint64_t hash = HASH_START;
+    for (int i = 0; i < OPERANDS && problem->paths[i]; i++)
+        hash = fingerprint_input(hash, problem->paths[i]);
+    return hash;
 }
 
 bool problem_check_unchanged(const struct problem *problem, struct failure *failure)

@@ -19,9 +19,15 @@ struct problem {
     /* Set by problem_open. */
     struct io_reader *readers[OPERANDS];
     struct io_stamp stamps[OPERANDS];
+    uint64_t fingerprint; /* of a line's inputs, from before they were opened */
+    char *notices;        /* the readers', a line each; or NULL */
     struct geometry geometry;
 
-    int64_t pieces_read[OPERANDS]; /* the pipeline's, for readers that need turns */
+    /* The pipeline's. */
+    int64_t pieces_read[OPERANDS]; /* for readers that need turns */
+    int64_t pieces_filled;
+    int fault_status; /* of a line that has failed, or 0 */
+    char *fault;
 };
 
 /* Only these can be read twice, or by several ranks. */
@@ -29,8 +35,12 @@ bool problem_file_is_regular(const char *path);
 
 /* Does nothing if it is open already. */
 bool problem_open(struct problem *problem, struct failure *failure);
-/* The geometry stays. */
+/* Closes the readers. The rest stays until problem_free. */
 void problem_close(struct problem *problem);
+void problem_free(struct problem *problem);
+
+/* The present versions of the inputs; see fingerprint.h. */
+uint64_t problem_fingerprint(const struct problem *problem);
 
 /* Fails if an input is no longer the version that was opened. It may have been closed. */
 bool problem_check_unchanged(const struct problem *problem, struct failure *failure);

@@ -11,13 +11,20 @@
 
 int outcome_exit_status(const struct outcome *outcome)
 {
+    if (outcome->failure)
+        return outcome->failure->status;
+    const struct diagnostics *diagnostics = &outcome->plan->diagnostics;
+    for (int64_t i = 0; i < diagnostics->count; i++)
+        if (diagnostics->items[i].status == EXIT_MACHINE)
+            return EXIT_MACHINE;
+    if (diagnostics_bad_lines(diagnostics) > 0)
+        return EXIT_USAGE;
     gpusolve_status least =
         outcome->request->strictness == STRICT_OFF ? GPUSOLVE_INACCURATE : GPUSOLVE_ILL_CONDITIONED;
     return tally_at_least(outcome->tally, least) > 0 ? EXIT_FLAGGED : EXIT_SOLVED;
 }
 
-/* The ranks that had work, as one: the first one's device, and the slowest in each stage. */
-static struct work_record combine_records(const struct outcome *outcome)
+struct work_record outcome_work(const struct outcome *outcome)
 {
     struct work_record all = {0};
     for (int rank = 0; rank < outcome->ranks; rank++) {
@@ -48,12 +55,13 @@ static const char *engine_used(const gpusolve_info *info)
     return engine_name(info->native_systems > 0 ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_VENDOR);
 }
 
-static const char *type_used(const struct tally *tally)
+const char *outcome_type(const struct outcome *outcome)
 {
+    const struct tally *tally = outcome->tally;
     for (gpusolve_type type = GPUSOLVE_F32; type <= GPUSOLVE_C128; type++)
         if (tally->types == 1U << type)
             return gpusolve_type_name(type);
-    return "mixed";
+    return tally->types ? "mixed" : NULL;
 }
 
 static void put_text(FILE *out, const char *before, const char *text)
@@ -93,7 +101,7 @@ static void put_flagged(FILE *out, const struct outcome *outcome)
                 gpusolve_status_name((gpusolve_status)system->result.status));
         put_errors(out, system->result.backward_error, system->result.rcond, system->error);
         if (outcome->request->list) {
-            const struct io_list_entry *entry = &outcome->list->entries[system->entry];
+            const struct io_list_entry *entry = &outcome->plan->list.entries[system->entry];
             fprintf(out, ", \"line\": %" PRId64 ", \"member\": %" PRId64, entry->line,
                     system->member);
             put_text(out, ", \"file\": ", entry->a);
@@ -103,6 +111,42 @@ static void put_flagged(FILE *out, const struct outcome *outcome)
     bool truncated = tally_at_least(tally, GPUSOLVE_ILL_CONDITIONED) > tally->listed;
     fprintf(out, "%s],\n  \"flagged_cap\": %d,\n  \"flagged_truncated\": %s,\n",
             tally->listed ? "\n  " : "", FLAGGED_CAP, truncated ? "true" : "false");
+}
+
+static void put_diagnostics(FILE *out, const struct outcome *outcome, const char *name, bool bad)
+{
+    const struct plan *plan = outcome->plan;
+    bool has_any = false;
+    fprintf(out, "  \"%s\": [", name);
+    for (int64_t i = 0; i < plan->diagnostics.count; i++) {
+        const struct diagnostic *item = &plan->diagnostics.items[i];
+        if ((item->status != 0) != bad)
+            continue;
+        fputs(has_any ? ",\n    {" : "\n    {", out);
+        if (outcome->request->list)
+            fprintf(out, "\"line\": %" PRId64 ", ", plan->list.entries[item->entry].line);
+        put_text(out, "\"message\": ", item->text);
+        fputc('}', out);
+        has_any = true;
+    }
+    fputs(has_any ? "\n  ],\n" : "],\n", out);
+}
+
+static void put_ending(FILE *out, const struct outcome *outcome)
+{
+    const struct request *request = outcome->request;
+    const struct failure *failure = outcome->failure;
+    int64_t bad = diagnostics_bad_lines(&outcome->plan->diagnostics);
+    fprintf(out, ",\n  \"complete\": %s,\n  \"exit_status\": ", failure || bad ? "false" : "true");
+    json_number(out, failure && failure->status == 0 ? NAN : (double)outcome_exit_status(outcome));
+    put_text(out, ",\n  \"failure\": ", failure ? failure->message : NULL);
+    if (request->list)
+        fprintf(out,
+                ",\n  \"lines\": {\"total\": %" PRId64 ", \"solved\": %" PRId64
+                ", \"resumed\": %" PRId64 ", \"bad\": %" PRId64 "}",
+                outcome->plan->lines, outcome->solved, outcome->resumed, bad);
+    if (request->parts > 0)
+        fprintf(out, ",\n  \"part\": [%d, %d]", request->part, request->parts);
 }
 
 static void put_rank(FILE *out, const struct work_record *record)
@@ -120,13 +164,14 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
 {
     static const char *const stage_names[STAGES] = {"plan", "start", "read", "solve", "write"};
     const struct tally *tally = outcome->tally;
-    struct work_record all = combine_records(outcome);
+    struct work_record all = outcome_work(outcome);
 
-    put_text(out, "{\n  \"version\": ", gpusolve_get_build_info()->version);
-    put_text(out, ",\n  \"backend\": ", backend_name(all.info.backend));
-    put_text(out, ",\n  \"device\": ", all.info.name);
-    put_text(out, ",\n  \"engine\": ", engine_used(&all.info));
-    put_text(out, ",\n  \"type\": ", type_used(tally));
+    put_text(out, REPORT_START, gpusolve_get_build_info()->version);
+    put_ending(out, outcome);
+    put_text(out, ",\n  \"backend\": ", all.systems ? backend_name(all.info.backend) : NULL);
+    put_text(out, ",\n  \"device\": ", all.systems ? all.info.name : NULL);
+    put_text(out, ",\n  \"engine\": ", all.systems ? engine_used(&all.info) : NULL);
+    put_text(out, ",\n  \"type\": ", outcome_type(outcome));
     put_range(out, "n", tally->n);
     put_range(out, "nrhs", tally->nrhs);
     fprintf(out,
@@ -150,103 +195,12 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
     put_errors(out, tally->worst_backward_error, tally->worst_rcond, tally->worst_error);
     fputs("},\n", out);
     put_flagged(out, outcome);
+    put_diagnostics(out, outcome, "bad_lines", true);
+    put_diagnostics(out, outcome, "notices", false);
     fputs("  \"by_rank\": [", out);
     for (int rank = 0; rank < outcome->ranks; rank++) {
         fputs(rank ? ",\n    " : "\n    ", out);
         put_rank(out, &outcome->records[rank]);
     }
     fputs("\n  ]\n}\n", out);
-}
-
-/* Only what the results show to be of use. */
-static const char *advice(const struct tally *tally, gpusolve_status status)
-{
-    if (status == GPUSOLVE_NON_FINITE)
-        return "; look for NaN or infinity in A and B, or values too large for the type";
-    if (status == GPUSOLVE_SINGULAR)
-        return "; look for zero or dependent rows and columns in A";
-    if (tally->short_of_digits[status] == 0)
-        return "";
-    return tally->types & (1U << GPUSOLVE_C64 | 1U << GPUSOLVE_C128) ? "; try --type c128"
-                                                                     : "; try --type f64";
-}
-
-static void warn(const struct outcome *outcome, gpusolve_status status)
-{
-    const struct tally *tally = outcome->tally;
-    const struct flagged *first = &tally->first[status];
-    char line[4096] = "";
-    if (outcome->request->list)
-        snprintf(line, sizeof line, " (%s:%" PRId64 ")", outcome->request->list,
-                 outcome->list->entries[first->entry].line);
-    const char *name = gpusolve_status_name(status);
-    const char *meaning = status >= GPUSOLVE_SINGULAR ? "x is NaN" : "x may have no correct digits";
-    if (tally->systems == 1)
-        message_print("warning: the system%s is %s: %s%s", line, name, meaning,
-                      advice(tally, status));
-    else
-        message_print(
-            "warning: %" PRId64 " of %" PRId64 " systems %s %s, first at index %" PRId64 "%s: %s%s",
-            tally->counts[status], tally->systems, tally->counts[status] == 1 ? "is" : "are", name,
-            outcome->entry_starts[first->entry] + first->member, line, meaning,
-            advice(tally, status));
-}
-
-struct phrase {
-    char text[64];
-};
-
-static struct phrase format_range(struct range range)
-{
-    struct phrase out;
-    if (range.least == range.most)
-        snprintf(out.text, sizeof out.text, "%" PRId64, range.most);
-    else
-        snprintf(out.text, sizeof out.text, "%" PRId64 " to %" PRId64, range.least, range.most);
-    return out;
-}
-
-static struct phrase format_measure(const char *name, double value)
-{
-    struct phrase out = {""};
-    if (!isnan(value))
-        snprintf(out.text, sizeof out.text, ", %s %.1e", name, value);
-    return out;
-}
-
-static void summarise(const struct outcome *outcome)
-{
-    const struct tally *tally = outcome->tally;
-    struct work_record all = combine_records(outcome);
-    char counts[256] = "";
-    int length = 0;
-    for (int status = 0; status < STATUS_COUNT; status++)
-        if (tally->counts[status] > 0)
-            length += snprintf(counts + length, sizeof counts - (size_t)length, "%s%" PRId64 " %s",
-                               length ? ", " : "", tally->counts[status],
-                               gpusolve_status_name((gpusolve_status)status));
-    char measures[3 * sizeof(struct phrase)];
-    snprintf(measures, sizeof measures, "%s%s%s",
-             format_measure("error estimate", tally->worst_error).text,
-             format_measure("backward error", tally->worst_backward_error).text,
-             format_measure("rcond", tally->worst_rcond).text);
-    char worst[sizeof measures + 16] = "";
-    if (*measures)
-        snprintf(worst, sizeof worst, ";%s%s", tally->systems > 1 ? " worst" : "", measures + 1);
-    char ranks[32] = "";
-    if (outcome->ranks > 1)
-        snprintf(ranks, sizeof ranks, ", %d ranks", outcome->ranks);
-    message_print("%s; n = %s, %s right-hand side%s%s; %s on %s (%s)%s, %.2f s", counts,
-                  format_range(tally->n).text, format_range(tally->nrhs).text,
-                  tally->nrhs.most > 1 ? "s" : "", worst, type_used(tally),
-                  backend_name(all.info.backend), all.info.name, ranks, outcome->seconds);
-}
-
-void outcome_print(const struct outcome *outcome)
-{
-    for (gpusolve_status status = GPUSOLVE_ILL_CONDITIONED; status <= GPUSOLVE_NON_FINITE; status++)
-        if (outcome->tally->counts[status] > 0)
-            warn(outcome, status);
-    if (!outcome->request->quiet)
-        summarise(outcome);
 }

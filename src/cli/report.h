@@ -4,22 +4,36 @@
 
 #include <stdio.h>
 
-#include "cli/request.h"
+#include "cli/plan.h"
 #include "cli/tally.h"
 #include "cli/worker.h"
 
+#define REPORT_START "{\n  \"version\": "
+
 struct outcome {
     const struct request *request;
-    const struct io_list *list;
+    const struct plan *plan;     /* with the diagnostics of all ranks */
     const int64_t *entry_starts; /* for each entry, the systems in those before it */
     const struct tally *tally;
     const struct work_record *records; /* one a rank */
     int ranks;
+    int64_t solved, resumed; /* lines */
+    bool can_resume;
     double seconds;
+    const struct failure *failure; /* that ended the run, or NULL; with status 0 it has not ended */
 };
 
 int outcome_exit_status(const struct outcome *outcome);
+
+/* The ranks that had work, as one: the first one's device, and the slowest in each stage. */
+struct work_record outcome_work(const struct outcome *outcome);
+
+/* "f64" or the like, "mixed", or NULL if there is no system. */
+const char *outcome_type(const struct outcome *outcome);
+
 void outcome_write_json(const struct outcome *outcome, FILE *out);
+
+/* The warnings, and then the summary or the failure. */
 void outcome_print(const struct outcome *outcome);
 
 #endif

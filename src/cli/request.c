@@ -1,5 +1,6 @@
 #include "cli/request.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/options.h"
@@ -16,13 +17,18 @@ const char request_help[] =
     "  -o, --output X     write X here, in the format of its extension (default: stdout)\n"
     "      --rhs rowsum   without B: take b = A*1, so that x should be all ones\n"
     "      --list FILE    solve a line 'A B X' at a time, paths relative to FILE\n"
+    "      --resume       skip the lines of the list that an earlier run has done\n"
+    "      --part I/N     solve the Ith of N shares of the list, counting from 1\n"
+    "      --journal DIR  record finished lines here (default: hidden, beside the list)\n"
     "      --report FILE  write statuses, errors and times as JSON\n"
+    "      --results FILE write each system's status and errors, as .csv or .npy\n"
     "      --backend B    auto, cuda or cpu\n"
     "      --engine E     auto, native (our kernels) or vendor\n"
     "      --graphs WHEN  replay calls as CUDA graphs: auto (if they repeat), on or off\n"
     "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
     "      --labels WHEN  yes or no: whether a column of text that counts the rows is labels\n"
     "      --decimal MARK point or comma, for text that can be read with either\n"
+    "      --batch-axis A first or last: the axis of a MATLAB array that counts the systems\n"
     "      --refine       refine every answer, not only the doubtful ones\n"
     "      --equilibrate  balance the columns too; rows always are\n"
     "      --no-check     skip the checks and refinement\n"
@@ -43,16 +49,31 @@ const char request_help[] =
     "  srun --mpi=pmix -n 8 --gpus-per-task=1 gpusolve solve A.npy B.npy --distribute\n";
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},  {"rhs", required_argument, NULL, 'r'},
-    {"list", required_argument, NULL, 'l'},    {"report", required_argument, NULL, 'R'},
-    {"backend", required_argument, NULL, 'b'}, {"engine", required_argument, NULL, 'e'},
-    {"graphs", required_argument, NULL, 'g'},  {"type", required_argument, NULL, 't'},
-    {"labels", required_argument, NULL, 'L'},  {"decimal", required_argument, NULL, 'D'},
-    {"refine", no_argument, NULL, 'f'},        {"equilibrate", no_argument, NULL, 'E'},
-    {"no-check", no_argument, NULL, 'n'},      {"strict", no_argument, NULL, 's'},
-    {"no-strict", no_argument, NULL, 'S'},     {"mpi", required_argument, NULL, 'm'},
-    {"quiet", no_argument, NULL, 'q'},         {"help", no_argument, NULL, 'h'},
-    {"distribute", no_argument, NULL, 'd'},    {0},
+    {"output", required_argument, NULL, 'o'},
+    {"rhs", required_argument, NULL, 'r'},
+    {"list", required_argument, NULL, 'l'},
+    {"report", required_argument, NULL, 'R'},
+    {"results", required_argument, NULL, 'T'},
+    {"resume", no_argument, NULL, 'u'},
+    {"part", required_argument, NULL, 'p'},
+    {"journal", required_argument, NULL, 'j'},
+    {"backend", required_argument, NULL, 'b'},
+    {"engine", required_argument, NULL, 'e'},
+    {"graphs", required_argument, NULL, 'g'},
+    {"type", required_argument, NULL, 't'},
+    {"labels", required_argument, NULL, 'L'},
+    {"decimal", required_argument, NULL, 'D'},
+    {"batch-axis", required_argument, NULL, 'B'},
+    {"refine", no_argument, NULL, 'f'},
+    {"equilibrate", no_argument, NULL, 'E'},
+    {"no-check", no_argument, NULL, 'n'},
+    {"strict", no_argument, NULL, 's'},
+    {"no-strict", no_argument, NULL, 'S'},
+    {"mpi", required_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {"distribute", no_argument, NULL, 'd'},
+    {0},
 };
 
 static void take_path(const char *option, const char **path, struct failure *failure)
@@ -64,12 +85,30 @@ static void take_path(const char *option, const char **path, struct failure *fai
     *path = optarg;
 }
 
+static void take_part(struct request *request, struct failure *failure)
+{
+    const char *slash = strchr(optarg, '/');
+    char first[64];
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(optarg, "/"), optarg);
+    int64_t part = 0, parts = 0;
+    struct failure detail = {0};
+    if ((slash && !parse_integer("--part", slash + 1, 1, MOST_PARTS, &parts, &detail)) ||
+        !parse_integer("--part", first, 1, slash ? parts : MOST_PARTS, &part, &detail)) {
+        fail(failure, EXIT_USAGE, "--part takes I/N with I from 1 to N, such as 3/10, not '%s'",
+             optarg);
+        return;
+    }
+    request->part = (int)part;
+    request->parts = (int)parts;
+}
+
 static void take_option(int option, struct request *request, struct failure *failure)
 {
     static const char *const right_hand_sides[] = {"rowsum", NULL};
     static const char *const mpi_modes[] = {"auto", "on", "off", NULL};
     static const char *const answers[] = {"yes", "no", NULL};
     static const char *const marks[] = {"point", "comma", NULL};
+    static const char *const axes[] = {"first", "last", NULL};
     int choice = 0;
     uint64_t graphs = 0;
     switch (option) {
@@ -81,6 +120,18 @@ static void take_option(int option, struct request *request, struct failure *fai
         break;
     case 'R':
         take_path("--report", &request->report, failure);
+        break;
+    case 'T':
+        take_path("--results", &request->results, failure);
+        break;
+    case 'j':
+        take_path("--journal", &request->journal, failure);
+        break;
+    case 'u':
+        request->resume = true;
+        break;
+    case 'p':
+        take_part(request, failure);
         break;
     case 'r':
         request->rowsum = parse_choice("--rhs", optarg, right_hand_sides, &choice, failure);
@@ -110,6 +161,10 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'D':
         parse_choice("--decimal", optarg, marks, &choice, failure);
         request->reading.decimal = choice == 0 ? IO_DECIMAL_POINT : IO_DECIMAL_COMMA;
+        break;
+    case 'B':
+        parse_choice("--batch-axis", optarg, axes, &choice, failure);
+        request->reading.batch_axis = choice == 0 ? IO_BATCH_FIRST : IO_BATCH_LAST;
         break;
     case 'f':
         request->flags |= GPUSOLVE_REFINE;
@@ -143,6 +198,8 @@ static const char *find_conflict(const struct request *request, int files)
         return "with --list, the list names every A, B and X";
     if (!request->list && files == 0)
         return "name the file that holds A, or give --list";
+    if (!request->list && (request->resume || request->part || request->journal))
+        return "--resume, --part and --journal are for the lines of a --list";
     if (files > 2)
         return "too many files: give A and B, and name X with -o";
     if (files == 1 && !request->rowsum)
@@ -193,7 +250,8 @@ bool request_parse(int argc, char **argv, struct request *request, struct failur
         fail(failure, EXIT_USAGE, "standard input can hold A or B, not both");
     if (is_dash(request->x))
         request->x = NULL;
-    if (is_dash(request->report))
-        fail(failure, EXIT_USAGE, "--report needs a file: standard output is kept for X");
+    if (is_dash(request->report) || is_dash(request->results))
+        fail(failure, EXIT_USAGE, "%s needs a file: standard output is kept for X",
+             is_dash(request->report) ? "--report" : "--results");
     return failure->status == 0;
 }

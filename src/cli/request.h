@@ -6,16 +6,19 @@
 
 enum mpi_mode { MPI_MODE_AUTO, MPI_MODE_ON, MPI_MODE_OFF };
 
+enum { MOST_PARTS = 1000000 };
+
 struct request {
-    const char *a, *b, *x, *list, *report; /* NULL if not given */
+    const char *a, *b, *x, *list, *report, *results, *journal; /* NULL if not given */
     gpusolve_backend backend;
     gpusolve_engine engine;
     gpusolve_type type; /* 0: promote */
     uint64_t flags;     /* the library's */
     struct io_options reading;
     enum mpi_mode mpi;
+    int part, parts; /* from 1; 0 if not given */
     enum { STRICT_BY_DEFAULT, STRICT_ON, STRICT_OFF } strictness;
-    bool distribute, rowsum, quiet, help;
+    bool distribute, rowsum, resume, quiet, help;
 };
 
 extern const char request_help[];

@@ -7,8 +7,10 @@
 #include "cli/commands.h"
 #include "cli/distribute.h"
 #include "cli/ending.h"
+#include "cli/node_memory.h"
+#include "cli/parts.h"
 #include "cli/progress.h"
-#include "cli/report.h"
+#include "cli/report_file.h"
 #include "cli/stream.h"
 #include "cli/team.h"
 #include "common/clock.h"
@@ -18,11 +20,12 @@ struct solve {
     struct request request;
     struct launch launch;
     struct run run;
-    struct io_output *report;    /* rank 0's */
+    struct report_file report;
     struct work_record *records; /* rank 0's */
     struct tally received;
     double start;
-    bool holds_ending;
+    bool is_open;   /* on all ranks, which then conclude together */
+    bool has_begun; /* to solve */
 };
 
 static bool has_terminal(void)
@@ -39,7 +42,8 @@ static bool check_same_arguments(int argc, char **argv, const struct request *re
     uint64_t arguments = HASH_START;
     for (int i = 0; i < argc; i++)
         arguments = hash_text(arguments, argv[i]);
-    const char *paths[] = {request->a, request->b, request->x, request->list, request->report};
+    const char *paths[] = {request->a,      request->b,       request->x,      request->list,
+                           request->report, request->results, request->journal};
     char folder[PATH_MAX] = "";
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
         if (paths[i] && paths[i][0] != '/' && !getcwd(folder, sizeof folder))
@@ -63,50 +67,48 @@ static bool assemble(struct solve *solve, int argc, char **argv, struct failure 
     enum mpi_mode mode = solve->request.mpi;
     bool is_alone = solve->launch.tasks == 1;
     if (mode == MPI_MODE_OFF && !is_alone)
-        solve->run.farm = &solve->launch;
+        solve->report.farm = solve->run.farm = &solve->launch;
+    if (solve->run.farm || solve->launch.task == 0)
+        report_file_retire(&solve->report, failure);
     if ((mode == MPI_MODE_ON || (mode == MPI_MODE_AUTO && !is_alone)) &&
         !team_join(&solve->launch, solve->request.distribute, failure))
         return false;
     return team_agree(failure) && check_same_arguments(argc, argv, &solve->request, failure);
 }
 
-static bool open_report(struct solve *solve, struct failure *failure)
+static bool open_outputs(struct solve *solve, struct failure *failure)
 {
-    const char *path = solve->request.report;
+    struct run *run = &solve->run;
     solve->records = calloc((size_t)team_size(), sizeof *solve->records);
     if (!solve->records)
-        return fail_memory(failure);
-    if (!path)
-        return true;
-    struct io_error error;
-    solve->report = io_output_open(path, &error);
-    if (!solve->report)
-        return fail_io(failure, &error);
-    return !solve->run.farm || claim_take(CLAIM_REPORT, path, solve->run.farm, failure);
+        fail_memory(failure);
+    else if (team_rank() != 0 || report_file_take(&solve->report, failure))
+        run_open(run, failure);
+    if (run->farm && failure->status == 0)
+        claim_take(CLAIM_RESULTS, solve->request.results, run->farm, failure);
+    return team_agree(failure);
 }
 
 static bool prepare(struct solve *solve, struct failure *failure)
 {
-    const struct request *request = &solve->request;
+    struct request *request = &solve->request;
     struct run *run = &solve->run;
     worker_init(&run->worker, &solve->launch, request->backend, request->engine, request->flags);
-    tally_init(&run->tally);
     if (team_rank() == 0 && !request->quiet)
         progress_start();
-    if (!plan_make(request, &run->plan, failure))
+    solve->is_open = plan_open(request, &run->plan, failure) && open_outputs(solve, failure);
+    if (!solve->is_open)
         return false;
-    run->entry_systems = calloc((size_t)run->plan.count, sizeof *run->entry_systems);
-    if (!run->entry_systems)
-        fail_memory(failure);
-    else if (team_rank() == 0)
-        open_report(solve, failure);
-    run->worker.record.seconds[STAGE_PLAN] = clock_seconds() - solve->start;
-    /* A launcher kills the other ranks when one dies, in mid-kernel or not. So from here on a
-     * signal is a failure, which they all hear of, and takes effect once all have stopped. */
-    solve->holds_ending = team_size() > 1;
-    if (solve->holds_ending)
+    /* From here on a signal is a failure, which is reported and then takes effect. A launcher kills
+     * the other ranks when one dies, in mid-kernel or not, so they wait until all have stopped. */
+    ending_defer();
+    if (team_size() > 1)
         ending_hold();
-    return team_agree(failure);
+    solve->has_begun = parts_select(request, &run->plan, &run->journal, failure) &&
+                       run_resume(run, failure) && plan_share(&run->plan, failure) &&
+                       node_memory_check_plan(request, &run->plan, failure);
+    run->worker.record.seconds[STAGE_PLAN] = clock_seconds() - solve->start;
+    return solve->has_begun;
 }
 
 /* A process that runs alone has nobody to distribute to. */
@@ -117,71 +119,75 @@ static bool solve_all(struct solve *solve, struct failure *failure)
                : stream_plan(&solve->run, failure);
 }
 
-/* Brings everything to rank 0, and turns the sizes of the entries into their starts. */
-static void gather(struct solve *solve)
+/* Brings everything to rank 0, and turns the sizes of the entries into their starts. Returns how
+ * many entries are done. */
+static int64_t gather(struct solve *solve, struct failure *failure)
 {
     struct run *run = &solve->run;
-    team_sum(run->entry_systems, run->plan.count);
+    diagnostics_gather(&run->plan.diagnostics, failure);
     if (team_rank() != 0) {
         team_send_to_first(&run->worker.record, sizeof run->worker.record);
         team_send_to_first(&run->tally, sizeof run->tally);
-        return;
     }
     solve->records[0] = run->worker.record;
-    for (int rank = 1; rank < team_size(); rank++) {
+    for (int rank = 1; team_rank() == 0 && rank < team_size(); rank++) {
         team_receive(rank, &solve->records[rank], sizeof *solve->records);
         team_receive(rank, &solve->received, sizeof solve->received);
         tally_merge(&run->tally, &solve->received);
     }
-    int64_t start = 0;
-    for (int64_t i = 0; i < run->plan.count; i++) {
+    team_sum(run->entry_systems, run->plan.count);
+    int64_t start = 0, done = 0;
+    for (int64_t i = 0; i <= run->plan.count; i++) {
         int64_t systems = run->entry_systems[i];
         run->entry_systems[i] = start;
         start += systems;
+        done += systems > 0;
     }
+    return done;
 }
 
-static void write_report(struct io_output *output, const struct outcome *outcome,
-                         struct failure *failure)
+/* A failure that ended the run is the one to tell, whatever fails after it. */
+static void write_results(struct run *run, struct failure *failure)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (memory)
-        outcome_write_json(outcome, memory);
-    struct io_error error;
-    if (!memory || fclose(memory) != 0)
-        fail_memory(failure);
-    else if (!io_output_write(output, text, size, &error) || !io_output_commit(output, &error))
-        fail_io(failure, &error);
-    free(text);
+    struct failure own = {0};
+    ending_hold();
+    results_gather(run->results, run->entry_systems, &own);
+    ending_release();
+    if (own.status != 0)
+        fail(failure, own.status, "%s", own.message);
+    claim_release(CLAIM_RESULTS, failure->status == 0);
 }
 
-/* Returns the exit status, which is the same on every rank. */
+/* Reports whatever was done. Returns the exit status, which is the same on every rank. */
 static int conclude(struct solve *solve, struct failure *failure)
 {
-    worker_stop(&solve->run.worker);
-    gather(solve);
+    struct run *run = &solve->run;
+    struct outcome outcome = {.request = &solve->request,
+                              .plan = &run->plan,
+                              .entry_starts = run->entry_systems,
+                              .tally = &run->tally,
+                              .records = solve->records,
+                              .resumed = run->resumed,
+                              .can_resume = run->journal.folder != NULL};
+    if (solve->is_open) {
+        outcome.ranks = team_size();
+        outcome.solved = gather(solve, failure) - run->resumed;
+    }
+    if (solve->has_begun)
+        write_results(run, failure);
     progress_stop();
-    int64_t status = EXIT_SOLVED;
+    int64_t status = 0;
     if (team_rank() == 0) {
-        struct outcome outcome = {
-            .request = &solve->request,
-            .list = &solve->run.plan.list,
-            .entry_starts = solve->run.entry_systems,
-            .tally = &solve->run.tally,
-            .records = solve->records,
-            .ranks = team_size(),
-            .seconds = clock_seconds() - solve->start,
-        };
-        if (solve->report)
-            write_report(solve->report, &outcome, failure);
-        if (failure->status == 0)
-            outcome_print(&outcome);
+        outcome.seconds = clock_seconds() - solve->start;
+        outcome.failure = failure->status != 0 ? failure : NULL;
+        report_file_write(&solve->report, &outcome, failure);
+        outcome.failure = failure->status != 0 ? failure : NULL;
+        if (!outcome.failure && diagnostics_bad_lines(&run->plan.diagnostics) == 0)
+            journal_prune(&run->journal);
+        outcome_print(&outcome);
         status = outcome_exit_status(&outcome);
     }
     team_sum(&status, 1);
-    team_agree(failure);
     return (int)status;
 }
 
@@ -193,24 +199,25 @@ int solve_main(int argc, char **argv)
         fputs(request_help, stdout);
         return finish_stdout(EXIT_SOLVED);
     }
-    int status = EXIT_SOLVED;
-    if (assemble(&solve, argc, argv, &failure) && prepare(&solve, &failure) &&
-        solve_all(&solve, &failure))
-        status = conclude(&solve, &failure);
+    solve.run.request = solve.report.request = &solve.request;
+    tally_init(&solve.run.tally);
+    if (assemble(&solve, argc, argv, &failure) && prepare(&solve, &failure))
+        solve_all(&solve, &failure);
+    if (!solve.run.is_stuck)
+        worker_stop(&solve.run.worker);
+    int status = conclude(&solve, &failure);
 
-    progress_stop();
-    io_output_close(solve.report);
-    claim_release(CLAIM_REPORT, failure.status == 0);
-    if (failure.status != 0)
-        status = team_rank() == 0 ? failure_print(&failure) : failure.status;
+    claim_release(CLAIM_RESULTS, false);
+    bool holds_ending = solve.is_open && team_size() > 1;
     team_leave();
-    if (solve.holds_ending)
+    if (holds_ending)
         ending_release();
-    if (solve.run.is_stuck)
+    ending_allow();
+    if (solve.run.is_stuck) {
+        io_output_abandon_all();
         _exit(status);
-    worker_stop(&solve.run.worker);
-    plan_free(&solve.run.plan);
-    free(solve.run.entry_systems);
+    }
+    run_close(&solve.run);
     free(solve.records);
     return status;
 }

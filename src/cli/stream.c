@@ -20,9 +20,11 @@ static const double PATIENCE = 0.02, SHORTEST_NAP = 20e-6, LONGEST_NAP = 2e-3;
 struct stream {
     struct run *run;
     struct failure *failure;
+    struct failure fault; /* of the present line of a list, which spoils no other */
     struct pipeline *pipeline;
     struct io_writer *writer;
     int64_t written; /* systems in the open X */
+    bool is_split;   /* all ranks work on one problem, and so stop together at its fault */
 };
 
 static bool healthy(const struct stream *stream)
@@ -38,15 +40,18 @@ static void close_x(struct stream *stream, bool committed)
     claim_release(CLAIM_X, committed);
 }
 
-/* Opens X for the first systems and commits it after the last. True once it is committed. */
-static bool append_x(struct stream *stream, const struct problem *problem, int64_t systems,
-                     const void *x)
+/* Where a failure of this problem's files goes. */
+static struct failure *blame(struct stream *stream, const struct problem *problem)
 {
-    if (!healthy(stream))
-        return false;
+    return problem->line > 0 ? &stream->fault : stream->failure;
+}
+
+/* Opens X for the first systems and commits it after the last. */
+static bool write_x(struct stream *stream, const struct problem *problem, int64_t systems,
+                    const void *x)
+{
     const struct geometry *geometry = &problem->geometry;
-    double start = clock_seconds();
-    struct io_error error;
+    struct io_error error = {0};
     if (!stream->writer) {
         if (!problem->x_path && isatty(STDOUT_FILENO))
             progress_stop();
@@ -56,35 +61,49 @@ static bool append_x(struct stream *stream, const struct problem *problem, int64
         progress_set("writing", 0, 0, NULL);
     stream->written += systems;
     bool is_last = stream->written == geometry->count;
-    if (is_last && !problem_check_unchanged(problem, stream->failure))
+    if (is_last && !problem_check_unchanged(problem, blame(stream, problem)))
         return false;
-    if (!stream->writer ||
-        !io_writer_write(stream->writer, geometry_x_slices(geometry, systems), x, &error) ||
-        (is_last && !io_writer_commit(stream->writer, &error)))
-        return fail_io(stream->failure, &error);
-    if (is_last) {
-        stream->run->entry_systems[problem->entry] = geometry->count;
-        close_x(stream, true);
-    }
-    stream->run->worker.record.seconds[STAGE_WRITE] += clock_seconds() - start;
-    return is_last;
+    if (stream->writer &&
+        io_writer_write(stream->writer, geometry_x_slices(geometry, systems), x, &error) &&
+        (!is_last || io_writer_commit(stream->writer, &error)))
+        return true;
+    /* A full disk would fail every later line too. */
+    return fail_io(error.fault == IO_FAULT_INPUT ? blame(stream, problem) : stream->failure,
+                   &error);
 }
 
-static void count_and_release(struct stream *stream, const struct piece *piece)
+static void take_piece(struct stream *stream, const struct piece *piece)
 {
+    const struct problem *problem = piece->problem;
+    if (!healthy(stream) || stream->fault.status != 0)
+        return;
+    double start = clock_seconds();
     struct result_block block =
-        problem_block(piece->problem, piece->first, piece->count, piece->results, piece->errors);
-    tally_add(&stream->run->tally, &block);
-    pipeline_release(stream->pipeline);
+        problem_block(problem, piece->first, piece->count, piece->results, piece->errors);
+    if (run_add(stream->run, problem, &block, stream->failure) &&
+        write_x(stream, problem, piece->count, piece->x) &&
+        stream->written == problem->geometry.count) {
+        close_x(stream, true);
+        run_commit(stream->run, problem, stream->failure);
+    }
+    stream->run->systems_seen += piece->count;
+    stream->run->worker.record.seconds[STAGE_WRITE] += clock_seconds() - start;
+}
+
+/* The next piece, if it is solved soon. One of a line that has failed also sets the fault. */
+static const struct piece *await_piece(struct stream *stream)
+{
+    const struct piece *piece = pipeline_wait(stream->pipeline, PATIENCE, stream->failure);
+    if (piece && piece->has_failed)
+        fail(&stream->fault, piece->problem->fault_status, "%s", piece->problem->fault);
+    return piece;
 }
 
 static bool pulse(struct stream *stream, bool busy, struct pulse *sum)
 {
     const struct run *run = stream->run;
-    int ending = ending_pending();
-    if (ending && team_size() > 1)
-        fail_signal(stream->failure, ending);
-    struct pulse mine = {.failed = !healthy(stream), .busy = busy, .systems = run->tally.systems};
+    bool failed = !ending_check(stream->failure) || (stream->is_split && stream->fault.status != 0);
+    struct pulse mine = {.failed = failed, .busy = busy, .systems = run->systems_seen};
     if (!team_pulse(&mine, sum))
         return false;
     if (run->plan.systems == 1 && sum->systems == 0 && stream->pipeline)
@@ -107,21 +126,41 @@ static bool finish(struct stream *stream)
 {
     close_x(stream, false);
     bool agreed = team_agree(stream->failure);
-    stream->run->is_stuck = !pipeline_stop(stream->pipeline);
+    stream->run->is_stuck = !pipeline_stop(stream->pipeline, agreed);
     return agreed;
 }
 
+/* A piece's X, results and errors lie together in its buffer, and travel as one. */
+static int64_t answer_bytes(const struct geometry *geometry)
+{
+    struct piece_layout layout = geometry_piece_layout(geometry);
+    return layout.size - layout.x;
+}
+
+static void receive_piece(struct stream *stream, struct problem *problem, int rank, int64_t index,
+                          char *received)
+{
+    const struct geometry *geometry = &problem->geometry;
+    struct piece_layout layout = geometry_piece_layout(geometry);
+    team_receive(rank, received, (size_t)answer_bytes(geometry));
+    take_piece(stream, &(struct piece){.problem = problem,
+                                       .first = index * geometry->piece_systems,
+                                       .count = geometry_systems_in_piece(geometry, index),
+                                       .x = received,
+                                       .results = (void *)(received + layout.results - layout.x),
+                                       .errors = (void *)(received + layout.errors - layout.x)});
+}
+
 /* Rank r has piece first + r, if there is one. False if any rank has failed. */
-static bool run_round(struct stream *stream, const struct problem *problem, int64_t first,
-                      void *received)
+static bool run_round(struct stream *stream, struct problem *problem, int64_t first, char *received)
 {
     const struct geometry *geometry = &problem->geometry;
     bool has_piece = first + team_rank() < geometry->pieces;
     const struct piece *piece = NULL;
     struct pulse sum;
     do {
-        if (has_piece && !piece && healthy(stream))
-            piece = pipeline_wait(stream->pipeline, PATIENCE, stream->failure);
+        if (has_piece && !piece && healthy(stream) && stream->pipeline)
+            piece = await_piece(stream);
         sum = await_pulse(stream, has_piece && !piece);
     } while (!sum.failed && sum.busy);
     if (sum.failed)
@@ -129,60 +168,76 @@ static bool run_round(struct stream *stream, const struct problem *problem, int6
 
     if (piece) {
         if (team_rank() == 0)
-            append_x(stream, problem, piece->count, piece->x);
+            take_piece(stream, piece);
         else
-            team_send_to_first(piece->x, (size_t)geometry_x_bytes(geometry, piece->count));
-        count_and_release(stream, piece);
+            team_send_to_first(piece->x, (size_t)answer_bytes(geometry));
+        pipeline_release(stream->pipeline);
     }
     /* The others are sending, so rank 0 receives even after a failure. The next round tells. */
     for (int rank = 1; team_rank() == 0 && rank < team_size() && first + rank < geometry->pieces;
-         rank++) {
-        int64_t systems = geometry_systems_in_piece(geometry, first + rank);
-        team_receive(rank, received, (size_t)geometry_x_bytes(geometry, systems));
-        append_x(stream, problem, systems, received);
-    }
+         rank++)
+        receive_piece(stream, problem, rank, first + rank, received);
     return true;
+}
+
+static void run_rounds(struct stream *stream, struct problem *problem)
+{
+    const struct geometry *geometry = &problem->geometry;
+    char *received = NULL;
+    if (team_rank() == 0)
+        received = memory_allocate(answer_bytes(geometry), "gathering X", blame(stream, problem));
+    if (team_rank() < geometry->pieces && blame(stream, problem)->status == 0)
+        stream->pipeline = pipeline_start(&stream->run->worker, problem, 1, team_rank(),
+                                          team_size(), stream->failure);
+    for (int64_t first = 0; first < geometry->pieces; first += team_size())
+        if (!run_round(stream, problem, first, received))
+            break;
+    free(received);
 }
 
 static bool stream_split(struct run *run, struct problem *problem, struct failure *failure)
 {
-    if (!problem_open_together(problem, failure))
+    struct stream stream = {.run = run, .failure = failure, .is_split = true};
+    if (problem_open_together(problem, blame(&stream, problem))) {
+        run_rounds(&stream, problem);
+        if (!finish(&stream))
+            return false;
+        team_agree(&stream.fault);
+    } else if (!healthy(&stream)) {
         return false;
-    const struct geometry *geometry = &problem->geometry;
-    struct stream stream = {.run = run, .failure = failure};
-    void *received = NULL;
-    if (team_rank() == 0)
-        received = memory_allocate(geometry_x_bytes(geometry, geometry->piece_systems),
-                                   "gathering X", failure);
-    if (team_rank() < geometry->pieces && healthy(&stream))
-        stream.pipeline =
-            pipeline_start(&run->worker, problem, 1, team_rank(), team_size(), failure);
-    for (int64_t first = 0; first < geometry->pieces; first += team_size())
-        if (!run_round(&stream, problem, first, received))
-            break;
-    free(received);
-    if (!finish(&stream))
-        return false;
+    }
     problem_close(problem);
-    return true;
+    if (stream.fault.status != 0 && team_rank() == 0)
+        plan_drop_line(&run->plan, problem->entry, stream.fault.status, stream.fault.message,
+                       failure);
+    return team_agree(failure);
 }
 
 /* Writes one X. False if any rank has failed, and this one has heard or is that rank. */
 static bool stream_problem(struct stream *stream, struct problem *problem, struct pulse *sum)
 {
+    stream->fault.status = 0;
     if (stream->run->farm)
-        claim_take(CLAIM_X, problem->x_path, stream->run->farm, stream->failure);
-    bool committed = false;
-    while (!committed && healthy(stream) && !sum->failed) {
-        const struct piece *piece = pipeline_wait(stream->pipeline, PATIENCE, stream->failure);
+        claim_take(CLAIM_X, problem->x_path, stream->run->farm, blame(stream, problem));
+    bool is_over = false;
+    while (!is_over && healthy(stream) && !sum->failed) {
+        const struct piece *piece = await_piece(stream);
         if (piece) {
-            committed = append_x(stream, problem, piece->count, piece->x);
-            count_and_release(stream, piece);
+            take_piece(stream, piece);
+            is_over = piece->is_last;
+            if (stream->fault.status != 0)
+                pipeline_fail_line(stream->pipeline, problem, &stream->fault);
+            pipeline_release(stream->pipeline);
         }
         pulse(stream, true, sum);
     }
-    if (committed)
+    if (is_over)
         problem_close(problem);
+    if (stream->fault.status != 0) {
+        close_x(stream, false);
+        plan_drop_line(&stream->run->plan, problem->entry, stream->fault.status,
+                       stream->fault.message, stream->failure);
+    }
     return healthy(stream) && !sum->failed;
 }
 

@@ -14,6 +14,12 @@ struct result_block {
     const double *errors;
 };
 
+/* One system's, as files and messages hold it. */
+struct result_row {
+    gpusolve_result result;
+    double error;
+};
+
 struct flagged {
     int64_t entry, member; /* in the list, and in that entry's batch */
     gpusolve_result result;

@@ -33,6 +33,9 @@ bool team_same(uint64_t value);
 /* Collective. Replaces each value with its sum over the ranks. */
 void team_sum(int64_t *values, int64_t count);
 
+/* Collective. The sum over the ranks of this node. */
+int64_t team_node_sum(int64_t value);
+
 /* A sum over the ranks that nobody waits for. */
 struct pulse {
     int64_t failed, busy, systems;

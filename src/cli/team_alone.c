@@ -59,6 +59,11 @@ void team_sum(int64_t *values, int64_t count) // NOLINT(readability-non-const-pa
     (void)values, (void)count;
 }
 
+int64_t team_node_sum(int64_t value)
+{
+    return value;
+}
+
 bool team_pulse(const struct pulse *mine, struct pulse *sum)
 {
     *sum = *mine;

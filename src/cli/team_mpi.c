@@ -15,6 +15,7 @@ enum { LARGEST_COUNT = 1 << 27, PULSE_VALUES = sizeof(struct pulse) / sizeof(int
 static struct {
     bool joined;
     int rank, size;
+    MPI_Comm node;
     bool pulsing;
     MPI_Request request;
     struct pulse pulse;
@@ -87,7 +88,7 @@ static void survey_node(struct launch *launch)
     for (int core = 0; core < CPU_SETSIZE; core++)
         if (CPU_ISSET(core, &mine) && users[core] > launch->core_sharers)
             launch->core_sharers = users[core];
-    MPI_Comm_free(&node);
+    team.node = node;
 }
 
 /* With the two that MPS gives, a panel and the update beside it may get the same one. More of them
@@ -188,6 +189,13 @@ void team_sum(int64_t *values, int64_t count)
     for (int64_t done = 0; done < count && team.size > 1; done += LARGEST_COUNT)
         MPI_Allreduce(MPI_IN_PLACE, values + done, (int)smaller(count - done, LARGEST_COUNT),
                       MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+}
+
+int64_t team_node_sum(int64_t value)
+{
+    if (team.size > 1)
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_SUM, team.node);
+    return value;
 }
 
 bool team_pulse(const struct pulse *mine, struct pulse *sum)

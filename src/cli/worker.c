@@ -64,22 +64,26 @@ static double begin_call(struct worker *worker, double *errors, int64_t count)
     return clock_seconds();
 }
 
-static void end_call(struct worker *worker, double start, int64_t systems)
+static bool end_call(struct worker *worker, double start, int64_t systems, struct failure *failure)
 {
     if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
         ending_release();
     worker->record.seconds[STAGE_SOLVE] += clock_seconds() - start;
+    if (worker->error)
+        return fail_library(failure, worker->error);
     worker->record.systems += systems;
     worker->record.calls++;
+    /* A run that is stopped may have to report while the next call is under way. */
+    gpusolve_get_info(worker->context, &worker->record.info);
+    return true;
 }
 
 bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
                   double *errors, struct failure *failure)
 {
     double start = begin_call(worker, errors, batch->count);
-    gpusolve_error error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
-    end_call(worker, start, batch->count);
-    return !error || fail_library(failure, error);
+    worker->error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
+    return end_call(worker, start, batch->count, failure);
 }
 
 bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
@@ -87,10 +91,9 @@ bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count
                         struct failure *failure)
 {
     double start = begin_call(worker, errors, count);
-    gpusolve_error error =
+    worker->error =
         gpusolve_solve_mixed(worker->context, type, count, systems, results, &worker->options);
-    end_call(worker, start, count);
-    return !error || fail_library(failure, error);
+    return end_call(worker, start, count, failure);
 }
 
 void worker_stop(struct worker *worker)

@@ -20,6 +20,7 @@ struct worker {
     gpusolve_options options;
     int cores, local_task, local_tasks;
     gpusolve_context *context; /* NULL until worker_start */
+    gpusolve_error error;      /* of the last call */
     struct work_record record;
 };
 

@@ -138,16 +138,19 @@ void io_output_abandon_all(void);
 
 /* A line of a list file, its paths resolved against the list's directory. */
 struct io_list_entry {
-    char *a, *b, *x; /* b is NULL on a line of two paths */
+    char *a, *b, *x;          /* b is NULL on a line of two paths */
+    const char *x_as_written; /* the end of x */
+    char *fault;              /* what is wrong with a line that gives no paths; otherwise NULL */
     int64_t line;
 };
 
 struct io_list {
     struct io_list_entry *entries;
     int64_t count;
+    bool has_folder; /* false for a pipe or a descriptor */
 };
 
-/* Lines are "A B X"; with `b_optional` also "A X". */
+/* Lines are "A B X"; with `b_optional` also "A X". A file with no such line is refused. */
 bool io_list_read(const char *path, bool b_optional, struct io_list *list, struct io_error *error);
 void io_list_free(struct io_list *list);
 

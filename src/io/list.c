@@ -43,35 +43,38 @@ static char *unquote(char *word)
     return quote ? NULL : from;
 }
 
-static bool split(const struct lines *lines, struct words *words, struct io_error *error)
+/* Returns what is wrong with the line, or NULL. */
+static const char *split(char *text, struct words *words)
 {
-    char *text = lines->text;
     for (words->count = 0;; words->count++) {
         text += skip_blanks(text) - text;
         if (*text == '\0' || *text == '#')
-            return true;
+            return NULL;
         char *word = text;
         text = unquote(word);
         if (!text || !*word)
-            return io_fail(error, lines->source->path, lines->number,
-                           text ? "a path is empty" : "a quote is not closed");
+            return text ? "a path is empty" : "a quote is not closed";
         if (words->count < MAX_PATHS)
             words->word[words->count] = word;
     }
 }
 
-/* A list that comes through a pipe or a descriptor has no directory of its own. */
+static bool has_folder(const struct source *list)
+{
+    return list->regular && strcmp(list->path, "/dev/stdin") != 0 &&
+           strncmp(list->path, "/dev/fd/", strlen("/dev/fd/")) != 0;
+}
+
 static char *resolve(const struct source *list, const char *name)
 {
-    bool has_directory = list->regular && strcmp(list->path, "/dev/stdin") != 0 &&
-                         strncmp(list->path, "/dev/fd/", strlen("/dev/fd/")) != 0;
-    const char *slash = has_directory && *name != '/' ? strrchr(list->path, '/') : NULL;
+    const char *slash = has_folder(list) && *name != '/' ? strrchr(list->path, '/') : NULL;
     int length = slash ? (int)(slash - list->path) + 1 : 0;
     char *path = NULL;
     return asprintf(&path, "%.*s%s", length, list->path, name) < 0 ? NULL : path;
 }
 
-static bool append(struct io_list *list, const struct lines *lines, const struct words *words)
+static bool append(struct io_list *list, const struct lines *lines, const struct words *words,
+                   const char *fault)
 {
     size_t count = (size_t)list->count;
     if ((count & (count - 1)) == 0) { /* full at each power of two */
@@ -81,12 +84,17 @@ static bool append(struct io_list *list, const struct lines *lines, const struct
             return false;
         list->entries = entries;
     }
-    bool has_b = words->count == MAX_PATHS;
     struct io_list_entry *entry = &list->entries[list->count++];
-    *entry = (struct io_list_entry){.a = resolve(lines->source, words->word[0]),
-                                    .b = has_b ? resolve(lines->source, words->word[1]) : NULL,
-                                    .x = resolve(lines->source, words->word[words->count - 1]),
-                                    .line = lines->number};
+    *entry = (struct io_list_entry){.fault = fault ? strdup(fault) : NULL, .line = lines->number};
+    if (fault)
+        return entry->fault != NULL;
+    bool has_b = words->count == MAX_PATHS;
+    const char *x = words->word[words->count - 1];
+    entry->a = resolve(lines->source, words->word[0]);
+    entry->b = has_b ? resolve(lines->source, words->word[1]) : NULL;
+    entry->x = resolve(lines->source, x);
+    if (entry->x)
+        entry->x_as_written = entry->x + strlen(entry->x) - strlen(x);
     return entry->a && entry->x && (entry->b || !has_b);
 }
 
@@ -94,24 +102,30 @@ static bool read_entries(struct lines *lines, bool b_optional, struct io_list *l
                          struct io_error *error)
 {
     const char *path = lines->source->path;
+    bool has_paths = false;
+    list->has_folder = has_folder(lines->source);
     while (lines_next(lines, error)) {
         struct words words;
-        if (!split(lines, &words, error))
-            return false;
-        if (words.count == 0)
+        char miscount[128];
+        const char *fault = split(lines->text, &words);
+        if (!fault && words.count == 0)
             continue;
-        if (words.count != MAX_PATHS && !(b_optional && words.count == 2))
-            return io_fail(error, path, lines->number, "expected the paths A B X%s, found %d; %s",
+        if (!fault && words.count != MAX_PATHS && !(b_optional && words.count == 2)) {
+            (void)snprintf(miscount, sizeof miscount, "expected the paths A B X%s, found %d; %s",
                            b_optional ? " or A X" : "", words.count,
                            words.count > MAX_PATHS ? "put quotes around a path with spaces"
                                                    : "separate them with spaces");
-        if (!append(list, lines, &words))
+            fault = miscount;
+        }
+        if (!append(list, lines, &words, fault))
             return io_fail_system(error, path, "read", ENOMEM);
+        has_paths = has_paths || !fault;
     }
     if (lines->failed)
         return false;
-    return list->count > 0 ||
-           io_fail(error, path, 0, "the list is empty; give each system a line A B X");
+    if (list->count == 0)
+        return io_fail(error, path, 0, "the list is empty; give each system a line A B X");
+    return has_paths || io_fail(error, path, list->entries->line, "%s", list->entries->fault);
 }
 
 bool io_list_read(const char *path, bool b_optional, struct io_list *list, struct io_error *error)
@@ -138,6 +152,7 @@ void io_list_free(struct io_list *list)
         free(list->entries[i].a);
         free(list->entries[i].b);
         free(list->entries[i].x);
+        free(list->entries[i].fault);
     }
     free(list->entries);
     *list = (struct io_list){0};

@@ -80,7 +80,7 @@ for rank in range(4):
 
 @test "statuses and exit statuses are those of one rank" {
     py 'a = random(100, 100); a[:, 70] *= 1e-20; save(A=a); a[:, 70] = 0; save(C=a)'
-    run -0 distribute 2 A.npy --rhs rowsum -o X.npy
+    run -3 distribute 2 A.npy --rhs rowsum -o X.npy
     assert_report 'flagged == [(0, "ill_conditioned")]'
     run -0 distribute 2 A.npy --rhs rowsum -o X.npy --equilibrate --refine --strict
     run -0 distribute 2 A.npy --rhs rowsum -o X.npy --no-check
@@ -104,7 +104,7 @@ for rank in range(4):
     GPUSOLVE_COMM_TIMEOUT=soon run -2 distribute 2 C.npy --rhs rowsum -o X.txt
     assert_one_message "GPUSOLVE_COMM_TIMEOUT must be seconds"
     assert_equal "$(<X.txt)" old
-    assert_files A.npy C.npy X.txt
+    assert_files A.npy C.npy X.txt report.json
 }
 
 # The thread appears just before the rank reads, and its first message comes after that.

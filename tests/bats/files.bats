@@ -250,8 +250,8 @@ for name, array in ("A", a), ("B", b):
         exec 8>&-
         assert_equal "$(kill -l "$ended")" $signal
         assert_equal "$(cat X.npy)" older
-        assert [ ! -e report.json ]
-        [[ $signal == KILL ]] || assert_files A.npy X.npy pipe
+        assert_report "r['complete'] is False and (r['exit_status'] == $ended) != ($ended == 137)"
+        [[ $signal == KILL ]] || assert_files A.npy X.npy pipe report.json
         rm pipe
     done
 }
@@ -272,7 +272,8 @@ for name, array in ("A", a), ("B", b):
     run -1 bash -c "ulimit -f 500; $command -o X.npy --report report.json"
     assert_one_message "X.npy: "
     assert_equal "$(cat X.npy)" older
-    assert_files A.npy X.npy
+    assert_files A.npy X.npy report.json
+    assert_report 'r["complete"] is False and r["failure"].startswith("X.npy: ")'
     run -1 bash -c "$command >/dev/full"
     assert_one_message "standard output: "
     run -1 bash -o pipefail -c "$command | true"

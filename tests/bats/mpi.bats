@@ -100,13 +100,50 @@ for i in range(7):
 
 @test "one rank's failure ends another that is stuck in a read" {
     mkfifo never
-    printf '%s\n' '%%MatrixMarket matrix array real general' '1 1' 'oops' >bad.mtx
-    printf '%s\n' 'never X.npy' 'bad.mtx Y.npy' >list
+    echo 2 >A.txt
+    printf '%s\n' 'never X.npy' 'A.txt /dev/full' >list
     run -0 ranks_with_statuses 2 'gpusolve solve --list list --rhs rowsum --report report.json'
-    assert_statuses 2 2
-    assert_one_message "bad.mtx:3: "
+    assert_statuses 2 1
+    assert_one_message "/dev/full: "
     assert_output --partial "rank 1 on "
-    assert_files never bad.mtx list
+    assert_report 'r["complete"] is False and r["exit_status"] == 1 and r["systems"] == 0'
+    assert [ ! -e X.npy ]
+}
+
+@test "a bad line spoils no other, whichever ranks read it" {
+    py 'save(A=dominant(3, 3), large=dominant(30000, 9, 9))'
+    gzip -1 <large.npy | head -c 12000000 >short.gz
+    printf '%s\n' '%%MatrixMarket matrix array real general' '1 1' 'oops' >bad.mtx
+    printf '%s\n' 'short.gz U.npy' 'A.npy V.npy' 'bad.mtx W.npy' 'absent X.npy' 'large.npy Y.npy' \
+        'bad.mtx Z.npy' >list
+    run -0 ranks_with_statuses 3 'gpusolve solve --list list --rhs rowsum --report report.json'
+    assert_statuses 3 2
+    assert_equal "$(grep -c '^gpusolve: list:[1346]: ' <<<"$output")" 4
+    assert_report '[bad["line"] for bad in r["bad_lines"]] == [1, 3, 4, 6]
+        and r["systems"] == r["counts"]["ok"] == 30001'
+    assert_equal "$(echo [U-Z].npy)" "V.npy Y.npy"
+    py 'assert np.allclose(load("V"), 1) and np.allclose(load("Y"), 1)'
+}
+
+# with_memory MIB RANKS ARGUMENT...: solves on a node that seems to have so much memory free.
+with_memory() {
+    sed "s/^MemAvailable:.*/MemAvailable: $(($1 * 1024)) kB/" /proc/meminfo >meminfo
+    unshare --mount sh -c 'mount --bind meminfo /proc/meminfo && exec "$@"' sh \
+        timeout 120 mpirun -np "$2" gpusolve solve --backend cpu --rhs rowsum "${@:3}" </dev/null
+}
+
+@test "the ranks of a node are counted together against its memory" {
+    unshare --mount true || skip "needs a mount namespace"
+    # 7.6 MiB, and as much again for the factors.
+    py 'save(A=dominant(1000, 1000))'
+    seq -f 'A.npy X%g.npy' 4 >list
+    run -1 with_memory 40 4 --list list
+    assert_one_message "4 ranks on one node need 62 MiB of host memory together, and 40 MiB"
+    run -1 with_memory 12 4 A.npy --distribute -o X.npy
+    assert_one_message "4 ranks on one node need 16 MiB"
+    assert_files A.npy list meminfo
+    with_memory 40 2 --list list
+    with_memory 40 4 A.npy -o X.npy
 }
 
 @test "ranks with different arguments, folders or inputs are told of --mpi off" {

@@ -133,31 +133,3 @@ assert np.allclose(np.einsum("sij,sj->si", a, x), b)' "$job"
     assert_stopped_by_usr1 multi-node
     wait_until has_no_processes
 }
-
-@test "array.sbatch solves the example" {
-    submit_template array
-    assert_job_ends COMPLETED
-    local task
-    for task in {0..3}; do
-        assert_solved "gpusolve-$job-$task.json" 2 1
-    done
-    py 'import sys
-for i in range(1, 9):
-    assert np.allclose(np.loadtxt(f"example-{sys.argv[1]}-X{i}.txt"), [12, 8, 4, 6])' "$job"
-}
-
-@test "array.sbatch solves each line of a list once, and refuses a range with gaps" {
-    mkdir -m 777 'my data'
-    cp "$GPUSOLVE_EXAMPLES/bridge.mtx" 'my data/A 1.mtx'
-    printf '%s\n' '# A X' '"A 1.mtx" X0.txt' '' '"A 1.mtx" X1.txt' >'my data/list'
-    submit_template array --array=1 -- 'my data/list' --rhs rowsum
-    local refused=$job
-    submit_template array --array=0-2 -- 'my data/list' --rhs rowsum
-    assert_job_ends COMPLETED
-    assert_solved "gpusolve-$job-0.json" 1 1
-    assert_solved "gpusolve-$job-1.json" 1 1
-    assert [ ! -e "gpusolve-$job-2.json" ]
-    py 'assert np.allclose([np.loadtxt(f"my data/X{i}.txt") for i in (0, 1)], 1)'
-    assert_job_ends FAILED "$refused"
-    assert grep -q 'must count from 0' "$refused.out"
-}

@@ -235,7 +235,7 @@ save(A=a, B=random(100))'
     run -1 gpusolve solve A.npy B.npy -o X.npy --backend cuda --report report.json
     assert_output --regexp 'GPU|CUDA'
     refuses "B has shape (4)" solve A.npy C.npy --backend cuda
-    assert_files A.npy B.npy C.npy
+    assert_files A.npy B.npy C.npy report.json
 }
 
 @test "real matrices get LAPACK's verdict and accuracy" {

@@ -6,8 +6,15 @@
 
 #include "cli/ending.h"
 
-/* Runs the steps in a child: h holds, r releases, a is the alarm, and i and u raise INT and USR1.
- * The child must live through `survived` of them, and die of `signal_number`. */
+static void let_pass(int seconds)
+{
+    for (int i = 0; i < seconds; i++)
+        raise(alarm(0) > 0 ? SIGALRM : SIGKILL);
+}
+
+/* Runs the steps in a child: h holds, r releases, d defers, w allows, s is a second and m a minute
+ * of the alarm, and i and u raise INT and USR1. The child must live through `survived` of them, and
+ * die of `signal_number`. */
 static void assert_ending(const char *steps, int survived, int signal_number)
 {
     int ends[2];
@@ -21,8 +28,12 @@ static void assert_ending(const char *steps, int survived, int signal_number)
                 ending_hold();
             else if (*step == 'r')
                 ending_release();
-            else if (*step == 'a')
-                raise(alarm(0) > 0 ? SIGALRM : SIGKILL);
+            else if (*step == 'd')
+                ending_defer();
+            else if (*step == 'w')
+                ending_allow();
+            else if (*step == 's' || *step == 'm')
+                let_pass(*step == 's' ? 1 : 60);
             else
                 raise(*step == 'i' ? SIGINT : SIGUSR1);
             if (write(ends[1], step, 1) != 1)
@@ -52,7 +63,16 @@ static void a_second_interrupt_or_the_alarm_ends_the_wait(void **state)
 {
     (void)state;
     assert_ending("hiir", 2, SIGINT);
-    assert_ending("huar", 2, SIGUSR1);
+    assert_ending("hussssssmr", 8, SIGUSR1);
+}
+
+static void a_deferred_signal_waits_five_seconds_past_the_holds(void **state)
+{
+    (void)state;
+    assert_ending("duhrw", 4, SIGUSR1);
+    assert_ending("dhuwr", 4, SIGUSR1);
+    assert_ending("dusssss", 6, SIGUSR1);
+    assert_ending("dhussrsssss", 10, SIGUSR1);
 }
 
 int main(void)
@@ -60,6 +80,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_signal_waits_for_the_last_release),
         cmocka_unit_test(a_second_interrupt_or_the_alarm_ends_the_wait),
+        cmocka_unit_test(a_deferred_signal_waits_five_seconds_past_the_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

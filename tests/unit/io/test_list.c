@@ -32,11 +32,25 @@ static void paths_are_unquoted_and_resolved(void **state)
     io_list_free(&list);
 }
 
+static void a_bad_line_is_kept_with_its_fault(void **state)
+{
+    (void)state;
+    struct io_list list;
+    struct io_error error;
+    assert_true(io_list_read(put_text("f", "a b \"x\na b x\n"), false, &list, &error));
+    assert_int_equal(list.count, 2);
+    assert_string_equal(list.entries[0].fault, "a quote is not closed");
+    assert_null(list.entries[0].a);
+    assert_null(list.entries[1].fault);
+    assert_entry(&list.entries[1], "2|a|b|x");
+    io_list_free(&list);
+}
+
 static void bad_lists_are_refused(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"a b x\na x\n", "f:2: expected the paths A B X, found 2"},
+        {"\na x\nb\n", "f:2: expected the paths A B X, found 2"},
         {"my a b x\n", "f:1: expected the paths A B X, found 4; put quotes"},
         {"a b \"x\n", "f:1: a quote is not closed"},
         {"a '' x\n", "f:1: a path is empty"},
@@ -57,6 +71,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IO_TEST(paths_are_unquoted_and_resolved),
+        IO_TEST(a_bad_line_is_kept_with_its_fault),
         IO_TEST(bad_lists_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
