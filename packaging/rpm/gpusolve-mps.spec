@@ -1,5 +1,5 @@
 Name:           gpusolve-mps
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        NVIDIA MPS for each GPU of a Slurm job
 License:        BSD-3-Clause

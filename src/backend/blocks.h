@@ -8,6 +8,7 @@
 
 #include "backend/job.h"
 #include "backend/matrix.h"
+#include "backend/twofold.h"
 
 enum block_lane { LANE_PANEL, LANE_UPDATE };
 
@@ -16,7 +17,18 @@ struct row_survey {
     double largest;          /* infinite if an element is not finite */
     double negated_smallest; /* of those that are not zero */
     double varies;           /* 1 if an element differs from A's first */
-    double sum;              /* of moduli, each times the unit */
+    double size;             /* the sum of moduli, each times the row's unit */
+};
+
+/* sums -= diag(row_unit) a answers, in twice the working precision. The answers are column-major.
+ * The sums are packed columns, with two sums for a complex number. */
+struct precise_product {
+    gpusolve_type type;
+    struct matrix a, answers;
+    bool is_conjugated; /* a is; only on the CPU */
+    int64_t rows, depth, count;
+    const double *row_unit;
+    struct twofold *sums;
 };
 
 /* A panel, from its corner on the diagonal down. Its message is all that other ranks need of it. */
@@ -43,9 +55,11 @@ struct block_calls {
 
     /* Of n row-major rows. Their other arrays are on the host, and they return when done. */
     gpusolve_error (*survey_rows)(void *blocks, struct matrix a, int64_t columns, const void *first,
-                                  double unit, struct row_survey *rows);
+                                  const double *row_unit, struct row_survey *rows);
+    /* Of the moduli, each over the 1-norm of its row. */
     gpusolve_error (*sum_columns)(void *blocks, struct matrix a, int64_t columns,
-                                  const double *row_weights, double *sums);
+                                  const double *row_unit, const struct row_survey *rows,
+                                  double *sums);
     gpusolve_error (*scale_rows)(void *blocks, struct matrix a, int64_t columns,
                                  const double *scales);
 
@@ -71,6 +85,7 @@ struct block_calls {
     /* c -= a b, where only a may be row-major. */
     gpusolve_error (*subtract)(void *blocks, struct matrix c, struct matrix a, struct matrix b,
                                int64_t rows, int64_t columns, int64_t depth);
+    gpusolve_error (*subtract_precisely)(void *blocks, const struct precise_product *product);
 };
 
 #endif

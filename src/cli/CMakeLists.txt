@@ -6,8 +6,8 @@ include(bench.cmake)
 # All that needs no team of ranks, which is what the unit tests link.
 add_library(gpusolve_cli_parts STATIC
   claim.c clash.c ending.c fingerprint.c gen.c generate.c geometry.c group.c journal.c memory.c
-  narrow.c pipeline.c problem.c progress.c request.c residual.c selftest.c share.c sweep.c tally.c
-  threads.c worker.c)
+  narrow.c pipeline.c problem.c progress.c promise.c request.c residual.c selftest.c share.c sweep.c
+  tally.c threads.c worker.c)
 target_link_libraries(gpusolve_cli_parts PUBLIC gpusolve_cli_common gpusolve_io Threads::Threads m)
 # A fused multiply-add would make generated files depend on the machine.
 set_source_files_properties(generate.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

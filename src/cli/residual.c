@@ -10,17 +10,11 @@
 /* A thread is worth starting for about this many elements of A. */
 enum { BLOCK_ROWS = 64, THREAD_ELEMENTS = 30000 };
 
-struct norms {
-    double a;
-    double residual[RESIDUAL_MOST_COLUMNS], x[RESIDUAL_MOST_COLUMNS], b[RESIDUAL_MOST_COLUMNS];
-};
-
 struct check {
     const gpusolve_batch *batch;
     bool is_row_major;
     gpusolve_transpose transpose;
     pthread_mutex_t mutex;
-    struct norms norms; /* of the only system, when threads share its rows */
     double worst;
 };
 
@@ -48,14 +42,13 @@ static struct element load_x(const struct check *check, int64_t system, int64_t 
 }
 
 /* A block of rows a column at a time stays in the cache whichever way A is stored. */
-static void measure_block(const struct check *check, int64_t system, int64_t top,
-                          struct norms *norms)
+static double measure_block(const struct check *check, int64_t system, int64_t top)
 {
     const gpusolve_batch *batch = check->batch;
     int64_t rows = smaller(BLOCK_ROWS, batch->n - top);
     bool a_by_rows = check->is_row_major == (check->transpose == GPUSOLVE_NO_TRANSPOSE);
     double sign = check->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? -1 : 1;
-    double row_sums[BLOCK_ROWS] = {0};
+    double row_sums[BLOCK_ROWS] = {0}, norms_of_x[RESIDUAL_MOST_COLUMNS] = {0}, worst = 0;
     struct element products[RESIDUAL_MOST_COLUMNS][BLOCK_ROWS] = {{{0}}};
     for (int64_t j = 0; j < batch->n; j++) {
         struct element column[BLOCK_ROWS];
@@ -68,54 +61,32 @@ static void measure_block(const struct check *check, int64_t system, int64_t top
         }
         for (int64_t k = 0; k < batch->nrhs; k++) {
             struct element x = load_x(check, system, j, k);
+            raise_to(&norms_of_x[k], magnitude(x));
             for (int64_t i = 0; i < rows; i++)
                 products[k][i] = element_add_product(products[k][i], column[i], x);
         }
     }
     for (int64_t i = 0; i < rows; i++) {
-        raise_to(&norms->a, row_sums[i]);
         for (int64_t k = 0; k < batch->nrhs; k++) {
             struct element b = element_load(
                 batch->b, batch->type,
                 system * batch->stride_b + offset(check->is_row_major, batch->ldb, top + i, k));
             struct element residual = {b.re - products[k][i].re, b.im - products[k][i].im};
-            raise_to(&norms->residual[k], magnitude(residual));
-            raise_to(&norms->b[k], magnitude(b));
-            raise_to(&norms->x[k], magnitude(load_x(check, system, top + i, k)));
+            if (magnitude(residual) != 0)
+                raise_to(&worst,
+                         magnitude(residual) / (row_sums[i] * norms_of_x[k] + magnitude(b)));
         }
     }
+    return worst;
 }
 
-static void raise_worst(struct check *check, const struct norms *norms)
-{
-    for (int64_t k = 0; k < check->batch->nrhs; k++)
-        if (norms->residual[k] != 0)
-            raise_to(&check->worst, norms->residual[k] / (norms->a * norms->x[k] + norms->b[k]));
-}
-
-static void check_system(void *argument, int64_t system)
+static void check_block(void *argument, int64_t task)
 {
     struct check *check = argument;
-    struct norms norms = {0};
-    for (int64_t top = 0; top < check->batch->n; top += BLOCK_ROWS)
-        measure_block(check, system, top, &norms);
+    int64_t blocks = divide_up(check->batch->n, BLOCK_ROWS);
+    double worst = measure_block(check, task / blocks, task % blocks * BLOCK_ROWS);
     pthread_mutex_lock(&check->mutex);
-    raise_worst(check, &norms);
-    pthread_mutex_unlock(&check->mutex);
-}
-
-static void check_block(void *argument, int64_t block)
-{
-    struct check *check = argument;
-    struct norms norms = {0};
-    measure_block(check, 0, block * BLOCK_ROWS, &norms);
-    pthread_mutex_lock(&check->mutex);
-    raise_to(&check->norms.a, norms.a);
-    for (int64_t k = 0; k < check->batch->nrhs; k++) {
-        raise_to(&check->norms.residual[k], norms.residual[k]);
-        raise_to(&check->norms.x[k], norms.x[k]);
-        raise_to(&check->norms.b[k], norms.b[k]);
-    }
+    raise_to(&check->worst, worst);
     pthread_mutex_unlock(&check->mutex);
 }
 
@@ -128,11 +99,6 @@ double residual_worst(const gpusolve_batch *batch, gpusolve_layout layout,
                           .transpose = transpose,
                           .mutex = PTHREAD_MUTEX_INITIALIZER};
     threads = (int)smaller(threads, 1 + batch->count * batch->n * batch->n / THREAD_ELEMENTS);
-    if (batch->count > 1) {
-        parallel_for(threads, batch->count, check_system, &check);
-    } else {
-        parallel_for(threads, divide_up(batch->n, BLOCK_ROWS), check_block, &check);
-        raise_worst(&check, &check.norms);
-    }
+    parallel_for(threads, batch->count * divide_up(batch->n, BLOCK_ROWS), check_block, &check);
     return check.worst;
 }

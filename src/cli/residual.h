@@ -6,7 +6,7 @@
 
 enum { RESIDUAL_MOST_COLUMNS = 8 };
 
-/* The worst |b - op(A) x| / (|op(A)| |x| + |b|), in the infinity norm, over all systems and
+/* The worst |b - op(A) x|_i / (|op(A)_i|_1 |x|_inf + |b_i|) over all systems, rows and
  * columns; infinity if x is not finite. Every ld and stride must be given. It is meant for data of
  * moderate size: squares must not overflow. */
 double residual_worst(const gpusolve_batch *batch, gpusolve_layout layout,

@@ -12,6 +12,7 @@ static const char help[] =
     "Usage: gpusolve selftest [OPTION]...\n"
     "Solve random systems of sizes 1 to 1000, and 2000 to 10000 in steps of 1000, on\n"
     "each engine and in each type, and check the answers apart from the library.\n"
+    "Systems with known solutions test that ok means what it promises.\n"
     "\n"
     "      --quick       a few dozen sizes, up to 1000\n"
     "      --sizes LIST  these sizes, as in 4,8-32,100-1000:100\n"

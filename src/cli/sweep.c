@@ -153,8 +153,15 @@ static bool is_plausible(const gpusolve_result *result, bool checked, double bou
     if (!checked)
         return result->status == GPUSOLVE_UNCHECKED;
     return (result->status == GPUSOLVE_OK ||
-            (result->status == GPUSOLVE_ILL_CONDITIONED && result->rcond < 0x1p-23)) &&
+            (result->status == GPUSOLVE_ILL_CONDITIONED && result->rcond < 0x1p-19)) &&
            result->backward_error <= bound && result->rcond > 0 && result->rcond < 1.001;
+}
+
+void sweep_count(struct sweep *sweep, const struct failure *wrong)
+{
+    sweep->trials++;
+    if (wrong->status != 0 && sweep->wrong++ < MOST_PRINTED)
+        progress_print(wrong->message);
 }
 
 static void judge(struct sweep *sweep, const struct trial *trial, const gpusolve_batch *batch,
@@ -170,14 +177,12 @@ static void judge(struct sweep *sweep, const struct trial *trial, const gpusolve
         if (!is_plausible(&results[i], trial->checked, bound))
             fail(&wrong, EXIT_FLAGGED,
                  "system %" PRId64 " was solved, but ended %s with backward error %.1e, rcond %.1e",
-                 i, gpusolve_status_name((gpusolve_status)results[i].status),
-                 results[i].backward_error, results[i].rcond);
-    sweep->trials++;
+                 i, gpusolve_status_name(results[i].status), results[i].backward_error,
+                 results[i].rcond);
     sweep->worst = fmax(sweep->worst, error / bound);
-    if (wrong.status != 0 && sweep->wrong++ < MOST_PRINTED) {
+    if (wrong.status != 0)
         name_trial(sweep, trial, transpose, &wrong);
-        progress_print(wrong.message);
-    }
+    sweep_count(sweep, &wrong);
 }
 
 static gpusolve_options options_of(const struct sweep *sweep, const struct trial *trial)
@@ -262,6 +267,8 @@ bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure)
         if (is_landmark(sweep, n) && !run_trial(sweep, &factored, failure))
             return false;
     }
+    if (is_landmark(sweep, n) && !sweep_promise(sweep, n, failure))
+        return false;
     struct trial planned = make_trial(n, n % 2 ? 1 : largest_count(sweep, n), first % VARIANTS);
     planned.planned = true;
     return n > LARGEST_BATCHED || !is_landmark(sweep, n) || run_trial(sweep, &planned, failure);

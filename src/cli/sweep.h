@@ -26,5 +26,10 @@ void sweep_release(struct sweep *sweep);
 bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure);
 /* The same for some of the sizes in one call. */
 bool sweep_mixed(struct sweep *sweep, const struct size_list *sizes, struct failure *failure);
+/* And for systems of size n whose solution is known. */
+bool sweep_promise(struct sweep *sweep, int64_t n, struct failure *failure);
+
+/* Counts a trial, which went wrong if the failure is set. */
+void sweep_count(struct sweep *sweep, const struct failure *wrong);
 
 #endif

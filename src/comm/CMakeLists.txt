@@ -1,7 +1,7 @@
 # libgpusolve_mpi. It has no code of a back end, which it reaches through the context.
 add_library(gpusolve_comm_code OBJECT
-  answer.c binding.c board.c calls.c comm.c distributed.c engine.c factor.c flight.c operation.c
-  pace.c program.c share.c substitute.c survey.c)
+  binding.c board.c calls.c comm.c distributed.c engine.c factor.c flight.c operation.c
+  pace.c program.c residual.c share.c substitute.c survey.c)
 set(dependencies MPI::MPI_C Threads::Threads m)
 set_property(SOURCE comm.c PROPERTY COMPILE_DEFINITIONS BUILD_VERSION="${PROJECT_VERSION}")
 
@@ -20,7 +20,7 @@ add_library(gpusolve_comm_objects STATIC $<TARGET_OBJECTS:gpusolve_comm_code>)
 target_link_libraries(gpusolve_comm_objects PUBLIC gpusolve_objects ${dependencies})
 
 add_library(gpusolve_mpi SHARED $<TARGET_OBJECTS:gpusolve_comm_code>
-  ../backend/job.c ../backend/message.c ../core/arguments.c ../core/growth.c)
+  ../backend/check.c ../backend/job.c ../backend/message.c ../core/arguments.c ../core/growth.c)
 target_link_libraries(gpusolve_mpi PUBLIC gpusolve MPI::MPI_C PRIVATE ${dependencies})
 set(exports ${PROJECT_SOURCE_DIR}/src/core/exports.map)
 target_link_options(gpusolve_mpi PRIVATE LINKER:--version-script=${exports})

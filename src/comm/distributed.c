@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "backend/message.h"
-#include "backend/rules.h"
 #include "comm/share.h"
 #include "common/integer.h"
 #include "common/layout.h"
@@ -136,7 +135,9 @@ static size_t lay_out_resident(struct share *s, void *base)
     for (int i = 0; i < 2; i++)
         s->messages[i] = layout_take(&layout, s->calls->message_bytes(s->blocks, &first));
     s->y = layout_take(&layout, vectors);
-    s->residual = layout_take(&layout, s->job.check ? vectors : 0);
+    s->residual = layout_take(&layout, n * (size_t)check_group(&s->job) * s->element);
+    s->own_sums = layout_take(&layout, check_sum_count(&s->job) * sizeof *s->own_sums);
+    s->own_units = layout_take(&layout, n * sizeof *s->own_units);
     s->own_pivots = layout_take(&layout, n * sizeof *s->own_pivots);
     return layout.size;
 }
@@ -144,15 +145,19 @@ static size_t lay_out_resident(struct share *s, void *base)
 static size_t lay_out_host(struct share *s, void *base)
 {
     struct layout layout = {base, 0};
-    size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->job.nrhs, 1) * s->element;
-    s->b = layout_take(&layout, vectors);
-    s->x = layout_take(&layout, vectors);
-    s->vectors = layout_take(&layout, vectors);
-    s->trial = layout_take(&layout, n * s->element);
-    s->rows = layout_take(&layout, n * sizeof *s->rows);
-    s->row_scale = layout_take(&layout, n * sizeof(double));
-    s->column_weight = layout_take(&layout, n * sizeof(double));
-    s->sums = layout_take(&layout, n * sizeof(double));
+    size_t n = (size_t)s->n, sums = check_sum_count(&s->job);
+    s->b = layout_take(&layout, n * (size_t)s->job.nrhs * s->element);
+    s->check = (struct check){
+        .b = {s->b, job_line_length(&s->job, s->job.nrhs), s->job.row_major},
+        .owner = s,
+        .solve = share_solve,
+        .subtract = share_subtract,
+        .sum_products = share_sum_products,
+    };
+    check_lay_out(&s->check, &s->job, &layout);
+    s->spare = layout_take(&layout, n * s->element);
+    s->totals = layout_take(&layout, (sums > n ? sums : n) * sizeof *s->totals);
+    s->sums = layout_take(&layout, sums * sizeof *s->sums);
     s->positions = layout_take(&layout, n * sizeof *s->positions);
     return layout.size;
 }
@@ -185,16 +190,26 @@ static void move_columns(struct share *s, const struct operand *theirs, char *ou
     SHARE_CALL(s, copy, is_input ? &in : &out);
 }
 
-static gpusolve_result solve(struct share *s)
+static struct verdict solve(struct share *s)
 {
     if (s->comm->peers.rank == 0)
         move_columns(s, &s->job.b, s->b, true);
     if (!s->error)
         s->error = gpusolve_bcast(s->comm, s->b, s->n * s->job.nrhs * (int64_t)s->element, MPI_BYTE,
                                   0, NULL);
-    gpusolve_result result = share_answer(s, share_load(s));
-    move_columns(s, &s->job.x, s->x, false);
-    return result;
+    gpusolve_status status = share_load(s), overflow = GPUSOLVE_NON_FINITE;
+    if (!s->error && status == GPUSOLVE_OK && check_b_is_finite(&s->check)) {
+        share_factor(s);
+        status = check_diagonal(&s->job, s->spare, 1, &overflow);
+    }
+    struct verdict verdict =
+        check_solve(&s->check, s->error ? GPUSOLVE_NON_FINITE : status, overflow);
+    struct matrix x = {s->check.x, s->n, false};
+    for (int64_t j = 0; j < s->job.nrhs; j++)
+        for (int64_t i = 0; i < s->n; i++)
+            memcpy(share_at(s, s->check.b, i, j).data, share_at(s, x, i, j).data, s->element);
+    move_columns(s, &s->job.x, s->b, false);
+    return s->error ? rule_unmeasured(GPUSOLVE_NON_FINITE) : verdict;
 }
 
 gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_distributed *system,
@@ -214,13 +229,13 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
     agree_on_shape(&s);
     if (s.error)
         return s.error;
-    *result = rule_empty_system();
+    rule_report(rule_empty_system(), result, s.job.errors);
     if (s.n == 0)
         return GPUSOLVE_SUCCESS;
     void *host = allocate(&s);
     bool has_begun = !s.error;
     if (has_begun)
-        *result = solve(&s);
+        rule_report(solve(&s), result, s.job.errors);
     /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
     bool is_cut_short = has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED;
     if (is_cut_short)

@@ -95,8 +95,8 @@ static void take_step(struct share *s, const struct panel_message *panel)
 /* Each rank gives its own panels' parts and zeros, so a sum hands them to all. */
 static void collect_pivots(struct share *s)
 {
-    int32_t *pivots = (int32_t *)s->sums, *rows = pivots + s->n;
-    memset(s->trial, 0, (size_t)s->n * s->element);
+    int32_t *pivots = (int32_t *)s->totals, *rows = pivots + s->n;
+    memset(s->spare, 0, (size_t)s->n * s->element);
     memset(pivots, 0, (size_t)s->n * sizeof *pivots);
     for (int64_t corner = 0; corner < s->n; corner += s->width) {
         struct panel_message panel = panel_at(s, corner);
@@ -104,13 +104,13 @@ static void collect_pivots(struct share *s)
             continue;
         size_t columns = (size_t)panel.columns;
         SHARE_CALL(s, copy,
-                   &(struct line_copy){s->trial + (size_t)corner * s->element,
+                   &(struct line_copy){s->spare + (size_t)corner * s->element,
                                        share_at(s, s->lu, corner, share_before(s, corner)).data,
                                        s->element, (size_t)(s->lu.ld + 1) * s->element, s->element,
                                        columns});
         share_copy(s, pivots + corner, s->own_pivots + corner, columns * sizeof *pivots);
     }
-    share_sum_elements(s, s->trial, s->n);
+    share_sum_elements(s, s->spare, s->n);
     share_reduce(s, pivots, s->n, MPI_INT32_T, MPI_SUM);
 
     for (int32_t i = 0; i < s->n; i++)

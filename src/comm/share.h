@@ -3,6 +3,7 @@
 #ifndef GPUSOLVE_COMM_SHARE_H
 #define GPUSOLVE_COMM_SHARE_H
 
+#include "backend/check.h"
 #include "comm/comm.h"
 #include "common/element.h"
 
@@ -28,16 +29,17 @@ struct share {
     struct matrix lu;
     void *messages[2]; /* outside the factorisation, room for a panel's columns of A */
     void *y, *residual;
+    struct twofold *own_sums;
+    double *own_units;
     int32_t *own_pivots;
 
-    /* On the host, and the same on every rank. The factors are those of diag(row_scale) A. */
-    char *b, *x;           /* packed, in the caller's layout */
-    char *vectors, *trial; /* column-major: n x nrhs or at least one, and one */
-    struct row_survey *rows;
-    double *row_scale, *column_weight, *sums;
+    /* On the host, and the same on every rank. */
+    struct check check;
+    char *b;        /* packed, in the caller's layout; in the end, X */
+    char *spare;    /* a vector; after the factorisation, the diagonal of U */
+    double *totals; /* n, or one for each of the sums */
+    struct twofold *sums;
     int32_t *positions; /* of A's rows in the factors */
-    double unit, norm_a, one_norm;
-    bool is_scaled;
 };
 
 /* Calls one of the back end's steps, unless there has been an error. */
@@ -57,26 +59,15 @@ void share_sum_elements(struct share *s, void *values, int64_t count);
 /* Copies up to a panel of the caller's columns to row-major `to`. It may use the second message. */
 void share_fetch_columns(struct share *s, struct matrix to, int64_t first, int64_t columns);
 
-/* survey.c: fills lu with the scaled A, and measures it. Returns what A alone says of the status.
- */
+/* survey.c: measures A, and fills lu with it, scaled. Returns what A alone says of the status. */
 gpusolve_status share_load(struct share *s);
 
-/* factor.c: leaves P A = L U, the positions, and the diagonal of U in `trial`. */
+/* factor.c: leaves P A = L U, the positions, and the diagonal of U. */
 void share_factor(struct share *s);
 
-/* substitute.c: each works on so many columns of `vectors`. The first solves with the factors or
- * their transpose. The second takes answers to B's columns from `first`, and gives scaled
- * residuals. */
-void share_solve(struct share *s, int64_t columns, bool transposed);
-void share_find_residuals(struct share *s, int64_t first, int64_t columns);
-
-/* Where an element of b or x is. */
-static inline int64_t share_index(const struct share *s, int64_t i, int64_t j)
-{
-    return s->job.row_major ? i * s->job.nrhs + j : i + j * s->n;
-}
-
-/* answer.c: solves for x, checks it and refines it. */
-gpusolve_result share_answer(struct share *s, gpusolve_status of_a);
+/* substitute.c and residual.c: the calls of struct check, whose owner is the share. */
+bool share_solve(void *share, void *vectors, int64_t columns, bool transposed);
+bool share_subtract(void *share, void *residuals, const void *answers, int64_t count);
+const struct twofold *share_sum_products(void *share, const void *answers, int64_t count);
 
 #endif

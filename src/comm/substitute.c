@@ -1,4 +1,4 @@
-/* Solves with the factors, and residuals. The right-hand sides visit each panel's owner in turn. */
+/* Solves with the factors. The right-hand sides visit each panel's owner in turn. */
 #include "comm/share.h"
 #include "common/integer.h"
 
@@ -37,11 +37,11 @@ static void apply_panel(struct share *s, int64_t corner, bool of_l, bool transpo
 }
 
 /* Puts each column's rows where they stand in the factors, or back. */
-static void permute(struct share *s, int64_t columns, bool back)
+static void permute(struct share *s, char *vectors, int64_t columns, bool back)
 {
-    char *spare = (char *)s->rows;
+    char *spare = s->spare;
     for (int64_t j = 0; j < columns; j++) {
-        char *column = s->vectors + bytes_of(s, j);
+        char *column = vectors + bytes_of(s, j);
         memcpy(spare, column, (size_t)bytes_of(s, 1));
         for (int64_t i = 0; i < s->n; i++)
             memcpy(column + (size_t)(back ? i : s->positions[i]) * s->element,
@@ -49,14 +49,15 @@ static void permute(struct share *s, int64_t columns, bool back)
     }
 }
 
-void share_solve(struct share *s, int64_t columns, bool transposed)
+bool share_solve(void *share, void *vectors, int64_t columns, bool transposed)
 {
+    struct share *s = share;
     int64_t panels = divide_up(s->n, s->width);
     int holder = 0;
     if (!transposed)
-        permute(s, columns, false);
+        permute(s, vectors, columns, false);
     if (s->comm->peers.rank == holder)
-        share_copy(s, s->y, s->vectors, (size_t)bytes_of(s, columns));
+        share_copy(s, s->y, vectors, (size_t)bytes_of(s, columns));
     for (int64_t step = 0; !s->error && step < 2 * panels; step++) {
         bool goes_down = step < panels;
         int64_t corner = s->width * (goes_down ? step : 2 * panels - 1 - step);
@@ -67,40 +68,10 @@ void share_solve(struct share *s, int64_t columns, bool transposed)
     }
     if (!s->error)
         s->error = gpusolve_bcast(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, holder, NULL);
-    share_copy(s, s->vectors, s->y, (size_t)bytes_of(s, columns));
+    share_copy(s, vectors, s->y, (size_t)bytes_of(s, columns));
     if (!s->error)
         s->error = gpusolve_comm_status(s->comm);
     if (transposed)
-        permute(s, columns, true);
-}
-
-void share_find_residuals(struct share *s, int64_t first, int64_t columns)
-{
-    gpusolve_type type = s->job.type;
-    size_t bytes = (size_t)bytes_of(s, columns);
-    struct matrix answers = {s->y, s->n, false}, residuals = {s->residual, s->n, false};
-    share_copy(s, s->y, s->vectors, bytes);
-    memset(s->vectors, 0, bytes);
-    for (int64_t j = 0; s->comm->peers.rank == 0 && j < columns; j++)
-        for (int64_t i = 0; i < s->n; i++)
-            element_store(s->vectors, type, i + j * s->n,
-                          element_scaled(element_load(s->b, type, share_index(s, i, first + j)),
-                                         s->row_scale[i]));
-    share_copy(s, s->residual, s->vectors, bytes);
-
-    for (int64_t corner = 0; corner < s->n; corner += s->width) {
-        if (share_owner(s, corner) != s->comm->peers.rank)
-            continue;
-        int64_t left = share_before(s, corner), size = share_panel_columns(s, corner);
-        struct matrix a = share_at(s, s->a, 0, left);
-        if (!s->a_is_resident || s->is_scaled) {
-            a = (struct matrix){s->messages[0], size, true};
-            share_fetch_columns(s, a, left, size);
-        }
-        if (s->is_scaled)
-            SHARE_CALL(s, scale_rows, a, size, s->row_scale);
-        SHARE_CALL(s, subtract, residuals, a, share_at(s, answers, corner, 0), s->n, columns, size);
-    }
-    share_sum_elements(s, s->residual, s->n * columns);
-    share_copy(s, s->vectors, s->residual, bytes);
+        permute(s, vectors, columns, true);
+    return !s->error;
 }

@@ -74,7 +74,11 @@ static inline double element_larger_part(struct element value)
 
 static inline double element_modulus(struct element value)
 {
-    return value.im == 0 ? fabs(value.re) : hypot(value.re, value.im);
+    if (value.im == 0)
+        return fabs(value.re);
+    /* hypot is slow, and needed only where the squares leave the range. */
+    double square = value.re * value.re + value.im * value.im;
+    return square > 0x1p-900 && square < 0x1p900 ? sqrt(square) : hypot(value.re, value.im);
 }
 
 /* sum + a b */

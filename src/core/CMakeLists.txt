@@ -1,13 +1,16 @@
 # The library's code is compiled once, then archived for the command and linked as libgpusolve.so.
 add_library(gpusolve_code OBJECT
   arguments.c calls.c context.c growth.c host.c names.c plan.c solve.c
-  ../backend/job.c ../backend/last_message.c ../backend/message.c ../backend/registry.c)
-set(dependencies Threads::Threads m)
+  ../backend/check.c ../backend/job.c ../backend/last_message.c ../backend/message.c
+  ../backend/registry.c ../backend/threads.c)
+set(dependencies Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(GPUSOLVE_CPU)
   target_sources(gpusolve_code PRIVATE
     ../backend/cpu/backend.c ../backend/cpu/blocks.c ../backend/cpu/system.c
-    ../backend/cpu/openblas.c ../backend/cpu/workers.c)
+    ../backend/cpu/openblas.c ../backend/cpu/residual.c ../backend/cpu/workers.c)
+  # Sums in twice the precision need each product rounded by itself.
+  set_property(SOURCE ../backend/cpu/residual.c PROPERTY COMPILE_OPTIONS -ffp-contract=off)
   list(APPEND dependencies gpusolve_lapack)
 endif()
 
@@ -15,7 +18,7 @@ set(architectures "")
 if(GPUSOLVE_CUDA)
   include(../backend/cuda/sources.cmake)
   set(architectures ${GPUSOLVE_ARCH})
-  list(APPEND dependencies gpusolve_cuda_libraries ${CMAKE_DL_LIBS})
+  list(APPEND dependencies gpusolve_cuda_libraries)
 endif()
 
 target_link_libraries(gpusolve_code PRIVATE ${dependencies})

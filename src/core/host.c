@@ -1,14 +1,13 @@
 #include "core/host.h"
 
 #include <limits.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_CPUS = 8192 };
+#include "backend/threads.h"
 
 static int64_t least(int64_t a, int64_t b)
 {
@@ -109,9 +108,7 @@ static int64_t variable_limit(const char *name)
 
 int host_core_count(void)
 {
-    cpu_set_t mask[MOST_CPUS / CPU_SETSIZE];
-    int64_t cores = sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask)
-                                                                 : sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t cores = threads_core_count();
     cores = least(cores, cgroup_limit("cpu", cgroup_cores));
     cores = least(cores, variable_limit("SLURM_CPUS_PER_TASK"));
     cores = least(cores, variable_limit("OMP_NUM_THREADS"));

@@ -113,6 +113,16 @@ int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
     assert_line "$bridge"
 }
 
+@test "the headers and the host example serve as C++" {
+    require_some_backend
+    c++ -x c++ -std=c++20 -Wall -Werror "$GPUSOLVE_EXAMPLES/host.c" -lgpusolve -o host
+    run -0 ./host
+    assert_line "$bridge"
+    c++ -x c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only - <<<'#include <gpusolve.h>'
+    [[ -e $GPUSOLVE_ROOT/include/gpusolve_mpi.h ]] || return 0
+    mpicxx -x c++ -std=c++11 -fsyntax-only - <<<'#include <gpusolve_mpi.h>'
+}
+
 @test "the examples build with CMake" {
     require_some_backend
     cmake -S "$GPUSOLVE_EXAMPLES" -B examples

@@ -141,12 +141,11 @@ for n in (6, 60):
     a, x = dominant(3, n, n) * np.array(scales)[..., None], random(3, n)
     save(**{f"A{n}": a, f"B{n}": (a @ x[..., None])[..., 0], f"T{n}": x})
     print(f"A{n}.npy B{n}.npy X{n}.npy")' >list
-    gpusolve solve --list list --report report.json --no-strict
-    assert_report 'flagged == [(2, "ill_conditioned"), (5, "ill_conditioned")]'
-    py 'for n in (6, 60): check_files(f"A{n}", f"B{n}", f"X{n}")'
-    gpusolve solve --list list --report report.json --equilibrate
-    assert_report 'r["counts"]["ok"] == 6'
-    py 'for n in (6, 60): assert abs(load(f"X{n}") - load(f"T{n}")).max() < 1e-12'
+    for flag in "" --equilibrate; do
+        gpusolve solve --list list --report report.json $flag
+        assert_report 'r["counts"]["ok"] == 6'
+        py 'for n in (6, 60): assert abs(load(f"X{n}") - load(f"T{n}")).max() < 1e-12'
+    done
 }
 
 @test "Wilkinson's matrix is refined until accurate, or called inaccurate" {
@@ -182,7 +181,7 @@ save(A=a, B=random(100))'
 }
 
 @test "the report has the documented fields and the true condition" {
-    py 'save(A=np.array([np.diag([1, 0.5, 0.25]), np.diag([1, 1, 1e-3])]), B=random(2, 3))'
+    py 'save(A=np.array([np.diag([1, 0.5, 0.25]), [[1, 0, 0], [0, 1, 0], [0, 499.5, 1]]]), B=random(2, 3))'
     run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --quiet
     assert_output ""
     local backend=cpu engine=vendor
@@ -238,28 +237,32 @@ save(A=a, B=random(100))'
     assert_files A.npy B.npy C.npy report.json
 }
 
-@test "real matrices get LAPACK's verdict and accuracy" {
+@test "real matrices are solved to the promise or rightly flagged" {
     local folder=${GPUSOLVE_TEST_MATRICES:-$GPUSOLVE_TEST_SOURCE/../shared/matrices}
     [[ -f $folder/SOURCES.tsv ]] || skip "no matrices in $folder"
     ln -s "$(realpath "$folder")" matrices
-    local file info rcond expected
+    local file info rcond
     for file in matrices/*.mtx*; do
         read -r info rcond < <(awk -F '\t' -v name="${file#*/}" '$1 == name { print $5, $6 }' \
             matrices/SOURCES.tsv) || fail "SOURCES.tsv has no verdict on $file"
         echo "$file: LAPACK has info $info and rcond $rcond"
-        run gpusolve solve "$file" --rhs rowsum -o X.npy --report report.json --no-strict
+        py "save(B=load_coordinates('$file').sum(1))"
+        run gpusolve solve "$file" B.npy -o X.npy --report report.json
         if ((info > 0)); then
             assert_failure 3
             assert_report 'flagged == [(0, "singular")]'
             continue
         fi
-        assert_success
-        # Estimates differ a little with the factors, so near epsilon either verdict is right.
-        expected="(r['worst']['rcond'] < 2**-52) == (flagged == [(0, 'ill_conditioned')])"
-        assert_report "$expected and 1 / 3 < r['worst']['rcond'] / $rcond < 3"
-        py "assert $rcond < 1e-14 or abs(load('X') - 1).max() < 1e-14 / $rcond"
+        py "import json
+a, report = load_coordinates('$file'), json.load(open('report.json'))
+rcond = 1 / np.linalg.cond(a / abs(a).sum(1, keepdims=True), np.inf)
+print(rcond, report['worst'])
+if $status == 0:
+    assert true_error(a, load('B'), load('X')) <= report['worst']['error'] <= 1e-6
+    assert 0.9 < report['worst']['rcond'] / rcond < 3
+else:
+    assert $status == 3 and rcond < 100 * 2**-52"
         # Unchecked, so that no refinement helps.
-        py "save(B=load_coordinates('$file').sum(1))"
         gpusolve solve "$file" B.npy -o X.npy --no-check
         py "a, b = load_coordinates('$file'), load('B')
 ours, lapacks = (backward_error(a, b, x) for x in (load('X'), np.linalg.solve(a, b)))

@@ -1,5 +1,6 @@
 """NumPy as the independent reference for the command's answers."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,21 @@ def backward_error(a: Any, b: Any, x: Any) -> Any:
     a, b, x = (array.astype(wide) for array in (a, b, x))
     if b.ndim < a.ndim:
         b, x = b[..., None], x[..., None]
-    norm = abs(a).sum(-1).max(-1)[..., None]
-    return (abs(b - a @ x).max(-2) / (norm * abs(x).max(-2) + abs(b).max(-2))).max()
+    size = abs(a).sum(-1, keepdims=True) * abs(x).max(-2, keepdims=True) + abs(b)
+    return (abs(b - a @ x) / np.where(size == 0, 1, size)).max()
+
+
+def true_error(a: Any, b: Any, x: Any) -> Any:
+    """The relative error of one vector, from its exact residual. Quick only for a sparse A."""
+    if x.dtype.kind == "c":
+        wide = np.block([[a.real, -a.imag], [a.imag, a.real]])
+        return true_error(wide, np.r_[b.real, b.imag], np.r_[x.real, x.imag])
+    residual = [Fraction(value) for value in b]
+    for i, j in zip(*np.nonzero(a), strict=True):
+        residual[i] -= Fraction(a[i, j]) * Fraction(x[j])
+    sizes = abs(a).sum(1)
+    error = np.linalg.solve(a / sizes[:, None], np.array(residual, float) / sizes)
+    return abs(error).max() / abs(x + error).max()
 
 
 def check(a: Any, b: Any, x: Any) -> None:

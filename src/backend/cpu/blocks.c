@@ -9,6 +9,7 @@
 #include <lapacke.h>
 
 #include "backend/cpu/openblas.h"
+#include "backend/cpu/residual.h"
 #include "backend/cpu/workers.h"
 #include "backend/message.h"
 #include "common/element.h"
@@ -22,6 +23,7 @@ struct blocks {
     size_t element;
     int64_t n;
     void *memory;
+    struct blas_loan loan;
 };
 
 static int64_t widest_panel(void *state, gpusolve_type type)
@@ -39,9 +41,10 @@ static gpusolve_error open_blocks(void *state, const struct job *job, int64_t wi
     struct blocks *blocks = malloc(sizeof *blocks);
     if (!blocks)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a distributed solve");
-    *blocks = (struct blocks){cpu, job->type, gpusolve_type_size(job->type), job->n, NULL};
+    *blocks = (struct blocks){
+        .cpu = cpu, .type = job->type, .element = gpusolve_type_size(job->type), .n = job->n};
     cpu->systems++;
-    cpu_blas_borrow(cpu->settings.threads);
+    cpu_blas_borrow(cpu->settings.threads, &blocks->loan);
     *opened = blocks;
     return GPUSOLVE_SUCCESS;
 }
@@ -49,7 +52,7 @@ static gpusolve_error open_blocks(void *state, const struct job *job, int64_t wi
 static void close_blocks(void *opaque)
 {
     struct blocks *blocks = opaque;
-    cpu_blas_return();
+    cpu_blas_return(&blocks->loan);
     free(blocks->memory);
     free(blocks);
 }
@@ -133,28 +136,30 @@ static inline struct row_survey survey_row(gpusolve_type type, const void *row, 
 }
 
 static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
-                                  double unit, struct row_survey *rows)
+                                  const double *row_unit, struct row_survey *rows)
 {
     const struct blocks *blocks = opaque;
     struct element corner = element_load(first, blocks->type, 0);
     for (int64_t i = 0; i < blocks->n; i++) {
         const void *row = matrix_at(a, blocks->element, i, 0).data;
         rows[i] = blocks->type == GPUSOLVE_F64
-                      ? survey_row(GPUSOLVE_F64, row, columns, corner, unit)
-                      : survey_row(blocks->type, row, columns, corner, unit);
+                      ? survey_row(GPUSOLVE_F64, row, columns, corner, row_unit[i])
+                      : survey_row(blocks->type, row, columns, corner, row_unit[i]);
     }
     return GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns,
-                                  const double *row_weights, double *sums)
+                                  const double *row_unit, const struct row_survey *rows,
+                                  double *sums)
 {
     const struct blocks *blocks = opaque;
     memset(sums, 0, (size_t)columns * sizeof *sums);
     for (int64_t i = 0; i < blocks->n; i++)
         for (int64_t j = 0; j < columns; j++)
-            sums[j] += element_modulus(
-                element_scaled(element_load(a.data, blocks->type, i * a.ld + j), row_weights[i]));
+            sums[j] += element_modulus(element_scaled(
+                           element_load(a.data, blocks->type, i * a.ld + j), row_unit[i])) /
+                       rows[i].size;
     return GPUSOLVE_SUCCESS;
 }
 
@@ -234,6 +239,13 @@ static gpusolve_error subtract(void *opaque, struct matrix c, struct matrix a, s
         GEMM(c, &single_ones[2], single_ones);
     else
         GEMM(z, &double_ones[2], double_ones);
+    return GPUSOLVE_SUCCESS;
+}
+
+static gpusolve_error subtract_precisely(void *opaque, const struct precise_product *product)
+{
+    const struct blocks *blocks = opaque;
+    cpu_subtract_precisely(product, blocks->cpu->settings.threads);
     return GPUSOLVE_SUCCESS;
 }
 
@@ -318,4 +330,5 @@ const struct block_calls cpu_block_calls = {
     .keep_pace = is_already_done,
     .solve = solve,
     .subtract = subtract,
+    .subtract_precisely = subtract_precisely,
 };

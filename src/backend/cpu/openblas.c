@@ -15,12 +15,16 @@
 /* Each caller takes a buffer of OpenBLAS's, and each of our threads a stack and a heap as well. */
 enum { USUAL_MAX_THREADS = 64, BUFFER_BYTES = 136 << 20, THREAD_BYTES = BUFFER_BYTES + (72 << 20) };
 
-/* OpenBLAS has one thread count for the process. Calls in several contexts share it, and the last
- * to leave restores the program's own. */
+/* Built with its own threads, OpenBLAS has one count of them for the process. Calls in several
+ * contexts share it, and the last to leave restores the program's own. */
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static int blas_users, blas_programs_threads;
 
-void cpu_blas_borrow(int threads)
+/* Built without threads, it has no locks, and a second caller gets wrong answers. Built with
+ * OpenMP, it takes the count from each caller, and frees buffers in use when that changes. */
+static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static void share_threads(int threads)
 {
     pthread_mutex_lock(&blas_lock);
     if (blas_users++ == 0) {
@@ -34,7 +38,7 @@ void cpu_blas_borrow(int threads)
     pthread_mutex_unlock(&blas_lock);
 }
 
-void cpu_blas_return(void)
+static void unshare_threads(void)
 {
     pthread_mutex_lock(&blas_lock);
     if (--blas_users == 0 && openblas_get_num_threads() != blas_programs_threads)
@@ -42,10 +46,38 @@ void cpu_blas_return(void)
     pthread_mutex_unlock(&blas_lock);
 }
 
+void cpu_blas_borrow(int threads, struct blas_loan *loan)
+{
+    int build = openblas_get_parallel();
+    loan->is_exclusive = build == OPENBLAS_SEQUENTIAL || (build == OPENBLAS_OPENMP && threads > 1);
+    loan->affinity.is_widened = false;
+    if (loan->is_exclusive)
+        pthread_mutex_lock(&turn);
+    if (build == OPENBLAS_OPENMP)
+        loan->programs_threads = threads_set_openmp(threads);
+    if (build == OPENBLAS_THREAD && threads > 1)
+        threads_unbind(&loan->affinity);
+    if (build == OPENBLAS_THREAD)
+        share_threads(threads);
+}
+
+void cpu_blas_return(const struct blas_loan *loan)
+{
+    if (openblas_get_parallel() == OPENBLAS_THREAD)
+        unshare_threads();
+    if (openblas_get_parallel() == OPENBLAS_OPENMP)
+        threads_set_openmp(loan->programs_threads);
+    threads_rebind(&loan->affinity);
+    if (loan->is_exclusive)
+        pthread_mutex_unlock(&turn);
+}
+
 /* It has two buffers for each of these, keeps one for its own threads, and can crash beyond. */
 static int most_threads(void)
 {
     static const char label[] = "MAX_THREADS=";
+    if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL)
+        return 1;
     const char *found = strstr(openblas_get_config(), label);
     return found ? (int)larger(strtol(found + strlen(label), NULL, 10), 1) : USUAL_MAX_THREADS;
 }

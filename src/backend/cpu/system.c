@@ -1,3 +1,4 @@
+/* Gives backend/check.c the factors of one system, by LAPACK, and its products, by BLAS. */
 #include "backend/cpu/system.h"
 
 #include <complex.h>
@@ -7,7 +8,11 @@
 #include <cblas.h>
 #include <lapacke.h>
 
-#include "backend/rules.h"
+#include "backend/check.h"
+#include "backend/cpu/residual.h"
+#include "common/element.h"
+#include "common/integer.h"
+#include "common/layout.h"
 
 /* Smaller requests are not worth reading the kernel's figures for. */
 enum { LARGE_REQUEST = 64 << 20, TILE = 32 };
@@ -16,22 +21,18 @@ enum { LARGE_REQUEST = 64 << 20, TILE = 32 };
 struct view {
     void *data;
     int64_t row_step, column_step;
-    bool conjugate;
 };
 
-/* One system being solved. Its rows are scaled: the factors are those of diag(row_scale) * A. */
 struct system {
     const struct job *job;
-    lapack_int n, nrhs;
-    struct view a, b;
-    struct view scaled_a; /* the scaled matrix in a form that BLAS can multiply by */
+    lapack_int n;
+    int threads;
+    struct view a; /* op(A), but for the conjugation */
     struct view lu;
-    lapack_int *pivots, *signs;
-    void *y, *residual; /* n x nrhs: the answer so far, and its scaled residual */
-    void *trial, *spare;
-    double *row_scale, *row_size, *row_smallest, *column_weight;
-    double unit, norm_a;
-    bool scaled;
+    lapack_int *pivots;
+    double *placed_scales; /* the rows' scales, in the order of the factors */
+    struct twofold *sums;
+    struct check check;
 };
 
 static bool reserve(struct cpu_scratch *scratch, struct cpu_block *block, size_t size)
@@ -51,67 +52,36 @@ void cpu_scratch_free(struct cpu_scratch *scratch)
 {
     free(scratch->vectors.memory);
     free(scratch->factors.memory);
-    free(scratch->copy.memory);
-    *scratch = (struct cpu_scratch){.memory_available = scratch->memory_available};
+    scratch->vectors = scratch->factors = (struct cpu_block){0};
 }
 
 static struct view view_of(const struct job *job, const struct operand *operand, bool transposed)
 {
     bool by_rows = job->row_major != transposed;
-    return (struct view){operand->data, by_rows ? operand->ld : 1, by_rows ? 1 : operand->ld,
-                         false};
+    return (struct view){operand->data, by_rows ? operand->ld : 1, by_rows ? 1 : operand->ld};
 }
 
 static struct view packed_view(void *data, int64_t n)
 {
-    return (struct view){data, 1, n, false};
+    return (struct view){data, 1, n};
 }
 
-static bool lapack_takes(const struct view *view, int64_t n)
+static struct matrix matrix_of_a(const struct job *job)
 {
-    return view->row_step == 1 && view->column_step >= n && view->column_step <= INT32_MAX;
+    return (struct matrix){job->a.data, job->a.ld,
+                           job->row_major != (job->transpose != GPUSOLVE_NO_TRANSPOSE)};
 }
 
-static void *carve(char **next, size_t size)
+static size_t lay_out(struct system *s, void *base)
 {
-    void *part = *next;
-    *next += size;
-    return part;
-}
-
-static bool system_begin(struct system *s, const struct job *job, struct cpu_scratch *scratch)
-{
+    const struct job *job = s->job;
+    struct layout layout = {base, 0};
     size_t n = (size_t)job->n;
-    size_t vector = n * gpusolve_type_size(job->type);
-    size_t answers = vector * (size_t)job->nrhs;
-    size_t residuals = job->check ? answers : 0;
-    size_t size =
-        4 * n * sizeof(double) + answers + residuals + 2 * vector + 2 * n * sizeof(lapack_int);
-    if (!reserve(scratch, &scratch->vectors, size))
-        return false;
-
-    *s = (struct system){
-        .job = job,
-        .n = (lapack_int)job->n,
-        .nrhs = (lapack_int)job->nrhs,
-        .a = view_of(job, &job->a, job->transpose != GPUSOLVE_NO_TRANSPOSE),
-        .b = view_of(job, &job->b, false),
-    };
-    s->a.conjugate = job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE;
-    char *next = scratch->vectors.memory;
-    s->row_scale = carve(&next, n * sizeof(double));
-    s->row_size = carve(&next, n * sizeof(double));
-    s->row_smallest = carve(&next, n * sizeof(double));
-    s->column_weight = carve(&next, n * sizeof(double));
-    s->y = carve(&next, answers);
-    s->residual = carve(&next, residuals);
-    s->trial = carve(&next, vector);
-    s->spare = carve(&next, vector);
-    s->pivots = carve(&next, n * sizeof(lapack_int));
-    s->signs = carve(&next, n * sizeof(lapack_int));
-    for (size_t i = 0; i < n; i++)
-        s->row_scale[i] = 1;
-    return true;
+    check_lay_out(&s->check, job, &layout);
+    s->pivots = layout_take(&layout, n * sizeof *s->pivots);
+    s->placed_scales = layout_take(&layout, n * sizeof *s->placed_scales);
+    s->sums = layout_take(&layout, check_sum_count(job) * sizeof *s->sums);
+    return layout.size;
 }
 
 /* Factors in the caller's array where LAPACK can and nothing still reads what is there. */
@@ -120,7 +90,9 @@ static bool place_factors(struct system *s, struct cpu_scratch *scratch)
     const struct job *job = s->job;
     s->lu = view_of(job, job->overwrite ? &job->a : &job->lu, false);
     bool still_read = s->lu.data == job->a.data && job->check && job->nrhs > 0;
-    if (s->lu.data && !still_read && lapack_takes(&s->lu, s->n))
+    bool lapack_takes =
+        s->lu.row_step == 1 && s->lu.column_step >= s->n && s->lu.column_step <= INT32_MAX;
+    if (s->lu.data && !still_read && lapack_takes)
         return true;
     size_t size = (size_t)s->n * (size_t)s->n * gpusolve_type_size(job->type);
     if (!reserve(scratch, &scratch->factors, size))
@@ -129,32 +101,33 @@ static bool place_factors(struct system *s, struct cpu_scratch *scratch)
     return true;
 }
 
-static void choose_row_scales(struct system *s)
+static void place_scales(const struct system *s)
 {
-    const struct job *job = s->job;
-    bool single = job_is_single(job);
-    double largest = 0;
-    s->scaled = job->equilibrate;
-    for (int64_t i = 0; i < s->n; i++) {
-        largest = fmax(largest, s->row_size[i]);
-        s->scaled |= !job->lu.data && rule_row_is_extreme(single, s->row_size[i]);
+    double *scales = memcpy(s->placed_scales, s->check.row_scale, (size_t)s->n * sizeof *scales);
+    for (lapack_int i = 0; i < s->n; i++) {
+        double leaving = scales[i];
+        scales[i] = scales[s->pivots[i] - 1];
+        scales[s->pivots[i] - 1] = leaving;
     }
-    s->unit = rule_unit(single, largest);
-    for (int64_t i = 0; s->scaled && i < s->n; i++)
-        s->row_scale[i] = rule_row_scale(single, s->row_size[i], s->row_smallest[i]);
 }
 
-/* The condition number is the 1-norm of diag(column_weight) inverse(LU) diag(row_weight). */
-static double row_weight(const struct system *s, int64_t i)
+static const struct twofold *sum_products(void *owner, const void *answers, int64_t count)
 {
-    if (s->job->lu.data)
-        return rule_half_weight(1, s->unit);
-    return s->job->equilibrate ? 1 : s->row_scale[i] / s->unit;
-}
-
-static char lapack_transpose(const struct system *s)
-{
-    return "NTC"[s->job->transpose];
+    const struct system *s = owner;
+    const struct job *job = s->job;
+    memset(s->sums, 0, (size_t)(job->n * count * type_parts(job->type)) * sizeof *s->sums);
+    cpu_subtract_precisely(
+        &(struct precise_product){.type = job->type,
+                                  .a = matrix_of_a(job),
+                                  .is_conjugated = job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
+                                  .answers = {(void *)answers, job->n, false},
+                                  .rows = job->n,
+                                  .depth = job->n,
+                                  .count = count,
+                                  .row_unit = s->check.row_unit,
+                                  .sums = s->sums},
+        s->threads);
+    return s->sums;
 }
 
 #define JOIN_EXPANDED(a, b, c) a##b##c
@@ -182,19 +155,30 @@ static char lapack_transpose(const struct system *s)
 #define IS_COMPLEX 1
 #include "backend/cpu/system_template.h"
 
-bool cpu_system_solve(const struct job *job, struct cpu_scratch *scratch)
+bool cpu_system_solve(const struct job *job, int threads, struct cpu_scratch *scratch)
 {
-    static bool (*const solvers[])(struct system *, struct cpu_scratch *) = {
+    static struct verdict (*const solvers[])(struct system *) = {
         [GPUSOLVE_F32] = solve_s,
         [GPUSOLVE_F64] = solve_d,
         [GPUSOLVE_C64] = solve_c,
         [GPUSOLVE_C128] = solve_z,
     };
     if (job->n == 0) {
-        *job->results = rule_empty_system();
+        rule_report(rule_empty_system(), job->results, job->errors);
         return true;
     }
-    struct system system;
-    return system_begin(&system, job, scratch) && place_factors(&system, scratch) &&
-           solvers[job->type](&system, scratch);
+    struct system s = {
+        .job = job,
+        .n = (lapack_int)job->n,
+        .threads = threads,
+        .a = view_of(job, &job->a, job->transpose != GPUSOLVE_NO_TRANSPOSE),
+        .check = {.b = {job->b.data, job->b.ld, job->row_major},
+                  .owner = &s,
+                  .sum_products = sum_products},
+    };
+    if (!reserve(scratch, &scratch->vectors, lay_out(&s, NULL)) || !place_factors(&s, scratch))
+        return false;
+    lay_out(&s, scratch->vectors.memory);
+    rule_report(solvers[job->type](&s), job->results, job->errors);
+    return true;
 }

@@ -9,13 +9,13 @@ struct cpu_scratch {
     struct cpu_block {
         void *memory;
         size_t size;
-    } vectors, factors, copy;
+    } vectors, factors;
     int64_t (*memory_available)(void);
     size_t refused; /* bytes of the request that failed */
 };
 
-/* Solves the first system of `job`. False if memory ran out. */
-bool cpu_system_solve(const struct job *job, struct cpu_scratch *scratch);
+/* Solves the first system of `job`, on so many threads. False if memory ran out. */
+bool cpu_system_solve(const struct job *job, int threads, struct cpu_scratch *scratch);
 
 void cpu_scratch_free(struct cpu_scratch *scratch);
 

@@ -2,9 +2,7 @@
 #include "backend/cpu/workers.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "backend/cpu/openblas.h"
 #include "backend/cpu/system.h"
@@ -50,37 +48,31 @@ static void *take_systems(void *argument)
     struct work *work = argument;
     struct cpu_scratch scratch = {.memory_available = work->settings->host_memory_available};
     int64_t count = work->job->count;
+    int threads = work->large_ones ? work->settings->threads : 1;
+    struct blas_loan loan;
+    cpu_blas_borrow(threads, &loan);
     while (!work->refused) {
         int64_t first = atomic_fetch_add(&work->next, work->take);
         if (first >= count)
             break;
         for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++) {
             struct job job = member(work, i);
-            if (is_large(work, &job) == work->large_ones && !cpu_system_solve(&job, &scratch))
+            if (is_large(work, &job) == work->large_ones &&
+                !cpu_system_solve(&job, threads, &scratch))
                 work->refused = scratch.refused;
         }
     }
+    cpu_blas_return(&loan);
     cpu_scratch_free(&scratch);
     return NULL;
 }
 
-/* A thread that cannot be started leaves its share to the others. */
-static void run_pass(struct work *work, bool large_ones, int threads, int blas_threads)
+static void run_pass(struct work *work, bool large_ones, int threads)
 {
     work->large_ones = large_ones;
     work->next = 0;
     work->take = work->job->count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
-    pthread_t *helpers = threads > 1 ? calloc((size_t)threads - 1, sizeof *helpers) : NULL;
-    int started = 0;
-    cpu_blas_borrow(blas_threads);
-    while (helpers && started < threads - 1 &&
-           pthread_create(&helpers[started], NULL, take_systems, work) == 0)
-        started++;
-    take_systems(work);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
-    cpu_blas_return();
-    free(helpers);
+    threads_run(threads, take_systems, work);
 }
 
 struct load {
@@ -114,9 +106,9 @@ gpusolve_error cpu_workers_run(const struct backend_settings *settings, const st
                            "the limit on the address space leaves OpenBLAS no room; raise "
                            "ulimit -v, or set OPENBLAS_NUM_THREADS=1");
     if (load.large > 0)
-        run_pass(&work, true, 1, settings->threads);
+        run_pass(&work, true, 1);
     if (load.small > 0)
-        run_pass(&work, false, callers, 1);
+        run_pass(&work, false, callers);
     if (work.refused)
         return message_set(GPUSOLVE_ERROR_MEMORY,
                            "the solver needs %.0f MiB more host memory and %.0f MiB is free; ask "

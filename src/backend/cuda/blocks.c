@@ -28,7 +28,8 @@ struct blocks {
     void *copy, *triangles;
     int32_t *positions;
     unsigned *counters;
-    double *vectors; /* a survey of the rows, or two vectors */
+    struct row_survey *rows;
+    double *row_factors, *column_sums;
 };
 
 struct message {
@@ -123,7 +124,9 @@ static size_t lay_out(struct blocks *blocks, void *base)
     blocks->positions =
         layout_take(&layout, rows * width / NARROWEST_SHARED_TILE * sizeof(int32_t));
     blocks->counters = layout_take(&layout, (FEW_RHS + 1) * sizeof(unsigned));
-    blocks->vectors = layout_take(&layout, rows * sizeof(struct row_survey));
+    blocks->rows = layout_take(&layout, rows * sizeof *blocks->rows);
+    blocks->row_factors = layout_take(&layout, rows * sizeof(double));
+    blocks->column_sums = layout_take(&layout, rows * sizeof(double));
     return layout.size;
 }
 
@@ -170,28 +173,37 @@ static gpusolve_error turn(void *opaque, struct matrix to, struct matrix from, i
     return cuda_check(launch_turn(blocks->jobs, to, from, columns), STARTING);
 }
 
+static cudaError_t send_row_factors(const struct blocks *blocks, const double *factors)
+{
+    return copy_bytes(blocks, blocks->row_factors, factors, (size_t)blocks->n * sizeof *factors);
+}
+
 static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
-                                  double unit, struct row_survey *rows)
+                                  const double *row_unit, struct row_survey *rows)
 {
     const struct blocks *blocks = opaque;
-    cudaError_t status =
-        launch_survey_rows(blocks->jobs, a, columns, first, unit, (void *)blocks->vectors);
+    cudaError_t status = send_row_factors(blocks, row_unit);
     if (!status)
-        status = copy_bytes(blocks, rows, blocks->vectors, (size_t)blocks->n * sizeof *rows);
+        status =
+            launch_survey_rows(blocks->jobs, a, columns, first, blocks->row_factors, blocks->rows);
+    if (!status)
+        status = copy_bytes(blocks, rows, blocks->rows, (size_t)blocks->n * sizeof *rows);
     return cuda_check(status, STARTING);
 }
 
 static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns,
-                                  const double *row_weights, double *sums)
+                                  const double *row_unit, const struct row_survey *rows,
+                                  double *sums)
 {
     const struct blocks *blocks = opaque;
-    double *weights = blocks->vectors, *on_device = weights + blocks->n;
-    cudaError_t status =
-        copy_bytes(blocks, weights, row_weights, (size_t)blocks->n * sizeof *weights);
+    cudaError_t status = send_row_factors(blocks, row_unit);
     if (!status)
-        status = launch_sum_columns(blocks->jobs, a, columns, weights, on_device);
+        status = copy_bytes(blocks, blocks->rows, rows, (size_t)blocks->n * sizeof *rows);
     if (!status)
-        status = copy_bytes(blocks, sums, on_device, (size_t)columns * sizeof *sums);
+        status = launch_sum_columns(blocks->jobs, a, columns, blocks->row_factors, blocks->rows,
+                                    blocks->column_sums);
+    if (!status)
+        status = copy_bytes(blocks, sums, blocks->column_sums, (size_t)columns * sizeof *sums);
     return cuda_check(status, STARTING);
 }
 
@@ -199,10 +211,10 @@ static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
                                  const double *scales)
 {
     const struct blocks *blocks = opaque;
-    cudaError_t status =
-        copy_bytes(blocks, blocks->vectors, scales, (size_t)blocks->n * sizeof *scales);
-    return cuda_check(
-        status ? status : launch_scale_rows(blocks->jobs, a, columns, blocks->vectors), STARTING);
+    cudaError_t status = send_row_factors(blocks, scales);
+    return cuda_check(status ? status
+                             : launch_scale_rows(blocks->jobs, a, columns, blocks->row_factors),
+                      STARTING);
 }
 
 static gpusolve_error factor(void *opaque, const struct panel_message *sent, struct matrix a,
@@ -257,6 +269,12 @@ static gpusolve_error subtract(void *blocks, struct matrix c, struct matrix a, s
                                int64_t rows, int64_t columns, int64_t depth)
 {
     return subtract_in(blocks, LANE_PANEL, c, a, b, rows, columns, depth);
+}
+
+static gpusolve_error subtract_precisely(void *opaque, const struct precise_product *product)
+{
+    const struct blocks *blocks = opaque;
+    return cuda_check(launch_subtract_precisely(blocks->jobs, product), STARTING);
 }
 
 static gpusolve_error eliminate(void *opaque, enum block_lane lane,
@@ -334,4 +352,5 @@ const struct block_calls cuda_block_calls = {
     .keep_pace = keep_pace,
     .solve = solve,
     .subtract = subtract,
+    .subtract_precisely = subtract_precisely,
 };

@@ -1,6 +1,15 @@
 #include "backend/cuda/errors.h"
 
+#include <unistd.h>
+
 #include "backend/message.h"
+
+static pid_t loading_process;
+
+__attribute__((constructor)) static void note_process(void)
+{
+    loading_process = getpid();
+}
 
 static const char *remedy(cudaError_t status)
 {
@@ -39,8 +48,15 @@ static const char *remedy(cudaError_t status)
     case cudaErrorSystemNotReady:
     case cudaErrorECCUncorrectable:
     case cudaErrorOperatingSystem:
-    case cudaErrorInitializationError:
         return "; see whether nvidia-smi works here, and tell the administrator if not";
+    case cudaErrorInitializationError:
+        return getpid() != loading_process
+                   ? "; this process was forked after CUDA had started, which CUDA does not allow, "
+                     "so "
+                     "fork before the first use of the GPU, or exec in the child"
+                   : "; CUDA does not work in a child that was forked after it had started, and if "
+                     "this "
+                     "is none, see whether nvidia-smi works here";
     default:
         return "";
     }

@@ -71,8 +71,9 @@ RULE int64_t geometry_tiles(int64_t columns, int width)
 }
 
 struct column_state {
-    double error;
-    int32_t steps, is_refining;
+    struct refinement progress;
+    double magnification;
+    struct norms x; /* magnified */
 };
 
 /* Where the rows at the top of a panel come from and go to, once all its swaps are made. */
@@ -83,7 +84,8 @@ struct row_move {
 /* Offsets in bytes within one system's workspace. Matrices there are column-major. */
 struct parts {
     int64_t ld;
-    size_t lu, y, residual, vectors, columns, row_scale, row_size, column_weight;
+    size_t lu, y, residual, step, vectors, spare, columns, row_scale, row_unit, row_size,
+        column_weight;
     size_t pivots, positions, moves, size;
 };
 
@@ -100,13 +102,17 @@ RULE struct parts parts_of(const struct job *job, size_t element, int64_t n, int
 {
     struct parts parts;
     bool has_spare = job->check || job->transpose != GPUSOLVE_NO_TRANSPOSE;
+    int64_t spares = nrhs < 1 ? 1 : nrhs < TEAM_SPARE_COLUMNS ? nrhs : (int64_t)TEAM_SPARE_COLUMNS;
     parts.ld = is_native ? geometry_padded(n) : n;
     parts.size = 0;
     parts.lu = parts_take(&parts, holds_lu ? parts.ld * n : 0, element);
     parts.y = parts_take(&parts, parts.ld * nrhs, element);
     parts.residual = parts_take(&parts, has_spare ? parts.ld * nrhs : 0, element);
+    parts.step = parts_take(&parts, job->check ? parts.ld * nrhs : 0, element);
     parts.vectors = parts_take(&parts, job->check ? 3 * n : 0, element);
-    parts.columns = parts_take(&parts, nrhs, sizeof(struct column_state));
+    parts.spare = parts_take(&parts, job->check ? spares * n : 0, element);
+    parts.columns = parts_take(&parts, job->check ? nrhs : 0, sizeof(struct column_state));
+    parts.row_unit = parts_take(&parts, n, sizeof(double));
     parts.row_scale = parts_take(&parts, n, sizeof(double));
     parts.row_size = parts_take(&parts, n, sizeof(double));
     parts.column_weight = parts_take(&parts, n, sizeof(double));

@@ -27,14 +27,19 @@ struct lines {
     size_t length, count, pitch, stride;
 };
 
+static struct lines one_line(void *data, size_t size)
+{
+    return (struct lines){data, size, 1, size, size};
+}
+
 static struct lines lines_of(const struct job *job, enum part part)
 {
-    if (part == PART_PIVOTS || part == PART_RESULTS) {
-        size_t size =
-            part == PART_PIVOTS ? (size_t)job->n * sizeof *job->pivots : sizeof *job->results;
-        void *data = part == PART_PIVOTS ? (void *)job->pivots : job->results;
-        return (struct lines){data, size, 1, size, size};
-    }
+    if (part == PART_PIVOTS)
+        return one_line(job->pivots, (size_t)job->n * sizeof *job->pivots);
+    if (part == PART_RESULTS)
+        return one_line(job->results, sizeof *job->results);
+    if (part == PART_ERRORS)
+        return one_line(job->errors, sizeof *job->errors);
     const struct operand *operands[] = {
         [PART_A] = &job->a, [PART_B] = &job->b, [PART_X] = &job->x, [PART_LU] = &job->lu};
     const struct operand *operand = operands[part];

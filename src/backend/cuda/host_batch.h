@@ -11,7 +11,7 @@ struct host_batch {
     const int64_t *members;         /* NULL for all of them, in order */
 };
 
-enum part { PART_A, PART_B, PART_X, PART_LU, PART_PIVOTS, PART_RESULTS, PARTS };
+enum part { PART_A, PART_B, PART_X, PART_LU, PART_PIVOTS, PART_RESULTS, PART_ERRORS, PARTS };
 
 struct host_batch host_batch_slice(const struct host_batch *batch, int64_t first, int64_t count);
 struct job host_batch_member(const struct host_batch *batch, int64_t index);

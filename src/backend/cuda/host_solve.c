@@ -171,8 +171,10 @@ static gpusolve_error run_pieces(struct cuda_state *state, const struct host_bat
 gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batch *batch)
 {
     if (host_batch_member(batch, 0).n == 0) {
-        for (int64_t i = 0; i < batch->job.count; i++)
-            *host_batch_member(batch, i).results = rule_empty_system();
+        for (int64_t i = 0; i < batch->job.count; i++) {
+            struct job member = host_batch_member(batch, i);
+            rule_report(rule_empty_system(), member.results, member.errors);
+        }
         return GPUSOLVE_SUCCESS;
     }
     struct host_plan plan;

@@ -2,6 +2,17 @@
 
 #include "backend/cuda/trace.h"
 
+static void take_results(struct mirror *mirror, struct layout *layout)
+{
+    struct job *job = &mirror->job;
+    size_t count = (size_t)job->count;
+    mirror->outputs[PART_RESULTS] = job->results =
+        layout_take(layout, count * sizeof *job->results);
+    if (job->errors)
+        mirror->outputs[PART_ERRORS] = job->errors =
+            layout_take(layout, count * sizeof *job->errors);
+}
+
 struct mirror mirror_strided(const struct job *shape, int64_t count, bool holds_a,
                              struct layout *layout)
 {
@@ -29,8 +40,7 @@ struct mirror mirror_strided(const struct job *shape, int64_t count, bool holds_
         job->b = job->x = job_operand(job, columns, 0, 0, job->nrhs);
         mirror.inputs[PART_B] = mirror.outputs[PART_X] = columns;
     }
-    job->results = layout_take(layout, systems * part_size(shape, PART_RESULTS));
-    mirror.outputs[PART_RESULTS] = job->results;
+    take_results(&mirror, layout);
     return mirror;
 }
 
@@ -40,11 +50,10 @@ struct mirror mirror_mixed(const struct host_batch *batch, gpusolve_system *syst
     struct mirror mirror = {.job = batch->job};
     char *a = layout_take(layout, host_batch_size(batch, PART_A));
     char *b = layout_take(layout, host_batch_size(batch, PART_B));
-    mirror.job.results = layout_take(layout, host_batch_size(batch, PART_RESULTS));
+    take_results(&mirror, layout);
     mirror.job.overwrite = !mirror.job.check;
     mirror.inputs[PART_A] = a;
     mirror.inputs[PART_B] = mirror.outputs[PART_X] = b;
-    mirror.outputs[PART_RESULTS] = mirror.job.results;
     for (int64_t i = 0; i < batch->job.count; i++) {
         struct job member = host_batch_member(batch, i);
         systems[i] = (gpusolve_system){.n = member.n, .nrhs = member.nrhs, .a = a, .b = b, .x = b};

@@ -57,8 +57,8 @@ static cudaError_t send_members(const struct job *common, const gpusolve_system 
             const struct placed *placed = &schedule->members[first + i];
             struct job job = job_member(common, systems, placed->index);
             members[i] = (struct member){
-                job.a.data, job.b.data,  job.x.data,     job.a.ld,       job.b.ld,
-                job.x.ld,   job.results, placed->offset, (int32_t)job.n, (int32_t)job.nrhs};
+                job.a.data,  job.b.data, job.x.data,     job.a.ld,       job.b.ld,         job.x.ld,
+                job.results, job.errors, placed->offset, (int32_t)job.n, (int32_t)job.nrhs};
         }
         status = launch_members(common, table + first, members, count);
     }

@@ -60,10 +60,12 @@ gpusolve_error placement_of_arrays(int device, const struct job *job, enum place
     return GPUSOLVE_SUCCESS;
 }
 
-gpusolve_error placement_of_results(int device, struct job *job, enum placement *placement)
+/* Gives the pointer that kernels use, for a call with device arrays. */
+static gpusolve_error place_output(int device, void **output, const char *name,
+                                   enum placement *placement)
 {
     struct cudaPointerAttributes where;
-    gpusolve_error error = locate(device, job->results, "results", sizeof(double), &where);
+    gpusolve_error error = locate(device, *output, name, sizeof(double), &where);
     if (error)
         return error;
     if (*placement == PLACEMENT_UNKNOWN)
@@ -71,12 +73,24 @@ gpusolve_error placement_of_results(int device, struct job *job, enum placement 
     if (*placement == PLACEMENT_HOST)
         return where.type == cudaMemoryTypeDevice
                    ? message_set(GPUSOLVE_ERROR_ARGUMENT,
-                                 "results is in device memory but the arrays are on the host")
+                                 "%s is in device memory but the arrays are on the host", name)
                    : GPUSOLVE_SUCCESS;
     if (where.type == cudaMemoryTypeUnregistered || !where.devicePointer)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
-                           "a call with device arrays does not wait, so results must be device "
-                           "memory, or pinned memory from gpusolve_host_alloc");
-    job->results = where.devicePointer;
+                           "a call with device arrays does not wait, so %s must be device "
+                           "memory, or pinned memory from gpusolve_host_alloc",
+                           name);
+    *output = where.devicePointer;
     return GPUSOLVE_SUCCESS;
+}
+
+gpusolve_error placement_of_results(int device, struct job *job, enum placement *placement)
+{
+    void *results = job->results, *errors = job->errors;
+    gpusolve_error error = place_output(device, &results, "results", placement);
+    if (!error && errors)
+        error = place_output(device, &errors, "error_estimates", placement);
+    job->results = results;
+    job->errors = errors;
+    return error;
 }

@@ -22,7 +22,7 @@ static cudaError_t prepare(const struct work *work)
 
 static cudaError_t refine_at_once(const struct work *work)
 {
-    return launch_refine(work, RULE_MAX_REFINEMENTS);
+    return launch_refine(work, true);
 }
 
 /* A WHILE node, whose body takes one step. Most answers need none, and it is then never entered. */
@@ -38,7 +38,7 @@ static cudaError_t refine_in_loop(const struct work *work)
         return status;
     struct work body = *work;
     body.job.stream = work->job.recording->loop_stream;
-    status = launch_refine(&body, 1);
+    status = launch_refine(&body, false);
     if (!status)
         status = launch_decide(&body, condition);
     cudaError_t ended = queue_end_loop(&work->job);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "backend/threads.h"
 #include "common/integer.h"
 
 struct shipment {
@@ -111,9 +112,13 @@ static void *carry_on_new_thread(void *argument)
 static cudaError_t run_carriers(struct carrier *carriers, int count)
 {
     int started = 1;
+    struct affinity affinity = {0};
+    if (count > 1)
+        threads_unbind(&affinity);
     while (started < count && pthread_create(&carriers[started].thread, NULL, carry_on_new_thread,
                                              &carriers[started]) == 0)
         started++;
+    threads_rebind(&affinity);
     carry(&carriers[0]);
     cudaError_t status = carriers[0].status;
     for (int i = 1; i < started; i++) {

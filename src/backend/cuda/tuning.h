@@ -74,6 +74,9 @@ enum {
     TEAM_SPARED_SHARE = 16, /* the whole grid leaves one of so many multiprocessors alone */
     /* A lone system above this size gets the whole grid, not a cluster. */
     TEAM_CLUSTER_MAX_N = 1024,
+    /* From so many right-hand sides, up to so many blocks each refine columns of their own. */
+    TEAM_FEW_COLUMNS = 32,
+    TEAM_SPARE_COLUMNS = 512,
 
     /* Building a graph costs about as much as this many launches of it save. */
     CACHE_CALLS_BEFORE_BUILD = 24,

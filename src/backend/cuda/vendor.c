@@ -77,9 +77,23 @@ static gpusolve_error make_handle(struct vendor *vendor, bool blas, const struct
     return error;
 }
 
+/* These variables lower the precision of cuBLAS's products, though not of cuSOLVER's. The pedantic
+ * mode ignores them, and is kept for this case because it is a quarter slower in double precision.
+ */
+static cublasMath_t math_mode(const struct job *job)
+{
+    bool is_overridden = job_is_single(job) ? getenv("NVIDIA_TF32_OVERRIDE") ||
+                                                  getenv("CUBLAS_EMULATE_SINGLE_PRECISION")
+                                            : getenv("CUBLAS_EMULATE_DOUBLE_PRECISION") != NULL;
+    return is_overridden ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
+}
+
 static gpusolve_error use_blas(struct vendor *vendor, const struct job *job)
 {
     gpusolve_error error = vendor->blas ? GPUSOLVE_SUCCESS : make_handle(vendor, true, job);
+    if (!error)
+        error =
+            blas_check(cublasSetMathMode(vendor->blas, math_mode(job)), "cublasSetMathMode", job);
     return error ? error
                  : blas_check(cublasSetStream(vendor->blas, job->stream), "cublasSetStream", job);
 }

@@ -15,6 +15,7 @@ struct system {
     uint64_t flags;
     bool is_on_device;
     void *a, *b, *x; /* whole, and packed */
+    double estimate;
 };
 
 static int64_t place(const struct system *s, int64_t ld, int64_t i, int64_t j)
@@ -86,7 +87,10 @@ static gpusolve_result solve(const struct rig *rig, struct system *s)
     rig_copy(rig, x, s->b, b_bytes);
     gpusolve_distributed system = {
         sizeof system, s->type, s->n, s->nrhs, s->block, a, ld, x, 0, x, 0, NULL, NULL};
-    gpusolve_options options = {.size = sizeof options, .layout = s->layout, .flags = s->flags};
+    gpusolve_options options = {.size = sizeof options,
+                                .layout = s->layout,
+                                .flags = s->flags,
+                                .error_estimates = &s->estimate};
     gpusolve_result result;
     check_succeeds(gpusolve_solve_distributed(rig->comm, &system, &result, &options));
     rig_copy(rig, s->x, x, b_bytes);
@@ -113,22 +117,20 @@ static gpusolve_result solve_alone(const struct rig *rig, const struct system *s
 
 static double true_backward_error(const struct system *s)
 {
-    long double worst = 0, norm_a = 0;
+    long double worst = 0;
     for (int64_t k = 0; k < s->nrhs; k++) {
-        long double residual = 0, norm_x = 0, norm_b = 0;
+        long double norm_x = 0;
+        for (int64_t i = 0; i < s->n; i++)
+            norm_x = fmaxl(norm_x, cabs(get(s, s->x, s->nrhs, i, k)));
         for (int64_t i = 0; i < s->n; i++) {
             long double _Complex sum = get(s, s->b, s->nrhs, i, k);
-            long double row = 0;
-            norm_b = fmaxl(norm_b, cabsl(sum));
-            norm_x = fmaxl(norm_x, cabs(get(s, s->x, s->nrhs, i, k)));
+            long double size = cabsl(sum);
             for (int64_t j = 0; j < s->n; j++) {
                 sum -= (long double _Complex)get(s, s->a, s->n, i, j) * get(s, s->x, s->nrhs, j, k);
-                row += k == 0 ? cabs(get(s, s->a, s->n, i, j)) : 0;
+                size += cabs(get(s, s->a, s->n, i, j)) * norm_x;
             }
-            norm_a = fmaxl(norm_a, row);
-            residual = isnan(cabsl(sum)) ? INFINITY : fmaxl(residual, cabsl(sum));
+            worst = isnan(cabsl(sum)) ? INFINITY : fmaxl(worst, cabsl(sum) / size);
         }
-        worst = fmaxl(worst, isinf(residual) ? INFINITY : residual / (norm_a * norm_x + norm_b));
     }
     return (double)worst;
 }
@@ -232,6 +234,7 @@ enum fault {
     TINY_COLUMN,
     HUGE_ROW,
     GROWTH,
+    UNEVEN_ROWS,
     FAULTS
 };
 
@@ -250,16 +253,47 @@ static double _Complex faulty_entry(enum fault fault, int64_t i, int64_t j, doub
         return i == 40 ? 1e307 * random : 1e300 * random;
     case GROWTH:
         return i == j || (j == 69 && i >= 30) ? 1 : i > j && j >= 30 ? -1 : 0;
+    case UNEVEN_ROWS:
+        return random * pow(10, (double)(i % 19 - 9));
     default:
         return random;
     }
+}
+
+/* Small integers, so that b is exact. Two rows differ so little that only residuals in twice the
+ * precision, summed so across the ranks too, bring x near the solution. */
+static void check_nearly_singular(const struct rig *rig, gpusolve_type type)
+{
+    struct system s = {type, 70, 18, 32, .layout = type % 2, .is_on_device = type > GPUSOLVE_F64};
+    double share = type_is_single(type) ? 0x1p-13 : 0x1p-42, error = 0;
+    system_fill(&s, type);
+    for (int64_t i = s.n - 1; i >= 0; i--) {
+        double _Complex sum = 0;
+        for (int64_t j = 0; j < s.n; j++) {
+            double _Complex value = get(&s, s.a, s.n, i, j);
+            value = round(creal(value)) + I * round(cimag(value)) + (i == j ? 30 : 0);
+            set_a(&s, i, j, i == 0 ? share * value + get(&s, s.a, s.n, 1, j) : value);
+            sum += get(&s, s.a, s.n, i, j) * (j % 3 ? 1 : -1);
+        }
+        for (int64_t k = 0; k < s.nrhs; k++)
+            element_store(s.b, type, place(&s, ld_of(&s, s.nrhs), i, k),
+                          (struct element){ldexp(creal(sum), (int)k), ldexp(cimag(sum), (int)k)});
+    }
+    gpusolve_result result = solve(rig, &s);
+    for (int64_t j = 0; j < s.n; j++)
+        for (int64_t k = 0; k < s.nrhs; k++)
+            error = fmax(error,
+                         cabs(get(&s, s.x, s.nrhs, j, k) * ldexp(1, (int)-k) - (j % 3 ? 1 : -1)));
+    check(result.status == GPUSOLVE_OK && result.refinements > 0);
+    check(error <= s.estimate && s.estimate <= gpusolve_tolerance(type));
+    system_free(&s);
 }
 
 bool distributed_statuses_are_those_of_one_rank(void)
 {
     static const gpusolve_status statuses[FAULTS] = {
         GPUSOLVE_SINGULAR,        GPUSOLVE_SINGULAR, GPUSOLVE_NON_FINITE, GPUSOLVE_NON_FINITE,
-        GPUSOLVE_ILL_CONDITIONED, GPUSOLVE_OK,       GPUSOLVE_OK};
+        GPUSOLVE_ILL_CONDITIONED, GPUSOLVE_OK,       GPUSOLVE_OK,         GPUSOLVE_OK};
     if (kind == &stand_in_streams)
         return false;
     struct rig rig = rig_open(0);
@@ -275,6 +309,8 @@ bool distributed_statuses_are_those_of_one_rank(void)
         check(result.status == (int32_t)statuses[fault] &&
               (result.refinements > 0) == (fault == GROWTH));
     }
+    for (gpusolve_type type = GPUSOLVE_F32; type <= GPUSOLVE_C128; type++)
+        check_nearly_singular(&rig, type);
     rig_close(&rig);
     return true;
 }

@@ -2,6 +2,7 @@ if(NOT GPUSOLVE_CPU)
   return()
 endif()
 
-add_executable(test_openblas test_openblas.c ${PROJECT_SOURCE_DIR}/src/backend/cpu/openblas.c)
-target_link_libraries(test_openblas PRIVATE gpusolve_lapack Threads::Threads cmocka)
+add_executable(test_openblas test_openblas.c ${PROJECT_SOURCE_DIR}/src/backend/cpu/openblas.c
+  ${PROJECT_SOURCE_DIR}/src/backend/threads.c)
+target_link_libraries(test_openblas PRIVATE gpusolve_lapack Threads::Threads ${CMAKE_DL_LIBS} cmocka)
 add_test(NAME openblas COMMAND test_openblas)

@@ -93,6 +93,7 @@ static int run_kernel_tests(void)
     failures += run_pivot_tests();
     failures += run_panel_tests();
     failures += run_case_tests();
+    failures += run_promise_tests();
     return failures + run_mixed_tests();
 }
 

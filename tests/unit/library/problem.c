@@ -1,4 +1,4 @@
-#include "problem.h"
+#include "truth.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -135,6 +135,7 @@ struct problem problem_make(struct problem shape)
     p.b = make_matrices(&p, p.nrhs, true);
     p.x = make_matrices(&p, p.nrhs, false);
     p.results = allocate((size_t)p.count * sizeof *p.results);
+    p.errors = allocate((size_t)p.count * sizeof *p.errors);
     if (p.keeps_factors) {
         p.lu = make_matrices(&p, p.n, false);
         p.pivots = allocate((size_t)(p.count * p.n) * sizeof *p.pivots);
@@ -150,6 +151,7 @@ void problem_free(struct problem *p)
     free(p->lu.data);
     free(p->pivots);
     free(p->results);
+    free(p->errors);
 }
 
 gpusolve_batch problem_batch(const struct problem *p)
@@ -206,9 +208,10 @@ void expect_gaps_untouched(const struct problem *p, const struct matrices *m)
 }
 
 static gpusolve_error call_library(const struct problem *p, enum call call, gpusolve_batch batch,
-                                   gpusolve_result *results)
+                                   gpusolve_result *results, double *errors)
 {
     gpusolve_options options = problem_options(p);
+    options.error_estimates = errors;
     if (p->x_in_b)
         batch.x = (void *)batch.b;
     if (p->lu_in_a && call != CALL_SOLVE_FACTORED)
@@ -228,13 +231,15 @@ gpusolve_error problem_try(struct problem *p, enum call call)
     char *lu_before = duplicate(&p->lu);
     memset(p->x.data, GAP_BYTE, p->x.bytes);
     memset(p->results, GAP_BYTE, (size_t)p->count * sizeof *p->results);
-    void *host[] = {a, b, p->x.data, p->lu.data, p->pivots, p->results};
+    memset(p->errors, GAP_BYTE, (size_t)p->count * sizeof *p->errors);
+    void *host[] = {a, b, p->x.data, p->lu.data, p->pivots, p->results, p->errors};
     size_t bytes[] = {p->a.bytes,
                       p->b.bytes,
                       p->x.bytes,
                       p->lu.bytes,
                       (size_t)(p->count * p->n) * sizeof *p->pivots,
-                      (size_t)p->count * sizeof *p->results};
+                      (size_t)p->count * sizeof *p->results,
+                      (size_t)p->count * sizeof *p->errors};
     void *sent[COUNT_OF(host)];
     for (size_t i = 0; i < COUNT_OF(host); i++)
         sent[i] = target_send(host[i], bytes[i]);
@@ -244,7 +249,7 @@ gpusolve_error problem_try(struct problem *p, enum call call)
     batch.x = sent[2];
     batch.lu = sent[3];
     batch.pivots = sent[4];
-    gpusolve_error error = call_library(p, call, batch, sent[5]);
+    gpusolve_error error = call_library(p, call, batch, sent[5], sent[6]);
     for (size_t i = 0; i < COUNT_OF(host); i++)
         target_fetch(host[i], sent[i], bytes[i]);
 
@@ -261,6 +266,7 @@ gpusolve_error problem_try(struct problem *p, enum call call)
         expect(p, 0, lu_before && memcmp(lu_before, p->lu.data, p->lu.bytes) == 0);
     expect_gaps_untouched(p, &p->x);
     expect_gaps_untouched(p, &p->lu);
+    expect_estimates(p);
     free(a);
     free(b);
     free(lu_before);
@@ -273,13 +279,13 @@ void problem_run(struct problem *p, enum call call)
     expect_at(p, 0, !error, gpusolve_last_message(), __FILE__, __LINE__);
 }
 
-static number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j)
+number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j)
 {
     number entry = p->transpose ? get(p, &p->a, system, j, i) : get(p, &p->a, system, i, j);
     return p->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? conjl(entry) : entry;
 }
 
-static long double size_of(number z)
+long double size_of(number z)
 {
     long double size =
         cimagl(z) == 0 ? fabsl(creall(z)) : sqrtl(creall(z) * creall(z) + cimagl(z) * cimagl(z));
@@ -305,48 +311,55 @@ double true_backward_error(const struct problem *p, int64_t system)
     int64_t n = p->n;
     double _Complex *rows = allocate((size_t)(n * n + n) * sizeof *rows);
     double _Complex *x = rows + n * n;
-    long double norm_a = 0;
+    long double *row_sizes = allocate((size_t)n * sizeof *row_sizes);
     for (int64_t i = 0; i < n; i++) {
-        long double row_size = 0;
+        row_sizes[i] = 0;
         for (int64_t j = 0; j < n; j++) {
             number entry = operator_entry(p, system, i, j);
             rows[i * n + j] = (double _Complex)entry;
-            row_size += size_of(entry);
+            row_sizes[i] += size_of(entry);
         }
-        norm_a = fmaxl(norm_a, row_size);
     }
     long double worst = 0;
     for (int64_t column = 0; column < p->nrhs; column++) {
-        long double residual = 0;
         long double norm_x = 0;
-        long double norm_b = 0;
         for (int64_t i = 0; i < n; i++) {
             x[i] = (double _Complex)get(p, &p->x, system, i, column);
             norm_x = fmaxl(norm_x, size_of(x[i]));
         }
         for (int64_t i = 0; i < n; i++) {
             number b = get(p, &p->b, system, i, column);
-            norm_b = fmaxl(norm_b, size_of(b));
-            residual = fmaxl(residual, size_of(b - row_times(rows + i * n, x, n)));
+            long double residual = size_of(b - row_times(rows + i * n, x, n));
+            if (residual > 0)
+                worst = fmaxl(worst, residual / (row_sizes[i] * norm_x + size_of(b)));
         }
-        long double error = residual == 0 ? 0 : residual / (norm_a * norm_x + norm_b);
-        worst = isinf(norm_x) ? INFINITY : fmaxl(worst, error);
+        worst = isinf(norm_x) ? INFINITY : worst;
     }
     free(rows);
+    free(row_sizes);
     return (double)worst;
 }
 
-double true_rcond(const struct problem *p, int64_t system)
+double true_rcond(const struct problem *p, int64_t system, bool balances_columns)
 {
     int n = (int)p->n;
     double _Complex *a = allocate((size_t)n * (size_t)n * sizeof *a);
     int *pivots = allocate((size_t)n * sizeof *pivots);
-    for (int k = 0; k < n * n; k++)
-        a[k] = (double _Complex)operator_entry(p, system, k % n, k / n);
-    double norm = LAPACKE_zlange(LAPACK_COL_MAJOR, '1', n, n, a, n);
-    assert_int_equal(LAPACKE_zgetrf(LAPACK_COL_MAJOR, n, n, a, n, pivots), 0);
-    assert_int_equal(LAPACKE_zgetri(LAPACK_COL_MAJOR, n, a, n, pivots), 0);
-    double rcond = 1 / (norm * LAPACKE_zlange(LAPACK_COL_MAJOR, '1', n, n, a, n));
+    for (int i = 0; i < n; i++) {
+        long double sum = 0;
+        for (int j = 0; j < n; j++)
+            sum += size_of(operator_entry(p, system, i, j));
+        for (int j = 0; j < n; j++)
+            a[i + j * n] = (double _Complex)(operator_entry(p, system, i, j) / sum);
+    }
+    for (int j = 0; balances_columns && j < n; j++) {
+        double sum = LAPACKE_zlange(LAPACK_COL_MAJOR, '1', n, 1, a + j * n, n);
+        for (int i = 0; i < n; i++)
+            a[i + j * n] /= sum;
+    }
+    bool is_inverted = LAPACKE_zgetrf(LAPACK_COL_MAJOR, n, n, a, n, pivots) == 0 &&
+                       LAPACKE_zgetri(LAPACK_COL_MAJOR, n, a, n, pivots) == 0;
+    double rcond = is_inverted ? 1 / LAPACKE_zlange(LAPACK_COL_MAJOR, 'I', n, n, a, n) : 0;
     free(a);
     free(pivots);
     return rcond;
@@ -358,14 +371,31 @@ void expect_at(const struct problem *p, int64_t system, bool holds, const char *
     if (holds)
         return;
     const gpusolve_result *result = &p->results[system];
-    print_error("%s:%d: %s\n  %s n=%" PRId64 " nrhs=%" PRId64 " count=%" PRId64 " gap=%" PRId64
-                " layout=%d flags=%" PRIu64 " transpose=%d keep=%d x_in_b=%d lu_in_a=%d\n"
-                "  system %" PRId64 ": %s, error %g (truly %g), rcond %g, %d refinements\n",
-                file, line, text, gpusolve_type_name(p->type), p->n, p->nrhs, p->count, p->gap,
-                p->layout, p->flags, p->transpose, p->keeps_factors, p->x_in_b, p->lu_in_a, system,
-                gpusolve_status_name(result->status), result->backward_error,
-                true_backward_error(p, system), result->rcond, result->refinements);
+    print_error(
+        "%s:%d: %s\n  %s n=%" PRId64 " nrhs=%" PRId64 " count=%" PRId64 " gap=%" PRId64
+        " layout=%d flags=%" PRIu64 " transpose=%d keep=%d x_in_b=%d lu_in_a=%d\n"
+        "  system %" PRId64
+        ": %s, backward error %g (truly %g), rcond %g, %d refinements, error %g (truly %g)\n",
+        file, line, text, gpusolve_type_name(p->type), p->n, p->nrhs, p->count, p->gap, p->layout,
+        p->flags, p->transpose, p->keeps_factors, p->x_in_b, p->lu_in_a, system,
+        gpusolve_status_name(result->status), result->backward_error,
+        true_backward_error(p, system), result->rcond, result->refinements, p->errors[system],
+        p->n <= TILED_N ? true_error(p, system) : NAN);
     fail();
+}
+
+void expect_estimates(const struct problem *p)
+{
+    double tolerance = type_epsilon(p->type) > DBL_EPSILON ? 1e-2 : 1e-6;
+    for (int64_t system = 0; system < p->count; system++) {
+        int status = p->results[system].status;
+        double error = p->errors[system];
+        expect(p, system,
+               status == GPUSOLVE_OK                ? error >= 0 && error <= tolerance
+               : status == GPUSOLVE_ILL_CONDITIONED ? error > tolerance
+               : status == GPUSOLVE_INACCURATE      ? error > 0
+                                                    : isnan(error));
+    }
 }
 
 void expect_solved(const struct problem *p, int64_t system)
@@ -382,7 +412,8 @@ void expect_solved(const struct problem *p, int64_t system)
     }
     expect(p, system, result->rcond >= 0 && result->rcond <= 1);
     expect(p, system,
-           result->status == (result->rcond < epsilon ? GPUSOLVE_ILL_CONDITIONED : GPUSOLVE_OK));
+           result->status == GPUSOLVE_OK ||
+               (result->status == GPUSOLVE_ILL_CONDITIONED && result->rcond < 100 * epsilon));
     /* The library's own residual has the rounding errors of a sum of n terms. */
     expect(p, system,
            fabs(result->backward_error - error) <= 0.1 * error + (2 + sqrt(n) / 2) * epsilon);

@@ -31,6 +31,7 @@ struct problem {
     struct matrices a, b, x, lu;
     int32_t *pivots;
     gpusolve_result *results;
+    double *errors;
 };
 
 enum call { CALL_SOLVE, CALL_FACTOR, CALL_SOLVE_FACTORED };
@@ -65,19 +66,27 @@ gpusolve_batch problem_batch(const struct problem *p);
 gpusolve_options problem_options(const struct problem *p);
 
 /* Calls the library on the target with copies of A and B, and fails the test if it changes what it
- * must not. The outputs end in x, lu, pivots and results, also when they were made in place. */
+ * must not. The outputs end in x, lu, pivots, results and errors, also when they were made in
+ * place. */
 gpusolve_error problem_try(struct problem *p, enum call call);
 void problem_run(struct problem *p, enum call call);
 
+/* Of op(A). */
+number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j);
+/* The modulus, or infinity for a NaN. */
+long double size_of(number z);
+
 double true_backward_error(const struct problem *p, int64_t system);
-/* From LAPACK's inverse. */
-double true_rcond(const struct problem *p, int64_t system);
+/* With balanced rows, and if asked columns, from LAPACK's inverse. */
+double true_rcond(const struct problem *p, int64_t system, bool balances_columns);
 
 /* Fails the test with the problem's description unless the condition holds. */
 #define expect(p, system, condition) expect_at(p, system, condition, #condition, __FILE__, __LINE__)
 void expect_at(const struct problem *p, int64_t system, bool holds, const char *text,
                const char *file, int line);
 
+/* Each error estimate agrees with its status. */
+void expect_estimates(const struct problem *p);
 /* The answer is within the bound, and the result says so truthfully. */
 void expect_solved(const struct problem *p, int64_t system);
 void expect_all_solved(const struct problem *p);

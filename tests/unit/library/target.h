@@ -65,6 +65,7 @@ int run_mixed_tests(void);
 int run_panel_tests(void);
 int run_pivot_tests(void);
 int run_plan_tests(void);
+int run_promise_tests(void);
 int run_solve_tests(void);
 int run_stream_tests(void);
 

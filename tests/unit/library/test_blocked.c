@@ -152,8 +152,11 @@ static void blocked_factors_serve_every_transposition(void **state)
                 p.flags = (form + p.transpose) % 2 ? GPUSOLVE_NO_CHECK : 0;
                 problem_run(&p, CALL_SOLVE_FACTORED);
                 expect_all_solved(&p);
-                /* Refinement would hide a wrong substitution. */
-                expect(&p, 0, p.results[0].refinements == 0);
+                /* Refinement would hide a wrong substitution, so only a high condition excuses it.
+                 */
+                expect(&p, 0,
+                       p.results[0].refinements == 0 ||
+                           p.results[0].rcond < 1e4 * type_epsilon(p.type));
             }
             problem_free(&p);
         }

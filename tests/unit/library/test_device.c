@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cuda_runtime_api.h>
 
@@ -225,6 +227,27 @@ static void an_unknown_card_to_imitate_is_named(void **state)
     assert_null(context);
 }
 
+static bool blames_the_fork(gpusolve_error error)
+{
+    return error && strstr(gpusolve_last_message(), "this process was forked after CUDA");
+}
+
+static void a_forked_child_is_told_why_it_has_no_gpu(void **state)
+{
+    (void)state;
+    gpusolve_context *inherited = target_context(), *own = NULL;
+    double a = 2, x = 4;
+    gpusolve_result result;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!blames_the_fork(gpusolve_create(&own, NULL)) +
+              2 * !blames_the_fork(gpusolve_solve(inherited, GPUSOLVE_F64, 1, 1, &a, 0, &x, 0, &x,
+                                                  0, &result, NULL)));
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 int run_device_tests(void)
 {
     const struct CMUnitTest device[] = {
@@ -236,6 +259,7 @@ int run_device_tests(void)
         cmocka_unit_test(a_matrix_that_fits_only_once_is_still_checked),
         cmocka_unit_test(misplaced_arrays_are_named),
         cmocka_unit_test(a_gpu_that_is_not_there_is_named),
+        cmocka_unit_test(a_forked_child_is_told_why_it_has_no_gpu),
         cmocka_unit_test(auto_is_native_at_every_size),
         cmocka_unit_test(an_unknown_card_to_imitate_is_named),
     };

@@ -179,6 +179,10 @@ static void a_plan_refuses_the_other_kind_of_memory(void **state)
     workload_check(&w);
     gpusolve_plan_destroy(plan);
 
+    assert_refused(
+        gpusolve_plan_batch(w.context, &plan, 0, 0, &on_host, w.problems->results, &w.options), bad,
+        "error_estimates is in device memory");
+    w.options.error_estimates = w.problems->errors;
     assert_succeeds(
         gpusolve_plan_batch(w.context, &plan, 0, 0, &on_host, w.problems->results, &w.options));
     cudaStream_t stream = new_stream();

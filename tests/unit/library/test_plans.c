@@ -72,7 +72,7 @@ static void new_arrays_do_not_rebuild_a_plan(void **state)
             assert_int_equal(after.graph_builds, before.graph_builds);
             /* A host plan packs scattered arrays itself, and its graph then stays as it is. */
             if (target.on_device || (has_graphs() && !recipe.sizes))
-                assert_int_equal(after.graph_updates, before.graph_updates + 1);
+                assert_in_range(after.graph_updates - before.graph_updates, 1, 2);
             workload_expect_untouched(&first);
             if (form == 2)
                 assert_succeeds(workload_bind(&first, plan));

@@ -51,12 +51,12 @@ static void condition_estimate_is_near_the_truth(void **state)
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             struct problem p = problem_make((struct problem){
                 .type = type, .n = affordable_size(sizes[i]), .count = 1 + i % 3, .layout = i % 2});
-            /* A heavy row tells the 1-norm from the infinity norm. */
+            /* A heavy row must make no difference. */
             for (int64_t j = 0; j < p.n; j++)
                 set(&p, &p.a, 0, 0, j, 20 * get(&p, &p.a, 0, 0, j));
             problem_run(&p, CALL_SOLVE);
             for (int64_t system = 0; system < p.count; system++) {
-                double ratio = p.results[system].rcond / true_rcond(&p, system);
+                double ratio = p.results[system].rcond / true_rcond(&p, system, false);
                 expect(&p, system, ratio > 0.95 && ratio < 3);
             }
             problem_free(&p);
@@ -89,7 +89,9 @@ static void equilibration_sees_through_scaling(void **state)
             int64_t i = k % p.n;
             int64_t j = k / p.n;
             number entry = get(&p, &p.a, 0, i, j) + (i == j ? 8 : 0);
-            set(&p, &p.a, 0, i, j, entry * (i % 2 ? 0x1p36 : 1) * (j % 3 ? 1 : 0x1p-24));
+            set(&p, &p.a, 0, i, j,
+                entry * (i % 2 ? 0x1p36 : 1) * (j % 3 ? 1 : type_epsilon(type) / 16));
+            set(&p, &p.b, 0, i, 0, i % 2 ? 0x1p36 : 1);
         }
         problem_run(&p, CALL_SOLVE);
         expect(&p, 0, p.results[0].status == GPUSOLVE_ILL_CONDITIONED);
@@ -118,7 +120,7 @@ static void one_system_call_takes_packed_arrays(void **state)
     target_fetch(&result, sent_result, sizeof result);
     assert_true(fabs(b[0] - 4.0 / 3) < 3e-16 && b[1] == 0.5);
     assert_int_equal(result.status, GPUSOLVE_OK);
-    assert_true(fabs(result.rcond - 2.0 / 3) < 1e-15);
+    assert_true(fabs(result.rcond - 1) < 1e-15);
 }
 
 static void the_chosen_engine_does_the_work(void **state)

@@ -28,10 +28,15 @@ static size_t aligned(size_t bytes)
     return (bytes + 15) / 16 * 16;
 }
 
-/* The results come first in the arena, and then each problem's arrays. */
+static size_t system_count(const struct workload *w)
+{
+    return (size_t)(w->problem_count * w->problems[0].count);
+}
+
+/* The results come first in the arena, then their errors, and then each problem's arrays. */
 static size_t results_size(const struct workload *w)
 {
-    return aligned((size_t)(w->problem_count * w->problems[0].count) * sizeof *w->results);
+    return aligned(system_count(w) * (sizeof *w->results + sizeof(double)));
 }
 
 static void list_arrays(const struct workload *w, const struct problem *p, size_t *offset,
@@ -86,6 +91,7 @@ static void make_problems(struct workload *w)
 static void describe_arena(struct workload *w)
 {
     w->results = (void *)w->arena;
+    w->options.error_estimates = (void *)(w->results + system_count(w));
     w->systems = allocate_zeros((size_t)w->problem_count, sizeof *w->systems);
     size_t offset = results_size(w);
     for (int64_t i = 0; i < w->problem_count; i++) {
@@ -187,6 +193,10 @@ void workload_fetch(struct workload *w)
         const struct problem *p = &w->problems[i];
         memcpy(p->results, w->image + (size_t)i * sizeof *p->results,
                (size_t)p->count * sizeof *p->results);
+        memcpy(p->errors,
+               w->image + system_count(w) * sizeof *p->results + (size_t)i * sizeof(double),
+               (size_t)p->count * sizeof(double));
+        expect_estimates(p);
         struct array arrays[ARRAYS];
         list_arrays(w, p, &offset, arrays);
         if (p->x_in_b) {
@@ -259,8 +269,9 @@ gpusolve_error workload_plan(const struct workload *w, gpusolve_plan **plan)
 
 gpusolve_error workload_bind(const struct workload *w, gpusolve_plan *plan)
 {
-    return w->recipe.sizes ? gpusolve_plan_set_mixed(plan, w->systems, w->results)
-                           : gpusolve_plan_set_batch(plan, &w->batch, w->results);
+    gpusolve_error error = w->recipe.sizes ? gpusolve_plan_set_mixed(plan, w->systems, w->results)
+                                           : gpusolve_plan_set_batch(plan, &w->batch, w->results);
+    return error ? error : gpusolve_plan_set_error_estimates(plan, w->options.error_estimates);
 }
 
 static const struct member_size small_members[] = {{5, 1}, {40, 2}, {0, 1}, {20, 0}, {17, 9}};

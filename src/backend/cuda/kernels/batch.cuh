@@ -40,6 +40,7 @@ struct Batch {
     View<T> b, x, lu;
     int32_t *pivots;
     gpusolve_result *results;
+    double *errors;
     int64_t count;
     int n, nrhs;
     bool transposed, conjugated, factored, keep, check, refine, equilibrate;
@@ -48,13 +49,18 @@ struct Batch {
         : a(make_view<T>(source.a, source.row_major)), b(make_view<T>(source.b, source.row_major)),
           x(make_view<T>(source.x, source.row_major)),
           lu(make_view<T>(source.lu, source.row_major)), pivots(source.pivots),
-          results(source.results), count(source.count), n(int(source.n)), nrhs(int(source.nrhs)),
-          transposed(source.transpose != GPUSOLVE_NO_TRANSPOSE),
+          results(source.results), errors(source.errors), count(source.count), n(int(source.n)),
+          nrhs(int(source.nrhs)), transposed(source.transpose != GPUSOLVE_NO_TRANSPOSE),
           conjugated(source.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE), factored(source.factored),
           keep(job_keeps_factors(&source)), check(source.check), refine(source.refine),
           equilibrate(source.equilibrate)
     {
         a = a.transposed_if(transposed);
+    }
+
+    DEVICE void report(int64_t system, verdict outcome) const
+    {
+        rule_report(outcome, results + system, errors ? errors + system : nullptr);
     }
 };
 
@@ -69,6 +75,13 @@ struct Worse {
     DEVICE double operator()(double a, double b) const
     {
         return rule_worse(a, b);
+    }
+};
+
+struct Plus {
+    DEVICE double operator()(double a, double b) const
+    {
+        return a + b;
     }
 };
 

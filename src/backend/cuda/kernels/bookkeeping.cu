@@ -1,8 +1,7 @@
 // The small kernels that set a piece of work up and steer its graph. A thread holds one item.
 #include <cstring>
 
-#include "backend/cuda/kernels/batch.cuh"
-#include "backend/cuda/kernels/launch.h"
+#include "backend/cuda/kernels/system.cuh"
 
 namespace
 {
@@ -42,8 +41,10 @@ __global__ void store_members(member *table, const int count, const __grid_const
 
 __global__ void report_empty(const work w)
 {
-    if (item() < w.job.count)
-        *(w.members ? w.members[item()].result : w.job.results + item()) = rule_empty_system();
+    if (item() >= w.job.count)
+        return;
+    const System<float> s(w, item());
+    rule_report(rule_empty_system(), s.result, s.error);
 }
 
 __global__ void decide(board *shared, const unsigned long long condition)

@@ -83,11 +83,17 @@ DEVICE unsigned row_high_bits(const T (&row)[COLUMNS])
     return bits;
 }
 
-// Scales a row, and what it carries past column G, and returns the scale.
+// Scales the rows of the groups that need it, with what they carry past column G. `bits` are the
+// row's high bits. Returns the scale.
 template <int G, class T, int COLUMNS>
-DEVICE Real<T> scale_row(T (&row)[COLUMNS])
+DEVICE Real<T> scale_rows(const Group<G> &group, T (&row)[COLUMNS], unsigned bits, bool always)
 {
     using R = Real<T>;
+    const bool is_odd = rule_row_needs_scale(IS_SINGLE<T>, from_high_bits<R>(bits),
+                                             from_high_bits<R>(group.largest(bits)));
+    const unsigned odd_lanes = __ballot_sync(ALL_LANES, always || (is_odd && group.has_row()));
+    if (__builtin_expect(!odd_lanes, 1))
+        return 1;
     R largest = 0;
     R smallest = INFINITY;
 #pragma unroll
@@ -96,7 +102,10 @@ DEVICE Real<T> scale_row(T (&row)[COLUMNS])
         largest = size > largest ? size : largest;
         smallest = size > 0 && size < smallest ? size : smallest;
     }
-    R scale = rule_row_scale(IS_SINGLE<T>, largest, smallest);
+    const int own_floor = rule_row_floor(IS_SINGLE<T>, largest, smallest);
+    const int highest_floor = group.largest(own_floor);
+    const R scale =
+        group.own(odd_lanes) ? rule_row_scale(IS_SINGLE<T>, largest, own_floor, highest_floor) : 1;
 #pragma unroll
     for (int j = 0; j < COLUMNS; j++)
         row[j] = row[j] * scale;

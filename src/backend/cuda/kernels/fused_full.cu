@@ -1,11 +1,11 @@
 // Everything for n <= 32 in one kernel: factor or take factors, solve any number of right-hand
 // sides, measure the backward error, refine, and find the condition number.
 //
-// A thread holds a row while factoring, an element while solving, and a column of the inverse for
+// A thread holds a row while factoring, an element while solving, and a row of the inverse for
 // the condition number, which is therefore exact. A group of 1 to 32 lanes holds a system, with A
 // and its factors in shared memory. Shuffles and shared-memory loads bound it.
 #include "backend/cuda/kernels/eliminate.cuh"
-#include "backend/cuda/kernels/launch.h"
+#include "backend/cuda/kernels/residual.cuh"
 
 namespace
 {
@@ -16,9 +16,9 @@ using Tile = T[G][G < 8 ? G : G + 16 / sizeof(T)];
 
 template <class T, int G>
 struct alignas(16) Shared {
-    Tile<T, G> a, lu;
-    T inverse[G];
-    double column_weight[G];
+    Tile<T, G> a, lu; // the rows of A are in their units
+    T inverse[G], aim[G];
+    double row_weight[G];
     int source[G];
 };
 
@@ -39,16 +39,18 @@ class Solver
 
     int position; // where this lane's row stands in the factors
     int source;   // the row that stands at this lane's position
-    R scale = 1;
-    double unit = 1, norm_a = 0;
+    int swapped;  // the position that step `lane` swapped with
+    R scale = 1, unit = 1;
+    double row_size = 0, column_weight = 1, half_weight = 1;
+    conditioning matrix = {0, 1, false};
     bool matrix_finite = true, singular = false;
 
     // Lanes run along whichever direction is contiguous in memory.
     template <class Visit>
-    DEVICE void for_each_element(const View<T> &matrix, Tile<T, G> &tile, Visit visit) const
+    DEVICE void for_each_element(const View<T> &view, Tile<T, G> &tile, Visit visit) const
     {
-        bool by_rows = matrix.row_step != 1;
-        View<T> lines = matrix.of(group.system).transposed_if(by_rows);
+        bool by_rows = view.row_step != 1;
+        View<T> lines = view.of(group.system).transposed_if(by_rows);
         T *element = &lines(group.row(), -group.skip);
         T *cell = by_rows ? &tile[group.lane][0] : &tile[0][group.lane];
         int cell_step = by_rows ? 1 : sizeof tile[0] / sizeof(T);
@@ -57,32 +59,44 @@ class Solver
             visit(*cell, element, k >= group.skip && group.has_row());
     }
 
-    DEVICE void load(const View<T> &matrix, Tile<T, G> &tile) const
+    DEVICE void load(const View<T> &view, Tile<T, G> &tile) const
     {
         // All loads are issued before the first store waits for one.
         T line[G];
         int k = 0;
-        for_each_element(matrix, tile, [&](T &, const T *element, bool inside) {
+        for_each_element(view, tile, [&](T &, const T *element, bool inside) {
             line[k++] = inside ? *element : T{};
         });
         k = 0;
-        for_each_element(matrix, tile, [&](T &cell, const T *, bool) {
+        for_each_element(view, tile, [&](T &cell, const T *, bool) {
             cell = batch.conjugated ? conjugate(line[k]) : line[k];
             k++;
         });
         __syncwarp();
     }
 
-    DEVICE void measure_row_norms()
+    DEVICE bool balances_columns() const
     {
-        double row_sum = 0, column_sum = 0;
-#pragma unroll 4
-        for (int k = group.skip; k < G; k++) {
-            row_sum += modulus(shared.a[k][group.lane] * R(unit));
-            column_sum += modulus(shared.a[group.lane][k] * R(unit));
-        }
-        norm_a = group.worst(row_sum);
-        shared.column_weight[group.lane] = group.worst(column_sum);
+        return batch.equilibrate || batch.transposed;
+    }
+
+    DEVICE void weigh(const T (&row)[G], R largest)
+    {
+        unit = rule_unit(SINGLE, largest);
+#pragma unroll
+        for (int j = 0; j < G; j++)
+            row_size += modulus(shared.a[j][group.lane] = row[j] * unit);
+        __syncwarp();
+        if (batch.factored)
+            half_weight = rule_half_weight(1 / group.worst(group.has_row() ? unit : 0),
+                                           group.worst(group.has_row() ? 1.0 / unit : 0));
+        if (!balances_columns())
+            return;
+        column_weight = 0;
+        const double reciprocal_size = 1 / row_size;
+        for (int k = group.skip; k < G; k++)
+            column_weight += modulus(shared.a[group.lane][k]) * shuffle<G>(reciprocal_size, k);
+        matrix.spread = fmax(1.0, group.worst(group.has_row() ? 1 / column_weight : 0));
     }
 
     DEVICE void take_matrix(T (&row)[G])
@@ -91,42 +105,38 @@ class Solver
 #pragma unroll
         for (int j = 0; j < G; j++)
             row[j] = shared.a[j][group.lane];
-        unsigned bits = row_high_bits<G>(row);
-        R largest = from_high_bits<R>(group.largest(bits));
-        matrix_finite = isfinite(largest);
-        if (batch.check) {
-            unit = rule_unit(SINGLE, largest);
-            measure_row_norms();
-        }
-
-        bool extreme = group.any(group.has_row() && !batch.lu.data &&
-                                 rule_row_is_extreme(SINGLE, from_high_bits<R>(bits)));
-        __syncwarp();
-        if (extreme || batch.equilibrate) {
-            scale = scale_row<G>(row);
-#pragma unroll
-            for (int j = 0; j < G; j++)
-                shared.a[j][group.lane] = row[j];
-        }
-        __syncwarp();
-        if (batch.equilibrate) {
-            double column_sum = 0;
-            for (int k = group.skip; k < G; k++)
-                column_sum += modulus(shared.a[group.lane][k]);
-            shared.column_weight[group.lane] = column_sum;
-        }
+        const unsigned bits = row_high_bits<G>(row);
+        matrix_finite = !group.any(!isfinite(from_high_bits<R>(bits)));
+        if (batch.check)
+            weigh(row, from_high_bits<R>(bits));
+        if (!batch.factored)
+            scale = scale_rows(group, row, bits, batch.equilibrate);
     }
 
     DEVICE void factor(T (&row)[G])
     {
         const Elimination<T> factors = eliminate<G, true>(group, row);
         position = factors.position;
+        swapped = factors.swapped;
         shared.inverse[position] = factors.inverse;
 #pragma unroll
         for (int j = 0; j < G; j++)
             shared.lu[j][position] = row[j];
+    }
+
+    DEVICE void give_factors() const
+    {
         __syncwarp();
-        if (!batch.keep || !group.present)
+        if (__any_sync(ALL_LANES, scale != 1)) {
+            const R placed = shuffle<G>(scale, source);
+#pragma unroll 1
+            for (int j = group.skip; j < G; j++)
+                shared.lu[j][group.lane] = times_power(
+                    shared.lu[j][group.lane],
+                    rule_unscaling_exponent(group.lane > j, placed, shuffle<G>(placed, j)));
+            __syncwarp();
+        }
+        if (!group.present)
             return;
         for_each_element(batch.lu, shared.lu, [&](T &cell, T *element, bool inside) {
             if (inside)
@@ -134,7 +144,7 @@ class Solver
         });
         if (group.has_row())
             batch.pivots[group.system * batch.n + group.row()] =
-                (matrix_finite ? factors.swapped : group.lane) - group.skip + 1;
+                (matrix_finite ? swapped : group.lane) - group.skip + 1;
     }
 
     DEVICE void take_factors()
@@ -144,7 +154,7 @@ class Solver
         int pivot = batch.pivots[group.system * batch.n + group.row()];
         bool in_range = pivot >= 1 && pivot <= batch.n;
         matrix_finite &= !group.any(!in_range);
-        int swapped = in_range ? pivot - 1 + group.skip : group.lane;
+        swapped = in_range ? pivot - 1 + group.skip : group.lane;
         position = group.lane;
         for (int k = group.skip; k < G; k++)
             position = follow_swap(position, k, shuffle<G>(swapped, k));
@@ -177,79 +187,160 @@ class Solver
         return group.has_row() ? value : T{};
     }
 
-    // Also gives the scaled residual.
-    DEVICE double backward_error(T b, double norm_b, T x, T &residual) const
+    // Takes this row from the checks' units to those of a solve with the factors.
+    DEVICE double weight_of_row() const
+    {
+        return double(scale) / unit * half_weight;
+    }
+
+    DEVICE T apply_inverse(T value) const
+    {
+        return scaled(substitute(scaled(value, weight_of_row())), 1 / half_weight);
+    }
+
+    template <bool TWOFOLD>
+    DEVICE T subtract_products(T b, T x) const
     {
         using W = Wide<T>;
-        W sum = convert<W>(b) * double(scale);
+        ProductSum<T, TWOFOLD> sum = {};
 #pragma unroll 4
         for (int k = group.skip; k < G; k++)
-            sum = subtract_product(sum, convert<W>(shared.a[k][group.lane]),
-                                   convert<W>(shuffle<G>(x, k)));
-        residual = convert<T>(sum);
-        double size = modulus(sum) * (scale == 1 ? unit : unit / scale);
-        return rule_backward_error(group.worst(group.has_row() ? size : 0), norm_a,
-                                   group.worst(modulus(x)), norm_b, unit);
+            sum.subtract(convert<W>(shared.a[k][group.lane]), convert<W>(shuffle<G>(x, k)));
+        return sum.plus(b);
     }
 
-    // The groups of a warp go round together for as long as one of them refines.
-    DEVICE T solve_checked(T b, bool solvable, double &worst_error, int &most_steps) const
+    DEVICE T residual_of(T b, T x, bool precisely) const
     {
-        const double bound = rule_error_bound(SINGLE, batch.n);
-        const double norm_b = group.worst(modulus(b));
-        T x{}, residual = b * scale;
-        double error = INFINITY;
-        bool going = true;
-        for (int steps = 0; __any_sync(ALL_LANES, going); steps++) {
-            T trial = x + substitute(residual);
-            double trial_error = backward_error(b, norm_b, trial, residual);
-            bool kept =
-                going && (steps == 0 || rule_refinement_is_kept(SINGLE, error, trial_error));
-            going = steps == 0
-                        ? solvable && rule_refinement_starts(batch.refine, trial_error, bound)
-                        : kept && rule_refinement_goes_on(SINGLE, steps, error, trial_error);
-            if (kept) {
-                x = trial;
-                error = trial_error;
-                most_steps = max(most_steps, steps);
-            }
-        }
-        worst_error = fmax(worst_error, error);
-        return x;
+        return precisely && !SINGLE ? subtract_products<true>(b, x)
+                                    : subtract_products<false>(b, x);
     }
 
-    // Lane j forms column j of the inverse of the factors.
-    DEVICE double condition_number(T (&column)[G]) const
+    DEVICE norms norms_of(T x) const
     {
-        const R start = batch.lu.data ? rule_half_weight(1, unit) : 1;
-#pragma unroll
-        for (int i = 0; i < G; i++)
-            column[i] = from_real<T>(i == group.lane ? start : 0);
+        const double size = modulus(x), plain = group.worst(size);
+        return {plain, balances_columns() ? group.worst(size * column_weight) : plain};
+    }
+
+    DEVICE double defect_of(T residual) const
+    {
+        return group.worst(group.has_row() ? modulus(residual) / row_size : 0);
+    }
+
+    // Lane j forms row j of the inverse of the factors. Returns its norm, balanced.
+    DEVICE double invert(T (&row)[G]) const
+    {
+        shared.row_weight[batch.transposed ? group.lane : position] = weight_of_row() * row_size;
+        __syncwarp();
+        const double weight = batch.transposed ? shuffle<G>(column_weight, source) : column_weight;
+        const T start = from_real<T>(weight / half_weight);
 #pragma unroll
         for (int k = 0; k < G; k++) {
+            row[k] = k == group.lane ? start : T{};
             if (k < group.skip)
                 continue;
-            if (batch.transposed)
-                column[k] = column[k] * shared.inverse[k];
 #pragma unroll
-            for (int i = k + 1; i < G; i++)
-                column[i] = subtract_product(column[i], shared.lu[k][i], column[k]);
+            for (int i = 0; i < k; i++)
+                row[k] = subtract_product(row[k], shared.lu[k][i], row[i]);
+            if (!batch.transposed)
+                row[k] = row[k] * shared.inverse[k];
         }
         double sum = 0;
 #pragma unroll
         for (int k = G - 1; k >= 0; k--) {
             if (k < group.skip)
                 break;
-            if (!batch.transposed)
-                column[k] = column[k] * shared.inverse[k];
-            sum += shared.column_weight[k] * modulus(column[k]);
 #pragma unroll
-            for (int i = 0; i < k; i++)
-                column[i] = subtract_product(column[i], shared.lu[k][i], column[k]);
+            for (int i = G - 1; i > k; i--)
+                row[k] = subtract_product(row[k], shared.lu[k][i], row[i]);
+            if (batch.transposed)
+                row[k] = row[k] * shared.inverse[k];
+            sum += shared.row_weight[k] * modulus(row[k]);
         }
-        double row_weight =
-            batch.equilibrate || batch.lu.data ? start : shuffle<G>(scale, source) / unit;
-        return group.worst(group.has_row() ? sum * row_weight : 0);
+        return group.has_row() ? sum : 0;
+    }
+
+    // The condition is that of the factors. It is A's too if they solve the probe, or refinement
+    // does. The groups of a warp go round together for as long as one of them has to.
+    DEVICE void try_probe(T probe, bool going)
+    {
+        T answer = apply_inverse(probe);
+        double last = INFINITY;
+#pragma unroll 1
+        for (int steps = 0; __any_sync(ALL_LANES, going); steps++) {
+            const T residual = residual_of(probe, answer, steps > 0);
+            if (steps == 0) {
+                const double defect = defect_of(residual);
+                matrix.is_trusted |=
+                    going && rule_probe_passes_at_once(SINGLE, matrix.condition, defect);
+                going &= !matrix.is_trusted && isfinite(defect);
+                continue;
+            }
+            const T step = apply_inverse(residual);
+            answer = answer + step;
+            const double change = norms_of(step).weighted, size = norms_of(answer).weighted;
+            going &= change < last / 2;
+            if (going && rule_probe_passes(change / size)) {
+                matrix.condition = fmax(matrix.condition, size);
+                matrix.is_trusted = true;
+            }
+            going &= !matrix.is_trusted && steps < RULE_MAX_REFINEMENTS;
+            last = change;
+        }
+    }
+
+    DEVICE void examine_matrix(T (&row)[G])
+    {
+        const double norm = invert(row);
+        matrix.condition = group.worst(norm);
+        const bool is_regular = !rule_is_singular(SINGLE, batch.n, matrix.condition);
+        const bool wants_probe =
+            is_regular && batch.nrhs > 0 &&
+            (batch.factored ||
+             !rule_probe_is_needless(SINGLE, IS_COMPLEX<T>, batch.n, matrix.condition));
+        matrix.is_trusted = is_regular && !wants_probe;
+        if (!__any_sync(ALL_LANES, wants_probe))
+            return;
+        const int worst_lane = group.lane_where(norm == matrix.condition || !is_regular);
+        if (worst_lane == threadIdx.x % WARP) {
+#pragma unroll
+            for (int k = 0; k < G; k++)
+                shared.aim[k] = row[k];
+        }
+        __syncwarp();
+        const T aim = shared.aim[batch.transposed ? group.lane : position];
+        try_probe(group.has_row() ? aimed_probe(aim, group.row(), 1, row_size) : T{}, wants_probe);
+    }
+
+    DEVICE T check_and_refine(T b, T x, bool going, refinement &worst) const
+    {
+        refinement column = rule_begin_refinement();
+#pragma unroll 1
+        for (bool precisely = SINGLE || batch.refine;; precisely = true) {
+            norms size = norms_of(x);
+            const double factor = rule_magnification(SINGLE, size.plain);
+            size = {size.plain * factor, size.weighted * factor};
+            const T residual =
+                residual_of(magnified(b, unit, factor), scaled(x, factor), precisely);
+            const double error =
+                group.worst(group.has_row() ? row_backward_error(residual, b, unit, row_size,
+                                                                 factor, size.plain)
+                                            : 0);
+            if (going)
+                rule_judge(SINGLE, batch.n, batch.refine, &matrix, error, precisely, &column);
+            going &= column.goes_on;
+            if (!__any_sync(ALL_LANES, going))
+                break;
+            // Only a precise residual is solved for a correction.
+            if (!precisely)
+                continue;
+            const T step = apply_inverse(residual);
+            const norms change = norms_of(step);
+            const double defect = defect_of(subtract_products<false>(residual, step));
+            if (going && rule_takes_step(SINGLE, &matrix, change, defect, size, &column))
+                x = x + scaled(step, 1 / factor);
+        }
+        rule_keep_worst(&worst, &column);
+        return x;
     }
 
   public:
@@ -276,21 +367,22 @@ class Solver
         const bool stores = group.present && group.has_row();
         const View<T> bs = batch.b.of(group.system), xs = batch.x.of(group.system);
         bool finite = matrix_finite, overflowed = group.has_row() && !is_finite(diagonal);
-        double error = 0;
-        int steps = 0;
+        refinement worst = {};
+        if (batch.check)
+            examine_matrix(registers);
         for (int column = 0; column < batch.nrhs; column++) {
             T b = group.has_row() ? bs(group.row(), column) : T{};
-            T x = batch.check ? solve_checked(b, matrix_finite && !singular, error, steps)
-                              : substitute(b * scale);
+            T x = substitute(b * scale);
+            if (batch.check)
+                x = check_and_refine(b, x, matrix_finite && !singular, worst);
             finite &= is_finite(b);
             overflowed |= !is_finite(x);
             if (stores)
                 xs(group.row(), column) = x;
         }
 
-        gpusolve_result result = rule_unmeasured(GPUSOLVE_UNCHECKED);
-        if (batch.check)
-            result = rule_measured(SINGLE, batch.n, error, condition_number(registers), steps);
+        verdict result = batch.check ? rule_measured(SINGLE, batch.n, &matrix, &worst)
+                                     : rule_unmeasured(GPUSOLVE_UNCHECKED);
         finite = !group.any(!finite);
         overflowed = group.any(overflowed);
         gpusolve_status cause = GPUSOLVE_SINGULAR;
@@ -304,7 +396,9 @@ class Solver
                 xs(group.row(), column) = not_a_number<T>();
         }
         if (group.present && group.lane == 0)
-            batch.results[group.system] = result;
+            batch.report(group.system, result);
+        if (batch.keep)
+            give_factors();
     }
 };
 

@@ -55,10 +55,9 @@ __global__ void __launch_bounds__(FUSED_THREADS, resident_blocks<T, G>())
     load_row(row, batch.a, group);
     b = batch.b.of(group.system)(group.row(), 0);
 
-    Real<T> largest = from_high_bits<Real<T>>(row_high_bits<G>(row));
-    bool finite = isfinite(largest) && is_finite(b);
-    if (group.any(rule_row_is_extreme(IS_SINGLE<T>, largest)))
-        scale_row<G>(row);
+    const unsigned bits = row_high_bits<G>(row);
+    bool finite = isfinite(from_high_bits<Real<T>>(bits)) && is_finite(b);
+    scale_rows(group, row, bits, false);
 
     const Elimination<T> factors = eliminate<G, false>(group, row);
     T x{};
@@ -87,7 +86,7 @@ __global__ void __launch_bounds__(FUSED_THREADS, resident_blocks<T, G>())
         batch.x.of(group.system)(factors.position - group.skip, 0) =
             status == GPUSOLVE_UNCHECKED ? x : not_a_number<T>();
     if (group.present && group.lane == 0)
-        batch.results[group.system] = rule_unmeasured(status);
+        batch.report(group.system, rule_unmeasured(status));
 }
 
 } // namespace

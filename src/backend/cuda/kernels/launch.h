@@ -23,19 +23,23 @@ struct member {
     void *a, *b, *x;
     int64_t lda, ldb, ldx;
     gpusolve_result *result;
+    double *error;
     size_t offset; /* of its parts */
     int32_t n, nrhs;
 };
 
 /* What the stages know about one system. It starts as zeros. */
 struct stage_record {
-    int32_t matrix_status; /* from A alone */
-    int32_t other_status;  /* from B and the pivots */
-    int32_t status;        /* once the answer has been measured */
-    int32_t is_scaled;     /* some row's scale is not 1 */
-    int32_t is_refining;   /* some column wants another step */
+    int32_t matrix_status;  /* from A alone */
+    int32_t other_status;   /* from B and the pivots */
+    int32_t status;         /* once the answer has been measured */
+    int32_t has_overflowed; /* the answer has */
+    int32_t is_scaled;      /* some row's scale is not 1 */
+    int32_t is_refining;    /* some column wants another step */
+    int32_t has_precise_residuals;
     int32_t panels_done;
-    double unit;
+    struct conditioning matrix;
+    double half_weight;
 };
 
 /* What the blocks of one piece of work share. It starts as zeros, but for the job. */
@@ -74,9 +78,9 @@ struct work {
 cudaError_t launch_begin(const struct work *work);
 /* Copies host members to work->members + first, through the kernel's arguments. */
 #if CUDART_VERSION >= 13000
-enum { MEMBERS_PER_LAUNCH = 440 };
+enum { MEMBERS_PER_LAUNCH = 400 };
 #else
-enum { MEMBERS_PER_LAUNCH = 55 }; /* older drivers take 4 KiB of arguments */
+enum { MEMBERS_PER_LAUNCH = 50 }; /* older drivers take 4 KiB of arguments */
 #endif
 cudaError_t launch_members(const struct job *job, struct member *table,
                            const struct member *members, int count);
@@ -92,12 +96,13 @@ cudaError_t launch_tiled(const struct work *work);
 cudaError_t launch_pivots(const struct work *work);
 /* For a large system's given factors: puts B in their order or, if transposed, y back in A's. */
 cudaError_t launch_permute(const struct work *work);
-/* Finds the backward errors, and which columns want refinement. */
+/* Finds the condition, the backward errors, and which columns want refinement. */
 cudaError_t launch_measure(const struct work *work);
-cudaError_t launch_refine(const struct work *work, int most_steps);
+/* One round of it, or all. */
+cudaError_t launch_refine(const struct work *work, bool to_the_end);
 /* Sets a graph's condition to whether a column still wants refinement. */
 cudaError_t launch_decide(const struct work *work, unsigned long long condition);
-/* Estimates the condition number, and writes X, the results and the kept factors. */
+/* Writes X, the results and the kept factors. */
 cudaError_t launch_conclude(const struct work *work);
 
 /* Whether the stages around the solve are cooperative launches. */

@@ -20,9 +20,11 @@ cudaError_t launch_step(const struct job *job, const struct stream_step *step, s
 cudaError_t launch_turn(const struct job *job, struct matrix to, struct matrix from,
                         int64_t columns);
 cudaError_t launch_survey_rows(const struct job *job, struct matrix a, int64_t columns,
-                               const void *first_on_host, double unit, struct row_survey *rows);
+                               const void *first_on_host, const double *row_unit,
+                               struct row_survey *rows);
 cudaError_t launch_sum_columns(const struct job *job, struct matrix a, int64_t columns,
-                               const double *row_weights, double *sums);
+                               const double *row_unit, const struct row_survey *rows, double *sums);
+cudaError_t launch_subtract_precisely(const struct job *job, const struct precise_product *product);
 cudaError_t launch_scale_rows(const struct job *job, struct matrix a, int64_t columns,
                               const double *scales);
 

@@ -21,42 +21,66 @@ struct Chip {
     }
 };
 
-// What the prepare stage does, for a solve that has no stages. Returns whether A and B are finite.
+// Of all rows. The sizes are high bits.
+struct RowRange {
+    unsigned least, most;
+    int highest_floor;
+};
+
 template <class T>
-DEVICE bool scan_and_scale(const Chip<T> &chip)
+DEVICE void scale_rows(const Chip<T> &chip, RowRange &range)
 {
     using R = Real<T>;
-    bool is_finite_here = true, is_extreme = false;
+#pragma unroll 1
+    for (int pass = 0; pass < 2; pass++) {
+#pragma unroll 1
+        for (int i = threadIdx.x; i < chip.n; i += blockDim.x) {
+            R largest = 0, smallest = INFINITY;
+#pragma unroll 4
+            for (int j = 0; j < chip.n; j++) {
+                const R size = larger_part(chip.a(i, j));
+                largest = size > largest ? size : largest;
+                smallest = size > 0 && size < smallest ? size : smallest;
+            }
+            const int own_floor = rule_row_floor(IS_SINGLE<T>, largest, smallest);
+            if (pass == 0) {
+                atomicMax(&range.highest_floor, own_floor);
+                continue;
+            }
+            const R scale = rule_row_scale(IS_SINGLE<T>, largest, own_floor, range.highest_floor);
+#pragma unroll 4
+            for (int j = 0; j < chip.n + chip.nrhs; j++)
+                chip.a(i, j) = chip.a(i, j) * scale;
+        }
+        __syncthreads();
+    }
+}
+
+// What the prepare stage does, for a solve that has no stages. Returns whether A and B are finite.
+template <class T>
+DEVICE bool scan_and_scale(const Chip<T> &chip, RowRange &range)
+{
+    using R = Real<T>;
+    bool is_finite_here = true;
 #pragma unroll 1
     for (int i = threadIdx.x; i < chip.n; i += blockDim.x) {
         unsigned bits = 0;
 #pragma unroll 8
         for (int j = 0; j < chip.n; j++)
             bits = max(bits, high_bits(chip.a(i, j)));
-        const R largest = from_high_bits<R>(bits);
-        is_finite_here &= isfinite(largest);
-        is_extreme |= rule_row_is_extreme(IS_SINGLE<T>, largest);
+        is_finite_here &= isfinite(from_high_bits<R>(bits));
+        atomicMin(&range.least, bits);
+        atomicMax(&range.most, bits);
 #pragma unroll 1
         for (int j = 0; j < chip.nrhs; j++)
             is_finite_here &= is_finite(chip.b(i, j));
     }
-    if (!__syncthreads_or(is_extreme || !is_finite_here))
-        return true;
-#pragma unroll 1
-    for (int i = threadIdx.x; i < chip.n; i += blockDim.x) {
-        R largest = 0, smallest = INFINITY;
-#pragma unroll 1
-        for (int j = 0; j < chip.n; j++) {
-            const R size = larger_part(chip.a(i, j));
-            largest = size > largest ? size : largest;
-            smallest = size > 0 && size < smallest ? size : smallest;
-        }
-        const R scale = rule_row_scale(IS_SINGLE<T>, largest, smallest);
-#pragma unroll 1
-        for (int j = 0; j < chip.n + chip.nrhs; j++)
-            chip.a(i, j) = chip.a(i, j) * scale;
-    }
-    return !__syncthreads_or(!is_finite_here);
+    const bool is_finite_input = __syncthreads_and(is_finite_here);
+    const R most = from_high_bits<R>(range.most);
+    if (rule_row_needs_scale(IS_SINGLE<T>, from_high_bits<R>(range.least), most) ||
+        rule_row_is_extreme(IS_SINGLE<T>, most))
+        scale_rows(chip, range);
+    return is_finite_input;
 }
 
 // One warp takes a lone right-hand side, which spares the block's barriers.
@@ -133,14 +157,17 @@ __global__ void __launch_bounds__(ON_CHIP_MAX_THREADS, sizeof(T) > 8 ? 1 : ON_CH
     on_chip(const __grid_constant__ work w)
 {
     __shared__ StripBoard<T, ON_CHIP_MAX_THREADS / 2 / WARP> board;
+    __shared__ RowRange range;
     const bool is_staged = w.records != nullptr;
     const System<T> input(w, blockIdx.x);
     const Chip<T> chip(input.n, input.nrhs);
     const int n = chip.n, nrhs = chip.nrhs;
     tile_fetch<true>(chip.a, input.a, n, n);
     tile_fetch<true>(chip.b, input.b, n, nrhs);
+    if (threadIdx.x == 0)
+        range = {~0u, 0, 0};
     tile_await();
-    const bool is_finite_input = is_staged || scan_and_scale(chip);
+    const bool is_finite_input = is_staged || scan_and_scale(chip, range);
     if (is_staged && input.record->is_scaled)
         tile_scale_rows(chip.a, n, n + nrhs, input.row_scale);
 
@@ -170,7 +197,7 @@ __global__ void __launch_bounds__(ON_CHIP_MAX_THREADS, sizeof(T) > 8 ? 1 : ON_CH
         s.x(i, j) = status == GPUSOLVE_UNCHECKED ? chip.b(i, j) : not_a_number<T>();
     });
     if (threadIdx.x == 0)
-        *s.result = rule_unmeasured(status);
+        rule_report(rule_unmeasured(status), s.result, s.error);
 }
 
 } // namespace

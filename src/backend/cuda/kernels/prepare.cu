@@ -15,7 +15,12 @@ struct RowRange {
     } value;
     T corner;
 
-    DEVICE void add(T element, int, int, int64_t)
+    DEVICE bool begin(int, int64_t)
+    {
+        return true;
+    }
+
+    DEVICE void add(T element, int)
     {
         double size = is_finite(element) ? larger_part(element) : NAN;
         merge({size, size > 0 ? size : INFINITY, !(element == corner)});
@@ -29,21 +34,38 @@ struct RowRange {
     }
 };
 
-// The sum of moduli along a row, after scaling by `unit` or, if there are any, by `scales`.
+// The sum of moduli along a row, in its unit if there are any.
 template <class T>
 struct RowSum {
     double value;
-    double unit;
-    const double *scales;
+    const double *units;
+    Real<T> unit;
 
-    DEVICE void add(T element, int, int j, int64_t)
+    DEVICE bool begin(int i, int64_t)
     {
-        value += modulus(element * Real<T>(scales ? scales[j] : unit));
+        unit = units ? Real<T>(units[i]) : 1;
+        return true;
+    }
+
+    DEVICE void add(T element, int)
+    {
+        value += modulus(element * unit);
     }
 
     DEVICE void merge(double other)
     {
         value += other;
+    }
+};
+
+// The same along a column, with each modulus over the 1-norm of its row.
+template <class T>
+struct ColumnSum : RowSum<T> {
+    const double *sizes;
+
+    DEVICE void add(T element, int i)
+    {
+        this->value += modulus(element * Real<T>(this->units[i])) / sizes[i];
     }
 };
 
@@ -54,8 +76,8 @@ DEVICE void sum_rows(const Team &team, const View<T> matrix, int n, double *sums
 {
     constexpr int RUN = 8;
     if (matrix.row_step == 1) {
-        team.fold_rows(matrix, n, 1, RowSum<T>{0, 1, nullptr},
-                       [&](int i, int64_t, double sum) { sums[i] = sum; });
+        team.fold_rows(matrix, n, 1, RowSum<T>{},
+                       [&](int i, int64_t, const auto &sum) { sums[i] = sum.value; });
         return;
     }
 #pragma unroll 1
@@ -77,46 +99,40 @@ DEVICE void sum_rows(const Team &team, const View<T> matrix, int n, double *sums
                 own[i] = (keeps_upper ? own[half + i] : own[i]) +
                          __shfl_xor_sync(ALL_LANES, keeps_upper ? own[i] : own[half + i], 4 * half);
         }
-        const double sum = reduce_lanes<4>(own[0], [](double a, double b) { return a + b; });
+        const double sum = reduce_lanes<4>(own[0], Plus{});
         const int row = top + threadIdx.x % WARP / 4;
         if (threadIdx.x % 4 == 0 && row < n)
             sums[row] = sum;
     }
 }
 
-// Nearly every matrix is finite and far from the ends of the range, which its row sums prove at a
-// fraction of a scan's cost. Returns its unit, with the norms measured, or 0 for any other matrix.
+// Most matrices are finite, even and far from the ends of the range, which their row sums show at a
+// fraction of a scan's cost. Returns whether this is one, and then has measured its rows.
 template <class T>
-DEVICE double scan_ordinary(const Team &team, const job &options, const System<T> &s)
+DEVICE bool scan_ordinary(const Team &team, const job &options, const System<T> &s)
 {
     constexpr bool SINGLE = IS_SINGLE<T>;
     sum_rows(team, s.a, s.n, s.row_size);
-    if (options.check)
-        sum_rows(team, s.a.transposed_if(true), s.n, s.column_weight);
     team.sync();
-    const double largest = block_reduce(s.n, Worse{}, [&](int i) {
+    const double largest = block_reduce(s.n, Worse{}, [&](int i) { return s.row_size[i]; });
+    const bool is_odd = block_reduce(s.n, Worse{}, [&](int i) {
         const double sum = s.row_size[i];
-        return rule_row_is_extreme(SINGLE, sum) || rule_row_is_extreme(SINGLE, sum / (2 * s.n))
-                   ? NAN
-                   : sum;
+        return rule_row_needs_scale(SINGLE, sum, options.factored ? sum : largest) ||
+               rule_row_is_extreme(SINGLE, sum / (2 * s.n));
     });
     team.sync();
-    if (isnan(largest))
-        return 0;
-    const double unit = rule_unit(SINGLE, largest);
-    if (options.check)
-        team.for_each(s.n, [&](int i) {
-            s.row_size[i] *= unit;
-            s.column_weight[i] *= unit;
-        });
-    return unit;
+    if (is_odd)
+        return false;
+    team.for_each(s.n, [&](int i) {
+        s.row_scale[i] = 1;
+        s.row_size[i] *= s.row_unit[i] = rule_unit(SINGLE, s.row_size[i]);
+    });
+    return true;
 }
 
 struct Scan {
     gpusolve_status status = GPUSOLVE_OK;
-    double unit = 1;
-    bool own_scales = false; // each row has one; otherwise they share `scale`
-    double scale = 1;
+    bool is_scaled = false;
 };
 
 // A matrix of equal entries is called singular here, because the vendors multiply by rounded
@@ -126,41 +142,33 @@ DEVICE Scan scan_matrix(const Team &team, const job &options, const System<T> &s
 {
     constexpr bool SINGLE = IS_SINGLE<T>;
     const int n = s.n;
-    int32_t *varies = s.positions;
+    int32_t *varies = s.positions, *floors = s.pivots;
     team.fold_rows(s.a, n, 1, RowRange<T>{{0, INFINITY, false}, s.a(0, 0)},
-                   [&](int i, int64_t, auto range) {
-                       s.row_size[i] = range.largest;
-                       s.row_scale[i] = rule_row_scale(SINGLE, range.largest, range.smallest);
-                       varies[i] = range.varies;
+                   [&](int i, int64_t, const auto &row) {
+                       s.row_size[i] = row.value.largest;
+                       floors[i] = rule_row_floor(SINGLE, row.value.largest, row.value.smallest);
+                       varies[i] = row.value.varies;
                    });
     team.sync();
-    double largest = block_reduce(n, Worse{}, [&](int i) { return s.row_size[i]; });
-    bool constant = n > 1 && !block_reduce(n, Worse{}, [&](int i) { return varies[i]; });
-    bool extreme =
-        block_reduce(n, Worse{}, [&](int i) { return rule_row_is_extreme(SINGLE, s.row_size[i]); });
+    const double largest = block_reduce(n, Worse{}, [&](int i) { return s.row_size[i]; });
+    const bool constant = n > 1 && !block_reduce(n, Worse{}, [&](int i) { return varies[i]; });
+    const bool is_uneven = block_reduce(
+        n, Worse{}, [&](int i) { return rule_row_needs_scale(SINGLE, s.row_size[i], largest); });
+    const int highest_floor = int(block_reduce(n, Worse{}, [&](int i) { return floors[i]; }));
     Scan scan;
     scan.status = isnan(largest) ? GPUSOLVE_NON_FINITE : constant ? GPUSOLVE_SINGULAR : GPUSOLVE_OK;
-    scan.unit = rule_unit(SINGLE, largest);
-    scan.own_scales = options.equilibrate || (extreme && !options.lu.data);
-    // Kept factors must have A's own pivots, which one scale for all rows leaves alone. Without
-    // it cuBLAS's complex division overflows.
-    if (extreme && options.lu.data && !options.factored) {
-        double most = block_reduce(n, Worse{}, [&](int i) { return s.row_scale[i]; });
-        double least = 1 / block_reduce(n, Worse{}, [&](int i) { return 1 / s.row_scale[i]; });
-        scan.scale = fmax(least, fmin(most, 1.0));
+    scan.is_scaled = (is_uneven || options.equilibrate) && !options.factored;
+    team.for_each(n, [&](int i) {
+        s.row_unit[i] = rule_unit(SINGLE, s.row_size[i]);
+        s.row_scale[i] =
+            scan.is_scaled ? rule_row_scale(SINGLE, s.row_size[i], floors[i], highest_floor) : 1;
+    });
+    if (options.check) {
         team.sync();
+        team.fold_rows(s.a, n, 1, RowSum<T>{0, s.row_unit},
+                       [&](int i, int64_t, const auto &sum) { s.row_size[i] = sum.value; });
     }
     return scan;
-}
-
-template <class T>
-DEVICE void measure_norms(const Team &team, const job &options, const System<T> &s, double unit)
-{
-    team.fold_rows(s.a, s.n, 1, RowSum<T>{0, unit, nullptr},
-                   [&](int i, int64_t, double sum) { s.row_size[i] = sum; });
-    team.fold_rows(s.a.transposed_if(true), s.n, 1,
-                   RowSum<T>{0, unit, options.equilibrate ? s.row_scale : nullptr},
-                   [&](int j, int64_t, double sum) { s.column_weight[j] = sum; });
 }
 
 template <class T>
@@ -170,20 +178,17 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     const System<T> s(w, team.system());
     const int n = s.n;
 
-    const double ordinary_unit =
-        options.a.data && (w.is_native || w.is_large) && !options.equilibrate
-            ? scan_ordinary(team, options, s)
-            : 0;
-    const Scan scan = ordinary_unit    ? Scan{GPUSOLVE_OK, ordinary_unit}
-                      : options.a.data ? scan_matrix(team, options, s)
-                                       : Scan{};
-    if (!scan.own_scales)
-        team.for_each(n, [&](int i) { s.row_scale[i] = scan.scale; });
+    Scan scan;
+    if (!options.a.data)
+        team.for_each(n, [&](int i) { s.row_scale[i] = 1; });
+    else if (!(w.is_native || w.is_large) || options.equilibrate ||
+             !scan_ordinary(team, options, s))
+        scan = scan_matrix(team, options, s);
     team.sync();
     const bool finite = scan.status != GPUSOLVE_NON_FINITE;
-    const bool is_scaled = scan.own_scales || scan.scale != 1;
-    if (options.check && finite && !ordinary_unit) {
-        measure_norms(team, options, s, scan.unit);
+    if (options.check && (options.equilibrate || options.transpose != GPUSOLVE_NO_TRANSPOSE)) {
+        team.fold_rows(s.a.transposed_if(true), n, 1, ColumnSum<T>{{0, s.row_unit}, s.row_size},
+                       [&](int j, int64_t, const auto &sum) { s.column_weight[j] = sum.value; });
         team.sync(); // A may be scaled in place next
     }
 
@@ -194,7 +199,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     // Lanes run along the copy's lines.
     const bool turned = w.factors_are_row_major;
     const View<T> source = from.transposed_if(turned), copy = s.lu.transposed_if(turned);
-    if (!w.is_native && (from.data != s.lu.data || is_scaled || replaced))
+    if (!w.is_native && (from.data != s.lu.data || scan.is_scaled || replaced))
         team.map(
             n, n, [&](int i, int j) { return source(i, j); },
             [&](int i, int j, T element) {
@@ -212,8 +217,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
 
     if (team.thread() == 0) {
         s.record->matrix_status = scan.status;
-        s.record->is_scaled = is_scaled;
-        s.record->unit = scan.unit;
+        s.record->is_scaled = scan.is_scaled;
         if (w.lu_pointers) {
             w.lu_pointers[team.system()] = s.lu.data;
             w.y_pointers[team.system()] = s.y.data;
@@ -280,13 +284,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) settle_pivots(const work w, 
         swap_left_of_panels(team, s, w.geometry.width);
     }
     if (w.job.check || (w.job.factored && (w.is_native || w.is_large)))
-        team.for_each(n, [&](int row) {
-            int position = row;
-#pragma unroll 8
-            for (int k = 0; k < n; k++)
-                position = follow_swap(position, k, s.pivots[k] - 1);
-            s.positions[row] = position;
-        });
+        team.for_each(n, [&](int row) { s.positions[row] = s.find_position(row); });
 }
 
 template <class T>

@@ -88,6 +88,22 @@ DEVICE bool operator==(Complex<R> a, Complex<R> b)
     return a.re == b.re && a.im == b.im;
 }
 
+// The factor need not be in the type's range.
+template <class T>
+DEVICE T scaled(T value, double factor)
+{
+    return convert<T>(convert<Wide<T>>(value) * factor);
+}
+
+template <class T>
+DEVICE T times_power(T value, int exponent)
+{
+    if constexpr (IS_COMPLEX<T>)
+        return {scalbn(value.re, exponent), scalbn(value.im, exponent)};
+    else
+        return scalbn(value, exponent);
+}
+
 template <class T>
 DEVICE bool is_zero(T value)
 {
@@ -182,8 +198,8 @@ DEVICE T reciprocal(T value)
         constexpr unsigned one = IS_SINGLE<T> ? 0x3f800000u : 0x3ff00000u;
         unsigned bits = 2 * one - min(high_bits(value) & ~(step - 1), 2 * one - step);
         R scale = IS_SINGLE<T> ? R(__uint_as_float(bits)) : R(__hiloint2double(bits, 0));
-        T scaled = value * scale;
-        return conjugate(scaled) * (1 / fma(scaled.re, scaled.re, scaled.im * scaled.im)) * scale;
+        T near = value * scale;
+        return conjugate(near) * (1 / fma(near.re, near.re, near.im * near.im)) * scale;
     } else {
         return 1 / value;
     }

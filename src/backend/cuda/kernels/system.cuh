@@ -12,13 +12,14 @@ struct System {
     View<T> b, x, kept;
     int32_t *kept_pivots;
     gpusolve_result *result;
+    double *error;
 
     View<T> lu;
     View<T> y; // the answer, until it is written to x
-    View<T> residual;
-    T *vectors; // 3 n, with checks
+    View<T> residual, step;
+    T *vectors, *spare; // with checks: three of n, and one for each block that refines
     column_state *columns;
-    double *row_scale, *row_size, *column_weight;
+    double *row_scale, *row_unit, *row_size, *column_weight;
     int32_t *pivots;
     int32_t *positions; // where each row of A stands in the factors
     row_move *moves;
@@ -47,15 +48,26 @@ struct System {
         lu = lu.transposed_if(w.factors_are_row_major);
         y = matrix(p.y);
         residual = matrix(p.residual);
+        step = matrix(p.step);
         vectors = (T *)(base + p.vectors);
+        spare = (T *)(base + p.spare);
         columns = (column_state *)(base + p.columns);
         row_scale = (double *)(base + p.row_scale);
+        row_unit = (double *)(base + p.row_unit);
         row_size = (double *)(base + p.row_size);
         column_weight = (double *)(base + p.column_weight);
         pivots = (int32_t *)(base + p.pivots);
         positions = (int32_t *)(base + p.positions);
         moves = (row_move *)(base + p.moves);
         record = w.records + index;
+    }
+
+    DEVICE int find_position(int row) const
+    {
+#pragma unroll 8
+        for (int k = 0; k < n; k++)
+            row = follow_swap(row, k, pivots[k] - 1);
+        return row;
     }
 
   private:
@@ -69,6 +81,7 @@ struct System {
         kept = {};
         kept_pivots = nullptr;
         result = m.result;
+        error = m.error;
         return m.offset;
     }
 
@@ -82,5 +95,6 @@ struct System {
         kept = make_view<T>(arrays.lu, shape.row_major).of(index);
         kept_pivots = arrays.pivots + index * n;
         result = arrays.results + index;
+        error = arrays.errors ? arrays.errors + index : nullptr;
     }
 };

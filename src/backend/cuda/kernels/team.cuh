@@ -14,6 +14,14 @@
 
 constexpr int TEAM_MAX_THREADS = 256;
 
+// Sums of one size share their memory.
+template <size_t BYTES>
+DEVICE void *partial_sums()
+{
+    __shared__ __align__(16) unsigned char sums[TEAM_MAX_THREADS * BYTES];
+    return sums;
+}
+
 struct Team {
     int size; // blocks
     bool whole_grid;
@@ -110,6 +118,8 @@ struct Team {
             const int i = item % n;
             const int64_t pass = item / n;
             Sum sum = zero;
+            if (!sum.begin(i, pass))
+                continue;
 #pragma unroll 1
             for (int left = threadIdx.x % WARP; left < n; left += RUN * WARP) {
                 T values[RUN];
@@ -119,7 +129,7 @@ struct Team {
 #pragma unroll
                 for (int k = 0; k < RUN; k++) {
                     if (left + k * WARP < n)
-                        sum.add(values[k], i, left + k * WARP, pass);
+                        sum.add(values[k], left + k * WARP);
                 }
             }
             partial[threadIdx.x] = sum.value;
@@ -128,22 +138,23 @@ struct Team {
 #pragma unroll 1
                 for (int other = 1; other < WARP; other++)
                     sum.merge(partial[threadIdx.x + other]);
-                store(i, pass, sum.value);
+                store(i, pass, sum);
             }
             __syncwarp();
         }
         __syncthreads();
     }
 
-    // Folds every row of an n x n matrix, `passes` times over: sum.add(element, i, j, pass) for
-    // each element, then store(i, pass, sum). A block takes 32 rows and its warps share the
-    // columns.
+    // Folds every row of an n x n matrix, `passes` times over: sum.begin(i, pass), which may
+    // skip the pass, sum.add(element, j) for each element, then store(i, pass, sum). A block takes
+    // 32 rows and its warps share the columns.
     template <class T, class Sum, class Store>
     DEVICE void fold_rows(const View<T> &matrix, int n, int64_t passes, const Sum &zero,
                           Store store) const
     {
         constexpr int RUN = 8;
-        __shared__ decltype(zero.value) partial[TEAM_MAX_THREADS];
+        auto *const partial =
+            static_cast<decltype(zero.value) *>(partial_sums<sizeof zero.value>());
         if (whole_grid && matrix.row_step != 1)
             return fold_contiguous_rows(matrix, n, passes, zero, store, partial);
         const int64_t row_tiles = (n + WARP - 1) / WARP;
@@ -151,6 +162,8 @@ struct Team {
             const int i = tile % row_tiles * WARP + threadIdx.x % WARP;
             const int64_t pass = tile / row_tiles;
             Sum sum = zero;
+            if (!sum.begin(min(i, n - 1), pass))
+                continue;
             for (int left = threadIdx.x / WARP * RUN; i < n && left < n;
                  left += blockDim.x / WARP * RUN) {
                 T values[RUN];
@@ -161,7 +174,7 @@ struct Team {
 #pragma unroll
                 for (int j = 0; j < RUN; j++) {
                     if (left + j < n)
-                        sum.add(values[j], i, left + j, pass);
+                        sum.add(values[j], left + j);
                 }
             }
             partial[threadIdx.x] = sum.value;
@@ -170,7 +183,7 @@ struct Team {
 #pragma unroll 1
                 for (int other = threadIdx.x + WARP; other < blockDim.x; other += WARP)
                     sum.merge(partial[other]);
-                store(i, pass, sum.value);
+                store(i, pass, sum);
             }
             __syncthreads();
         }

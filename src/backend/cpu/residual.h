@@ -1,0 +1,9 @@
+/* Residuals in twice the working precision. */
+#ifndef GPUSOLVE_BACKEND_CPU_RESIDUAL_H
+#define GPUSOLVE_BACKEND_CPU_RESIDUAL_H
+
+#include "backend/blocks.h"
+
+void cpu_subtract_precisely(const struct precise_product *product, int threads);
+
+#endif

@@ -1,0 +1,416 @@
+/* The promise of ok, on seeded systems from the easiest to the singular, through every kind of
+ * call. */
+#include "truth.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum kind { SPECTRUM, DEPENDENT_ROW, TRIANGULAR, TRIDIAGONAL, CAUCHY, GROWTH, SINGULAR, KINDS };
+
+struct tally {
+    int64_t systems, ok, understated, tame, tame_ok;
+    double worst_share; /* of the tolerance, among those that are ok */
+};
+
+/* Row-major. */
+struct square {
+    int64_t n;
+    bool is_complex;
+    number *at;
+};
+
+static long double uniform(void)
+{
+    return (creall(random_number()) + 1) / 2;
+}
+
+static number entry(const struct square *a)
+{
+    return a->is_complex ? random_number() : creall(random_number());
+}
+
+/* From the left with steps of (n, 1), and from the right with (1, n). */
+static void reflect(const struct square *a, int64_t down, int64_t across)
+{
+    number *v = a->at + a->n * a->n;
+    long double square = 0;
+    for (int64_t i = 0; i < a->n; i++) {
+        v[i] = entry(a);
+        square += creall(v[i] * conjl(v[i]));
+    }
+    for (int64_t j = 0; j < a->n; j++) {
+        number sum = 0;
+        for (int64_t i = 0; i < a->n; i++)
+            sum += conjl(v[i]) * a->at[i * down + j * across];
+        for (int64_t i = 0; i < a->n; i++)
+            a->at[i * down + j * across] -= 2 / square * sum * v[i];
+    }
+}
+
+/* One singular value is small, or all but one, or they fall evenly. */
+static void fill_spectrum(const struct square *a, long double condition)
+{
+    int64_t n = a->n, shape = random_below(3);
+    for (int64_t i = 0; i < n; i++) {
+        long double fall = shape == 0 ? i == n - 1 : shape == 1 ? i > 0 : (long double)i / n;
+        a->at[i * n + i] = powl(condition, -fall);
+    }
+    for (int pass = 0; pass < 2; pass++) {
+        reflect(a, n, 1);
+        reflect(a, 1, n);
+    }
+}
+
+static void fill_dependent_row(const struct square *a, long double condition)
+{
+    int64_t n = a->n;
+    number *last = a->at + (n - 1) * n;
+    for (int64_t k = 0; k < n * n; k++)
+        a->at[k] = entry(a) / (k / n == n - 1 ? condition : 1);
+    for (int64_t i = 0; i < n - 1; i += 1 + random_below(n)) {
+        number factor = entry(a);
+        for (int64_t j = 0; j < n; j++)
+            last[j] += factor * a->at[i * n + j];
+    }
+}
+
+/* No pivot is small, whatever the condition. */
+static void fill_triangular(const struct square *a, long double condition)
+{
+    int64_t n = a->n;
+    long double beside = powl(condition, 1.0L / n) - 1;
+    bool is_upper = random_below(2) || beside > 1;
+    for (int64_t k = 0; k < n * n; k++)
+        a->at[k] = k / n == k % n ? 1 : (k / n < k % n) == is_upper ? -beside : 0;
+}
+
+/* A diffusion that nearly conserves its total. */
+static void fill_tridiagonal(const struct square *a, long double condition)
+{
+    int64_t n = a->n;
+    for (int64_t i = 0; i < n; i++) {
+        a->at[i * n + i] += 1 / condition;
+        for (int64_t j = i - 1; j <= i + 1; j += 2) {
+            if (j >= 0 && j < n)
+                a->at[i * n + i] -= a->at[i * n + j] = -0.5L - uniform();
+        }
+    }
+}
+
+static void fill_cauchy(const struct square *a, long double condition)
+{
+    int64_t n = a->n;
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++)
+            a->at[i * n + j] = 1.0L / (i + j + 1) + (i == j) / condition;
+}
+
+static void fill_growth(const struct square *a)
+{
+    int64_t n = a->n, first = n - 1 - random_below(n < 110 ? n : 110);
+    long double below = random_below(2) ? -1 : -0.5L - uniform() / 2;
+    bool is_plain = random_below(2);
+    for (int64_t i = 0; i < n; i++) {
+        for (int64_t j = first; j < i; j++)
+            a->at[i * n + j] = below;
+        a->at[i * n + n - 1] = is_plain ? 1 : 0.6L + entry(a) / 3;
+        a->at[i * n + i] = 1;
+    }
+}
+
+/* Integers, whose rows sum to zero or whose last row depends on two others. */
+static void fill_singular(const struct square *a)
+{
+    int64_t n = a->n;
+    bool rows_sum_to_zero = n < 3 || random_below(2);
+    for (int64_t k = 0; k < n * n; k++) {
+        number value = 20 * entry(a);
+        a->at[k] = __builtin_complex(roundl(creall(value)), roundl(cimagl(value)));
+    }
+    for (int64_t i = 0; i < n && rows_sum_to_zero; i++) {
+        a->at[i * n + i] = 0;
+        for (int64_t j = 0; j < n; j++)
+            a->at[i * n + i] -= i == j ? 0 : a->at[i * n + j];
+    }
+    for (int64_t j = 0; j < n && !rows_sum_to_zero; j++)
+        a->at[(n - 1) * n + j] = 3 * a->at[j] - 7 * a->at[n + j];
+}
+
+static void fill(const struct square *a, enum kind kind, long double condition)
+{
+    static void (*const with_condition[])(const struct square *, long double) = {
+        fill_spectrum, fill_dependent_row, fill_triangular, fill_tridiagonal, fill_cauchy};
+    for (int64_t k = 0; k < a->n * a->n; k++)
+        a->at[k] = 0;
+    if (kind == GROWTH)
+        fill_growth(a);
+    else if (kind == SINGULAR)
+        fill_singular(a);
+    else
+        with_condition[kind](a, condition);
+}
+
+/* Powers of two keep a singular matrix singular, and the pivots that make another grow. */
+static void choose_scales(long double *scales, int64_t n, long double widest, enum kind kind)
+{
+    long double range = widest * uniform() * uniform();
+    for (int64_t i = 0; i < n; i++) {
+        long double exponent = range * (2 * uniform() - 1);
+        scales[i] = exp2l(kind >= GROWTH ? roundl(exponent) : exponent);
+    }
+}
+
+static void set_system(const struct problem *p, int64_t system, enum kind kind)
+{
+    int64_t n = p->n;
+    struct square a = {n, type_is_complex(p->type), allocate((size_t)(n * n + n) * sizeof(number))};
+    long double *rows = allocate(2 * (size_t)n * sizeof *rows), *columns = rows + n;
+    long double digits = -log2l(type_epsilon(p->type));
+    fill(&a, kind, exp2l(1.15L * digits * uniform()));
+    choose_scales(rows, n, random_below(2) ? (digits < 30 ? 50 : 450) : 0, kind);
+    choose_scales(columns, n, random_below(4) ? 0 : 1.5L * digits, kind);
+    for (int64_t i = 0; i < n; i++) {
+        for (int64_t j = 0; j < n; j++) {
+            number value = a.at[i * n + j] * rows[i] * columns[j];
+            set(p, &p->a, system, p->transpose ? j : i, p->transpose ? i : j,
+                p->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? conjl(value) : value);
+        }
+    }
+    /* A right-hand side in the range of A hides its small singular values. */
+    for (int64_t column = 0; column < p->nrhs; column++) {
+        number *x = a.at + n * n;
+        int64_t form = random_below(3);
+        for (int64_t j = 0; j < n; j++)
+            x[j] = form == 0 ? entry(&a) : (long double)(1 + random_below(3));
+        for (int64_t i = 0; i < n; i++) {
+            number sum = form == 2 ? entry(&a) : 0;
+            for (int64_t j = 0; form < 2 && j < n; j++)
+                sum += a.at[i * n + j] * x[j];
+            set(p, &p->b, system, i, column, sum * rows[i]);
+        }
+    }
+    free(a.at);
+    free(rows);
+}
+
+static void judge(const struct problem *p, int64_t system, enum kind kind, struct tally *tally)
+{
+    bool is_ok = p->results[system].status == GPUSOLVE_OK;
+    double tolerance = type_epsilon(p->type) > 1e-10 ? 1e-2 : 1e-6;
+    if (is_ok) {
+        double error = true_error(p, system);
+        expect(p, system, kind != SINGULAR);
+        expect(p, system, error <= tolerance);
+        expect(p, system, p->errors[system] <= tolerance);
+        tally->understated += error > p->errors[system];
+        tally->worst_share = fmax(tally->worst_share, error / tolerance);
+    }
+    bool is_tame = kind < GROWTH && true_rcond(p, system, false) > 100 * type_epsilon(p->type);
+    tally->systems++;
+    tally->ok += is_ok;
+    tally->tame += is_tame;
+    tally->tame_ok += is_tame && is_ok;
+}
+
+static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    /* Half of the calls have no flag. */
+    int64_t call = random_below(10);
+    struct problem p = problem_make((struct problem){
+        .type = type,
+        .n = n,
+        .count = count,
+        .nrhs = random_below(3) ? 1 : 2 + random_below(4),
+        .layout = (gpusolve_layout)random_below(2),
+        .flags = call == 3   ? GPUSOLVE_EQUILIBRATE
+                 : call == 4 ? GPUSOLVE_REFINE
+                             : 0,
+        .keeps_factors = call < 3,
+        .transpose = call < 3 ? (gpusolve_transpose)call : GPUSOLVE_NO_TRANSPOSE,
+    });
+    int64_t first_kind = random_below(KINDS);
+    for (int64_t system = 0; system < count; system++)
+        set_system(&p, system, (first_kind + system) % KINDS);
+    if (p.keeps_factors)
+        problem_run(&p, CALL_FACTOR);
+    problem_run(&p, p.keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
+    for (int64_t system = 0; system < count; system++)
+        judge(&p, system, (first_kind + system) % KINDS, tally);
+    problem_free(&p);
+}
+
+static void ok_is_never_wrong_and_seldom_withheld(void **state)
+{
+    (void)state;
+    /* Each class of sizes that has kernels of its own. The batches are of one type. */
+    static const struct {
+        int64_t least_n, most_n, count, batches, full_batches;
+    } classes[] = {{1, 8, 70, 12, 250},  {9, 32, 28, 6, 250}, {33, 64, 14, 2, 60},
+                   {65, 140, 7, 1, 20},  {33, 140, 1, 2, 40}, {TILED_N, 300, 3, 0, 4},
+                   {1025, 1040, 1, 0, 1}};
+    const char *seed = getenv("GPUSOLVE_TEST_SEED");
+    struct tally tally = {0};
+    random_seed(seed ? strtoull(seed, NULL, 10) : 1);
+    for (size_t i = 0; i < (small_run ? 3 : COUNT_OF(classes)); i++) {
+        int64_t batches = small_run ? 1 : full_run ? classes[i].full_batches : classes[i].batches;
+        for (int64_t batch = 0; batch < 4 * batches; batch++) {
+            int64_t n =
+                classes[i].least_n + random_below(classes[i].most_n - classes[i].least_n + 1);
+            try_batch(GPUSOLVE_F32 + batch % 4, n, classes[i].count, &tally);
+        }
+    }
+    print_message("# %" PRId64 " systems, %" PRId64
+                  " ok, with errors up to %.2g of the tolerance, of which %" PRId64
+                  " are above their estimate; "
+                  "%" PRId64 " of %" PRId64 " with a condition below 0.01/eps are ok\n",
+                  tally.systems, tally.ok, tally.worst_share, tally.understated, tally.tame_ok,
+                  tally.tame);
+    assert_true(tally.understated <= tally.ok / 10000);
+    assert_true(tally.tame > tally.systems / 4 && tally.ok < tally.systems * 9 / 10);
+    assert_true(small_run || 100 * tally.tame_ok >= 99 * tally.tame);
+}
+
+static void expect_answer(struct problem *p, const double *a, const double *b, const double *x)
+{
+    set_rows(p, &p->a, 0, a);
+    set_rows(p, &p->b, 0, b);
+    problem_run(p, CALL_SOLVE);
+    for (int64_t i = 0; i < 2; i++)
+        expect(p, 0, cabsl(get(p, &p->x, 0, i, 0) - x[i]) < 1e-6);
+}
+
+static void a_heavy_row_does_not_win_the_pivot(void **state)
+{
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        for (int form = 0; form < 3; form++) {
+            struct problem p =
+                problem_make((struct problem){.type = type,
+                                              .n = 2,
+                                              .flags = form == 1 ? GPUSOLVE_NO_CHECK : 0,
+                                              .keeps_factors = form == 2});
+            expect_answer(&p, (double[]){1.1, 4e15, 1, 1}, (double[]){4e15, 1.2},
+                          (double[]){0.2, 1});
+            expect_solved(&p, 0);
+            expect(&p, 0, form == 1 || p.results[0].status == GPUSOLVE_OK);
+            problem_free(&p);
+        }
+    }
+}
+
+static void balancing_columns_does_not_weaken_the_promise(void **state)
+{
+    (void)state;
+    struct problem p =
+        problem_make((struct problem){.type = GPUSOLVE_F64, .n = 2, .flags = GPUSOLVE_EQUILIBRATE});
+    set_rows(&p, &p.a, 0, (double[]){3, 1e-18, 7, 5e-18});
+    set_rows(&p, &p.b, 0, (double[]){0.3, 0.7});
+    problem_run(&p, CALL_SOLVE);
+    expect(&p, 0,
+           p.results[0].status == GPUSOLVE_ILL_CONDITIONED ||
+               cabsl(get(&p, &p.x, 0, 1, 0) + 6.9388939) < 1e-5);
+    problem_free(&p);
+}
+
+static void growth_behind_a_heavy_row_is_refined_away(void **state)
+{
+    (void)state;
+    random_seed(2);
+    for (int form = 0; form < 2; form++) {
+        struct problem p = problem_make((struct problem){
+            .type = GPUSOLVE_F64, .n = 60, .flags = form ? GPUSOLVE_EQUILIBRATE : 0});
+        set_wilkinson(&p, 0, 60);
+        set(&p, &p.a, 0, 0, 0, 1e20);
+        set(&p, &p.a, 0, 0, 59, 1e20);
+        set(&p, &p.b, 0, 0, 0, 0.3e20);
+        problem_run(&p, CALL_SOLVE);
+        expect(&p, 0, p.results[0].status == GPUSOLVE_OK && true_error(&p, 0) < 1e-13);
+        problem_free(&p);
+    }
+}
+
+static void uneven_rows_raise_no_alarm(void **state)
+{
+    (void)state;
+    random_seed(3);
+    FOR_EACH_TYPE (type) {
+        struct problem p = problem_make((struct problem){
+            .type = type, .n = affordable_size(53), .count = 9, .keeps_factors = true});
+        for (int64_t k = 0; k < p.count * p.n; k++) {
+            int64_t system = k / p.n, i = k % p.n;
+            long double scale = powl(10, 18 * uniform() - 9);
+            for (int64_t j = 0; j < p.n; j++)
+                set(&p, &p.a, system, i, j,
+                    scale * (get(&p, &p.a, system, i, j) + (j == (i + 5) % p.n ? 12 : 0)));
+            set(&p, &p.b, system, i, 0, scale * get(&p, &p.b, system, i, 0));
+        }
+        for (enum call call = CALL_SOLVE; call <= CALL_SOLVE_FACTORED; call++) {
+            problem_run(&p, call);
+            for (int64_t system = 0; system < p.count; system++) {
+                const gpusolve_result *result = &p.results[system];
+                expect(&p, system, result->status == GPUSOLVE_OK && result->rcond > 1e-2);
+                expect(&p, system,
+                       call == CALL_FACTOR || true_error(&p, system) < 50 * type_epsilon(type));
+            }
+        }
+        problem_free(&p);
+    }
+}
+
+static void only_doubtful_systems_are_refined(void **state)
+{
+    (void)state;
+    random_seed(4);
+    const int64_t sizes[] = {5, 24, ON_CHIP_N};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct problem p =
+            problem_make((struct problem){.type = GPUSOLVE_F64, .n = sizes[i], .count = 9});
+        for (int64_t j = 0; j < p.n; j++)
+            set(&p, &p.a, 4, 0, j, get(&p, &p.a, 4, 1, j) + 1e-11 * random_number());
+        problem_run(&p, CALL_SOLVE);
+        for (int64_t system = 0; system < p.count; system++) {
+            expect(&p, system, p.results[system].status == GPUSOLVE_OK);
+            expect(&p, system, (p.results[system].refinements > 0) == (system == 4));
+            expect(&p, system, true_error(&p, system) <= p.errors[system]);
+        }
+        problem_free(&p);
+    }
+}
+
+/* So many columns are refined side by side. Every third is zero, and needs no step. */
+static void many_columns_are_refined(void **state)
+{
+    (void)state;
+    random_seed(5);
+    FOR_EACH_TYPE (type) {
+        struct problem p = problem_make(
+            (struct problem){.type = type,
+                             .n = affordable_size(type % 2 ? 70 : 200),
+                             .nrhs = affordable_size(type == GPUSOLVE_F32 ? 530 : 37)});
+        for (int64_t k = 0; k < p.n * p.n; k += p.n + 1)
+            set(&p, &p.a, 0, k / p.n, k % p.n, 30);
+        for (int64_t j = 0; j < p.n; j++)
+            set(&p, &p.a, 0, 0, j,
+                get(&p, &p.a, 0, 1, j) + 3e3 * type_epsilon(type) * get(&p, &p.a, 0, 0, j));
+        for (int64_t k = 0; k < p.n * p.nrhs; k++)
+            set(&p, &p.b, 0, k % p.n, k / p.n, k / p.n % 3 ? random_number() : 0);
+        problem_run(&p, CALL_SOLVE);
+        expect(&p, 0, p.results[0].status == GPUSOLVE_OK && p.results[0].refinements > 0);
+        expect(&p, 0, true_error(&p, 0) <= p.errors[0]);
+        problem_free(&p);
+    }
+}
+
+int run_promise_tests(void)
+{
+    const struct CMUnitTest promise[] = {
+        cmocka_unit_test(ok_is_never_wrong_and_seldom_withheld),
+        cmocka_unit_test(a_heavy_row_does_not_win_the_pivot),
+        cmocka_unit_test(balancing_columns_does_not_weaken_the_promise),
+        cmocka_unit_test(growth_behind_a_heavy_row_is_refined_away),
+        cmocka_unit_test(uneven_rows_raise_no_alarm),
+        cmocka_unit_test(many_columns_are_refined),
+        cmocka_unit_test(only_doubtful_systems_are_refined),
+    };
+    return cmocka_run_group_tests(promise, NULL, NULL);
+}
