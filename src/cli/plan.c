@@ -60,7 +60,10 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
 static bool check_clashes(const struct request *request, const struct plan *plan,
                           struct failure *failure)
 {
-    struct file_use *uses = calloc((size_t)plan->count * 3 + 3, sizeof *uses);
+    size_t most = (size_t)plan->count * 3 + 3;
+    for (int64_t i = 0; i < plan->list.count; i++)
+        most += plan->list.entries[i].words ? IO_LIST_WORDS : 0;
+    struct file_use *uses = calloc(most, sizeof *uses);
     if (!uses)
         return fail_memory(failure);
     struct file_use *use = uses;
@@ -71,6 +74,12 @@ static bool check_clashes(const struct request *request, const struct plan *plan
         *use++ =
             (struct file_use){problem->x_path || request->list ? problem->x_path : "/dev/stdout",
                               "X", problem->line, true};
+    }
+    /* Any word of a malformed line may be an input. */
+    for (int64_t i = 0; i < plan->list.count; i++) {
+        const struct io_list_entry *entry = &plan->list.entries[i];
+        for (int word = 0; entry->words && word < IO_LIST_WORDS; word++)
+            *use++ = (struct file_use){entry->words[word], "a file", entry->line, false};
     }
     *use++ = (struct file_use){request->list, "the list", 0, false};
     *use++ = (struct file_use){request->report, "the report", 0, true};

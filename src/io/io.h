@@ -136,11 +136,15 @@ char *io_output_destination(const char *path);
 /* Removes the temporary files of all open outputs. Safe in a signal handler. */
 void io_output_abandon_all(void);
 
+enum { IO_LIST_WORDS = 8 };
+
 /* A line of a list file, its paths resolved against the list's directory. */
 struct io_list_entry {
     char *a, *b, *x;          /* b is NULL on a line of two paths */
     const char *x_as_written; /* the end of x */
     char *fault;              /* what is wrong with a line that gives no paths; otherwise NULL */
+    char **
+        words; /* with a fault: its first IO_LIST_WORDS words as paths, or NULL for each it lacks */
     int64_t line;
 };
 

@@ -11,7 +11,7 @@
 enum { MAX_PATHS = 3 };
 
 struct words {
-    char *word[MAX_PATHS];
+    char *word[IO_LIST_WORDS];
     int count;
 };
 
@@ -54,7 +54,7 @@ static const char *split(char *text, struct words *words)
         text = unquote(word);
         if (!text || !*word)
             return text ? "a path is empty" : "a quote is not closed";
-        if (words->count < MAX_PATHS)
+        if (words->count < IO_LIST_WORDS)
             words->word[words->count] = word;
     }
 }
@@ -73,6 +73,18 @@ static char *resolve(const struct source *list, const char *name)
     return asprintf(&path, "%.*s%s", length, list->path, name) < 0 ? NULL : path;
 }
 
+static bool keep_words(struct io_list_entry *entry, const struct source *list,
+                       const struct words *words)
+{
+    entry->words = calloc(IO_LIST_WORDS, sizeof *entry->words);
+    for (int i = 0; entry->words && i < words->count && i < IO_LIST_WORDS; i++) {
+        entry->words[i] = resolve(list, words->word[i]);
+        if (!entry->words[i])
+            return false;
+    }
+    return entry->words != NULL;
+}
+
 static bool append(struct io_list *list, const struct lines *lines, const struct words *words,
                    const char *fault)
 {
@@ -87,7 +99,7 @@ static bool append(struct io_list *list, const struct lines *lines, const struct
     struct io_list_entry *entry = &list->entries[list->count++];
     *entry = (struct io_list_entry){.fault = fault ? strdup(fault) : NULL, .line = lines->number};
     if (fault)
-        return entry->fault != NULL;
+        return entry->fault && keep_words(entry, lines->source, words);
     bool has_b = words->count == MAX_PATHS;
     const char *x = words->word[words->count - 1];
     entry->a = resolve(lines->source, words->word[0]);
@@ -153,6 +165,9 @@ void io_list_free(struct io_list *list)
         free(list->entries[i].b);
         free(list->entries[i].x);
         free(list->entries[i].fault);
+        for (int word = 0; list->entries[i].words && word < IO_LIST_WORDS; word++)
+            free(list->entries[i].words[word]);
+        free(list->entries[i].words);
     }
     free(list->entries);
     *list = (struct io_list){0};

@@ -145,6 +145,8 @@ with open("huge", "wb") as file:
     run -2 gpusolve solve --list list
     assert_line --partial "X on line 1 of the list would overwrite B on line 2"
     assert_line --partial "X on line 3 of the list would overwrite A on line 1"
+    printf '%s\n' 'A.npy B.npy C.npy' 'my A.npy C.npy X.npy' >list
+    refuses "X on line 1 of the list would overwrite a file on line 2" solve --list list
     assert_files {A,B,C}.npy list
     echo 'A.npy B.npy X.npy' >list
     refuses "the report would overwrite the list" solve --list list --report list
