@@ -197,8 +197,8 @@ bool lines_split(struct lines *lines, size_t size, struct lines *part, struct io
                            .capacity = lines->capacity,
                            .exhausted = true,
                            .after_return = lines->after_return};
-    lines->after_return = part->buffer[cut - 1] == '\r';
-    part->buffer[cut] = '\0';
+    lines->after_return = lines->buffer[cut - 1] == '\r';
+    lines->buffer[cut] = '\0';
     lines->buffer = spare;
     lines->capacity = capacity;
     lines->start = 0;

@@ -228,8 +228,10 @@ for name in "a.npz", "a.mat", "a.h5", "plain.mat", "v4.mat":
     data = bytearray(open(name, "rb").read())
     open("short." + name, "wb").write(data[:-100])
     data[len(data) // 2] ^= 1
-    open("flipped." + name, "wb").write(data)'
-    for name in short.{a.npz,a.mat,a.h5,plain.mat,v4.mat} flipped.a.{npz,mat,h5}; do
+    open("flipped." + name, "wb").write(data)
+data = open("a.mat", "rb").read()
+open("checksum.mat", "wb").write(data[:-1] + bytes([data[-1] ^ 1]))'
+    for name in short.{a.npz,a.mat,a.h5,plain.mat,v4.mat} flipped.a.{npz,mat,h5} checksum.mat; do
         refuses "damaged" solve "$name" --rhs rowsum -o X.npy --backend cpu
     done
     refuses "Python objects" solve objects.npz --rhs rowsum

@@ -45,7 +45,7 @@ static bool fetch(const struct io_reader *reader, const int64_t *start, const in
     hsize_t first[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
     for (int axis = 0; axis < dropped; axis++)
         count[axis] = 1;
-    for (int axis = 0; axis < reader->shape.axes; axis++) {
+    for (int axis = 0; axis < least_of(reader->shape.axes, 3); axis++) {
         first[dropped + stored_axis(reader, axis)] = (hsize_t)start[axis];
         count[dropped + stored_axis(reader, axis)] = (hsize_t)size[axis];
     }

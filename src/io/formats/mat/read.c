@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "io/descriptor.h"
 #include "io/error.h"
@@ -14,7 +15,9 @@
 enum { HEADER_SIZE = 128, NAME_SIZE = 1024, MAX_DEPTH = 16 };
 
 struct mat {
+    const char *path;
     mat_t *file;
+    int64_t index;        /* of the variable in the file */
     char name[NAME_SIZE]; /* a variable, or a field as in Problem.A */
     matvar_t *variable;
     const matvar_t *array; /* within the variable */
@@ -26,23 +29,53 @@ static bool fail_damaged(const struct io_reader *reader, struct io_error *error)
     const char *complaint = matio_complaint();
     return io_fail(error, reader->path, 0,
                    "the .mat file is cut short or damaged (%s); copy or save it again",
-                   complaint ? complaint : "its parts do not add up");
+                   complaint ? complaint : "its lengths or checksums do not match");
 }
 
-/* matio takes the end of a cut file for the end of its variables, and can leave data unread. Each
- * variable starts with its length. */
-static bool is_whole(const char *file)
+static bool unpacks(int fd, int64_t offset, int64_t size)
 {
-    int fd = open(file, O_RDONLY | O_CLOEXEC);
+    unsigned char packed[1 << 15], plain[1 << 15];
+    z_stream stream = {0};
+    int status = inflateInit(&stream);
+    for (int64_t end = offset + size; status == Z_OK;) {
+        if (stream.avail_in == 0) {
+            int64_t got =
+                descriptor_read(fd, packed, (size_t)least_of(sizeof packed, end - offset), offset);
+            stream.next_in = packed;
+            stream.avail_in = got > 0 ? (uInt)got : 0;
+            offset += stream.avail_in;
+        }
+        stream.next_out = plain;
+        stream.avail_out = sizeof plain;
+        status = inflate(&stream, Z_NO_FLUSH);
+    }
+    inflateEnd(&stream);
+    return status == Z_STREAM_END;
+}
+
+/* matio takes the end of a cut file for the end of its variables, and stops short of the checksum
+ * of a compressed one. Each variable starts with its type and length. The one of index `wanted`, if
+ * any, has its checksum compared. */
+static bool is_whole(const struct mat *mat, int64_t wanted)
+{
+    if (matio.Mat_GetVersion(mat->file) != MAT_FT_MAT5)
+        return true;
+    int fd = open(mat->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     uint16_t mark = 0;
     descriptor_read(fd, &mark, sizeof mark, HEADER_SIZE - sizeof mark);
     int64_t size = lseek(fd, 0, SEEK_END), offset = HEADER_SIZE;
-    for (uint32_t tag[2]; descriptor_read(fd, tag, sizeof tag, offset) == sizeof tag;)
-        offset += (int64_t)sizeof tag + (mark == ('M' << 8 | 'I') ? tag[1] : bswap_32(tag[1]));
+    bool ok = true;
+    for (uint32_t tag[2]; ok && descriptor_read(fd, tag, sizeof tag, offset) == sizeof tag;
+         offset += tag[1]) {
+        for (int i = 0; mark != ('M' << 8 | 'I') && i < 2; i++)
+            tag[i] = bswap_32(tag[i]);
+        offset += (int64_t)sizeof tag;
+        ok = wanted-- != 0 || tag[0] != MAT_T_COMPRESSED || unpacks(fd, offset, tag[1]);
+    }
     close(fd);
-    return offset == size;
+    return ok && offset == size;
 }
 
 static bool is_array(const matvar_t *variable)
@@ -89,7 +122,7 @@ static const matvar_t *search(matvar_t *variable, const char *name, const char *
 static bool find(struct mat *mat, const char *wanted, struct catalog *catalog)
 {
     matio.Mat_Rewind(mat->file);
-    while ((mat->variable = matio.Mat_VarReadNextInfo(mat->file))) {
+    for (mat->index = 0; (mat->variable = matio.Mat_VarReadNextInfo(mat->file)); mat->index++) {
         /* What has no name is MATLAB's own store for objects. */
         const char *name = mat->variable->name;
         mat->array = name && *name ? search(mat->variable, name, wanted, 0, catalog) : NULL;
@@ -103,8 +136,9 @@ static bool find(struct mat *mat, const char *wanted, struct catalog *catalog)
 static bool open_array(struct io_reader *reader, const char *file, struct io_error *error)
 {
     struct mat *mat = reader->state;
+    mat->path = file;
     mat->file = matio.Mat_Open(file, MAT_ACC_RDONLY);
-    if (!mat->file || (matio.Mat_GetVersion(mat->file) == MAT_FT_MAT5 && !is_whole(file)))
+    if (!mat->file || !is_whole(mat, -1))
         return fail_damaged(reader, error);
     if (!find(mat, reader->name, reader->catalog)) {
         if (matio_complaint())
@@ -149,10 +183,9 @@ static bool load(const struct io_reader *reader, struct io_error *error)
         return io_fail_system(error, reader->path, "hold the array", ENOMEM);
     char name[NAME_SIZE];
     (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(mat->name, "."), mat->name);
-    if (!mat->variable)
-        mat->variable = matio.Mat_VarRead(mat->file, name);
-    else
+    if (mat->variable || !is_whole(mat, mat->index))
         return fail_damaged(reader, error);
+    mat->variable = matio.Mat_VarRead(mat->file, name);
     const matvar_t *array = mat->variable ? search(mat->variable, name, mat->name, 0, NULL) : NULL;
     if (!array || !array->data || matio_complaint() ||
         (array->class_type == MAT_C_SPARSE) != mat->is_sparse ||
@@ -188,7 +221,7 @@ static bool mat_read(struct io_reader *reader, int64_t first, int64_t count, gpu
         return false;
     bool loaded = mat->array || load(reader, error);
     library_leave();
-    if (!loaded)
+    if (!loaded || !mat->array)
         return false;
     if (!mat->is_sparse) {
         struct numbers numbers = numbers_of(mat->array, mat->array->data);

@@ -1,5 +1,6 @@
 /* MATLAB .mat: version 5, which SciPy reads too, unless the array is too large for it. matio takes
  * an array whole, by columns and with the imaginary parts apart. */
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <zlib.h>
@@ -38,7 +39,7 @@ static bool mat_begin(struct io_writer *writer, struct io_error *error)
 /* MATLAB's size(), in which a vector is a column. */
 static int get_size(const struct io_shape *shape, size_t size[3])
 {
-    size[1] = size[2] = 1;
+    size[0] = size[1] = size[2] = 1;
     for (int axis = 0; axis < shape->axes; axis++)
         size[column_major_axis(shape, axis)] = (size_t)shape->size[axis];
     return shape->axes == 3 ? 3 : 2;
@@ -51,6 +52,7 @@ static bool mat_write(struct io_writer *writer, int64_t count, const void *data,
     const struct io_shape *shape = &writer->shape;
     struct element element = element_of_type(shape->type);
     size_t size[3], step[3] = {0}, each = element.scalar_size;
+    assert(shape->axes >= 1 && shape->axes <= 3);
     get_size(shape, size);
     const size_t stored_step[] = {each, each * size[0], each * size[0] * size[1]};
     for (int axis = 0; axis < shape->axes; axis++)

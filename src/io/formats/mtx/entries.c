@@ -88,6 +88,7 @@ static bool store_entry(const struct io_reader *reader, const struct dense *dens
                         const struct entry *entry, struct io_error *error)
 {
     const struct mtx *mtx = reader->state;
+    assert(dense->parts <= 2);
     double *element = element_at(mtx, dense, entry->row, entry->column);
     if (mtx->indices == 0) {
         memcpy(element, entry->value, (size_t)dense->parts * sizeof *element);
