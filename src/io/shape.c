@@ -1,5 +1,6 @@
 #include "io/shape.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,4 +60,18 @@ bool fits_in_memory(size_t size)
 void *grow_within_memory(void *memory, size_t old_size, size_t new_size)
 {
     return fits_in_memory(new_size - old_size) ? realloc(memory, new_size ? new_size : 1) : NULL;
+}
+
+bool doubles_reserve(struct doubles *array, size_t more, const char *path, struct io_error *error)
+{
+    size_t needed = array->used + more, capacity = needed + needed / 4 + 256;
+    if (needed <= array->capacity)
+        return true;
+    double *grown =
+        grow_within_memory(array->at, array->capacity * sizeof *grown, capacity * sizeof *grown);
+    if (!grown)
+        return io_fail_system(error, path, "hold the array", ENOMEM);
+    array->at = grown;
+    array->capacity = capacity;
+    return true;
 }

@@ -22,6 +22,14 @@ bool fits_in_memory(size_t size);
 /* realloc that fails, where the kernel would rather kill, if the growth does not fit in memory. */
 void *grow_within_memory(void *memory, size_t old_size, size_t new_size);
 
+/* An array that grows as a file is read. */
+struct doubles {
+    double *at;
+    size_t used, capacity;
+};
+
+bool doubles_reserve(struct doubles *array, size_t more, const char *path, struct io_error *error);
+
 static inline int64_t least_of(int64_t a, int64_t b)
 {
     return a < b ? a : b;

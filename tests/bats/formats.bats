@@ -59,7 +59,8 @@ a, z = (dominant(700, 5, 5) * 9).round(), dominant(700, 5, 5, dtype="c16")
 save(A=a, Z=z, S=z.astype("c8"), half=a.astype("f4"), B=random(700, 5, 2, dtype="f4"),
      eye=np.eye(5) + 0 * a)
 with h5py.File("run.h5", "w") as f:
-    f["A"], f["big"], f["int"], f["long"], f["half"] = (a.astype(t) for t in "f8 >f8 i2 g f2".split())
+    for name, dtype in dict(A="f8", big=">f8", int="i2", long="g", half="f2").items():
+        f[name] = a.astype(dtype)
     f["bool"], f["step/Z"], f["S"] = load("eye") > 0, z, load("S")
     f["link"], f["external"] = h5py.SoftLink("/A"), h5py.ExternalLink("block.h5", "A")
     f.create_dataset("chunked", data=a, chunks=(33, 2, 3))
@@ -87,9 +88,11 @@ with h5py.File("block.h5", "w", userblock_size=4096, libver="latest") as f:
     py '
 import scipy.io, scipy.sparse
 a, z = (dominant(300, 300) * 9).round(), dominant(300, 300, dtype="c16")
-save(A=a, Z=z, S=z.astype("c8"), B=random(300, dtype="f4"), batch=dominant(9, 4, 4), b=random(9, 4, 2))
+save(A=a, Z=z, S=z.astype("c8"), B=random(300, dtype="f4"), batch=dominant(9, 4, 4),
+     b=random(9, 4, 2))
 arrays = dict(A=a, int=a.astype("i4"), Z=z, S=load("S"), sparse=scipy.sparse.csr_matrix(z),
-              Problem=dict(name="text", A=scipy.sparse.csc_matrix(a)), batch=load("batch"), b=load("b"))
+              Problem=dict(name="text", A=scipy.sparse.csc_matrix(a)), batch=load("batch"),
+              b=load("b"))
 scipy.io.savemat("s.mat", arrays)
 scipy.io.savemat("z.mat", arrays, do_compression=True)
 scipy.io.savemat("v4.mat", dict(Z=z), format="4")'
@@ -113,7 +116,8 @@ save(Z=z, B=random(7), batch=batch, b=random(600, 4))
 def put(group, name, a, kind="double"):
     a = np.ascontiguousarray(a.T)
     stored = a.view([("real", "f8"), ("imag", "f8")]) if a.dtype.kind == "c" else a
-    group.create_dataset(name, data=stored, compression="gzip").attrs["MATLAB_class"] = np.bytes_(kind)
+    dataset = group.create_dataset(name, data=stored, compression="gzip")
+    dataset.attrs["MATLAB_class"] = np.bytes_(kind)
 with h5py.File("s.mat", "w", userblock_size=512) as f:
     put(f, "Z", z), put(f.create_group("s"), "Z", z), put(f.create_group("#refs#"), "a", z)
     put(f, "pages", batch.transpose(1, 2, 0)), put(f, "b", load("b").T), put(f, "first", batch)
@@ -138,14 +142,16 @@ sparse (7 x 7), text (not an array of numbers)" solve s.mat:text B.npy
     needs h5
     py '
 a = np.array([[4, 1, 0], [-2, 5, 1], [0, 3, 7.0]])
-save(A=a, Z=a + 1j * a.T ** 2, D=np.diag([2.0, 4, 5]), P=np.eye(3)[[1, 2, 0]], B=np.array([1, 1.5, 2]),
-     pages=np.array([a, 2 * a.T]), b=random(2, 3))'
+save(A=a, Z=a + 1j * a.T ** 2, D=np.diag([2.0, 4, 5]), P=np.eye(3)[[1, 2, 0]],
+     B=np.array([1, 1.5, 2]), pages=np.array([a, 2 * a.T]), b=random(2, 3))'
     octave '
 A = [4 1 0; -2 5 1; 0 3 7]; Z = A + 1i * (A.^2).'"'"'; I = int32(A); S = sparse(A); C = sparse(Z);
-D = diag([2 4 5]); P = eye(3)([2 3 1], :); Q = eye(3)(:, [3 1 2]); pages = cat(3, A, 2 * transpose(A));
+D = diag([2 4 5]); P = eye(3)([2 3 1], :); Q = eye(3)(:, [3 1 2]);
+pages = cat(3, A, 2 * transpose(A));
 r = 1:0.5:2; note = "text"; s.A = 1; s.c = {2, struct("Z", 3)};
 for format = {"text", "v6", "v7", "hdf5"}
-    save(["-" format{1}], format{1}, "note", "s", "A", "Z", "I", "S", "C", "D", "P", "Q", "pages", "r");
+    save(["-" format{1}], format{1}, "note", "s", ...
+         "A", "Z", "I", "S", "C", "D", "P", "Q", "pages", "r");
 end
 save -text one A; save -ascii -double ascii A; save -binary binary A; save -zip zipped S;
 csvwrite("csv", Z)'
@@ -165,8 +171,8 @@ csvwrite("csv", Z)'
     needs h5 h5py
     needs mat scipy
     py '
-save(A=dominant(5, 5), B=random(5), Z=dominant(4000, 5, 5, dtype="c8"), C=random(4000, 5, 2, dtype="c8"),
-     I=np.eye(5, dtype="f4") + np.zeros((4000, 1, 1), "f4"))'
+save(A=dominant(5, 5), B=random(5), Z=dominant(4000, 5, 5, dtype="c8"),
+     C=random(4000, 5, 2, dtype="c8"), I=np.eye(5, dtype="f4") + np.zeros((4000, 1, 1), "f4"))'
     for x in x.{npy,npz,h5,mat}; do
         solve A.npy B.npy -o "$x"
     done
@@ -202,7 +208,9 @@ import scipy.io
 save(A=dominant(6, 4, 4), B=random(6, 4, 2), cube=dominant(4, 4, 4))
 scipy.io.savemat("s.mat", {k: load(k).transpose(1, 2, 0) for k in ("A", "B", "cube")})'
     solve s.mat:A s.mat:B -o X.mat
-    py 'import scipy.io; check(load("A"), load("B"), scipy.io.loadmat("X.mat")["X"].transpose(2, 0, 1))'
+    py '
+import scipy.io
+check(load("A"), load("B"), scipy.io.loadmat("X.mat")["X"].transpose(2, 0, 1))'
     refuses "(:,:,k), as in MATLAB, or (k,:,:)" solve s.mat:cube --rhs rowsum
 }
 
@@ -289,7 +297,8 @@ with h5py.File("s.h5", "w") as f:
     for system in "A B.npy" "M b.npy --distribute"; do
         # shellcheck disable=SC2016,SC2086 # expanded by each rank; several words
         ranks 2 sh -c 'exec strace -f -qq -e trace=read,pread64 -P "$PWD/s.h5" \
-            -o "trace.$OMPI_COMM_WORLD_RANK" "$@"' sh gpusolve solve s.h5:$system -o X.npy --backend cpu
+            -o "trace.$OMPI_COMM_WORLD_RANK" "$@"' sh \
+            gpusolve solve s.h5:$system -o X.npy --backend cpu
         # shellcheck disable=SC2086
         py '
 import re, sys
@@ -312,7 +321,8 @@ with h5py.File("A.h5", "w") as f:
     for first in range(0, len(a), len(block)):
         a[first : first + len(block)] = block
 command = "gpusolve solve A.h5 --rhs rowsum -o X.h5 --backend cpu".split()
-_, status, usage = os.wait4(os.posix_spawnp("gpusolve", command, {**os.environ, "OMP_NUM_THREADS": "2"}), 0)
+environment = {**os.environ, "OMP_NUM_THREADS": "2"}
+_, status, usage = os.wait4(os.posix_spawnp("gpusolve", command, environment), 0)
 print("peak MiB:", usage.ru_maxrss // 1024)
 assert status == 0 and usage.ru_maxrss < mib * 512
 x = h5py.File("X.h5")["X"][()]

@@ -1,8 +1,6 @@
 /* The text that Octave's save writes by default: variables under comments that give their name,
  * type and size. The values of the one that is wanted are held as the file lists them, so memory
  * grows with the file and not with what its header promises. */
-#include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,8 +25,7 @@ struct header {
 
 struct octave {
     struct header header;
-    double *values; /* unless the layout is dense, each comes after its row and column */
-    size_t used, capacity;
+    struct doubles values; /* unless the layout is dense, each comes after its row and column */
 };
 
 /* What follows "# KEY:", or NULL. */
@@ -191,17 +188,10 @@ static bool append(struct io_reader *reader, const double *values, size_t count,
                    struct io_error *error)
 {
     struct octave *octave = reader->state;
-    if (octave->used + count > octave->capacity) {
-        size_t capacity = octave->capacity + octave->capacity / 4 + 256;
-        double *grown = grow_within_memory(octave->values, octave->capacity * sizeof *grown,
-                                           capacity * sizeof *grown);
-        if (!grown)
-            return io_fail_system(error, reader->path, "hold the matrix", ENOMEM);
-        octave->values = grown;
-        octave->capacity = capacity;
-    }
-    memcpy(octave->values + octave->used, values, count * sizeof *values);
-    octave->used += count;
+    if (!doubles_reserve(&octave->values, count, reader->path, error))
+        return false;
+    memcpy(octave->values.at + octave->values.used, values, count * sizeof *values);
+    octave->values.used += count;
     return true;
 }
 
@@ -316,7 +306,7 @@ static bool octave_read(struct io_reader *reader, int64_t first, int64_t count, 
     const struct header *header = &octave->header;
     struct io_shape shape = reader->shape;
     struct numbers numbers = {{SCALAR_FLOAT, sizeof(double), header->is_complex, false},
-                              (const char *)octave->values,
+                              (const char *)octave->values.at,
                               NULL};
     if (header->layout == DENSE) {
         shape.batch_last ^= !header->by_columns; /* rows are the columns of the transpose */
@@ -326,9 +316,9 @@ static bool octave_read(struct io_reader *reader, int64_t first, int64_t count, 
     size_t each = gpusolve_type_size(type);
     memset(data, 0, (size_t)(count * shape.size[1]) * each);
     bool is_range = header->layout == RANGE;
-    for (int64_t i = 0; i < (is_range ? header->size[1] : (int64_t)octave->used / 4); i++) {
+    for (int64_t i = 0; i < (is_range ? header->size[1] : (int64_t)octave->values.used / 4); i++) {
         const double step[] = {0, (double)i, header->range[0] + (double)i * header->range[2], 0};
-        const double *entry = is_range ? step : octave->values + 4 * i;
+        const double *entry = is_range ? step : octave->values.at + 4 * i;
         int64_t slice = (int64_t)entry[shape.batch_last] - first;
         int64_t place = slice * shape.size[1] + (int64_t)entry[!shape.batch_last];
         if (slice >= 0 && slice < count)
@@ -340,7 +330,7 @@ static bool octave_read(struct io_reader *reader, int64_t first, int64_t count, 
 
 static void octave_close(struct io_reader *reader)
 {
-    free(((struct octave *)reader->state)->values);
+    free(((struct octave *)reader->state)->values.at);
 }
 
 const struct reader_format octave_reader = {sizeof(struct octave), octave_open, octave_read,

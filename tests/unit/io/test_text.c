@@ -40,11 +40,12 @@ static void titles_headers_and_labels_are_skipped_with_notice(void **state)
     (void)state;
     static const struct example examples[] = {
         {"x1,x2\n1.5,-2\n3,4.25\n", TABLE, "f:1: skipped 'x1,x2'"},
-        {"Stiffness, 2 x 2\n\na b\n1.5 -2\n3 4.25\n", TABLE, "f:1: skipped 2 lines"},
+        {"Stiffness, 2 x 2\n\na b\n1.5 -2\n3 4.25\n", TABLE,
+         "f:1: skipped 'Stiffness, 2 x 2' and the other lines"},
         {"load,scale factor\n1.5,-2\n3,4.25\n", TABLE, "skipped 'load,scale factor'"},
         {"Run 7\n1.5,-2\n3,4.25\n", TABLE, "'Run 7'"},
-        {"sep=;\nTitel;\n1,5;-2\n3;4,25\n", TABLE, "skipped 2 lines"},
-        {"a,b\n-,-\n1.5,-2\n3,4.25\n", TABLE, "skipped 2 lines"},
+        {"sep=;\nTitel;\n1,5;-2\n3;4,25\n", TABLE, "other lines above"},
+        {"a,b\n-,-\n1.5,-2\n3,4.25\n", TABLE, "other lines above"},
         {"Gr\xf6\xdf"
          "e\n1.5 -2\n3 4.25\n",
          TABLE, "'Gr\\xf6\\xdfe'"},
@@ -108,7 +109,7 @@ static void damage_is_never_taken_for_a_title_or_a_label(void **state)
         {"l,2\n3,4\n5,6\n", "f:1: 'l' in column 1", NULL},
         {"1.O\n2\n3\n", "f:1: '1.O' in column 1", NULL},
         {"1-2 3\n4 5 6\n", "f:1: '1-2'", NULL},
-        {",x\n0,\n1,\n", "f:2: column 2 has a header but is empty", NULL},
+        {",x\n0,\n1,\n", "f:2: this row has 1 value, but the other lines have 2", NULL},
         {"1,,3\n4,5,6\n", "f:1: column 2 is empty", NULL},
         {"1.5\t#NV\n2.5\t#NV\n", "'#NV' in column 2 is not a number; fill in", NULL},
         {"1.5 2\n#WERT! 3\n", "f:2: '#WERT!' in column 1", NULL},
@@ -160,7 +161,7 @@ static void ambiguous_marks_are_named(void **state)
         {"1.234;5\n6,5;7\n", "f:2: the decimal mark is ambiguous: line 1 has '1.234'", NULL},
         {"1.234,5;6\n", "give --decimal comma", NULL},
         {"1\t2 000\n3\t4 000\n", "f:1: '2 000' in column 2", NULL},
-        {"2\n1,2\n3,4\n", "f:2: '1,2' is two values under rows of one", NULL},
+        {"2\n1,2\n3,4\n", "f64 3: 2 1.2 3.4", NULL},
         {"1,5\n2\n", "f:2: this row has 1 value, but the rows above have 2; if the commas", NULL},
     };
     assert_examples(examples, COUNT(examples));
@@ -259,7 +260,8 @@ static void thousands_are_read_only_on_request(void **state)
          "\"1,234,567.5\",\"1,001\"\n1.125,2j\n",
          {NULL, "c128 2x2: 1234567.5+0j 1001+0j 1.125+0j 0+2j", "thousands"}},
         {&COMMA, "1.234,5;1.001\n1,125;2\n", {NULL, "f64 2x2: 1234.5 1001 1.125 2", "thousands"}},
-        {&COMMA, "1.234 0.5\n1 2\n", {NULL, "f64 2x2: 1.234 0.5 1 2", NULL}},
+        {&COMMA, "1.234 0.5\n1 2\n", {NULL, "use one mark", NULL}},
+        {&COMMA, "1.25 0.5\n1 2\n", {NULL, "f64 2x2: 1.25 0.5 1 2", NULL}},
         {&COMMA, "1.234,1.500\n1,2\n", {NULL, "f64 2x2: 1.234 1.5 1 2", NULL}},
         {&COMMA, "1.5;2,5\n1;2\n", {NULL, "use one mark", NULL}},
         {&COMMA, "1.23,5;2\n1;2\n", {NULL, "'1.23,5' in column 1 is not a number", NULL}},
@@ -274,8 +276,8 @@ static void labels_are_settled_by_the_file_or_an_option(void **state)
         {&UNSET,
          A3,
          {"1 5\n2 6\n3 7\n",
-          "b:1: the first column is ambiguous: it is row labels, beside 1 column of numbers, with "
-          "--labels yes, and one of 2 columns with --labels no",
+          "b:1: the first column is ambiguous: it is row labels with --labels yes, and numbers "
+          "with --labels no",
           NULL}},
         {&YES, A3, {"1 5\n2 6\n3 7j\n", "c128 3: 5+0j 6+0j 0+7j", "first column as row labels"}},
         {&NO, A3, {"1 5\n2 6\n3 7\n", "f64 3x2: 1 5 2 6 3 7", NULL}},

@@ -111,14 +111,18 @@ static bool is_spreadsheet_error(const char *text)
     return strchr("!?", text[length - 1]) || (text[1] == 'N' && length <= 4);
 }
 
+bool field_is_among(const struct field *field, const char *words)
+{
+    for (; *words; words = strchr(words, '|') + 1)
+        if (strcspn(words, "|") == field->length && !strncasecmp(field->text, words, field->length))
+            return true;
+    return false;
+}
+
 bool field_is_missing_mark(const struct field *field)
 {
-    static const char *const marks[] = {"NA", "N/A", "null", "None", "missing", "?"};
-    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
-        if (strlen(marks[i]) == field->length &&
-            strncasecmp(field->text, marks[i], field->length) == 0)
-            return true;
-    return is_spreadsheet_error(field->text);
+    return field_is_among(field, "NA|N/A|null|None|missing|?|") ||
+           is_spreadsheet_error(field->text);
 }
 
 bool field_is_name(const struct field *field)
@@ -131,6 +135,15 @@ int64_t field_count(const struct field *field)
 {
     int64_t count = -1;
     return number_scan_count(field->text, &count) == field->text + field->length ? count : -1;
+}
+
+bool text_counts_from(const char *line, char delimiter, int64_t first)
+{
+    struct fields fields = fields_of(line, delimiter);
+    for (struct field field; fields_next(&fields, &field); first++)
+        if (field_count(&field) != first)
+            return false;
+    return true;
 }
 
 bool field_parse_grouped(const struct field *field, char separator, struct number *number)

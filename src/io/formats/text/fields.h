@@ -28,6 +28,8 @@ static inline struct fields fields_of(const char *line, char delimiter)
 bool fields_next(struct fields *fields, struct field *field);
 
 bool field_is_number(const struct field *field);
+/* Whether it is, in any letter case, one of some words that each end in a bar. */
+bool field_is_among(const struct field *field, const char *words);
 /* NA, #DIV/0! and the like. */
 bool field_is_missing_mark(const struct field *field);
 /* Starts as a word does, and is neither a number nor a mark for a missing one. */
@@ -35,6 +37,8 @@ bool field_is_name(const struct field *field);
 /* The value of a field of plain digits, or -1. */
 int64_t field_count(const struct field *field);
 
+/* True if the fields of a line are first, first + 1 and so on. */
+bool text_counts_from(const char *line, char delimiter, int64_t first);
 /* Reads a number whose thousands are set apart by `separator`, as in 1,234.5 or 1 234,5. */
 bool field_parse_grouped(const struct field *field, char separator, struct number *number);
 

@@ -1,10 +1,7 @@
-#include "io/formats/text/layout.h"
-
+/* Finds the table in the first lines of a text file: its delimiter, titles, header and labels. */
 #include <string.h>
-#include <strings.h>
 
-#include "io/formats/text/fields.h"
-#include "io/lines.h"
+#include "io/formats/text/text.h"
 
 /* In the order in which they are tried. A label could hide any of them, so the others come before
  * the comma, which may be decimal. */
@@ -13,7 +10,8 @@ static const char COMMA_THEN_SPACE[] = ";|\t, ", SPACE_THEN_COMMA[] = ";|\t ,";
 /* What the fields of a line are, under one delimiter. */
 struct census {
     struct field first;
-    int64_t indent; /* empty cells before it */
+    int64_t indent;      /* empty cells before it */
+    int64_t last, cells; /* the column of the last field, and of the last cell if that is empty */
     int64_t fields, quoted;
     int64_t numbers;    /* after the first */
     int64_t numberlike; /* numbers, and what may be a mistyped or missing one */
@@ -36,11 +34,13 @@ static struct census take_census(const char *line, char delimiter)
             census.first = field;
             census.indent = fields.column - 1;
         }
+        census.last = fields.column;
         census.quoted += field.quoted;
         census.numbers += census.fields > 0 && field_is_number(&field);
         census.numberlike += field.length > 0 && is_numberlike(&field);
         census.has_spaced_thousands |= field_parse_grouped(&field, ' ', &number);
     }
+    census.cells = fields.column + (*line && line[strlen(line) - 1] == delimiter);
     return census;
 }
 
@@ -71,25 +71,6 @@ bool text_is_plain_row(const char *line)
     return fits(line, COMMA_THEN_SPACE, false, &layout, &census);
 }
 
-bool text_counts_from(const char *line, char delimiter, int64_t first)
-{
-    struct fields fields = fields_of(line, delimiter);
-    for (struct field field; fields_next(&fields, &field); first++)
-        if (field_count(&field) != first)
-            return false;
-    return true;
-}
-
-static bool is_index_name(const struct field *field)
-{
-    static const char *const names[] = {"index", "idx", "id", "row", "Unnamed: 0"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strlen(names[i]) == field->length &&
-            strncasecmp(field->text, names[i], field->length) == 0)
-            return true;
-    return false;
-}
-
 /* R quotes the labels, and no number. Others quote a number for its decimal comma. */
 static bool has_quoted_label(const struct census *row)
 {
@@ -99,7 +80,7 @@ static bool has_quoted_label(const struct census *row)
 
 /* Whether line i is a row that its header marks as labelled, as pandas and R do. A header
  * of other numbers than the columns' own could be a row that lacks its first. */
-static bool header_marks_labels(const struct text_line *head, int i, struct text_hints hints,
+static bool header_marks_labels(const struct text_line *head, int i, enum io_labels labels,
                                 struct text_layout *layout)
 {
     struct census row;
@@ -111,7 +92,7 @@ static bool header_marks_labels(const struct text_line *head, int i, struct text
         return false;
     char delimiter = layout->delimiter;
     struct census header = take_census(line, delimiter);
-    if (is_index_name(&header.first))
+    if (field_is_among(&header.first, "index|idx|id|row|Unnamed: 0|"))
         return header.fields == row.fields && field_count(&row.first) >= 0;
     if (header.fields != row.numbers)
         return false;
@@ -120,27 +101,25 @@ static bool header_marks_labels(const struct text_line *head, int i, struct text
     if (delimiter == ' ')
         return is_blank(*line) && text_counts_from(line, ' ', 0);
     return header.indent == 1 &&
-           (header.numberlike == 0 || hints.labels == IO_LABELS_YES ||
+           (header.numberlike == 0 || labels == IO_LABELS_YES ||
             text_counts_from(line, delimiter, 0) || field_is_name(&row.first) ||
             (text_counts_from(line, delimiter, 1) && field_count(&row.first) == 1));
 }
 
-static bool find_first_row(const struct text_line *head, int count, struct text_hints hints,
-                           struct text_layout *layout)
+static bool find_first_row(struct text *text, const char *delimiters, enum io_labels labels)
 {
-    struct census census;
-    for (int i = 0; i < count; i++) {
-        struct text_layout next;
-        bool marked = header_marks_labels(head, i, hints, layout) ||
-                      (fits(head[i].text, SPACE_THEN_COMMA, true, layout, &census) &&
-                       has_quoted_label(&census) && field_count(&census.first) >= 0);
-        if (marked && hints.labels == IO_LABELS_NO &&
-            fits(head[i].text, (char[]){layout->delimiter, 0}, false, &next, &census))
-            *layout = next;
+    const struct text_line *head = text->head;
+    struct text_layout *layout = &text->layout, next;
+    struct census row;
+    for (int i = 0; i < text->head_count; i++) {
+        bool marked = header_marks_labels(head, i, labels, layout) ||
+                      (fits(head[i].text, SPACE_THEN_COMMA, true, layout, &row) &&
+                       has_quoted_label(&row) && field_count(&row.first) >= 0);
+        if (marked && labels == IO_LABELS_NO) /* names stay labels */
+            fits(head[i].text, (char[]){layout->delimiter, 0}, false, layout, &row);
         if (marked ||
-            (fits(head[i].text, hints.decimal_commas ? SPACE_THEN_COMMA : COMMA_THEN_SPACE, false,
-                  layout, &census) &&
-             !(i + 1 < count && header_marks_labels(head, i + 1, hints, &next)))) {
+            (fits(head[i].text, delimiters, false, layout, &row) &&
+             !(i + 1 < text->head_count && header_marks_labels(head, i + 1, labels, &next)))) {
             layout->first_row = i;
             return true;
         }
@@ -148,59 +127,54 @@ static bool find_first_row(const struct text_line *head, int count, struct text_
     return false;
 }
 
-static bool fits_named(const char *line, struct text_hints hints, struct text_layout *layout)
+/* Titles such as "Run 7" look like named rows too, so the last lines decide. Without any row, the
+ * likeliest delimiter of the last line gives the most useful message. */
+static void find_named_rows(struct text *text, const char *delimiters)
 {
-    struct census census;
-    return fits(line, hints.decimal_commas ? SPACE_THEN_COMMA : COMMA_THEN_SPACE, true, layout,
-                &census) &&
-           field_is_name(&census.first);
-}
-
-/* Titles such as "Run 7" look like labelled rows too, so the last lines decide. */
-static bool find_named_rows(const struct text_line *head, int count, struct text_hints hints,
-                            struct text_layout *layout)
-{
-    while (count > 0 && !fits_named(head[count - 1].text, hints, layout))
-        count--;
-    if (count-- == 0)
-        return false;
-    struct text_layout above;
-    while (count > 0 && fits_named(head[count - 1].text, hints, &above) &&
-           above.delimiter == layout->delimiter && above.columns == layout->columns)
-        count--;
-    layout->first_row = count;
-    return true;
-}
-
-/* With no row of numbers in sight, the likeliest delimiter gives the most useful message. */
-static void guess(const struct text_line *head, int count, struct text_layout *layout)
-{
-    const char *line = head[count - 1].text, *delimiter = ";\t,| ";
-    while (delimiter[1] && !strchr(line, *delimiter))
-        delimiter++;
-    *layout = (struct text_layout){*delimiter, take_census(line, *delimiter).fields, false,
-                                   count - 1, false};
-}
-
-void text_layout_find(const struct text_line *head, int count, struct text_hints hints,
-                      struct text_layout *layout)
-{
-    if (!find_first_row(head, count, hints, layout) && !find_named_rows(head, count, hints, layout))
-        guess(head, count, layout);
-    struct text_layout same;
-    int titles = layout->first_row - header_marks_labels(head, layout->first_row, hints, &same);
-    int64_t width = layout->columns + layout->has_labels;
-    for (int i = 0; i < titles; i++) {
-        struct census line = take_census(head[i].text, layout->delimiter);
-        if (line.fields == width
-                ? 2 * line.numberlike >= width
-                : 2 * line.numberlike > line.fields && is_numberlike(&line.first)) {
-            layout->first_row = i;
+    const char *last = text->head[text->head_count - 1].text, *likely = strpbrk(last, ";|\t");
+    char delimiter = *(likely ? likely : strchr(last, ',') ? "," : " ");
+    struct text_layout *layout = &text->layout, found;
+    *layout = (struct text_layout){delimiter, take_census(last, delimiter).fields, false,
+                                   text->head_count - 1, false};
+    for (int i = text->head_count - 1; i >= 0; i--) {
+        struct census row;
+        bool named =
+            fits(text->head[i].text, delimiters, true, &found, &row) && field_is_name(&row.first);
+        if (layout->has_labels &&
+            !(named && found.delimiter == layout->delimiter && found.columns == layout->columns))
             return;
-        }
+        if (named)
+            *layout = (struct text_layout){found.delimiter, found.columns, true, i, false};
     }
-    if (layout->first_row > 0) {
-        int64_t cells = take_census(head[layout->first_row - 1].text, layout->delimiter).fields;
-        layout->has_header = cells == width || (cells == width - 1 && layout->delimiter != ',');
+}
+
+void text_find_layout(const struct io_reader *reader)
+{
+    struct text *text = reader->state;
+    struct text_layout *layout = &text->layout, same;
+    const char *delimiters = text_expects_commas(reader) ? SPACE_THEN_COMMA : COMMA_THEN_SPACE;
+    enum io_labels labels = reader->options.labels;
+    if (reader->purpose == READ_MATRIX && labels == IO_LABELS_NO) /* that is meant for B */
+        labels = IO_LABELS_UNSET;
+    if (!find_first_row(text, delimiters, labels))
+        find_named_rows(text, delimiters);
+
+    int titles =
+        layout->first_row - header_marks_labels(text->head, layout->first_row, labels, &same);
+    int64_t width = layout->columns + layout->has_labels;
+    struct census line = {0};
+    for (int i = 0; i < layout->first_row; i++) {
+        line = take_census(text->head[i].text, layout->delimiter);
+        if (i < titles && (line.fields == width
+                               ? 2 * line.numberlike >= width
+                               : 2 * line.numberlike > line.fields && is_numberlike(&line.first)))
+            layout->first_row = i;
     }
+    layout->has_header =
+        layout->first_row > 0 &&
+        (line.fields == width || (line.fields == width - 1 && layout->delimiter != ','));
+    /* A last column that has a header and no values would pass for a trailing delimiter. */
+    struct census row = take_census(text->head[layout->first_row].text, layout->delimiter);
+    if (layout->delimiter != ' ' && line.last > row.last && line.last == row.cells)
+        layout->columns++;
 }

@@ -6,7 +6,6 @@
 
 #include "io/error.h"
 #include "io/formats/text/text.h"
-#include "io/shape.h"
 
 bool text_shape_comment(const char *line, struct io_shape *shape)
 {
@@ -101,60 +100,22 @@ static bool check_not_matrix_market(const struct io_reader *reader, struct io_er
                "remove the line if the file is a plain table");
 }
 
-/* Its rows would seem to end in a needless delimiter. */
-static bool check_no_empty_column(const struct io_reader *reader, struct io_error *error)
-{
-    const struct text *text = reader->state;
-    const struct text_line *row = &text->head[text->layout.first_row];
-    if (text->layout.first_row == 0 || text->layout.delimiter == ' ')
-        return true;
-    int64_t filled[2] = {0}, delimiters[2] = {0};
-    for (int i = 0; i < 2; i++) {
-        struct fields fields = fields_of(row[-i].text, text->layout.delimiter);
-        for (struct field field; fields_next(&fields, &field);)
-            filled[i] = fields.column;
-        for (const char *at = row[-i].text; *at; at++)
-            delimiters[i] += *at == fields.delimiter;
-    }
-    return filled[1] <= filled[0] || delimiters[0] != delimiters[1] ||
-           io_fail(error, reader->path, row->number,
-                   "column %" PRId64
-                   " has a header but is empty; write a number in every cell, 0 too",
-                   filled[0] + 1);
-}
-
-static bool reserve(struct io_reader *reader, size_t needed, struct io_error *error)
-{
-    struct text *text = reader->state;
-    if (needed <= text->capacity)
-        return true;
-    size_t capacity = needed + needed / 4 + 256;
-    double *values = grow_within_memory(text->values, text->capacity * sizeof *values,
-                                        capacity * sizeof *values);
-    if (!values)
-        return io_fail_system(error, reader->path, "hold the table", ENOMEM);
-    text->values = values;
-    text->capacity = capacity;
-    return true;
-}
-
 static bool append(struct io_reader *reader, const struct number *number, struct io_error *error)
 {
     struct text *text = reader->state;
+    struct doubles *values = &text->values;
     bool first_complex = (number->traits & NUMBER_COMPLEX) && !text->is_complex;
-    if (!reserve(reader, (text->used << first_complex) + 2, error))
+    if (!doubles_reserve(values, values->used * first_complex + 2, reader->path, error))
         return false;
-    if (first_complex) {
-        for (size_t i = text->used; i-- > 0;) {
-            text->values[2 * i] = text->values[i];
-            text->values[2 * i + 1] = 0;
-        }
-        text->used *= 2;
-        text->is_complex = true;
+    for (size_t i = values->used; first_complex && i-- > 0;) {
+        values->at[2 * i] = values->at[i];
+        values->at[2 * i + 1] = 0;
     }
-    text->values[text->used++] = number->real;
+    values->used <<= first_complex;
+    text->is_complex |= first_complex;
+    values->at[values->used++] = number->real;
     if (text->is_complex)
-        text->values[text->used++] = number->imaginary;
+        values->at[values->used++] = number->imaginary;
     return true;
 }
 
@@ -190,13 +151,13 @@ static bool fail_width(const struct io_reader *reader, int64_t line, int64_t fou
 {
     const struct text *text = reader->state;
     int64_t columns = text->layout.columns;
-    bool one_and_two =
-        text->layout.delimiter == ',' && found + columns == 3 && !text->layout.has_labels;
+    bool one_and_two = text->layout.delimiter == ',' && found + columns == 3 && text->rows &&
+                       !text->layout.has_labels;
     const char *remedy =
         text->rows > 1 ? "" : "; if the first is a title or gives the sizes, start it with #";
     return io_fail(
         error, reader->path, line, "this row has %" PRId64 " value%s, but %s %" PRId64 "%s", found,
-        found == 1 ? "" : "s", text->rows ? "the rows above have" : "later rows have", columns,
+        found == 1 ? "" : "s", text->rows ? "the rows above have" : "the other lines have", columns,
         one_and_two ? "; if the commas are decimal, give --decimal comma" : remedy);
 }
 
@@ -213,11 +174,9 @@ static bool check_length(const struct io_reader *reader, int64_t line, struct io
     if (text->declared_line || text->rows <= text_wanted_rows(reader) + 1)
         return true;
     return io_fail(error, reader->path, line,
-                   reader->matrix ? "B has too many rows: this is row %" PRId64
-                                    ", and A has %" PRId64
-                                  : "A must be square, but this is row %" PRId64
-                                    " and a row has a length of %" PRId64,
-                   text->rows, text_wanted_rows(reader));
+                   "%s: this is row %" PRId64 ", and there is room for %" PRId64,
+                   reader->matrix ? "B has too many rows for A" : "A must be square", text->rows,
+                   text_wanted_rows(reader));
 }
 
 static bool read_row(struct io_reader *reader, const struct text_line *line, struct io_error *error)
@@ -229,12 +188,11 @@ static bool read_row(struct io_reader *reader, const struct text_line *line, str
         fields_next(&fields, &field);
     int64_t found = 0;
     for (struct number number; fields_next(&fields, &field); found++) {
-        if (!text_parse_cell(reader, &field, &number))
+        if (!text_parse_cell(reader, &field, line->number, &number))
             return fail_field(reader, line->number, fields.column, &field, error);
         bool *is_whole = found == 0 ? &text->first_is_whole : &text->rest_is_whole;
         *is_whole = *is_whole && !(number.traits & ~NUMBER_LIKE_THOUSANDS);
-        if (!text_watch_cell(reader, &field, line->number, number.traits, error) ||
-            !append(reader, &number, error))
+        if (!append(reader, &number, error))
             return false;
     }
     if (text->rows == 0)
@@ -273,11 +231,10 @@ static void note_skipped(struct io_reader *reader)
     const struct text_layout *layout = &text->layout;
     const struct text_line *top = &text->head[0];
     int length = io_excerpt(strlen(top->text));
-    if (layout->first_row == 1)
-        reader_note(reader, top->number, "skipped '%.*s' as a title or header", length, top->text);
-    else if (layout->first_row > 1)
-        reader_note(reader, top->number, "skipped %d lines from '%.*s' as titles and headers",
-                    layout->first_row, length, top->text);
+    if (layout->first_row > 0)
+        reader_note(reader, top->number, "skipped '%.*s'%s", length, top->text,
+                    layout->first_row == 1 ? " as a title or header"
+                                           : " and the other lines above the table");
     if (layout->has_labels)
         reader_note(reader, text->head[layout->first_row].number,
                     "skipped the first column as row labels");
@@ -318,14 +275,8 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
     if (text->head_count == 0)
         return settle_shape(reader, error);
 
-    /* An A of one column has one row. */
-    bool is_matrix = reader->purpose == READ_MATRIX;
-    struct text_hints hints = {
-        .decimal_commas = text_expects_commas(reader) && (!is_matrix || text->head_count == 1),
-        .labels = is_matrix && reader->options.labels == IO_LABELS_NO ? IO_LABELS_UNSET
-                                                                      : reader->options.labels};
-    text_layout_find(text->head, text->head_count, hints, &text->layout);
-    if (!check_not_matrix_market(reader, error) || !check_no_empty_column(reader, error))
+    text_find_layout(reader);
+    if (!check_not_matrix_market(reader, error))
         return false;
     if (reader->purpose == READ_SHAPE_ONLY) {
         int64_t n = text->layout.columns;
@@ -342,7 +293,7 @@ static bool text_read(struct io_reader *reader, int64_t first, int64_t count, gp
 {
     (void)error;
     const struct text *text = reader->state;
-    reader_copy_slices(reader, text->values, first, count, type, data);
+    reader_copy_slices(reader, text->values.at, first, count, type, data);
     return true;
 }
 
@@ -351,8 +302,7 @@ static void text_close(struct io_reader *reader)
     struct text *text = reader->state;
     for (int i = 0; i < text->head_count; i++)
         free(text->head[i].text);
-    free(text->values);
-    free(text->grouped);
+    free(text->values.at);
 }
 
 const struct reader_format text_reader = {sizeof(struct text), text_open, text_read, text_close,
