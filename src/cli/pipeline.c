@@ -102,7 +102,7 @@ static void end_reading(struct pipeline *pipeline)
 {
     lock(pipeline);
     if (--pipeline->threads_reading == 0)
-        pipeline->worker->record.seconds[STAGE_READ] += clock_seconds() - pipeline->reading_since;
+        worker_add_time(pipeline->worker, STAGE_READ, clock_seconds() - pipeline->reading_since);
 }
 
 static void end_thread(struct pipeline *pipeline, const struct failure *failure)
@@ -505,8 +505,8 @@ bool pipeline_stop(struct pipeline *pipeline, bool waits)
     announce(pipeline);
     bool in_time = true;
     while (pipeline->threads_running > 0 && in_time) {
-        bool on_gpu =
-            pipeline->solving && pipeline->worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
+        bool on_gpu = pipeline->solving &&
+                      worker_record(pipeline->worker).info.backend == GPUSOLVE_BACKEND_CUDA;
         in_time = condition_wait_until(&pipeline->changed, &pipeline->mutex,
                                        start + (on_gpu ? GPU_GRACE : GRACE));
     }

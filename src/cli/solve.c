@@ -21,7 +21,7 @@ struct solve {
     struct launch launch;
     struct run run;
     struct report_file report;
-    struct work_record *records; /* rank 0's */
+    struct work_record *records; /* by rank; complete on rank 0 */
     struct tally received;
     double start;
     bool is_open;   /* on all ranks, which then conclude together */
@@ -125,11 +125,11 @@ static int64_t gather(struct solve *solve, struct failure *failure)
 {
     struct run *run = &solve->run;
     diagnostics_gather(&run->plan.diagnostics, failure);
+    solve->records[0] = worker_record(&run->worker);
     if (team_rank() != 0) {
-        team_send_to_first(&run->worker.record, sizeof run->worker.record);
+        team_send_to_first(solve->records, sizeof *solve->records);
         team_send_to_first(&run->tally, sizeof run->tally);
     }
-    solve->records[0] = run->worker.record;
     for (int rank = 1; team_rank() == 0 && rank < team_size(); rank++) {
         team_receive(rank, &solve->records[rank], sizeof *solve->records);
         team_receive(rank, &solve->received, sizeof solve->received);

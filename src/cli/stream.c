@@ -87,7 +87,7 @@ static void take_piece(struct stream *stream, const struct piece *piece)
         run_commit(stream->run, problem, stream->failure);
     }
     stream->run->systems_seen += piece->count;
-    stream->run->worker.record.seconds[STAGE_WRITE] += clock_seconds() - start;
+    worker_add_time(&stream->run->worker, STAGE_WRITE, clock_seconds() - start);
 }
 
 /* The next piece, if it is solved soon. One of a line that has failed also sets the fault. */

@@ -1,12 +1,14 @@
 #include "cli/worker.h"
 
-#include <math.h>
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include "cli/ending.h"
 #include "common/clock.h"
 #include "core/host.h"
+
+static pthread_mutex_t record_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static int count_cores(const struct launch *launch)
 {
@@ -32,6 +34,32 @@ void worker_init(struct worker *worker, const struct launch *launch, gpusolve_ba
     gethostname(worker->record.host, sizeof worker->record.host - 1);
 }
 
+void worker_add_time(struct worker *worker, enum stage stage, double seconds)
+{
+    pthread_mutex_lock(&record_mutex);
+    worker->record.seconds[stage] += seconds;
+    pthread_mutex_unlock(&record_mutex);
+}
+
+struct work_record worker_record(const struct worker *worker)
+{
+    pthread_mutex_lock(&record_mutex);
+    struct work_record record = worker->record;
+    pthread_mutex_unlock(&record_mutex);
+    return record;
+}
+
+static gpusolve_error update_record(struct worker *worker, int64_t systems)
+{
+    pthread_mutex_lock(&record_mutex);
+    worker->record.systems += systems;
+    worker->record.calls += systems > 0;
+    worker->record.info.size = sizeof worker->record.info;
+    gpusolve_error error = gpusolve_get_info(worker->context, &worker->record.info);
+    pthread_mutex_unlock(&record_mutex);
+    return error;
+}
+
 bool worker_start(struct worker *worker, struct failure *failure)
 {
     if (worker->context)
@@ -46,18 +74,15 @@ bool worker_start(struct worker *worker, struct failure *failure)
         options.device = worker->local_task % gpus;
     }
     gpusolve_error error = gpusolve_create(&worker->context, &options);
-    worker->record.info.size = sizeof worker->record.info;
     if (!error)
-        error = gpusolve_get_info(worker->context, &worker->record.info);
-    worker->record.seconds[STAGE_START] = clock_seconds() - start;
+        error = update_record(worker, 0);
+    worker_add_time(worker, STAGE_START, clock_seconds() - start);
     return !error || fail_library(failure, error);
 }
 
 /* Returns the time, for end_call. */
-static double begin_call(struct worker *worker, double *errors, int64_t count)
+static double begin_call(struct worker *worker, double *errors)
 {
-    for (int64_t i = 0; i < count; i++)
-        errors[i] = NAN;
     worker->options.error_estimates = errors;
     if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
         ending_hold();
@@ -68,20 +93,17 @@ static bool end_call(struct worker *worker, double start, int64_t systems, struc
 {
     if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
         ending_release();
-    worker->record.seconds[STAGE_SOLVE] += clock_seconds() - start;
+    worker_add_time(worker, STAGE_SOLVE, clock_seconds() - start);
     if (worker->error)
         return fail_library(failure, worker->error);
-    worker->record.systems += systems;
-    worker->record.calls++;
-    /* A run that is stopped may have to report while the next call is under way. */
-    gpusolve_get_info(worker->context, &worker->record.info);
+    update_record(worker, systems);
     return true;
 }
 
 bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
                   double *errors, struct failure *failure)
 {
-    double start = begin_call(worker, errors, batch->count);
+    double start = begin_call(worker, errors);
     worker->error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
     return end_call(worker, start, batch->count, failure);
 }
@@ -90,7 +112,7 @@ bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count
                         const gpusolve_system *systems, gpusolve_result *results, double *errors,
                         struct failure *failure)
 {
-    double start = begin_call(worker, errors, count);
+    double start = begin_call(worker, errors);
     worker->error =
         gpusolve_solve_mixed(worker->context, type, count, systems, results, &worker->options);
     return end_call(worker, start, count, failure);
@@ -99,7 +121,7 @@ bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count
 void worker_stop(struct worker *worker)
 {
     if (worker->context)
-        gpusolve_get_info(worker->context, &worker->record.info);
+        update_record(worker, 0);
     gpusolve_destroy(worker->context);
     worker->context = NULL;
 }

@@ -36,6 +36,10 @@ bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count
                         const gpusolve_system *systems, gpusolve_result *results, double *errors,
                         struct failure *failure);
 
+/* Any thread may call these. A run that is stopped reports while a call may be under way. */
+void worker_add_time(struct worker *worker, enum stage stage, double seconds);
+struct work_record worker_record(const struct worker *worker);
+
 /* Completes the record and destroys the context. Safe to repeat. */
 void worker_stop(struct worker *worker);
 

@@ -81,7 +81,7 @@ for rank in range(4):
 @test "statuses and exit statuses are those of one rank" {
     py 'a = random(100, 100); a[:, 70] *= 1e-20; save(A=a); a[:, 70] = 0; save(C=a)'
     run -3 distribute 2 A.npy --rhs rowsum -o X.npy
-    assert_report 'flagged == [(0, "ill_conditioned")]'
+    assert_report 'flagged == [(0, "ill_conditioned")] and r["worst"]["error"] > 1e-6'
     run -0 distribute 2 A.npy --rhs rowsum -o X.npy --equilibrate --refine
     run -0 distribute 2 A.npy --rhs rowsum -o X.npy --no-check
     assert_report 'r["counts"]["unchecked"] == 1'

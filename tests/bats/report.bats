@@ -49,6 +49,23 @@ save(H=hilbert(16, "f8"), S=hilbert(9, "f4"), C=hilbert(9, "c8"), good=dominant(
     assert_report 'r["n"] == dict(min=7, max=30) and r["nrhs"] == dict(min=1, max=3)'
 }
 
+@test "the worst error estimate is in the summary and the report, and each is in the results" {
+    save_hilbert
+    py 'save(A=np.array([np.eye(2), [[1, 1], [1, 1 + 2.0**-20]]]), B=np.array([[1, 1], [1, 0.1]]))'
+    printf '%s\n' 'A.npy B.npy X.npy' 'good.npy Y.npy' 'H.npy Z.npy' >list
+    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --results R.npy
+    py 'import json, sys
+worst, errors = json.load(open("report.json"))["worst"]["error"], load("R")[:, 3]
+assert errors[0] < 1e-14 < errors[1] == worst < 1e-6 and f"worst error estimate {worst:.1e}" in sys.argv[1]
+' "$output"
+    run -3 gpusolve solve --list list --rhs rowsum --report report.json --results S.npy
+    assert_report 'r["worst"]["error"] == r["flagged"][0]["error"] > 1e-6'
+    py 'errors = load("S")[:, 3]; assert errors[0] < 1e-14 < errors[1] < 1e-6 and 1e-9 < errors[2] < 1e-2'
+    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --no-check
+    refute_output --partial "error"
+    assert_report 'r["worst"]["error"] is None'
+}
+
 @test "the flagged list stops at its cap, and the counts do not" {
     py 'a = dominant(90000, 2, 2); a[5::30] = 0; save(A=a)'
     run -3 gpusolve solve A.npy --rhs rowsum -o X.npy --report report.json

@@ -9,7 +9,7 @@ load ../support/command
     printf '1\n-4\n' >B.txt
     run -0 --separate-stderr gpusolve solve A.txt B.txt
     assert_output $'1.3333333333333333\n0.5'
-    assert_regex "${stderr:?}" '^gpusolve: 1 ok; n = 2, 1 right-hand side; .*backward error .* f64 on (cpu|cuda) [^'$'\n'']*$'
+    assert_regex "${stderr:?}" '^gpusolve: 1 ok; n = 2, 1 right-hand side; error estimate .*, backward error .* f64 on (cpu|cuda) [^'$'\n'']*$'
 }
 
 @test "every type, shape and kind of size, with X in B's shape and type" {
