@@ -1,9 +1,13 @@
 /* FILE:NAME, which names one array of a file that holds several. */
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "io/writer.h"
+
+static void copy_start(char file[IO_PATH_SIZE], const char *path, size_t length)
+{
+    *(char *)mempcpy(file, path, length < IO_PATH_SIZE ? length : IO_PATH_SIZE - 1) = '\0';
+}
 
 const char *io_path_split(const char *path, char file[IO_PATH_SIZE])
 {
@@ -12,12 +16,12 @@ const char *io_path_split(const char *path, char file[IO_PATH_SIZE])
     if (colon && lstat(path, &status) == 0)
         colon = NULL;
     for (; colon; colon = strchr(colon + 1, ':')) {
-        (void)snprintf(file, IO_PATH_SIZE, "%.*s", (int)(colon - path), path);
+        copy_start(file, path, (size_t)(colon - path));
         /* An input may have any extension. A new run:1.npy beside a file "run" is no part of it. */
         if (extension_takes_name(file) ||
             (!extension_is_known(path) && stat(file, &status) == 0 && !S_ISDIR(status.st_mode)))
             return colon + 1;
     }
-    (void)snprintf(file, IO_PATH_SIZE, "%s", path);
+    copy_start(file, path, strlen(path));
     return NULL;
 }

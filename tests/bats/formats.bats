@@ -212,6 +212,11 @@ scipy.io.savemat("s.mat", {k: load(k).transpose(1, 2, 0) for k in ("A", "B", "cu
 import scipy.io
 check(load("A"), load("B"), scipy.io.loadmat("X.mat")["X"].transpose(2, 0, 1))'
     refuses "(:,:,k), as in MATLAB, or (k,:,:)" solve s.mat:cube --rhs rowsum
+    py 'save(b=random(4, 4), first=load("cube").transpose(1, 2, 0))'
+    solve s.mat:cube b.npy --batch-axis last -o X.npy
+    py 'check_files("cube", "b")'
+    solve s.mat:cube b.npy --batch-axis first -o X.npy
+    py 'check_files("first", "b")'
 }
 
 @test "damage, and arrays that cannot be read, are named" {

@@ -202,6 +202,9 @@ static bool read_row(struct io_reader *reader, const struct text_line *line, str
                        "this line or line %" PRId64 " has an empty cell where the other has none; "
                        "write a number in every cell, 0 too",
                        text->head[text->layout.first_row].number);
+    if (found < text->layout.columns && line->text[strlen(line->text) - 1] == fields.delimiter &&
+        fields.delimiter != ' ')
+        return fail_field(reader, line->number, fields.column + 1, &(struct field){0}, error);
     if (found != text->layout.columns)
         return fail_width(reader, line->number, found, error);
     text->like_one_number = text->like_one_number && text_is_one_number(text, line->text);
