@@ -1,28 +1,34 @@
-add_library(gpusolve_cli_common STATIC failure.c options.c)
+add_library(gpusolve_cli_common STATIC common/failure.c common/options.c)
 target_link_libraries(gpusolve_cli_common PUBLIC gpusolve_common gpusolve_objects)
 
 include(bench.cmake)
 
-# All that needs no team of ranks, which is what the unit tests link.
+# All that makes no call across ranks, which is what the unit tests link.
 add_library(gpusolve_cli_parts STATIC
-  claim.c clash.c ending.c fingerprint.c gen.c generate.c geometry.c group.c journal.c memory.c
-  narrow.c pipeline.c problem.c progress.c promise.c request.c residual.c selftest.c share.c sweep.c
-  tally.c threads.c worker.c)
+  common/memory.c common/output_lock.c common/path_conflicts.c common/progress.c common/signals.c
+  common/threads.c common/worker.c
+  gen/gen.c gen/generate.c
+  selftest/cases.c selftest/promise.c selftest/residual.c selftest/selftest.c
+  solve/group.c solve/load_balance.c solve/narrowing.c solve/pipeline.c solve/problem.c
+  solve/request.c solve/shapes.c solve/report/tally.c solve/sweep/fingerprint.c
+  solve/sweep/journal.c)
 target_link_libraries(gpusolve_cli_parts PUBLIC gpusolve_cli_common gpusolve_io Threads::Threads m)
 # A fused multiply-add would make generated files depend on the machine.
-set_source_files_properties(generate.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(gen/generate.c PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_executable(gpusolve_cli
-  diagnostics.c info.c main.c node_memory.c openmp.c parts.c plan.c report.c report_file.c results.c
-  run.c solve.c stream.c summary.c together.c)
+  info.c main.c openmp.c
+  solve/node_memory.c solve/open_collective.c solve/plan.c solve/run.c solve/solve.c solve/stream.c
+  solve/report/diagnostics.c solve/report/report.c solve/report/report_file.c
+  solve/report/results.c solve/report/summary.c solve/sweep/parts.c)
 set_target_properties(gpusolve_cli PROPERTIES OUTPUT_NAME gpusolve)
 target_link_libraries(gpusolve_cli PRIVATE gpusolve_bench gpusolve_cli_parts)
 
 if(GPUSOLVE_MPI)
-  target_sources(gpusolve_cli PRIVATE distribute.c team_mpi.c)
+  target_sources(gpusolve_cli PRIVATE common/ranks_mpi.c solve/distribute.c)
   target_link_libraries(gpusolve_cli PRIVATE gpusolve_comm_objects)
 else()
-  target_sources(gpusolve_cli PRIVATE team_alone.c)
+  target_sources(gpusolve_cli PRIVATE common/ranks_alone.c)
 endif()
 
 install(TARGETS gpusolve_cli)

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "cli/bench_suite.h"
-#include "cli/team.h"
-#include "cli/worker.h"
+#include "cli/common/ranks.h"
+#include "cli/common/worker.h"
 
 static const char help[] =
     "Usage: gpusolve bench SUITE [OPTION]...\n"
@@ -197,18 +197,18 @@ static void run_suite(const struct bench_settings *settings, const struct launch
     struct bench_output output = {.settings = settings,
                                   .suite = suites[settings->suite].name,
                                   .device = worker.record.info.name,
-                                  .is_silent = team_rank() != 0,
+                                  .is_silent = ranks_self() != 0,
                                   .failure = failure};
     worker_init(&worker, launch, GPUSOLVE_BACKEND_CUDA, settings->engine, 0);
     if (gpusolve_device_count() == 0)
         fail(failure, EXIT_MACHINE, "bench needs a GPU: %s", gpusolve_last_message());
     else
         worker_start(&worker, failure);
-    if (team_agree(failure)) {
+    if (ranks_agree(failure)) {
         gpusolve_error error = bench_run(worker.context, &output);
         bench_print_end(&output);
-        if (error && !fail_library(failure, error) && team_has_joined())
-            team_abort(failure);
+        if (error && !fail_library(failure, error) && ranks_have_joined())
+            ranks_abort(failure);
     }
     worker_stop(&worker);
 }
@@ -216,7 +216,7 @@ static void run_suite(const struct bench_settings *settings, const struct launch
 static bool join(struct launch *launch, struct failure *failure)
 {
     *launch = launch_detect(isatty(STDIN_FILENO));
-    return team_join(launch, true, failure);
+    return ranks_join(launch, true, failure);
 }
 
 int bench_main(int argc, char **argv)
@@ -229,7 +229,7 @@ int bench_main(int argc, char **argv)
     else if (!failure.status && (request.settings.suite < BENCH_COMM || join(&launch, &failure)))
         run_suite(&request.settings, &launch, &failure);
     free(request.settings.sizes.sizes);
-    int status = team_rank() == 0 ? failure_print(&failure) : failure.status;
-    team_leave();
+    int status = ranks_self() == 0 ? failure_print(&failure) : failure.status;
+    ranks_leave();
     return finish_stdout(status);
 }

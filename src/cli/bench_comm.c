@@ -64,13 +64,13 @@ static gpusolve_error run_chain(struct exchange *e, action sum)
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t i = 0; !error && i < e->links; i++) {
         error = cuda_check(
-            launch_scale_and_shift(&e->job, e->terms, e->sums, e->count, 1, team_rank() + 1),
+            launch_scale_and_shift(&e->job, e->terms, e->sums, e->count, 1, ranks_self() + 1),
             DOING);
         if (!error)
             error = sum(e);
         if (!error)
             error = cuda_check(
-                launch_scale_and_shift(&e->job, e->sums, e->sums, e->count, 1.0 / team_size(), 0),
+                launch_scale_and_shift(&e->job, e->sums, e->sums, e->count, 1.0 / ranks_count(), 0),
                 DOING);
     }
     return error;
@@ -162,7 +162,7 @@ static gpusolve_error time_chains(struct exchange *e, struct bench_row *row)
         if (!error)
             error = time_action(e, chains[i], 0, &ms[i]);
         if (!error)
-            error = verify(e, (double)e->links * (team_size() + 1) / 2, row);
+            error = verify(e, (double)e->links * (ranks_count() + 1) / 2, row);
         ms[i] /= (double)e->links;
     }
     row->peer = "synchronise, copy, MPI_Allreduce, copy";
@@ -198,7 +198,7 @@ static gpusolve_error broadcast_beside_compute(struct exchange *e)
 /* The compute is made half as long again as the broadcast. */
 static gpusolve_error time_overlap(struct exchange *e, struct bench_row *row)
 {
-    double bcast_ms = 0, compute_ms = 0, start = team_rank() + 1;
+    double bcast_ms = 0, compute_ms = 0, start = ranks_self() + 1;
     e->busy_kernels = 8;
     gpusolve_error error =
         cuda_check(cudaMalloc((void **)&e->busy, BUSY_ELEMENTS * sizeof(double)), DOING);

@@ -19,7 +19,7 @@ static gpusolve_error take_columns(const struct trial *trial, void *own)
 {
     const gpusolve_distributed *system = &((struct call *)own)->system;
     int64_t n = system->n,
-            columns = gpusolve_distributed_columns(n, system->block, team_rank(), team_size());
+            columns = gpusolve_distributed_columns(n, system->block, ranks_self(), ranks_count());
     size_t element = gpusolve_type_size(system->type);
     bool by_rows = trial->job.row_major;
     struct matrix whole = {trial->job.a.data, n, by_rows},
@@ -29,7 +29,7 @@ static gpusolve_error take_columns(const struct trial *trial, void *own)
         int64_t width = smaller(system->block, columns - first);
         struct line_copy copy = {
             matrix_at(share, element, 0, first).data,
-            matrix_at(whole, element, 0, first * team_size() + team_rank() * system->block).data,
+            matrix_at(whole, element, 0, first * ranks_count() + ranks_self() * system->block).data,
             (size_t)share.ld * element,
             (size_t)n * element,
             (size_t)(by_rows ? width : n) * element,
@@ -73,7 +73,7 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
     const uint64_t unchecked = GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
     const struct bench_settings *settings = bench->settings;
     struct bench_row row = {.n = n, .count = 1, .floor_ms = NAN, .peer = "gpusolve on one rank"};
-    int64_t block = gpusolve_distributed_block(GPUSOLVE_BACKEND_CUDA, n, team_size());
+    int64_t block = gpusolve_distributed_block(GPUSOLVE_BACKEND_CUDA, n, ranks_count());
     int64_t column = n * (int64_t)gpusolve_type_size(settings->type);
     struct trial trial;
     struct timing alone = {0};
@@ -81,7 +81,7 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
     gpusolve_error error = trial_open(&trial, bench, n, 1);
     if (!error)
         error = cuda_check(cudaMalloc(&share, (size_t)(column * gpusolve_distributed_columns(
-                                                                    n, block, 0, team_size()))),
+                                                                    n, block, 0, ranks_count()))),
                            "allocating a rank's columns");
     struct call call = {.system = {.size = sizeof call.system,
                                    .type = settings->type,
@@ -98,14 +98,14 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
     if (!error)
         error = time_ranks(&trial, &call, 0, &row.checked_ms, &row);
     MPI_Barrier(MPI_COMM_WORLD);
-    if (!error && team_rank() == 0)
+    if (!error && ranks_self() == 0)
         error = trial_time_library(&trial, trial_options(&trial, unchecked), false,
                                    settings->repeats, &alone, &row);
     if (error)
         return error;
     MPI_Allreduce(MPI_IN_PLACE, &row.backward_error, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     row.peer_ms = alone.ms;
-    bench_add_figure(&row, "ranks", team_size());
+    bench_add_figure(&row, "ranks", ranks_count());
     bench_print(bench->output, &row);
     gpusolve_comm_destroy(call.comm);
     (void)cudaFree(share);

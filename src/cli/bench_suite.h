@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_CLI_BENCH_SUITE_H
 #define GPUSOLVE_CLI_BENCH_SUITE_H
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
 

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "cli/options.h"
-#include "cli/team.h"
+#include "cli/common/options.h"
+#include "cli/common/ranks.h"
 #include "common/json.h"
 
 static const char help[] =
@@ -81,7 +81,7 @@ static void print_json(const struct survey *survey)
     print_field("architectures", build->architectures);
     print_field("cuda_version", build->cuda_version);
     print_field("vendor_code", build->vendor_code);
-    print_field("mpi", team_library());
+    print_field("mpi", ranks_library());
     printf("  \"backends\": [%s%s%s],\n", build->has_cuda ? "\"cuda\"" : "",
            build->has_cuda && build->has_cpu ? ", " : "", build->has_cpu ? "\"cpu\"" : "");
     print_field("backend", survey->backend);
@@ -107,7 +107,7 @@ static void print_text(const struct survey *survey)
 {
     const gpusolve_build_info *build = survey->build;
     const gpusolve_info *chosen = &survey->chosen;
-    const char *mpi = team_library();
+    const char *mpi = ranks_library();
     printf("version:   %s\nlink:      %s\n", build->version, build->link);
     if (build->has_cuda)
         printf("CUDA:      %s, for %s\n", build->cuda_version, build->architectures);

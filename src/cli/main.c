@@ -5,8 +5,8 @@
 
 #include "cli/bench.h"
 #include "cli/commands.h"
-#include "cli/ending.h"
-#include "cli/failure.h"
+#include "cli/common/failure.h"
+#include "cli/common/signals.h"
 #include "common/address_space.h"
 
 static const char help[] =
@@ -76,7 +76,7 @@ static int run(int argc, char **argv)
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
-    ending_catch_signals();
+    signals_catch();
     int status = run(argc, argv);
     /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
     if (address_space_is_limited()) {

@@ -1,4 +1,4 @@
-foreach(topic ending json launch options share)
+foreach(topic json launch load_balance options signals)
   add_executable(test_cli_${topic} test_${topic}.c)
   target_link_libraries(test_cli_${topic} PRIVATE gpusolve_cli_parts cmocka)
   add_test(NAME cli_${topic} COMMAND test_cli_${topic})

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 
 static void sizes_expand_in_order_and_replace_the_list(void **state)
 {

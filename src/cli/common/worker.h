@@ -1,0 +1,46 @@
+/* This process's part of the machine, its library context, and what it has done with them. */
+#ifndef GPUSOLVE_CLI_COMMON_WORKER_H
+#define GPUSOLVE_CLI_COMMON_WORKER_H
+
+#include "cli/common/failure.h"
+#include "common/launch.h"
+
+enum stage { STAGE_PLAN, STAGE_START, STAGE_READ, STAGE_SOLVE, STAGE_WRITE, STAGES };
+
+/* It holds no pointers, so ranks send it as bytes. */
+struct work_record {
+    char host[256];
+    gpusolve_info info;     /* all zero for a rank that had no work */
+    int64_t systems, calls; /* given to the library */
+    double seconds[STAGES];
+};
+
+struct worker {
+    gpusolve_backend backend;
+    gpusolve_options options;
+    int cores, local_task, local_tasks;
+    gpusolve_context *context; /* NULL until worker_start */
+    gpusolve_error error;      /* of the last call */
+    struct work_record record;
+};
+
+void worker_init(struct worker *worker, const struct launch *launch, gpusolve_backend backend,
+                 gpusolve_engine engine, uint64_t flags);
+
+/* Makes the context, unless it is there already. */
+bool worker_start(struct worker *worker, struct failure *failure);
+
+bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
+                  double *errors, struct failure *failure);
+bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
+                        const gpusolve_system *systems, gpusolve_result *results, double *errors,
+                        struct failure *failure);
+
+/* Any thread may call these. A run that is stopped reports while a call may be under way. */
+void worker_add_time(struct worker *worker, enum stage stage, double seconds);
+struct work_record worker_record(const struct worker *worker);
+
+/* Completes the record and destroys the context. Safe to repeat. */
+void worker_stop(struct worker *worker);
+
+#endif

@@ -1,0 +1,132 @@
+/* The outcome of a run for people: warnings, and a summary or the failure. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/common/options.h"
+#include "cli/solve/report/report.h"
+
+/* Only what the results show to be of use. */
+static const char *advice(const struct tally *tally, gpusolve_status status)
+{
+    if (status == GPUSOLVE_NON_FINITE)
+        return "; look for NaN or infinity in A and B, or values too large for the type";
+    if (status == GPUSOLVE_SINGULAR)
+        return "; look for zero or dependent rows and columns in A";
+    if (tally->short_of_digits[status] == 0)
+        return "";
+    return tally->types & (1U << GPUSOLVE_C64 | 1U << GPUSOLVE_C128) ? "; try --type c128"
+                                                                     : "; try --type f64";
+}
+
+static void warn(const struct outcome *outcome, gpusolve_status status)
+{
+    const struct tally *tally = outcome->tally;
+    const struct flagged *first = &tally->first[status];
+    char line[4096] = "";
+    if (outcome->request->list)
+        snprintf(line, sizeof line, " (%s:%" PRId64 ")", outcome->request->list,
+                 outcome->plan->list.entries[first->entry].line);
+    const char *name = gpusolve_status_name(status);
+    const char *meaning = status >= GPUSOLVE_SINGULAR ? "x is NaN" : "x may have no correct digits";
+    if (tally->systems == 1)
+        message_print("warning: the system%s is %s: %s%s", line, name, meaning,
+                      advice(tally, status));
+    else
+        message_print(
+            "warning: %" PRId64 " of %" PRId64 " systems %s %s, first at index %" PRId64 "%s: %s%s",
+            tally->counts[status], tally->systems, tally->counts[status] == 1 ? "is" : "are", name,
+            outcome->entry_starts[first->entry] + first->member, line, meaning,
+            advice(tally, status));
+}
+
+struct phrase {
+    char text[64];
+};
+
+static struct phrase format_range(struct range range)
+{
+    struct phrase out;
+    if (range.least == range.most)
+        snprintf(out.text, sizeof out.text, "%" PRId64, range.most);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRId64 " to %" PRId64, range.least, range.most);
+    return out;
+}
+
+static struct phrase format_measure(const char *name, double value)
+{
+    struct phrase out = {""};
+    if (!isnan(value))
+        snprintf(out.text, sizeof out.text, ", %s %.1e", name, value);
+    return out;
+}
+
+static void summarise(const struct outcome *outcome)
+{
+    const struct tally *tally = outcome->tally;
+    struct work_record all = outcome_work(outcome);
+    char counts[256] = "";
+    int length = 0;
+    for (int status = 0; status < STATUS_COUNT; status++)
+        if (tally->counts[status] > 0)
+            length += snprintf(counts + length, sizeof counts - (size_t)length, "%s%" PRId64 " %s",
+                               length ? ", " : "", tally->counts[status],
+                               gpusolve_status_name((gpusolve_status)status));
+    char measures[3 * sizeof(struct phrase)];
+    snprintf(measures, sizeof measures, "%s%s%s",
+             format_measure("error estimate", tally->worst_error).text,
+             format_measure("backward error", tally->worst_backward_error).text,
+             format_measure("rcond", tally->worst_rcond).text);
+    char worst[sizeof measures + 16] = "";
+    if (*measures)
+        snprintf(worst, sizeof worst, ";%s%s", tally->systems > 1 ? " worst" : "", measures + 1);
+    char ranks[32] = "";
+    if (outcome->ranks > 1)
+        snprintf(ranks, sizeof ranks, ", %d ranks", outcome->ranks);
+    char device[sizeof all.info.name + 32] = "";
+    if (all.systems > 0)
+        snprintf(device, sizeof device, " on %s (%s)", backend_name(all.info.backend),
+                 all.info.name);
+    char resumed[64] = "";
+    if (outcome->resumed > 0)
+        snprintf(resumed, sizeof resumed, "; %" PRId64 " of %" PRId64 " lines done before",
+                 outcome->resumed, outcome->plan->lines);
+    message_print("%s; n = %s, %s right-hand side%s%s%s; %s%s%s, %.2f s", counts,
+                  format_range(tally->n).text, format_range(tally->nrhs).text,
+                  tally->nrhs.most > 1 ? "s" : "", worst, resumed, outcome_type(outcome), device,
+                  ranks, outcome->seconds);
+}
+
+static void print_failure(const struct outcome *outcome)
+{
+    int64_t done = outcome->solved + outcome->resumed;
+    if (outcome->request->list && done > 0)
+        message_print("%s; %" PRId64 " of %" PRId64 " lines are done%s", outcome->failure->message,
+                      done, outcome->plan->lines,
+                      outcome->can_resume ? ", which --resume skips" : "");
+    else
+        failure_print(outcome->failure);
+}
+
+void outcome_print(const struct outcome *outcome)
+{
+    for (gpusolve_status status = GPUSOLVE_ILL_CONDITIONED; status <= GPUSOLVE_NON_FINITE; status++)
+        if (outcome->tally->counts[status] > 0)
+            warn(outcome, status);
+    if (outcome->failure) {
+        print_failure(outcome);
+        return;
+    }
+    const struct request *request = outcome->request;
+    if (!request->quiet && outcome->tally->systems > 0)
+        summarise(outcome);
+    if (!request->quiet && outcome->plan->lines == 0)
+        message_print("part %d of %d has no lines", request->part, request->parts);
+    int64_t bad = diagnostics_bad_lines(&outcome->plan->diagnostics);
+    if (bad > 0 && outcome->plan->lines > 1)
+        message_print("%s: %" PRId64 " of %" PRId64 " lines could not be solved%s", request->list,
+                      bad, outcome->plan->lines,
+                      outcome->can_resume && bad < outcome->plan->lines
+                          ? "; once that is mended, --resume skips the others"
+                          : "");
+}

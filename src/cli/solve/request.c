@@ -1,0 +1,257 @@
+#include "cli/solve/request.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/common/options.h"
+
+const char request_help[] =
+    "Usage: gpusolve solve A [B] [-o X] [OPTION]...\n"
+    "       gpusolve solve --list FILE [OPTION]...\n"
+    "Solve A X = B and check every answer.\n"
+    "\n"
+    "A is (n, n) with B (n) or (n, k), or a batch (count, n, n) with B (count, n) or\n"
+    "(count, n, k). Files are Matrix Market, .npy or delimited text, plain or gzipped,\n"
+    "or .npz, HDF5 or MATLAB .mat, in which FILE:NAME picks an array.\n"
+    "\n"
+    "  -o, --output X     write X here, in the format of its extension (default: stdout)\n"
+    "      --rhs rowsum   without B: take b = A*1, so that x should be all ones\n"
+    "      --list FILE    solve a line 'A B X' at a time, paths relative to FILE\n"
+    "      --resume       skip the lines of the list that an earlier run has done\n"
+    "      --part I/N     solve the Ith of N shares of the list, counting from 1\n"
+    "      --journal DIR  record finished lines here (default: hidden, beside the list)\n"
+    "      --report FILE  write statuses, errors and times as JSON\n"
+    "      --results FILE write each system's status and errors, as .csv or .npy\n"
+    "      --backend B    auto, cuda or cpu\n"
+    "      --engine E     auto, native (our kernels) or vendor\n"
+    "      --graphs WHEN  replay calls as CUDA graphs: auto (if they repeat), on or off\n"
+    "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
+    "      --labels WHEN  yes or no: whether a column of text that counts the rows is labels\n"
+    "      --decimal MARK point or comma, for text that can be read with either\n"
+    "      --batch-axis A first or last: the axis of a MATLAB array that counts the systems\n"
+    "      --refine       refine every answer, not only the doubtful ones\n"
+    "      --equilibrate  balance the columns too; rows always are\n"
+    "      --no-check     skip the checks and refinement\n"
+    "      --strict       exit with 3 for ill-conditioned systems too (the default)\n"
+    "      --no-strict    exit with 0 for them\n"
+    "      --mpi MODE     auto, on, or off for tasks that each have their own files\n"
+    "      --distribute   solve one system on all ranks, each holding some columns\n"
+    "  -q, --quiet        no progress and no summary; warnings and errors remain\n"
+    "  -h, --help         show this help\n"
+    "\n"
+    "Exit status: 0 all solved; 1 the machine failed; 2 bad usage or input; 3 some\n"
+    "system is neither ok nor unchecked, and X is written.\n"
+    "\n"
+    "Examples:\n"
+    "  gpusolve solve A.npy B.npy -o X.npy\n"
+    "  gpusolve solve matrix.mtx.gz --rhs rowsum --report report.json\n"
+    "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n"
+    "  srun --mpi=pmix -n 8 --gpus-per-task=1 gpusolve solve A.npy B.npy --distribute\n";
+
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"rhs", required_argument, NULL, 'r'},
+    {"list", required_argument, NULL, 'l'},
+    {"report", required_argument, NULL, 'R'},
+    {"results", required_argument, NULL, 'T'},
+    {"resume", no_argument, NULL, 'u'},
+    {"part", required_argument, NULL, 'p'},
+    {"journal", required_argument, NULL, 'j'},
+    {"backend", required_argument, NULL, 'b'},
+    {"engine", required_argument, NULL, 'e'},
+    {"graphs", required_argument, NULL, 'g'},
+    {"type", required_argument, NULL, 't'},
+    {"labels", required_argument, NULL, 'L'},
+    {"decimal", required_argument, NULL, 'D'},
+    {"batch-axis", required_argument, NULL, 'B'},
+    {"refine", no_argument, NULL, 'f'},
+    {"equilibrate", no_argument, NULL, 'E'},
+    {"no-check", no_argument, NULL, 'n'},
+    {"strict", no_argument, NULL, 's'},
+    {"no-strict", no_argument, NULL, 'S'},
+    {"mpi", required_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {"distribute", no_argument, NULL, 'd'},
+    {0},
+};
+
+static void take_path(const char *option, const char **path, struct failure *failure)
+{
+    if (*path)
+        fail(failure, EXIT_USAGE, "%s is given twice", option);
+    else if (*optarg == '\0')
+        fail(failure, EXIT_USAGE, "%s needs a file name, and got an empty one", option);
+    *path = optarg;
+}
+
+static void take_part(struct request *request, struct failure *failure)
+{
+    const char *slash = strchr(optarg, '/');
+    char first[64];
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(optarg, "/"), optarg);
+    int64_t part = 0, parts = 0;
+    struct failure detail = {0};
+    if ((slash && !parse_integer("--part", slash + 1, 1, MOST_PARTS, &parts, &detail)) ||
+        !parse_integer("--part", first, 1, slash ? parts : MOST_PARTS, &part, &detail)) {
+        fail(failure, EXIT_USAGE, "--part takes I/N with I from 1 to N, such as 3/10, not '%s'",
+             optarg);
+        return;
+    }
+    request->part = (int)part;
+    request->parts = (int)parts;
+}
+
+static void take_option(int option, struct request *request, struct failure *failure)
+{
+    static const char *const right_hand_sides[] = {"rowsum", NULL};
+    static const char *const mpi_modes[] = {"auto", "on", "off", NULL};
+    static const char *const answers[] = {"yes", "no", NULL};
+    static const char *const marks[] = {"point", "comma", NULL};
+    static const char *const axes[] = {"first", "last", NULL};
+    int choice = 0;
+    uint64_t graphs = 0;
+    switch (option) {
+    case 'o':
+        take_path("-o", &request->x, failure);
+        break;
+    case 'l':
+        take_path("--list", &request->list, failure);
+        break;
+    case 'R':
+        take_path("--report", &request->report, failure);
+        break;
+    case 'T':
+        take_path("--results", &request->results, failure);
+        break;
+    case 'j':
+        take_path("--journal", &request->journal, failure);
+        break;
+    case 'u':
+        request->resume = true;
+        break;
+    case 'p':
+        take_part(request, failure);
+        break;
+    case 'r':
+        request->rowsum = parse_choice("--rhs", optarg, right_hand_sides, &choice, failure);
+        break;
+    case 'b':
+        parse_backend(optarg, &request->backend, failure);
+        break;
+    case 'e':
+        parse_engine(optarg, &request->engine, failure);
+        break;
+    case 'g':
+        parse_graphs(optarg, &graphs, failure);
+        request->flags &= ~(uint64_t)(GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF);
+        request->flags |= graphs;
+        break;
+    case 't':
+        parse_type(optarg, &request->type, failure);
+        break;
+    case 'm':
+        parse_choice("--mpi", optarg, mpi_modes, &choice, failure);
+        request->mpi = (enum mpi_mode)choice;
+        break;
+    case 'L':
+        parse_choice("--labels", optarg, answers, &choice, failure);
+        request->reading.labels = choice == 0 ? IO_LABELS_YES : IO_LABELS_NO;
+        break;
+    case 'D':
+        parse_choice("--decimal", optarg, marks, &choice, failure);
+        request->reading.decimal = choice == 0 ? IO_DECIMAL_POINT : IO_DECIMAL_COMMA;
+        break;
+    case 'B':
+        parse_choice("--batch-axis", optarg, axes, &choice, failure);
+        request->reading.batch_axis = choice == 0 ? IO_BATCH_FIRST : IO_BATCH_LAST;
+        break;
+    case 'f':
+        request->flags |= GPUSOLVE_REFINE;
+        break;
+    case 'E':
+        request->flags |= GPUSOLVE_EQUILIBRATE;
+        break;
+    case 'n':
+        request->flags |= GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
+        break;
+    case 'd':
+        request->distribute = true;
+        break;
+    case 's':
+        request->strictness = STRICT_ON;
+        break;
+    case 'S':
+        request->strictness = STRICT_OFF;
+        break;
+    case 'q':
+        request->quiet = true;
+        break;
+    default:
+        request->help = true;
+    }
+}
+
+static const char *find_conflict(const struct request *request, int files)
+{
+    if (request->list && (files > 0 || request->x))
+        return "with --list, the list names every A, B and X";
+    if (!request->list && files == 0)
+        return "name the file that holds A, or give --list";
+    if (!request->list && (request->resume || request->part || request->journal))
+        return "--resume, --part and --journal are for the lines of a --list";
+    if (files > 2)
+        return "too many files: give A and B, and name X with -o";
+    if (files == 1 && !request->rowsum)
+        return "B is missing: name its file, or give --rhs rowsum";
+    if (files == 2 && request->rowsum)
+        return "give either B or --rhs, not both";
+    if (request->flags & GPUSOLVE_NO_CHECK &&
+        (request->flags & GPUSOLVE_REFINE || request->strictness == STRICT_ON))
+        return "--refine and --strict need the checks that --no-check turns off";
+    if (request->distribute && request->list)
+        return "--distribute is for one system; the ranks share a list without it";
+    if (request->distribute && request->mpi == MPI_MODE_OFF)
+        return "--distribute needs MPI, which --mpi off turns off";
+    return NULL;
+}
+
+static bool is_dash(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
+static const char *input_path(const char *path)
+{
+    return is_dash(path) ? "/dev/stdin" : path;
+}
+
+bool request_parse(int argc, char **argv, struct request *request, struct failure *failure)
+{
+    *request = (struct request){0};
+    for (;;) {
+        struct failure own = {0};
+        int option = option_next(argc, argv, ":o:qh", options, &own);
+        if (option != -1)
+            take_option(option, request, &own);
+        if (own.status != 0)
+            fail(failure, own.status, "%s", own.message);
+        else if (option == -1)
+            break;
+    }
+    int files = argc - optind;
+    const char *conflict = request->help ? NULL : find_conflict(request, files);
+    if (conflict)
+        fail(failure, EXIT_USAGE, "%s; see 'gpusolve solve --help'", conflict);
+    request->a = files > 0 ? input_path(argv[optind]) : NULL;
+    request->b = files > 1 ? input_path(argv[optind + 1]) : NULL;
+    request->list = input_path(request->list);
+    if (files > 1 && is_dash(argv[optind]) && is_dash(argv[optind + 1]))
+        fail(failure, EXIT_USAGE, "standard input can hold A or B, not both");
+    if (is_dash(request->x))
+        request->x = NULL;
+    if (is_dash(request->report) || is_dash(request->results))
+        fail(failure, EXIT_USAGE, "%s needs a file: standard output is kept for X",
+             is_dash(request->report) ? "--report" : "--results");
+    return failure->status == 0;
+}

@@ -1,0 +1,29 @@
+/* The command line of `gpusolve solve`. */
+#ifndef GPUSOLVE_CLI_SOLVE_REQUEST_H
+#define GPUSOLVE_CLI_SOLVE_REQUEST_H
+
+#include "cli/common/failure.h"
+
+enum mpi_mode { MPI_MODE_AUTO, MPI_MODE_ON, MPI_MODE_OFF };
+
+enum { MOST_PARTS = 1000000 };
+
+struct request {
+    const char *a, *b, *x, *list, *report, *results, *journal; /* NULL if not given */
+    gpusolve_backend backend;
+    gpusolve_engine engine;
+    gpusolve_type type; /* 0: promote */
+    uint64_t flags;     /* the library's */
+    struct io_options reading;
+    enum mpi_mode mpi;
+    int part, parts; /* from 1; 0 if not given */
+    enum { STRICT_BY_DEFAULT, STRICT_ON, STRICT_OFF } strictness;
+    bool distribute, rowsum, resume, quiet, help;
+};
+
+extern const char request_help[];
+
+/* `mpi` is set even on failure, because the ranks need MPI to fail together. */
+bool request_parse(int argc, char **argv, struct request *request, struct failure *failure);
+
+#endif
