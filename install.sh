@@ -145,12 +145,14 @@ install_dependencies() {
     local groups=(build)
     [[ $cpu == OFF ]] || groups+=(cpu)
     [[ $link != slim || $mpi == ON || $cpu == ON ]] || groups+=(static)
-    # A site's own MPI and Lmod are left to serve.
+    # A site's own MPI and module system are left to serve.
     [[ $mpi == OFF ]] || command -v mpicc >/dev/null || groups+=(mpi)
-    lmod_init_script >/dev/null || groups+=(module)
+    module_init_script >/dev/null || groups+=(module)
     $solver || groups=(hooks)
     say "Checking packages"
     install_packages "${groups[@]}" || exit 1
+    ! $solver || install_packages formats ||
+        say "Going on without them: .h5, .mat and .npz files may not be readable"
 }
 
 require_writable() {
@@ -167,7 +169,8 @@ check_machine() {
     [[ -z $moduledir ]] || require_own_modules "$destdir$moduledir/gpusolve"
     [[ -z $build ]] || require_writable "$build" --build-dir
     command -v cmake >/dev/null || die "cmake is not installed; add --deps"
-    ! $demo || lmod_init_script >/dev/null || die "--demo needs Lmod; add --deps"
+    ! $demo || module_init_script >/dev/null ||
+        die "--demo needs Lmod or Environment Modules; add --deps"
 }
 
 # build_targets FOLDER TARGET...
@@ -209,18 +212,19 @@ compile() {
     build_targets "$build" "${targets[@]}"
 }
 
-# write_modulefile MODULEDIR FILE
-write_modulefile() {
-    render_modulefile "$source_dir/modulefiles/gpusolve.lua.in" "$version" "$flavour" "$prefix" \
-        "$1" "${dependencies[@]}" >"$2"
+# write_modulefiles MODULEDIR FILE: FILE.lua for Lmod, and FILE for Environment Modules.
+write_modulefiles() {
+    local values=("$version" "$flavour" "$prefix" "$1" "${dependencies[@]}")
+    render_modulefile "$source_dir/modulefiles/gpusolve.lua.in" "${values[@]}" >"$2.lua"
+    render_modulefile "$source_dir/modulefiles/gpusolve.tcl.in" "${values[@]}" >"$2"
 }
 
 stage_tree() {
     cmake --install "$build" --prefix "$stage" --strip >/dev/null ||
         die "staging in $stage failed; nothing was installed"
     mkdir -p "$stage/modulefiles/gpusolve"
-    write_modulefile "$prefix/modulefiles" "$stage/modulefiles/gpusolve/$version.lua"
-    cp "$stage/modulefiles/gpusolve/"{"$version","$module_name"}.lua
+    write_modulefiles "$prefix/modulefiles" "$stage/modulefiles/gpusolve/$version"
+    write_modulefiles "$prefix/modulefiles" "$stage/modulefiles/gpusolve/$module_name"
 }
 
 report_size() {
@@ -275,7 +279,7 @@ publish_tree() {
     module=gpusolve/$version
     queue_tree "$stage" "$destdir$prefix" || die "$failed"
     if [[ -n $moduledir && ! $destdir$moduledir -ef $destdir$prefix/modulefiles ]]; then
-        write_modulefile "$moduledir" "$scratch/module.lua"
+        write_modulefiles "$moduledir" "$scratch/module"
         queue_modules "$scratch/module.lua" "$module_tree" || die "$failed"
     fi
     keep_replaced_programs "$destdir$prefix"
@@ -287,13 +291,13 @@ publish_tree() {
 # The lines that load the module, for the demo to run and for the user to type.
 loading_lines() {
     local init
-    if ! init=$(lmod_init_script); then
+    if ! init=$(module_init_script); then
         # shellcheck disable=SC2016 # for the user's shell to expand
         printf 'export PATH=%q:$PATH GPUSOLVE_ROOT=%q GPUSOLVE_EXAMPLES=%q\n' "$1$prefix/bin" \
             "$1$prefix" "$1$prefix/share/gpusolve/examples"
         return
     fi
-    [[ $(type -t module) == function && -n ${LMOD_CMD:-} ]] || printf 'source %q\n' "$init"
+    [[ $(type -t module) == function && -n ${LMOD_CMD:-}${MODULES_CMD:-} ]] || printf 'source %q\n' "$init"
     printf 'module use %q\n' "$1${moduledir:-$prefix/modulefiles}"
     echo "module load $module"
 }

@@ -12,13 +12,25 @@ lmod_init_script() {
     return 1
 }
 
-# Any text as a Lua string. Every byte that is not plainly harmless becomes a decimal escape, the @
-# of the template's placeholders included.
-lua_string() {
-    local LC_ALL=C text=$1 quoted='' byte i
+# The same for Lmod or, failing that, Environment Modules.
+module_init_script() {
+    local root
+    lmod_init_script && return
+    for root in "${MODULESHOME:-}" /usr/share/Modules /usr/share/modules; do
+        [[ -n $root && -r $root/init/bash ]] && echo "$root/init/bash" && return
+    done
+    return 1
+}
+
+# module_string lua|tcl TEXT: any text as a string. Every byte that is not plainly harmless becomes an
+# escape, the @ of the template's placeholders included.
+module_string() {
+    local LC_ALL=C text=$2 quoted='' byte i escape='\\%03d'
+    [[ $1 == lua ]] || escape='\\%03o'
     for ((i = 0; i < ${#text}; i++)); do
         byte=${text:i:1}
-        [[ $byte == [A-Za-z0-9\ /._,+-] ]] || printf -v byte '\\%03d' $(($(printf %d "'$byte") & 255))
+        # shellcheck disable=SC2059 # one of the two formats above
+        [[ $byte == [A-Za-z0-9\ /._,+-] ]] || printf -v byte "$escape" $(($(printf %d "'$byte") & 255))
         quoted+=$byte
     done
     printf '"%s"' "$quoted"
@@ -27,14 +39,16 @@ lua_string() {
 # render_modulefile TEMPLATE VERSION FLAVOUR PREFIX MODULEDIR [DEPENDENCY]...
 render_modulefile() {
     local text version=$2 flavour=$3 prefix=$4 relative dependencies='' dependency
+    local language=lua separator=', '
+    [[ $1 == *.lua.in ]] || language=tcl separator=' '
     text=$(<"$1")
     relative=$(realpath -ms --relative-to="$5/gpusolve" "$prefix")
     for dependency in "${@:6}"; do
-        dependencies+=${dependencies:+, }$(lua_string "$dependency")
+        dependencies+=${dependencies:+$separator}$(module_string $language "$dependency")
     done
-    text=${text//@VERSION@/"$(lua_string "$version")"}
-    text=${text//@FLAVOUR@/"$(lua_string "$flavour")"}
-    text=${text//@PREFIX@/"$(lua_string "$prefix")"}
-    text=${text//@RELATIVE_PREFIX@/"$(lua_string "$relative")"}
+    text=${text//@VERSION@/"$(module_string $language "$version")"}
+    text=${text//@FLAVOUR@/"$(module_string $language "$flavour")"}
+    text=${text//@PREFIX@/"$(module_string $language "$prefix")"}
+    text=${text//@RELATIVE_PREFIX@/"$(module_string $language "$relative")"}
     printf '%s\n' "${text//@DEPENDENCIES@/"$dependencies"}"
 }

@@ -3,12 +3,29 @@
 # shellcheck disable=SC2154,SC2034
 #
 # Each install has VERSION-FLAVOUR.lua. VERSION.lua is a copy of the most capable of them, and Lmod
-# ranks it above them all.
+# ranks it above them all. Each has a twin in Tcl, without the ending, for Environment Modules.
 
 outdated_modules=()
 # By version, the modulefile that is about to have the plain name.
 declare -A plain_modules=()
 default_marker="-- Written by gpusolve's install.sh, to keep a GPU build the default."
+tcl_marker="# Written by gpusolve's install.sh"
+
+is_own_tcl() {
+    [[ $(sed -n 2p "$1") == "$tcl_marker"* ]]
+}
+
+# queue_module SOURCE.lua DESTINATION.lua: with its twin.
+queue_module() {
+    local source
+    source=$(realpath -- "$1")
+    queue_file "$source" "$2" || return
+    if [[ -f ${source%.lua} ]]; then
+        queue_file "${source%.lua}" "${2%.lua}"
+    else
+        outdated_modules+=("${2%.lua}")
+    fi
+}
 
 # Empty for a modulefile that is not ours.
 module_link() {
@@ -21,6 +38,8 @@ require_own_modules() {
     for file in "$1/$version"{,-pruned,-shared,-slim,-cpu}.lua; do
         [[ ! -f $file || -n $(module_link "$file") ]] ||
             die "$file was not written by install.sh; move it away, or change --moduledir"
+        [[ ! -f ${file%.lua} ]] || is_own_tcl "${file%.lua}" ||
+            die "${file%.lua} was not written by install.sh; move it away, or change --moduledir"
     done
 }
 
@@ -33,7 +52,7 @@ module_rank() {
     esac
 }
 
-# The inverse of lua_string, without the quotes.
+# The inverse of module_string for Lua, without the quotes.
 lua_text() {
     local text=$1
     while [[ $text =~ ^([^\\]*)\\([0-9]{3})(.*)$ ]]; do
@@ -69,21 +88,34 @@ queue_other_versions() {
             root=$(module_root "$heir") || continue
             [[ ! $root -ef $destdir$prefix ]] || continue
             plain_modules[$name]=$heir
-            queue_file "$(realpath -- "$heir")" "$file" || return
+            queue_module "$heir" "$file" || return
             continue 2
         done
         outdated_modules+=("$file")
     done
 }
 
+# queue_tcl_default FILE VERSION: Environment Modules would rank a flavour's name above the plain
+# one. A site with Lmod gets no such file, since Lmod cannot read one in a path with a space.
+queue_tcl_default() {
+    [[ -e $1 || -n ${MODULES_CMD:-} ]] || ! lmod_init_script >/dev/null || return 0
+    printf '#%%Module\n%s.\nmodule-version gpusolve/%s default\n' "$tcl_marker" "$2" \
+        >"$scratch/modulerc.tcl"
+    queue_file "$scratch/modulerc.tcl" "$1"
+}
+
 # queue_default FOLDER: Lmod's default is the highest version, so where that is CPU only, the
 # highest GPU build is named in its place.
 queue_default() {
     local rc=$1/.modulerc.lua other file highest='' with_gpu=''
-    [[ ! -e $rc || $(head -n 1 "$rc") == "$default_marker" ]] || return 0
+    if [[ -e $rc && $(head -n 1 "$rc") != "$default_marker" ]]; then
+        outdated_modules+=("$1/.modulerc")
+        return 0
+    fi
     for file in "$1"/{default,.version,.modulerc}; do
         [[ -e $file || -L $file ]] || continue
-        outdated_modules+=("$rc")
+        [[ $file != */.modulerc ]] || ! is_own_tcl "$file" || continue
+        outdated_modules+=("$rc" "$1/.modulerc")
         return 0
     done
     while read -r other; do
@@ -97,6 +129,7 @@ queue_default() {
         [[ $(module_link "$file") == none ]] || with_gpu=$other
     done < <({ echo "$version" && find "$1/" -maxdepth 1 -name '*.lua' -printf '%f\n'; } |
         sed -nE 's/^([0-9]+(\.[0-9]+)*)(\.lua)?$/\1/p' | sort -uV)
+    queue_tcl_default "$1/.modulerc" "${with_gpu:-$highest}" || return
     if [[ -z $with_gpu || $with_gpu == "$highest" ]]; then
         outdated_modules+=("$rc")
         return 0
@@ -113,7 +146,7 @@ queue_modules() {
     if root=$(module_root "$2/$module_name.lua") && [[ ! $root -ef $destdir$prefix ]]; then
         say "gpusolve/$module_name will no longer load $root"
     fi
-    queue_file "$1" "$2/$module_name.lua" || return
+    queue_module "$1" "$2/$module_name.lua" || return
     for file in "$plain" "$2/$version"-{pruned,shared,slim,cpu}.lua; do
         [[ $file != "$2/$module_name.lua" ]] || continue
         root=$(module_root "$file") || continue
@@ -125,7 +158,7 @@ queue_modules() {
         # An install from before flavours had names has VERSION.lua alone.
         its_name=$version-$(module_link "$file" | sed s/none/cpu/)
         if [[ $its_name != "$module_name" && ! -e $2/$its_name.lua ]]; then
-            queue_file "$(realpath -- "$file")" "$2/$its_name.lua" || return
+            queue_module "$file" "$2/$its_name.lua" || return
         fi
     done
     if [[ $best != "$1" ]]; then
@@ -134,9 +167,14 @@ queue_modules() {
     fi
     plain_modules[$version]=$best
     queue_other_versions "$2" && queue_default "$2" || return
-    [[ $best == "$plain" ]] || queue_file "$(realpath -- "$best")" "$plain"
+    [[ $best == "$plain" ]] || queue_module "$best" "$plain"
 }
 
 remove_outdated_modules() {
-    ((${#outdated_modules[@]} == 0)) || rm -f -- "${outdated_modules[@]}"
+    local file
+    for file in "${outdated_modules[@]}"; do
+        [[ $file != *.lua ]] || rm -f -- "$file"
+        [[ ! -f ${file%.lua} ]] || ! is_own_tcl "${file%.lua}" || [[ $file == */.modulerc.lua ]] ||
+            rm -f -- "${file%.lua}"
+    done
 }

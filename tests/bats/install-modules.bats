@@ -3,6 +3,7 @@
 # trees that hold only a modulefile and a program that names itself; the last test runs all of it.
 
 load ../support/common
+load ../support/environment-modules
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
@@ -21,14 +22,15 @@ publish() (
     say() { echo "$*"; }
     version=$1 module_name=$1-${2/none/cpu} prefix="$PWD/it's é/${3:-$1-$2}" destdir=''
     scratch=$(mktemp -d -p "$PWD")
-    render_modulefile "$GPUSOLVE_TEST_SOURCE/modulefiles/gpusolve.lua.in" "$1" "link $2, test" \
-        "$prefix" "$PWD/the modules" >"$scratch/module.lua"
+    values=("$1" "link $2, test" "$prefix" "$PWD/the modules" ${DEPENDENCY:+"$DEPENDENCY"})
+    render_modulefile "$GPUSOLVE_TEST_SOURCE/modulefiles/gpusolve.lua.in" "${values[@]}" >"$scratch/module.lua"
+    render_modulefile "$GPUSOLVE_TEST_SOURCE/modulefiles/gpusolve.tcl.in" "${values[@]}" >"$scratch/module"
     queue_modules "$scratch/module.lua" "$PWD/the modules/gpusolve"
     rm -rf "$prefix"
     mkdir -p "$prefix"/{bin,modulefiles/gpusolve}
     printf '#!/bin/sh\necho %s %s\n' "$1" "$2" >"$prefix/bin/gpusolve"
     chmod +x "$prefix/bin/gpusolve"
-    touch "$prefix/modulefiles/gpusolve/"{"$version","$module_name"}.lua
+    touch "$prefix/modulefiles/gpusolve/"{"$version","$module_name"}{,.lua}
     publish_queued_files "$prefix"
     remove_outdated_modules
 )
@@ -39,7 +41,7 @@ assert_loads() {
 }
 
 module_files() {
-    find "the modules" -type f -printf '%f\n' | LC_ALL=C sort | xargs
+    find "the modules" -name '*.lua' -printf '%f\n' | LC_ALL=C sort | xargs
 }
 
 @test "every flavour has a name, and the plain ones go to the most capable" {
@@ -137,6 +139,61 @@ module_files() {
     publish 1.0.0 pruned
     assert_loads gpusolve/1.0.0-shared "1.0.0 shared"
     assert_loads gpusolve "1.0.0 pruned"
+}
+
+# assert_manpath_returns VALUE...: each is as it was after an unload, and pages are found meanwhile.
+assert_manpath_returns() {
+    local value page="$PWD/it's é/1.0.0-none/share/man/man1/gpusolve.1"
+    install -D /dev/null "$page"
+    for value; do
+        export MANPATH=$value
+        [[ $value != unset ]] || unset MANPATH
+        module load gpusolve
+        assert_equal "$(man --where gpusolve)" "$page"
+        [[ $value == /a ]] || man --where man
+        module unload gpusolve
+        assert_equal "${MANPATH-unset}" "$value"
+    done
+}
+
+@test "unloading leaves MANPATH as it was" {
+    publish 1.0.0 none
+    assert_manpath_returns unset "" /a /a: :/a /a::/b /a:: :
+}
+
+@test "Environment Modules has the same names, default and variables" {
+    local names='^(GPUSOLVE_(ROOT|EXAMPLES|JOBSCRIPTS)|C?PATH|(LD_)?LIBRARY_PATH|PKG_.*|CMAKE_.*)='
+    publish 1.0.0 none
+    publish 1.0.0 slim
+    publish 1.0.0 pruned one
+    expected=$(module load gpusolve && env | grep -E "$names" | sort)
+    start_environment_modules
+    publish 3.0.0 pruned two
+    publish 2.0.0 none two
+    module use "$PWD/the modules"
+    assert_equal "$(module load gpusolve && env | grep -E "$names" | sort)" "$expected"
+    assert_loads gpusolve "1.0.0 pruned"
+    assert_loads gpusolve/1.0.0-slim "1.0.0 slim"
+    assert_loads gpusolve/2.0.0 "2.0.0 none"
+    assert [ ! -e "the modules/gpusolve/3.0.0" ]
+    run module whatis gpusolve/1.0.0-cpu
+    assert_output --partial "Build: link none"
+
+    rm -r ./*/1.0.0-slim
+    run ! module load gpusolve/1.0.0-slim
+    assert_output --partial "1.0.0-slim is no longer in"
+}
+
+@test "under Environment Modules, dependencies come and go, and MANPATH is left as it was" {
+    printf '#%%Module\nsetenv HAS_MPI yes\n' >"the modules/mpi"
+    DEPENDENCY=mpi publish 1.0.0 none
+    start_environment_modules
+    module use "$PWD/the modules"
+    module load gpusolve
+    assert_equal "$HAS_MPI" yes
+    module unload gpusolve
+    assert_equal "${HAS_MPI-}${GPUSOLVE_ROOT-}" ""
+    assert_manpath_returns unset "" /a /a: :/a /a::/b
 }
 
 @test "install.sh names and demonstrates its own flavour where another has the plain name" {
