@@ -6,14 +6,14 @@ _gpusolve_mps_words() {
     case $previous in
     --map) echo cyclic block numa ;;
     --threads | --memory) echo share ;;
-    --config | --job | --uid | --gpus) ;;
+    --config | --job | --uid | --gpus | --gpu | --per-gpu) ;;
     *)
         case $command in
         '') echo start stop exec task-prolog status doctor --config --version ;;
         start) echo --job --uid --gpus ;;
         stop) echo --job ;;
-        exec) echo --map --threads --memory --start --optional -- ;;
-        status) echo --json ;;
+        exec) echo --map --gpu --threads --memory --per-gpu --start --optional -- ;;
+        status) echo --json --check ;;
         esac
         echo --help
         ;;

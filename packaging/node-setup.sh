@@ -56,6 +56,7 @@ release() {
         exit 1
         ;;
     esac
+    rm -rf /run/gpusolve.last-run
     rmdir /run/gpusolve /var/log/gpusolve 2>/dev/null || true
     echo "Take gpusolve's hooks out of slurm.conf and its folders: a missing hook drains the node."
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/hash.h"
 #include "common/integer.h"
@@ -28,6 +29,9 @@ static const struct launcher {
     {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "PALS_RANKID", "PMI_SIZE", {"PALS_APID"}},
 };
 
+/* Cray's srun sets PALS's rank, and not its count. */
+static const struct launcher cray_srun = {
+    "PALS_LOCAL_RANKID", "PMI_LOCAL_SIZE", "PALS_RANKID", "PMI_SIZE", {"PALS_APID"}};
 static const struct launcher srun = {"SLURM_LOCALID",
                                      NULL,
                                      "SLURM_PROCID",
@@ -52,22 +56,36 @@ static int number(const char *name, int otherwise)
     return *end == '\0' && value >= 0 && value <= INT_MAX ? (int)value : otherwise;
 }
 
-/* Slurm writes the tasks on each node as in "2(x3),1". */
-static int slurm_local_tasks(void)
+/* Slurm writes the tasks on each node as in "2(x3),1". For a node below 0, this gives the most on
+ * any. 0 if Slurm does not say. */
+static int slurm_tasks_on(long node)
 {
-    const char *text = variable("SLURM_STEP_TASKS_PER_NODE");
-    long node = number("SLURM_NODEID", 0);
-    while (text) {
+    long most = 0, passed = 0;
+    for (const char *text = variable("SLURM_STEP_TASKS_PER_NODE"); text;) {
         char *end = NULL;
-        long tasks = strtol(text, &end, 10);
+        long tasks = smaller(larger(strtol(text, &end, 10), 1), INT_MAX);
         long nodes = strncmp(end, "(x", 2) == 0 ? strtol(end + 2, &end, 10) : 1;
-        if (node < nodes)
-            return (int)smaller(larger(tasks, 1), INT_MAX);
-        node -= larger(nodes, 0);
+        passed += smaller(larger(nodes, 0), INT_MAX);
+        if (node >= 0 && node < passed)
+            return (int)tasks;
+        most = larger(most, tasks);
         text = strchr(end, ',');
         text = text ? text + 1 : NULL;
     }
-    return 1;
+    return node < 0 ? (int)most : 0;
+}
+
+int launch_most_local_tasks(void)
+{
+    return slurm_tasks_on(-1);
+}
+
+/* 0 if the launcher does not say. */
+static int count_local_tasks(const struct launcher *launcher)
+{
+    if (launcher == &srun)
+        return slurm_tasks_on(number("SLURM_NODEID", 0));
+    return number(launcher->local_tasks, 0);
 }
 
 /* The start of a file in /proc/PID, or nothing. */
@@ -101,9 +119,13 @@ bool launch_has_step(void)
 
 static const struct launcher *find_launcher(bool has_terminal)
 {
-    for (size_t i = 0; i < sizeof mpi_launchers / sizeof *mpi_launchers; i++)
-        if (variable(mpi_launchers[i].local_task))
-            return &mpi_launchers[i];
+    for (size_t i = 0; i < sizeof mpi_launchers / sizeof *mpi_launchers; i++) {
+        const struct launcher *launcher = &mpi_launchers[i];
+        if (!variable(launcher->local_task))
+            continue;
+        bool is_cray = strcmp(launcher->local_task, cray_srun.local_task) == 0;
+        return is_cray && !variable(launcher->local_tasks) ? &cray_srun : launcher;
+    }
     if (variable("SLURM_STEP_ID")) {
         /* A shell of salloc or srun --pty is the only task that runs what the user types. Special
          * steps have numbers near 2^32. */
@@ -132,14 +154,15 @@ struct launch launch_detect(bool has_terminal)
     struct launch launch = {
         .tasks = 1,
         .local_tasks = 1,
-        .in_slurm_step = launcher ? launcher == &srun : launch_has_step(),
+        .in_slurm_step = launcher && launcher != &cray_srun ? launcher == &srun : launch_has_step(),
     };
     if (launcher) {
         launch.task = number(launcher->task, 0);
         launch.tasks = number(launcher->tasks, 0);
         launch.local_task = number(launcher->local_task, 0);
-        launch.local_tasks = launcher == &srun ? slurm_local_tasks()
-                                               : (int)larger(number(launcher->local_tasks, 1), 1);
+        launch.local_tasks = (int)larger(count_local_tasks(launcher), 1);
+        launch.knows_local_task = number(launcher->local_task, -1) >= 0;
+        launch.knows_local_tasks = count_local_tasks(launcher) > launch.local_task;
         launch.has_pmix = variable("PMIX_RANK") != NULL;
         launch.has_pmi = variable("PMI_RANK") != NULL;
         launch.identity = identify(launcher);

@@ -10,12 +10,14 @@ endif()
 add_library(gpusolve_mps_parts STATIC
   cgroup.c config.c control.c daemons.c job.c logs.c neighbours.c pipe_dirs.c runtime.c status.c
   teardown.c
-  doctor/doctor.c doctor/finding.c doctor/hooks.c doctor/shell.c doctor/slurm.c
-  exec/exec.c exec/inherited_env.c exec/mapping.c exec/rootless.c exec/task.c exec/task_prolog.c
-  hooks/account.c hooks/health.c hooks/numbering.c hooks/policy.c hooks/stale_jobs.c hooks/start.c
-  hooks/stop.c hooks/watchdog.c
-  system/child.c system/files.c system/inventory.c system/message.c system/process.c
-  system/programs.c system/ranges.c system/slurm_conf.c system/smi.c system/text.c system/trust.c)
+  doctor/doctor.c doctor/finding.c doctor/hooks.c doctor/slurm.c
+  exec/container.c exec/exec.c exec/inherited_env.c exec/load.c exec/mapping.c exec/record.c
+  exec/rootless.c exec/task.c exec/task_prolog.c
+  hooks/account.c hooks/drain.c hooks/health.c hooks/last_run.c hooks/numbering.c hooks/policy.c
+  hooks/stale_jobs.c hooks/start.c hooks/stop.c hooks/watchdog.c
+  system/child.c system/files.c system/identity.c system/inventory.c system/message.c
+  system/process.c system/programs.c system/ranges.c system/slurm.c system/slurm_conf.c system/smi.c
+  system/text.c system/trust.c)
 target_link_libraries(gpusolve_mps_parts PUBLIC gpusolve_common)
 target_compile_definitions(gpusolve_mps_parts PRIVATE GPUSOLVE_MPS_CONTROL="${control}")
 target_compile_options(gpusolve_mps_parts PUBLIC -fstack-protector-strong)

@@ -8,8 +8,8 @@ enum status { STATUS_OK, STATUS_FAILED, STATUS_REFUSED };
 
 /* The command line. An option that was not given is NULL or false. */
 struct request {
-    const char *config, *job, *uid, *gpus, *map, *threads, *memory;
-    bool start, optional, json;
+    const char *config, *job, *uid, *gpus, *map, *gpu, *per_gpu, *threads, *memory;
+    bool start, optional, json, check;
     char **command;
 };
 

@@ -34,6 +34,7 @@ static const struct key {
     {"system_root", PATH, offsetof(struct config, system_root), {NULL}},
     {"control_program", PROGRAM, offsetof(struct config, control_program), {NULL}},
     {"scontrol_program", PROGRAM, offsetof(struct config, scontrol_program), {NULL}},
+    {"slurmd_program", PROGRAM, offsetof(struct config, slurmd_program), {NULL}},
     {"health_command", COMMAND, offsetof(struct config, health_command), {NULL}},
     {"daemon_group", NAME, offsetof(struct config, daemon_group), {NULL}},
 };

@@ -17,7 +17,7 @@ struct config {
     int mode, numbering, drains_on_failure, uses_cgroup, max_clients;
     double start_timeout, stop_timeout, health_timeout;
     char runtime_dir[PATH_SIZE], log_dir[PATH_SIZE], system_root[PATH_SIZE];
-    char control_program[PATH_SIZE], scontrol_program[PATH_SIZE];
+    char control_program[PATH_SIZE], scontrol_program[PATH_SIZE], slurmd_program[PATH_SIZE];
     char health_command[PATH_SIZE], daemon_group[PATH_SIZE];
     char path[PATH_SIZE]; /* empty if there was no file */
 };

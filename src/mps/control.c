@@ -1,9 +1,14 @@
 #include "mps/control.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/text.h"
 #include "mps/system/trust.h"
 #include "mps/system/waiting.h"
@@ -50,7 +55,7 @@ static bool may_be_busy(const struct job *job, int slot, const struct waiting *w
     struct process daemon;
     if (process_read(job->daemons[slot].pid, &daemon))
         return job_daemon_lives(job, slot);
-    return geteuid() != 0 && clock_seconds() < waiting->began + HIDDEN_DAEMON_SECONDS;
+    return !identity_is_root() && clock_seconds() < waiting->began + HIDDEN_DAEMON_SECONDS;
 }
 
 char *control_ask(const struct job *job, int slot, const char *request, double deadline,
@@ -77,6 +82,25 @@ bool control_answers(const struct job *job, int slot, double seconds, struct cau
     bool answers = answer != NULL;
     free(answer);
     return answers;
+}
+
+/* The kernel tells a socket of another type from one that nobody holds, and connects to neither. */
+static bool socket_is_held(const struct daemon *daemon)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool is_held =
+        probe >= 0 && TEXT_FORMAT(address.sun_path, "%s/control", daemon->pipe_directory) &&
+        (connect(probe, (struct sockaddr *)&address, sizeof address) == 0 || errno == EPROTOTYPE);
+    file_close(probe);
+    return is_held;
+}
+
+bool control_daemon_exists(const struct job *job, int slot)
+{
+    /* A container, or the way /proc is mounted, may hide the process from its user. */
+    return job_daemon_lives(job, slot) ||
+           (!identity_is_root() && socket_is_held(&job->daemons[slot]));
 }
 
 static bool ask_for_pids(const struct job *job, int slot, const char *request, double deadline,

@@ -10,6 +10,9 @@
 #define THREADS_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
 #define MEMORY_VARIABLE "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"
 
+/* A pipe directory that cannot exist. With none, a client would try NVIDIA's default one. */
+#define NO_DAEMON "/proc/gpusolve-no-mps"
+
 /* The cheapest request that only a live daemon answers. */
 #define CONTROL_PING "get_server_list"
 
@@ -25,6 +28,9 @@ char *control_ask(const struct job *job, int slot, const char *request, double d
                   struct cause *cause);
 
 bool control_answers(const struct job *job, int slot, double seconds, struct cause *cause);
+
+/* Whether the daemon is there, without running a program or troubling it. */
+bool control_daemon_exists(const struct job *job, int slot);
 
 struct pids {
     int count;

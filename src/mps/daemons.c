@@ -12,6 +12,7 @@
 #include "mps/control.h"
 #include "mps/pipe_dirs.h"
 #include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/ranges.h"
 #include "mps/system/waiting.h"
 
@@ -47,7 +48,7 @@ static bool prepare_daemon(const void *context)
     const struct placement *placement = context;
     const struct job *job = placement->job;
     cpu_set_t cpus;
-    if (placement->config->uses_cgroup && geteuid() == 0)
+    if (placement->config->uses_cgroup && identity_is_root())
         cgroup_enter(job);
     /* This fails, harmlessly, where none of those cores is ours to use. */
     if (ranges_to_cpus(job->gpus.at[placement->slot].cpus, &cpus))
@@ -144,9 +145,9 @@ bool daemons_start(const struct config *config, struct job *job, struct cause *c
     double deadline = clock_seconds() + config->start_timeout;
     job->phase = PHASE_STARTING;
     /* The tag is on disk before any process carries it, so a start can be killed at any point. */
-    if (!layout_plan(job, cause) || !draw_tag(job, cause) || !job_save(job, cause) ||
-        !layout_make(job, cause) || !launch_all(config, job, deadline, cause) ||
-        !await_answers(job, deadline, cause) || !layout_open_gate(job, cause))
+    if (!pipe_dirs_plan(job, cause) || !draw_tag(job, cause) || !job_save(job, cause) ||
+        !pipe_dirs_make(job, cause) || !launch_all(config, job, deadline, cause) ||
+        !await_answers(job, deadline, cause) || !pipe_dirs_open_gate(job, cause))
         return false;
     job->phase = PHASE_RUNNING;
     if (job_save(job, cause))

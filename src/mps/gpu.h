@@ -40,6 +40,15 @@ static inline int gpu_find(const struct gpu_list *list, const char *uuid)
     return UNKNOWN;
 }
 
+/* The same for Slurm's index. */
+static inline int gpu_find_index(const struct gpu_list *list, int index)
+{
+    for (int i = 0; i < list->count; i++)
+        if (list->at[i].index == index)
+            return i;
+    return UNKNOWN;
+}
+
 static inline bool gpu_add(struct gpu_list *list, const struct gpu *gpu)
 {
     if (list->count == MOST_GPUS)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/text.h"
 #include "mps/system/trust.h"
 
@@ -111,6 +112,8 @@ static bool parse_entry(struct job *job, char *key, char *value)
         return parse_minors(job, value);
     if (strcmp(key, "control_program") == 0)
         return TEXT_FORMAT(job->control_program, "%s", value);
+    if (strcmp(key, "het_leader") == 0)
+        return TEXT_FORMAT(job->leader, "%s", value);
     if (strcmp(key, "shares_gpus") == 0)
         job->shares_gpus = strcmp(value, "yes") == 0;
     if (strcmp(key, "reason") == 0)
@@ -172,6 +175,7 @@ static void print_state(FILE *out, const struct job *job)
     fprintf(out, "phase = %s\nreason = %s\n", phase_names[job->phase], job->reason.text);
     fprintf(out, "uid = %u\ngid = %u\n", job->account.uid, job->account.gid);
     fprintf(out, "tag = %" PRIu64 "\nrestarts = %" PRIu64 "\n", job->tag, job->restarts);
+    fprintf(out, "het_leader = %s\n", job->leader);
     fprintf(out, "shares_gpus = %s\n", job->shares_gpus ? "yes" : "no");
     fprintf(out, "control_program = %s\nnode_minors = ", job->control_program);
     for (int i = 0; i < job->node_gpu_count; i++)
@@ -202,6 +206,12 @@ bool job_save(const struct job *job, struct cause *cause)
     if (fclose(out) != 0 || !is_whole || rename(draft, path) != 0)
         return FAIL(cause, "cannot write %s: %s", path, strerror(errno));
     return true;
+}
+
+bool job_is_callers(const struct job *job)
+{
+    return identity_is_root() || job->account.uid == geteuid() ||
+           job->account.uid == identity_node_uid();
 }
 
 bool job_has_daemons(const struct job *job)

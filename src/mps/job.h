@@ -22,6 +22,7 @@ struct daemon {
 
 struct job {
     char name[JOB_NAME_SIZE];
+    char leader[JOB_NAME_SIZE]; /* of a heterogeneous job; else empty */
     char directory[PATH_SIZE + JOB_NAME_SIZE];
     enum phase phase;
     struct cause reason; /* for being skipped or failed */
@@ -51,6 +52,9 @@ bool job_parse(struct job *job, char *text, struct cause *cause);
 
 /* Makes the job's directory if need be, and replaces the state whole. */
 bool job_save(const struct job *job, struct cause *cause);
+
+/* Whether this process is its user's, or root's. */
+bool job_is_callers(const struct job *job);
 
 /* Whether it may have processes. */
 bool job_has_daemons(const struct job *job);

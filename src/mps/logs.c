@@ -17,11 +17,12 @@
 enum { KEPT_BYTES = 64 << 10, KEPT_FILES = 100 };
 
 #define KEPT_PATTERN "job-[0-9]*-[0-9]*.log"
+#define DRAIN_MARK ".drain"
 
 /* `text` has KEPT_BYTES + 1 bytes. */
 static size_t read_end(const struct job *job, int slot, const char *file, char *text)
 {
-    int log = layout_open_log(job, slot, file);
+    int log = pipe_dirs_open_log(job, slot, file);
     off_t size = log >= 0 ? lseek(log, 0, SEEK_END) : 0;
     ssize_t got =
         size > 0 ? pread(log, text, KEPT_BYTES, size > KEPT_BYTES ? size - KEPT_BYTES : 0) : 0;
@@ -55,7 +56,7 @@ static bool is_before(struct timespec a, struct timespec b)
 }
 
 /* False once there are few enough. */
-static bool drop_oldest(DIR *listing)
+static bool drop_oldest(DIR *listing, bool of_drains)
 {
     char oldest[NAME_MAX + 1] = "";
     struct timespec oldest_time = {0};
@@ -64,6 +65,7 @@ static bool drop_oldest(DIR *listing)
     for (const char *name; (name = directory_next(listing));) {
         struct stat status;
         if (fnmatch(KEPT_PATTERN, name, 0) != 0 ||
+            (strstr(name, DRAIN_MARK) != NULL) != of_drains ||
             fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
         if (count++ == 0 || is_before(status.st_mtim, oldest_time)) {
@@ -80,8 +82,8 @@ static bool write_logs(int file, const struct job *job, const char *summary)
     bool ok = dprintf(file, "job %s of uid %u: %s\n", job->name, job->account.uid, summary) > 0;
     for (int slot = 0; slot < job->gpus.count; slot++) {
         for (int i = 0; i < LOG_FILE_COUNT && ok; i++) {
-            size_t length = read_end(job, slot, layout_log_files[i], text);
-            ok = dprintf(file, "\n== %s of %s\n", layout_log_files[i], job->gpus.at[slot].uuid) >
+            size_t length = read_end(job, slot, pipe_dirs_log_files[i], text);
+            ok = dprintf(file, "\n== %s of %s\n", pipe_dirs_log_files[i], job->gpus.at[slot].uuid) >
                      0 &&
                  file_write_all(file, text, length);
         }
@@ -89,7 +91,7 @@ static bool write_logs(int file, const struct job *job, const char *summary)
     return ok;
 }
 
-void logs_keep(const struct config *config, const struct job *job, const char *summary)
+void logs_keep(const struct config *config, const struct job *job, const char *summary, bool drains)
 {
     struct cause cause;
     int directory = trust_open_directory(config->log_dir, &cause);
@@ -102,7 +104,8 @@ void logs_keep(const struct config *config, const struct job *job, const char *s
     struct tm calendar;
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%S", gmtime_r(&now.tv_sec, &calendar));
-    TEXT_FORMAT(name, "job-%s-%s.%06ldZ.log", job->name, stamp, now.tv_nsec / 1000);
+    TEXT_FORMAT(name, "job-%s-%s.%06ldZ%s.log", job->name, stamp, now.tv_nsec / 1000,
+                drains ? DRAIN_MARK : "");
     int file = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file >= 0 && write_logs(file, job, summary)) {
         file_grant(file, job->account.uid, R_OK);
@@ -115,7 +118,7 @@ void logs_keep(const struct config *config, const struct job *job, const char *s
 
     DIR *listing = directory_list(directory, ".");
     file_close(directory);
-    while (listing && drop_oldest(listing))
+    while (listing && drop_oldest(listing, drains))
         ;
     directory_close(listing);
 }

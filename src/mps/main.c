@@ -14,11 +14,14 @@ static const char usage[] =
     "\n"
     "  exec [OPTION]... -- PROGRAM...   run one rank of any CUDA program under MPS\n"
     "      --map cyclic|block|numa      how the node's ranks are dealt to its GPUs\n"
+    "      --gpu N                      pick the GPU; a lone process gets the least loaded\n"
     "      --threads share|PERCENT      limit the rank's part of the GPU's threads\n"
     "      --memory share|SIZE          limit its device memory, as in 4G or 512M\n"
+    "      --per-gpu N                  how many share a GPU, where a share cannot tell\n"
     "      --start                      if the site has no daemon, start one\n"
     "      --optional                   without MPS, warn and run all the same\n"
     "  status [--json]                  jobs, GPUs, daemons, servers and clients\n"
+    "  status --check                   a health check: fails if a job's daemon is dead\n"
     "  doctor                           check this node, and say how to mend it\n"
     "  --help, --version\n"
     "\n"
@@ -31,44 +34,42 @@ static const char usage[] =
     "\n"
     "Examples:\n"
     "  srun --ntasks=16 --gres=gpu:1 gpusolve-mps exec -- ./my_program\n"
-    "  mpirun -np 16 gpusolve-mps exec --start --threads share -- ./my_program\n";
+    "  mpirun -np 16 gpusolve-mps exec --start --threads share -- ./my_program\n"
+    "  for f in *.in; do gpusolve-mps exec -- ./my_program $f & done; wait\n";
 
 static const struct option options[] = {
-    {"config", required_argument, NULL, 'c'},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {"job", required_argument, NULL, 'j'},
-    {"uid", required_argument, NULL, 'u'},
-    {"gpus", required_argument, NULL, 'g'},
-    {"map", required_argument, NULL, 'm'},
-    {"threads", required_argument, NULL, 't'},
-    {"memory", required_argument, NULL, 'M'},
-    {"start", no_argument, NULL, 's'},
-    {"optional", no_argument, NULL, 'o'},
-    {"json", no_argument, NULL, 'J'},
-    {NULL, 0, NULL, 0},
+    {"config", required_argument, NULL, 'c'},  {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},       {"job", required_argument, NULL, 'j'},
+    {"uid", required_argument, NULL, 'u'},     {"gpus", required_argument, NULL, 'g'},
+    {"map", required_argument, NULL, 'm'},     {"gpu", required_argument, NULL, 'G'},
+    {"per-gpu", required_argument, NULL, 'p'}, {"threads", required_argument, NULL, 't'},
+    {"memory", required_argument, NULL, 'M'},  {"start", no_argument, NULL, 's'},
+    {"optional", no_argument, NULL, 'o'},      {"json", no_argument, NULL, 'J'},
+    {"check", no_argument, NULL, 'C'},         {NULL, 0, NULL, 0},
 };
 
 static const struct subcommand {
     const char *name, *options;
     int (*run)(const struct request *request);
 } subcommands[] = {
-    {"start", "jug", command_start}, {"stop", "j", command_stop},
-    {"exec", "mtMso", command_exec}, {"task-prolog", "", command_task_prolog},
-    {"status", "J", command_status}, {"doctor", "", command_doctor},
+    {"start", "jug", command_start},   {"stop", "j", command_stop},
+    {"exec", "mGptMso", command_exec}, {"task-prolog", "", command_task_prolog},
+    {"status", "JC", command_status},  {"doctor", "", command_doctor},
 };
 
 static void store(struct request *request, int letter)
 {
-    static const char letters[] = "cjugmtM";
-    const char **fields[] = {&request->config, &request->job,     &request->uid,   &request->gpus,
-                             &request->map,    &request->threads, &request->memory};
+    static const char letters[] = "cjugmGptM";
+    const char **fields[] = {&request->config,  &request->job,     &request->uid,
+                             &request->gpus,    &request->map,     &request->gpu,
+                             &request->per_gpu, &request->threads, &request->memory};
     const char *position = strchr(letters, letter);
     if (position)
         *fields[position - letters] = optarg;
     request->start |= letter == 's';
     request->optional |= letter == 'o';
     request->json |= letter == 'J';
+    request->check |= letter == 'C';
 }
 
 enum parsing { PARSED, ANSWERED, MISUSED };

@@ -7,11 +7,12 @@
 
 #include "mps/runtime.h"
 #include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/text.h"
 
-const char *const layout_log_files[LOG_FILE_COUNT] = {"control.log", "server.log"};
+const char *const pipe_dirs_log_files[LOG_FILE_COUNT] = {"control.log", "server.log"};
 
-bool layout_plan(struct job *job, struct cause *cause)
+bool pipe_dirs_plan(struct job *job, struct cause *cause)
 {
     for (int slot = 0; slot < job->gpus.count; slot++) {
         struct daemon *daemon = &job->daemons[slot];
@@ -29,7 +30,7 @@ bool layout_plan(struct job *job, struct cause *cause)
     return true;
 }
 
-static void name_gate(const struct job *job, char *gate, size_t size)
+void pipe_dirs_name_gate(const struct job *job, char *gate, size_t size)
 {
     text_format(gate, size, "%s/mps", job->directory);
 }
@@ -50,7 +51,7 @@ static bool make_logs(const struct job *job, const char *directory)
 {
     for (int i = 0; i < LOG_FILE_COUNT; i++) {
         char path[PATH_SIZE];
-        TEXT_FORMAT(path, "%s/%s", directory, layout_log_files[i]);
+        TEXT_FORMAT(path, "%s/%s", directory, pipe_dirs_log_files[i]);
         int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         file_close(file);
         if (file < 0 || !give_to_group(job, AT_FDCWD, path, 0664))
@@ -59,11 +60,11 @@ static bool make_logs(const struct job *job, const char *directory)
     return true;
 }
 
-bool layout_make(const struct job *job, struct cause *cause)
+bool pipe_dirs_make(const struct job *job, struct cause *cause)
 {
     char gate[sizeof job->directory + 8];
-    name_gate(job, gate, sizeof gate);
-    bool ok = make_directory(job, gate, geteuid() == 0 ? 0750 : 0700);
+    pipe_dirs_name_gate(job, gate, sizeof gate);
+    bool ok = make_directory(job, gate, identity_is_root() ? 0750 : 0700);
     for (int slot = 0; slot < job->gpus.count && ok; slot++) {
         const struct daemon *daemon = &job->daemons[slot];
         ok = make_directory(job, daemon->pipe_directory, 0775) &&
@@ -93,12 +94,12 @@ static bool seal(const struct job *job, const char *directory)
     return ok;
 }
 
-bool layout_open_gate(const struct job *job, struct cause *cause)
+bool pipe_dirs_open_gate(const struct job *job, struct cause *cause)
 {
-    if (geteuid() != 0)
+    if (!identity_is_root())
         return true;
     char path[sizeof job->directory + 8];
-    name_gate(job, path, sizeof path);
+    pipe_dirs_name_gate(job, path, sizeof path);
     bool ok = true;
     for (int slot = 0; slot < job->gpus.count && ok; slot++)
         ok = seal(job, job->daemons[slot].pipe_directory) &&
@@ -111,7 +112,7 @@ bool layout_open_gate(const struct job *job, struct cause *cause)
     return ok || FAIL(cause, "cannot give the user access to %s: %s", path, strerror(errno));
 }
 
-int layout_open_log(const struct job *job, int slot, const char *file)
+int pipe_dirs_open_log(const struct job *job, int slot, const char *file)
 {
     struct stat status;
     int directory = directory_open(AT_FDCWD, job->daemons[slot].log_directory);

@@ -44,6 +44,13 @@ void runtime_unlock(struct job_lock *lock)
     lock->file = -1;
 }
 
+bool runtime_is_locked(const char *runtime_dir, const char *name)
+{
+    struct job_lock lock;
+    TEXT_FORMAT(lock.path, "%s/%s.lock", runtime_dir, name);
+    return access(lock.path, F_OK) == 0;
+}
+
 static bool take_job_name(const char *entry, char *name)
 {
     size_t length =

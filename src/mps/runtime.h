@@ -16,6 +16,9 @@ bool runtime_lock(struct job_lock *lock, const char *runtime_dir, const char *na
                   struct cause *cause);
 void runtime_unlock(struct job_lock *lock);
 
+/* Whether a start or stop has begun and not finished. */
+bool runtime_is_locked(const char *runtime_dir, const char *name);
+
 struct job_names {
     char (*at)[JOB_NAME_SIZE];
     int count;

@@ -8,6 +8,7 @@
 #include "mps/control.h"
 #include "mps/exec/rootless.h"
 #include "mps/runtime.h"
+#include "mps/system/identity.h"
 #include "mps/system/text.h"
 #include "mps/system/trust.h"
 
@@ -123,10 +124,48 @@ static void print_directory(struct report *report, const char *runtime_dir)
         enum job_loading loading = job_load(&job, runtime_dir, names.at[i], &cause);
         if (loading == JOB_UNREADABLE)
             say(LOG_WARNING, "%s", cause.text);
-        else if (loading == JOB_LOADED && (geteuid() == 0 || job.account.uid == geteuid()))
+        else if (loading == JOB_LOADED && job_is_callers(&job))
             print_job(report, &job);
     }
     free(names.at);
+}
+
+/* The slot of a daemon that should be there and is not, or UNKNOWN. */
+static int find_dead(const struct job *job)
+{
+    for (int slot = 0; job->phase == PHASE_RUNNING && slot < job->gpus.count; slot++)
+        if (!control_daemon_exists(job, slot))
+            return slot;
+    return UNKNOWN;
+}
+
+static bool check_job(const struct config *config, const char *name)
+{
+    struct job job;
+    struct cause cause;
+    /* A stop ends the daemons before it removes the state, and may do both between two looks. */
+    for (int look = 0; look < 2; look++) {
+        enum job_loading loading = job_load(&job, config->runtime_dir, name, &cause);
+        int dead = loading == JOB_LOADED && job_is_callers(&job) ? find_dead(&job) : UNKNOWN;
+        if ((loading != JOB_UNREADABLE && dead == UNKNOWN) ||
+            runtime_is_locked(config->runtime_dir, name))
+            return true;
+        if (dead != UNKNOWN)
+            cause_set(&cause, "its MPS daemon for %s is dead", job.gpus.at[dead].uuid);
+    }
+    printf("job %s: %s\n", name, cause.text);
+    return false;
+}
+
+/* It runs no program, so a daemon that hangs cannot hold it up. */
+static bool check_jobs(const struct config *config)
+{
+    struct job_names names = runtime_list(config->runtime_dir);
+    bool ok = true;
+    for (int i = 0; i < names.count; i++)
+        ok &= check_job(config, names.at[i]);
+    free(names.at);
+    return ok;
 }
 
 int command_status(const struct request *request)
@@ -134,22 +173,31 @@ int command_status(const struct request *request)
     struct config config;
     struct cause cause;
     char own[PATH_SIZE];
+    identity_read_namespace();
+    if (request->check && request->json) {
+        say(LOG_ERR, "--check prints no JSON; see gpusolve-mps --help");
+        return STATUS_REFUSED;
+    }
     enum config_result loaded = config_load(&config, request->config, &cause);
     if (loaded != CONFIG_GOOD)
         say(LOG_WARNING, "%s", cause.text);
     /* As with stop, a bad line must not hide the jobs: removing the hooks depends on this list. */
     if (loaded == CONFIG_REFUSED)
         return STATUS_REFUSED;
+    if (request->check)
+        return !check_jobs(&config)    ? STATUS_FAILED
+               : loaded != CONFIG_GOOD ? STATUS_REFUSED
+                                       : STATUS_OK;
 
     struct report report = {request->json, config.start_timeout < 2 ? config.start_timeout : 2, 0};
     fputs(report.is_json ? "{\"jobs\": [" : "", stdout);
     print_directory(&report, config.runtime_dir);
     /* Root does not read the state of users' own daemons, which they can write. */
-    if (own_runtime_dir(geteuid(), own) && trust_path(own, geteuid(), &cause))
+    if (rootless_runtime_dir(own) && trust_path(own, geteuid(), &cause))
         print_directory(&report, own);
     if (report.is_json)
         puts("]}");
     else if (report.jobs == 0)
-        puts(geteuid() == 0 ? "no job on this node" : "no job of yours on this node");
+        puts(identity_is_root() ? "no job on this node" : "no job of yours on this node");
     return loaded == CONFIG_BAD_LINE ? STATUS_REFUSED : STATUS_OK;
 }

@@ -9,6 +9,7 @@
 #include "mps/cgroup.h"
 #include "mps/control.h"
 #include "mps/neighbours.h"
+#include "mps/system/identity.h"
 #include "mps/system/smi.h"
 #include "mps/system/text.h"
 #include "mps/system/waiting.h"
@@ -36,12 +37,21 @@ static double dying_time(const struct config *config)
     return config->stop_timeout > 2 ? config->stop_timeout : 2;
 }
 
+static void note_holder(const char *text, struct troubles *troubles)
+{
+    if (!troubles->gpu_is_held)
+        cause_set(&troubles->holder, "%s", text);
+    troubles->gpu_is_held = true;
+    troubles_add(troubles, "%s", text);
+}
+
 static void note_survivor(const struct process *process, const char *role,
                           struct troubles *troubles)
 {
-    troubles->gpu_is_held = true;
-    troubles_add(troubles, "the GPU is still held by %s %d (%s)%s", role, process->pid,
-                 process->name, process->is_zombie ? ", a zombie with threads left" : "");
+    struct cause holder;
+    cause_set(&holder, "the GPU is still held by %s %d (%s)%s", role, process->pid, process->name,
+              process->is_zombie ? ", a zombie with threads left" : "");
+    note_holder(holder.text, troubles);
 }
 
 /* Sends a signal, or none for 0, to the job's daemons and servers. False if none is alive. */
@@ -93,10 +103,8 @@ static bool ask_to_quit(const struct config *config, const struct job *job, doub
 static void report_remains(const struct job *job, struct troubles *troubles)
 {
     struct process_list list;
-    if (!job_list_processes(job, &list)) {
-        troubles->gpu_is_held = true;
-        troubles_add(troubles, "cannot read /proc, so the GPU may still be held");
-    }
+    if (!job_list_processes(job, &list))
+        note_holder("cannot read /proc, so the GPU may still be held", troubles);
     for (int i = 0; i < list.count; i++)
         if (list.at[i].is_alive)
             note_survivor(&list.at[i], "MPS process", troubles);
@@ -119,14 +127,18 @@ void teardown_daemons(const struct config *config, const struct job *job, struct
         if (!obeyed && !await_daemons(job, SIGKILL, clock_seconds() + dying_time(config)))
             report_remains(job, troubles);
     }
-    if (geteuid() == 0 && !troubles->gpu_is_held)
+    if (identity_is_root() && !troubles->gpu_is_held)
         cgroup_remove(job);
 }
 
 static bool is_client(const struct job *job, const struct process *process)
 {
-    for (int slot = 0; slot < job->gpus.count && process->uid == job->account.uid; slot++)
-        if (process_has_variable(process, PIPE_VARIABLE, job->daemons[slot].pipe_directory))
+    char pipe[sizeof job->daemons->pipe_directory];
+    if (process->uid != job->account.uid ||
+        !process_get_variable(process, PIPE_VARIABLE, pipe, sizeof pipe))
+        return false;
+    for (int slot = 0; slot < job->gpus.count; slot++)
+        if (strcmp(pipe, job->daemons[slot].pipe_directory) == 0)
             return true;
     return false;
 }
@@ -169,23 +181,19 @@ static void find_holders(const struct config *config, const struct job *job,
                          struct process_list *strays, struct process_list *others,
                          struct troubles *troubles)
 {
-    struct holders holders;
+    struct pids holders;
     struct cause cause;
-    bool is_shared[MOST_GPUS] = {false};
     if (!smi_list_holders(config, &job->gpus, &holders, &cause))
         troubles_add(troubles, "could not list the GPU's processes: %s", cause.text);
-    /* Only now, since a neighbour may have begun its first step while the daemons stopped. */
-    if (holders.count > 0)
-        neighbours_mark_shared(config, job, is_shared);
     for (int i = 0; i < holders.count; i++) {
         struct process holder;
-        pid_t pid = holders.at[i].pid;
+        pid_t pid = holders.at[i];
         if (has_pid(strays, pid) || has_pid(others, pid) || !process_read(pid, &holder) ||
             !holder.is_alive || holder.uid != job->account.uid)
             continue;
         if (is_client(job, &holder))
             process_list_add(strays, &holder);
-        else if (!is_shared[holders.at[i].slot])
+        else if (!neighbour_may_own(config, job, &holder))
             process_list_add(others, &holder);
     }
 }

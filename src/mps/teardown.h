@@ -6,7 +6,8 @@
 
 /* What went wrong, for the kept log and syslog. */
 struct troubles {
-    struct cause list; /* empty if nothing did */
+    struct cause list;   /* empty if nothing did */
+    struct cause holder; /* the first thing that holds the GPU */
     bool gpu_is_held;
 };
 
@@ -18,7 +19,7 @@ void teardown_daemons(const struct config *config, const struct job *job,
                       struct troubles *troubles);
 
 /* The same, for a job that has ended: its clients go too, and the user's other processes count
- * against it on the GPUs that no running job of theirs shares. */
+ * against it unless they may belong to a live job. */
 void teardown_job(const struct config *config, const struct job *job, struct troubles *troubles);
 
 #endif

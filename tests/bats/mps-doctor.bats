@@ -10,7 +10,7 @@ setup() {
     cp -r "$KIT"/{bin,libexec} .
     HOOKS=$NODE/libexec/gpusolve
     printf '%s\n' "Prolog=$HOOKS/prolog.sh" "Epilog=$HOOKS/epilog.sh" PrologFlags=Alloc >>slurm.conf
-    echo AutoDetect=nvml >gres.conf
+    configure_slurm gpu:2 "Name=gpu File=$NODE/root/dev/nvidia[0-1]"
     export SLURM_CONF=$NODE/slurm.conf
 }
 
@@ -43,10 +43,10 @@ assert_hook_is_fine() {
 @test "a sound node has no problem, and doctor changes nothing" {
     run -0 gpusolve-mps doctor
     for topic in "control program" "server program" driver Prolog Epilog PrologFlags \
-        "GPU numbering: index 1 is ${GPU[1]}" "path length" prelink leftovers; do
+        "GPU numbering: index 1 is ${GPU[0]}" "path length" prelink leftovers; do
         assert_line --regexp "^ok +$topic"
     done
-    assert [ ! -e run ]
+    assert_equal "$(find . -name 'run*')" ""
     run -1 grep ^control calls
 }
 
@@ -81,132 +81,86 @@ assert_hook_is_fine() {
     assert_finding problem bin/gpusolve-mps root
 }
 
-@test "so it is where a site's script calls the hook" {
-    local call hook=$HOOKS/prolog.sh
+@test "so it is where a site's script has called the hook" {
+    site_script Prolog "D=$HOOKS; \"\$D/prolog.sh\""
     sed -i "s|^Epilog=.*|Epilog=$KIT/libexec/gpusolve/epilog.sh|" slurm.conf
-    for call in "\"$hook\" || exit" "out=\`$hook\`" "echo \"\$($hook)\"" "\"\${HOOK:-$hook}\"" \
-        "HOOK=$hook; \$HOOK" "$hook>/dev/null" "sh -c 'cd /; $hook'" "[ -x $hook ] && $hook" \
-        "date >&2; $hook" "logger \$($hook)" "TMPDIR=/scratch/test $hook"; do
-        site_script Prolog "$call"
-        chown 0 "$hook"
-        assert_hook_is_fine Prolog
-        chown "$JOB_UID" "$hook"
-        assert_finding problem "site-Prolog runs: .*prolog.sh" root
-        assert_equal "$(grep -c "site-Prolog runs" <<<"$output")" 1
-    done
-    chown 0 "$hook"
-    chown "$JOB_UID" bin/gpusolve-mps
-    assert_finding problem bin/gpusolve-mps root
+    in_hook "$NODE/site-Prolog"
+    assert_hook_is_fine Prolog
+    chown "$JOB_UID" "$HOOKS/prolog.sh"
+    assert_finding problem "installed hooks: .*prolog.sh" root
+    chown 0 "$HOOKS/prolog.sh"
+    chown "$JOB_UID" site-Prolog
+    assert_finding problem site-Prolog root
 }
 
-@test "so it is where the script is not read as a shell would" {
-    local call hook=$HOOKS/epilog.sh
-    chown "$JOB_UID" "$hook"
-    for call in "run([f'$hook'])" "\${GPUS:+\"$hook\"}" "x=\${y%% #*}; $hook" \
-        "echo $hook | at now" "%run = (last => '$hook');" \
-        $'cat <<END\nDon\'t\nEND\n'"logger 'job # 1'; $hook"; do
-        site_script Epilog "$call"
-        assert_finding problem "site-Epilog runs: .*epilog.sh" root
-    done
+@test "the hooks beside doctor itself are checked, though nothing names them" {
+    site_script Prolog :
+    site_script Epilog :
+    chmod 666 "$HOOKS/epilog.sh"
+    PATH=$NODE/bin:$PATH assert_finding problem "installed hooks: .*epilog.sh" chmod
 }
 
-@test "a site's logs, optional files and other scripts are no problem" {
-    local line log=$NODE/gpusolve-mps
-    install -m 666 /dev/null "$log"
-    for line in "sh -c 'date >> $log 2>&1'" "du -s . $log" "echo date | sh >>$log" \
-        "[ -r $NODE/gpusolve/epilog.sh ] && . $NODE/gpusolve/epilog.sh"; do
-        site_script Epilog "$line" "$HOOKS/epilog.sh"
-        assert_hook_is_fine Epilog
-    done
-    chmod 777 "$log"
-    for line in "date >>$log" "date >> \"$log\" 2>&1" "  # was $log, until May"; do
-        site_script Epilog "$line" "$HOOKS/epilog.sh"
-        assert_hook_is_fine Epilog
-    done
-    printf '#!/usr/bin/perl -w\r\nexec "%s";\r\n' "$HOOKS/epilog.sh" >site-Epilog
+@test "doctor tells when each hook last ran, and warns of a site's script that has run none" {
+    site_script Epilog "# $HOOKS/epilog.sh"
+    echo "TaskProlog=$HOOKS/task-prolog.sh" >>slurm.conf
+    in_hook "$NODE/site-Epilog"
+    gpusolve-mps stop --job "$JOB"
+    prolog ""
+    assert_finding warning "Epilog: .*has not run" epilog.sh
+    assert_line --regexp "^ok +TaskProlog: .*has not run"
+
+    touch --no-dereference --date "2001-02-03 04:05:06" run.last-run/prolog
+    task "$HOOKS/task-prolog.sh"
+    epilog
     assert_hook_is_fine Epilog
+    assert_line --regexp "^ok +Prolog: .*last ran at 2001-02-03 04:05:06"
+    assert_line --regexp "^ok +Epilog: .*last ran at $(date +%F)"
+    assert_line --regexp "^ok +TaskProlog: .*last ran at $(date +%F)"
+    run ! task sh -c "echo stored >$NODE/run.last-run/task-prolog"
 }
 
-@test "a file that a shell reads must be root's too, unlike a log" {
-    install -m 666 /dev/null gpusolve.log
-    install -m 644 /dev/null gpusolve.env
-    chmod 644 "$HOOKS/epilog.sh"
-    site_script Epilog ". $NODE/gpusolve.env" "/bin/sh -e $HOOKS/epilog.sh >>$NODE/gpusolve.log"
-    assert_hook_is_fine Epilog
-    chmod 666 gpusolve.env "$HOOKS/epilog.sh"
-    assert_finding problem gpusolve.env root
-    assert_finding problem epilog.sh root
+@test "a relative path is beside slurm.conf" {
+    sed -i "s|=$HOOKS|=libexec/gpusolve|" slurm.conf
+    cd /
+    assert_hook_is_fine Prolog
+    assert_line --regexp "^ok +Epilog: $HOOKS/epilog.sh"
 }
 
-@test "a site's script calls a hook that is gone, or cannot be run" {
-    local old=$NODE/old/libexec/gpusolve/epilog.sh
-    site_script Epilog "$old || exit"
-    assert_finding warning "old/.*missing or not executable" "correct the path"
-    refute_line --regexp "^ok +Epilog"
-    site_script Epilog "# was $old" "$HOOKS/epilog.sh"
-    assert_hook_is_fine Epilog
-    chmod 644 "$HOOKS/epilog.sh"
-    assert_finding warning "epilog.sh, which is missing or not executable" chmod
+@test "a configless node's hooks are slurmd's copies" {
+    require_mount_namespace
+    mkdir conf-cache
+    site_script Prolog "exec $HOOKS/prolog.sh"
+    sed -i 's/^Prolog=.*/Prolog=site-Prolog/' slurm.conf
+    mv {slurm,gres,cgroup}.conf site-Prolog conf-cache
+    # shellcheck disable=SC2016 # for the inner shell
+    run -0 env -u SLURM_CONF unshare --mount sh -ec 'mount -t tmpfs -o mode=755 none /run
+        [ ! -d /etc/slurm ] || mount -t tmpfs none /etc/slurm
+        mkdir /run/slurm; ln -s "$PWD/conf-cache" /run/slurm/conf; gpusolve-mps doctor'
+    assert_line --regexp "^ok +Prolog: /run/slurm/conf/site-Prolog"
 }
 
-@test "the program is not executable, or a hook has Windows line ends" {
-    sed -i 's/$/\r/' "$HOOKS/prolog.sh"
-    assert_finding problem "prolog.sh has Windows" dos2unix
+@test "a node without GPUs needs neither a driver nor MPS" {
+    rm -r root/* bin/nvidia-* gres.conf
+    run -0 gpusolve-mps doctor
+    assert_line "0 problems, 0 warnings"
+    card=root/sys/bus/pci/devices/0000:3b:00.0
+    mkdir -p $card
+    echo 0x10de >$card/vendor
+    echo 0x030200 >$card/class
+    ! has_gpu || skip "this machine's own nvidia-smi would be found"
+    assert_finding problem driver load
+}
+
+@test "the program is not executable" {
     chmod 644 bin/gpusolve-mps
-    PATH=$KIT/bin:$PATH assert_finding problem "Epilog.*gpusolve-mps is not executable" chmod
+    assert_finding problem "gpusolve-mps is missing or not executable" chmod
 }
 
-@test "a call that cannot be seen is not called fine" {
-    local call
-    for call in "# $HOOKS/epilog.sh" "$HOOKS/prolog.sh" "D=$HOOKS; \"\$D/epilog.sh\"" \
-        "\"\${PREFIX:-/opt/gpusolve}/libexec/gpusolve/epilog.sh\"" \
-        "\"\$(dirname \"\$0\")/libexec/gpusolve/epilog.sh\"" \
-        "mps=$NODE/bin/gpusolve-mps; \$mps stop" "gpusolve-mps stop" \
-        "$NODE/gone/gpusolve-mps stop" "logger -t gpusolve-mps epilog stop" \
-        "[ -x $HOOKS/epilog.sh ] && $HOOKS/prolog.sh" "/bin/echo $NODE/bin/gpusolve-mps stop" \
-        "if [[ -n \$GPUS && -x $HOOKS/epilog.sh ]]; then :; fi" \
-        "logger \"skipping $HOOKS/epilog.sh\"" "LC_ALL=C echo $HOOKS/epilog.sh"; do
-        site_script Epilog "$call"
-        assert_finding warning "Epilog.*seen to run gpusolve-mps stop" epilog.sh
-        refute_line --regexp "^ok +Epilog"
-    done
-    site_script Epilog "$NODE/bin/gpusolve-mps stop"
-    assert_hook_is_fine Epilog
-    sed -i 's/^"/#"/' "$HOOKS/prolog.sh"
-    assert_finding warning "Prolog.*seen to run gpusolve-mps start" prolog.sh
-}
-
-@test "a sourced hook does nothing, and doctor says so" {
-    local call hook=$HOOKS/epilog.sh
-    for call in ". $hook" "LC_ALL=C . $hook" "out=\$(. $hook)" "echo \"\$(. $hook)\""; do
-        site_script Epilog "$call"
-        run -0 "$NODE/site-Epilog"
-        assert_output --partial "not found"
-        assert_finding warning "site-Epilog sources .*epilog.sh" "run it"
-        refute_line --regexp "^ok +Epilog"
-    done
-}
-
-@test "a verb in a comment or a message is no call, and one on a continued line is" {
-    sed -i 's/epilog.sh/prolog.sh/' slurm.conf
-    sed -i 's/" start$/" start || logger "cannot start or stop" # the epilog will stop it/' \
-        "$HOOKS/prolog.sh"
-    sed -n '/" stop$/s/^/# /p' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
-    assert_finding problem "Epilog.*another of the hooks" epilog.sh
-    # shellcheck disable=SC2016
-    sed -n 's/" stop$/" --config "$(hostname).conf" 2>\&1 \\\n    stop/p' "$HOOKS/epilog.sh" \
-        >>"$HOOKS/prolog.sh"
-    assert_hook_is_fine Epilog
-}
-
-@test "users cannot run the TaskProlog, or what it calls" {
+@test "users cannot run the TaskProlog, or the program" {
     echo "TaskProlog=$HOOKS/task-prolog.sh" >>slurm.conf
     assert_hook_is_fine TaskProlog
     chmod 711 "$HOOKS/task-prolog.sh"
     assert_finding warning "task-prolog.sh is closed" chmod
-    site_script TaskProlog "$HOOKS/task-prolog.sh"
-    assert_finding warning "task-prolog.sh is closed" chmod
-    chmod 755 "$HOOKS/task-prolog.sh"
     chmod 700 bin/gpusolve-mps
     assert_finding warning "gpusolve-mps is closed" chmod
 }
@@ -218,18 +172,9 @@ assert_hook_is_fine() {
     assert_finding warning "Prolog.*a later line" "one line"
 }
 
-@test "the prolog is set as the epilog, though an edited one is fine" {
-    sed -i 's/" stop/" --config site.conf stop/' "$HOOKS/epilog.sh"
-    gpusolve-mps doctor
+@test "the prolog is set as the epilog" {
     sed -i 's/epilog.sh/prolog.sh/' slurm.conf
     assert_finding problem "Epilog.*another of the hooks" epilog.sh
-    sed -i 's/" start/" --config site.conf start;/' "$HOOKS/prolog.sh"
-    sed -i '1a # Runs /../../bin/gpusolve-mps' "$HOOKS/prolog.sh"
-    assert_finding problem "Epilog.*another of the hooks" epilog.sh
-
-    # One script may serve both.
-    grep ' stop$' "$HOOKS/epilog.sh" >>"$HOOKS/prolog.sh"
-    gpusolve-mps doctor
 }
 
 @test "a program is on the admin's PATH alone, which the hooks lack" {
@@ -258,6 +203,8 @@ assert_hook_is_fine() {
 }
 
 @test "PrologFlags lacks Alloc, or has RunInJob" {
+    # An older slurmd would refuse the flag.
+    mps_set "$NODE" gpu_numbering pci
     sed -i '/^PrologFlags/d' slurm.conf
     assert_finding problem PrologFlags Alloc
     echo PrologFlags=Alloc,RunInJob >>slurm.conf

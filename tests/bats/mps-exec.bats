@@ -10,30 +10,6 @@ setup() {
     new_node 4
 }
 
-# The index of the GPU that a command's client attaches to.
-gpu_of() {
-    local line index
-    line=$("$@" -- mps-client)
-    for index in "${!GPU[@]}"; do
-        [[ $line != "mps=1 gpu=${GPU[index]}" ]] || line=$index
-    done
-    echo "$line"
-}
-
-# map_of COUNT [VARIABLE=VALUE]... COMMAND...: each rank's GPU.
-map_of() {
-    local number
-    for ((number = 0; number < $1; number++)); do
-        gpu_of rank "$number" "$@"
-    done | xargs
-}
-
-# srun_task RANK COUNT [VARIABLE=VALUE]... COMMAND...
-srun_task() {
-    task SLURM_STEP_ID=0 SLURM_STEPID=0 SLURM_NODEID=0 "SLURM_LOCALID=$1" "SLURM_PROCID=$1" \
-        "SLURM_STEP_NUM_TASKS=$2" "SLURM_STEP_TASKS_PER_NODE=$2" "${@:3}"
-}
-
 # As ConstrainDevices does.
 forbid_gpus() {
     local minor
@@ -68,12 +44,13 @@ forbid_gpus() {
 @test "bad usage gives 2 and names the cause" {
     prolog 0
     for options in "--map spiral" "--threads 0" "--threads 101" "--threads 5x" "--memory 4X" \
-        "--memory -1G" --frobnicate; do
+        "--memory -1G" "--gpu first" "--gpu -1" "--per-gpu 0" --frobnicate; do
         # shellcheck disable=SC2086 # an option and its value
         run -2 task gpusolve-mps exec $options -- true
         assert_output --partial -- "${options% *}"
     done
     run -2 task gpusolve-mps exec --
+    run -2 task gpusolve-mps exec --gpu 0 --map block -- true
 }
 
 @test "ranks are mapped cyclically by default, or in blocks" {
@@ -121,6 +98,16 @@ forbid_gpus() {
     assert_equal "$(gpu_of srun_task 1 0 "${layout[@]}" SLURM_NODEID=2 "${block[@]}")" 1
 }
 
+@test "Cray's srun gives the number of ranks on the node" {
+    prolog 0,1
+    cray=(PALS_LOCAL_RANKID=0 PMI_LOCAL_SIZE=8 PMI_SIZE=16)
+    run -0 srun_task 0 8 "${cray[@]}" gpusolve-mps exec --threads share -- \
+        printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE
+    assert_output 25
+    assert_equal "$(gpu_of srun_task 5 8 "${cray[@]}" PALS_LOCAL_RANKID=5 \
+        gpusolve-mps exec --map block)" 1
+}
+
 @test "the batch node's SLURM_JOB_GPUS does not mislead a step" {
     prolog 2,3
     assert_equal "$(map_of 2 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=2,3 gpusolve-mps exec)" "2 3"
@@ -139,6 +126,22 @@ forbid_gpus() {
     assert_equal "$(map_of 2 CUDA_VISIBLE_DEVICES=0,1 gpusolve-mps exec)" "2 3"
     forbid_gpus 2
     assert_equal "$(map_of 2 CUDA_VISIBLE_DEVICES=0 gpusolve-mps exec)" "3 3"
+}
+
+@test "without ConstrainDevices, a number is Slurm's index and nothing else" {
+    prolog 1,2
+    assert_equal "$(gpu_of task CUDA_VISIBLE_DEVICES=1 gpusolve-mps exec)" 1
+    assert_equal "$(gpu_of task CUDA_VISIBLE_DEVICES=2 gpusolve-mps exec)" 2
+    for devices in 0 0,1; do
+        run -1 task CUDA_VISIBLE_DEVICES=$devices gpusolve-mps exec --optional -- mps-client
+        assert_output --regexp "names '0'.* it has 1,2.*--gpu"
+    done
+}
+
+@test "the start of a UUID names a GPU" {
+    prolog 1,2
+    assert_equal "$(gpu_of task "CUDA_VISIBLE_DEVICES=${GPU[2]:0:12}" gpusolve-mps exec)" 2
+    run -1 task "CUDA_VISIBLE_DEVICES=${GPU[3]:0:12}" gpusolve-mps exec -- mps-client
 }
 
 @test "a GPU that the task cannot open is refused, even with --optional" {
@@ -216,6 +219,29 @@ forbid_gpus() {
     assert_equal "$(gpu_of rank 0 2 gpusolve-mps exec)" 1
 }
 
+@test "a mistake in the config is named to the user, who is not told that the job has no GPU" {
+    echo "start_timout = 20" >>mps.conf
+    run -1 task CUDA_VISIBLE_DEVICES=0 gpusolve-mps exec -- mps-client
+    assert_output --regexp "line [0-9]+: unknown key 'start_timout'"
+    prolog 0
+    assert_state failed start_timout
+    run -1 task gpusolve-mps exec -- mps-client
+    assert_output --partial start_timout
+    refute_output --partial "no GPU"
+    run -0 srun_task 0 2 "$KIT/libexec/gpusolve/task-prolog.sh"
+    assert_line --regexp "^print .*without MPS.*start_timout"
+
+    sed -i 's/^start_timout.*/mode = nevr/' mps.conf
+    run -2 task gpusolve-mps exec -- mps-client
+    for option in --start --optional; do
+        run -0 task gpusolve-mps exec $option -- mps-client
+        assert_line --partial "running without MPS"
+        assert_line "mps=0 gpu=${GPU[0]}"
+    done
+    epilog
+    assert_nothing_left
+}
+
 @test "a daemon that is busy with other ranks is asked again, not replaced" {
     prolog 0
     mps_fault "$NODE" busy
@@ -235,7 +261,11 @@ forbid_gpus() {
 
 @test "another user is refused, and does not hang on the job's daemon" {
     prolog 0
+    : >calls
     JOB_UID=$OTHER_UID run -1 task gpusolve-mps exec -- mps-client
+    assert_output --partial "job $JOB belongs to another user, uid $JOB_UID"
+    refute_output --partial mps=
+    assert_equal "$(<calls)" ""
 }
 
 @test "a job that inherits another job's daemon does not attach to it" {
@@ -251,9 +281,10 @@ forbid_gpus() {
         "$NODE/run-site:$NODE/run-site"; do
         for devices in 0 ""; do
             JOB=$OTHER_JOB run -0 --separate-stderr task "CUDA_MPS_PIPE_DIRECTORY=${pair%:*}" \
-                "CUDA_VISIBLE_DEVICES=$devices" gpusolve-mps exec --optional -- \
-                sh -c 'echo "$CUDA_MPS_PIPE_DIRECTORY"'
+                "CUDA_VISIBLE_DEVICES=$devices" CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=50 \
+                gpusolve-mps exec --optional -- sh -c 'echo "$CUDA_MPS_PIPE_DIRECTORY"'
             assert_output "${pair#*:}"
+            assert_regex "$stderr" "leaving MPS to the site"
         done
     done
 }
@@ -299,13 +330,14 @@ forbid_gpus() {
     assert_equal "$(srun_task 0 2 "$hook" 2>&1)" ""
     prolog 0,1
     assert_equal "$(task SLURM_LOCALID=0 SLURM_TASKS_PER_NODE=4 "$hook" 2>&1)" ""
-    run -0 srun_task 0 1 CUDA_VISIBLE_DEVICES=0 "$hook"
+    run -0 srun_task 0 2 CUDA_VISIBLE_DEVICES=0 "$hook"
     assert_line "export CUDA_VISIBLE_DEVICES=${GPU[0]}"
     for step in "" 4294967291; do
-        assert_equal "$(srun_task 0 1 CUDA_VISIBLE_DEVICES=0 "SLURM_STEP_ID=$step" "$hook" 2>&1)" ""
+        assert_equal "$(srun_task 0 2 CUDA_VISIBLE_DEVICES=0 "SLURM_STEP_ID=$step" "$hook" 2>&1)" ""
     done
     assert_equal "$(srun_task 0 1 CUDA_VISIBLE_DEVICES=0,1 "$hook" 2>&1)" ""
-    assert_equal "$(srun_task 0 2 GPUSOLVE_MPS=off "$hook" 2>&1)" ""
+    assert_equal "$(srun_task 0 2 CUDA_VISIBLE_DEVICES=0,1 "$hook" 2>&1)" ""
+    assert_equal "$(srun_task 0 4 GPUSOLVE_MPS=off "$hook" 2>&1)" ""
 }
 
 @test "the TaskProlog prints a line when the daemon has died, and succeeds" {
@@ -314,5 +346,5 @@ forbid_gpus() {
     wait_until has_ended "$(daemon_pid 0)"
     run -0 srun_task 0 2 "$KIT/libexec/gpusolve/task-prolog.sh"
     assert_line --regexp '^print .*does not answer'
-    refute_output --partial "export CUDA_MPS_PIPE_DIRECTORY"
+    assert_line "export CUDA_MPS_PIPE_DIRECTORY=/proc/gpusolve-no-mps"
 }

@@ -96,6 +96,68 @@ can_make_cgroup() {
     assert_output "mps=0 gpu=${GPU[0]}"
 }
 
+@test "an ensemble shares one server, each process with the share that it was told" {
+    prolog "${GPU[0]}"
+    for _ in {1..8}; do
+        spawn gpusolve-mps exec --threads share --per-gpu 8 -- \
+            sh -c 'test "$CUDA_MPS_ACTIVE_THREAD_PERCENTAGE" = 13 && exec mps-client 120'
+        members+=("$TASK")
+    done
+    for pid in "${members[@]}"; do
+        assert_prints "$pid" "mps=1 gpu=${GPU[0]}"
+    done
+    assert_equal "$(control 0 "get_client_list $(control 0 get_server_list)" | sort)" \
+        "$(printf '%s\n' "${members[@]}" | sort)"
+    run -1 task gpusolve-mps exec --threads share -- mps-client
+    assert_output --partial -- --per-gpu
+    for pid in "${members[@]}"; do
+        end_task "$pid"
+    done
+    epilog
+    assert_nothing_left
+}
+
+@test "--optional keeps a program from a daemon on the default pipe directory" {
+    default=$NODE/root/tmp/nvidia-mps
+    ! mps_is_real || default=/tmp/nvidia-mps
+    [[ ! -e $default ]] || skip "$default is in use"
+    install -d -o "$JOB_UID" "$default"
+    task "CUDA_VISIBLE_DEVICES=${GPU[0]}" "CUDA_MPS_LOG_DIRECTORY=$default" \
+        nvidia-cuda-mps-control -d 3>&- 4>&-
+    unwrapped=$(task "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client) || true
+    run task "CUDA_VISIBLE_DEVICES=${GPU[0]}" gpusolve-mps exec --optional -- mps-client
+    task nvidia-cuda-mps-control <<<"quit -t 5"
+    wait_until user_has_no_process
+    rm -r "$default"
+
+    assert_equal "$unwrapped" "mps=1 gpu=${GPU[0]}"
+    assert_success
+    assert_line --partial "running without MPS"
+    assert_line "mps=0 gpu=${GPU[0]}"
+}
+
+@test "status --check is quick and quiet, and fails once a job's daemon is dead" {
+    gpusolve-mps status --check
+    prolog "${GPU[0]}"
+    kill -STOP "$(daemon_pid 0)"
+    for _ in {1..5}; do
+        began=${EPOCHREALTIME//[!0-9]/}
+        gpusolve-mps status --check >>check
+        times+=($((${EPOCHREALTIME//[!0-9]/} - began)))
+    done
+    assert [ "$(printf '%s\n' "${times[@]}" | sort -n | head -n 1)" -lt 100000 ]
+    assert [ ! -s check ]
+    task gpusolve-mps status --check
+
+    kill -KILL "$(daemon_pid 0)"
+    wait_until has_ended "$(daemon_pid 0)"
+    run -1 gpusolve-mps status --check
+    assert_output "job $JOB: its MPS daemon for ${GPU[0]} is dead"
+    run -1 task gpusolve-mps status --check
+    epilog
+    gpusolve-mps status --check
+}
+
 @test "the user cannot take over the daemon or the server" {
     spawn "$PYTHON" "$KIT/mps_probe.py" traceable
     assert_prints "$TASK" ready

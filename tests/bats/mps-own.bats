@@ -40,10 +40,10 @@ assert_all_goes() {
 }
 
 @test "the daemon outlives the rank that started it" {
-    start_ranks 1
-    start_ranks 1
+    start_ranks 1 CUDA_VISIBLE_DEVICES=0
+    start_ranks 1 CUDA_VISIBLE_DEVICES=0
     end_task "${RANKS[0]}" KILL
-    start_ranks 1
+    start_ranks 1 CUDA_VISIBLE_DEVICES=0
     run -0 task gpusolve-mps status --json
     assert_equal "$(jq -r '.jobs[] | .started_by, ([.gpus[].servers[].clients[].pid] | sort[])' \
         <<<"$output" | xargs)" "exec $(printf '%s\n' "${RANKS[@]:1}" | sort -n | xargs)"
@@ -171,6 +171,30 @@ assert_all_goes() {
     run -1 task CUDA_VISIBLE_DEVICES=0 gpusolve-mps exec --start -- true
     assert_output --partial shar
     run -1 grep '^control -d' calls
+}
+
+@test "--start gives way to mode = never and to nomps, and says so" {
+    assert_runs_without() {
+        run -0 task CUDA_VISIBLE_DEVICES=1 gpusolve-mps exec --start -- mps-client
+        assert_line --regexp "running without MPS: .*$1"
+        assert_line "mps=0 gpu=${GPU[1]}"
+    }
+    prolog 1 SLURM_JOB_COMMENT=nomps
+    assert_runs_without nomps
+    epilog
+    mps_set "$NODE" mode never
+    assert_runs_without "mode = never"
+    prolog 1
+    assert_runs_without "mode = never"
+    run -1 grep '^control -d' calls
+}
+
+@test "--start counts as opting in" {
+    mps_set "$NODE" mode opt-in
+    prolog 1
+    run -0 task gpusolve-mps exec --start -- mps-client
+    assert_output "mps=1 gpu=${GPU[1]}"
+    assert_all_goes
 }
 
 @test "a folder that someone else made, or a link in its place, is refused" {

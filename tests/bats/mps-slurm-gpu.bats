@@ -97,6 +97,22 @@ all_attached_or_ended() {
     assert_nothing_left
 }
 
+@test "an ensemble of processes and steps runs under MPS, and an opt-out without it" {
+    submit_script --ntasks=4 --gres=gpu:1 <<'END'
+for _ in {1..4}; do
+    gpusolve-mps exec --threads share --per-gpu 8 -- mps-client 1 &
+    srun --ntasks=1 --overlap gpusolve-mps exec --threads share --per-gpu 8 -- mps-client 1 &
+done
+wait
+END
+    assert_job_ends COMPLETED
+    assert_clients 1 8 "$(gpu node1 0)"
+    submit_template any-program --ntasks=1 --comment=nomps -- mps-client
+    assert_job_ends COMPLETED
+    assert_clients 0 1 "$(gpu node1 0)"
+    assert_nothing_left
+}
+
 @test "mps-srun.sbatch runs as shipped" {
     require_pmix
     submit_template mps-srun

@@ -55,10 +55,6 @@ assert_refused() {
     refute_output --partial gpu=
 }
 
-is_drained() {
-    [[ $(sinfo --noheader --nodes="$1" --format=%T) == drain* ]]
-}
-
 @test "each node has a daemon for each allocated GPU, and ranks are mapped among them" {
     submit_script --nodes=2 --ntasks-per-node=4 --gres=gpu:2 <<'END'
 srun --label gpusolve-mps exec --map block -- mps-client 300 &
@@ -122,7 +118,7 @@ END
     enable_hook task-prolog
     write_script inner <<'END'
 echo "${CUDA_MPS_PIPE_DIRECTORY-none} $(mps-client)" >unwrapped
-gpusolve-mps exec --threads share -- printenv CUDA_MPS_ACTIVE_THREAD_PERCENTAGE >share
+gpusolve-mps exec --threads share -- true 2>share || true
 gpusolve-itself solve --backend cpu "$GPUSOLVE_EXAMPLES"/bridge{.mtx,-source.csv} -o x.npy
 END
     write_script outer <<'END'
@@ -136,7 +132,7 @@ END
     wait_until test -s inner.id
     assert_job_ends COMPLETED "$(<inner.id)"
     assert_equal "$(<unwrapped)" "none mps=0 gpu=$(gpu node1 1)"
-    assert_equal "$(<share)" 100
+    assert grep -q "no rank among several" share
     assert [ -s x.npy ]
     touch finish
     assert_job_ends COMPLETED
@@ -279,7 +275,7 @@ END
     submit_brief_client --no-requeue
     wait_until is_drained node1
     wait_until job_has_ended "$job"
-    assert_regex "$(sinfo --noheader --nodes=node1 --format=%E)" '[Pp]rolog'
+    assert_regex "$(sinfo --noheader --nodes=node1 --format=%E)" "^gpusolve-mps: job $job: .*refuses to start"
     refute grep -s gpu= "$job.out"
     assert_equal "$(leftovers)" ""
 }
@@ -289,7 +285,7 @@ END
     submit_script --nodes=2 --gres=gpu:1 <<<'srun gpusolve-mps exec -- mps-client'
     assert_job_ends COMPLETED
     wait_until is_drained node2
-    assert_regex "$(sinfo --noheader --nodes=node2 --format=%E)" '[Ee]pilog'
+    assert_regex "$(sinfo --noheader --nodes=node2 --format=%E)" "^gpusolve-mps: job $job: the health command failed"
     refute is_drained node1
     assert has_no_processes
 }
@@ -329,9 +325,12 @@ END
 
 @test "doctor accepts this cluster, and finds a hook that others can rewrite and a leftover" {
     export GPUSOLVE_MPS_CONFIG=$CLUSTER/node1/mps.conf SLURMD_NODENAME=node1
+    submit_brief_client
+    assert_job_ends COMPLETED
     run -0 gpusolve-mps doctor
     assert_line --regexp "^ok +Prolog: $CLUSTER/prolog.d/gpusolve"
     assert_line --regexp "^ok +GPU numbering: index 3 is $(gpu node1 3)"
+    assert_line --regexp "^ok +Epilog: .*last ran"
     assert_line --regexp "^ok +leftovers"
 
     disable_hooks epilog
@@ -340,7 +339,6 @@ END
     install -m 777 /bin/true "$CLUSTER/prolog.d/a-site"
     run -1 gpusolve-mps doctor
     assert_line --regexp "^problem +Prolog: .*a-site is writable"
-    assert_line --regexp "^warning +Epilog"
     assert_line --regexp "fix: .*gpusolve-mps stop --job $job\$"
     gpusolve-mps stop --job "$job"
     assert_nothing_left

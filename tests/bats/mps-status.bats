@@ -62,6 +62,22 @@ start_version_1_job() {
         .[2].servers[0].status == "FAULT"'
 }
 
+@test "--check passes a job without MPS, and one that is being stopped; a bad config fails it" {
+    mps_set "$NODE" stop_timeout 40
+    JOB=$OTHER_JOB prolog 2 SLURM_JOB_COMMENT=nomps
+    prolog 0,1
+    stubborn=$(daemon_pid 1)
+    mps_fault "$NODE" ignore-quit "${GPU[1]}"
+    epilog 3>&- &
+    wait_until test ! -e "$(pipe_directory 0)/nvidia-cuda-mps-control.pid"
+    run -0 gpusolve-mps status --check
+    kill "$stubborn"
+    wait $!
+    echo "modus = never" >>mps.conf
+    run -2 gpusolve-mps status --check
+    assert_output --partial modus
+}
+
 @test "status gives the reason why a job has no MPS" {
     prolog 0 SLURM_JOB_COMMENT=nomps
     run -0 task gpusolve-mps status

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The epilog against daemons, servers and clients that misbehave.
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 
 load ../support/common
 load ../support/mps
@@ -232,6 +233,28 @@ in_syslog() {
     assert [ ! -e "run/$JOB" ]
 }
 
+@test "a process of a live job does not drain, whichever GPU that job was given" {
+    JOB=$OTHER_JOB prolog 1
+    start_step "$OTHER_JOB"
+    for job_id in "SLURM_JOB_ID=$OTHER_JOB" --unset=SLURM_JOB_ID; do
+        prolog 0
+        spawn env "$job_id" "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client 120
+        assert_prints "$TASK" "mps=0 gpu=${GPU[0]}"
+        epilog
+        is_alive "$TASK"
+        assert [ ! -e "run/$JOB" ]
+        end_task "$TASK"
+    done
+
+    end_task "$STEP"
+    prolog 0
+    JOB=$OTHER_JOB spawn "CUDA_VISIBLE_DEVICES=${GPU[0]}" mps-client 120
+    assert_prints "$TASK" "mps=0 gpu=${GPU[0]}"
+    run -1 epilog
+    assert_output --partial "process $TASK "
+    end_task "$TASK"
+}
+
 @test "a job that has ended, or another user's, does not excuse the user's process" {
     prolog 0
     start_step "$JOB"
@@ -390,6 +413,20 @@ in_syslog() {
     assert_equal "$(find log -name 'job-*' | wc -l)" 100
     assert [ ! -e log/job-999-20010101T000000.log ]
     assert [ -e log/notes.txt ]
+}
+
+@test "no number of failed jobs pushes out the log of a drain" {
+    prolog 0
+    mps_fault "$NODE" health-fail
+    run -1 epilog
+    mps_clear_faults "$NODE"
+    touch -d 2001-01-01 "$(kept_logs)"
+    touch -d 2002-01-01 log/job-{100..199}-20020101T000000.log
+    JOB=$OTHER_JOB prolog 0
+    JOB=$OTHER_JOB epilog SLURM_JOB_EXIT_CODE=256
+    JOB=$OTHER_JOB assert_log_kept
+    assert_log_kept
+    assert_equal "$(find log -name 'job-*' | wc -l)" 101
 }
 
 @test "start and stop log to syslog's daemon facility" {

@@ -44,6 +44,18 @@ new_node() {
     cd "$NODE" || return
 }
 
+# configure_slurm GRES GRES_CONF_LINE...: what the real slurmd -G needs. GRES is node7's Gres=.
+configure_slurm() {
+    PATH=$PATH:/usr/sbin command -v slurmd >/dev/null || skip "slurmd is not installed"
+    sed -i '/^\(AuthType\|SlurmctldHost\|NodeName\|PluginDir\|Slurmd[A-Za-z]*\)=/d' "$NODE/slurm.conf"
+    printf '%s\n' SlurmctldHost=localhost "SlurmdLogFile=$NODE/slurmd.log" \
+        "SlurmdSpoolDir=$NODE/tmp" AuthType=auth/none \
+        "NodeName=node7 NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Gres=$1" \
+        ${SLURM_PLUGIN_DIR:+"PluginDir=$SLURM_PLUGIN_DIR"} >>"$NODE/slurm.conf"
+    printf '%s\n' "${@:2}" >"$NODE/gres.conf"
+    echo CgroupPlugin=cgroup/v1 >"$NODE/cgroup.conf"
+}
+
 # For tests that wait for a stop to turn to force.
 be_impatient() {
     mps_set "$NODE" stop_timeout 0.2
@@ -103,7 +115,31 @@ as_daemon() {
 
 # rank RANK COUNT [VARIABLE=VALUE]... COMMAND...: a task that mpirun started.
 rank() {
-    task "OMPI_COMM_WORLD_LOCAL_RANK=$1" "OMPI_COMM_WORLD_LOCAL_SIZE=$2" "${@:3}"
+    task "OMPI_COMM_WORLD_LOCAL_RANK=$1" "OMPI_COMM_WORLD_"{LOCAL_,}"SIZE=$2" "${@:3}"
+}
+
+# The index of the GPU that a command's client attaches to.
+gpu_of() {
+    local line index
+    line=$("$@" -- mps-client)
+    for index in "${!GPU[@]}"; do
+        [[ $line != "mps=1 gpu=${GPU[index]}" ]] || line=$index
+    done
+    echo "$line"
+}
+
+# map_of COUNT [VARIABLE=VALUE]... COMMAND...: each rank's GPU.
+map_of() {
+    local number
+    for ((number = 0; number < $1; number++)); do
+        gpu_of rank "$number" "$@"
+    done | xargs
+}
+
+# srun_task RANK COUNT [VARIABLE=VALUE]... COMMAND...
+srun_task() {
+    task SLURM_STEP_ID=0 SLURM_STEPID=0 SLURM_NODEID=0 "SLURM_LOCALID=$1" "SLURM_PROCID=$1" \
+        "SLURM_STEP_NUM_TASKS=$2" "SLURM_STEP_TASKS_PER_NODE=$2" "${@:3}"
 }
 
 # Starts a task in the background, and sets TASK to its pid. It prints to $NODE/out.PID.

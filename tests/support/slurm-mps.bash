@@ -77,7 +77,7 @@ cluster_solve_on_cpu() {
     mv "$CLUSTER"/module/bin/gpusolve{,-itself}
     write_script "$CLUSTER/module/bin/gpusolve" <<'END'
 if [[ $1 == solve ]]; then
-    read -r client < <(exec setpriv --pdeathsig KILL mps-client 300)
+    read -r client < <(exec setpriv --pdeathsig KILL "${0%/module/*}/bin/mps-client" 300)
     echo "$client"
     set -- "$@" --backend cpu
 fi
@@ -103,7 +103,7 @@ cluster_start() {
     printf '%s\n' "$@" >"$CLUSTER/slurm/gres.conf"
     SLURM_TEST_CPUS=16 slurm_start "$CLUSTER" "GresTypes=${CLUSTER_GRES_TYPES:-gpu}" \
         "Prolog=$CLUSTER/prolog.d/*" "Epilog=$CLUSTER/epilog.d/*" PrologFlags=Alloc \
-        "TaskProlog=$CLUSTER/bin/task-prolog" KillWait=10 EpilogMsgTime=1
+        "TaskProlog=$CLUSTER/bin/task-prolog" KillWait=10 EpilogMsgTime=1 ${CLUSTER_SETTING:+"$CLUSTER_SETTING"}
 }
 
 teardown_file() {
@@ -148,6 +148,9 @@ teardown() {
     done
     scancel --partition=test
     wait_until slurm_has_no_jobs
+    for node in "$CLUSTER"/node*; do
+        [[ ! -d $node/root ]] || mps_processes "$node" | xargs -r kill -KILL || true
+    done
     rm -f "$CLUSTER"/*.d/{gpusolve,*-site}
     rm -rf "$CLUSTER"/node*/{tmp,log}/*
     for node in $(sinfo --noheader --states=drain --Node --format=%N); do
@@ -175,6 +178,10 @@ submit() {
 submit_script() {
     { echo 'module load gpusolve' && cat; } | write_script script
     submit "$@" script
+}
+
+is_drained() {
+    [[ $(sinfo --noheader --nodes="$1" --format=%T) == drain* ]]
 }
 
 # submit_template NAME [SBATCH_OPTION...] [-- ARGUMENT...]
@@ -270,8 +277,9 @@ assert_nothing_left() {
     assert_equal "$(sinfo --noheader --list-reasons)" ""
 }
 
+# Without the plugin, the job scripts use mpirun.
 require_pmix() {
-    [[ ! -e $CLUSTER/pmix-works ]] || return 0
+    [[ ! -e $CLUSTER/pmix-works && $(srun --mpi=list 2>&1) == *pmix* ]] || return 0
     timeout 10 srun --mpi=pmix --ntasks=2 gpusolve solve --backend cpu --quiet --rhs rowsum \
         "$GPUSOLVE_EXAMPLES/bridge.mtx" </dev/null >/dev/null ||
         skip "this Slurm's PMIx plugin does not work with this MPI"

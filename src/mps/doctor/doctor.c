@@ -68,11 +68,10 @@ static void check_gpus(struct findings *findings, const struct config *config)
     finding_add(findings, FINE, "driver", NULL, "it shows %d device%s", inventory.count,
                 inventory.count == 1 ? "" : "s");
     if (!numbering_read(config, &inventory, &ordered, &cause)) {
-        finding_add(
-            findings, PROBLEM, "GPU numbering",
-            "set gpu_numbering: pci if Slurm detects GPUs with NVML, minor if gres.conf lists "
-            "/dev/nvidia0, 1, and so on",
-            "%s", cause.text);
+        finding_add(findings, PROBLEM, "GPU numbering",
+                    "make slurmd -G work on this node, or compare its order with nvidia-smi's and "
+                    "set gpu_numbering",
+                    "%s", cause.text);
         return;
     }
     for (int i = 0; i < ordered.count; i++) {
@@ -207,12 +206,13 @@ static void check_leftovers(struct findings *findings, const struct config *conf
     int found = 0;
     for (int i = 0; i < names.count; i++) {
         char fix[128];
-        if (neighbour_has_step(names.at[i]))
+        if (neighbour_is_live(config, names.at[i]) ||
+            runtime_is_locked(config->runtime_dir, names.at[i]))
             continue;
         found++;
         TEXT_FORMAT(fix, "if squeue does not list it, run gpusolve-mps stop --job %s", names.at[i]);
-        finding_add(findings, WARNING, "leftovers", fix, "job %s has state here, and no step",
-                    names.at[i]);
+        finding_add(findings, WARNING, "leftovers", fix,
+                    "job %s has state here, and is not running", names.at[i]);
     }
     free(names.at);
     if (found == 0)
@@ -247,13 +247,20 @@ int command_doctor(const struct request *request)
     /* The hooks get none, so what is found only through it would be missing there. */
     unsetenv("PATH");
     if (check_config(&findings, request->config, &config)) {
-        check_programs(&findings, &config);
-        check_gpus(&findings, &config);
+        bool has_gpus = inventory_has_hardware(&config);
+        if (has_gpus) {
+            check_programs(&findings, &config);
+            check_gpus(&findings, &config);
+        } else {
+            finding_add(&findings, FINE, "GPUs", NULL, "none, so the hooks have nothing to start");
+        }
         doctor_check_slurm(&findings, &config);
         check_directories(&findings, &config);
         check_group(&findings, &config);
-        check_file_limit(&findings);
-        check_prelink(&findings, &config);
+        if (has_gpus) {
+            check_file_limit(&findings);
+            check_prelink(&findings, &config);
+        }
         check_leftovers(&findings, &config);
     }
     printf("%d problem%s, %d warning%s\n", findings.problems, findings.problems == 1 ? "" : "s",

@@ -4,6 +4,7 @@
 
 #include "mps/doctor/hooks.h"
 #include "mps/hooks/policy.h"
+#include "mps/system/slurm.h"
 #include "mps/system/slurm_conf.h"
 #include "mps/system/text.h"
 
@@ -43,9 +44,9 @@ void doctor_check_slurm(struct findings *findings, const struct config *config)
         return;
     }
     finding_add(findings, FINE, "slurm.conf", NULL, "%s", path);
-    doctor_check_hooks(findings, conf);
+    doctor_check_hooks(findings, config, conf);
     check_flags(findings, config, conf);
-    if (policy_cluster_has_shards() && !policy_find_scontrol(config, path, &cause))
+    if (policy_cluster_has_shards() && !slurm_find(config, "scontrol", path, &cause))
         finding_add(findings, PROBLEM, "shards", "set scontrol_program to its absolute path",
                     "no job gets MPS, since shards cannot be told from whole GPUs: %s", cause.text);
     free(conf);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "mps/control.h"
 #include "mps/exec/rootless.h"
@@ -22,21 +21,21 @@ static bool have_one_value(const char *name, const char *other_name)
     return value && other && strcmp(value, other) == 0;
 }
 
-void heritage_mark(void (*set)(const char *name, const char *value))
+void inherited_mark(setter *set)
 {
     const char *job = text_variable("SLURM_JOB_ID");
     set(JOB_VARIABLE, job ? job : "none");
 }
 
-void heritage_set_limit(const char *name, const char *value)
+void inherited_set_limit(setter *set, const char *name, const char *value)
 {
-    setenv(name, value, true);
+    container_set(set, name, value);
     for (int i = 0; i < LIMIT_COUNT; i++)
         if (strcmp(name, limits[i].name) == 0)
-            setenv(limits[i].record, value, true);
+            set(limits[i].record, value);
 }
 
-bool heritage_is_of_other_job(void)
+bool inherited_is_of_other_job(void)
 {
     return getenv(JOB_VARIABLE) && text_variable("SLURM_JOB_ID") &&
            !have_one_value(JOB_VARIABLE, "SLURM_JOB_ID");
@@ -48,22 +47,27 @@ static bool has_pipe_below(const char *directory)
     return pipe && text_starts_with(pipe, directory) && pipe[strlen(directory)] == '/';
 }
 
-void heritage_drop_daemon(const struct config *config, void (*unset)(const char *name))
+void inherited_drop_daemon(const struct config *config, setter *set)
 {
     char own[PATH_SIZE];
-    if (has_pipe_below(config->runtime_dir) ||
-        (own_runtime_dir(geteuid(), own) && has_pipe_below(own))) {
-        unset(PIPE_VARIABLE);
-        unset(LOG_VARIABLE);
+    const char *pipe = getenv(PIPE_VARIABLE);
+    const char *directory = has_pipe_below(config->runtime_dir)                ? config->runtime_dir
+                            : rootless_runtime_dir(own) && has_pipe_below(own) ? own
+                                                                               : NULL;
+    if (directory)
+        container_unbind(set, directory);
+    if (directory || (pipe && strcmp(pipe, NO_DAEMON) == 0)) {
+        container_set(set, PIPE_VARIABLE, NULL);
+        set(LOG_VARIABLE, NULL);
     }
 }
 
-void heritage_drop_limits(void (*unset)(const char *name))
+void inherited_drop_limits(setter *set)
 {
-    for (int i = 0; i < LIMIT_COUNT && heritage_is_of_other_job(); i++) {
+    for (int i = 0; i < LIMIT_COUNT && inherited_is_of_other_job(); i++) {
         if (have_one_value(limits[i].name, limits[i].record)) {
-            unset(limits[i].name);
-            unset(limits[i].record);
+            container_set(set, limits[i].name, NULL);
+            set(limits[i].record, NULL);
         }
     }
 }

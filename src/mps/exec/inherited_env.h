@@ -4,19 +4,21 @@
 #define GPUSOLVE_MPS_EXEC_INHERITED_ENV_H
 
 #include "mps/config.h"
+#include "mps/exec/container.h"
 
 /* Records for which job the task's daemon was chosen. */
-void heritage_mark(void (*set)(const char *name, const char *value));
+void inherited_mark(setter *set);
 
-/* Sets a variable of this process, and records that it is ours. */
-void heritage_set_limit(const char *name, const char *value);
+/* Sets a limit, and records that it is ours. */
+void inherited_set_limit(setter *set, const char *name, const char *value);
 
-bool heritage_is_of_other_job(void);
+bool inherited_is_of_other_job(void);
 
-/* A daemon of the hooks or of `exec --start`. One that the site runs for gres/mps stays. */
-void heritage_drop_daemon(const struct config *config, void (*unset)(const char *name));
+/* A daemon of the hooks or of `exec --start`, or the lack of one. One that the site runs for
+ * gres/mps stays. */
+void inherited_drop_daemon(const struct config *config, setter *set);
 
 /* Those that `exec` set for another job. The user's and Slurm's stay. */
-void heritage_drop_limits(void (*unset)(const char *name));
+void inherited_drop_limits(setter *set);
 
 #endif

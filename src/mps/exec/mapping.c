@@ -1,6 +1,7 @@
 #include "mps/exec/mapping.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include "common/integer.h"
 #include "mps/system/ranges.h"
@@ -12,19 +13,15 @@ struct view {
     const void *context;
 };
 
-/* The slot of the GPU that is the `position`-th on the node that the task can open. */
-static int slot_on_node(const struct view *view, int position)
+/* Slurm's ConstrainDevices, and a container, keep a task from some of the node's GPUs. Both count
+ * the rest from 0. Otherwise a number is Slurm's index. */
+static bool counts_from_zero(const struct view *view)
 {
     const struct job *job = view->job;
-    for (int index = 0; index < job->node_gpu_count; index++) {
-        if (!view->can_open(job->node_minors[index], view->context) || position-- > 0)
-            continue;
-        for (int slot = 0; slot < job->gpus.count; slot++)
-            if (job->gpus.at[slot].index == index)
-                return slot;
-        break;
-    }
-    return UNKNOWN;
+    for (int index = 0; index < job->node_gpu_count; index++)
+        if (!view->can_open(job->node_minors[index], view->context))
+            return true;
+    return job->node_gpu_count == 0;
 }
 
 static int slot_in_job(const struct view *view, int position)
@@ -43,23 +40,49 @@ static void add_slot(struct slots *slots, int slot)
     slots->at[slots->count++] = slot;
 }
 
-static bool read_devices(const struct view *view, const char *devices,
-                         int (*find_slot)(const struct view *view, int position),
-                         struct slots *slots, struct cause *cause)
+int mapping_find_uuid(const struct gpu_list *gpus, const char *prefix)
 {
-    slots->count = 0;
+    int found = gpu_find(gpus, prefix), matches = 0;
+    if (found != UNKNOWN || !gpu_is_uuid(prefix))
+        return found;
+    for (int slot = 0; slot < gpus->count; slot++) {
+        if (strncasecmp(gpus->at[slot].uuid, prefix, strlen(prefix)) == 0) {
+            found = slot;
+            matches++;
+        }
+    }
+    return matches == 1 ? found : UNKNOWN;
+}
+
+static bool refuse_device(const struct view *view, const char *token, struct cause *cause)
+{
+    bool from_zero = counts_from_zero(view);
+    struct cause numbers = {""};
+    for (int i = 0, slot; (slot = slot_in_job(view, i)) != UNKNOWN; i++)
+        cause_set(&numbers, "%s%s%d", numbers.text, i ? "," : "",
+                  from_zero ? i : view->job->gpus.at[slot].index);
+    return FAIL(cause,
+                "CUDA_VISIBLE_DEVICES names '%s', which is not one GPU of this job, or is one that "
+                "this task cannot open; it has %s. To pick one, leave the variable as Slurm set it "
+                "and use --gpu N",
+                token, numbers.text[0] ? numbers.text : "none");
+}
+
+static bool read_devices(const struct view *view, const char *devices, struct slots *slots,
+                         struct cause *cause)
+{
+    const struct gpu_list *gpus = &view->job->gpus;
+    bool from_zero = counts_from_zero(view);
     do {
         char token[UUID_SIZE];
-        uint64_t position = 0;
+        uint64_t number = 0;
         int length = (int)strcspn(devices, ",");
         TEXT_FORMAT(token, "%.*s", length, devices);
-        int slot = text_to_number(token, INT_MAX, &position) ? find_slot(view, (int)position)
-                                                             : gpu_find(&view->job->gpus, token);
+        int slot = !text_to_number(token, INT_MAX, &number) ? mapping_find_uuid(gpus, token)
+                   : from_zero                              ? slot_in_job(view, (int)number)
+                                                            : gpu_find_index(gpus, (int)number);
         if (slot == UNKNOWN)
-            return FAIL(cause,
-                        "CUDA_VISIBLE_DEVICES names '%s', which is no GPU of this job, or "
-                        "one that this task cannot open",
-                        token);
+            return refuse_device(view, token, cause);
         add_slot(slots, slot);
         devices += length;
     } while (*devices++ == ',');
@@ -71,12 +94,9 @@ bool mapping_visible(const struct job *job, const char *devices,
                      struct slots *slots, struct cause *cause)
 {
     const struct view view = {job, can_open, context};
-    struct cause unwanted;
-    /* Where the numbers are not the node's, they count the job's own GPUs from 0. */
-    if (devices)
-        return read_devices(&view, devices, slot_on_node, slots, cause) ||
-               read_devices(&view, devices, slot_in_job, slots, &unwanted);
     slots->count = 0;
+    if (devices)
+        return read_devices(&view, devices, slots, cause);
     for (int slot; (slot = slot_in_job(&view, slots->count)) != UNKNOWN;)
         add_slot(slots, slot);
     return slots->count > 0 || FAIL(cause, "this task cannot open any GPU of its job");
@@ -125,4 +145,54 @@ int mapping_sharers(enum map map, int rank, int ranks, int choices, int spread)
     if (map == MAP_BLOCK && ranks > spread)
         return (int)(divide_up((chosen + 1) * ranks, spread) - divide_up(chosen * ranks, spread));
     return ranks / choices + (chosen < ranks % choices);
+}
+
+/* The GPU that a list such as "0*2,1" gives a rank; it is used again from its start. UNKNOWN if it
+ * is malformed. */
+static long mapped_gpu(const char *list, long rank)
+{
+    for (const char *at = list;;) {
+        char *end = NULL;
+        long gpu = strtol(at, &end, 0);
+        long repeats = end > at && *end == '*' ? strtol(end + 1, &end, 10) : 1;
+        if (end == at || repeats < 1)
+            return UNKNOWN;
+        if (rank < repeats)
+            return gpu;
+        rank -= repeats;
+        at = *end == ',' ? end + 1 : list;
+    }
+}
+
+static int count_mapped(const char *list, int rank, int ranks, int spread)
+{
+    long own = mapped_gpu(list, rank);
+    int sharers = 0;
+    for (int other = 0; other < ranks; other++) {
+        long gpu = mapped_gpu(list, other);
+        /* Slurm then picks one itself. */
+        if (gpu < 0 || gpu >= spread)
+            return 0;
+        sharers += gpu == own;
+    }
+    return sharers;
+}
+
+static const char *after(const char *text, const char *prefix)
+{
+    return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+int mapping_bound_sharers(const char *binding, int rank, int ranks, int spread)
+{
+    const char *kind = strstr(binding, "gpu:"), *value = NULL;
+    kind = kind ? kind + strlen("gpu:") : "";
+    kind = after(kind, "verbose,") ? after(kind, "verbose,") : kind;
+    if ((value = after(kind, "map_gpu:")))
+        return count_mapped(value, rank, ranks, spread);
+    if ((value = after(kind, "per_task:")))
+        return strtol(value, NULL, 10) <= spread / ranks;
+    if ((value = after(kind, "single:")) && ranks % spread == 0)
+        return strtol(value, NULL, 10) == ranks / spread ? ranks / spread : 0;
+    return 0;
 }

@@ -19,6 +19,9 @@ bool mapping_visible(const struct job *job, const char *devices,
                      bool (*can_open)(int minor, const void *context), const void *context,
                      struct slots *slots, struct cause *cause);
 
+/* The slot of the one GPU whose UUID is or begins with `prefix`, or UNKNOWN. */
+int mapping_find_uuid(const struct gpu_list *gpus, const char *prefix);
+
 /* Keeps the GPUs that are near any of these cores; all of them, if none is. */
 void mapping_keep_nearest(const struct job *job, const cpu_set_t *cpus, struct slots *slots);
 
@@ -27,5 +30,9 @@ int mapping_choose(enum map map, int rank, int ranks, int choices, int spread);
 
 /* How many ranks share that choice; where they see different GPUs, if they are spread evenly. */
 int mapping_sharers(enum map map, int rank, int ranks, int choices, int spread);
+
+/* How many ranks share a rank's GPU under Slurm's `binding`, such as "gpu:map_gpu:0,0". 0 where
+ * that does not tell. */
+int mapping_bound_sharers(const char *binding, int rank, int ranks, int spread);
 
 #endif

@@ -20,6 +20,7 @@
 #include "mps/daemons.h"
 #include "mps/runtime.h"
 #include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/programs.h"
 #include "mps/system/text.h"
 #include "mps/system/trust.h"
@@ -31,17 +32,18 @@
 
 enum { RANKS_PATH_SIZE = PATH_SIZE + JOB_NAME_SIZE + 8, POLL_MILLISECONDS = 200 };
 
-bool own_runtime_dir(uid_t uid, char path[PATH_SIZE])
+bool rootless_runtime_dir(char path[PATH_SIZE])
 {
     const char *parent = text_variable("GPUSOLVE_MPS_TMPDIR");
-    return text_format(path, PATH_SIZE, "%s/gpusolve-mps-%u", parent ? parent : "/tmp", uid) &&
+    return text_format(path, PATH_SIZE, "%s/gpusolve-mps-%u", parent ? parent : "/tmp",
+                       identity_node_uid()) &&
            path[0] == '/';
 }
 
-static bool make_runtime_dir(char *path, struct cause *cause)
+bool rootless_make_runtime_dir(char path[PATH_SIZE], struct cause *cause)
 {
     struct stat status;
-    if (!own_runtime_dir(geteuid(), path))
+    if (!rootless_runtime_dir(path))
         return FAIL(cause, "GPUSOLVE_MPS_TMPDIR must be a short absolute path");
     if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
         cause_set(cause, "cannot make %s: %s", path, strerror(errno));
@@ -60,6 +62,16 @@ static void name_job(const struct gpu *gpu, char *name)
     hash = hash_text(hash, getenv("SLURM_STEP_ID"));
     hash = hash_text(hash, getenv("SLURMD_NODENAME"));
     text_format(name, JOB_NAME_SIZE, OWN_JOB_PREFIX "%016" PRIx64, hash);
+}
+
+bool rootless_has_daemon(const struct gpu *gpu)
+{
+    char directory[PATH_SIZE], name[JOB_NAME_SIZE];
+    struct job job;
+    name_job(gpu, name);
+    return rootless_runtime_dir(directory) &&
+           job_load(&job, directory, name, &(struct cause){0}) == JOB_LOADED &&
+           job_daemon_lives(&job, 0);
 }
 
 static int lock_ranks(const struct config *config, const char *name, int kind, char *path)
@@ -198,8 +210,8 @@ static bool join_locked(const struct config *config, const char *name, const str
     return true;
 }
 
-bool own_join(const struct config *site, const struct gpu *gpu, struct daemon *daemon,
-              struct cause *cause)
+bool rootless_join(const struct config *site, const struct gpu *gpu, struct daemon *daemon,
+                   struct cause *cause)
 {
     struct config config = *site;
     struct job_lock lock;
@@ -207,7 +219,7 @@ bool own_join(const struct config *site, const struct gpu *gpu, struct daemon *d
     config.uses_cgroup = false;
     name_job(gpu, name);
     mode_t mask = umask(077);
-    bool ok = make_runtime_dir(config.runtime_dir, cause);
+    bool ok = rootless_make_runtime_dir(config.runtime_dir, cause);
     if (ok)
         sweep_others(&config, name);
     ok = ok &&

@@ -5,11 +5,15 @@
 
 #include "mps/job.h"
 
-bool own_runtime_dir(uid_t uid, char path[PATH_SIZE]);
+bool rootless_runtime_dir(char path[PATH_SIZE]);
+bool rootless_make_runtime_dir(char path[PATH_SIZE], struct cause *cause);
+
+/* Whether other ranks of this step have a daemon for the GPU. */
+bool rootless_has_daemon(const struct gpu *gpu);
 
 /* Joins or starts this step's daemon for the GPU, and leaves a watcher that stops it once this
  * process and the other ranks have ended. */
-bool own_join(const struct config *config, const struct gpu *gpu, struct daemon *daemon,
-              struct cause *cause);
+bool rootless_join(const struct config *config, const struct gpu *gpu, struct daemon *daemon,
+                   struct cause *cause);
 
 #endif

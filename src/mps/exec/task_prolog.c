@@ -7,19 +7,21 @@
 #include "mps/commands.h"
 #include "mps/control.h"
 #include "mps/exec/inherited_env.h"
+#include "mps/exec/record.h"
 #include "mps/exec/task.h"
+#include "mps/hooks/last_run.h"
 #include "mps/system/text.h"
 
-static void print_export(const char *name, const char *value)
+/* Each line is an order to slurmstepd. Later orders build on earlier ones. */
+static void order(const char *name, const char *value)
 {
-    /* Each line is an order to slurmstepd. */
-    if (!strpbrk(value, "\r\n"))
+    if (!value && getenv(name)) {
+        printf("unset %s\n", name);
+        unsetenv(name);
+    } else if (value && !strpbrk(value, "\r\n")) {
         printf("export %s=%s\n", name, value);
-}
-
-static void print_unset(const char *name)
-{
-    printf("unset %s\n", name);
+        setenv(name, value, true);
+    }
 }
 
 /* Special steps have ids near 2^32. */
@@ -29,32 +31,74 @@ static bool is_in_ordinary_step(void)
     return launch_has_step() && text_to_number(text_variable("SLURM_STEP_ID"), INT32_MAX, &step);
 }
 
+/* The sum of a request such as "8" or "a100:2,h100:4". */
+static long count_requested(const char *request)
+{
+    long total = 0;
+    for (const char *at = request, *count = request;; at++) {
+        if (*at == ',' || !*at)
+            total += strtol(count, NULL, 10);
+        if (!*at)
+            return total;
+        count = *at == ',' || *at == ':' ? at + 1 : count;
+    }
+}
+
+/* Ranks that see one GPU on one node and all on the next would not agree on their peers. So this
+ * goes by what every node of the step is told alike. */
+static bool tasks_outnumber_gpus(const struct task *task)
+{
+    int tasks = launch_detect(false).tasks;
+    const char *total = text_variable("SLURM_GPUS"), *binding = text_variable("SLURMD_TRES_BIND");
+    if (binding && strstr(binding, "gpu:per_task:"))
+        return false;
+    /* The components of a heterogeneous job need not be alike. */
+    if (tasks <= task->ranks || text_variable("SLURM_HET_SIZE"))
+        return task->ranks > task->spread;
+    return total ? tasks > count_requested(total) : launch_most_local_tasks() > task->spread;
+}
+
+static void warn(const char *text)
+{
+    printf("print gpusolve-mps: warning: running without MPS: %s\n", text);
+    task_export_no_daemon(order);
+}
+
+static void map_task(const struct config *config, const struct job *job)
+{
+    struct task task;
+    struct cause cause;
+    bool is_placed = task_place(config, job, &(struct placement){0}, &task, &cause);
+    if (is_placed ? !tasks_outnumber_gpus(&task) : task.has_no_gpu)
+        return;
+    if (job->phase == PHASE_FAILED) {
+        warn(job->reason.text);
+    } else if (is_placed && task_fits(config, &task, &cause) &&
+               (control_answers(job, task.slot, config->start_timeout, &cause) ||
+                FAIL(&cause, "the daemon does not answer: %s", cause.text))) {
+        task_export_gpu(&task, job->gpus.at[task.slot].uuid, order);
+        task_export_daemon(&job->daemons[task.slot], config->runtime_dir, order);
+    } else {
+        warn(cause.text);
+    }
+}
+
 int command_task_prolog(const struct request *request)
 {
     char name[JOB_NAME_SIZE];
     struct config config;
     struct cause cause;
     struct job job;
-    struct task task;
     if (!job_take_name(NULL, name, &cause) ||
-        config_load(&config, request->config, &cause) > CONFIG_UNKNOWN_KEY)
+        config_load(&config, request->config, &cause) == CONFIG_REFUSED)
         return STATUS_OK;
-    if (heritage_is_of_other_job())
-        heritage_drop_daemon(&config, print_unset);
-    heritage_drop_limits(print_unset);
-    if (!is_in_ordinary_step() || text_has_word(getenv("GPUSOLVE_MPS"), "", "off") ||
-        job_load(&job, config.runtime_dir, name, &cause) != JOB_LOADED ||
-        job.phase != PHASE_RUNNING || job.account.uid != geteuid())
-        return STATUS_OK;
-
-    bool is_placed = task_place(&config, &job, MAP_CYCLIC, &task, &cause);
-    if (is_placed ? task.ranks < task.spread : task.has_no_gpu)
-        return STATUS_OK;
-    if (is_placed && task_fits(&config, &task, &cause) &&
-        (control_answers(&job, task.slot, config.start_timeout, &cause) ||
-         FAIL(&cause, "the daemon does not answer: %s", cause.text)))
-        task_export(&task, job.gpus.at[task.slot].uuid, &job.daemons[task.slot], print_export);
-    else
-        printf("print gpusolve-mps: warning: running without MPS: %s\n", cause.text);
+    last_run_record(&config, HOOK_TASK_PROLOG, false);
+    if (inherited_is_of_other_job())
+        inherited_drop_daemon(&config, order);
+    inherited_drop_limits(order);
+    if (is_in_ordinary_step() && !text_has_word(getenv("GPUSOLVE_MPS"), "", "off") &&
+        record_load(&config, name, &job, &cause) == JOB_LOADED && job.account.uid == geteuid() &&
+        (job.phase == PHASE_RUNNING || (job.phase == PHASE_FAILED && !job.shares_gpus)))
+        map_task(&config, &job);
     return STATUS_OK;
 }

@@ -1,71 +1,19 @@
 #include "mps/hooks/numbering.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "mps/system/inventory.h"
 #include "mps/system/ranges.h"
+#include "mps/system/slurm.h"
 #include "mps/system/slurm_conf.h"
 #include "mps/system/text.h"
 
+#define REMEDY "set gpu_numbering to pci or minor"
+
 static const struct gpu no_gpu = {.index = UNKNOWN, .minor = UNKNOWN};
-
-/* What gres.conf says of one node. */
-struct gres {
-    bool uses_nvml, is_unclear;
-    int count, minors[MOST_GPUS];
-};
-
-static bool add_file(const char *path, void *context)
-{
-    struct gres *gres = context;
-    const char *name = text_last_name(path);
-    uint64_t minor = 0;
-    if (gres->count == MOST_GPUS || !text_starts_with(name, "nvidia") ||
-        !text_to_number(name + strlen("nvidia"), INT_MAX, &minor))
-        return false;
-    gres->minors[gres->count++] = (int)minor;
-    return true;
-}
-
-static struct gres parse_gres(char *text, const char *node)
-{
-    struct gres gres = {0};
-    char value[1 << 14], detector[32] = "", own_detector[32] = "";
-    while (text) {
-        const char *line = strsep(&text, "\n");
-        bool names_nodes = slurm_conf_value(line, "NodeName", value, sizeof value);
-        if (names_nodes && !ranges_hold_name(value, node))
-            continue;
-        slurm_conf_value(line, "AutoDetect", names_nodes ? own_detector : detector,
-                         sizeof detector);
-        if (!slurm_conf_value(line, "Name", value, sizeof value) || strcasecmp(value, "gpu") != 0)
-            continue;
-        if (slurm_conf_value(line, "File", value, sizeof value))
-            gres.is_unclear |= !ranges_expand(value, add_file, &gres);
-        gres.is_unclear |= slurm_conf_value(line, "MultipleFiles", value, sizeof value);
-    }
-    const char *chosen = own_detector[0] ? own_detector : detector;
-    gres.uses_nvml = strcasecmp(chosen, "nvml") == 0;
-    /* Other detectors sort in ways of their own. */
-    gres.is_unclear |= chosen[0] && !gres.uses_nvml && strcasecmp(chosen, "off") != 0;
-    return gres;
-}
-
-/* A split card is counted as its instances. With `only`, just the cards listed there count. */
-static void order_by_pci(const struct gpu_list *inventory, const struct gres *only,
-                         struct gpu_list *ordered)
-{
-    for (int i = 0; i < inventory->count; i++) {
-        const struct gpu *gpu = &inventory->at[i];
-        bool is_listed = !only || gpu->minor == UNKNOWN;
-        for (int k = 0; only && k < only->count; k++)
-            is_listed |= only->minors[k] == gpu->minor;
-        if (is_listed && !gpu->is_split)
-            gpu_add(ordered, gpu);
-    }
-}
 
 static const struct gpu *find_minor(const struct gpu_list *inventory, int minor)
 {
@@ -83,12 +31,16 @@ static bool minors_rise(const struct gpu_list *inventory)
     return true;
 }
 
-bool numbering_apply(enum numbering numbering, char *gres_text, const char *node,
-                     const struct gpu_list *inventory, struct gpu_list *ordered,
-                     struct cause *cause)
+static void number(struct gpu_list *ordered)
 {
-    struct gres gres = parse_gres(numbering == NUMBERING_AUTO ? gres_text : NULL, node);
-    bool has_files = gres.count > 0 && !gres.is_unclear, knows_minors = true, any_split = false;
+    for (int i = 0; i < ordered->count; i++)
+        ordered->at[i].index = i;
+}
+
+bool numbering_apply(enum numbering numbering, const struct gpu_list *inventory,
+                     struct gpu_list *ordered, struct cause *cause)
+{
+    bool knows_minors = true, any_split = false;
     int highest_minor = UNKNOWN;
     for (int i = 0; i < inventory->count; i++) {
         knows_minors &= inventory->at[i].minor != UNKNOWN;
@@ -96,43 +48,92 @@ bool numbering_apply(enum numbering numbering, char *gres_text, const char *node
         if (inventory->at[i].minor > highest_minor)
             highest_minor = inventory->at[i].minor;
     }
-    ordered->count = 0;
-    if (numbering == NUMBERING_MINOR) {
-        if (!knows_minors)
-            return FAIL(cause, "gpu_numbering is minor, and the driver does not tell the minors");
-        for (int minor = 0; minor <= highest_minor && minor < MOST_GPUS; minor++)
-            gpu_add(ordered, find_minor(inventory, minor));
-    } else if (numbering == NUMBERING_PCI || gres.uses_nvml) {
-        order_by_pci(inventory, has_files ? &gres : NULL, ordered);
-    } else if (has_files && knows_minors) {
-        for (int i = 0; i < gres.count; i++)
-            gpu_add(ordered, find_minor(inventory, gres.minors[i]));
-    } else if (minors_rise(inventory) && !any_split) {
-        order_by_pci(inventory, NULL, ordered);
-    } else {
-        return FAIL(cause,
-                    "%s, and gres.conf does not tell Slurm's order; set gpu_numbering to pci "
-                    "or minor",
+    if (numbering == NUMBERING_MINOR && !knows_minors)
+        return FAIL(cause, "gpu_numbering is minor, and the driver does not tell the minors");
+    if (numbering == NUMBERING_AUTO && (any_split || !minors_rise(inventory)))
+        return FAIL(cause, "there is no gres.conf, and %s; " REMEDY,
                     any_split ? "there are MIG instances"
                               : "the GPUs' PCI order differs from that of their minors");
+    ordered->count = 0;
+    if (numbering == NUMBERING_MINOR) {
+        for (int minor = 0; minor <= highest_minor && minor < MOST_GPUS; minor++)
+            gpu_add(ordered, find_minor(inventory, minor));
+    } else {
+        /* A split card is counted as its instances. */
+        for (int i = 0; i < inventory->count; i++)
+            if (!inventory->at[i].is_split)
+                gpu_add(ordered, &inventory->at[i]);
     }
-    for (int i = 0; i < ordered->count; i++)
-        ordered->at[i].index = i;
+    number(ordered);
     return true;
+}
+
+struct files {
+    const struct gpu_list *inventory;
+    struct gpu_list gpus;
+};
+
+static bool add_file(const char *path, void *context)
+{
+    struct files *files = context;
+    char real[PATH_MAX];
+    const char *name = text_last_name(realpath(path, real) ? real : path);
+    uint64_t minor = 0;
+    bool is_card = text_starts_with(name, "nvidia") &&
+                   text_to_number(name + strlen("nvidia"), INT_MAX, &minor);
+    return gpu_add(&files->gpus, is_card ? find_minor(files->inventory, (int)minor) : &no_gpu);
+}
+
+/* Slurm gives out indices in the order of these lines. Their own Index= is something else. */
+bool numbering_parse(char *listing, const struct gpu_list *inventory, struct gpu_list *ordered,
+                     struct cause *cause)
+{
+    /* Those after a card that has failed since slurmd started would have moved up. */
+    if (strstr(listing, "Discarding the following config-only GPU"))
+        return FAIL(cause, "slurmd -G finds fewer GPUs than slurm.conf gives this node");
+    ordered->count = 0;
+    while (listing) {
+        const char *line = strstr(strsep(&listing, "\n"), "Gres Name=gpu ");
+        char names[1 << 14], count_text[32];
+        struct files files = {.inventory = inventory};
+        uint64_t count = 0;
+        if (!line || !slurm_conf_value(line, "File", names, sizeof names))
+            continue;
+        if (!slurm_conf_value(line, "Count", count_text, sizeof count_text) ||
+            !text_to_number(count_text, MOST_GPUS, &count) ||
+            !ranges_expand(names, add_file, &files))
+            return FAIL(cause, "cannot read slurmd -G's line '%.200s'", line);
+        /* A MIG instance has several files, and is known by its UUID alone. */
+        for (int i = 0; i < (int)count; i++)
+            gpu_add(ordered, files.gpus.count == (int)count ? &files.gpus.at[i] : &no_gpu);
+    }
+    number(ordered);
+    return ordered->count > 0 || FAIL(cause, "slurmd -G lists no GPU with a device file");
+}
+
+static bool ask_slurmd(const struct config *config, const struct gpu_list *inventory,
+                       struct gpu_list *ordered, struct cause *cause)
+{
+    const char *node = slurm_node_name();
+    const char *arguments[] = {"slurmd", "-G", node ? "-N" : NULL, node, NULL};
+    char *listing = slurm_run(config, arguments, config->start_timeout, cause);
+    /* One card leaves no choice. Nor can a device file tell cards apart without their minors. */
+    bool ok = inventory->count == 1 && (!listing || inventory->at[0].minor == UNKNOWN)
+                  ? numbering_apply(NUMBERING_PCI, inventory, ordered, cause)
+                  : listing && numbering_parse(listing, inventory, ordered, cause);
+    free(listing);
+    return ok || FAIL(cause, "Slurm's order is not known: %s; mend that, or " REMEDY, cause->text);
 }
 
 bool numbering_read(const struct config *config, const struct gpu_list *inventory,
                     struct gpu_list *ordered, struct cause *cause)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    const char *node = text_variable("SLURMD_NODENAME");
-    if (!node && gethostname(host, sizeof host - 1) == 0)
-        host[strcspn(host, ".")] = '\0';
-    char *gres = slurm_conf_read("gres.conf");
-    bool ok =
-        numbering_apply(config->numbering, gres, node ? node : host, inventory, ordered, cause);
-    free(gres);
-    return ok;
+    char gres[PATH_SIZE];
+    /* Without that file, Slurm numbers no GPU, so the index is the caller's own. */
+    if (config->numbering == NUMBERING_AUTO && slurm_conf_path("gres.conf", gres) &&
+        (access(gres, F_OK) == 0 || errno != ENOENT))
+        return ask_slurmd(config, inventory, ordered, cause);
+    return numbering_apply(config->numbering, inventory, ordered, cause);
 }
 
 /* Each entry has either a UUID or an index. */
@@ -177,7 +178,7 @@ static void apply_hints(const char *hints, struct gpu_list *entries)
         return;
     for (int i = 0; i < entries->count; i++)
         if (hinted.at[i].uuid[0])
-            entries->at[i] = hinted.at[i];
+            TEXT_FORMAT(entries->at[i].uuid, "%s", hinted.at[i].uuid);
 }
 
 struct node {
@@ -205,8 +206,36 @@ static bool resolve_entry(const struct node *node, struct gpu *entry, struct cau
             return FAIL(cause, "this node has no GPU %s", entry->uuid);
         *entry = node->inventory.at[position];
     }
+    entry->index = index == UNKNOWN ? entry->index : index;
     return !entry->is_split ||
            FAIL(cause, "%s is split into MIG instances, and none of them was named", entry->uuid);
+}
+
+static bool is_stated_whole(const struct gpu_list *entries)
+{
+    for (int i = 0; i < entries->count; i++)
+        if (!entries->at[i].uuid[0] || entries->at[i].index == UNKNOWN)
+            return false;
+    return true;
+}
+
+/* Where only the job's own indices are known. The other cards fill the gaps in any order: a task
+ * needs them only to learn whether it is kept from them. */
+static void list_minors_around(const struct gpu_list *inventory, struct job *job)
+{
+    int placed = 0, next = 0;
+    for (int index = 0; index < MOST_GPUS; index++) {
+        int slot = gpu_find_index(&job->gpus, index);
+        while (next < inventory->count && gpu_find(&job->gpus, inventory->at[next].uuid) != UNKNOWN)
+            next++;
+        if (placed == job->gpus.count && next == inventory->count)
+            return;
+        placed += slot != UNKNOWN;
+        job->node_minors[job->node_gpu_count++] = slot != UNKNOWN ? job->gpus.at[slot].minor
+                                                  : next < inventory->count
+                                                      ? inventory->at[next++].minor
+                                                      : UNKNOWN;
+    }
 }
 
 bool numbering_resolve(const struct config *config, const char *list, const char *hints,
@@ -218,8 +247,9 @@ bool numbering_resolve(const struct config *config, const char *list, const char
         return false;
     apply_hints(hints, &entries);
     node.has_inventory = inventory_read(config, &node.inventory, &node.fault);
-    node.has_order =
-        node.has_inventory && numbering_read(config, &node.inventory, &node.ordered, &node.fault);
+    bool is_stated = is_stated_whole(&entries);
+    node.has_order = node.has_inventory && !is_stated &&
+                     numbering_read(config, &node.inventory, &node.ordered, &node.fault);
     for (int i = 0; i < entries.count; i++)
         if (!resolve_entry(&node, &entries.at[i], cause))
             return false;
@@ -229,5 +259,7 @@ bool numbering_resolve(const struct config *config, const char *list, const char
     job->node_gpu_count = node.has_order ? node.ordered.count : 0;
     for (int i = 0; i < job->node_gpu_count; i++)
         job->node_minors[i] = node.ordered.at[i].minor;
+    if (is_stated && node.has_inventory)
+        list_minors_around(&node.inventory, job);
     return true;
 }

@@ -4,13 +4,16 @@
 
 #include "mps/job.h"
 
-/* Puts the inventory's GPUs at their indices; an index without a GPU gets an empty UUID. `gres` is
- * the text of gres.conf, which is overwritten, or NULL. Fails where the order cannot be told. */
-bool numbering_apply(enum numbering numbering, char *gres, const char *node,
-                     const struct gpu_list *inventory, struct gpu_list *ordered,
+/* Puts the inventory's GPUs at their indices, by PCI order or by minor. An index without a GPU gets
+ * an empty UUID. NUMBERING_AUTO fails where the two orders differ. */
+bool numbering_apply(enum numbering numbering, const struct gpu_list *inventory,
+                     struct gpu_list *ordered, struct cause *cause);
+
+/* The same by what `slurmd -G` printed, which it overwrites. */
+bool numbering_parse(char *listing, const struct gpu_list *inventory, struct gpu_list *ordered,
                      struct cause *cause);
 
-/* The same, with this node's name and gres.conf. */
+/* As the config says, or else as Slurm does. Fails where the order is not certain. */
 bool numbering_read(const struct config *config, const struct gpu_list *inventory,
                     struct gpu_list *ordered, struct cause *cause);
 

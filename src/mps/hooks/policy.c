@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "mps/control.h"
-#include "mps/system/programs.h"
+#include "mps/system/slurm.h"
 #include "mps/system/slurm_conf.h"
 #include "mps/system/text.h"
 
 #define SHARDS_VARIABLE "SLURM_SHARDS_ON_NODE"
 #define SHARED_THROUGH "the GPU is shared with other jobs through gres/"
+#define OPTED_OUT "the job opted out with nomps in its comment"
 #define COMMENT_SEPARATORS WHITE_SPACE ",;"
 #define CONSTRAINT_SEPARATORS WHITE_SPACE ",&|*[]()"
 
@@ -18,11 +19,36 @@ bool policy_wants_mps(enum mode mode, const char *comment, const char *constrain
     if (mode == MODE_NEVER)
         return FAIL(reason, "the site has set mode = never");
     if (text_has_word(comment, COMMENT_SEPARATORS, "nomps"))
-        return FAIL(reason, "the job opted out with nomps in its comment");
+        return FAIL(reason, OPTED_OUT);
     if (mode == MODE_OPT_IN && !text_has_word(comment, COMMENT_SEPARATORS, "mps") &&
         !text_has_word(constraints, CONSTRAINT_SEPARATORS, "mps"))
         return FAIL(reason, "MPS is opt-in at this site; submit with --comment=mps");
     return true;
+}
+
+/* Slurm tells a task nothing of the comment. */
+static char *ask_for_comment(const struct config *config)
+{
+    enum { SECONDS = 2 };
+    char name[JOB_NAME_SIZE], filter[JOB_NAME_SIZE + 8];
+    struct cause unwanted;
+    if (!job_take_name(NULL, name, &unwanted))
+        return NULL;
+    TEXT_FORMAT(filter, "--jobs=%s", name);
+    const char *arguments[] = {"squeue", "--all", "--noheader", "--format=%k", filter, NULL};
+    return slurm_run(config, arguments, SECONDS, &unwanted);
+}
+
+bool policy_lets_ranks_start(const struct config *config, const struct job *record,
+                             struct cause *reason)
+{
+    if (record && strcmp(record->reason.text, OPTED_OUT) == 0)
+        return FAIL(reason, OPTED_OUT);
+    enum mode mode = config->mode == MODE_NEVER ? MODE_NEVER : MODE_ALWAYS;
+    char *comment = record || mode == MODE_NEVER ? NULL : ask_for_comment(config);
+    bool may_start = policy_wants_mps(mode, comment, NULL, reason);
+    free(comment);
+    return may_start;
 }
 
 static bool cluster_has_gres(const char *type)
@@ -51,25 +77,6 @@ bool policy_task_shares_gpus(struct cause *reason)
     return true;
 }
 
-bool policy_find_scontrol(const struct config *config, char *path, struct cause *cause)
-{
-    const char *name = config->scontrol_program[0] ? config->scontrol_program : "scontrol";
-    return program_find(config, name, path, cause) == PROGRAM_FOUND ||
-           FAIL(cause, "%s; set scontrol_program", cause->text);
-}
-
-static char *describe_job(const struct config *config, const struct job *job, struct cause *cause)
-{
-    char path[PATH_SIZE], slurm_conf[PATH_SIZE], variable[PATH_SIZE + 16];
-    if (!policy_find_scontrol(config, path, cause))
-        return NULL;
-    const char *arguments[] = {path, "--details", "show", "job", job->name, NULL};
-    struct command command = {.arguments = arguments};
-    if (slurm_conf_path(NULL, slurm_conf) && TEXT_FORMAT(variable, "SLURM_CONF=%s", slurm_conf))
-        command.variables[0] = variable;
-    return child_run(&command, config->start_timeout, cause);
-}
-
 /* The description holds the user's text too, which can add such a line but not hide one. */
 static bool describes_shards(char *description)
 {
@@ -90,7 +97,8 @@ enum sharing policy_sharing(const struct config *config, const struct job *job,
     }
     bool has_shards = text_variable(SHARDS_VARIABLE) != NULL;
     if (!has_shards && policy_cluster_has_shards()) {
-        char *description = describe_job(config, job, reason);
+        const char *arguments[] = {"scontrol", "--details", "show", "job", job->name, NULL};
+        char *description = slurm_run(config, arguments, config->start_timeout, reason);
         if (!description) {
             cause_set(reason, "cannot tell whether the GPU is shared: %s", reason->text);
             return SHARING_UNKNOWN;

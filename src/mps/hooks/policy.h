@@ -8,6 +8,11 @@
 bool policy_wants_mps(enum mode mode, const char *comment, const char *constraints,
                       struct cause *reason);
 
+/* Whether `exec --start` may start a daemon. It counts as opting in. `record` is the hooks', or
+ * NULL. */
+bool policy_lets_ranks_start(const struct config *config, const struct job *record,
+                             struct cause *reason);
+
 enum sharing { SHARING_NONE, SHARING_CERTAIN, SHARING_UNKNOWN };
 
 /* Whether the job has only a part of its GPUs; from the prolog's variables, or else scontrol. */
@@ -19,7 +24,5 @@ bool policy_task_shares_gpus(struct cause *reason);
 
 /* Whether Slurm may hand out shards, which only scontrol can tell from whole GPUs. */
 bool policy_cluster_has_shards(void);
-
-bool policy_find_scontrol(const struct config *config, char *path, struct cause *cause);
 
 #endif

@@ -20,7 +20,7 @@ bool sweep_job(const struct config *config, const struct job *job, const char *w
         troubles_add(&troubles, "%s", why);
         teardown_job(config, job, &troubles);
         say(LOG_WARNING, "job %s: %s", job->name, troubles.list.text);
-        logs_keep(config, job, troubles.list.text);
+        logs_keep(config, job, troubles.list.text, troubles.gpu_is_held);
         if (troubles.gpu_is_held)
             return FAIL(cause, "job %s: %s", job->name, troubles.list.text);
     }

@@ -5,6 +5,8 @@
 #include "mps/control.h"
 #include "mps/daemons.h"
 #include "mps/hooks/account.h"
+#include "mps/hooks/drain.h"
+#include "mps/hooks/last_run.h"
 #include "mps/hooks/numbering.h"
 #include "mps/hooks/policy.h"
 #include "mps/hooks/stale_jobs.h"
@@ -87,13 +89,19 @@ static bool is_same_run(const struct job *job, const struct job *earlier)
     return same;
 }
 
+/* A GPU that is shared, or may be, never drains the node. */
+static bool failure_drains(const struct config *config, const struct job *job)
+{
+    return config->drains_on_failure && job->phase != PHASE_SKIPPED && !job->shares_gpus;
+}
+
 static void undo(const struct config *config, struct job *job, const struct cause *cause)
 {
     struct troubles troubles = {0};
     struct cause unwanted;
     troubles_add(&troubles, "%s", cause->text);
     teardown_daemons(config, job, &troubles);
-    logs_keep(config, job, troubles.list.text);
+    logs_keep(config, job, troubles.list.text, failure_drains(config, job) || troubles.gpu_is_held);
     decide(job, PHASE_FAILED, cause);
     /* While a process survives, the tag stays in the state for the epilog. */
     if (!troubles.gpu_is_held) {
@@ -136,16 +144,20 @@ static void report(const struct job *job)
         say(LOG_ERR, "job %s: MPS could not start: %s", job->name, job->reason.text);
 }
 
-static int start(const struct config *config, const char *gpus, const char *hints, struct job *job)
+/* `fault` is the config's, or NULL. The job is then recorded without daemons, so that its user is
+ * told the cause. */
+static int start(const struct config *config, const struct cause *fault, const char *gpus,
+                 const char *hints, struct job *job)
 {
     struct cause cause;
     struct job_lock lock;
     plan(config, gpus, hints, job);
-    /* A GPU that is shared, or may be, never drains the node. */
-    bool may_drain = config->drains_on_failure && job->phase != PHASE_SKIPPED && !job->shares_gpus;
+    if (fault && job->phase != PHASE_SKIPPED)
+        decide(job, PHASE_FAILED, fault);
+    bool may_drain = !fault && failure_drains(config, job);
     if (may_drain)
-        hook_drain_at_limit();
-    enum status status = STATUS_OK;
+        hook_drain_at_limit(config, job->name);
+    enum status status = fault ? STATUS_REFUSED : STATUS_OK;
     if (job->phase == PHASE_STARTING)
         status = equip(config, job);
     if (runtime_lock(&lock, config->runtime_dir, job->name, config_longest_operation(config),
@@ -157,7 +169,10 @@ static int start(const struct config *config, const char *gpus, const char *hint
         decide(job, PHASE_FAILED, &cause);
     }
     report(job);
-    return may_drain && job->phase == PHASE_FAILED ? STATUS_FAILED : (int)status;
+    if (!may_drain || job->phase != PHASE_FAILED)
+        return (int)status;
+    drain_with_reason(config, job->name, job->reason.text);
+    return STATUS_FAILED;
 }
 
 int command_start(const struct request *request)
@@ -165,17 +180,23 @@ int command_start(const struct request *request)
     const char *gpus = request->gpus ? request->gpus : text_variable("SLURM_JOB_GPUS");
     char name[JOB_NAME_SIZE];
     struct config config;
-    struct cause cause;
+    struct cause cause, fault;
     struct job job;
     uid_t uid = 0;
     hook_begin();
     if (!job_take_name(request->job, name, &cause))
         goto refuse;
+    enum config_result loaded = config_load(&config, request->config, &fault);
+    if (loaded != CONFIG_REFUSED)
+        last_run_record(&config, HOOK_PROLOG, request->job != NULL);
     if (!gpus || !*gpus || strcmp(gpus, "NoDevFiles") == 0)
         return STATUS_OK;
-    if (!take_uid(request->uid, &uid, &cause) || !numbering_check_list(gpus, &cause) ||
-        config_load(&config, request->config, &cause) != CONFIG_GOOD)
+    if (!take_uid(request->uid, &uid, &cause) || !numbering_check_list(gpus, &cause))
         goto refuse;
+    if (loaded != CONFIG_GOOD)
+        say(LOG_ERR, "start: %s", fault.text);
+    if (loaded == CONFIG_REFUSED)
+        return STATUS_REFUSED;
     hook_limit_time(3 * config_longest_operation(&config));
     if (!trust_make_directory(config.runtime_dir, &cause)) {
         cause_set(&cause, "refusing runtime_dir: %s", cause.text);
@@ -184,7 +205,10 @@ int command_start(const struct request *request)
     job_init(&job, config.runtime_dir, name);
     job.account = (struct account){.uid = uid, .gid = getegid()};
     text_to_number(text_variable("SLURM_JOB_RESTART_COUNT"), UINT64_MAX, &job.restarts);
-    return start(&config, gpus, request->gpus ? NULL : text_variable(DEVICES_VARIABLE), &job);
+    if (text_variable("SLURM_HET_JOB_ID"))
+        job_take_name(text_variable("SLURM_HET_JOB_ID"), job.leader, &cause);
+    return start(&config, loaded == CONFIG_GOOD ? NULL : &fault, gpus,
+                 request->gpus ? NULL : text_variable(DEVICES_VARIABLE), &job);
 
 refuse:
     say(LOG_ERR, "start: %s", cause.text);

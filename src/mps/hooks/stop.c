@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "mps/commands.h"
+#include "mps/hooks/drain.h"
 #include "mps/hooks/health.h"
+#include "mps/hooks/last_run.h"
 #include "mps/hooks/watchdog.h"
 #include "mps/logs.h"
 #include "mps/runtime.h"
@@ -35,7 +37,7 @@ static enum status stop_daemons(const struct config *config, const struct job *j
                                 struct troubles *troubles)
 {
     struct cause cause;
-    hook_drain_at_limit();
+    hook_drain_at_limit(config, job->name);
     if (job->phase == PHASE_STARTING)
         troubles_add(troubles, "its start did not finish");
     /* Looked at first, since a forced stop makes servers fail too. */
@@ -53,12 +55,15 @@ static enum status stop_daemons(const struct config *config, const struct job *j
     bool drains = troubles->gpu_is_held || health == HEALTH_BAD;
     if (troubles->list.text[0]) {
         say(drains ? LOG_ERR : LOG_WARNING, "job %s: %s", job->name, troubles->list.text);
-        logs_keep(config, job, troubles->list.text);
+        logs_keep(config, job, troubles->list.text, drains);
     } else if (job_failed()) {
-        logs_keep(config, job, "the job failed");
+        logs_keep(config, job, "the job failed", false);
     }
-    if (drains)
+    if (drains) {
+        drain_with_reason(config, job->name,
+                          troubles->gpu_is_held ? troubles->holder.text : cause.text);
         return STATUS_FAILED;
+    }
     say(LOG_INFO, "job %s: MPS has stopped", job->name);
     return health == HEALTH_MISCONFIGURED ? STATUS_REFUSED : STATUS_OK;
 }
@@ -100,7 +105,10 @@ static enum status stop(const struct config *config, const char *name)
         struct cause unwanted;
         job_load(&job, config->runtime_dir, name, &unwanted);
         say(LOG_ERR, "job %s: %s", name, cause.text);
-        return job_has_daemons(&job) ? STATUS_FAILED : STATUS_OK;
+        if (!job_has_daemons(&job))
+            return STATUS_OK;
+        drain_with_reason(config, name, cause.text);
+        return STATUS_FAILED;
     }
     enum status status = stop_locked(config, name);
     runtime_unlock(&lock);
@@ -120,6 +128,7 @@ int command_stop(const struct request *request)
         say(LOG_ERR, "stop: %s", cause.text);
     if (loaded == CONFIG_REFUSED)
         return STATUS_REFUSED;
+    last_run_record(&config, HOOK_EPILOG, request->job != NULL);
     /* A slip in the config while jobs run must not leave their daemons behind. */
     hook_limit_time(2 * config_longest_operation(&config));
     enum status status = stop(&config, name);

@@ -10,8 +10,10 @@
 
 #include "common/clock.h"
 #include "mps/commands.h"
+#include "mps/hooks/drain.h"
 #include "mps/system/files.h"
 #include "mps/system/message.h"
+#include "mps/system/text.h"
 
 enum {
     FIRST_SECONDS = 60,
@@ -24,6 +26,8 @@ enum {
 static struct limit {
     _Atomic double deadline;
     atomic_int status;
+    struct config config; /* these two are for a drain */
+    char job[JOB_NAME_SIZE];
 } * limit;
 
 static void exit_now(int signal_number)
@@ -67,6 +71,7 @@ static void relay(int output)
  * wait in the driver may not end at all. */
 static _Noreturn void keep_time(pid_t worker, int output)
 {
+    static const char reason[] = "giving up, since a system call hangs";
     bool has_ended = await_worker(worker);
     if (!has_ended)
         kill(worker, SIGKILL);
@@ -75,7 +80,11 @@ static _Noreturn void keep_time(pid_t worker, int output)
     alarm(TELLING_SECONDS);
     relay(output);
     if (!has_ended)
-        say(LOG_ERR, "giving up, since a system call hangs");
+        say(LOG_ERR, "%s", reason);
+    if (!has_ended && limit->status == STATUS_FAILED) {
+        alarm(DRAIN_SECONDS);
+        drain_with_reason(&limit->config, limit->job, reason);
+    }
     _exit(limit->status);
 }
 
@@ -119,8 +128,11 @@ void hook_limit_time(double seconds)
         limit->deadline = clock_seconds() + seconds;
 }
 
-void hook_drain_at_limit(void)
+void hook_drain_at_limit(const struct config *config, const char *job)
 {
-    if (limit)
-        limit->status = STATUS_FAILED;
+    if (!limit)
+        return;
+    limit->config = *config;
+    TEXT_FORMAT(limit->job, "%s", job);
+    limit->status = STATUS_FAILED;
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/programs.h"
 #include "mps/system/text.h"
 #include "mps/system/waiting.h"
@@ -42,7 +43,7 @@ static void make_environment(const struct command *command, const char **environ
         if (command->variables[i])
             *environment++ = command->variables[i];
     /* In a user's container, this may be the only way to the driver's libraries. */
-    for (char **variable = environ; *variable && geteuid() != 0; variable++)
+    for (char **variable = environ; *variable && !identity_is_root(); variable++)
         if (text_starts_with(*variable, "LD_LIBRARY_PATH="))
             *environment = *variable;
 }
@@ -51,7 +52,7 @@ static void make_environment(const struct command *command, const char **environ
  * and tag, and is closed before the user can stop the process. */
 static void become(const struct command *command, int input, int output, pid_t parent)
 {
-    const struct account *account = geteuid() == 0 ? command->account : NULL;
+    const struct account *account = identity_is_root() ? command->account : NULL;
     const char *environment[MOST_VARIABLES] = {NULL};
     make_environment(command, environment);
     reset_signals();
@@ -126,13 +127,24 @@ static char *read_output(int file)
     return text;
 }
 
+/* Warnings come first and the fatal error last, so of a long text both ends are kept. */
+static void quote(struct cause *cause, const char *text)
+{
+    enum { HEAD = 150, TAIL = 350 };
+    size_t length = strlen(text);
+    if (length > HEAD + TAIL)
+        cause_set(cause, "%s: %.*s ... %s", cause->text, HEAD, text, text + length - TAIL);
+    else if (length > 0)
+        cause_set(cause, "%s: %s", cause->text, text);
+}
+
 bool child_finish(struct child *child, double deadline, char **output)
 {
     bool ok = child->pid > 0 && wait_for_success(child, deadline);
     char *text = child->pid > 0 ? read_output(child->output) : NULL;
     file_close(child->output);
-    if (!ok && text && *text_trim(text))
-        cause_set(&child->cause, "%s: %.300s", child->cause.text, text_trim(text));
+    if (!ok && text)
+        quote(&child->cause, text_trim(text));
     if (ok && !text)
         ok = FAIL(&child->cause, "out of memory");
     if (output)

@@ -26,7 +26,7 @@ struct command {
 struct child {
     pid_t pid;
     int output;
-    struct cause cause; /* after a failure: how it ended, and the start of what it printed */
+    struct cause cause; /* after a failure: how it ended, and what it printed */
 };
 
 /* A failure shows in child_finish, which must always follow. */

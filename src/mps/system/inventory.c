@@ -167,3 +167,30 @@ bool inventory_read(const struct config *config, struct gpu_list *gpus, struct c
         smi_name_gpus(config, gpus, cause);
     return !any_split || insert_instances(config, gpus, cause);
 }
+
+static bool attribute_starts_with(DIR *devices, const char *bus, const char *name,
+                                  const char *prefix)
+{
+    char path[SYSTEM_PATH_SIZE];
+    TEXT_FORMAT(path, "%s/%s", bus, name);
+    char *text = file_read(dirfd(devices), path, SMALL_FILE, NULL);
+    bool matches = text && text_starts_with(text, prefix);
+    free(text);
+    return matches;
+}
+
+bool inventory_has_hardware(const struct config *config)
+{
+    static const char nvidia[] = "0x10de", display_controller[] = "0x03";
+    char path[SYSTEM_PATH_SIZE];
+    struct gpu_list cards;
+    read_driver_files(config, &cards);
+    bool found = cards.count > 0 || has_device(config, UNKNOWN);
+    TEXT_FORMAT(path, "%s/sys/bus/pci/devices", config->system_root);
+    DIR *devices = opendir(path);
+    for (const char *bus; !found && (bus = directory_next(devices));)
+        found = attribute_starts_with(devices, bus, "vendor", nvidia) &&
+                attribute_starts_with(devices, bus, "class", display_controller);
+    directory_close(devices);
+    return found;
+}

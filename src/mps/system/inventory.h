@@ -9,6 +9,9 @@
  * cannot bring up is empty. Fails if there is no GPU. */
 bool inventory_read(const struct config *config, struct gpu_list *gpus, struct cause *cause);
 
+/* Whether there is any sign of an NVIDIA GPU, with a driver or without. */
+bool inventory_has_hardware(const struct config *config);
+
 /* Whether this process may open the device; true if the minor is UNKNOWN. It is not opened, since
  * that would wake the card. */
 bool inventory_can_open(const struct config *config, int minor);

@@ -81,6 +81,11 @@ bool process_read(pid_t pid, struct process *process)
     return ok;
 }
 
+bool process_read_parent(struct process *process)
+{
+    return process->parent > 0 && process_read(process->parent, process);
+}
+
 /* The descriptor stays with the process, even when its pid is used again. */
 static int open_same(const struct process *process)
 {
@@ -132,42 +137,44 @@ static char *read_strings(const struct process *process, const char *file, size_
     return strings;
 }
 
-static bool find_variable(const struct process *process, const char *name, const char *value)
+static bool send_variable(const struct process *process, const char *name, size_t size, int out)
 {
     size_t length = 0, name_length = strlen(name);
     char *strings = read_strings(process, "environ", &length);
-    bool found = false;
-    for (size_t at = 0; strings && at < length && !found; at += strlen(strings + at) + 1)
-        found = text_starts_with(strings + at, name) && strings[at + name_length] == '=' &&
-                strcmp(strings + at + name_length + 1, value) == 0;
+    const char *value = NULL;
+    for (size_t at = 0; strings && at < length && !value; at += strlen(strings + at) + 1)
+        if (text_starts_with(strings + at, name) && strings[at + name_length] == '=')
+            value = strings + at + name_length + 1;
+    bool sent = value && strlen(value) < size && file_write_all(out, value, strlen(value) + 1);
     free(strings);
-    return found;
+    return sent;
 }
 
 /* The read waits for a lock that a process stuck in the driver may hold for ever. Only a fatal
  * signal ends that wait, so a child does the reading. */
-bool process_has_variable(const struct process *process, const char *name, const char *value)
+bool process_get_variable(const struct process *process, const char *name, char *value, size_t size)
 {
-    int status = 0;
-    pid_t reader = fork();
+    int status = 0, ends[2] = {-1, -1};
+    pid_t reader = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (reader == 0) {
-        descriptors_close_except(-1);
+        descriptors_close_except(ends[1]);
         close(STDOUT_FILENO);
         close(STDERR_FILENO);
         signal(SIGALRM, SIG_DFL);
         alarm(READING_SECONDS);
-        _exit(!find_variable(process, name, value));
+        _exit(!send_variable(process, name, size, ends[1]));
     }
-    return reader > 0 && waitpid(reader, &status, 0) == reader && status == 0;
+    file_close(ends[1]);
+    bool ok = reader > 0 && waitpid(reader, &status, 0) == reader && status == 0 &&
+              read(ends[0], value, size) > 0;
+    file_close(ends[0]);
+    return ok;
 }
 
-bool process_is_titled(const struct process *process, const char *prefix)
+char *process_get_title(const struct process *process)
 {
     size_t length = 0;
-    char *title = read_strings(process, "cmdline", &length);
-    bool matches = title && text_starts_with(title, prefix);
-    free(title);
-    return matches;
+    return read_strings(process, "cmdline", &length);
 }
 
 bool process_list_add(struct process_list *list, const struct process *process)

@@ -24,6 +24,9 @@ struct process_list {
 /* False if there is no such process. */
 bool process_read(pid_t pid, struct process *process);
 
+/* Replaces the process by its parent. False at the top. */
+bool process_read_parent(struct process *process);
+
 bool process_still_lives(const struct process *process);
 
 /* Does nothing if the pid now belongs to another process. */
@@ -32,11 +35,12 @@ void process_signal(const struct process *process, int signal_number);
 /* Marks this process and all its descendants. They can lower the tag, but not raise it. */
 bool process_set_tag(uint64_t tag);
 
-/* Whether it was started with NAME=value; false if that cannot be read in time. */
-bool process_has_variable(const struct process *process, const char *name, const char *value);
+/* The value that it was started with; false if there is none, or it cannot be read in time. */
+bool process_get_variable(const struct process *process, const char *name, char *value,
+                          size_t size);
 
-/* Whether its command line starts with `prefix`. */
-bool process_is_titled(const struct process *process, const char *prefix);
+/* The first word of its command line, to be freed, or NULL. */
+char *process_get_title(const struct process *process);
 
 /* Every process of this effective gid, to be freed with free(list->at). False if /proc cannot be
  * read whole. */

@@ -84,7 +84,7 @@ bool smi_name_gpus(const struct config *config, struct gpu_list *gpus, struct ca
 }
 
 bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
-                      struct holders *holders, struct cause *cause)
+                      struct pids *holders, struct cause *cause)
 {
     char path[PATH_SIZE];
     holders->count = 0;
@@ -96,9 +96,8 @@ bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
     const char *pid_text = NULL, *uuid = NULL;
     for (char *rest = output; holders->count < MOST_LISTED && next_row(&rest, &pid_text, &uuid);) {
         uint64_t pid = 0;
-        int slot = gpu_find(gpus, uuid);
-        if (text_to_number(pid_text, INT_MAX, &pid) && slot != UNKNOWN)
-            holders->at[holders->count++] = (struct holder){(pid_t)pid, slot};
+        if (text_to_number(pid_text, INT_MAX, &pid) && gpu_find(gpus, uuid) != UNKNOWN)
+            holders->at[holders->count++] = (pid_t)pid;
     }
     free(output);
     return true;

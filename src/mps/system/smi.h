@@ -11,18 +11,10 @@ bool smi_list_gpus(const struct config *config, struct gpu_list *gpus, struct ca
 /* Fills in the UUIDs of GPUs whose bus is known. */
 bool smi_name_gpus(const struct config *config, struct gpu_list *gpus, struct cause *cause);
 
-struct holders {
-    int count;
-    struct holder {
-        pid_t pid;
-        int slot;
-    } at[MOST_LISTED];
-};
-
 /* The processes that use these GPUs, once for each GPU. None without nvidia-smi, and false if it
  * fails. */
 bool smi_list_holders(const struct config *config, const struct gpu_list *gpus,
-                      struct holders *holders, struct cause *cause);
+                      struct pids *holders, struct cause *cause);
 
 bool smi_memory_mebibytes(const struct config *config, const char *uuid, uint64_t *mebibytes,
                           struct cause *cause);

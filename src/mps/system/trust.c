@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "mps/system/files.h"
+#include "mps/system/identity.h"
 #include "mps/system/text.h"
 
 enum { MOST_LINKS = 40 };
@@ -19,7 +20,7 @@ static bool check_entry(const char *path, unsigned owner, bool is_last, struct s
 {
     if (lstat(path, status) != 0)
         return FAIL(cause, "%s: %s", path, strerror(errno));
-    if (status->st_uid != 0 && status->st_uid != owner)
+    if (!identity_may_be_root(status->st_uid) && status->st_uid != owner)
         return FAIL(cause, "%s is owned by uid %u, who can rewrite it", path, status->st_uid);
     bool is_safe_passage = !is_last && S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX);
     if (!S_ISLNK(status->st_mode) && (status->st_mode & (S_IWGRP | S_IWOTH)) && !is_safe_passage)
@@ -78,7 +79,7 @@ bool trust_passage(const char *path, struct cause *cause)
 
 bool trust_if_root(const char *path, struct cause *cause)
 {
-    return geteuid() != 0 || trust_path(path, 0, cause) ||
+    return !identity_is_root() || trust_path(path, 0, cause) ||
            FAIL(cause, "refusing %s as root: %s", path, cause->text);
 }
 

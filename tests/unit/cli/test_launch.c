@@ -42,6 +42,7 @@ static void each_launcher_gives_the_place_of_a_task(void **state)
          "6/8 2/4"},
         {"PMI_RANK=6 PMI_SIZE=8 MPI_LOCALRANKID=2 MPI_LOCALNRANKS=4", "6/8 2/4"},
         {"PALS_RANKID=6 PMI_SIZE=8 PALS_LOCAL_RANKID=2 PALS_LOCAL_SIZE=4", "6/8 2/4"},
+        {"PALS_RANKID=6 PMI_SIZE=8 PALS_LOCAL_RANKID=2 PMI_LOCAL_SIZE=4", "6/8 2/4"},
         {"PMI_RANK=6 PMI_SIZE=8", "6/8 0/1"},
         {"PMIX_RANK=6", "6/0 0/1"},
         {"PMI_RANK=-1 PMI_SIZE=8x", "0/0 0/1"},

@@ -83,7 +83,7 @@ static void hang_in_the_kernel(void)
 
 static void hang_with_daemons(void)
 {
-    hook_drain_at_limit();
+    hook_drain_at_limit(&(struct config){0}, "7");
     hang_in_the_kernel();
 }
 
@@ -106,7 +106,7 @@ static void fill_stderr(void)
 
 static void speak(void)
 {
-    hook_drain_at_limit();
+    hook_drain_at_limit(&(struct config){0}, "7");
     say(LOG_ERR, "at work");
 }
 

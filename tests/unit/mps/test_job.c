@@ -36,7 +36,7 @@ TEST(a_state_reads_back_as_it_was_saved)
     cause_set(&job.reason, "a = b # c\nuid = 0");
     gpu_add(&job.gpus,
             &(struct gpu){.uuid = "MIG-1", .cpus = "0-3,8", .index = UNKNOWN, .minor = 5});
-    assert_true(layout_plan(&job, &cause));
+    assert_true(pipe_dirs_plan(&job, &cause));
     assert_true(job_save(&job, &cause));
     assert_int_equal(job_load(&loaded, directory, "42", &cause), JOB_LOADED);
     assert_string_equal(loaded.reason.text, job.reason.text);
@@ -74,7 +74,7 @@ TEST(the_pipe_directory_may_have_87_bytes_and_no_more)
         TEXT_FORMAT(runtime_dir, "/%0*d", length - (int)strlen("//1/mps/pipe0"), 0);
         job_init(&job, runtime_dir, "1");
         job.gpus.count = 1;
-        assert_int_equal(layout_plan(&job, &cause), length == 87);
+        assert_int_equal(pipe_dirs_plan(&job, &cause), length == 87);
         assert_int_equal(strlen(job.daemons[0].pipe_directory), length == 87 ? 87 : 0);
     }
 }

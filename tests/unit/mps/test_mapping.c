@@ -34,13 +34,22 @@ TEST(device_numbers_mean_the_right_gpu_with_and_without_constraints)
 {
     /* What the task can open, its CUDA_VISIBLE_DEVICES, and what that means. */
     const char *cases[][3] = {
-        {"0123", "1,2", "ab"},     {"0123", "2", "b"},
-        {"0123", "1", "a"},        {"0123", "2,1,2", "ba"},
-        {"0123", "0,1", "ab"},     {"0123", "3", "refused"},
-        {"12", "0,1", "ab"},       {"12", "1", "b"},
-        {"2", "0", "b"},           {"2", "0,1", "refused"},
-        {"2", NULL, "b"},          {"03", NULL, "refused"},
-        {"0123", "GPU-b", "b"},    {"0123", "GPU-z", "refused"},
+        {"0123", "1,2", "ab"},
+        {"0123", "2", "b"},
+        {"0123", "1", "a"},
+        {"0123", "2,1,2", "ba"},
+        {"0123", "0,1", "refused"},
+        {"0123", "0", "refused"},
+        {"0123", "GPU-", "refused"},
+        {"0123", "3", "refused"},
+        {"12", "0,1", "ab"},
+        {"12", "1", "b"},
+        {"2", "0", "b"},
+        {"2", "0,1", "refused"},
+        {"2", NULL, "b"},
+        {"03", NULL, "refused"},
+        {"0123", "GPU-b", "b"},
+        {"0123", "GPU-z", "refused"},
         {"0123", "1,", "refused"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -132,10 +141,46 @@ TEST(so_does_the_larger_of_two_unequal_sockets)
     }
 }
 
+TEST(a_uuid_may_be_cut_short_while_it_names_one_gpu)
+{
+    struct gpu_list gpus = {2, {{.uuid = "GPU-ab12"}, {.uuid = "GPU-ab34"}}};
+    assert_int_equal(mapping_find_uuid(&gpus, "GPU-AB3"), 1);
+    assert_int_equal(mapping_find_uuid(&gpus, "GPU-ab12"), 0);
+    assert_int_equal(mapping_find_uuid(&gpus, "GPU-ab"), UNKNOWN);
+    assert_int_equal(mapping_find_uuid(&gpus, "GPU-ab123"), UNKNOWN);
+}
+
+TEST(a_binding_tells_the_sharers_or_nothing)
+{
+    const struct {
+        const char *binding;
+        int rank, ranks, gpus, sharers;
+    } cases[] = {
+        {"gpu:map_gpu:0,0", 1, 2, 2, 2},
+        {"gres/gpu:verbose,map_gpu:0*3,1", 0, 5, 2, 4},
+        {"gres/gpu:map_gpu:0*3,0x1+gres/nic:closest", 3, 5, 2, 1},
+        {"gpu:map_gpu:0,2", 0, 2, 2, 0},
+        {"gpu:map_gpu:", 0, 2, 2, 0},
+        {"gpu:map_gpu:0*0", 0, 2, 2, 0},
+        {"gpu:per_task:2", 1, 2, 4, 1},
+        {"gpu:per_task:1", 1, 4, 2, 0},
+        {"gpu:single:3", 1, 6, 2, 3},
+        {"gpu:single:3", 1, 4, 2, 0},
+        {"gpu:closest", 0, 4, 2, 0},
+        {"gpu:mask_gpu:0x1,0x3", 0, 2, 2, 0},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_int_equal(
+            mapping_bound_sharers(cases[i].binding, cases[i].rank, cases[i].ranks, cases[i].gpus),
+            cases[i].sharers);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(device_numbers_mean_the_right_gpu_with_and_without_constraints),
+        cmocka_unit_test(a_uuid_may_be_cut_short_while_it_names_one_gpu),
+        cmocka_unit_test(a_binding_tells_the_sharers_or_nothing),
         cmocka_unit_test(a_bound_rank_keeps_the_gpus_near_it),
         cmocka_unit_test(every_count_of_ranks_is_balanced_and_knows_its_sharers),
         cmocka_unit_test(sockets_use_all_their_gpus_however_ranks_are_dealt_to_them),

@@ -19,60 +19,79 @@ static void set_inventory(const char *layout)
 }
 
 /* The last letters of the UUIDs by index, or "refused". */
-static const char *order(enum numbering numbering, const char *gres)
+static const char *spell(bool ok, const struct gpu_list *ordered)
 {
     static char letters[MOST_GPUS + 1];
-    char copy[512];
-    struct gpu_list ordered;
-    TEXT_FORMAT(copy, "%s", gres ? gres : "");
-    if (!numbering_apply(numbering, gres ? copy : NULL, "n07", &inventory, &ordered, &cause))
+    if (!ok)
         return "refused";
-    for (int i = 0; i < ordered.count; i++) {
-        assert_int_equal(ordered.at[i].index, i);
-        letters[i] = (char)(ordered.at[i].uuid[0] ? ordered.at[i].uuid[4] : '-');
+    for (int i = 0; i < ordered->count; i++) {
+        assert_int_equal(ordered->at[i].index, i);
+        letters[i] = (char)(ordered->at[i].uuid[0] ? ordered->at[i].uuid[4] : '-');
     }
-    letters[ordered.count] = '\0';
+    letters[ordered->count] = '\0';
     return letters;
 }
 
-TEST(the_admin_s_choice_overrides_gres_conf)
+static const char *order(enum numbering numbering)
 {
-    set_inventory("2031");
-    assert_string_equal(order(NUMBERING_PCI, "Name=gpu File=/dev/nvidia[0-1]"), "abcd");
-    assert_string_equal(order(NUMBERING_MINOR, "AutoDetect=nvml"), "bdac");
-    set_inventory("31");
-    assert_string_equal(order(NUMBERING_MINOR, NULL), "-b-a");
+    struct gpu_list ordered;
+    return spell(numbering_apply(numbering, &inventory, &ordered, &cause), &ordered);
 }
 
-TEST(auto_follows_this_node_s_lines)
+static const char *listed(const char *listing)
+{
+    char copy[1024];
+    struct gpu_list ordered;
+    TEXT_FORMAT(copy, "%s", listing);
+    return spell(numbering_parse(copy, &inventory, &ordered, &cause), &ordered);
+}
+
+TEST(the_admin_s_choice_is_pci_order_or_the_minors)
+{
+    set_inventory("2031");
+    assert_string_equal(order(NUMBERING_PCI), "abcd");
+    assert_string_equal(order(NUMBERING_MINOR), "bdac");
+    assert_string_equal(order(NUMBERING_AUTO), "refused");
+    assert_cause_has(&cause, "set gpu_numbering");
+    set_inventory("31");
+    assert_string_equal(order(NUMBERING_MINOR), "-b-a");
+    set_inventory("0123");
+    assert_string_equal(order(NUMBERING_AUTO), "abcd");
+}
+
+#define GPU(count, files)                                                                          \
+    "slurmd: Gres Name=gpu Type=h100 Count=" #count " Index=0 ID=7696487 File=/nowhere/" files     \
+    " Links=(null) Flags=HAS_FILE\n"
+
+TEST(indices_follow_the_lines_of_slurmd)
 {
     const char *cases[][2] = {
-        {"AutoDetect=nvml", "abcd"},
-        {"Name=gpu File=/dev/nvidia[0-3]", "bdac"},
-        {"Name=gpu File=/dev/nvidia[1,3]\nname=GPU Type=x file=/dev/nvidia2", "dca"},
-        {"AutoDetect=nvml\nName=gpu File=/dev/nvidia[1-2]", "ad"},
-        {"AutoDetect=nvml\nNodeName=n[01-09] AutoDetect=off Name=gpu File=/dev/nvidia[0-1]", "bd"},
-        {"NodeName=n7 Name=gpu File=/dev/nvidia0\nNodeName=n07 Name=gpu File=/dev/nvidia3", "c"},
-        {"Name=mps File=/dev/nvidia2\nName=gpu File=/dev/nvidia[0,9]", "b-"},
-        {"NodeName=other AutoDetect=nvml", "refused"},
-        {"Name=gpu Count=4", "refused"},
-        {"Name=gpu File=/dev/card[0-3]", "refused"},
-        {"AutoDetect=nvidia\nName=gpu File=/dev/nvidia[0-3]", "refused"},
-        {NULL, "refused"},
+        {GPU(4, "nvidia[0-3]"), "bdac"},
+        {GPU(2, "nvidia[2-3]") GPU(2, "nvidia[0-1]"), "acbd"},
+        {"slurmd: warning: The following autodetected GPUs are being ignored:\n"
+         "slurmd:     GRES[gpu] Type:t400 Count:1 File:/dev/nvidia0\n" GPU(1, "nvidia2")
+             GPU(1, "nvidia3") GPU(1, "nvidia1"),
+         "acd"},
+        {"Gres Name=shard Count=8 File=/nowhere/nvidia2\n" GPU(2, "nvidia[0,9]"), "b-"},
+        {GPU(1, "nvidia2,/dev/nvidia-caps/nvidia-cap21") GPU(1, "nvidia0"), "-b"},
+        {GPU(2, "card[0-1]"), "--"},
+        {GPU(2, "nvidia[0-"), "refused"},
+        {"error: Discarding the following config-only GPU due to lack of File specification:\n" GPU(
+             1, "nvidia0"),
+         "refused"},
+        {"slurmd: Gres Name=gpu Type=(null) Count=4 ID=7696487 Flags=CountOnly\n", "refused"},
+        {"", "refused"},
     };
     set_inventory("2031");
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        assert_string_equal(order(NUMBERING_AUTO, cases[i][0]), cases[i][1]);
-    assert_cause_has(&cause, "set gpu_numbering");
-    set_inventory("0123");
-    assert_string_equal(order(NUMBERING_AUTO, NULL), "abcd");
+        assert_string_equal(listed(cases[i][0]), cases[i][1]);
 }
 
 TEST(a_split_card_counts_as_its_instances)
 {
     set_inventory("01++2");
-    assert_string_equal(order(NUMBERING_AUTO, "AutoDetect=nvml"), "acde");
-    assert_string_equal(order(NUMBERING_AUTO, NULL), "refused");
+    assert_string_equal(order(NUMBERING_PCI), "acde");
+    assert_string_equal(order(NUMBERING_AUTO), "refused");
 }
 
 TEST(lists_hold_indices_ranges_and_uuids)
@@ -86,8 +105,8 @@ TEST(lists_hold_indices_ranges_and_uuids)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_admin_s_choice_overrides_gres_conf),
-        cmocka_unit_test(auto_follows_this_node_s_lines),
+        cmocka_unit_test(the_admin_s_choice_is_pci_order_or_the_minors),
+        cmocka_unit_test(indices_follow_the_lines_of_slurmd),
         cmocka_unit_test(a_split_card_counts_as_its_instances),
         cmocka_unit_test(lists_hold_indices_ranges_and_uuids),
     };

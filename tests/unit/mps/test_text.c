@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "mps/doctor/shell.h"
 #include "mps/hooks/policy.h"
 #include "mps/system/ranges.h"
 #include "mps/system/slurm_conf.h"
@@ -108,27 +107,6 @@ TEST(slurm_keys_match_whole_and_in_any_case)
     assert_string_equal(value, "");
 }
 
-TEST(a_script_is_read_as_its_commands)
-{
-    const char *cases[][2] = {
-        {"#!/bin/sh\na b # it's c\nd#e ${#f} ''#", "\na\tb\t\nd#e\t${#f}\t#"},
-        {"a \"b; c\" 'd\n\"#'|e&f;(g)", "a\tb; c\td \"#\ne\nf\n\ng\n"},
-        {"a \\\nb\\;c '\\' d>e 2>&1 \\", "a\tb;c\t\\\td\t>e\t2\t>1\t\\"},
-        {"\"$(a \"b c\")/d e\" `f`/g '$(h)'", "\t`\ta\tb c\t$/d e\t\t`\tf\t$/g\t$(h)"},
-        {"````", "\t`\t\t$\t`\t\t$"},
-        {"<>", "\t<\t>"},
-        {"$($($($($($($($($($($($($($($($($(", "\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t"
-                                               "\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t\t`\t$\n"},
-        {"\"a b", "a b"},
-        {"", ""},
-    };
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        char *commands = shell_commands(cases[i][0]);
-        assert_string_equal(commands, cases[i][1]);
-        free(commands);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,7 +117,6 @@ int main(void)
         cmocka_unit_test(host_lists_expand_in_the_order_written),
         cmocka_unit_test(cpu_lists_become_sets),
         cmocka_unit_test(slurm_keys_match_whole_and_in_any_case),
-        cmocka_unit_test(a_script_is_read_as_its_commands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
