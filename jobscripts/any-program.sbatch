@@ -11,14 +11,23 @@
 #SBATCH --time=00:30:00
 #SBATCH --signal=B:USR1@120
 
+# sbatch passes on a loaded module, except under --export=NONE. It is then looked for among the
+# site's modules, and in the tree that this script was submitted from.
+if [[ -z $GPUSOLVE_ROOT ]]; then
+    # shellcheck source=/dev/null
+    type module &>/dev/null || source /etc/profile
+    script=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | head -n 1)
+    tree=${script%/share/gpusolve/jobscripts/*}/modulefiles
+    [[ ! -d $tree ]] || module use "$tree"
+    module load gpusolve || exit
+fi
+export SLURM_EXPORT_ENV=ALL
 set -e
-# sbatch passes on a module that was loaded when the job was submitted.
-[[ -n $GPUSOLVE_ROOT ]] || module load gpusolve
 
 (($#)) || set -- gpusolve solve --backend cuda --mpi off \
     "$GPUSOLVE_EXAMPLES/bridge.mtx" "$GPUSOLVE_EXAMPLES/bridge-source.csv"
 
 # With exec, srun passes on the USR1 that comes two minutes before the time limit. The program
 # should catch it, wait for its kernels and exit; otherwise it dies there and then.
-# --start starts MPS unless the site has done so. An MPI program may need srun --mpi=pmix.
+# --start starts MPS unless the site has done so. An MPI program may need srun's --mpi.
 exec srun gpusolve-mps exec --start -- "$@"

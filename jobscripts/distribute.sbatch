@@ -12,9 +12,18 @@
 #SBATCH --time=00:30:00
 #SBATCH --signal=B:USR1@120
 
+# sbatch passes on a loaded module, except under --export=NONE. It is then looked for among the
+# site's modules, and in the tree that this script was submitted from.
+if [[ -z $GPUSOLVE_ROOT ]]; then
+    # shellcheck source=/dev/null
+    type module &>/dev/null || source /etc/profile
+    script=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | head -n 1)
+    tree=${script%/share/gpusolve/jobscripts/*}/modulefiles
+    [[ ! -d $tree ]] || module use "$tree"
+    module load gpusolve || exit
+fi
+export SLURM_EXPORT_ENV=ALL
 set -e
-# sbatch passes on a module that was loaded when the job was submitted.
-[[ -n $GPUSOLVE_ROOT ]] || module load gpusolve
 
 if (($# == 0)); then
     example=example-$SLURM_JOB_ID
@@ -24,5 +33,5 @@ fi
 
 # A rank's second core is for the thread that moves its messages. --start starts MPS unless the site
 # has done so, which lets ranks share a GPU where there are more of them.
-exec srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" gpusolve-mps exec --start --map numa -- \
+exec "$GPUSOLVE_JOBSCRIPTS/launch.sh" gpusolve-mps exec --start --map numa -- \
     gpusolve solve --distribute --backend cuda --report "gpusolve-$SLURM_JOB_ID.json" "$@"

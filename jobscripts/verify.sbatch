@@ -11,9 +11,18 @@
 #SBATCH --gres=gpu:1
 #SBATCH --time=01:00:00
 
+# sbatch passes on a loaded module, except under --export=NONE. It is then looked for among the
+# site's modules, and in the tree that this script was submitted from.
+if [[ -z $GPUSOLVE_ROOT ]]; then
+    # shellcheck source=/dev/null
+    type module &>/dev/null || source /etc/profile
+    script=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | head -n 1)
+    tree=${script%/share/gpusolve/jobscripts/*}/modulefiles
+    [[ ! -d $tree ]] || module use "$tree"
+    module load gpusolve || exit
+fi
+export SLURM_EXPORT_ENV=ALL
 set -e
-# sbatch passes on a module that was loaded when the job was submitted.
-[[ -n $GPUSOLVE_ROOT ]] || module load gpusolve
 
 echo "Verifying $GPUSOLVE_ROOT on $HOSTNAME"
 "$GPUSOLVE_ROOT/bin/gpusolve" info

@@ -19,6 +19,7 @@ file(GLOB examples CONFIGURE_DEPENDS docs/examples/*.c docs/examples/bridge*
 install(FILES ${examples} DESTINATION share/gpusolve/examples)
 file(GLOB jobscripts CONFIGURE_DEPENDS jobscripts/*.sbatch)
 install(FILES ${jobscripts} DESTINATION share/gpusolve/jobscripts)
+install(PROGRAMS jobscripts/launch.sh DESTINATION share/gpusolve/jobscripts)
 file(GLOB manual CONFIGURE_DEPENDS docs/*.md docs/*.svg)
 install(FILES LICENSE ${manual} DESTINATION share/doc/gpusolve)
 

@@ -103,6 +103,47 @@ assert np.allclose(np.einsum("sij,sj->si", a, x), b)' "$job"
     assert_clients 1 8 "$(gpu node1 0)"
 }
 
+@test "where the site has turned MPS off, the scripts run without it and say so" {
+    mps_set "$CLUSTER/node1" mode never
+    submit_template any-program --nodelist=node1 --ntasks=2 -- mps-client
+    assert_job_ends COMPLETED
+    assert_clients 0 2 "$(gpu node1 0)"
+    assert grep -q "running without MPS: .*mode = never" "$job.out"
+}
+
+# Slurm fetches the login environment, for which an account needs a shell.
+@test "the scripts find their module under --export=NONE" {
+    OWNER=root submit_template any-program --export=NONE --nodelist=node1 --ntasks=2
+    assert_job_ends COMPLETED
+    assert_clients 1 2 "$(gpu node1 0)"
+}
+
+@test "the scripts run where Slurm has no PMIx plugin" {
+    local plugins
+    plugins=$(scontrol show config | sed -n 's/^PluginDir *= //p')
+    mkdir plugins
+    ln -s "$plugins"/*.so plugins
+    rm -f plugins/mpi_pmix*
+    { grep -v ^PluginDir= "$SLURM_CONF" && echo "PluginDir=$PWD/plugins"; } >slurm.conf
+    submit_script --nodelist=node1 --ntasks=2 --gres=gpu:1 \
+        <<<"SLURM_CONF=$PWD/slurm.conf exec bash \"\$GPUSOLVE_JOBSCRIPTS/mps-srun.sbatch\""
+    assert_shared_batch 2
+    assert_clients 1 2 "$(gpu node1 0)"
+}
+
+@test "the scripts run a build with MPICH" {
+    [[ ${GPUSOLVE_TEST_FULL:-} == 1 ]] || skip "builds gpusolve again; use --full"
+    command -v mpicc.mpich >/dev/null || skip "needs Debian's MPICH"
+    local tree=$CLUSTER/mpich/module
+    cmake -S "$GPUSOLVE_TEST_SOURCE" -B build -DGPUSOLVE_TESTS=OFF -DMPI_C_COMPILER=mpicc.mpich
+    "$GPUSOLVE_TEST_SOURCE/install.sh" --prefix "$tree" --build-dir build --link none --verify none
+    as_user sbatch --wait --output=mpich.out --nodelist=node1 --ntasks=2 --gres=gpu:1 \
+        "--export=ALL,MODULEPATH=$tree/modulefiles" \
+        "$tree/share/gpusolve/jobscripts/mps-srun.sbatch" --backend cpu --rhs rowsum \
+        "$tree/share/gpusolve/examples/bridge.mtx"
+    assert_json gpusolve-*.json "r['counts']['ok'] == 1 and r['ranks'] == 2"
+}
+
 # Slurm looks at time limits every 30 seconds, so these share one wait.
 @test "Slurm's early signal stops ranks in order, and a time-out leaves nothing" {
     require_pmix
