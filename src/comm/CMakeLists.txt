@@ -1,7 +1,7 @@
 # libgpusolve_mpi. It has no code of a back end, which it reaches through the context.
 add_library(gpusolve_comm_code OBJECT
-  binding.c board.c calls.c comm.c distributed.c engine.c factor.c flight.c operation.c
-  pace.c program.c residual.c share.c substitute.c survey.c)
+  backoff.c binding.c calls.c comm.c enqueue.c operation.c progress.c
+  transport/mpi.c transport/shared_memory.c)
 set(dependencies MPI::MPI_C Threads::Threads m)
 set_property(SOURCE comm.c PROPERTY COMPILE_DEFINITIONS BUILD_VERSION="${PROJECT_VERSION}")
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "backend/message.h"
-#include "comm/program.h"
+#include "comm/enqueue.h"
 
 enum { NO_ROOT = -1, LARGEST_EXTENT = 64 };
 

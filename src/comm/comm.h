@@ -1,8 +1,8 @@
 #ifndef GPUSOLVE_COMM_COMM_H
 #define GPUSOLVE_COMM_COMM_H
 
-#include "comm/board.h"
-#include "comm/engine.h"
+#include "comm/progress.h"
+#include "comm/transport/shared_memory.h"
 #include "core/context.h"
 
 /* The pool's first part is kept for blocking operations, and for pieces in transit to a store. */

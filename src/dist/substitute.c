@@ -1,6 +1,6 @@
 /* Solves with the factors. The right-hand sides visit each panel's owner in turn. */
-#include "comm/share.h"
 #include "common/integer.h"
+#include "dist/local_matrix.h"
 
 static int64_t bytes_of(const struct share *s, int64_t columns)
 {

@@ -1,6 +1,6 @@
 /* The MPI calls of one piece. None of them blocks. Each returns MPI's error code. */
-#ifndef GPUSOLVE_COMM_FLIGHT_H
-#define GPUSOLVE_COMM_FLIGHT_H
+#ifndef GPUSOLVE_COMM_TRANSPORT_MPI_H
+#define GPUSOLVE_COMM_TRANSPORT_MPI_H
 
 #include "comm/operation.h"
 

@@ -1,4 +1,4 @@
-#include "comm/flight.h"
+#include "comm/transport/mpi.h"
 
 #include <stdlib.h>
 

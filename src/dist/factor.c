@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/message.h"
-#include "comm/share.h"
+#include "dist/local_matrix.h"
 
 /* The ranks meet for a report, so one that is ahead waits. */
 enum { PANELS_PER_REPORT = 16 };

@@ -1,6 +1,6 @@
 /* How the progress thread passes the time between two looks for news. */
-#ifndef GPUSOLVE_COMM_PACE_H
-#define GPUSOLVE_COMM_PACE_H
+#ifndef GPUSOLVE_COMM_BACKOFF_H
+#define GPUSOLVE_COMM_BACKOFF_H
 
 #include <stdbool.h>
 

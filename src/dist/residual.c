@@ -1,5 +1,5 @@
 /* Products of A with answers. Each rank takes its own columns, and the ranks' parts are summed. */
-#include "comm/share.h"
+#include "dist/local_matrix.h"
 
 static size_t bytes_of(const struct share *s, int64_t count)
 {

@@ -1,7 +1,7 @@
 /* What comes before the factorisation, by the rules of every back end: find bad input, choose the
  * row scales and measure the norms. */
-#include "comm/share.h"
 #include "common/integer.h"
+#include "dist/local_matrix.h"
 
 static void fill_factors(struct share *s)
 {

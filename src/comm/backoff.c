@@ -1,4 +1,4 @@
-#include "comm/pace.h"
+#include "comm/backoff.h"
 
 #include <errno.h>
 #include <math.h>

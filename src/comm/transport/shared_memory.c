@@ -1,4 +1,4 @@
-#include "comm/board.h"
+#include "comm/transport/shared_memory.h"
 
 #include <stdlib.h>
 #include <sys/random.h>

@@ -1,4 +1,4 @@
-#include "comm/program.h"
+#include "comm/enqueue.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,8 @@
  * is free of deadlock even if it all runs in the order of the calls, as it does when streams share
  * a hardware queue. To keep that so, an operation that finds no room in the pool goes by way of
  * pageable memory; it does not wait for room. */
-#ifndef GPUSOLVE_COMM_PROGRAM_H
-#define GPUSOLVE_COMM_PROGRAM_H
+#ifndef GPUSOLVE_COMM_ENQUEUE_H
+#define GPUSOLVE_COMM_ENQUEUE_H
 
 #include "comm/comm.h"
 

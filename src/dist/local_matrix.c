@@ -1,4 +1,4 @@
-#include "comm/share.h"
+#include "dist/local_matrix.h"
 
 #include "common/integer.h"
 

@@ -1,12 +1,12 @@
 /* The progress thread. It answers the bell: it starts pieces when the stream has given them, and
  * lets the stream go on when those that it takes are complete. It never calls CUDA. */
-#ifndef GPUSOLVE_COMM_ENGINE_H
-#define GPUSOLVE_COMM_ENGINE_H
+#ifndef GPUSOLVE_COMM_PROGRESS_H
+#define GPUSOLVE_COMM_PROGRESS_H
 
 #include <pthread.h>
 
 #include "backend/streams.h"
-#include "comm/flight.h"
+#include "comm/transport/mpi.h"
 
 enum amount { AMOUNT_NONE, AMOUNT_ONE, AMOUNT_ALL };
 

@@ -1,4 +1,4 @@
-#include "comm/engine.h"
+#include "comm/progress.h"
 
 #include <math.h>
 #include <sched.h>
@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 
 #include "backend/message.h"
-#include "comm/pace.h"
+#include "comm/backoff.h"
 #include "common/clock.h"
 
 enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };

@@ -1,7 +1,7 @@
 /* One rank's share of a distributed system, and the steps of its solve. Each step is collective.
  * The first error stays in the share, and steps that follow it do nothing. */
-#ifndef GPUSOLVE_COMM_SHARE_H
-#define GPUSOLVE_COMM_SHARE_H
+#ifndef GPUSOLVE_DIST_LOCAL_MATRIX_H
+#define GPUSOLVE_DIST_LOCAL_MATRIX_H
 
 #include "backend/check.h"
 #include "comm/comm.h"
@@ -59,7 +59,8 @@ void share_sum_elements(struct share *s, void *values, int64_t count);
 /* Copies up to a panel of the caller's columns to row-major `to`. It may use the second message. */
 void share_fetch_columns(struct share *s, struct matrix to, int64_t first, int64_t columns);
 
-/* survey.c: measures A, and fills lu with it, scaled. Returns what A alone says of the status. */
+/* row_norms.c: measures A, and fills lu with it, scaled. Returns what A alone says of the status.
+ */
 gpusolve_status share_load(struct share *s);
 
 /* factor.c: leaves P A = L U, the positions, and the diagonal of U. */

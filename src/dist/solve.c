@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "backend/message.h"
-#include "comm/share.h"
 #include "common/integer.h"
 #include "common/layout.h"
 #include "core/arguments.h"
 #include "core/growth.h"
+#include "dist/local_matrix.h"
 
 enum { BLOCK_MULTIPLE = 32, WIDEST_PANEL = 512 };
 

@@ -1,7 +1,7 @@
 /* Pinned memory that all ranks share, where they are on one node. A broadcast through it goes at
  * the speed of the GPUs' links, since no processor copies anything. */
-#ifndef GPUSOLVE_COMM_BOARD_H
-#define GPUSOLVE_COMM_BOARD_H
+#ifndef GPUSOLVE_COMM_TRANSPORT_SHARED_MEMORY_H
+#define GPUSOLVE_COMM_TRANSPORT_SHARED_MEMORY_H
 
 #include <gpusolve_mpi.h>
 #include <stdbool.h>
