@@ -4,16 +4,16 @@
 
 #include "backend/matrix.h"
 
-/* In pinned memory, on a cache line. The stream rings by writing a token, and waits until the host
- * has made it zero again. So a bell is always left as it was found, and a graph can be replayed. */
+/* In pinned memory, on a cache line. The stream signals by writing a token, and waits until the
+ * host has made it zero again. So it is left as it was found, and a graph can be replayed. */
 struct bell {
     /* A message this small goes with the token, each way in one trip over the link. */
-    char note[12];
+    char payload[12];
     uint32_t token;
     uint32_t heartbeat; /* changes for as long as the host attends */
 };
 
-/* The stream copies, rings, waits and copies again. With a zero token it only copies. */
+/* The stream copies, signals, waits and copies again. With a zero token it only copies. */
 struct stream_step {
     struct line_copy before, after;
     uint32_t token;
@@ -22,7 +22,7 @@ struct stream_step {
 
 struct stream_settings {
     void *stream;
-    struct bell *bell;
+    struct bell *signal;
     bool may_use_memory_operations, may_spin, spins_if_faster;
 };
 

@@ -11,13 +11,13 @@
 
 #include "common/clock.h"
 
-/* No break for so long after the last news, and then naps that are a share of the silence. */
+/* No break for so long after the last news, and then naps that are a fraction of the silence. */
 static const struct {
-    double eager, share, shortest_nap, longest_nap;
-} PACES[] = {[PACE_AWAITED] = {2e-3, 1.0 / 32, 10e-6, 1e-3},
-             [PACE_EXPECTING] = {1e-3, 1.0 / 64, 10e-6, 2e-3},
-             [PACE_BESIDE_CALLER] = {50e-6, 1.0 / 4, 10e-6, 1e-3},
-             [PACE_RELIEVED] = {0, 0, 300e-6, 300e-6}};
+    double eager, fraction, shortest_nap, longest_nap;
+} MODES[] = {[BACKOFF_AWAITED] = {2e-3, 1.0 / 32, 10e-6, 1e-3},
+             [BACKOFF_EXPECTING] = {1e-3, 1.0 / 64, 10e-6, 2e-3},
+             [BACKOFF_BESIDE_CALLER] = {50e-6, 1.0 / 4, 10e-6, 1e-3},
+             [BACKOFF_RELIEVED] = {0, 0, 300e-6, 300e-6}};
 
 /* From Linux 6.12, a thread with a shorter slice interrupts others when it wakes. */
 static void ask_for_short_slices(void)
@@ -35,29 +35,29 @@ static void ask_for_short_slices(void)
         (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void pace_prepare_thread(void)
+void backoff_prepare_thread(void)
 {
     (void)prctl(PR_SET_TIMERSLACK, 1000);
     ask_for_short_slices();
 }
 
-bool pace_is_eager(enum pace pace, double silence)
+bool backoff_is_eager(enum backoff_mode mode, double silence)
 {
-    return silence < PACES[pace].eager;
+    return silence < MODES[mode].eager;
 }
 
 /* A yield to a thread that spins, as CUDA's waits do, loses a whole time slice. A nap does not. */
-void pace_rest(struct pacer *pacer, enum pace pace, double silence)
+void backoff_rest(struct backoff *backoff, enum backoff_mode mode, double silence)
 {
     const double lost_slice = 500e-6, wariness = 20e-3;
     double before = clock_seconds();
-    if (!pace_is_eager(pace, silence) || before < pacer->crowded_until) {
-        clock_sleep(fmin(fmax(silence * PACES[pace].share, PACES[pace].shortest_nap),
-                         PACES[pace].longest_nap));
+    if (!backoff_is_eager(mode, silence) || before < backoff->crowded_until) {
+        clock_sleep(fmin(fmax(silence * MODES[mode].fraction, MODES[mode].shortest_nap),
+                         MODES[mode].longest_nap));
         return;
     }
     sched_yield();
     double after = clock_seconds();
     if (after - before > lost_slice)
-        pacer->crowded_until = after + wariness;
+        backoff->crowded_until = after + wariness;
 }

@@ -4,23 +4,23 @@
 
 #include <stdbool.h>
 
-enum pace {
-    PACE_AWAITED,       /* the stream waits for us */
-    PACE_EXPECTING,     /* a GPU may ring at any time */
-    PACE_BESIDE_CALLER, /* the caller computes, perhaps on this core */
-    PACE_RELIEVED       /* the caller looks for news itself */
+enum backoff_mode {
+    BACKOFF_AWAITED,       /* the stream waits for us */
+    BACKOFF_EXPECTING,     /* a GPU may signal at any time */
+    BACKOFF_BESIDE_CALLER, /* the caller computes, perhaps on this core */
+    BACKOFF_RELIEVED       /* the caller looks for news itself */
 };
 
-struct pacer {
+struct backoff {
     double crowded_until;
 };
 
 /* Has the calling thread's naps end on time. */
-void pace_prepare_thread(void);
+void backoff_prepare_thread(void);
 
 /* Whether the last news, `silence` seconds ago, is so recent that more is likely. */
-bool pace_is_eager(enum pace pace, double silence);
+bool backoff_is_eager(enum backoff_mode mode, double silence);
 
-void pace_rest(struct pacer *pacer, enum pace pace, double silence);
+void backoff_rest(struct backoff *backoff, enum backoff_mode mode, double silence);
 
 #endif

@@ -125,7 +125,7 @@ static void set_input(struct call *call, const void *send, int64_t count, int bl
 
 static gpusolve_error start(const struct call *call, gpusolve_request **request)
 {
-    return call->error ? call->error : program_start(call->comm, &call->o, request);
+    return call->error ? call->error : enqueue_start(call->comm, &call->o, request);
 }
 
 gpusolve_error gpusolve_send(gpusolve_comm *comm, const void *send, int64_t count,

@@ -10,7 +10,7 @@
 #include "common/hash.h"
 #include "core/growth.h"
 
-enum { DEFAULT_TIMEOUT = 600, DEFAULT_POOL = 128 << 20, BELL_BYTES = 256 };
+enum { DEFAULT_TIMEOUT = 600, DEFAULT_POOL = 128 << 20, SIGNAL_BYTES = 256 };
 /* More ranks that spin on one GPU could leave no room for the cluster of a rank that they wait for.
  */
 enum { MOST_SPINNING_RANKS = 4 };
@@ -113,7 +113,7 @@ static struct node_place find_place_on_node(const gpusolve_comm *comm)
 static void place_thread(gpusolve_comm *comm, struct node_place place)
 {
     static atomic_uint made;
-    comm->info.progress_cpu = binding_choose(engine_thread(comm->engine),
+    comm->info.progress_cpu = binding_choose(progress_thread(comm->progress),
                                              place.rank + place.ranks * (int)(made++ % 1024));
     comm->helps = comm->calls && binding_has_one_processor();
 }
@@ -136,18 +136,18 @@ static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_opti
     comm->calls = backend->streams;
     comm->info.pool_bytes = comm->calls ? options->pool_bytes : 0;
     void *memory = NULL;
-    gpusolve_error error = backend->host_alloc(comm->context->state,
-                                               BELL_BYTES + (size_t)comm->info.pool_bytes, &memory);
+    gpusolve_error error = backend->host_alloc(
+        comm->context->state, SIGNAL_BYTES + (size_t)comm->info.pool_bytes, &memory);
     if (error)
         return error;
-    comm->bell = memset(memory, 0, BELL_BYTES);
-    comm->pool = (char *)memory + BELL_BYTES;
+    comm->signal = memset(memory, 0, SIGNAL_BYTES);
+    comm->pool = (char *)memory + SIGNAL_BYTES;
     if (!comm->calls)
         return GPUSOLVE_SUCCESS;
     gpusolve_wait_mode mode = options->wait_mode;
     bool is_crowded = mode == GPUSOLVE_WAIT_AUTO && place.ranks_on_gpu > MOST_SPINNING_RANKS;
     struct stream_settings settings = {.stream = options->stream,
-                                       .bell = comm->bell,
+                                       .signal = comm->signal,
                                        .may_use_memory_operations = mode != GPUSOLVE_WAIT_SPIN,
                                        .may_spin = mode != GPUSOLVE_WAIT_MEMORY,
                                        .spins_if_faster =
@@ -183,8 +183,8 @@ static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options
         error = open_streams(comm, &options, place);
     if (error)
         return error;
-    comm->engine = engine_start(peers, comm->bell, options.timeout);
-    if (!comm->engine)
+    comm->progress = progress_start(peers, comm->signal, options.timeout);
+    if (!comm->progress)
         return GPUSOLVE_ERROR_MEMORY;
     place_thread(comm, place);
     return GPUSOLVE_SUCCESS;
@@ -252,13 +252,13 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
     }
     if (comm->streams)
         (void)comm->calls->synchronize(comm->streams);
-    bool is_clean = !comm->engine || engine_stop(comm->engine);
-    board_close(comm);
+    bool is_clean = !comm->progress || progress_stop(comm->progress);
+    shared_memory_close(comm);
     if (comm->streams)
         comm->calls->close(comm->streams);
     /* MPI may still write to the pool for a piece that was abandoned. */
-    if (is_clean && comm->bell)
-        comm->context->backend->host_free(comm->context->state, comm->bell);
+    if (is_clean && comm->signal)
+        comm->context->backend->host_free(comm->context->state, comm->signal);
     MPI_Comm *duplicates[] = {&comm->alone, &comm->peers.exchanges, &comm->peers.collectives};
     for (int i = 0; i < (is_clean ? 3 : 1); i++) {
         if (*duplicates[i] != MPI_COMM_NULL)
@@ -269,14 +269,14 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
 
 gpusolve_error gpusolve_comm_status(const gpusolve_comm *comm)
 {
-    return comm ? engine_status(comm->engine)
+    return comm ? progress_status(comm->progress)
                 : message_set(GPUSOLVE_ERROR_ARGUMENT, "the communicator is NULL");
 }
 
 gpusolve_error gpusolve_comm_synchronize(gpusolve_comm *comm)
 {
     if (comm && comm->helps)
-        engine_help(comm->engine, (struct help){.longest = INFINITY, .patience = 1e-3});
+        progress_help(comm->progress, (struct help){.longest = INFINITY, .patience = 1e-3});
     gpusolve_error error =
         comm && comm->calls ? comm->calls->synchronize(comm->streams) : GPUSOLVE_SUCCESS;
     return error ? error : gpusolve_comm_status(comm);

@@ -20,12 +20,12 @@ struct gpusolve_comm {
     void *stream;
     const struct stream_calls *calls; /* NULL with a CPU context */
     void *streams;
-    struct bell *bell;
+    struct bell *signal;
     char *pool;
-    struct engine *engine;
-    bool helps;            /* the caller does the engine's work too; see engine_help */
+    struct progress *progress;
+    bool helps;            /* the caller does the progress thread's work too; see progress_help */
     bool may_share_memory; /* all ranks are on this node, and the user has not forbidden it */
-    struct board board;
+    struct shared_memory shared;
     operation
         *outstanding; /* started and not waited for, in the order of their places in the pool */
 };

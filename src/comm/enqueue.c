@@ -33,9 +33,9 @@ static size_t find_gap(const gpusolve_comm *comm, size_t from, size_t wanted, si
     return largest;
 }
 
-static bool fits_in_note(const gpusolve_comm *comm, const struct side *side, int64_t extent)
+static bool fits_in_payload(const gpusolve_comm *comm, const struct side *side, int64_t extent)
 {
-    return side->blocks * side->count * extent <= (int64_t)sizeof comm->bell->note;
+    return side->blocks * side->count * extent <= (int64_t)sizeof comm->signal->payload;
 }
 
 /* True if it must go by way of stores. A blocking operation may use slots again, unless it both
@@ -43,10 +43,10 @@ static bool fits_in_note(const gpusolve_comm *comm, const struct side *side, int
 static bool place_in_pool(const gpusolve_comm *comm, operation *o, bool is_blocking)
 {
     size_t each = slot_bytes(&o->in) + slot_bytes(&o->out), start = 0;
-    if (each > 0 && fits_in_note(comm, &o->in, o->extent) &&
-        fits_in_note(comm, &o->out, o->extent)) {
+    if (each > 0 && fits_in_payload(comm, &o->in, o->extent) &&
+        fits_in_payload(comm, &o->out, o->extent)) {
         o->window = 1;
-        o->in.slots = o->out.slots = comm->bell->note;
+        o->in.slots = o->out.slots = comm->signal->payload;
         return true;
     }
     bool may_reuse =
@@ -119,33 +119,33 @@ static gpusolve_error prepare(const gpusolve_comm *comm, operation *o, bool is_b
     if (error)
         return error;
     *spills = place_in_pool(comm, o, is_blocking);
-    o->flights = malloc((size_t)o->pieces * sizeof *o->flights);
-    if (!o->flights || !give_store(o, &o->in, *spills) || !give_store(o, &o->out, *spills))
+    o->transfers = malloc((size_t)o->pieces * sizeof *o->transfers);
+    if (!o->transfers || !give_store(o, &o->in, *spills) || !give_store(o, &o->out, *spills))
         return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for %s", o->name);
-    return engine_adopt(comm->engine, o);
+    return progress_adopt(comm->progress, o);
 }
 
-/* A step is held back, since the next may share its ring. */
+/* A step is held back, since the next may share its signal. */
 struct writer {
     const gpusolve_comm *comm;
     operation *o;
     struct stream_step step;
-    struct ring ring;
+    struct command command;
     gpusolve_error error;
 };
 
 static void flush(struct writer *w)
 {
     const gpusolve_comm *comm = w->comm;
-    w->step.token = engine_token(w->o, w->ring);
-    if (!w->error && (w->ring.gives || w->ring.takes)) {
+    w->step.token = progress_token(w->o, w->command);
+    if (!w->error && (w->command.gives || w->command.takes)) {
         if (comm->calls)
             w->error = comm->calls->enqueue(comm->streams, &w->step);
         else
-            engine_ring(comm->engine, w->step.token);
+            progress_signal(comm->progress, w->step.token);
     }
     w->step = (struct stream_step){.is_aside = w->step.is_aside};
-    w->ring = (struct ring){AMOUNT_NONE, AMOUNT_NONE};
+    w->command = (struct command){AMOUNT_NONE, AMOUNT_NONE};
 }
 
 static void give(struct writer *w, int64_t end)
@@ -156,7 +156,7 @@ static void give(struct writer *w, int64_t end)
         flush(w);
         if (o->in.is_on_device)
             w->step.before = side_copy(o, &o->in, o->given, side_slot(o, &o->in, o->given));
-        w->ring.gives = is_rest ? AMOUNT_ALL : AMOUNT_ONE;
+        w->command.gives = is_rest ? AMOUNT_ALL : AMOUNT_ONE;
         o->given = is_rest ? end : o->given + 1;
     }
 }
@@ -166,9 +166,9 @@ static void take_all(struct writer *w)
     operation *o = w->o;
     for (int64_t piece = 0; piece < o->pieces; piece++) {
         bool is_rest = !o->out.is_on_device && o->given == o->pieces;
-        if (w->ring.takes)
+        if (w->command.takes)
             flush(w);
-        w->ring.takes = is_rest ? AMOUNT_ALL : AMOUNT_ONE;
+        w->command.takes = is_rest ? AMOUNT_ALL : AMOUNT_ONE;
         if (is_rest)
             break;
         if (o->out.is_on_device)
@@ -188,9 +188,9 @@ static void order_streams(struct writer *w, bool second_waits)
 static gpusolve_error conclude(const struct writer *w)
 {
     if (w->error)
-        engine_fail(w->comm->engine, "on rank %d, %s could not be enqueued: %s",
-                    w->comm->peers.rank, w->o->name, gpusolve_last_message());
-    return w->error ? w->error : engine_status(w->comm->engine);
+        progress_fail(w->comm->progress, "on rank %d, %s could not be enqueued: %s",
+                      w->comm->peers.rank, w->o->name, gpusolve_last_message());
+    return w->error ? w->error : progress_status(w->comm->progress);
 }
 
 static void note_outstanding(gpusolve_comm *comm, operation *o)
@@ -202,7 +202,7 @@ static void note_outstanding(gpusolve_comm *comm, operation *o)
     *link = o;
 }
 
-gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
+gpusolve_error enqueue_start(gpusolve_comm *comm, const operation *described,
                              gpusolve_request **request)
 {
     operation *o = malloc(sizeof *o);
@@ -211,13 +211,13 @@ gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
     *o = *described;
     o->owners = 1;
     /* A call that returns an error leaves no request to wait for. */
-    bool is_blocking = !request || engine_status(comm->engine), spills = false;
+    bool is_blocking = !request || progress_status(comm->progress), spills = false;
     gpusolve_error error = prepare(comm, o, is_blocking, &spills);
     if (error) {
         operation_release(o);
         return error;
     }
-    /* While requests are outstanding, the second stream keeps all rings in one order. */
+    /* While requests are outstanding, the second stream keeps all signals in one order. */
     struct writer w = {comm, o, .step.is_aside = !is_blocking || comm->outstanding};
     order_streams(&w, true);
     give(&w, spills ? o->pieces : o->window);
@@ -231,9 +231,10 @@ gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
         *request = o;
         return GPUSOLVE_SUCCESS;
     }
-    /* The operation before this one is likely to ring about now. */
+    /* The operation before this one is likely to signal about now. */
     if (comm->helps && !o->is_captured)
-        engine_help(comm->engine, (struct help){.spared = 1, .longest = 1e-3, .patience = 300e-6});
+        progress_help(comm->progress,
+                      (struct help){.spared = 1, .longest = 1e-3, .patience = 300e-6});
     error = conclude(&w);
     operation_release(o);
     return error;
@@ -245,7 +246,7 @@ gpusolve_error gpusolve_wait(gpusolve_comm *comm, gpusolve_request **request)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
                            comm ? "the place of the request" : "the communicator");
     if (!*request)
-        return engine_status(comm->engine);
+        return progress_status(comm->progress);
     operation **link = &comm->outstanding;
     while (*link && *link != *request)
         link = &(*link)->next_outstanding;

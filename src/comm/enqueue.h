@@ -1,5 +1,5 @@
-/* What the stream does for an operation: it copies pieces to the pool and rings, and later rings
- * and copies pieces back.
+/* What the stream does for an operation: it copies pieces to the pool and signals, and later
+ * signals and copies pieces back.
  *
  * The first half never waits for a peer, and the second is enqueued only by the wait. So the work
  * is free of deadlock even if it all runs in the order of the calls, as it does when streams share
@@ -11,7 +11,7 @@
 #include "comm/comm.h"
 
 /* Takes a checked operation, with its arguments alone filled in. */
-gpusolve_error program_start(gpusolve_comm *comm, const operation *described,
+gpusolve_error enqueue_start(gpusolve_comm *comm, const operation *described,
                              gpusolve_request **request);
 
 #endif

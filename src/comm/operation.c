@@ -80,6 +80,6 @@ void operation_release(operation *o)
         return;
     free(o->in.store);
     free(o->out.store);
-    free(o->flights);
+    free(o->transfers);
     free(o);
 }

@@ -38,7 +38,7 @@ struct side {
 };
 
 /* The MPI requests of a piece. */
-struct flight {
+struct transfer {
     MPI_Request own, *requests;
     int count;
     int first_stage; /* so many must complete before a reduction here; 0 once it is done */
@@ -66,7 +66,7 @@ struct gpusolve_request {
 
     /* The progress thread's. They return to zero when the last piece is taken. */
     int64_t started, done, taken;
-    struct flight *flights;
+    struct transfer *transfers;
     struct gpusolve_request *next_active;
 };
 

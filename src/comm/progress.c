@@ -24,9 +24,9 @@ struct entry {
     uint32_t next_free;
 };
 
-struct engine {
+struct progress {
     struct peers peers;
-    struct bell *bell;
+    struct bell *signal;
     double timeout;
     pthread_t thread;
 
@@ -35,43 +35,43 @@ struct engine {
     struct entry *table; /* by id; 0 is no operation's */
     uint32_t table_size, first_free;
     atomic_long adopted, captured;
-    atomic_bool is_stopping, is_rung_by_host, has_failed;
+    atomic_bool is_stopping, is_signalled_by_host, has_failed;
     char failure[MESSAGE_BYTES];
     double last_help;              /* the caller's own */
     _Atomic double relieved_until; /* the caller is expected to do the work till then */
 
     /* For whoever holds this: the thread, or a caller that helps. */
-    pthread_mutex_t attending;
+    pthread_mutex_t serving;
     operation *active;
     long under_way; /* begun and not retired, outside graphs */
     bool has_abandoned;
     double last_news;
     struct {
-        operation *operation; /* NULL if no ring is being answered */
+        operation *operation; /* NULL if no signal is being answered */
         int64_t takes_left, done;
         double last_look, stalled;
-    } ring;
+    } command;
 };
 
-void engine_fail(struct engine *engine, const char *format, ...)
+void progress_fail(struct progress *progress, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    pthread_mutex_lock(&engine->lock);
-    if (!engine->has_failed)
-        (void)vsnprintf(engine->failure, sizeof engine->failure, format, arguments);
-    engine->has_failed = true;
-    pthread_mutex_unlock(&engine->lock);
+    pthread_mutex_lock(&progress->lock);
+    if (!progress->has_failed)
+        (void)vsnprintf(progress->failure, sizeof progress->failure, format, arguments);
+    progress->has_failed = true;
+    pthread_mutex_unlock(&progress->lock);
     va_end(arguments);
 }
 
-gpusolve_error engine_status(struct engine *engine)
+gpusolve_error progress_status(struct progress *progress)
 {
-    return engine->has_failed ? message_set(GPUSOLVE_ERROR_COMM, "%s", engine->failure)
-                              : GPUSOLVE_SUCCESS;
+    return progress->has_failed ? message_set(GPUSOLVE_ERROR_COMM, "%s", progress->failure)
+                                : GPUSOLVE_SUCCESS;
 }
 
-static void fail_operation(struct engine *engine, const operation *o, const char *cause)
+static void fail_operation(struct progress *progress, const operation *o, const char *cause)
 {
     char to[64] = "", from[64] = "";
     if (o->kind == OPERATION_EXCHANGE && o->in.blocks)
@@ -80,11 +80,11 @@ static void fail_operation(struct engine *engine, const operation *o, const char
         (void)snprintf(from, sizeof from, " from rank %d with tag %d", o->out.peer, o->out.tag);
     if (o->root >= 0)
         (void)snprintf(from, sizeof from, " with root %d", o->root);
-    engine_fail(engine, "on rank %d of %d, %s%s%s %s; the communicator cannot be used any more",
-                engine->peers.rank, engine->peers.ranks, o->name, to, from, cause);
+    progress_fail(progress, "on rank %d of %d, %s%s%s %s; the communicator cannot be used any more",
+                  progress->peers.rank, progress->peers.ranks, o->name, to, from, cause);
 }
 
-static void check_mpi(struct engine *engine, const operation *o, int code)
+static void check_mpi(struct progress *progress, const operation *o, int code)
 {
     char text[MPI_MAX_ERROR_STRING] = "", cause[sizeof text + 32];
     int length = 0, class = code;
@@ -93,29 +93,30 @@ static void check_mpi(struct engine *engine, const operation *o, int code)
     MPI_Error_class(code, &class);
     MPI_Error_string(code, text, &length);
     (void)snprintf(cause, sizeof cause, "failed: %s",
-                   class == FLIGHT_COUNTS_DIFFER ? "the ranks gave different counts" : text);
-    fail_operation(engine, o, cause);
+                   class == TRANSFER_COUNTS_DIFFER ? "the ranks gave different counts" : text);
+    fail_operation(progress, o, cause);
 }
 
-static void beat(struct engine *engine)
+static void beat(struct progress *progress)
 {
-    __atomic_store_n(&engine->bell->heartbeat, engine->bell->heartbeat + 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&progress->signal->heartbeat, progress->signal->heartbeat + 1,
+                     __ATOMIC_RELAXED);
 }
 
 /* Tests each operation's oldest pieces, or after a failure gives them all up. */
-static void advance(struct engine *engine)
+static void advance(struct progress *progress)
 {
-    for (operation **link = &engine->active, *o; (o = *link);) {
+    for (operation **link = &progress->active, *o; (o = *link);) {
         for (bool is_done = true; is_done && o->done < o->started; o->done += is_done) {
-            if (engine->has_failed) {
-                flight_abandon(o, o->done);
+            if (progress->has_failed) {
+                transfer_abandon(o, o->done);
                 /* It is never freed, since MPI may write to its store. */
                 o->owners++;
-                engine->has_abandoned = true;
+                progress->has_abandoned = true;
                 continue;
             }
-            check_mpi(engine, o, flight_test(&engine->peers, o, o->done, &is_done));
-            engine->last_news = is_done ? clock_seconds() : engine->last_news;
+            check_mpi(progress, o, transfer_test(&progress->peers, o, o->done, &is_done));
+            progress->last_news = is_done ? clock_seconds() : progress->last_news;
         }
         if (o->done == o->started)
             *link = o->next_active;
@@ -124,13 +125,13 @@ static void advance(struct engine *engine)
     }
 }
 
-static void give(struct engine *engine, operation *o)
+static void give(struct progress *progress, operation *o)
 {
     const struct side *in = &o->in;
     int64_t piece = o->started++;
-    if (engine->has_failed) {
-        while (engine->active)
-            advance(engine);
+    if (progress->has_failed) {
+        while (progress->active)
+            advance(progress);
         o->done = o->started;
         /* A late peer may yet fetch an abandoned piece from this slot. */
         if (in->is_on_device)
@@ -146,23 +147,23 @@ static void give(struct engine *engine, operation *o)
             line_copy_on_host(&packing);
     }
     if (o->done == piece) {
-        o->next_active = engine->active;
-        engine->active = o;
+        o->next_active = progress->active;
+        progress->active = o;
     }
-    check_mpi(engine, o, flight_start(&engine->peers, o, piece));
+    check_mpi(progress, o, transfer_start(&progress->peers, o, piece));
 }
 
-static void take(struct engine *engine, operation *o)
+static void take(struct progress *progress, operation *o)
 {
     const struct side *out = &o->out;
     int64_t piece = o->taken++;
     if (o->pieces > 1)
-        beat(engine);
+        beat(progress);
     if (side_span(o, out, piece) == 0)
         return;
     char *packed = side_for_mpi(o, out, piece);
     struct line_copy unpacking = side_copy(o, out, piece, packed);
-    if (engine->has_failed)
+    if (progress->has_failed)
         memset(packed, 0xff, unpacking.bytes * unpacking.lines);
     if (out->store && out->is_on_device)
         memcpy(side_slot(o, out, piece), packed, unpacking.bytes * unpacking.lines);
@@ -170,17 +171,17 @@ static void take(struct engine *engine, operation *o)
         line_copy_on_host(&unpacking);
 }
 
-static void retire(struct engine *engine, operation *o)
+static void retire(struct progress *progress, operation *o)
 {
     o->started = o->done = o->taken = 0;
     if (o->is_captured)
         return;
-    engine->under_way--;
-    pthread_mutex_lock(&engine->lock);
-    engine->table[o->id] = (struct entry){NULL, engine->first_free};
-    engine->first_free = o->id;
-    engine->adopted--;
-    pthread_mutex_unlock(&engine->lock);
+    progress->under_way--;
+    pthread_mutex_lock(&progress->lock);
+    progress->table[o->id] = (struct entry){NULL, progress->first_free};
+    progress->first_free = o->id;
+    progress->adopted--;
+    pthread_mutex_unlock(&progress->lock);
     operation_release(o);
 }
 
@@ -190,267 +191,267 @@ static int64_t pieces_in(uint32_t bits, int64_t left)
     return amount == AMOUNT_ALL || left == 0 ? left : amount == AMOUNT_ONE;
 }
 
-static uint32_t token_at_bell(const struct engine *engine)
+static uint32_t pending_token(const struct progress *progress)
 {
-    return __atomic_load_n(&engine->bell->token, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&progress->signal->token, __ATOMIC_ACQUIRE);
 }
 
-static void hear(struct engine *engine, uint32_t token)
+static void accept_command(struct progress *progress, uint32_t token)
 {
-    pthread_mutex_lock(&engine->lock);
-    operation *o = engine->table[token >> 2 * AMOUNT_BITS].operation;
-    pthread_mutex_unlock(&engine->lock);
-    engine->under_way += !o->is_captured && o->started == 0;
+    pthread_mutex_lock(&progress->lock);
+    operation *o = progress->table[token >> 2 * AMOUNT_BITS].operation;
+    pthread_mutex_unlock(&progress->lock);
+    progress->under_way += !o->is_captured && o->started == 0;
     /* The two may have the same slots. */
-    if (o->is_captured && engine->under_way > 0)
-        fail_operation(engine, o,
+    if (o->is_captured && progress->under_way > 0)
+        fail_operation(progress, o,
                        "is in a graph that was launched before every request had been waited for");
     for (int64_t i = pieces_in(token >> AMOUNT_BITS, o->pieces - o->started); i > 0; i--)
-        give(engine, o);
-    engine->ring.operation = o;
-    engine->ring.takes_left = pieces_in(token, o->started - o->taken);
-    engine->ring.done = o->done;
-    engine->ring.stalled = 0;
-    engine->ring.last_look = engine->last_news = clock_seconds();
+        give(progress, o);
+    progress->command.operation = o;
+    progress->command.takes_left = pieces_in(token, o->started - o->taken);
+    progress->command.done = o->done;
+    progress->command.stalled = 0;
+    progress->command.last_look = progress->last_news = clock_seconds();
 }
 
-static void check_for_stall(struct engine *engine, const operation *o)
+static void check_for_stall(struct progress *progress, const operation *o)
 {
     double now = clock_seconds();
-    engine->ring.stalled += fmin(now - engine->ring.last_look, LONGEST_LOOK);
-    if (o->done != engine->ring.done)
-        engine->ring.stalled = 0;
-    engine->ring.last_look = now;
-    engine->ring.done = o->done;
-    if (engine->ring.stalled <= engine->timeout)
+    progress->command.stalled += fmin(now - progress->command.last_look, LONGEST_LOOK);
+    if (o->done != progress->command.done)
+        progress->command.stalled = 0;
+    progress->command.last_look = now;
+    progress->command.done = o->done;
+    if (progress->command.stalled <= progress->timeout)
         return;
     char cause[128];
     (void)snprintf(cause, sizeof cause,
                    "made no progress for %g s, so a peer has stalled, failed or not called it",
-                   engine->timeout);
-    fail_operation(engine, o, cause);
+                   progress->timeout);
+    fail_operation(progress, o, cause);
 }
 
-static void answer(struct engine *engine, operation *o)
+static void answer(struct progress *progress, operation *o)
 {
     if (o->taken == o->pieces)
-        retire(engine, o);
-    engine->ring.operation = NULL;
-    __atomic_store_n(&engine->bell->token, 0, __ATOMIC_RELEASE);
-    if (engine->is_rung_by_host) {
-        pthread_mutex_lock(&engine->lock);
-        pthread_cond_signal(&engine->answered);
-        pthread_mutex_unlock(&engine->lock);
+        retire(progress, o);
+    progress->command.operation = NULL;
+    __atomic_store_n(&progress->signal->token, 0, __ATOMIC_RELEASE);
+    if (progress->is_signalled_by_host) {
+        pthread_mutex_lock(&progress->lock);
+        pthread_cond_signal(&progress->answered);
+        pthread_mutex_unlock(&progress->lock);
     }
 }
 
 /* Does all that can be done without waiting. */
-static void serve(struct engine *engine)
+static void serve(struct progress *progress)
 {
-    uint32_t token = engine->ring.operation ? 0 : token_at_bell(engine);
+    uint32_t token = progress->command.operation ? 0 : pending_token(progress);
     if (token)
-        hear(engine, token);
-    operation *o = engine->ring.operation;
-    if (!o || engine->ring.takes_left > 0)
-        advance(engine);
+        accept_command(progress, token);
+    operation *o = progress->command.operation;
+    if (!o || progress->command.takes_left > 0)
+        advance(progress);
     if (!o)
         return;
-    for (; engine->ring.takes_left > 0 && o->taken < o->done; engine->ring.takes_left--)
-        take(engine, o);
-    if (engine->ring.takes_left > 0)
-        check_for_stall(engine, o);
+    for (; progress->command.takes_left > 0 && o->taken < o->done; progress->command.takes_left--)
+        take(progress, o);
+    if (progress->command.takes_left > 0)
+        check_for_stall(progress, o);
     else
-        answer(engine, o);
+        answer(progress, o);
 }
 
-static long unfinished(const struct engine *engine)
+static long unfinished(const struct progress *progress)
 {
-    return engine->adopted - engine->captured;
+    return progress->adopted - progress->captured;
 }
 
-void engine_help(struct engine *engine, struct help help)
+void progress_help(struct progress *progress, struct help help)
 {
     double start = clock_seconds(), now = start;
-    if (start - engine->last_help < RUN_OF_CALLS)
-        engine->relieved_until = start + RUN_OF_CALLS;
-    engine->last_help = start;
-    if (unfinished(engine) <= help.spared)
+    if (start - progress->last_help < RUN_OF_CALLS)
+        progress->relieved_until = start + RUN_OF_CALLS;
+    progress->last_help = start;
+    if (unfinished(progress) <= help.spared)
         return;
-    if (pthread_mutex_trylock(&engine->attending) != 0) {
+    if (pthread_mutex_trylock(&progress->serving) != 0) {
         /* We interrupted the thread, which needs this core to finish. */
         sched_yield();
         return;
     }
     do {
-        engine->relieved_until = now + RUN_OF_CALLS;
-        serve(engine);
+        progress->relieved_until = now + RUN_OF_CALLS;
+        serve(progress);
         now = clock_seconds();
-    } while (unfinished(engine) > help.spared && now - start < help.longest &&
-             now - engine->last_news < help.patience);
-    if (unfinished(engine) > help.spared)
-        beat(engine);
-    pthread_mutex_unlock(&engine->attending);
-    engine->last_help = now;
+    } while (unfinished(progress) > help.spared && now - start < help.longest &&
+             now - progress->last_news < help.patience);
+    if (unfinished(progress) > help.spared)
+        beat(progress);
+    pthread_mutex_unlock(&progress->serving);
+    progress->last_help = now;
 }
 
-/* A GPU cannot wake the thread, so it sleeps only while no GPU has a ring to come. */
-static bool is_called(const struct engine *engine)
+/* A GPU cannot wake the thread, so it sleeps only while no GPU has a signal to come. */
+static bool is_called(const struct progress *progress)
 {
-    return engine->is_stopping || token_at_bell(engine) ||
-           (engine->adopted > 0 && !engine->is_rung_by_host);
+    return progress->is_stopping || pending_token(progress) ||
+           (progress->adopted > 0 && !progress->is_signalled_by_host);
 }
 
-static void sleep_until_called(struct engine *engine)
+static void sleep_until_called(struct progress *progress)
 {
-    pthread_mutex_lock(&engine->lock);
-    while (!is_called(engine))
-        pthread_cond_wait(&engine->called, &engine->lock);
-    pthread_mutex_unlock(&engine->lock);
+    pthread_mutex_lock(&progress->lock);
+    while (!is_called(progress))
+        pthread_cond_wait(&progress->called, &progress->lock);
+    pthread_mutex_unlock(&progress->lock);
 }
 
-static enum pace choose_pace(const struct engine *engine)
+static enum backoff_mode choose_backoff(const struct progress *progress)
 {
-    if (engine->ring.operation)
-        return PACE_AWAITED;
-    return engine->is_rung_by_host ? PACE_BESIDE_CALLER : PACE_EXPECTING;
+    if (progress->command.operation)
+        return BACKOFF_AWAITED;
+    return progress->is_signalled_by_host ? BACKOFF_BESIDE_CALLER : BACKOFF_EXPECTING;
 }
 
-static void *attend(void *opaque)
+static void *run_thread(void *opaque)
 {
-    struct engine *engine = opaque;
-    struct pacer pacer = {0};
+    struct progress *progress = opaque;
+    struct backoff backoff = {0};
     (void)prctl(PR_SET_NAME, "gpusolve-comm");
-    pace_prepare_thread();
-    for (bool sleeps = false; !engine->is_stopping;) {
-        if (clock_seconds() < engine->relieved_until) {
-            pace_rest(&pacer, PACE_RELIEVED, 0);
+    backoff_prepare_thread();
+    for (bool sleeps = false; !progress->is_stopping;) {
+        if (clock_seconds() < progress->relieved_until) {
+            backoff_rest(&backoff, BACKOFF_RELIEVED, 0);
             continue;
         }
-        pthread_mutex_lock(&engine->attending);
-        serve(engine);
+        pthread_mutex_lock(&progress->serving);
+        serve(progress);
         double now = clock_seconds();
-        engine->last_news = sleeps ? now : engine->last_news; /* being called is news */
-        double silence = now - engine->last_news;
-        enum pace pace = choose_pace(engine);
-        bool is_eager = pace_is_eager(pace, silence);
-        sleeps = !is_eager && !engine->active && !is_called(engine);
+        progress->last_news = sleeps ? now : progress->last_news; /* being called is news */
+        double silence = now - progress->last_news;
+        enum backoff_mode mode = choose_backoff(progress);
+        bool is_eager = backoff_is_eager(mode, silence);
+        sleeps = !is_eager && !progress->active && !is_called(progress);
         if (!is_eager)
-            beat(engine);
-        pthread_mutex_unlock(&engine->attending);
+            beat(progress);
+        pthread_mutex_unlock(&progress->serving);
         if (sleeps)
-            sleep_until_called(engine);
+            sleep_until_called(progress);
         else
-            pace_rest(&pacer, pace, silence);
+            backoff_rest(&backoff, mode, silence);
     }
-    while (engine->active) {
-        engine->has_failed = true;
-        advance(engine);
+    while (progress->active) {
+        progress->has_failed = true;
+        advance(progress);
     }
     return NULL;
 }
 
-static void engine_free(struct engine *engine)
+static void progress_free(struct progress *progress)
 {
-    for (uint32_t id = 1; id < engine->table_size; id++) {
-        if (engine->table[id].operation)
-            operation_release(engine->table[id].operation);
+    for (uint32_t id = 1; id < progress->table_size; id++) {
+        if (progress->table[id].operation)
+            operation_release(progress->table[id].operation);
     }
-    pthread_mutex_destroy(&engine->lock);
-    pthread_mutex_destroy(&engine->attending);
-    pthread_cond_destroy(&engine->called);
-    pthread_cond_destroy(&engine->answered);
-    free(engine->table);
-    free(engine);
+    pthread_mutex_destroy(&progress->lock);
+    pthread_mutex_destroy(&progress->serving);
+    pthread_cond_destroy(&progress->called);
+    pthread_cond_destroy(&progress->answered);
+    free(progress->table);
+    free(progress);
 }
 
-struct engine *engine_start(const struct peers *peers, struct bell *bell, double timeout)
+struct progress *progress_start(const struct peers *peers, struct bell *signal, double timeout)
 {
-    struct engine *engine = malloc(sizeof *engine);
-    if (!engine) {
+    struct progress *progress = malloc(sizeof *progress);
+    if (!progress) {
         message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a communicator");
         return NULL;
     }
-    *engine = (struct engine){.peers = *peers, .bell = bell, .timeout = timeout};
-    pthread_mutex_init(&engine->lock, NULL);
-    pthread_mutex_init(&engine->attending, NULL);
-    pthread_cond_init(&engine->called, NULL);
-    pthread_cond_init(&engine->answered, NULL);
+    *progress = (struct progress){.peers = *peers, .signal = signal, .timeout = timeout};
+    pthread_mutex_init(&progress->lock, NULL);
+    pthread_mutex_init(&progress->serving, NULL);
+    pthread_cond_init(&progress->called, NULL);
+    pthread_cond_init(&progress->answered, NULL);
     /* The program's signal handlers stay on its own threads. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&engine->thread, NULL, attend, engine);
+    int cause = pthread_create(&progress->thread, NULL, run_thread, progress);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (cause == 0)
-        return engine;
+        return progress;
     message_set(GPUSOLVE_ERROR_MEMORY, "cannot start the progress thread: %s", strerror(cause));
-    engine_free(engine);
+    progress_free(progress);
     return NULL;
 }
 
-bool engine_stop(struct engine *engine)
+bool progress_stop(struct progress *progress)
 {
-    pthread_mutex_lock(&engine->lock);
-    engine->is_stopping = true;
-    pthread_cond_signal(&engine->called);
-    pthread_mutex_unlock(&engine->lock);
-    pthread_join(engine->thread, NULL);
-    bool is_clean = !engine->has_abandoned;
-    engine_free(engine);
+    pthread_mutex_lock(&progress->lock);
+    progress->is_stopping = true;
+    pthread_cond_signal(&progress->called);
+    pthread_mutex_unlock(&progress->lock);
+    pthread_join(progress->thread, NULL);
+    bool is_clean = !progress->has_abandoned;
+    progress_free(progress);
     return is_clean;
 }
 
-pthread_t engine_thread(const struct engine *engine)
+pthread_t progress_thread(const struct progress *progress)
 {
-    return engine->thread;
+    return progress->thread;
 }
 
-static void grow_table(struct engine *engine)
+static void grow_table(struct progress *progress)
 {
-    uint32_t size = engine->table_size ? 2 * engine->table_size : 64;
+    uint32_t size = progress->table_size ? 2 * progress->table_size : 64;
     struct entry *table =
-        size <= MOST_OPERATIONS ? realloc(engine->table, size * sizeof *table) : NULL;
+        size <= MOST_OPERATIONS ? realloc(progress->table, size * sizeof *table) : NULL;
     if (!table)
         return;
-    for (uint32_t id = size - 1; id >= engine->table_size && id > 0; id--) {
-        table[id] = (struct entry){NULL, engine->first_free};
-        engine->first_free = id;
+    for (uint32_t id = size - 1; id >= progress->table_size && id > 0; id--) {
+        table[id] = (struct entry){NULL, progress->first_free};
+        progress->first_free = id;
     }
-    engine->table = table;
-    engine->table_size = size;
+    progress->table = table;
+    progress->table_size = size;
 }
 
-gpusolve_error engine_adopt(struct engine *engine, operation *o)
+gpusolve_error progress_adopt(struct progress *progress, operation *o)
 {
-    pthread_mutex_lock(&engine->lock);
-    if (!engine->first_free)
-        grow_table(engine);
-    uint32_t id = o->id = engine->first_free;
+    pthread_mutex_lock(&progress->lock);
+    if (!progress->first_free)
+        grow_table(progress);
+    uint32_t id = o->id = progress->first_free;
     if (id) {
-        engine->first_free = engine->table[id].next_free;
-        engine->table[id].operation = o;
+        progress->first_free = progress->table[id].next_free;
+        progress->table[id].operation = o;
         o->owners++;
-        engine->adopted++;
-        engine->captured += o->is_captured;
-        pthread_cond_signal(&engine->called);
+        progress->adopted++;
+        progress->captured += o->is_captured;
+        pthread_cond_signal(&progress->called);
     }
-    pthread_mutex_unlock(&engine->lock);
+    pthread_mutex_unlock(&progress->lock);
     return id ? GPUSOLVE_SUCCESS
               : message_set(GPUSOLVE_ERROR_MEMORY, "no memory for one more operation");
 }
 
-uint32_t engine_token(const operation *o, struct ring ring)
+uint32_t progress_token(const operation *o, struct command command)
 {
-    return (o->id << AMOUNT_BITS | ring.gives) << AMOUNT_BITS | ring.takes;
+    return (o->id << AMOUNT_BITS | command.gives) << AMOUNT_BITS | command.takes;
 }
 
-void engine_ring(struct engine *engine, uint32_t token)
+void progress_signal(struct progress *progress, uint32_t token)
 {
-    pthread_mutex_lock(&engine->lock);
-    engine->is_rung_by_host = true;
-    __atomic_store_n(&engine->bell->token, token, __ATOMIC_RELEASE);
-    pthread_cond_signal(&engine->called);
-    while (token_at_bell(engine))
-        pthread_cond_wait(&engine->answered, &engine->lock);
-    pthread_mutex_unlock(&engine->lock);
+    pthread_mutex_lock(&progress->lock);
+    progress->is_signalled_by_host = true;
+    __atomic_store_n(&progress->signal->token, token, __ATOMIC_RELEASE);
+    pthread_cond_signal(&progress->called);
+    while (pending_token(progress))
+        pthread_cond_wait(&progress->answered, &progress->lock);
+    pthread_mutex_unlock(&progress->lock);
 }

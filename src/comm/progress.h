@@ -1,5 +1,5 @@
-/* The progress thread. It answers the bell: it starts pieces when the stream has given them, and
- * lets the stream go on when those that it takes are complete. It never calls CUDA. */
+/* The progress thread. It answers the stream's signals: it starts pieces when the stream has given
+ * them, and lets the stream go on when those that it takes are complete. It never calls CUDA. */
 #ifndef GPUSOLVE_COMM_PROGRESS_H
 #define GPUSOLVE_COMM_PROGRESS_H
 
@@ -10,22 +10,24 @@
 
 enum amount { AMOUNT_NONE, AMOUNT_ONE, AMOUNT_ALL };
 
-/* What the stream asks by ringing: to start so many more pieces, and then to wait for so many. */
-struct ring {
+/* What the stream asks by a signal: to start so many more pieces, and then to wait for so many. */
+struct command {
     enum amount gives, takes;
 };
 
-struct engine;
+struct progress;
 
-/* The bell stays in use until engine_stop. NULL, with the message set, if it cannot start. */
-struct engine *engine_start(const struct peers *peers, struct bell *bell, double timeout);
-/* No ring may be left to come. False if MPI may still use the memory of abandoned pieces. */
-bool engine_stop(struct engine *engine);
-pthread_t engine_thread(const struct engine *engine);
+/* The signal's memory stays in use until progress_stop. NULL, with the message set, if it cannot
+ * start. */
+struct progress *progress_start(const struct peers *peers, struct bell *signal, double timeout);
+/* No signal may be left to come. False if MPI may still use the memory of abandoned pieces. */
+bool progress_stop(struct progress *progress);
+pthread_t progress_thread(const struct progress *progress);
 
-/* Makes the engine an owner of the operation. It must come before the first ring is enqueued. */
-gpusolve_error engine_adopt(struct engine *engine, operation *o);
-uint32_t engine_token(const operation *o, struct ring ring);
+/* Makes the progress thread an owner of the operation. It must come before the first signal is
+ * enqueued. */
+gpusolve_error progress_adopt(struct progress *progress, operation *o);
+uint32_t progress_token(const operation *o, struct command command);
 
 /* Help ends when only so many operations are left, or after so many seconds in all or without news.
  */
@@ -36,14 +38,14 @@ struct help {
 
 /* Does the thread's work. For a caller that shares its only processor with the thread, where a
  * switch between the two costs more than a small message. */
-void engine_help(struct engine *engine, struct help help);
+void progress_help(struct progress *progress, struct help help);
 
-/* Rings from the calling thread, and waits for the answer. */
-void engine_ring(struct engine *engine, uint32_t token);
+/* Signals from the calling thread, and waits for the answer. */
+void progress_signal(struct progress *progress, uint32_t token);
 
 /* The first failure sticks. Any thread may call these; the second sets its message. */
-void engine_fail(struct engine *engine, const char *format, ...)
+void progress_fail(struct progress *progress, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-gpusolve_error engine_status(struct engine *engine);
+gpusolve_error progress_status(struct progress *progress);
 
 #endif

@@ -20,62 +20,62 @@ int64_t gpusolve_distributed_block(gpusolve_backend backend, int64_t n, int rank
     return block;
 }
 
-int share_owner(const struct share *s, int64_t column)
+int local_owner(const struct local_matrix *s, int64_t column)
 {
     return (int)(column / s->block % s->comm->peers.ranks);
 }
 
-int64_t share_before(const struct share *s, int64_t column)
+int64_t local_columns_before(const struct local_matrix *s, int64_t column)
 {
     return gpusolve_distributed_columns(column, s->block, s->comm->peers.rank,
                                         s->comm->peers.ranks);
 }
 
-int64_t share_panel_columns(const struct share *s, int64_t corner)
+int64_t local_panel_columns(const struct local_matrix *s, int64_t corner)
 {
     return smaller(s->width, s->n - corner);
 }
 
-struct matrix share_at(const struct share *s, struct matrix matrix, int64_t i, int64_t j)
+struct matrix local_at(const struct local_matrix *s, struct matrix matrix, int64_t i, int64_t j)
 {
     return matrix_at(matrix, s->element, i, j);
 }
 
-void share_copy(struct share *s, void *to, const void *from, size_t bytes)
+void local_copy(struct local_matrix *s, void *to, const void *from, size_t bytes)
 {
-    SHARE_CALL(s, copy, &(struct line_copy){.to = to, .from = from, .bytes = bytes, .lines = 1});
+    LOCAL_CALL(s, copy, &(struct line_copy){.to = to, .from = from, .bytes = bytes, .lines = 1});
 }
 
-void share_reduce(struct share *s, void *values, int64_t count, MPI_Datatype type, MPI_Op op)
+void local_reduce(struct local_matrix *s, void *values, int64_t count, MPI_Datatype type, MPI_Op op)
 {
     if (!s->error)
         s->error = gpusolve_allreduce(s->comm, MPI_IN_PLACE, values, count, type, op, NULL);
-    /* Also after an error, since the engine may have been given the values. */
+    /* Also after an error, since the progress thread may have been given the values. */
     gpusolve_error waited = gpusolve_comm_synchronize(s->comm);
     s->error = s->error ? s->error : waited;
 }
 
-void share_sum_elements(struct share *s, void *values, int64_t count)
+void local_sum_elements(struct local_matrix *s, void *values, int64_t count)
 {
-    share_reduce(s, values, count * type_parts(s->job.type),
+    local_reduce(s, values, count * type_parts(s->job.type),
                  type_is_single(s->job.type) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM);
 }
 
-void share_fetch_columns(struct share *s, struct matrix to, int64_t first, int64_t columns)
+void local_fetch_columns(struct local_matrix *s, struct matrix to, int64_t first, int64_t columns)
 {
-    struct matrix from = share_at(s, s->a, 0, first);
+    struct matrix from = local_at(s, s->a, 0, first);
     size_t element = s->element, n = (size_t)s->n, pitch = (size_t)from.ld * element;
     if (from.is_row_major) {
-        SHARE_CALL(s, copy,
+        LOCAL_CALL(s, copy,
                    &(struct line_copy){to.data, from.data, (size_t)to.ld * element, pitch,
                                        (size_t)columns * element, n});
         return;
     }
     if (!s->a_is_resident) {
-        SHARE_CALL(s, copy,
+        LOCAL_CALL(s, copy,
                    &(struct line_copy){s->messages[1], from.data, n * element, pitch, n * element,
                                        (size_t)columns});
         from = (struct matrix){s->messages[1], s->n, false};
     }
-    SHARE_CALL(s, turn, to, from, columns);
+    LOCAL_CALL(s, turn, to, from, columns);
 }

@@ -1,5 +1,5 @@
-/* One rank's share of a distributed system, and the steps of its solve. Each step is collective.
- * The first error stays in the share, and steps that follow it do nothing. */
+/* One rank's columns of a distributed system, and the steps of its solve. Each step is collective.
+ * The first error stays in the struct, and steps that follow it do nothing. */
 #ifndef GPUSOLVE_DIST_LOCAL_MATRIX_H
 #define GPUSOLVE_DIST_LOCAL_MATRIX_H
 
@@ -8,9 +8,9 @@
 #include "common/element.h"
 
 /* The least that MPI allows as the largest tag. */
-enum { SHARE_TAG = 32767 };
+enum { HAND_ON_TAG = 32767 };
 
-struct share {
+struct local_matrix {
     gpusolve_comm *comm;
     struct job job;
     gpusolve_error error;
@@ -43,32 +43,33 @@ struct share {
 };
 
 /* Calls one of the back end's steps, unless there has been an error. */
-#define SHARE_CALL(s, step, ...)                                                                   \
+#define LOCAL_CALL(s, step, ...)                                                                   \
     ((s)->error = (s)->error ? (s)->error : (s)->calls->step((s)->blocks, __VA_ARGS__))
 
-int share_owner(const struct share *s, int64_t column);
+int local_owner(const struct local_matrix *s, int64_t column);
 /* This rank's columns before that one. */
-int64_t share_before(const struct share *s, int64_t column);
-int64_t share_panel_columns(const struct share *s, int64_t corner);
-struct matrix share_at(const struct share *s, struct matrix matrix, int64_t i, int64_t j);
+int64_t local_columns_before(const struct local_matrix *s, int64_t column);
+int64_t local_panel_columns(const struct local_matrix *s, int64_t corner);
+struct matrix local_at(const struct local_matrix *s, struct matrix matrix, int64_t i, int64_t j);
 
-void share_copy(struct share *s, void *to, const void *from, size_t bytes);
+void local_copy(struct local_matrix *s, void *to, const void *from, size_t bytes);
 /* In place. With host memory it also waits. */
-void share_reduce(struct share *s, void *values, int64_t count, MPI_Datatype type, MPI_Op op);
-void share_sum_elements(struct share *s, void *values, int64_t count);
+void local_reduce(struct local_matrix *s, void *values, int64_t count, MPI_Datatype type,
+                  MPI_Op op);
+void local_sum_elements(struct local_matrix *s, void *values, int64_t count);
 /* Copies up to a panel of the caller's columns to row-major `to`. It may use the second message. */
-void share_fetch_columns(struct share *s, struct matrix to, int64_t first, int64_t columns);
+void local_fetch_columns(struct local_matrix *s, struct matrix to, int64_t first, int64_t columns);
 
 /* row_norms.c: measures A, and fills lu with it, scaled. Returns what A alone says of the status.
  */
-gpusolve_status share_load(struct share *s);
+gpusolve_status local_load(struct local_matrix *s);
 
 /* factor.c: leaves P A = L U, the positions, and the diagonal of U. */
-void share_factor(struct share *s);
+void local_factor(struct local_matrix *s);
 
-/* substitute.c and residual.c: the calls of struct check, whose owner is the share. */
-bool share_solve(void *share, void *vectors, int64_t columns, bool transposed);
-bool share_subtract(void *share, void *residuals, const void *answers, int64_t count);
-const struct twofold *share_sum_products(void *share, const void *answers, int64_t count);
+/* substitute.c and residual.c: the calls of struct check, whose owner is this struct. */
+bool local_solve(void *local, void *vectors, int64_t columns, bool transposed);
+bool local_subtract(void *local, void *residuals, const void *answers, int64_t count);
+const struct twofold *local_sum_products(void *local, const void *answers, int64_t count);
 
 #endif

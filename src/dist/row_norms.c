@@ -3,52 +3,52 @@
 #include "common/integer.h"
 #include "dist/local_matrix.h"
 
-static void fill_factors(struct share *s)
+static void fill_factors(struct local_matrix *s)
 {
     int64_t step = s->a.is_row_major ? s->columns : s->width;
     for (int64_t first = 0; s->lu.data != s->a.data && first < s->columns; first += step)
-        share_fetch_columns(s, share_at(s, s->lu, 0, first), first,
+        local_fetch_columns(s, local_at(s, s->lu, 0, first), first,
                             smaller(step, s->columns - first));
 }
 
-static void survey_rows(struct share *s, const void *first, struct row_survey *rows)
+static void survey_rows(struct local_matrix *s, const void *first, struct row_survey *rows)
 {
     for (int64_t i = 0; s->columns == 0 && i < s->n; i++)
         rows[i] = (struct row_survey){.negated_smallest = -INFINITY};
     if (s->columns > 0)
-        SHARE_CALL(s, survey_rows, s->lu, s->columns, first, s->check.row_unit, rows);
+        LOCAL_CALL(s, survey_rows, s->lu, s->columns, first, s->check.row_unit, rows);
 }
 
-static void weigh(struct share *s, const void *first)
+static void weigh(struct local_matrix *s, const void *first)
 {
     const struct check *check = &s->check;
     survey_rows(s, first, check->rows);
     for (int64_t i = 0; i < s->n; i++)
         s->totals[i] = check->rows[i].size;
-    share_reduce(s, s->totals, s->n, MPI_DOUBLE, MPI_SUM);
+    local_reduce(s, s->totals, s->n, MPI_DOUBLE, MPI_SUM);
     for (int64_t i = 0; i < s->n; i++)
         check->rows[i].size = s->totals[i];
     if (!job_balances_columns(&s->job))
         return;
     if (s->columns > 0)
-        SHARE_CALL(s, sum_columns, s->lu, s->columns, check->row_unit, check->rows, s->totals);
+        LOCAL_CALL(s, sum_columns, s->lu, s->columns, check->row_unit, check->rows, s->totals);
     for (int64_t j = 0, own = 0; j < s->n; j++)
-        check->column_weight[j] = share_owner(s, j) == s->comm->peers.rank ? s->totals[own++] : 0;
-    share_reduce(s, check->column_weight, s->n, MPI_DOUBLE, MPI_SUM);
+        check->column_weight[j] = local_owner(s, j) == s->comm->peers.rank ? s->totals[own++] : 0;
+    local_reduce(s, check->column_weight, s->n, MPI_DOUBLE, MPI_SUM);
 }
 
-gpusolve_status share_load(struct share *s)
+gpusolve_status local_load(struct local_matrix *s)
 {
     struct check *check = &s->check;
     double first[2] = {0};
     fill_factors(s);
     if (s->comm->peers.rank == 0)
-        share_copy(s, first, s->lu.data, s->element);
-    share_sum_elements(s, first, 1);
+        local_copy(s, first, s->lu.data, s->element);
+    local_sum_elements(s, first, 1);
     for (int64_t i = 0; i < s->n; i++)
         check->row_unit[i] = 1;
     survey_rows(s, first, check->rows);
-    share_reduce(s, check->rows, s->n * (int64_t)(sizeof *check->rows / sizeof(double)), MPI_DOUBLE,
+    local_reduce(s, check->rows, s->n * (int64_t)(sizeof *check->rows / sizeof(double)), MPI_DOUBLE,
                  MPI_MAX);
     if (s->error)
         return GPUSOLVE_NON_FINITE;
@@ -56,6 +56,6 @@ gpusolve_status share_load(struct share *s)
     if (status == GPUSOLVE_OK && s->job.check)
         weigh(s, first);
     if (status == GPUSOLVE_OK && check->is_scaled && s->columns > 0)
-        SHARE_CALL(s, scale_rows, s->lu, s->columns, check->row_scale);
+        LOCAL_CALL(s, scale_rows, s->lu, s->columns, check->row_scale);
     return status;
 }

@@ -25,7 +25,7 @@ static gpusolve_error check_array(const char *name, const struct operand *array,
     return GPUSOLVE_SUCCESS;
 }
 
-static gpusolve_error check_arrays(const struct share *s)
+static gpusolve_error check_arrays(const struct local_matrix *s)
 {
     const struct job *job = &s->job;
     int64_t line = job_line_length(job, job->nrhs), lines = job_line_count(job, job->nrhs);
@@ -36,7 +36,7 @@ static gpusolve_error check_arrays(const struct share *s)
     return error ? error : check_array("x", &job->x, line, lines);
 }
 
-static gpusolve_error take_arguments(struct share *s, const gpusolve_distributed *given,
+static gpusolve_error take_arguments(struct local_matrix *s, const gpusolve_distributed *given,
                                      gpusolve_result *result, const gpusolve_options *options)
 {
     struct job *job = &s->job;
@@ -65,7 +65,7 @@ static gpusolve_error take_arguments(struct share *s, const gpusolve_distributed
     s->progress = system.progress;
     s->user = system.user;
     s->element = gpusolve_type_size(job->type);
-    s->columns = share_before(s, s->n);
+    s->columns = local_columns_before(s, s->n);
     job->a = job_operand(job, system.a, system.lda, 0, s->columns);
     job->b = job_operand(job, system.b, system.ldb, 0, job->nrhs);
     job->x = job_operand(job, system.x, system.ldx, 0, job->nrhs);
@@ -76,7 +76,7 @@ static gpusolve_error take_arguments(struct share *s, const gpusolve_distributed
 
 /* Leaves each value's largest, and after them each one's least, negated. One rank's error becomes
  * every rank's, so that none goes on to wait for it. */
-static void compare(struct share *s, int64_t *values, int count)
+static void compare(struct local_matrix *s, int64_t *values, int count)
 {
     gpusolve_error own = s->error;
     char message[MESSAGE_BYTES];
@@ -86,7 +86,7 @@ static void compare(struct share *s, int64_t *values, int count)
     int64_t *failed = &values[2 * count];
     *failed = own ? s->comm->peers.ranks - s->comm->peers.rank : 0;
     s->error = GPUSOLVE_SUCCESS;
-    share_reduce(s, values, 2 * count + 1, MPI_INT64_T, MPI_MAX);
+    local_reduce(s, values, 2 * count + 1, MPI_INT64_T, MPI_MAX);
     int first = s->comm->peers.ranks - (int)*failed, code = (int)own;
     if (s->error || !*failed)
         return;
@@ -97,7 +97,7 @@ static void compare(struct share *s, int64_t *values, int count)
         s->error = message_set((gpusolve_error)code, "on rank %d, %s", first, message);
 }
 
-static void agree_on_shape(struct share *s)
+static void agree_on_shape(struct local_matrix *s)
 {
     static const char *const names[] = {"back ends", "types", "values of n", "values of nrhs",
                                         "blocks",    "flags", "layouts"};
@@ -121,7 +121,7 @@ static void agree_on_shape(struct share *s)
         s->width /= 2;
 }
 
-static size_t lay_out_resident(struct share *s, void *base)
+static size_t lay_out_resident(struct local_matrix *s, void *base)
 {
     struct layout layout = {base, 0};
     size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->job.nrhs, 1) * s->element;
@@ -131,7 +131,7 @@ static size_t lay_out_resident(struct share *s, void *base)
     s->lu = is_in_place
                 ? s->a
                 : (struct matrix){layout_take(&layout, n * (size_t)ld * s->element), ld, true};
-    struct panel_message first = {0, s->n, share_panel_columns(s, 0), NULL};
+    struct panel_message first = {0, s->n, local_panel_columns(s, 0), NULL};
     for (int i = 0; i < 2; i++)
         s->messages[i] = layout_take(&layout, s->calls->message_bytes(s->blocks, &first));
     s->y = layout_take(&layout, vectors);
@@ -142,7 +142,7 @@ static size_t lay_out_resident(struct share *s, void *base)
     return layout.size;
 }
 
-static size_t lay_out_host(struct share *s, void *base)
+static size_t lay_out_host(struct local_matrix *s, void *base)
 {
     struct layout layout = {base, 0};
     size_t n = (size_t)s->n, sums = check_sum_count(&s->job);
@@ -150,9 +150,9 @@ static size_t lay_out_host(struct share *s, void *base)
     s->check = (struct check){
         .b = {s->b, job_line_length(&s->job, s->job.nrhs), s->job.row_major},
         .owner = s,
-        .solve = share_solve,
-        .subtract = share_subtract,
-        .sum_products = share_sum_products,
+        .solve = local_solve,
+        .subtract = local_subtract,
+        .sum_products = local_sum_products,
     };
     check_lay_out(&s->check, &s->job, &layout);
     s->spare = layout_take(&layout, n * s->element);
@@ -163,15 +163,15 @@ static size_t lay_out_host(struct share *s, void *base)
 }
 
 /* Returns the host memory. */
-static void *allocate(struct share *s)
+static void *allocate(struct local_matrix *s)
 {
     void *resident = NULL, *host = calloc(1, lay_out_host(s, NULL));
     lay_out_host(s, host);
     s->error = host ? s->calls->open(s->comm->context->state, &s->job, s->width, &s->blocks)
                     : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the right-hand sides");
     if (s->columns > 0)
-        SHARE_CALL(s, is_resident, s->a.data, &s->a_is_resident);
-    SHARE_CALL(s, reserve, lay_out_resident(s, NULL), &resident);
+        LOCAL_CALL(s, is_resident, s->a.data, &s->a_is_resident);
+    LOCAL_CALL(s, reserve, lay_out_resident(s, NULL), &resident);
     if (!s->error)
         lay_out_resident(s, resident);
     int64_t failed = 0;
@@ -180,26 +180,27 @@ static void *allocate(struct share *s)
 }
 
 /* Between the caller's B or X and our packed one. */
-static void move_columns(struct share *s, const struct operand *theirs, char *ours, bool is_input)
+static void move_columns(struct local_matrix *s, const struct operand *theirs, char *ours,
+                         bool is_input)
 {
     size_t line = (size_t)job_line_length(&s->job, s->job.nrhs) * s->element;
     size_t lines = (size_t)job_line_count(&s->job, s->job.nrhs),
            pitch = (size_t)theirs->ld * s->element;
     struct line_copy in = {ours, theirs->data, line, pitch, line, lines},
                      out = {theirs->data, ours, pitch, line, line, lines};
-    SHARE_CALL(s, copy, is_input ? &in : &out);
+    LOCAL_CALL(s, copy, is_input ? &in : &out);
 }
 
-static struct verdict solve(struct share *s)
+static struct verdict solve(struct local_matrix *s)
 {
     if (s->comm->peers.rank == 0)
         move_columns(s, &s->job.b, s->b, true);
     if (!s->error)
         s->error = gpusolve_bcast(s->comm, s->b, s->n * s->job.nrhs * (int64_t)s->element, MPI_BYTE,
                                   0, NULL);
-    gpusolve_status status = share_load(s), overflow = GPUSOLVE_NON_FINITE;
+    gpusolve_status status = local_load(s), overflow = GPUSOLVE_NON_FINITE;
     if (!s->error && status == GPUSOLVE_OK && check_b_is_finite(&s->check)) {
-        share_factor(s);
+        local_factor(s);
         status = check_diagonal(&s->job, s->spare, 1, &overflow);
     }
     struct verdict verdict =
@@ -207,7 +208,7 @@ static struct verdict solve(struct share *s)
     struct matrix x = {s->check.x, s->n, false};
     for (int64_t j = 0; j < s->job.nrhs; j++)
         for (int64_t i = 0; i < s->n; i++)
-            memcpy(share_at(s, s->check.b, i, j).data, share_at(s, x, i, j).data, s->element);
+            memcpy(local_at(s, s->check.b, i, j).data, local_at(s, x, i, j).data, s->element);
     move_columns(s, &s->job.x, s->b, false);
     return s->error ? rule_unmeasured(GPUSOLVE_NON_FINITE) : verdict;
 }
@@ -224,7 +225,7 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
                      : message_set(
                            GPUSOLVE_ERROR_ARGUMENT,
                            "a distributed solve waits for its answer, so it cannot be captured");
-    struct share s = {.comm = comm, .calls = comm->context->backend->blocks};
+    struct local_matrix s = {.comm = comm, .calls = comm->context->backend->blocks};
     s.error = take_arguments(&s, system, result, options);
     agree_on_shape(&s);
     if (s.error)
@@ -239,7 +240,7 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
     /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
     bool is_cut_short = has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED;
     if (is_cut_short)
-        engine_fail(comm->engine, "%s", gpusolve_last_message());
+        progress_fail(comm->progress, "%s", gpusolve_last_message());
     if (is_cut_short && s.calls->abandon)
         s.calls->abandon(s.blocks);
     if (s.blocks)

@@ -2,42 +2,42 @@
 #include "common/integer.h"
 #include "dist/local_matrix.h"
 
-static int64_t bytes_of(const struct share *s, int64_t columns)
+static int64_t bytes_of(const struct local_matrix *s, int64_t columns)
 {
     return s->n * columns * (int64_t)s->element;
 }
 
-static void hand_on(struct share *s, int from, int to, int64_t columns)
+static void hand_on(struct local_matrix *s, int from, int to, int64_t columns)
 {
     int rank = s->comm->peers.rank;
     if (!s->error && from != to && rank == from)
         s->error =
-            gpusolve_send(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, to, SHARE_TAG, NULL);
+            gpusolve_send(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, to, HAND_ON_TAG, NULL);
     if (!s->error && from != to && rank == to)
         s->error =
-            gpusolve_recv(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, from, SHARE_TAG, NULL);
+            gpusolve_recv(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, from, HAND_ON_TAG, NULL);
 }
 
 /* A panel's columns of L are below its square, and those of U above. Transposed, they are rows, and
  * are used before the square. */
-static void apply_panel(struct share *s, int64_t corner, bool of_l, bool transposed,
+static void apply_panel(struct local_matrix *s, int64_t corner, bool of_l, bool transposed,
                         int64_t columns)
 {
-    int64_t size = share_panel_columns(s, corner), left = share_before(s, corner);
+    int64_t size = local_panel_columns(s, corner), left = local_columns_before(s, corner);
     int64_t first = of_l ? corner + size : 0, rows = of_l ? s->n - first : corner;
-    struct matrix y = {s->y, s->n, false}, own = share_at(s, y, corner, 0);
-    struct matrix beside = share_at(s, s->lu, first, left), others = share_at(s, y, first, 0);
+    struct matrix y = {s->y, s->n, false}, own = local_at(s, y, corner, 0);
+    struct matrix beside = local_at(s, s->lu, first, left), others = local_at(s, y, first, 0);
     beside.is_row_major = !transposed;
     if (transposed && rows > 0)
-        SHARE_CALL(s, subtract, own, beside, others, size, columns, rows);
-    SHARE_CALL(s, solve, share_at(s, s->lu, corner, left), size, transposed, of_l != transposed,
+        LOCAL_CALL(s, subtract, own, beside, others, size, columns, rows);
+    LOCAL_CALL(s, solve, local_at(s, s->lu, corner, left), size, transposed, of_l != transposed,
                own, columns);
     if (!transposed && rows > 0)
-        SHARE_CALL(s, subtract, others, beside, own, rows, columns, size);
+        LOCAL_CALL(s, subtract, others, beside, own, rows, columns, size);
 }
 
 /* Puts each column's rows where they stand in the factors, or back. */
-static void permute(struct share *s, char *vectors, int64_t columns, bool back)
+static void permute(struct local_matrix *s, char *vectors, int64_t columns, bool back)
 {
     char *spare = s->spare;
     for (int64_t j = 0; j < columns; j++) {
@@ -49,26 +49,26 @@ static void permute(struct share *s, char *vectors, int64_t columns, bool back)
     }
 }
 
-bool share_solve(void *share, void *vectors, int64_t columns, bool transposed)
+bool local_solve(void *local, void *vectors, int64_t columns, bool transposed)
 {
-    struct share *s = share;
+    struct local_matrix *s = local;
     int64_t panels = divide_up(s->n, s->width);
     int holder = 0;
     if (!transposed)
         permute(s, vectors, columns, false);
     if (s->comm->peers.rank == holder)
-        share_copy(s, s->y, vectors, (size_t)bytes_of(s, columns));
+        local_copy(s, s->y, vectors, (size_t)bytes_of(s, columns));
     for (int64_t step = 0; !s->error && step < 2 * panels; step++) {
         bool goes_down = step < panels;
         int64_t corner = s->width * (goes_down ? step : 2 * panels - 1 - step);
-        hand_on(s, holder, share_owner(s, corner), columns);
-        holder = share_owner(s, corner);
+        hand_on(s, holder, local_owner(s, corner), columns);
+        holder = local_owner(s, corner);
         if (s->comm->peers.rank == holder)
             apply_panel(s, corner, goes_down != transposed, transposed, columns);
     }
     if (!s->error)
         s->error = gpusolve_bcast(s->comm, s->y, bytes_of(s, columns), MPI_BYTE, holder, NULL);
-    share_copy(s, vectors, s->y, (size_t)bytes_of(s, columns));
+    local_copy(s, vectors, s->y, (size_t)bytes_of(s, columns));
     if (!s->error)
         s->error = gpusolve_comm_status(s->comm);
     if (transposed)

@@ -19,7 +19,7 @@ struct streams {
     int device;
     cudaStream_t first, second;
     cudaEvent_t event;
-    struct bell *bell;
+    struct bell *signal;
     bool spins_if_faster, only_spins;
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
@@ -104,32 +104,32 @@ static bool step_spins(const struct streams *streams, const struct stream_step *
                                    is_small(&step->before) && is_small(&step->after));
 }
 
-/* A kernel starts sooner than a copy engine does, and can ring and spin as well. */
+/* A kernel starts sooner than a copy engine does, and can signal and spin as well. */
 static cudaError_t add_step(const struct streams *streams, const struct stream_step *step)
 {
     struct job job = {.stream = step->is_aside ? streams->second : streams->first};
     if (!step->token)
         return stream_copy(job.stream, &step->before);
-    uint64_t bell = (uintptr_t)&streams->bell->token;
+    uint64_t address = (uintptr_t)&streams->signal->token;
     bool spins = step_spins(streams, step);
-    struct stream_step ringing = {.token = step->token};
+    struct stream_step signalling = {.token = step->token};
     cudaError_t status = cudaSuccess;
     if (is_small(&step->before))
-        ringing.before = step->before;
+        signalling.before = step->before;
     else
         status = stream_copy(job.stream, &step->before);
     if (spins && is_small(&step->after))
-        ringing.after = step->after;
+        signalling.after = step->after;
 
     /* The driver's errors have the runtime's numbers. */
-    if (!status && (spins || ringing.before.lines > 0))
-        status = launch_step(&job, &ringing, streams->bell, spins);
+    if (!status && (spins || signalling.before.lines > 0))
+        status = launch_step(&job, &signalling, streams->signal, spins);
     else if (!status)
-        status = (cudaError_t)streams->write_value(job.stream, bell, step->token, 0);
+        status = (cudaError_t)streams->write_value(job.stream, address, step->token, 0);
     if (!status && !spins)
-        status = (cudaError_t)streams->wait_value(job.stream, bell, 0, WAIT_UNTIL_EQUAL);
+        status = (cudaError_t)streams->wait_value(job.stream, address, 0, WAIT_UNTIL_EQUAL);
 
-    if (status || step->after.lines == 0 || ringing.after.lines > 0)
+    if (status || step->after.lines == 0 || signalling.after.lines > 0)
         return status;
     return is_small(&step->after)
                ? launch_step(&job, &(struct stream_step){.after = step->after}, NULL, false)
@@ -153,10 +153,10 @@ static bool has_memory_operations(struct streams *streams)
 {
     device_find_function("cuStreamWriteValue32_v2", &streams->write_value);
     device_find_function("cuStreamWaitValue32_v2", &streams->wait_value);
-    uint64_t bell = (uintptr_t)&streams->bell->token;
+    uint64_t address = (uintptr_t)&streams->signal->token;
     return streams->write_value && streams->wait_value &&
-           streams->write_value(streams->second, bell, 0, 0) == 0 &&
-           streams->wait_value(streams->second, bell, 0, WAIT_UNTIL_EQUAL) == 0;
+           streams->write_value(streams->second, address, 0, 0) == 0 &&
+           streams->wait_value(streams->second, address, 0, WAIT_UNTIL_EQUAL) == 0;
 }
 
 static gpusolve_error prepare(struct streams *streams, const struct stream_settings *settings)
@@ -191,7 +191,7 @@ static gpusolve_error open_streams(void *opaque, const struct stream_settings *s
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a communicator");
     *streams = (struct streams){.device = state->info.device,
                                 .first = settings->stream,
-                                .bell = settings->bell,
+                                .signal = settings->signal,
                                 .spins_if_faster = settings->spins_if_faster};
     struct device_visit visit;
     gpusolve_error error = device_enter(streams->device, &visit);

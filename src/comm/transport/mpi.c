@@ -48,26 +48,26 @@ static bool trades_terms(const struct peers *peers, const operation *o)
 static char *traded_terms(const struct peers *peers, const operation *o, int rank)
 {
     return rank == peers->rank ? side_for_mpi(o, &o->in, 0)
-                               : (char *)o->flights->parts + (size_t)rank * o->in.piece_bytes;
+                               : (char *)o->transfers->parts + (size_t)rank * o->in.piece_bytes;
 }
 
 static int start_trade(struct peers *peers, const operation *o)
 {
-    struct flight *flight = o->flights;
+    struct transfer *transfer = o->transfers;
     int others = peers->ranks - 1, count = (int)o->in.count, tag = take_two_tags(peers);
-    flight->requests = malloc(2 * (size_t)others * sizeof(MPI_Request));
-    flight->parts = malloc((size_t)peers->ranks * o->in.piece_bytes);
-    flight->first_stage = 2 * others;
-    int code = flight->requests && flight->parts ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+    transfer->requests = malloc(2 * (size_t)others * sizeof(MPI_Request));
+    transfer->parts = malloc((size_t)peers->ranks * o->in.piece_bytes);
+    transfer->first_stage = 2 * others;
+    int code = transfer->requests && transfer->parts ? MPI_SUCCESS : MPI_ERR_NO_MEM;
     for (int i = 0; !code && i < others; i++) {
         int rank = other_rank(peers, i);
         code = MPI_Isend(traded_terms(peers, o, peers->rank), count, o->type, rank, tag,
-                         peers->collectives, &flight->requests[flight->count]);
-        flight->count += !code;
+                         peers->collectives, &transfer->requests[transfer->count]);
+        transfer->count += !code;
         if (!code)
             code = MPI_Irecv(traded_terms(peers, o, rank), count, o->type, rank, tag,
-                             peers->collectives, &flight->requests[flight->count]);
-        flight->count += !code;
+                             peers->collectives, &transfer->requests[transfer->count]);
+        transfer->count += !code;
     }
     return code;
 }
@@ -81,7 +81,7 @@ static int sum_trade(const struct peers *peers, const operation *o)
     for (int rank = peers->ranks - 2; !code && rank >= 0; rank--)
         code =
             MPI_Reduce_local(traded_terms(peers, o, rank), sums, (int)o->in.count, o->type, o->op);
-    o->flights->first_stage = 0;
+    o->transfers->first_stage = 0;
     return code;
 }
 
@@ -97,75 +97,77 @@ static bool shares_sums(const struct peers *peers, const operation *o, int64_t p
 static char *terms_of(const operation *o, int64_t piece, struct part own, int index)
 {
     return index == 0 ? side_for_mpi(o, &o->out, piece) + own.offset
-                      : (char *)o->flights[piece].parts +
+                      : (char *)o->transfers[piece].parts +
                             (size_t)(index - 1) * (size_t)(own.count * o->extent);
 }
 
 static int start_shared_sums(struct peers *peers, const operation *o, int64_t piece)
 {
-    struct flight *flight = &o->flights[piece];
+    struct transfer *transfer = &o->transfers[piece];
     struct part own = part_of(peers, o, piece, peers->rank);
     int others = peers->ranks - 1, code = MPI_SUCCESS;
-    flight->requests = malloc(4 * (size_t)others * sizeof(MPI_Request));
-    flight->parts =
+    transfer->requests = malloc(4 * (size_t)others * sizeof(MPI_Request));
+    transfer->parts =
         others > 1 ? malloc((size_t)(others - 1) * (size_t)(own.count * o->extent)) : NULL;
-    if (!flight->requests || (others > 1 && !flight->parts))
+    if (!transfer->requests || (others > 1 && !transfer->parts))
         return MPI_ERR_NO_MEM;
-    flight->tag = take_two_tags(peers);
-    flight->first_stage = others;
+    transfer->tag = take_two_tags(peers);
+    transfer->first_stage = others;
     for (int i = 0; !code && i < others; i++) {
         code = MPI_Irecv(terms_of(o, piece, own, i), own.count, o->type, other_rank(peers, i),
-                         flight->tag, peers->collectives, &flight->requests[flight->count]);
-        flight->count += !code;
+                         transfer->tag, peers->collectives, &transfer->requests[transfer->count]);
+        transfer->count += !code;
     }
     for (int i = 0; !code && i < others; i++) {
         int rank = other_rank(peers, i);
         struct part theirs = part_of(peers, o, piece, rank);
-        code = MPI_Isend(side_for_mpi(o, &o->in, piece) + theirs.offset, theirs.count, o->type,
-                         rank, flight->tag, peers->collectives, &flight->requests[flight->count]);
-        flight->count += !code;
+        code =
+            MPI_Isend(side_for_mpi(o, &o->in, piece) + theirs.offset, theirs.count, o->type, rank,
+                      transfer->tag, peers->collectives, &transfer->requests[transfer->count]);
+        transfer->count += !code;
         if (!code)
             code = MPI_Irecv(side_for_mpi(o, &o->out, piece) + theirs.offset, theirs.count, o->type,
-                             rank, flight->tag + 1, peers->collectives,
-                             &flight->requests[flight->count]);
-        flight->count += !code;
+                             rank, transfer->tag + 1, peers->collectives,
+                             &transfer->requests[transfer->count]);
+        transfer->count += !code;
     }
     return code;
 }
 
 static int send_sums(const struct peers *peers, const operation *o, int64_t piece)
 {
-    struct flight *flight = &o->flights[piece];
+    struct transfer *transfer = &o->transfers[piece];
     struct part own = part_of(peers, o, piece, peers->rank);
     char *sums = terms_of(o, piece, own, 0);
     int code = MPI_Reduce_local(side_for_mpi(o, &o->in, piece) + own.offset, sums, own.count,
                                 o->type, o->op);
-    for (int i = 1; !code && i < flight->first_stage; i++)
+    for (int i = 1; !code && i < transfer->first_stage; i++)
         code = MPI_Reduce_local(terms_of(o, piece, own, i), sums, own.count, o->type, o->op);
-    for (int i = 0; !code && i < flight->first_stage; i++) {
-        code = MPI_Isend(sums, own.count, o->type, other_rank(peers, i), flight->tag + 1,
-                         peers->collectives, &flight->requests[flight->count]);
-        flight->count += !code;
+    for (int i = 0; !code && i < transfer->first_stage; i++) {
+        code = MPI_Isend(sums, own.count, o->type, other_rank(peers, i), transfer->tag + 1,
+                         peers->collectives, &transfer->requests[transfer->count]);
+        transfer->count += !code;
     }
-    flight->first_stage = 0;
+    transfer->first_stage = 0;
     return code;
 }
 
 static int start_exchange(const struct peers *peers, const operation *o, int64_t piece)
 {
-    struct flight *flight = &o->flights[piece];
-    flight->requests = malloc(2 * sizeof(MPI_Request));
-    int code = flight->requests ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+    struct transfer *transfer = &o->transfers[piece];
+    transfer->requests = malloc(2 * sizeof(MPI_Request));
+    int code = transfer->requests ? MPI_SUCCESS : MPI_ERR_NO_MEM;
     if (!code && side_has_piece(o, &o->out, piece)) {
-        code =
-            MPI_Irecv(side_for_mpi(o, &o->out, piece), side_span(o, &o->out, piece), o->type,
-                      o->out.peer, o->out.tag, peers->exchanges, &flight->requests[flight->count]);
-        flight->count += !code;
+        code = MPI_Irecv(side_for_mpi(o, &o->out, piece), side_span(o, &o->out, piece), o->type,
+                         o->out.peer, o->out.tag, peers->exchanges,
+                         &transfer->requests[transfer->count]);
+        transfer->count += !code;
     }
     if (!code && side_has_piece(o, &o->in, piece)) {
         code = MPI_Isend(side_for_mpi(o, &o->in, piece), side_span(o, &o->in, piece), o->type,
-                         o->in.peer, o->in.tag, peers->exchanges, &flight->requests[flight->count]);
-        flight->count += !code;
+                         o->in.peer, o->in.tag, peers->exchanges,
+                         &transfer->requests[transfer->count]);
+        transfer->count += !code;
     }
     return code;
 }
@@ -197,10 +199,10 @@ static int start_collective(MPI_Comm all, const operation *o, int64_t piece, MPI
     }
 }
 
-int flight_start(struct peers *peers, const operation *o, int64_t piece)
+int transfer_start(struct peers *peers, const operation *o, int64_t piece)
 {
-    struct flight *flight = &o->flights[piece];
-    *flight = (struct flight){.own = MPI_REQUEST_NULL};
+    struct transfer *transfer = &o->transfers[piece];
+    *transfer = (struct transfer){.own = MPI_REQUEST_NULL};
     if (o->kind == OPERATION_EXCHANGE)
         return start_exchange(peers, o, piece);
     if (o->kind == OPERATION_ALLREDUCE && trades_terms(peers, o))
@@ -208,13 +210,13 @@ int flight_start(struct peers *peers, const operation *o, int64_t piece)
     if (o->kind == OPERATION_ALLREDUCE && shares_sums(peers, o, piece))
         return start_shared_sums(peers, o, piece);
     bool is_empty = o->kind != OPERATION_BARRIER && o->in.piece_bytes + o->out.piece_bytes == 0;
-    return is_empty ? MPI_SUCCESS : start_collective(peers->collectives, o, piece, &flight->own);
+    return is_empty ? MPI_SUCCESS : start_collective(peers->collectives, o, piece, &transfer->own);
 }
 
 /* One by one, since the receive's own error and count are wanted. */
 static int test_requests(const operation *o, int64_t piece, int count, int *is_done)
 {
-    MPI_Request *requests = o->flights[piece].requests;
+    MPI_Request *requests = o->transfers[piece].requests;
     int code = MPI_SUCCESS;
     *is_done = true;
     for (int i = 0; !code && *is_done && i < count; i++) {
@@ -228,38 +230,38 @@ static int test_requests(const operation *o, int64_t piece, int count, int *is_d
             continue;
         code = MPI_Get_count(&status, o->type, &received);
         if (!code && received != side_span(o, &o->out, piece))
-            code = FLIGHT_COUNTS_DIFFER;
+            code = TRANSFER_COUNTS_DIFFER;
     }
     return code;
 }
 
-int flight_test(const struct peers *peers, const operation *o, int64_t piece, bool *is_done)
+int transfer_test(const struct peers *peers, const operation *o, int64_t piece, bool *is_done)
 {
-    struct flight *flight = &o->flights[piece];
+    struct transfer *transfer = &o->transfers[piece];
     int has_ended = true, code = MPI_SUCCESS;
-    if (flight->first_stage > 0) {
-        code = test_requests(o, piece, flight->first_stage, &has_ended);
+    if (transfer->first_stage > 0) {
+        code = test_requests(o, piece, transfer->first_stage, &has_ended);
         if (!code && has_ended)
             code = trades_terms(peers, o) ? sum_trade(peers, o) : send_sums(peers, o, piece);
     }
     if (!code && has_ended)
-        code = flight->requests ? test_requests(o, piece, flight->count, &has_ended)
-                                : MPI_Test(&flight->own, &has_ended, MPI_STATUS_IGNORE);
+        code = transfer->requests ? test_requests(o, piece, transfer->count, &has_ended)
+                                  : MPI_Test(&transfer->own, &has_ended, MPI_STATUS_IGNORE);
     *is_done = !code && has_ended;
     if (*is_done) {
-        free(flight->requests);
-        free(flight->parts);
+        free(transfer->requests);
+        free(transfer->parts);
     }
     return code;
 }
 
-void flight_abandon(const operation *o, int64_t piece)
+void transfer_abandon(const operation *o, int64_t piece)
 {
-    struct flight *flight = &o->flights[piece];
-    for (int i = 0; i < flight->count; i++) {
-        if (flight->requests[i] != MPI_REQUEST_NULL &&
-            MPI_Cancel(&flight->requests[i]) == MPI_SUCCESS)
-            MPI_Request_free(&flight->requests[i]);
+    struct transfer *transfer = &o->transfers[piece];
+    for (int i = 0; i < transfer->count; i++) {
+        if (transfer->requests[i] != MPI_REQUEST_NULL &&
+            MPI_Cancel(&transfer->requests[i]) == MPI_SUCCESS)
+            MPI_Request_free(&transfer->requests[i]);
     }
-    free(flight->requests);
+    free(transfer->requests);
 }

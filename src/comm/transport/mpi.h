@@ -11,11 +11,11 @@ struct peers {
 };
 
 /* The code for a message that is shorter than its receive, too. */
-enum { FLIGHT_COUNTS_DIFFER = MPI_ERR_TRUNCATE };
+enum { TRANSFER_COUNTS_DIFFER = MPI_ERR_TRUNCATE };
 
-int flight_start(struct peers *peers, const operation *o, int64_t piece);
-int flight_test(const struct peers *peers, const operation *o, int64_t piece, bool *is_done);
+int transfer_start(struct peers *peers, const operation *o, int64_t piece);
+int transfer_test(const struct peers *peers, const operation *o, int64_t piece, bool *is_done);
 /* MPI cannot take a collective or a send back, so it may still use the piece's memory. */
-void flight_abandon(const operation *o, int64_t piece);
+void transfer_abandon(const operation *o, int64_t piece);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum {
     SLOT_BYTES = 8 << 20,
-    BOARD_BYTES = 2 * SLOT_BYTES,
+    SEGMENT_BYTES = 2 * SLOT_BYTES,
     PIECES_WANTED = 4,
     SMALLEST_PIECE = 1 << 20
 };
@@ -23,7 +23,7 @@ struct address {
 static char *attach(int id)
 {
     struct shmid_ds facts;
-    void *memory = shmctl(id, IPC_STAT, &facts) == 0 && facts.shm_segsz == BOARD_BYTES
+    void *memory = shmctl(id, IPC_STAT, &facts) == 0 && facts.shm_segsz == SEGMENT_BYTES
                        ? shmat(id, NULL, 0)
                        : NULL;
     return (intptr_t)memory == -1 ? NULL : memory;
@@ -34,7 +34,7 @@ static char *create(struct address *address)
 {
     if (getrandom(&address->mark, sizeof address->mark, 0) != sizeof address->mark)
         return NULL;
-    int id = shmget(IPC_PRIVATE, BOARD_BYTES, 0600);
+    int id = shmget(IPC_PRIVATE, SEGMENT_BYTES, 0600);
     if (id < 0)
         return NULL;
     char *memory = attach(id);
@@ -55,19 +55,19 @@ static char *join(const struct address *address)
     return NULL;
 }
 
-/* Also after an error, since the engine may have been given the values. */
+/* Also after an error, since the progress thread may have been given the values. */
 static gpusolve_error await(gpusolve_comm *comm, gpusolve_error error)
 {
     gpusolve_error waited = gpusolve_comm_synchronize(comm);
     return error ? error : waited;
 }
 
-gpusolve_error board_open(gpusolve_comm *comm)
+gpusolve_error shared_memory_open(gpusolve_comm *comm)
 {
-    struct board *board = &comm->board;
-    if (board->is_tried || !comm->calls)
+    struct shared_memory *shared = &comm->shared;
+    if (shared->is_tried || !comm->calls)
         return GPUSOLVE_SUCCESS;
-    board->is_tried = true;
+    shared->is_tried = true;
     struct address address = {.id = -1};
     bool is_first = comm->peers.rank == 0;
     char *memory = comm->may_share_memory && is_first ? create(&address) : NULL;
@@ -75,32 +75,32 @@ gpusolve_error board_open(gpusolve_comm *comm)
         await(comm, gpusolve_bcast(comm, &address, sizeof address, MPI_BYTE, 0, NULL));
     if (!error && comm->may_share_memory && !is_first)
         memory = join(&address);
-    if (memory && comm->calls->pin(comm->streams, memory, BOARD_BYTES))
-        board->memory = memory;
+    if (memory && comm->calls->pin(comm->streams, memory, SEGMENT_BYTES))
+        shared->slots = memory;
     else if (memory)
         (void)shmdt(memory);
 
-    int is_had = board->memory != NULL;
+    int is_had = shared->slots != NULL;
     if (!error)
         error =
             await(comm, gpusolve_allreduce(comm, MPI_IN_PLACE, &is_had, 1, MPI_INT, MPI_MIN, NULL));
     if (error || !is_had)
-        board_close(comm);
+        shared_memory_close(comm);
     return error;
 }
 
-void board_close(gpusolve_comm *comm)
+void shared_memory_close(gpusolve_comm *comm)
 {
-    if (!comm->board.memory)
+    if (!comm->shared.slots)
         return;
-    comm->calls->unpin(comm->streams, comm->board.memory);
-    (void)shmdt(comm->board.memory);
-    comm->board.memory = NULL;
+    comm->calls->unpin(comm->streams, comm->shared.slots);
+    (void)shmdt(comm->shared.slots);
+    comm->shared.slots = NULL;
 }
 
 /* Pieces take the two slots in turn. A piece's barrier says that it is there, and that every rank
  * has fetched the one before, whose slot the next will take. */
-gpusolve_error board_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root)
+gpusolve_error shared_memory_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root)
 {
     int64_t wanted = divide_up((int64_t)bytes, (int64_t)PIECES_WANTED * SMALLEST_PIECE);
     int64_t piece = smaller(wanted * SMALLEST_PIECE, SLOT_BYTES);
@@ -108,7 +108,7 @@ gpusolve_error board_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int 
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t done = 0; !error && done < (int64_t)bytes; done += piece) {
         char *own = (char *)buffer + done;
-        char *slot = comm->board.memory + (size_t)(comm->board.turn++ % 2) * SLOT_BYTES;
+        char *slot = comm->shared.slots + (size_t)(comm->shared.turn++ % 2) * SLOT_BYTES;
         struct stream_step copy = {
             .before = {.to = is_root ? slot : own,
                        .from = is_root ? own : slot,

@@ -6,17 +6,17 @@
 #include <gpusolve_mpi.h>
 #include <stdbool.h>
 
-struct board {
-    char *memory; /* NULL where any rank lacks it */
+struct shared_memory {
+    char *slots; /* NULL where any rank lacks it */
     bool is_tried;
     unsigned turn;
 };
 
 /* Collective, and it waits for the stream. Only the first call does anything. */
-gpusolve_error board_open(gpusolve_comm *comm);
-void board_close(gpusolve_comm *comm);
+gpusolve_error shared_memory_open(gpusolve_comm *comm);
+void shared_memory_close(gpusolve_comm *comm);
 
 /* Of device memory, in the stream's order, and not in a capture. */
-gpusolve_error board_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root);
+gpusolve_error shared_memory_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root);
 
 #endif

@@ -1,5 +1,6 @@
-/* A stand-in for CUDA's streams, so that the engine's dealings with a GPU are tested without one. A
- * thread works through each queue, and "device" memory is any that was allocated as such. */
+/* A stand-in for CUDA's streams, so that the progress thread's dealings with a GPU are tested
+ * without one. A thread works through each queue, and "device" memory is any that was allocated as
+ * such. */
 #include "rig.h"
 
 #include <pthread.h>
@@ -34,7 +35,7 @@ struct stream {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct queue queues[2];
-    struct bell *bell;
+    struct bell *signal;
     struct list *capture;
     bool is_closing;
     struct backend backend;
@@ -45,12 +46,12 @@ static struct allocation {
     size_t bytes;
 } allocations[MOST_ALLOCATIONS];
 
-static void take_step(struct bell *bell, const struct stream_step *step)
+static void take_step(struct bell *signal, const struct stream_step *step)
 {
     line_copy_on_host(&step->before);
     if (step->token) {
-        check(__atomic_exchange_n(&bell->token, step->token, __ATOMIC_RELEASE) == 0);
-        while (__atomic_load_n(&bell->token, __ATOMIC_ACQUIRE))
+        check(__atomic_exchange_n(&signal->token, step->token, __ATOMIC_RELEASE) == 0);
+        while (__atomic_load_n(&signal->token, __ATOMIC_ACQUIRE))
             sched_yield();
     }
     line_copy_on_host(&step->after);
@@ -70,7 +71,7 @@ static void *work(void *opaque)
         if (!(queue->items.first = item->next))
             queue->items.end = &queue->items.first;
         pthread_mutex_unlock(&stream->lock);
-        take_step(stream->bell, &item->step);
+        take_step(stream->signal, &item->step);
         free(item);
         pthread_mutex_lock(&stream->lock);
         queue->done++;
@@ -101,7 +102,7 @@ static gpusolve_error open_streams(void *state, const struct stream_settings *se
 {
     (void)state;
     struct stream *stream = *streams = settings->stream;
-    stream->bell = settings->bell;
+    stream->signal = settings->signal;
     *only_spins = true;
     return GPUSOLVE_SUCCESS;
 }

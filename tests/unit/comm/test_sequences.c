@@ -153,7 +153,8 @@ static gpusolve_error call_ours(gpusolve_comm *comm, struct step *s)
 /* Every operation once, and one more, in a random order. */
 static struct sequence sequence_make(const struct rig *rig, uint64_t seed, int largest_size)
 {
-    /* Empty, about the bell's note, by a kernel, exactly a piece, in pieces, and past the pool. */
+    /* Empty, about the signal's payload, by a kernel, exactly a piece, in pieces, and past the
+     * pool. */
     static const int sizes[] = {0, 8, 1000, 40000, 1 << 20, 1300000, 7000000};
     struct sequence sequence = {.rig = rig};
     uint64_t own = seed * 1000 + (uint64_t)rank;

@@ -39,7 +39,8 @@ static void check_broadcasts(const struct rig *rig)
     if (rank == ranks - 1)
         usleep(20000);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        check_succeeds(board_bcast(rig->comm, buffers[i], counts[i] * 4, (int)i / 2 % ranks));
+        check_succeeds(
+            shared_memory_bcast(rig->comm, buffers[i], counts[i] * 4, (int)i / 2 % ranks));
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         rig_copy(rig, got, buffers[i], counts[i] * 4);
         fill(wanted, counts[i], 100 * i + i / 2 % (size_t)ranks);
@@ -58,8 +59,8 @@ bool ranks_of_a_node_broadcast_through_shared_memory(void)
     for (int refusing = -1; refusing < 2; refusing++) {
         setenv("GPUSOLVE_COMM_SHARED_MEMORY", rank == refusing ? "off" : "on", 1);
         struct rig rig = rig_open(0);
-        check_succeeds(board_open(rig.comm));
-        check((rig.comm->board.memory != NULL) == (refusing < 0));
+        check_succeeds(shared_memory_open(rig.comm));
+        check((rig.comm->shared.slots != NULL) == (refusing < 0));
         check(count_own_segments() == segments + (refusing < 0));
         if (refusing < 0)
             check_broadcasts(&rig);
