@@ -1,8 +1,6 @@
 add_library(gpusolve_cli_common STATIC common/failure.c common/options.c)
 target_link_libraries(gpusolve_cli_common PUBLIC gpusolve_common gpusolve_objects)
 
-include(bench.cmake)
-
 # All that makes no call across ranks, which is what the unit tests link.
 add_library(gpusolve_cli_parts STATIC
   common/memory.c common/output_lock.c common/path_conflicts.c common/progress.c common/signals.c

@@ -3,7 +3,7 @@
 #ifndef GPUSOLVE_CLI_BENCH_VENDOR_H
 #define GPUSOLVE_CLI_BENCH_VENDOR_H
 
-#include "cli/bench_trial.h"
+#include "bench/trial.h"
 
 /* Its two interfaces, directly or in a graph. The faster is the peer. */
 gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);

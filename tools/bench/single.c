@@ -1,5 +1,5 @@
 /* The single suite: one large system beside cuSOLVER. */
-#include "cli/bench_vendor.h"
+#include "bench/peers.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The replay suite: a plan beside cuSOLVER captured in a graph. */
-#include "cli/bench_vendor.h"
+#include "bench/peers.h"
 
 #include "common/integer.h"
 

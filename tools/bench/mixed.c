@@ -1,5 +1,5 @@
 /* The mixed suite: systems of many sizes in one call, beside a loop over cuSOLVER. */
-#include "cli/bench_vendor.h"
+#include "bench/peers.h"
 
 #include "common/integer.h"
 

@@ -5,7 +5,7 @@
 
 #include <gpusolve_mpi.h>
 
-#include "cli/bench_trial.h"
+#include "bench/trial.h"
 #include "cli/common/ranks.h"
 
 static inline gpusolve_error bench_open_comm(const struct bench *bench, gpusolve_comm **comm)

@@ -1,6 +1,6 @@
 // Test data and an independent error measure for the benchmarks. A thread holds one number, and a
 // thread or some blocks one right-hand side; none of this is timed.
-#include "backend/cuda/kernels/bench.h"
+#include "bench/kernels.h"
 
 #include "backend/cuda/kernels/batch.cuh"
 

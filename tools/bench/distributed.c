@@ -1,6 +1,6 @@
 /* The distributed suite: one system on all ranks, beside the same on rank 0 alone. Every rank makes
  * the whole matrix, from which it takes its columns and checks the answer. */
-#include "cli/bench_ranks.h"
+#include "bench/communicator.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* In place of bench_vendor.c in a slim build, where the suites skip their peers. */
-#include "cli/bench_vendor.h"
+#include "bench/peers.h"
 
 #include "backend/cuda/linkage.h"
 

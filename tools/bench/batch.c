@@ -1,5 +1,5 @@
 /* The batch suite: the public call beside cuBLAS's getrfBatched and getrsBatched. */
-#include "cli/bench_trial.h"
+#include "bench/trial.h"
 
 #include "backend/cuda/device.h"
 #include "backend/cuda/memory.h"

@@ -1,4 +1,4 @@
-#include "cli/bench_vendor.h"
+#include "bench/peers.h"
 
 #include <math.h>
 #include <stdlib.h>

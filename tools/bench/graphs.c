@@ -1,6 +1,6 @@
 /* The graphs suite: the host time that a plan saves, and the time and memory that the cache costs.
  */
-#include "cli/bench_trial.h"
+#include "bench/trial.h"
 
 #include <math.h>
 #include <stdio.h>

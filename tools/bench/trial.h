@@ -2,8 +2,8 @@
 #ifndef GPUSOLVE_CLI_BENCH_TRIAL_H
 #define GPUSOLVE_CLI_BENCH_TRIAL_H
 
-#include "backend/cuda/kernels/bench.h"
-#include "cli/bench_suite.h"
+#include "bench/kernels.h"
+#include "bench/suite.h"
 
 /* One run of a suite. */
 struct bench {

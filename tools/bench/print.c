@@ -1,5 +1,5 @@
 /* A suite's rows, as a table or JSON. */
-#include "cli/bench_suite.h"
+#include "bench/suite.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -6,7 +6,7 @@
 #include "backend/cuda/gemm.h"
 #include "backend/cuda/linkage.h"
 #include "backend/message.h"
-#include "cli/bench_trial.h"
+#include "bench/trial.h"
 #include "common/clock.h"
 
 enum { COPY_BYTES = 512 << 20, COPY_REPEATS = 8, PRODUCT_N = 4096, PRODUCT_REPEATS = 4 };

@@ -1,4 +1,4 @@
-#include "cli/bench_trial.h"
+#include "bench/trial.h"
 
 #include <inttypes.h>
 #include <math.h>

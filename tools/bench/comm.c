@@ -1,5 +1,5 @@
 /* The comm suite: MPI on a stream, beside the same by way of the host. */
-#include "cli/bench_ranks.h"
+#include "bench/communicator.h"
 
 #include <math.h>
 #include <stdlib.h>

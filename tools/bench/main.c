@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/bench_suite.h"
+#include "bench/suite.h"
 #include "cli/common/ranks.h"
 #include "cli/common/worker.h"
 

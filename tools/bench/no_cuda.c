@@ -1,5 +1,5 @@
 /* The suites in a build without CUDA. */
-#include "cli/bench_suite.h"
+#include "bench/suite.h"
 
 #include "backend/message.h"
 
