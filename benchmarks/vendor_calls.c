@@ -13,24 +13,14 @@ typedef void routine(void);
     ONE(library##S##name), ONE(library##D##name), ONE(library##C##name), ONE(library##Z##name)
 
 static routine *volatile const routines[] = {
-    ONE(cublasCreate),
-    ONE(cublasDestroy),
-    ONE(cublasSetStream),
-    ONE(cublasSetWorkspace),
-    TYPED(cublas, gemm),
-    TYPED(cublas, getrfBatched),
-    TYPED(cublas, getrsBatched),
-    ONE(cusolverDnCreate),
-    ONE(cusolverDnDestroy),
-    ONE(cusolverDnCreateParams),
-    ONE(cusolverDnDestroyParams),
-    ONE(cusolverDnSetStream),
-    ONE(cusolverDnXgetrf_bufferSize),
-    ONE(cusolverDnXgetrf),
-    ONE(cusolverDnXgetrs),
-    TYPED(cusolverDn, getrf_bufferSize),
-    TYPED(cusolverDn, getrf),
-    TYPED(cusolverDn, getrs),
+    ONE(cublasCreate),           ONE(cublasDestroy),
+    ONE(cublasSetMathMode),      ONE(cublasSetStream),
+    ONE(cublasSetWorkspace),     TYPED(cublas, gemm),
+    TYPED(cublas, getrfBatched), TYPED(cublas, getrsBatched),
+    ONE(cusolverDnCreate),       ONE(cusolverDnDestroy),
+    ONE(cusolverDnCreateParams), ONE(cusolverDnDestroyParams),
+    ONE(cusolverDnSetStream),    ONE(cusolverDnXgetrf_bufferSize),
+    ONE(cusolverDnXgetrf),       ONE(cusolverDnXgetrs),
 };
 
 int main(void)

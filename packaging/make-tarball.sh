@@ -16,8 +16,8 @@ if [[ -e .git ]] && time=$(git log -1 --format=%ct 2>/dev/null); then
 else
     time=$(stat -c %Y VERSION)
     list_files() {
-        find .ci .clang-format .clang-tidy .gitignore CMakeLists.txt CONTRIBUTING.md LICENSE \
-            README.md VERSION benchmarks docs epilog install.sh jobscripts modulefiles mypy.ini \
+        find .ci .clang-format .clang-tidy .gitignore CHANGELOG.md CMakeLists.txt CONTRIBUTING.md \
+            LICENSE README.md VERSION benchmarks docs epilog install.sh jobscripts modulefiles mypy.ini \
             packaging prolog ruff.toml src tests tools \
             \( -name __pycache__ -o -name '*.tar.gz' -o -type d -exec test -e {}/CMakeCache.txt \; \) \
             -prune -o ! -type d -print0

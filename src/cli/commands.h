@@ -6,5 +6,6 @@ int solve_main(int argc, char **argv);
 int gen_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int selftest_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
 
 #endif

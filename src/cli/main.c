@@ -3,9 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/bench.h"
 #include "cli/commands.h"
 #include "cli/common/failure.h"
+#include "cli/common/progress.h"
+#include "cli/common/ranks.h"
 #include "cli/common/signals.h"
 #include "common/address_space.h"
 
@@ -46,6 +47,12 @@ static void occupy_closed_streams(void)
         close(file);
 }
 
+static void abandon_work(void)
+{
+    progress_stop();
+    io_output_abandon_all();
+}
+
 static int run(int argc, char **argv)
 {
     if (argc < 2) {
@@ -77,6 +84,7 @@ int main(int argc, char **argv)
 {
     occupy_closed_streams();
     signals_catch();
+    ranks_before_abort(abandon_work);
     int status = run(argc, argv);
     /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
     if (address_space_is_limited()) {

@@ -21,6 +21,29 @@ load ../support/command
     assert_one_message "bench needs a GPU"
 }
 
+@test "the program is found through a link, and uses its own tree's library" {
+    ln -s "$(command -v gpusolve)" link
+    echo "not a library" >libgpusolve.so.0
+    LD_LIBRARY_PATH=$PWD:${LD_LIBRARY_PATH:-} run -0 ./link help bench
+    assert_line --index 0 --partial "Usage: gpusolve bench"
+    run -2 ./link bench batch --fast
+    assert_one_message "see 'gpusolve bench --help'"
+}
+
+@test "a copy of the command names the program that it lacks" {
+    install -D "$(command -v gpusolve)" bin/gpusolve
+    run -1 bin/gpusolve bench batch
+    assert_one_message "bench needs the program $(pwd -P)/libexec/gpusolve/gpusolve-bench"
+}
+
+@test "a copy of the command does not run another user's program" {
+    ((EUID == 0)) || skip "needs root"
+    install -D "$(command -v gpusolve)" bin/gpusolve
+    install -D -o nobody /bin/true libexec/gpusolve/gpusolve-bench
+    run -1 bin/gpusolve bench batch
+    assert_one_message "whose owner is not the command's"
+}
+
 @test "the rows of the batch suite have every field, and right answers" {
     require_gpu
     gpusolve bench batch --json --sizes 4,33 --repeats 1 >rows.json

@@ -30,7 +30,13 @@ require_some_backend() {
         grep -oE 'GPUSOLVE_API [a-z][^(;]*\(' | grep -oE 'gpusolve_\w+\(' | tr -d '(' | sort)
     exported=$(nm -D --defined-only "$library" | awk '$2 != "A" {sub(/@.*/, "", $3); print $3}' | sort)
     assert_regex "$declared" gpusolve_solve_batch
-    assert_equal "$exported" "$declared"
+    assert_equal "$(grep -vx gpusolve_private_vendor <<<"$exported")" "$declared"
+}
+
+@test "the benchmark runs, and holds no copy of the library or the vendor's" {
+    run -0 gpusolve bench --help
+    assert_line --index 0 --partial "Usage: gpusolve bench"
+    assert [ "$(stat -c %s "$GPUSOLVE_ROOT/libexec/gpusolve/gpusolve-bench")" -le 4000000 ]
 }
 
 @test "the library has its soname, and needs no MPI" {

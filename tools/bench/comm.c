@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backend/cuda/device.h"
 #include "common/clock.h"
 #include "common/integer.h"
 
@@ -20,7 +19,7 @@ enum {
 struct exchange {
     const struct bench *bench;
     gpusolve_comm *comm;
-    struct job job;
+    cudaStream_t stream;
     int64_t count, links, busy_kernels;
     double *terms, *sums, *busy, *pinned[2];
     cudaGraphExec_t graph;
@@ -40,21 +39,20 @@ static gpusolve_error sum_on_stream(struct exchange *e)
 
 static gpusolve_error sum_after_one_wait(struct exchange *e)
 {
-    cudaStream_t stream = e->job.stream;
     cudaError_t status =
-        cudaMemcpyAsync(e->pinned[0], e->terms, bytes_of(e), cudaMemcpyDeviceToHost, stream);
+        cudaMemcpyAsync(e->pinned[0], e->terms, bytes_of(e), cudaMemcpyDeviceToHost, e->stream);
     if (!status)
-        status = cudaStreamSynchronize(stream);
+        status = cudaStreamSynchronize(e->stream);
     MPI_Allreduce(e->pinned[0], e->pinned[1], (int)e->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     if (!status)
         status =
-            cudaMemcpyAsync(e->sums, e->pinned[1], bytes_of(e), cudaMemcpyHostToDevice, stream);
-    return cuda_check(status, DOING);
+            cudaMemcpyAsync(e->sums, e->pinned[1], bytes_of(e), cudaMemcpyHostToDevice, e->stream);
+    return check_cuda(status, DOING);
 }
 
 static gpusolve_error sum_on_host(struct exchange *e)
 {
-    gpusolve_error error = cuda_check(cudaStreamSynchronize(e->job.stream), DOING);
+    gpusolve_error error = check_cuda(cudaStreamSynchronize(e->stream), DOING);
     return error ? error : sum_after_one_wait(e);
 }
 
@@ -63,15 +61,15 @@ static gpusolve_error run_chain(struct exchange *e, action sum)
 {
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t i = 0; !error && i < e->links; i++) {
-        error = cuda_check(
-            launch_scale_and_shift(&e->job, e->terms, e->sums, e->count, 1, ranks_self() + 1),
+        error = check_cuda(
+            launch_scale_and_shift(e->stream, e->terms, e->sums, e->count, 1, ranks_self() + 1),
             DOING);
         if (!error)
             error = sum(e);
         if (!error)
-            error = cuda_check(
-                launch_scale_and_shift(&e->job, e->sums, e->sums, e->count, 1.0 / ranks_count(), 0),
-                DOING);
+            error = check_cuda(launch_scale_and_shift(e->stream, e->sums, e->sums, e->count,
+                                                      1.0 / ranks_count(), 0),
+                               DOING);
     }
     return error;
 }
@@ -93,7 +91,7 @@ static gpusolve_error chain_with_one_wait(struct exchange *e)
 
 static gpusolve_error chain_in_graph(struct exchange *e)
 {
-    return cuda_check(cudaGraphLaunch(e->graph, e->job.stream), DOING);
+    return check_cuda(cudaGraphLaunch(e->graph, e->stream), DOING);
 }
 
 /* The median, of the slowest rank. Before each run the sums are `start`. */
@@ -104,7 +102,7 @@ static gpusolve_error time_action(struct exchange *e, action run, double start, 
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t i = -1; !error && i < repeats; i++) {
         error =
-            cuda_check(launch_scale_and_shift(&e->job, e->sums, NULL, e->count, 0, start), DOING);
+            check_cuda(launch_scale_and_shift(e->stream, e->sums, NULL, e->count, 0, start), DOING);
         if (!error)
             error = gpusolve_comm_synchronize(e->comm);
         MPI_Barrier(MPI_COMM_WORLD);
@@ -125,7 +123,7 @@ static gpusolve_error time_action(struct exchange *e, action run, double start, 
 static gpusolve_error verify(struct exchange *e, double expected, struct bench_row *row)
 {
     gpusolve_error error =
-        cuda_check(cudaMemcpy(e->pinned[0], e->sums, bytes_of(e), cudaMemcpyDeviceToHost), DOING);
+        check_cuda(cudaMemcpy(e->pinned[0], e->sums, bytes_of(e), cudaMemcpyDeviceToHost), DOING);
     for (int64_t i = 0; i < e->count; i++) {
         double off = fabs(e->pinned[0][i] / expected - 1);
         row->backward_error = fmax(row->backward_error, isnan(off) ? INFINITY : off);
@@ -138,16 +136,16 @@ static gpusolve_error capture_chain(struct exchange *e)
 {
     cudaGraph_t graph = NULL;
     gpusolve_error error =
-        cuda_check(cudaStreamBeginCapture(e->job.stream, cudaStreamCaptureModeGlobal), DOING);
+        check_cuda(cudaStreamBeginCapture(e->stream, cudaStreamCaptureModeGlobal), DOING);
     if (error)
         return error;
     error = chain_on_stream(e);
-    cudaError_t status = cudaStreamEndCapture(e->job.stream, &graph);
+    cudaError_t status = cudaStreamEndCapture(e->stream, &graph);
     if (!error && !status)
         status = cudaGraphInstantiate(&e->graph, graph, 0);
     if (graph)
         (void)cudaGraphDestroy(graph);
-    return error ? error : cuda_check(status, DOING);
+    return error ? error : check_cuda(status, DOING);
 }
 
 static gpusolve_error time_chains(struct exchange *e, struct bench_row *row)
@@ -177,8 +175,8 @@ static gpusolve_error compute(struct exchange *e)
 {
     cudaError_t status = cudaSuccess;
     for (int64_t i = 0; !status && i < e->busy_kernels; i++)
-        status = launch_scale_and_shift(&e->job, e->busy, e->busy, BUSY_ELEMENTS, 0.5, 1);
-    return cuda_check(status, DOING);
+        status = launch_scale_and_shift(e->stream, e->busy, e->busy, BUSY_ELEMENTS, 0.5, 1);
+    return check_cuda(status, DOING);
 }
 
 static gpusolve_error broadcast(struct exchange *e)
@@ -201,7 +199,7 @@ static gpusolve_error time_overlap(struct exchange *e, struct bench_row *row)
     double bcast_ms = 0, compute_ms = 0, start = ranks_self() + 1;
     e->busy_kernels = 8;
     gpusolve_error error =
-        cuda_check(cudaMalloc((void **)&e->busy, BUSY_ELEMENTS * sizeof(double)), DOING);
+        check_cuda(cudaMalloc((void **)&e->busy, BUSY_ELEMENTS * sizeof(double)), DOING);
     if (!error)
         error = time_action(e, broadcast, start, &bcast_ms);
     if (!error)
@@ -223,7 +221,7 @@ static gpusolve_error time_overlap(struct exchange *e, struct bench_row *row)
 static gpusolve_error run_row(const struct bench *bench, int64_t bytes, bool is_overlap)
 {
     struct exchange e = {
-        .bench = bench, .job.stream = bench->stream, .count = divide_up(bytes, sizeof(double))};
+        .bench = bench, .stream = bench->stream, .count = divide_up(bytes, sizeof(double))};
     struct bench_row row = {.measure = is_overlap ? "overlap" : "chain",
                             .n = (int64_t)bytes_of(&e),
                             .count = 1,
@@ -234,7 +232,7 @@ static gpusolve_error run_row(const struct bench *bench, int64_t bytes, bool is_
         status = cudaMalloc((void **)&e.sums, bytes_of(&e));
     for (int i = 0; !status && i < 2; i++)
         status = cudaMallocHost((void **)&e.pinned[i], bytes_of(&e));
-    gpusolve_error error = status ? cuda_check(status, DOING) : bench_open_comm(bench, &e.comm);
+    gpusolve_error error = status ? check_cuda(status, DOING) : bench_open_comm(bench, &e.comm);
     if (!error)
         error = is_overlap ? time_overlap(&e, &row) : time_chains(&e, &row);
     if (error)

@@ -1,7 +1,7 @@
 /* What the suites for several ranks share. An error in one of them ends all ranks at once, so they
  * do not clean up after it. */
-#ifndef GPUSOLVE_CLI_BENCH_RANKS_H
-#define GPUSOLVE_CLI_BENCH_RANKS_H
+#ifndef GPUSOLVE_BENCH_COMMUNICATOR_H
+#define GPUSOLVE_BENCH_COMMUNICATOR_H
 
 #include <gpusolve_mpi.h>
 

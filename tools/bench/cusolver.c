@@ -3,32 +3,26 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include <cusolverDn.h>
-
-#include "backend/cuda/device.h"
-#include "backend/cuda/memory.h"
-#include "backend/cuda/vendor.h"
-#include "backend/message.h"
+#include "bench/vendor_table.h"
 #include "common/integer.h"
+#include "common/layout.h"
 
 enum { LOOP_MOST_STREAMS = 16, TYPED_MOST_ELEMENTS = 45000 * 45000 };
 
-/* Arrays go in as void *, which converts to each routine's own pointer type. */
-#define TYPED(type, routine, ...)                                                                  \
-    ((type) == GPUSOLVE_F32   ? cusolverDnS##routine(__VA_ARGS__)                                  \
-     : (type) == GPUSOLVE_F64 ? cusolverDnD##routine(__VA_ARGS__)                                  \
-     : (type) == GPUSOLVE_C64 ? cusolverDnC##routine(__VA_ARGS__)                                  \
-                              : cusolverDnZ##routine(__VA_ARGS__))
+static const cudaDataType data_types[] = {[GPUSOLVE_F32] = CUDA_R_32F,
+                                          [GPUSOLVE_F64] = CUDA_R_64F,
+                                          [GPUSOLVE_C64] = CUDA_C_32F,
+                                          [GPUSOLVE_C128] = CUDA_C_64F};
 
 /* One stream of the loop. The first is the trial's. */
 struct line {
     cudaStream_t stream;
     cudaEvent_t done;
-    struct vendor *generic;
-    cusolverDnHandle_t typed;
-    void *memory, *workspace, *pivots;
+    cusolverDnHandle_t handle;
+    cusolverDnParams_t generic; /* NULL for the typed calls */
+    void *memory, *workspace, *pivots, *host_workspace;
     int32_t *info;
-    size_t bytes;
+    size_t bytes, host_bytes;
 };
 
 struct loop {
@@ -37,28 +31,34 @@ struct loop {
     cudaGraphExec_t graph;
 };
 
-static gpusolve_error check(int status, const char *call)
+static struct batch system_at(const struct trial *trial, int64_t index)
 {
-    return status ? message_set(GPUSOLVE_ERROR_DEVICE, "%s failed with status %d", call, status)
-                  : GPUSOLVE_SUCCESS;
+    if (!trial->systems)
+        return batch_slice(trial->batch, index, 1);
+    const gpusolve_system *system = &trial->systems[index];
+    return (struct batch){.type = trial->batch.type,
+                          .n = system->n,
+                          .nrhs = system->nrhs,
+                          .a = (void *)system->a,
+                          .x = system->x};
 }
 
-static struct job member_of(const struct trial *trial, const struct line *line, int64_t index)
+/* Raises the sizes of the line's workspaces to what this system needs. */
+static gpusolve_error make_room(struct line *line, struct batch system)
 {
-    struct job job = trial->systems ? job_member(&trial->job, trial->systems, index)
-                                    : job_slice(&trial->job, index, 1);
-    job.stream = line->stream;
-    return job;
-}
-
-static gpusolve_error workspace_for(const struct line *line, const struct job *job, size_t *bytes)
-{
-    if (line->generic)
-        return vendor_factor_workspace(line->generic, job, job->n, bytes);
-    int n = (int)job->n, elements = 0;
-    int status = TYPED(job->type, getrf_bufferSize, line->typed, n, n, job->a.data, n, &elements);
-    *bytes = (size_t)elements * gpusolve_type_size(job->type);
-    return check(status, "cuSOLVER's getrf_bufferSize");
+    cudaDataType type = data_types[system.type];
+    size_t bytes = 0, host_bytes = 0;
+    int n = (int)system.n, elements = 0;
+    int status = line->generic
+                     ? VENDOR(cusolverDnXgetrf_bufferSize)(line->handle, line->generic, n, n, type,
+                                                           system.a, n, type, &bytes, &host_bytes)
+                     : TYPED(system.type, cusolverDn, getrf_bufferSize, line->handle, n, n,
+                             system.a, n, &elements);
+    if (!line->generic)
+        bytes = (size_t)elements * gpusolve_type_size(system.type);
+    line->bytes = bytes > line->bytes ? bytes : line->bytes;
+    line->host_bytes = host_bytes > line->host_bytes ? host_bytes : line->host_bytes;
+    return check_vendor(status, "cuSOLVER's getrf_bufferSize");
 }
 
 static size_t lay_out(struct line *line, int64_t n)
@@ -72,13 +72,14 @@ static size_t lay_out(struct line *line, int64_t n)
 
 static gpusolve_error make_handle(struct line *line, bool is_generic)
 {
-    if (is_generic)
-        return (line->generic = vendor_create())
-                   ? GPUSOLVE_SUCCESS
-                   : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the peer");
-    gpusolve_error error = check(cusolverDnCreate(&line->typed), "cusolverDnCreate");
-    return error ? error
-                 : check(cusolverDnSetStream(line->typed, line->stream), "cusolverDnSetStream");
+    int status = VENDOR(cusolverDnCreate)(&line->handle);
+    if (status)
+        line->handle = NULL;
+    else
+        status = VENDOR(cusolverDnSetStream)(line->handle, line->stream);
+    if (!status && is_generic)
+        status = VENDOR(cusolverDnCreateParams)(&line->generic);
+    return check_vendor(status, "starting cuSOLVER");
 }
 
 static gpusolve_error open_line(struct loop *loop, int index, const struct trial *trial,
@@ -87,22 +88,20 @@ static gpusolve_error open_line(struct loop *loop, int index, const struct trial
     struct line *line = &loop->lines[index];
     cudaError_t status = cudaEventCreateWithFlags(&line->done, cudaEventDisableTiming);
     if (index == 0)
-        line->stream = trial->job.stream;
+        line->stream = trial->batch.stream;
     else if (!status)
         status = cudaStreamCreateWithFlags(&line->stream, cudaStreamNonBlocking);
-    gpusolve_error error = cuda_check(status, "making the peer's streams");
+    gpusolve_error error = check_cuda(status, "making the peer's streams");
     if (!error)
         error = make_handle(line, is_generic);
-    for (int64_t i = index; !error && i < trial->job.count; i += loop->line_count) {
-        struct job job = member_of(trial, line, i);
-        size_t bytes = 0;
-        error = workspace_for(line, &job, &bytes);
-        line->bytes = bytes > line->bytes ? bytes : line->bytes;
-    }
+    for (int64_t i = index; !error && i < trial->batch.count; i += loop->line_count)
+        error = make_room(line, system_at(trial, i));
+    if (!error && line->host_bytes && !(line->host_workspace = malloc(line->host_bytes)))
+        error = BENCH_FAIL(EXIT_MACHINE, "no host memory for the peer");
     if (!error)
-        error = cuda_check(cudaMalloc(&line->memory, lay_out(line, trial->job.n)),
+        error = check_cuda(cudaMalloc(&line->memory, lay_out(line, trial->batch.n)),
                            "allocating the peer's workspace");
-    lay_out(line, trial->job.n);
+    lay_out(line, trial->batch.n);
     return error;
 }
 
@@ -112,7 +111,7 @@ static gpusolve_error loop_create(struct loop **loop, const struct trial *trial,
 {
     *loop = calloc(1, sizeof **loop);
     if (!*loop)
-        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the peer");
+        return BENCH_FAIL(EXIT_MACHINE, "no host memory for the peer");
     (*loop)->line_count = streams;
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int i = 0; !error && i < streams; i++)
@@ -127,9 +126,11 @@ static void loop_destroy(struct loop *loop)
     for (int i = 0; loop && i < loop->line_count; i++) {
         struct line *line = &loop->lines[i];
         (void)cudaFree(line->memory);
-        vendor_destroy(line->generic);
-        if (line->typed)
-            (void)cusolverDnDestroy(line->typed);
+        free(line->host_workspace);
+        if (line->generic)
+            (void)VENDOR(cusolverDnDestroyParams)(line->generic);
+        if (line->handle)
+            (void)VENDOR(cusolverDnDestroy)(line->handle);
         if (line->done)
             (void)cudaEventDestroy(line->done);
         if (i > 0 && line->stream)
@@ -138,24 +139,29 @@ static void loop_destroy(struct loop *loop)
     free(loop);
 }
 
-static gpusolve_error solve_generic(const struct line *line, const struct job *job)
+static int solve_generic(const struct line *line, const struct batch *system)
 {
-    gpusolve_error error = vendor_factor(line->generic, job, &job->a, line->pivots, line->workspace,
-                                         line->bytes, line->info);
-    return error ? error
-                 : vendor_substitute(line->generic, job, &job->a, line->pivots, job->x.data,
-                                     line->info);
+    cudaDataType type = data_types[system->type];
+    int64_t n = system->n;
+    int status = VENDOR(cusolverDnXgetrf)(line->handle, line->generic, n, n, type, system->a, n,
+                                          line->pivots, type, line->workspace, line->bytes,
+                                          line->host_workspace, line->host_bytes, line->info);
+    if (!status)
+        status = VENDOR(cusolverDnXgetrs)(line->handle, line->generic, CUBLAS_OP_N, n, system->nrhs,
+                                          type, system->a, n, line->pivots, type, system->x, n,
+                                          line->info);
+    return status;
 }
 
-static gpusolve_error solve_typed(const struct line *line, const struct job *job)
+static int solve_typed(const struct line *line, const struct batch *system)
 {
-    int n = (int)job->n;
-    int status = TYPED(job->type, getrf, line->typed, n, n, job->a.data, n, line->workspace,
-                       line->pivots, line->info);
+    int n = (int)system->n;
+    int status = TYPED(system->type, cusolverDn, getrf, line->handle, n, n, system->a, n,
+                       line->workspace, line->pivots, line->info);
     if (!status)
-        status = TYPED(job->type, getrs, line->typed, CUBLAS_OP_N, n, (int)job->nrhs, job->a.data,
-                       n, line->pivots, job->x.data, n, line->info);
-    return check(status, "cuSOLVER's getrf or getrs");
+        status = TYPED(system->type, cusolverDn, getrs, line->handle, CUBLAS_OP_N, n,
+                       (int)system->nrhs, system->a, n, line->pivots, system->x, n, line->info);
+    return status;
 }
 
 /* The trial's stream waits for the loop's others. */
@@ -163,18 +169,20 @@ static gpusolve_error loop_run(const struct trial *trial, void *own)
 {
     const struct loop *loop = own;
     if (loop->graph)
-        return cuda_check(cudaGraphLaunch(loop->graph, trial->job.stream), "replaying the peer");
+        return check_cuda(cudaGraphLaunch(loop->graph, trial->batch.stream), "replaying the peer");
     gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t i = 0; !error && i < trial->job.count; i++) {
+    for (int64_t i = 0; !error && i < trial->batch.count; i++) {
         const struct line *line = &loop->lines[i % loop->line_count];
-        struct job job = member_of(trial, line, i);
-        error = line->generic ? solve_generic(line, &job) : solve_typed(line, &job);
+        struct batch system = system_at(trial, i);
+        int status = line->generic ? solve_generic(line, &system) : solve_typed(line, &system);
+        error = check_vendor(status, "cuSOLVER's getrf or getrs");
     }
     for (int i = 1; !error && i < loop->line_count; i++) {
         const struct line *line = &loop->lines[i];
         cudaError_t status = cudaEventRecord(line->done, line->stream);
-        error = cuda_check(status ? status : cudaStreamWaitEvent(trial->job.stream, line->done, 0),
-                           "joining the peer's streams");
+        error =
+            check_cuda(status ? status : cudaStreamWaitEvent(trial->batch.stream, line->done, 0),
+                       "joining the peer's streams");
     }
     return error;
 }
@@ -182,7 +190,7 @@ static gpusolve_error loop_run(const struct trial *trial, void *own)
 /* From now on loop_run replays a graph. */
 static gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
 {
-    cudaStream_t stream = trial->job.stream;
+    cudaStream_t stream = trial->batch.stream;
     /* What cuSOLVER sets up at its first call stays out of the graph. */
     gpusolve_error error = trial_renew(trial);
     if (!error)
@@ -190,7 +198,7 @@ static gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
     if (!error)
         error = trial_wait(trial);
     if (!error)
-        error = cuda_check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed),
+        error = check_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed),
                            "capturing the peer");
     if (error)
         return error;
@@ -201,7 +209,7 @@ static gpusolve_error loop_capture(struct loop *loop, struct trial *trial)
         status = cudaGraphInstantiate(&loop->graph, graph, 0);
     if (graph)
         (void)cudaGraphDestroy(graph);
-    return error ? error : cuda_check(status, "capturing the peer");
+    return error ? error : check_cuda(status, "capturing the peer");
 }
 
 static gpusolve_error time_interface(struct trial *trial, bool is_generic, bool in_graph,
@@ -223,7 +231,8 @@ gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct b
 {
     double typed_ms = NAN, generic_ms = NAN;
     /* The typed calls count elements, those of their workspace too, in an int. */
-    bool typed_fits = trial->job.n * larger(trial->job.n, trial->job.nrhs) <= TYPED_MOST_ELEMENTS;
+    bool typed_fits =
+        trial->batch.n * larger(trial->batch.n, trial->batch.nrhs) <= TYPED_MOST_ELEMENTS;
     gpusolve_error error = time_interface(trial, true, in_graph, &generic_ms);
     if (!error && typed_fits)
         error = time_interface(trial, false, in_graph, &typed_ms);

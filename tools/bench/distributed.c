@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "backend/cuda/device.h"
-#include "backend/cuda/streams.h"
 #include "common/integer.h"
 
 struct call {
@@ -20,24 +18,21 @@ static gpusolve_error take_columns(const struct trial *trial, void *own)
     const gpusolve_distributed *system = &((struct call *)own)->system;
     int64_t n = system->n,
             columns = gpusolve_distributed_columns(n, system->block, ranks_self(), ranks_count());
-    size_t element = gpusolve_type_size(system->type);
-    bool by_rows = trial->job.row_major;
-    struct matrix whole = {trial->job.a.data, n, by_rows},
-                  share = {(void *)system->a, by_rows ? columns : n, by_rows};
+    int64_t element = (int64_t)gpusolve_type_size(system->type);
+    bool by_rows = trial->batch.is_row_major;
+    int64_t column_step = by_rows ? element : n * element;
     cudaError_t status = cudaSuccess;
     for (int64_t first = 0; !status && first < columns; first += system->block) {
         int64_t width = smaller(system->block, columns - first);
-        struct line_copy copy = {
-            matrix_at(share, element, 0, first).data,
-            matrix_at(whole, element, 0, first * ranks_count() + ranks_self() * system->block).data,
-            (size_t)share.ld * element,
-            (size_t)n * element,
-            (size_t)(by_rows ? width : n) * element,
-            (size_t)(by_rows ? n : width)};
-        status = stream_copy(trial->job.stream, &copy);
+        int64_t first_of_whole = first * ranks_count() + ranks_self() * system->block;
+        status = cudaMemcpy2DAsync(
+            (char *)system->a + first * column_step, (size_t)((by_rows ? columns : n) * element),
+            (char *)trial->batch.a + first_of_whole * column_step, (size_t)(n * element),
+            (size_t)((by_rows ? width : n) * element), (size_t)(by_rows ? n : width),
+            cudaMemcpyDeviceToDevice, trial->batch.stream);
     }
     gpusolve_error error =
-        status ? cuda_check(status, "taking a rank's columns") : trial_wait(trial);
+        status ? check_cuda(status, "taking a rank's columns") : trial_wait(trial);
     MPI_Barrier(MPI_COMM_WORLD);
     return error;
 }
@@ -47,11 +42,11 @@ static gpusolve_error run_call(const struct trial *trial, void *own)
     struct call *call = own;
     gpusolve_error error =
         gpusolve_solve_distributed(call->comm, &call->system, &call->result, &call->options);
-    return error
-               ? error
-               : cuda_check(cudaMemcpyAsync(trial->job.results, &call->result, sizeof call->result,
-                                            cudaMemcpyHostToDevice, trial->job.stream),
-                            "copying the result");
+    return error ? error
+                 : check_cuda(cudaMemcpyAsync(trial->batch.results, &call->result,
+                                              sizeof call->result, cudaMemcpyHostToDevice,
+                                              trial->batch.stream),
+                              "copying the result");
 }
 
 static gpusolve_error time_ranks(struct trial *trial, struct call *call, uint64_t flags, double *ms,
@@ -80,7 +75,7 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
     void *share = NULL;
     gpusolve_error error = trial_open(&trial, bench, n, 1);
     if (!error)
-        error = cuda_check(cudaMalloc(&share, (size_t)(column * gpusolve_distributed_columns(
+        error = check_cuda(cudaMalloc(&share, (size_t)(column * gpusolve_distributed_columns(
                                                                     n, block, 0, ranks_count()))),
                            "allocating a rank's columns");
     struct call call = {.system = {.size = sizeof call.system,
@@ -89,8 +84,8 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
                                    .nrhs = settings->nrhs,
                                    .block = block,
                                    .a = share,
-                                   .b = trial.job.b.data,
-                                   .x = trial.job.x.data}};
+                                   .b = trial.batch.b,
+                                   .x = trial.batch.x}};
     if (!error)
         error = bench_open_comm(bench, &call.comm);
     if (!error)

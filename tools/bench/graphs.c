@@ -55,22 +55,19 @@ static gpusolve_error measure_host_time(const struct bench *bench, int64_t n)
 }
 
 /* Packed systems in the arrays of a trial that has room for them. */
-static struct job shape_within(const struct trial *trial, int64_t n, int64_t count)
+static struct batch shape_within(const struct trial *trial, int64_t n, int64_t count)
 {
-    struct job job = trial->job;
-    job.n = n;
-    job.count = count;
-    job.a = job_operand(&job, job.a.data, 0, 0, n);
-    job.b = job_operand(&job, job.b.data, 0, 0, job.nrhs);
-    job.x = job_operand(&job, job.x.data, 0, 0, job.nrhs);
-    return job;
+    struct batch batch = trial->batch;
+    batch.n = n;
+    batch.count = count;
+    return batch;
 }
 
-static gpusolve_error solve(const struct trial *trial, const struct job *job, uint64_t flags)
+static gpusolve_error solve(const struct trial *trial, const struct batch *batch, uint64_t flags)
 {
-    gpusolve_batch batch = batch_of(job);
+    gpusolve_batch described = batch_public(batch);
     gpusolve_options options = trial_options(trial, flags);
-    return gpusolve_solve_batch(trial->bench->context, &batch, job->results, &options);
+    return gpusolve_solve_batch(trial->bench->context, &described, batch->results, &options);
 }
 
 static gpusolve_info counters_of(const struct bench *bench)
@@ -80,17 +77,17 @@ static gpusolve_info counters_of(const struct bench *bench)
     return info;
 }
 
-static gpusolve_error add_time(struct trial *trial, const struct job *job, uint64_t flags,
+static gpusolve_error add_time(struct trial *trial, const struct batch *batch, uint64_t flags,
                                double *ms)
 {
     gpusolve_error error = trial_renew(trial);
     double start = clock_seconds();
     if (!error)
-        error = solve(trial, job, flags);
+        error = solve(trial, batch, flags);
     if (!error)
         error = trial_wait(trial);
     *ms += 1e3 * (clock_seconds() - start);
-    return error ? error : trial_verify(trial, job);
+    return error ? error : trial_verify(trial, batch);
 }
 
 /* Each shape is solved once with the cache and once without, which the cache does not see. The
@@ -100,13 +97,13 @@ static gpusolve_error time_unique_shapes(struct trial *trial, int64_t shapes, ui
 {
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t i = 0; !error && i < shapes; i++) {
-        struct job job = shape_within(trial, 1 + i % UNIQUE_MAX_N, 1 + i / UNIQUE_MAX_N);
+        struct batch batch = shape_within(trial, 1 + i % UNIQUE_MAX_N, 1 + i / UNIQUE_MAX_N);
         double warm_up_ms = 0;
-        error = add_time(trial, &job, flags | GPUSOLVE_GRAPHS_OFF, &warm_up_ms);
+        error = add_time(trial, &batch, flags | GPUSOLVE_GRAPHS_OFF, &warm_up_ms);
         for (int turn = 0; !error && turn < 2; turn++)
-            error = (job.n + job.count + turn) % 2
-                        ? add_time(trial, &job, flags, cached_ms)
-                        : add_time(trial, &job, flags | GPUSOLVE_GRAPHS_OFF, direct_ms);
+            error = (batch.n + batch.count + turn) % 2
+                        ? add_time(trial, &batch, flags, cached_ms)
+                        : add_time(trial, &batch, flags | GPUSOLVE_GRAPHS_OFF, direct_ms);
     }
     return error;
 }
@@ -135,26 +132,26 @@ static gpusolve_error measure_unique_shapes(const struct bench *bench, int64_t s
     return error;
 }
 
-static struct job churn_shape(const struct trial *trial, int64_t call)
+static struct batch churn_shape(const struct trial *trial, int64_t call)
 {
     int64_t turn = call / FREQUENT_EVERY;
     int64_t frequent = call / FREQUENT_FOR_CALLS * FREQUENT_SHAPES + turn % FREQUENT_SHAPES;
     bool is_frequent = call % FREQUENT_EVERY == 0;
     int64_t n = is_frequent ? SMALL_MAX_N + 1 + frequent % FREQUENT_SIZES : 1 + turn % SMALL_MAX_N;
     int64_t count = 1 + (is_frequent ? frequent / FREQUENT_SIZES : call) % CHURN_MAX_COUNT;
-    struct job job = shape_within(trial, n, count);
+    struct batch batch = shape_within(trial, n, count);
     /* The arrays move, so that cached graphs are updated too. */
-    return job_slice(&job, call % CHURN_PLACES, count);
+    return batch_slice(batch, call % CHURN_PLACES, count);
 }
 
 static gpusolve_error churn(const struct trial *trial, int64_t first, int64_t calls)
 {
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t call = first; !error && call < first + calls; call++) {
-        struct job job = churn_shape(trial, call);
-        error = solve(trial, &job, 0);
+        struct batch batch = churn_shape(trial, call);
+        error = solve(trial, &batch, 0);
         if (!error)
-            error = trial_verify(trial, &job);
+            error = trial_verify(trial, &batch);
     }
     return error ? error : trial_wait(trial);
 }
@@ -215,7 +212,7 @@ static gpusolve_error measure_memory(const struct bench *bench, int64_t calls)
     if (!error)
         error = trial_renew(&trial);
     if (!error)
-        error = solve(&trial, &trial.job, GPUSOLVE_GRAPHS_OFF);
+        error = solve(&trial, &trial.batch, GPUSOLVE_GRAPHS_OFF);
     if (!error)
         error = churn(&trial, 0, calls / 10);
     struct snapshot before = take_snapshot(bench);

@@ -1,43 +1,54 @@
-/* What the benchmarks need on the device. The solver uses none of it. */
-#ifndef GPUSOLVE_BACKEND_CUDA_KERNELS_BENCH_H
-#define GPUSOLVE_BACKEND_CUDA_KERNELS_BENCH_H
+/* Test data and an error measure on the device. They share no code with the solver's checks. */
+#ifndef GPUSOLVE_BENCH_KERNELS_H
+#define GPUSOLVE_BENCH_KERNELS_H
+
+#include <stdbool.h>
+#include <stdint.h>
 
 #include <cuda_runtime_api.h>
-
-#include "backend/job.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Uniform in [-1, 1); the same seed gives the same numbers. */
-cudaError_t launch_fill_uniform(const struct job *job, void *data, int64_t elements, uint64_t seed);
+/* `count` real numbers, uniform in [-1, 1); the same seed gives the same numbers. */
+cudaError_t launch_fill_uniform(cudaStream_t stream, void *data, bool is_single, int64_t count,
+                                uint64_t seed);
 
 /* to = scale * from + shift, where a NULL `from` is zeros. */
-cudaError_t launch_scale_and_shift(const struct job *job, double *to, const double *from,
+cudaError_t launch_scale_and_shift(cudaStream_t stream, double *to, const double *from,
                                    int64_t count, double scale, double shift);
 
-/* pointers[i] = data + i * stride bytes, for each system. */
-cudaError_t launch_fill_pointers(const struct job *job, void **pointers, void *data,
+/* pointers[i] = data + i * stride bytes. */
+cudaError_t launch_fill_pointers(cudaStream_t stream, void **pointers, int64_t count, void *data,
                                  int64_t stride);
+
+/* One system with packed arrays, and the largest backward error that is right for its size. */
+struct member {
+    int64_t n;
+    const void *a, *b, *x;
+    double bound;
+};
+
+struct answers {
+    bool is_single, is_complex, is_row_major;
+    int64_t nrhs, count;
+    struct member first;          /* the others follow it in each array */
+    const struct member *members; /* or, for many sizes, these; first.n is then the largest */
+    const int32_t *statuses;      /* optional, `status_step` apart */
+    int32_t status_step, singular;
+};
 
 struct error_totals {
     double worst;
-    unsigned singular;
-    unsigned inaccurate; /* members of a mixed batch that miss the bound of their own size */
+    unsigned singular;   /* systems with that status, which are not measured */
+    unsigned inaccurate; /* 1 if a system misses its bound */
 };
 
-/* What the backward error of one right-hand side is made from. */
-struct error_norms {
-    double residual, a, x, b;
-};
-
-/* Raises totals->worst to the largest backward error of the job's x, by plain loops that share
- * nothing with the solver's check. Systems that job->results, if any, calls singular are passed
- * over and counted. `members` is NULL, or a mixed batch's packed systems in device memory.
- * `norms` is NULL, or device memory for each right-hand side, with which many blocks share one. */
-cudaError_t launch_measure_error(const struct job *job, const gpusolve_system *members,
-                                 struct error_norms *norms, struct error_totals *totals);
+/* Raises totals->worst to the largest |b - Ax|_i / (|A_i|_1 |x|_inf + |b_i|) over rows and
+ * columns. All arrays are in device memory. */
+cudaError_t launch_measure_error(cudaStream_t stream, const struct answers *answers,
+                                 struct error_totals *totals);
 
 #ifdef __cplusplus
 }

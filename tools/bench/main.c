@@ -1,6 +1,4 @@
-/* gpusolve bench: its options. */
-#include "cli/bench.h"
-
+/* The program behind `gpusolve bench`: its options, its ranks and its GPU. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +6,9 @@
 
 #include "bench/suite.h"
 #include "cli/common/ranks.h"
-#include "cli/common/worker.h"
+#include "common/address_space.h"
+
+struct failure bench_failure;
 
 static const char help[] =
     "Usage: gpusolve bench SUITE [OPTION]...\n"
@@ -193,24 +193,28 @@ static bool parse_request(int argc, char **argv, struct request *request, struct
 static void run_suite(const struct bench_settings *settings, const struct launch *launch,
                       struct failure *failure)
 {
-    struct worker worker;
-    struct bench_output output = {.settings = settings,
-                                  .suite = suites[settings->suite].name,
-                                  .device = worker.record.info.name,
-                                  .is_silent = ranks_self() != 0,
-                                  .failure = failure};
-    worker_init(&worker, launch, GPUSOLVE_BACKEND_CUDA, settings->engine, 0);
-    if (gpusolve_device_count() == 0)
+    gpusolve_context *context = NULL;
+    gpusolve_context_options options = {
+        .size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA, .use_device = 1};
+    int gpus = gpusolve_device_count();
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    if (gpus == 0) {
         fail(failure, EXIT_MACHINE, "bench needs a GPU: %s", gpusolve_last_message());
-    else
-        worker_start(&worker, failure);
+    } else {
+        options.device = launch->local_task % gpus;
+        if ((error = gpusolve_create(&context, &options)))
+            fail_library(failure, error);
+    }
     if (ranks_agree(failure)) {
-        gpusolve_error error = bench_run(worker.context, &output);
+        struct bench_output output = {.settings = settings,
+                                      .suite = suites[settings->suite].name,
+                                      .is_silent = ranks_self() != 0};
+        error = bench_run(context, &output);
         bench_print_end(&output);
         if (error && !fail_library(failure, error) && ranks_have_joined())
             ranks_abort(failure);
     }
-    worker_stop(&worker);
+    gpusolve_destroy(context);
 }
 
 static bool join(struct launch *launch, struct failure *failure)
@@ -219,17 +223,22 @@ static bool join(struct launch *launch, struct failure *failure)
     return ranks_join(launch, true, failure);
 }
 
-int bench_main(int argc, char **argv)
+int main(int argc, char **argv)
 {
     struct launch launch = {.tasks = 1, .local_tasks = 1};
-    struct failure failure = {0};
+    struct failure *failure = &bench_failure;
     struct request request = {.settings = {.type = GPUSOLVE_F64, .nrhs = 1}};
-    if (parse_request(argc, argv, &request, &failure) && request.help)
+    argv[0] = "bench"; /* as messages name it */
+    if (parse_request(argc, argv, &request, failure) && request.help)
         (void)fputs(help, stdout);
-    else if (!failure.status && (request.settings.suite < BENCH_COMM || join(&launch, &failure)))
-        run_suite(&request.settings, &launch, &failure);
+    else if (!failure->status && (request.settings.suite < BENCH_COMM || join(&launch, failure)))
+        run_suite(&request.settings, &launch, failure);
     free(request.settings.sizes.sizes);
-    int status = ranks_self() == 0 ? failure_print(&failure) : failure.status;
+    int status = ranks_self() == 0 ? failure_print(failure) : failure->status;
     ranks_leave();
-    return finish_stdout(status);
+    status = finish_stdout(status);
+    /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
+    if (address_space_is_limited())
+        _exit(status);
+    return status;
 }

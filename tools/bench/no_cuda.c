@@ -1,11 +1,10 @@
-/* The suites in a build without CUDA. */
+/* A build without CUDA sees no GPU, so it never starts a suite. */
 #include "bench/suite.h"
 
-#include "backend/message.h"
+#include <stdlib.h>
 
 gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
 {
-    (void)context;
-    return message_set(GPUSOLVE_ERROR_NO_BACKEND, "the %s suite needs a build with CUDA",
-                       output->suite);
+    (void)context, (void)output;
+    abort();
 }

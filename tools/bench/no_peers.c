@@ -1,21 +1,28 @@
-/* In place of bench_vendor.c in a slim build, where the suites skip their peers. */
+/* A slim build has no vendor engine, so it never asks for these. */
 #include "bench/peers.h"
 
-#include "backend/cuda/linkage.h"
+#include <stdlib.h>
 
-static gpusolve_error refuse(void)
+gpusolve_error time_batched(struct trial *trial, struct bench_row *row)
 {
-    return linkage_refuse_vendor(gpusolve_get_build_info(), &(gpusolve_info){0});
+    (void)trial, (void)row;
+    abort();
+}
+
+gpusolve_error time_product(const struct trial *trial, double *ms)
+{
+    (void)trial, (void)ms;
+    abort();
 }
 
 gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row)
 {
     (void)trial, (void)in_graph, (void)row;
-    return refuse();
+    abort();
 }
 
 gpusolve_error time_loops(struct trial *trial, struct bench_row *row)
 {
     (void)trial, (void)row;
-    return refuse();
+    abort();
 }

@@ -1,14 +1,22 @@
-/* The calls of cuSOLVER that only the benchmarks make: getrf and getrs on each system of a trial,
- * with handles and workspaces made ahead. Each fills in the row's peer. */
-#ifndef GPUSOLVE_CLI_BENCH_VENDOR_H
-#define GPUSOLVE_CLI_BENCH_VENDOR_H
+/* The vendor's own calls on the systems of a trial, with handles and workspaces made ahead. Those
+ * that take a row fill in its peer. Call them only where the GPU has a vendor engine. */
+#ifndef GPUSOLVE_BENCH_PEERS_H
+#define GPUSOLVE_BENCH_PEERS_H
 
 #include "bench/trial.h"
 
-/* Its two interfaces, directly or in a graph. The faster is the peer. */
+/* cuBLAS's getrfBatched and getrsBatched. */
+gpusolve_error time_batched(struct trial *trial, struct bench_row *row);
+
+/* The least time of a few of its products X -= A B, where the trial has one system and nrhs is n.
+ */
+gpusolve_error time_product(const struct trial *trial, double *ms);
+
+/* cuSOLVER's getrf and getrs by its two interfaces, directly or in a graph. The faster is the peer.
+ */
 gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);
 
-/* A loop on one stream, which is the peer, and on several. */
+/* A loop over them on one stream, which is the peer, and on several. */
 gpusolve_error time_loops(struct trial *trial, struct bench_row *row);
 
 #endif

@@ -31,7 +31,7 @@ static void print_json(const struct bench_output *output, const struct bench_row
     json_string(stdout, row->peer);
     printf(", \"type\": \"%s\", \"nrhs\": %" PRId64 ", \"device\": ",
            gpusolve_type_name(output->settings->type), output->settings->nrhs);
-    json_string(stdout, output->device);
+    json_string(stdout, output->gpu.name);
     printf("}");
 }
 
@@ -50,7 +50,7 @@ static int size_width(const struct bench_output *output)
 
 static void print_heading(const struct bench_output *output, const struct bench_row *row)
 {
-    printf("%s%s, %s", output->rows ? "\n" : "", output->device,
+    printf("%s%s, %s", output->rows ? "\n" : "", output->gpu.name,
            gpusolve_type_name(output->settings->type));
     if (row->measure)
         printf("; %s", row->measure);
@@ -105,7 +105,7 @@ void bench_print(struct bench_output *output, const struct bench_row *row)
     output->rows++;
     output->measure = row->measure;
     if (!row_is_right(row, output->settings->type))
-        fail(output->failure, EXIT_FLAGGED, "wrong answers at n = %" PRId64, row->n);
+        fail(&bench_failure, EXIT_FLAGGED, "wrong answers at n = %" PRId64, row->n);
 }
 
 void bench_print_end(const struct bench_output *output)

@@ -1,15 +1,10 @@
 /* Measures the card's ceilings, from which each row's floor follows, and starts a suite. */
 #include <math.h>
-#include <stdio.h>
 
-#include "backend/cuda/device.h"
-#include "backend/cuda/gemm.h"
-#include "backend/cuda/linkage.h"
-#include "backend/message.h"
-#include "bench/trial.h"
+#include "bench/peers.h"
 #include "common/clock.h"
 
-enum { COPY_BYTES = 512 << 20, COPY_REPEATS = 8, PRODUCT_N = 4096, PRODUCT_REPEATS = 4 };
+enum { COPY_BYTES = 512 << 20, COPY_REPEATS = 8, PRODUCT_N = 4096 };
 
 static gpusolve_error measure_copy_rate(struct bench *bench)
 {
@@ -26,35 +21,7 @@ static gpusolve_error measure_copy_rate(struct bench *bench)
     }
     (void)cudaFree(memory);
     bench->bytes_per_ms = 2.0 * COPY_BYTES / ms;
-    return cuda_check(status, "measuring the memory bandwidth");
-}
-
-/* The least time of a few products X -= A B, where the trial has one system and nrhs is n. */
-static gpusolve_error time_matrix_product(const struct trial *trial, const gpusolve_info *gpu,
-                                          double *ms)
-{
-    struct job job = trial->job;
-    struct gemm gemm = {job.n, job.n, job.n, GPUSOLVE_NO_TRANSPOSE, job.a, job.b, job.x, NULL};
-    struct card card = {0};
-    struct vendor *vendor = vendor_create();
-    job.lacks_vendor = !gpu->has_vendor_engine;
-    gpusolve_error error = vendor
-                               ? device_measure_card(gpu, &card)
-                               : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for a product");
-    if (!error)
-        error =
-            cuda_check(cudaMalloc(&gemm.workspace, GEMM_WORKSPACE_BYTES), "measuring a product");
-    *ms = INFINITY;
-    for (int i = 0; !error && i < PRODUCT_REPEATS; i++) {
-        double start = clock_seconds();
-        error = gemm_subtract(vendor, &card, &job, &gemm);
-        if (!error)
-            error = trial_wait(trial);
-        *ms = fmin(*ms, 1e3 * (clock_seconds() - start));
-    }
-    vendor_destroy(vendor);
-    (void)cudaFree(gemm.workspace);
-    return error;
+    return check_cuda(status, "measuring the memory bandwidth");
 }
 
 static gpusolve_error measure_product_rate(struct bench *bench)
@@ -67,10 +34,19 @@ static gpusolve_error measure_product_rate(struct bench *bench)
     if (!error)
         error = trial_renew(&trial);
     if (!error)
-        error = time_matrix_product(&trial, &bench->gpu, &ms);
+        error = time_product(&trial, &ms);
     trial_close(&trial);
     bench->products_per_ms = pow(PRODUCT_N, 3) / ms;
     return error;
+}
+
+/* The library gives the reason when it is asked for that engine. */
+static gpusolve_error ask_for_vendor(gpusolve_context *context)
+{
+    double a = 1, x = 1;
+    gpusolve_result result;
+    gpusolve_options options = {.size = sizeof options, .engine = GPUSOLVE_ENGINE_VENDOR};
+    return gpusolve_solve(context, GPUSOLVE_F64, 1, 1, &a, 0, &x, 0, &x, 0, &result, &options);
 }
 
 gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
@@ -83,23 +59,26 @@ gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
         [BENCH_COMM] = bench_comm,     [BENCH_DISTRIBUTED] = bench_distributed,
 #endif
     };
-    struct bench bench = {.context = context, .settings = output->settings, .output = output};
+    struct bench bench = {
+        .context = context, .settings = output->settings, .output = output, .products_per_ms = NAN};
     bool has_floors = bench.settings->suite != BENCH_GRAPHS && bench.settings->suite < BENCH_COMM;
-    bench.gpu.size = sizeof bench.gpu;
-    gpusolve_get_info(context, &bench.gpu);
-    if (!bench.gpu.has_vendor_engine && !bench.settings->skips_peer && has_floors) {
-        gpusolve_error refusal = linkage_refuse_vendor(gpusolve_get_build_info(), &bench.gpu);
+    output->gpu.size = sizeof output->gpu;
+    gpusolve_get_info(context, &output->gpu);
+    if (!output->gpu.has_vendor_engine && !bench.settings->skips_peer && has_floors) {
+        gpusolve_error refusal = ask_for_vendor(context);
         if (bench.settings->against_vendor_engine)
             return refusal;
-        fprintf(stderr, "gpusolve: no peer is timed: %s\n", gpusolve_last_message());
+        message_print("no peer is timed: %s", gpusolve_last_message());
     }
-    gpusolve_error error = cuda_check(
-        cudaStreamCreateWithFlags(&bench.stream, cudaStreamNonBlocking), "making a stream");
+    cudaError_t status = cudaSetDevice(output->gpu.device);
+    if (!status)
+        status = cudaStreamCreateWithFlags(&bench.stream, cudaStreamNonBlocking);
+    gpusolve_error error = check_cuda(status, "making a stream");
     if (error)
         return error;
     if (has_floors)
         error = measure_copy_rate(&bench);
-    if (!error && has_floors)
+    if (!error && has_floors && output->gpu.has_vendor_engine)
         error = measure_product_rate(&bench);
     if (!error)
         error = suites[bench.settings->suite](&bench);

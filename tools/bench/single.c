@@ -4,9 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backend/cuda/device.h"
-#include "backend/message.h"
 #include "common/clock.h"
+#include "common/element.h"
 
 enum { SLOW_FROM_N = 10000, LINK_BYTES = 128 << 20, LINK_REPEATS = 3 };
 
@@ -45,13 +44,13 @@ static gpusolve_error time_factored(struct trial *trial, struct contender conten
 static gpusolve_error time_keeping(struct trial *trial, struct bench_row *row)
 {
     const struct bench_settings *settings = trial->bench->settings;
-    struct call call = {batch_of(&trial->job), trial->job.results};
+    struct call call = {batch_public(&trial->batch), trial->batch.results};
     struct contender contender = {.run = run_call, .own = &call, .repeats = settings->repeats};
     struct timing timing = {.ms = NAN}, factored = {.ms = NAN};
     void *pivots = NULL;
-    gpusolve_error error = cuda_check(cudaMalloc(&pivots, (size_t)trial->job.n * sizeof(int32_t)),
+    gpusolve_error error = check_cuda(cudaMalloc(&pivots, (size_t)trial->batch.n * sizeof(int32_t)),
                                       "allocating the pivots");
-    call.batch.lu = trial->job.a.data;
+    call.batch.lu = trial->batch.a;
     call.batch.pivots = pivots;
     if (!error && !settings->skips_keep)
         error = trial_time(trial, &contender, &timing, row);
@@ -65,13 +64,13 @@ static gpusolve_error time_keeping(struct trial *trial, struct bench_row *row)
 
 static size_t bytes_of(const struct trial *trial, int64_t elements)
 {
-    return (size_t)elements * gpusolve_type_size(trial->job.type);
+    return (size_t)elements * gpusolve_type_size(trial->batch.type);
 }
 
 static gpusolve_error copy(const struct trial *trial, void *to, const void *from, size_t bytes)
 {
-    gpusolve_error error = cuda_check(
-        cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, trial->job.stream), "copying arrays");
+    gpusolve_error error = check_cuda(
+        cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, trial->batch.stream), "copying arrays");
     return error ? error : trial_wait(trial);
 }
 
@@ -79,8 +78,8 @@ static gpusolve_error upload_answers(const struct trial *trial, void *own)
 {
     const struct call *call = own;
     gpusolve_error error =
-        copy(trial, trial->job.x.data, call->batch.x, bytes_of(trial, trial->b_elements));
-    return error ? error : copy(trial, trial->job.results, call->results, sizeof *call->results);
+        copy(trial, trial->batch.x, call->batch.x, bytes_of(trial, trial->b_elements));
+    return error ? error : copy(trial, trial->batch.results, call->results, sizeof *call->results);
 }
 
 static gpusolve_error add_link_rate(const struct trial *trial, struct bench_row *row)
@@ -89,7 +88,7 @@ static gpusolve_error add_link_rate(const struct trial *trial, struct bench_row 
     double seconds = INFINITY;
     cudaError_t status = cudaMallocHost(&host, LINK_BYTES);
     gpusolve_error error =
-        cuda_check(status ? status : cudaMalloc(&device, LINK_BYTES), "measuring the link");
+        check_cuda(status ? status : cudaMalloc(&device, LINK_BYTES), "measuring the link");
     for (int i = 0; !error && i < LINK_REPEATS; i++) {
         double start = clock_seconds();
         error = copy(trial, device, host, LINK_BYTES);
@@ -108,10 +107,10 @@ static gpusolve_error time_from_host(struct trial *trial, struct bench_row *row)
     size_t b_bytes = bytes_of(trial, trial->b_elements), bytes = a_bytes + 2 * b_bytes;
     char *memory = malloc(bytes);
     if (!memory)
-        return message_set(GPUSOLVE_ERROR_MEMORY, "--host needs %.0f MiB of host memory",
-                           ceil((double)bytes / 0x1p20));
+        return BENCH_FAIL(EXIT_MACHINE, "--host needs %.0f MiB of host memory",
+                          ceil((double)bytes / 0x1p20));
     gpusolve_result result;
-    struct call call = {batch_of(&trial->job), &result};
+    struct call call = {batch_public(&trial->batch), &result};
     call.batch.a = memory;
     call.batch.b = memory + a_bytes;
     call.batch.x = memory + a_bytes + b_bytes;
@@ -123,9 +122,9 @@ static gpusolve_error time_from_host(struct trial *trial, struct bench_row *row)
     struct timing timing = {.ms = NAN};
     gpusolve_error error = trial_renew(trial);
     if (!error)
-        error = copy(trial, memory, trial->job.a.data, a_bytes);
+        error = copy(trial, memory, trial->batch.a, a_bytes);
     if (!error)
-        error = copy(trial, memory + a_bytes, trial->job.b.data, b_bytes);
+        error = copy(trial, memory + a_bytes, trial->batch.b, b_bytes);
     if (!error)
         error = trial_time(trial, &contender, &timing, row);
     free(memory);
@@ -141,9 +140,8 @@ static gpusolve_error time_on_device(struct trial *trial, struct bench_row *row)
     gpusolve_error error = trial_start_row(trial, false, row);
     if (error)
         return error;
-    gpusolve_type type = trial->job.type;
     double rate = trial->bench->products_per_ms;
-    double flops_per_product = type == GPUSOLVE_C64 || type == GPUSOLVE_C128 ? 8 : 2;
+    double flops_per_product = type_is_complex(trial->batch.type) ? 8 : 2;
     error = time_keeping(trial, row);
     bench_add_figure(row, "gemm_tflops", flops_per_product * rate / 1e9);
     bench_add_figure(row, "gemm_share", pow((double)row->n, 3) / 3 / row->ms / rate);

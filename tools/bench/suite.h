@@ -1,6 +1,6 @@
 /* What `gpusolve bench` asks of a suite, and what it gets back. */
-#ifndef GPUSOLVE_CLI_BENCH_SUITE_H
-#define GPUSOLVE_CLI_BENCH_SUITE_H
+#ifndef GPUSOLVE_BENCH_SUITE_H
+#define GPUSOLVE_BENCH_SUITE_H
 
 #include "cli/common/options.h"
 
@@ -30,6 +30,12 @@ struct bench_settings {
     bool skips_peer, skips_checked, skips_keep, adds_host; /* in the single suite */
 };
 
+/* The first thing that went wrong. An error of the library's joins it when the suite returns. */
+extern struct failure bench_failure;
+
+/* Records an exit status and a message there, and gives an error to return. */
+#define BENCH_FAIL(...) (fail(&bench_failure, __VA_ARGS__), GPUSOLVE_ERROR_DEVICE)
+
 struct bench_figure {
     const char *name;
     double value;
@@ -47,17 +53,17 @@ struct bench_row {
 
 struct bench_output {
     const struct bench_settings *settings;
-    const char *suite, *device;
+    const char *suite;
+    gpusolve_info gpu;   /* bench_run fills it in */
     const char *measure; /* of the last row */
     int64_t rows;
     bool is_silent; /* another rank prints */
-    struct failure *failure;
 };
 
 /* Puts a figure after the row's other extras. */
 void bench_add_figure(struct bench_row *row, const char *name, double value);
 
-/* Prints a row at once. Wrong answers become the output's failure. */
+/* Prints a row at once. Wrong answers become a failure. */
 void bench_print(struct bench_output *output, const struct bench_row *row);
 void bench_print_end(const struct bench_output *output);
 

@@ -4,19 +4,32 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backend/cuda/device.h"
-#include "backend/cuda/memory.h"
-#include "backend/message.h"
 #include "common/clock.h"
+#include "common/element.h"
 #include "common/integer.h"
+#include "common/layout.h"
 
 enum { WARM_UPS = 2, MOST_MIXED = 1 << 24 };
+#define PEER_ERROR_BOUND 1e-10
+
+gpusolve_error check_cuda(cudaError_t status, const char *doing)
+{
+    return status ? BENCH_FAIL(EXIT_MACHINE, "CUDA failed while %s: %s (error %d)", doing,
+                               cudaGetErrorString(status), (int)status)
+                  : GPUSOLVE_SUCCESS;
+}
+
+gpusolve_error check_vendor(int status, const char *call)
+{
+    return status ? BENCH_FAIL(EXIT_MACHINE, "%s failed with status %d", call, status)
+                  : GPUSOLVE_SUCCESS;
+}
 
 /* Each member of a mixed batch is aligned as an allocation of its own would be. */
 static void lay_out_members(struct trial *t, struct layout *a, struct layout *b, struct layout *x)
 {
-    size_t element = gpusolve_type_size(t->job.type);
-    for (gpusolve_system *system = t->systems; system < t->systems + t->job.count; system++) {
+    size_t element = gpusolve_type_size(t->batch.type);
+    for (gpusolve_system *system = t->systems; system < t->systems + t->batch.count; system++) {
         system->a = layout_take(a, (size_t)(system->n * system->n) * element);
         system->b = layout_take(b, (size_t)(system->n * system->nrhs) * element);
         system->x = layout_take(x, (size_t)(system->n * system->nrhs) * element);
@@ -28,15 +41,14 @@ static void lay_out_members(struct trial *t, struct layout *a, struct layout *b,
 static size_t lay_out(struct trial *t, void *base)
 {
     struct layout layout = {base, 0};
-    struct job *job = &t->job;
-    size_t element = gpusolve_type_size(job->type), count = (size_t)job->count;
+    struct batch *batch = &t->batch;
+    size_t element = gpusolve_type_size(batch->type), count = (size_t)batch->count;
     size_t b_bytes = (size_t)t->b_elements * element;
-    job->a = job_operand(job, layout_take(&layout, (size_t)t->a_elements * element), 0, 0, job->n);
-    job->b = job_operand(job, layout_take(&layout, b_bytes), 0, 0, job->nrhs);
-    job->x = job_operand(job, layout_take(&layout, b_bytes), 0, 0, job->nrhs);
-    job->results = layout_take(&layout, count * sizeof *job->results);
+    batch->a = layout_take(&layout, (size_t)t->a_elements * element);
+    batch->b = layout_take(&layout, b_bytes);
+    batch->x = layout_take(&layout, b_bytes);
+    batch->results = layout_take(&layout, count * sizeof *batch->results);
     t->totals = layout_take(&layout, sizeof *t->totals);
-    t->norms = count == 1 ? layout_take(&layout, (size_t)job->nrhs * sizeof *t->norms) : NULL;
     t->members = t->systems ? layout_take(&layout, count * sizeof *t->members) : NULL;
     return layout.size;
 }
@@ -45,12 +57,12 @@ static void describe(struct trial *t, const struct bench *bench, int64_t n, int6
 {
     const struct bench_settings *settings = bench->settings;
     *t = (struct trial){.bench = bench,
-                        .job = {.type = settings->type,
-                                .n = n,
-                                .nrhs = settings->nrhs,
-                                .count = count,
-                                .row_major = settings->layout == GPUSOLVE_ROW_MAJOR,
-                                .stream = bench->stream},
+                        .batch = {.type = settings->type,
+                                  .n = n,
+                                  .nrhs = settings->nrhs,
+                                  .count = count,
+                                  .is_row_major = settings->layout == GPUSOLVE_ROW_MAJOR,
+                                  .stream = bench->stream},
                         .a_elements = count * n * n,
                         .b_elements = count * n * settings->nrhs};
 }
@@ -60,15 +72,15 @@ static gpusolve_error allocate(struct trial *t)
     size_t bytes = lay_out(t, NULL);
     cudaError_t status = cudaMalloc(&t->memory, bytes);
     if (status == cudaErrorMemoryAllocation)
-        return message_set(cuda_check(status, "allocating the systems"),
-                           "the systems of n = %" PRId64
-                           " need %.0f MiB, more than is free on the GPU",
-                           t->job.n, ceil((double)bytes / 0x1p20));
+        return BENCH_FAIL(EXIT_MACHINE,
+                          "the systems of n = %" PRId64
+                          " need %.0f MiB, more than is free on the GPU",
+                          t->batch.n, ceil((double)bytes / 0x1p20));
     if (!status) {
         lay_out(t, t->memory);
-        status = cudaMemsetAsync(t->totals, 0, sizeof *t->totals, t->job.stream);
+        status = cudaMemsetAsync(t->totals, 0, sizeof *t->totals, t->batch.stream);
     }
-    return cuda_check(status, "allocating the systems");
+    return check_cuda(status, "allocating the systems");
 }
 
 gpusolve_error trial_open(struct trial *trial, const struct bench *bench, int64_t n, int64_t count)
@@ -77,32 +89,51 @@ gpusolve_error trial_open(struct trial *trial, const struct bench *bench, int64_
     return allocate(trial);
 }
 
+static struct member member_of(gpusolve_type type, int64_t n, const void *a, const void *b,
+                               const void *x)
+{
+    return (struct member){n, a, b, x, gpusolve_error_bound(type, n)};
+}
+
+static gpusolve_error upload_members(const struct trial *t)
+{
+    size_t bytes = (size_t)t->batch.count * sizeof *t->members;
+    struct member *members = malloc(bytes);
+    if (!members)
+        return BENCH_FAIL(EXIT_MACHINE, "no host memory for the list of systems");
+    for (int64_t i = 0; i < t->batch.count; i++) {
+        const gpusolve_system *system = &t->systems[i];
+        members[i] = member_of(t->batch.type, system->n, system->a, system->b, system->x);
+    }
+    cudaError_t status =
+        cudaMemcpyAsync(t->members, members, bytes, cudaMemcpyHostToDevice, t->batch.stream);
+    gpusolve_error error = status ? check_cuda(status, "listing the systems") : trial_wait(t);
+    free(members);
+    return error;
+}
+
 gpusolve_error trial_open_mixed(struct trial *trial, const struct bench *bench,
                                 const struct size_list *sizes, int64_t count)
 {
-    struct job *job = &trial->job;
+    struct batch *batch = &trial->batch;
     describe(trial, bench, 0, count * sizes->count);
-    if (job->count > MOST_MIXED)
-        return message_set(GPUSOLVE_ERROR_ARGUMENT, "the mixed suite takes up to %d systems",
-                           MOST_MIXED);
-    trial->systems = calloc((size_t)job->count, sizeof *trial->systems);
+    if (batch->count > MOST_MIXED)
+        return BENCH_FAIL(EXIT_USAGE, "the mixed suite takes up to %d systems", MOST_MIXED);
+    trial->systems = calloc((size_t)batch->count, sizeof *trial->systems);
     if (!trial->systems)
-        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the list of systems");
-    for (int64_t i = 0; i < job->count; i++) {
+        return BENCH_FAIL(EXIT_MACHINE, "no host memory for the list of systems");
+    for (int64_t i = 0; i < batch->count; i++) {
         trial->systems[i] =
-            (gpusolve_system){.n = sizes->sizes[i % sizes->count], .nrhs = job->nrhs};
-        job->n = larger(job->n, trial->systems[i].n);
+            (gpusolve_system){.n = sizes->sizes[i % sizes->count], .nrhs = batch->nrhs};
+        batch->n = larger(batch->n, trial->systems[i].n);
     }
     lay_out_members(trial, &(struct layout){0}, &(struct layout){0}, &(struct layout){0});
     gpusolve_error error = allocate(trial);
     if (error)
         return error;
-    lay_out_members(trial, &(struct layout){job->a.data, 0}, &(struct layout){job->b.data, 0},
-                    &(struct layout){job->x.data, 0});
-    return cuda_check(cudaMemcpyAsync(trial->members, trial->systems,
-                                      (size_t)job->count * sizeof *trial->systems,
-                                      cudaMemcpyHostToDevice, job->stream),
-                      "listing the systems");
+    lay_out_members(trial, &(struct layout){batch->a, 0}, &(struct layout){batch->b, 0},
+                    &(struct layout){batch->x, 0});
+    return upload_members(trial);
 }
 
 void trial_close(struct trial *trial)
@@ -113,40 +144,53 @@ void trial_close(struct trial *trial)
 
 gpusolve_error trial_wait(const struct trial *trial)
 {
-    return cuda_check(cudaStreamSynchronize(trial->job.stream), "running the benchmark");
+    return check_cuda(cudaStreamSynchronize(trial->batch.stream), "running the benchmark");
+}
+
+static gpusolve_error fill(const struct trial *t, void *data, int64_t elements, uint64_t seed)
+{
+    gpusolve_type type = t->batch.type;
+    return check_cuda(launch_fill_uniform(t->batch.stream, data, type_is_single(type),
+                                          elements * type_parts(type), seed),
+                      "making the systems");
 }
 
 static gpusolve_error fill_inputs(const struct trial *t)
 {
-    const struct job *job = &t->job;
-    cudaError_t status = launch_fill_uniform(job, job->a.data, t->a_elements, 2 * t->seed);
-    if (!status)
-        status = launch_fill_uniform(job, job->b.data, t->b_elements, 2 * t->seed + 1);
-    return cuda_check(status, "making the systems");
+    gpusolve_error error = fill(t, t->batch.a, t->a_elements, 2 * t->seed);
+    return error ? error : fill(t, t->batch.b, t->b_elements, 2 * t->seed + 1);
 }
 
 gpusolve_error trial_renew(struct trial *trial)
 {
-    const struct job *job = &trial->job;
     trial->seed++;
     gpusolve_error error = fill_inputs(trial);
     if (!error)
-        error = cuda_check(
-            launch_fill_uniform(job, job->x.data, trial->b_elements, 2 * trial->seed + 1),
-            "making the systems");
+        error = fill(trial, trial->batch.x, trial->b_elements, 2 * trial->seed + 1);
     return error ? error : trial_wait(trial);
 }
 
-gpusolve_error trial_verify(const struct trial *trial, const struct job *job)
+gpusolve_error trial_verify(const struct trial *trial, const struct batch *batch)
 {
-    return cuda_check(launch_measure_error(job, trial->members, trial->norms, trial->totals),
+    struct answers answers = {.is_single = type_is_single(batch->type),
+                              .is_complex = type_is_complex(batch->type),
+                              .is_row_major = batch->is_row_major,
+                              .nrhs = batch->nrhs,
+                              .count = batch->count,
+                              .first =
+                                  member_of(batch->type, batch->n, batch->a, batch->b, batch->x),
+                              .members = trial->members,
+                              .statuses = batch->results ? &batch->results->status : NULL,
+                              .status_step = sizeof(gpusolve_result) / sizeof(int32_t),
+                              .singular = GPUSOLVE_SINGULAR};
+    return check_cuda(launch_measure_error(batch->stream, &answers, trial->totals),
                       "measuring the error");
 }
 
 gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *row)
 {
     struct error_totals totals = {0};
-    cudaStream_t stream = trial->job.stream;
+    cudaStream_t stream = trial->batch.stream;
     cudaError_t status =
         cudaMemcpyAsync(&totals, trial->totals, sizeof totals, cudaMemcpyDeviceToHost, stream);
     if (!status)
@@ -156,19 +200,30 @@ gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *ro
     row->backward_error = fmax(row->backward_error, totals.worst);
     row->singular = larger(row->singular, totals.singular);
     row->inaccurate += totals.inaccurate;
-    return cuda_check(status, "measuring the error");
+    return check_cuda(status, "measuring the error");
 }
 
-gpusolve_batch batch_of(const struct job *job)
+struct batch batch_slice(struct batch batch, int64_t first, int64_t count)
+{
+    int64_t bytes_per_column = first * batch.n * (int64_t)gpusolve_type_size(batch.type);
+    batch.a = (char *)batch.a + bytes_per_column * batch.n;
+    batch.b = (char *)batch.b + bytes_per_column * batch.nrhs;
+    batch.x = (char *)batch.x + bytes_per_column * batch.nrhs;
+    batch.results += first;
+    batch.count = count;
+    return batch;
+}
+
+gpusolve_batch batch_public(const struct batch *batch)
 {
     return (gpusolve_batch){.size = sizeof(gpusolve_batch),
-                            .type = job->type,
-                            .n = job->n,
-                            .nrhs = job->nrhs,
-                            .count = job->count,
-                            .a = job->a.data,
-                            .b = job->b.data,
-                            .x = job->x.data};
+                            .type = batch->type,
+                            .n = batch->n,
+                            .nrhs = batch->nrhs,
+                            .count = batch->count,
+                            .a = batch->a,
+                            .b = batch->b,
+                            .x = batch->x};
 }
 
 gpusolve_options trial_options(const struct trial *trial, uint64_t flags)
@@ -178,7 +233,7 @@ gpusolve_options trial_options(const struct trial *trial, uint64_t flags)
                               .engine = settings->engine,
                               .layout = settings->layout,
                               .flags = flags | settings->graphs,
-                              .stream = trial->job.stream};
+                              .stream = trial->batch.stream};
 }
 
 static int compare_times(const void *left, const void *right)
@@ -216,10 +271,9 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
     }
     *timing = (struct timing){bench_median(times, repeats), bench_median(host_times, repeats)};
 
-    struct job solved = trial->job;
+    struct batch solved = trial->batch;
     if (contender->is_foreign) {
-        solved.row_major = false;
-        solved.b.ld = solved.x.ld = solved.n;
+        solved.is_row_major = false;
         solved.results = NULL;
     }
     /* A call on the trial's own arrays may have overwritten A, so it is made again from its seed.
@@ -233,17 +287,17 @@ gpusolve_error trial_time(struct trial *trial, const struct contender *contender
 
 static gpusolve_error run_call(const struct trial *t, void *options)
 {
-    const struct job *job = &t->job;
+    const struct batch *batch = &t->batch;
     gpusolve_context *context = t->bench->context;
-    gpusolve_batch batch = batch_of(job);
-    return t->systems ? gpusolve_solve_mixed(context, job->type, job->count, t->systems,
-                                             job->results, options)
-                      : gpusolve_solve_batch(context, &batch, job->results, options);
+    gpusolve_batch described = batch_public(batch);
+    return t->systems ? gpusolve_solve_mixed(context, batch->type, batch->count, t->systems,
+                                             batch->results, options)
+                      : gpusolve_solve_batch(context, &described, batch->results, options);
 }
 
 static gpusolve_error run_plan(const struct trial *t, void *plan)
 {
-    return gpusolve_plan_run(plan, t->job.stream);
+    return gpusolve_plan_run(plan, t->batch.stream);
 }
 
 gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
@@ -254,10 +308,10 @@ gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options,
                           &(struct contender){.run = run_call, .own = &options, .repeats = repeats},
                           timing, row);
     gpusolve_plan *plan = NULL;
-    gpusolve_batch batch = batch_of(&trial->job);
+    gpusolve_batch batch = batch_public(&trial->batch);
     gpusolve_error error =
         gpusolve_plan_batch(trial->bench->context, &plan, GPUSOLVE_TASK_SOLVE,
-                            GPUSOLVE_NO_TRANSPOSE, &batch, trial->job.results, &options);
+                            GPUSOLVE_NO_TRANSPOSE, &batch, trial->batch.results, &options);
     if (!error)
         error =
             trial_time(trial, &(struct contender){.run = run_plan, .own = plan, .repeats = repeats},
@@ -267,18 +321,19 @@ gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options,
 }
 
 /* The longer of two times: to read A and B and write X once at the rate of a plain copy, and to do
- * the n^3 / 3 multiply-adds of each factorisation at the rate of a large matrix product. */
+ * the n^3 / 3 multiply-adds of each factorisation at the rate of a large matrix product, where that
+ * is known. */
 static double floor_ms(const struct trial *t)
 {
-    const struct job *job = &t->job;
-    int64_t sizes = t->systems ? job->count : 1;
-    double elements = 0, products = 0, each = t->systems ? 1 : (double)job->count;
+    const struct batch *batch = &t->batch;
+    int64_t sizes = t->systems ? batch->count : 1;
+    double elements = 0, products = 0, each = t->systems ? 1 : (double)batch->count;
     for (int64_t i = 0; i < sizes; i++) {
-        double n = (double)(t->systems ? t->systems[i].n : job->n);
-        elements += each * n * (n + 2 * (double)job->nrhs);
+        double n = (double)(t->systems ? t->systems[i].n : batch->n);
+        elements += each * n * (n + 2 * (double)batch->nrhs);
         products += each * n * n * n / 3;
     }
-    return fmax(elements * (double)gpusolve_type_size(job->type) / t->bench->bytes_per_ms,
+    return fmax(elements * (double)gpusolve_type_size(batch->type) / t->bench->bytes_per_ms,
                 products / t->bench->products_per_ms);
 }
 
@@ -304,8 +359,10 @@ gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct benc
 {
     const struct bench_settings *settings = trial->bench->settings;
     struct timing timings[2] = {0};
-    *row = (struct bench_row){
-        .n = trial->job.n, .count = trial->job.count, .peer_ms = NAN, .floor_ms = floor_ms(trial)};
+    *row = (struct bench_row){.n = trial->batch.n,
+                              .count = trial->batch.count,
+                              .peer_ms = NAN,
+                              .floor_ms = floor_ms(trial)};
     gpusolve_error error = time_engine(trial, settings->engine, is_planned, timings, row);
     row->ms = timings[0].ms;
     row->checked_ms = timings[1].ms;
@@ -321,23 +378,23 @@ gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct benc
 bool trial_wants_peer(const struct trial *trial)
 {
     const struct bench_settings *settings = trial->bench->settings;
-    return trial->bench->gpu.has_vendor_engine && !settings->skips_peer &&
+    return trial->bench->output->gpu.has_vendor_engine && !settings->skips_peer &&
            !settings->against_vendor_engine;
 }
 
 gpusolve_error trial_time_peer(struct trial *trial, struct contender peer, double *ms)
 {
-    const struct job *job = &trial->job;
+    const struct batch *batch = &trial->batch;
     struct timing timing = {0};
     struct bench_row errors = {0};
     peer.is_foreign = true;
     gpusolve_error error = trial_time(trial, &peer, &timing, &errors);
     *ms = timing.ms;
-    /* In single precision a large batch has singular members, which the peer does not mark. */
-    if (error || job_is_single(job) ||
-        errors.backward_error <= gpusolve_error_bound(job->type, job->n))
+    /* In single precision a large batch has singular members, which the peer does not mark. It does
+     * not scale rows either, so it is not held to gpusolve's own bound. */
+    if (error || type_is_single(batch->type) || errors.backward_error <= PEER_ERROR_BOUND)
         return error;
-    return message_set(GPUSOLVE_ERROR_DEVICE,
-                       "the peer's answers are wrong at n = %" PRId64 " (backward error %.1e)",
-                       job->n, errors.backward_error);
+    return BENCH_FAIL(EXIT_MACHINE,
+                      "the peer's answers are wrong at n = %" PRId64 " (backward error %.1e)",
+                      batch->n, errors.backward_error);
 }

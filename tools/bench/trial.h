@@ -1,6 +1,6 @@
 /* What the suites share: random systems on the device, and calls timed and verified on them. */
-#ifndef GPUSOLVE_CLI_BENCH_TRIAL_H
-#define GPUSOLVE_CLI_BENCH_TRIAL_H
+#ifndef GPUSOLVE_BENCH_TRIAL_H
+#define GPUSOLVE_BENCH_TRIAL_H
 
 #include "bench/kernels.h"
 #include "bench/suite.h"
@@ -10,9 +10,8 @@ struct bench {
     gpusolve_context *context;
     const struct bench_settings *settings;
     struct bench_output *output;
-    gpusolve_info gpu;
     cudaStream_t stream;
-    double bytes_per_ms, products_per_ms; /* of a plain copy, and of GEMM in the run's type */
+    double bytes_per_ms, products_per_ms; /* of a plain copy, and of cuBLAS's GEMM or NaN */
 };
 
 gpusolve_error bench_batch(const struct bench *bench);
@@ -26,13 +25,30 @@ gpusolve_error bench_distributed(const struct bench *bench);
 /* It sorts the times. */
 double bench_median(double *times, int64_t count);
 
+/* These turn a status other than 0 into a failure. */
+gpusolve_error check_cuda(cudaError_t status, const char *doing);
+gpusolve_error check_vendor(int status, const char *call);
+
+/* Systems of one shape, packed, in device memory. */
+struct batch {
+    gpusolve_type type;
+    int64_t n, nrhs, count;
+    bool is_row_major;
+    void *a, *b, *x;
+    gpusolve_result *results;
+    cudaStream_t stream;
+};
+
+struct batch batch_slice(struct batch batch, int64_t first, int64_t count);
+gpusolve_batch batch_public(const struct batch *batch);
+
 struct trial {
     const struct bench *bench;
-    struct job job;                     /* if mixed, n is the largest and the arrays hold all */
-    gpusolve_system *systems, *members; /* on the host and the device; NULL unless mixed */
+    struct batch batch;       /* if mixed, n is the largest and the arrays hold all */
+    gpusolve_system *systems; /* NULL unless mixed */
+    struct member *members;   /* the same on the device */
     int64_t a_elements, b_elements;
     struct error_totals *totals; /* on the device */
-    struct error_norms *norms;   /* likewise; NULL unless there is one system */
     void *memory;
     uint64_t seed;
 };
@@ -47,11 +63,10 @@ void trial_close(struct trial *trial);
 gpusolve_error trial_renew(struct trial *trial);
 gpusolve_error trial_wait(const struct trial *trial);
 
-/* Enqueues the measuring of a job's answers, which trial_take_errors adds to a row. */
-gpusolve_error trial_verify(const struct trial *trial, const struct job *job);
+/* Enqueues the measuring of a batch's answers, which trial_take_errors adds to a row. */
+gpusolve_error trial_verify(const struct trial *trial, const struct batch *batch);
 gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *row);
 
-gpusolve_batch batch_of(const struct job *job);
 gpusolve_options trial_options(const struct trial *trial, uint64_t flags);
 
 struct timing {

@@ -21,6 +21,9 @@ bool ranks_have_joined(void);
 /* Prints the failure and ends every rank, for when the others cannot be reached. */
 _Noreturn void ranks_abort(const struct failure *failure);
 
+/* `clean_up` is called first when that happens, and on an MPI error. */
+void ranks_before_abort(void (*clean_up)(void));
+
 int ranks_self(void);
 int ranks_count(void);
 

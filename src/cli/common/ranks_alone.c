@@ -33,6 +33,11 @@ void ranks_abort(const struct failure *failure)
     exit(failure_print(failure));
 }
 
+void ranks_before_abort(void (*clean_up)(void))
+{
+    (void)clean_up;
+}
+
 int ranks_self(void)
 {
     return 0;

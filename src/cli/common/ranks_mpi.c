@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/common/progress.h"
 #include "common/integer.h"
 
 /* MPI counts in an int. */
@@ -20,6 +19,8 @@ static struct {
     MPI_Request request;
     struct pulse pulse;
 } world = {.size = 1};
+
+static void (*before_abort)(void);
 
 const char *ranks_library(void)
 {
@@ -66,8 +67,9 @@ static void end_on_error(MPI_Comm *communicator, int *code, ...)
     char cause[MPI_MAX_ERROR_STRING];
     int length = 0;
     MPI_Error_string(*code, cause, &length);
+    if (before_abort)
+        before_abort();
     message_print("rank %d: MPI failed: %s", world.rank, cause);
-    io_output_abandon_all();
     MPI_Abort(*communicator, EXIT_MACHINE);
 }
 
@@ -142,11 +144,16 @@ bool ranks_have_joined(void)
 
 void ranks_abort(const struct failure *failure)
 {
-    progress_stop();
+    if (before_abort)
+        before_abort();
     int status = failure_print(failure);
-    io_output_abandon_all();
     MPI_Abort(MPI_COMM_WORLD, status);
     _exit(status);
+}
+
+void ranks_before_abort(void (*clean_up)(void))
+{
+    before_abort = clean_up;
 }
 
 int ranks_self(void)

@@ -91,5 +91,5 @@ int main(int argc, char **) { if (argc > 1) launch_old(0), launch_recent(0); }' 
     cc -c -I"$toolkit_libraries/../include" "$GPUSOLVE_TEST_SOURCE/benchmarks/vendor_calls.c"
     run routines vendor_calls.o
     assert_line cusolverDnXgetrf
-    assert_output "$(routines "$GPUSOLVE_TEST_BUILD"/src/{core/libgpusolve_objects,cli/libgpusolve_bench}.a)"
+    assert_output "$(routines "$GPUSOLVE_TEST_BUILD"/src/core/libgpusolve_objects.a)"
 }
