@@ -32,7 +32,7 @@ if(GPUSOLVE_MPI)
   add_executable(example_ranks docs/examples/ranks.c)
   target_link_libraries(example_ranks PRIVATE gpusolve_mpi)
   # Compiled only, so that the tests need no ScaLAPACK.
-  add_library(benchmark_scalapack OBJECT benchmarks/scalapack.c)
+  add_library(benchmark_scalapack OBJECT tools/bench/scripts/scalapack.c)
   target_link_libraries(benchmark_scalapack PRIVATE gpusolve_mpi)
 endif()
 if(GPUSOLVE_CUDA)

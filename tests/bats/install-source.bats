@@ -46,8 +46,8 @@ assert_module_solves() {
 }
 
 litter() {
-    mkdir -p "$1"/{build,benchmarks/__pycache__,docs/examples/out}
-    touch "$1"/{build/main.o,benchmarks/__pycache__/plot.pyc,docs/examples/out/CMakeCache.txt}
+    mkdir -p "$1"/{build,tools/bench/scripts/__pycache__,docs/examples/out}
+    touch "$1"/{build/main.o,tools/bench/scripts/__pycache__/plot.pyc,docs/examples/out/CMakeCache.txt}
 }
 
 @test "the unpacked tarball makes the same tarball, whatever the umask and the leftovers" {

@@ -86,9 +86,9 @@ int main(int argc, char **) { if (argc > 1) launch_old(0), launch_recent(0); }' 
     done
 }
 
-@test "the yardstick of benchmarks/flavours.py uses the vendor routines that the command uses" {
+@test "the yardstick of tools/bench/scripts/flavours.py uses the vendor routines that the command uses" {
     routines() { nm --undefined-only "$@" | grep -oE '\bcu(blas|solver)\w+' | sort -u; }
-    cc -c -I"$toolkit_libraries/../include" "$GPUSOLVE_TEST_SOURCE/benchmarks/vendor_calls.c"
+    cc -c -I"$toolkit_libraries/../include" "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/vendor_calls.c"
     run routines vendor_calls.o
     assert_line cusolverDnXgetrf
     assert_output "$(routines "$GPUSOLVE_TEST_BUILD"/src/core/libgpusolve_objects.a)"

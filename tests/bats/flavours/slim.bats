@@ -38,8 +38,8 @@ setup() {
     assert_equal "$(printf '%.6g ' "${lines[@]}")" "12 8 4 6 "
 }
 
-@test "benchmarks/flavours.py gives its size" {
-    run "$GPUSOLVE_TEST_SOURCE/benchmarks/flavours.py" --repeats 0 "$GPUSOLVE_ROOT"
+@test "tools/bench/scripts/flavours.py gives its size" {
+    run "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/flavours.py" --repeats 0 "$GPUSOLVE_ROOT"
     assert_success
     assert_output --partial "\"mb\": $(awk "BEGIN {printf \"%.1f\", $(stat -c %s copy) / 1e6}"), \"toolkit_mb\": 0.0"
 }

@@ -108,7 +108,7 @@ def draw(rows: list[Row]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=Path, help="the JSON file to read")
-    default = Path(__file__).resolve().parent.parent / "docs" / "batch.svg"
+    default = Path(__file__).resolve().parents[3] / "docs" / "batch.svg"
     parser.add_argument("svg", type=Path, nargs="?", default=default, help="default: %(default)s")
     options = parser.parse_args()
     rows = sorted(json.loads(options.rows.read_text()), key=lambda row: row["n"])

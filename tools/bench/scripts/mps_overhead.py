@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-SUPPORT = Path(__file__).resolve().parent.parent / "tests/support/mps.bash"
+SUPPORT = Path(__file__).resolve().parents[3] / "tests/support/mps.bash"
 UID = 2999998
 START_TARGET_MS = 50
 EXEC_TARGET_MS = 10
