@@ -5,7 +5,7 @@
 # cudart is static and libcuda is never linked, so every flavour starts where there is no driver.
 
 include(${CMAKE_CURRENT_LIST_DIR}/Architectures.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/prune/Targets.cmake)
+include(${PROJECT_SOURCE_DIR}/tools/prune/Targets.cmake)
 
 # A search that is not cached, for a build folder may outlive a change of flags or of the toolkit.
 # `out` is the first of `names` in the first of `folders` that has one, or empty.

@@ -1,11 +1,11 @@
-#include "build/prune/toolkit.h"
+#include "prune/toolkit.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "build/prune/system.h"
+#include "prune/system.h"
 
 /* Takes `path`, and gives it back if it is a program. */
 static char *if_program(char *path)

@@ -1,4 +1,4 @@
-#include "build/prune/plan.h"
+#include "prune/plan.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "build/prune/library.h"
+#include "prune/library.h"
 
 #include <ar.h>
 #include <elf.h>
@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "build/prune/cache.h"
-#include "build/prune/merged.h"
-#include "build/prune/system.h"
 #include "common/hash.h"
+#include "prune/cache.h"
+#include "prune/merged.h"
+#include "prune/system.h"
 
 bool library_open(struct library *library, const char *path, const struct request *request)
 {

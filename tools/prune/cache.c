@@ -1,4 +1,4 @@
-#include "build/prune/cache.h"
+#include "prune/cache.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "build/prune/system.h"
+#include "prune/system.h"
 
 #define REMEDY "GPUSOLVE_PRUNE_CACHE names another place"
 #define PARTIAL ".partial-"

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "build/prune/cache.h"
-#include "build/prune/library.h"
-#include "build/prune/system.h"
+#include "prune/cache.h"
+#include "prune/library.h"
+#include "prune/system.h"
 
 static const char help[] =
     "Usage: gpusolve-prune [OPTION]... LIBRARY...\n"

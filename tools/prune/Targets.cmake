@@ -8,6 +8,7 @@ set(prune_definitions BUILD_VERSION="${PROJECT_VERSION}" ARCH_WITHOUT_GPU="${wit
 add_executable(gpusolve_prune ${prune_sources})
 set_target_properties(gpusolve_prune PROPERTIES OUTPUT_NAME gpusolve-prune)
 target_compile_definitions(gpusolve_prune PRIVATE ${prune_definitions})
+target_include_directories(gpusolve_prune PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(gpusolve_prune PRIVATE Threads::Threads)
 install(TARGETS gpusolve_prune DESTINATION bin)
 
@@ -18,7 +19,7 @@ function(gpusolve_compile_planner program)
   list(JOIN prune_definitions "" definitions)
   file(WRITE ${program}.h "${definitions}")
   try_compile(compiled ${PROJECT_BINARY_DIR}/pruned/scratch SOURCES ${prune_sources}
-              CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/src;${PROJECT_BINARY_DIR}"
+              CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/src;${PROJECT_SOURCE_DIR}/tools;${PROJECT_BINARY_DIR}"
               COMPILE_DEFINITIONS -D_GNU_SOURCE -includepruned/planner.h
               LINK_LIBRARIES Threads::Threads COPY_FILE ${program} OUTPUT_VARIABLE said)
   if(NOT compiled)

@@ -2,8 +2,8 @@
 #ifndef GPUSOLVE_PRUNE_LIBRARY_H
 #define GPUSOLVE_PRUNE_LIBRARY_H
 
-#include "build/prune/plan.h"
-#include "build/prune/toolkit.h"
+#include "prune/plan.h"
+#include "prune/toolkit.h"
 
 struct request {
     struct toolkit toolkit;

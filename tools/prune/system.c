@@ -1,4 +1,4 @@
-#include "build/prune/system.h"
+#include "prune/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

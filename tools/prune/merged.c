@@ -1,4 +1,4 @@
-#include "build/prune/merged.h"
+#include "prune/merged.h"
 
 #include <ar.h>
 #include <elf.h>

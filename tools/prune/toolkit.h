@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_PRUNE_TOOLKIT_H
 #define GPUSOLVE_PRUNE_TOOLKIT_H
 
-#include "build/prune/plan.h"
+#include "prune/plan.h"
 
 struct toolkit {
     char *nvcc, *cuobjdump, *nvprune;
