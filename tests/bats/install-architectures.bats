@@ -3,7 +3,7 @@
 
 load ../support/common
 
-modules=$GPUSOLVE_TEST_SOURCE/src/build
+modules=$GPUSOLVE_TEST_SOURCE/cmake
 cuda_13='sm_75;sm_80;sm_86;sm_87;sm_88;sm_89;sm_90;sm_100;sm_103;sm_110;sm_120;sm_121'
 
 setup() {

@@ -157,7 +157,7 @@ symbols_after_2_28() {
     make_root
     tar -C "$GPUSOLVE_TEST_SOURCE" --transform "s,^,gpusolve-$version/," \
         -czf "gpusolve-$version.tar.gz" \
-        CMakeLists.txt LICENSE VERSION docs epilog packaging prolog src
+        CMakeLists.txt LICENSE VERSION cmake docs epilog packaging prolog src
     rpmbuild -tb --nodeps --define "_topdir $PWD/top" --dbpath "$PWD/db" "gpusolve-$version.tar.gz"
     check_rpm_lifecycle top/RPMS/*/gpusolve-mps-"$version"-*.rpm
 }

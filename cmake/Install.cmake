@@ -6,10 +6,10 @@ include(CMakePackageConfigHelpers)
 install(TARGETS gpusolve LIBRARY DESTINATION lib)
 install(FILES src/include/gpusolve.h DESTINATION include)
 
-configure_file(src/build/gpusolve.pc.in gpusolve.pc @ONLY)
+configure_file(cmake/gpusolve.pc.in gpusolve.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gpusolve.pc DESTINATION lib/pkgconfig)
 
-file(GENERATE OUTPUT package/gpusolveConfig.cmake INPUT src/build/gpusolveConfig.cmake.in)
+file(GENERATE OUTPUT package/gpusolveConfig.cmake INPUT cmake/gpusolveConfig.cmake.in)
 write_basic_package_version_file(package/gpusolveConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION lib/cmake/gpusolve)
 
