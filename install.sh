@@ -3,18 +3,18 @@
 set -euo pipefail
 
 source_dir=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
-# shellcheck source=src/build/gpu.bash
-source "$source_dir/src/build/gpu.bash"
-# shellcheck source=src/build/hooks.bash
-source "$source_dir/src/build/hooks.bash"
-# shellcheck source=src/build/lmod.bash
-source "$source_dir/src/build/lmod.bash"
-# shellcheck source=src/build/moduledir.bash
-source "$source_dir/src/build/moduledir.bash"
-# shellcheck source=src/build/packages.bash
-source "$source_dir/src/build/packages.bash"
-# shellcheck source=src/build/publish.bash
-source "$source_dir/src/build/publish.bash"
+# shellcheck source=install/gpu.bash
+source "$source_dir/install/gpu.bash"
+# shellcheck source=install/hooks.bash
+source "$source_dir/install/hooks.bash"
+# shellcheck source=install/lmod.bash
+source "$source_dir/install/lmod.bash"
+# shellcheck source=install/moduledir.bash
+source "$source_dir/install/moduledir.bash"
+# shellcheck source=install/packages.bash
+source "$source_dir/install/packages.bash"
+# shellcheck source=install/publish.bash
+source "$source_dir/install/publish.bash"
 
 usage() {
     cat <<'END'
@@ -231,7 +231,7 @@ report_size() {
     [[ $link != none ]] || return 0
     say "bin/gpusolve, stripped, and its largest parts:"
     size -A -d "$stage/bin/gpusolve" |
-        awk -v whole="$(stat -c %s "$stage/bin/gpusolve")" -f "$source_dir/src/build/sections.awk"
+        awk -v whole="$(stat -c %s "$stage/bin/gpusolve")" -f "$source_dir/install/sections.awk"
 }
 
 # The command and the library each hold their own copy of the solver, so both are tried.

@@ -17,8 +17,8 @@ setup() {
 # publish VERSION LINK [PREFIX]
 # shellcheck disable=SC2034,SC2317 # for moduledir.bash
 publish() (
-    source "$GPUSOLVE_TEST_SOURCE/src/build/moduledir.bash"
-    source "$GPUSOLVE_TEST_SOURCE/src/build/publish.bash"
+    source "$GPUSOLVE_TEST_SOURCE/install/moduledir.bash"
+    source "$GPUSOLVE_TEST_SOURCE/install/publish.bash"
     say() { echo "$*"; }
     version=$1 module_name=$1-${2/none/cpu} prefix="$PWD/it's é/${3:-$1-$2}" destdir=''
     scratch=$(mktemp -d -p "$PWD")

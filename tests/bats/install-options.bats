@@ -101,7 +101,7 @@ END
 
 @test "only the missing packages of the groups asked for are chosen" {
     command -v dpkg-query || skip "needs dpkg"
-    source "$GPUSOLVE_TEST_SOURCE/src/build/packages.bash"
+    source "$GPUSOLVE_TEST_SOURCE/install/packages.bash"
     packages_file=$BATS_TEST_TMPDIR/packages.txt
     cat >"$packages_file" <<'END'
 one    dpkg                  -    -

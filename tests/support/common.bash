@@ -9,10 +9,10 @@ bats_load_library bats-assert
 
 GPUSOLVE_TEST_SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export GPUSOLVE_TEST_SOURCE
-# shellcheck source=src/build/gpu.bash
-source "$GPUSOLVE_TEST_SOURCE/src/build/gpu.bash"
-# shellcheck source=src/build/lmod.bash
-source "$GPUSOLVE_TEST_SOURCE/src/build/lmod.bash"
+# shellcheck source=install/gpu.bash
+source "$GPUSOLVE_TEST_SOURCE/install/gpu.bash"
+# shellcheck source=install/lmod.bash
+source "$GPUSOLVE_TEST_SOURCE/install/lmod.bash"
 # shellcheck source=tests/support/toolkit.bash
 source "$GPUSOLVE_TEST_SOURCE/tests/support/toolkit.bash"
 # shellcheck source=tests/support/mpi.bash

@@ -3,7 +3,7 @@
 
 # Sets `files` to the project's files that pass the given tests of find. Works without git.
 select_files() {
-    mapfile -t files < <(find .ci docs epilog install.sh jobscripts packaging prolog \
+    mapfile -t files < <(find .ci docs epilog install install.sh jobscripts packaging prolog \
         src tests tools -type f \( "$@" \) -print 2>/dev/null | LC_ALL=C sort)
 }
 

@@ -37,8 +37,8 @@
 #   query-fail, query-hang     nvidia-smi with arguments; likewise
 
 MPS_SUPPORT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-# shellcheck source=src/build/gpu.bash
-source "$MPS_SUPPORT/../../src/build/gpu.bash"
+# shellcheck source=install/gpu.bash
+source "$MPS_SUPPORT/../../install/gpu.bash"
 
 mps_make_folder() {
     local folder
