@@ -57,7 +57,8 @@ keep_replaced_programs() {
         ((10#${BASH_REMATCH[1]} > $(date +%s))) || rm -rf -- "$folder" || true
     done
     folder=$kept/until-$(($(date +%s) + days * 86400)).$$
-    for file in "$1"/bin/gpusolve{,-mps} "$1"/lib/libgpusolve{,_mpi}.so.*; do
+    for file in "$1"/bin/gpusolve{,-mps} "$1"/lib/libgpusolve{,_mpi}.so.* \
+        "$1/libexec/gpusolve/gpusolve-bench"; do
         [[ $days != 0 && -f $file && ! -L $file ]] || continue
         { mkdir -p "$folder" && ln -- "$file" "$folder"; } ||
             echo "$file could not be kept for the jobs that run it on other nodes" >&2

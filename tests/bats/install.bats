@@ -70,6 +70,9 @@ fingerprint() {
     mv "$prefix" "moved tree"
     load_from "$PWD/moved tree/modulefiles" "$PWD/moved tree"
     assert [ -f "$GPUSOLVE_JOBSCRIPTS/one-gpu.sbatch" ]
+    run -0 env -u LD_LIBRARY_PATH ldd "moved tree/libexec/gpusolve/gpusolve-bench"
+    assert_line --partial "libgpusolve.so.0 => $(pwd -P)/moved tree/"
+    gpusolve bench --help
     assert_equal "$(command -v gpusolve-mps)" "$PWD/moved tree/bin/gpusolve-mps"
     assert_equal "$(gpusolve-mps --version)" "gpusolve-mps $version"
 
@@ -216,6 +219,7 @@ fingerprint() {
     install_unverified
     assert [ ! -e "$kept/until-1000.1" ]
     assert [ running -ef "$kept"/until-*/gpusolve ]
+    assert [ -f "$kept"/until-*/gpusolve-bench ]
     assert [ -f "$kept"/until-*/"libgpusolve.so.$version" ]
     assert [ -f "$kept"/until-*/"libgpusolve_mpi.so.$version" ]
 }

@@ -1,5 +1,5 @@
 /* The routines of cuBLAS and cuSOLVER that the benchmarks call. A pruned libgpusolve already holds
- * 300 MB of those libraries, so there the table is linked into it, and the benchmarks hold no copy.
+ * those large libraries, so there the table is linked into it, and the benchmarks need no copy.
  * It is no part of the library's interface. */
 #ifndef GPUSOLVE_BENCH_VENDOR_TABLE_H
 #define GPUSOLVE_BENCH_VENDOR_TABLE_H

@@ -49,6 +49,20 @@ assert_pruned_to() {
     done
 }
 
+@test "the benchmark takes the vendor's routines from the library" {
+    run -0 nm -D --undefined-only "$GPUSOLVE_ROOT/libexec/gpusolve/gpusolve-bench"
+    assert_output --partial gpusolve_private_vendor
+    refute_output --regexp ' cu(blas|solver)'
+}
+
+@test "the benchmark times its peers" {
+    require_gpu
+    for suite in single batch; do
+        run -0 gpusolve bench $suite --sizes 100 --count 1 --repeats 1 --json
+        assert_output --regexp '"peer_ms": [0-9]'
+    done
+}
+
 @test "a program's own library keeps the PTX that it depends on, and links" {
     echo '__global__ void k(int *p) { *p = 1; } void launch_NAME(int *p) { k<<<1, 1>>>(p); }' >kernel
     sed 's/NAME/old/; s/\bk\b/old/g' kernel >old.cu
@@ -86,7 +100,7 @@ int main(int argc, char **) { if (argc > 1) launch_old(0), launch_recent(0); }' 
     done
 }
 
-@test "the yardstick of tools/bench/scripts/flavours.py uses the vendor routines that the command uses" {
+@test "the yardstick of flavours.py uses the vendor routines that the command uses" {
     routines() { nm --undefined-only "$@" | grep -oE '\bcu(blas|solver)\w+' | sort -u; }
     cc -c -I"$toolkit_libraries/../include" "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/vendor_calls.c"
     run routines vendor_calls.o
