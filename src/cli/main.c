@@ -49,7 +49,7 @@ static void occupy_closed_streams(void)
 
 static void abandon_work(void)
 {
-    progress_stop();
+    progress_hide();
     io_output_abandon_all();
 }
 

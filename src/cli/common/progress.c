@@ -102,7 +102,7 @@ static void *show_progress(void *unused)
     return unused;
 }
 
-void progress_start(void)
+void progress_show(void)
 {
     condition_init(&display.stopped);
     pthread_mutex_lock(&display.mutex);
@@ -126,7 +126,7 @@ void progress_print(const char *message)
     funlockfile(stderr);
 }
 
-void progress_stop(void)
+void progress_hide(void)
 {
     if (!display.running)
         return;

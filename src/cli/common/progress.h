@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-void progress_start(void);
+void progress_show(void);
 
 /* As in "solving", 120, 1000, "systems". The strings must outlive the display. A total of 0 is
  * unknown. It has no effect unless the display was started. */
@@ -15,6 +15,6 @@ void progress_set(const char *stage, int64_t done, int64_t total, const char *un
 void progress_print(const char *message);
 
 /* Takes the bar off the screen. Safe to repeat. */
-void progress_stop(void);
+void progress_hide(void);
 
 #endif

@@ -225,7 +225,7 @@ int gen_main(int argc, char **argv)
         return finish_stdout(EXIT_SOLVED);
     }
     if (!gen.quiet)
-        progress_start();
+        progress_show();
     bool whole = open_files(&gen) && write_arrays(&gen);
     for (int i = 0; i < ARRAYS; i++) {
         struct io_error error;
@@ -233,6 +233,6 @@ int gen_main(int argc, char **argv)
             whole = fail_io(&gen.failure, &error);
         io_writer_close(gen.writers[i]);
     }
-    progress_stop();
+    progress_hide();
     return failure_print(&gen.failure);
 }

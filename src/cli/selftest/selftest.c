@@ -167,9 +167,9 @@ int selftest_main(int argc, char **argv)
         status = finish_stdout(EXIT_SOLVED);
     } else if (failure.status == 0 && start(&test, &failure)) {
         if (!test.quiet)
-            progress_start();
+            progress_show();
         bool complete = test_all(&test, &failure);
-        progress_stop();
+        progress_hide();
         if (complete)
             status = print_scores(&test);
     }

@@ -200,7 +200,7 @@ static void write_x(struct run *run, const struct distribution *d, const gpusolv
     if (d->problem.x_path)
         progress_set("writing", 0, 0, NULL);
     else
-        progress_stop();
+        progress_hide();
     struct io_writer *writer = io_writer_open(d->problem.x_path, &shapes->x, &error);
     if (!writer || !io_writer_write(writer, shapes_x_slices(shapes, 1), d->system.x, &error) ||
         !io_writer_commit(writer, &error))

@@ -84,8 +84,9 @@ static int64_t find_line(void *user, uint64_t key)
 {
     const struct resumption *resumption = user;
     const struct run *run = resumption->run;
-    const struct keyed *line = bsearch(&(struct keyed){(int64_t)key, 0}, resumption->lines,
-                                       (size_t)run->plan.count, sizeof *line, by_key);
+    struct keyed wanted = {.key = (int64_t)key};
+    const struct keyed *line =
+        bsearch(&wanted, resumption->lines, (size_t)run->plan.count, sizeof *line, by_key);
     return line && run->entry_systems[line->entry] == 0 ? line->entry : -1;
 }
 

@@ -95,7 +95,7 @@ static bool prepare(struct solve *solve, struct failure *failure)
     struct run *run = &solve->run;
     worker_init(&run->worker, &solve->launch, request->backend, request->engine, request->flags);
     if (ranks_self() == 0 && !request->quiet)
-        progress_start();
+        progress_show();
     solve->is_open = plan_open(request, &run->plan, failure) && open_outputs(solve, failure);
     if (!solve->is_open)
         return false;
@@ -175,7 +175,7 @@ static int conclude(struct solve *solve, struct failure *failure)
     }
     if (solve->has_begun)
         write_results(run, failure);
-    progress_stop();
+    progress_hide();
     int64_t status = 0;
     if (ranks_self() == 0) {
         outcome.seconds = clock_seconds() - solve->start;

@@ -54,7 +54,7 @@ static bool write_x(struct stream *stream, const struct problem *problem, int64_
     struct io_error error = {0};
     if (!stream->writer) {
         if (!problem->x_path && isatty(STDOUT_FILENO))
-            progress_stop();
+            progress_hide();
         stream->writer = io_writer_open(problem->x_path, &shapes->x, &error);
     }
     if (stream->run->plan.systems == 1)
