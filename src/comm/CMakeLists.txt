@@ -1,6 +1,6 @@
 # libgpusolve_mpi. It has no code of a back end, which it reaches through the context.
 add_library(gpusolve_comm_code OBJECT
-  backoff.c binding.c calls.c comm.c enqueue.c operation.c progress.c
+  backoff.c binding.c calls.c comm.c enqueue.c operation.c progress.c transport.c
   transport/mpi.c transport/shared_memory.c)
 set(dependencies MPI::MPI_C Threads::Threads m)
 set_property(SOURCE comm.c PROPERTY COMPILE_DEFINITIONS BUILD_VERSION="${PROJECT_VERSION}")

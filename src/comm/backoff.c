@@ -19,9 +19,10 @@ static const struct {
              [BACKOFF_BESIDE_CALLER] = {50e-6, 1.0 / 4, 10e-6, 1e-3},
              [BACKOFF_RELIEVED] = {0, 0, 300e-6, 300e-6}};
 
-/* From Linux 6.12, a thread with a shorter slice interrupts others when it wakes. */
-static void ask_for_short_slices(void)
+void backoff_prepare_thread(void)
 {
+    (void)prctl(PR_SET_TIMERSLACK, 1000);
+    /* From Linux 6.12, a thread with a shorter slice interrupts others when it wakes. */
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -35,23 +36,17 @@ static void ask_for_short_slices(void)
         (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void backoff_prepare_thread(void)
-{
-    (void)prctl(PR_SET_TIMERSLACK, 1000);
-    ask_for_short_slices();
-}
-
 bool backoff_is_eager(enum backoff_mode mode, double silence)
 {
     return silence < MODES[mode].eager;
 }
 
 /* A yield to a thread that spins, as CUDA's waits do, loses a whole time slice. A nap does not. */
-void backoff_rest(struct backoff *backoff, enum backoff_mode mode, double silence)
+void backoff_rest(double *crowded_until, enum backoff_mode mode, double silence)
 {
     const double lost_slice = 500e-6, wariness = 20e-3;
     double before = clock_seconds();
-    if (!backoff_is_eager(mode, silence) || before < backoff->crowded_until) {
+    if (!backoff_is_eager(mode, silence) || before < *crowded_until) {
         clock_sleep(fmin(fmax(silence * MODES[mode].fraction, MODES[mode].shortest_nap),
                          MODES[mode].longest_nap));
         return;
@@ -59,5 +54,5 @@ void backoff_rest(struct backoff *backoff, enum backoff_mode mode, double silenc
     sched_yield();
     double after = clock_seconds();
     if (after - before > lost_slice)
-        backoff->crowded_until = after + wariness;
+        *crowded_until = after + wariness;
 }

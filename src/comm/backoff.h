@@ -11,16 +11,13 @@ enum backoff_mode {
     BACKOFF_RELIEVED       /* the caller looks for news itself */
 };
 
-struct backoff {
-    double crowded_until;
-};
-
 /* Has the calling thread's naps end on time. */
 void backoff_prepare_thread(void);
 
 /* Whether the last news, `silence` seconds ago, is so recent that more is likely. */
 bool backoff_is_eager(enum backoff_mode mode, double silence);
 
-void backoff_rest(struct backoff *backoff, enum backoff_mode mode, double silence);
+/* Yields or naps. The thread keeps `crowded_until`, which starts at zero, between calls. */
+void backoff_rest(double *crowded_until, enum backoff_mode mode, double silence);
 
 #endif

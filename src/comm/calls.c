@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "backend/message.h"
-#include "comm/enqueue.h"
+#include "comm/comm.h"
 
 enum { NO_ROOT = -1, LARGEST_EXTENT = 64 };
 
@@ -123,9 +123,9 @@ static void set_input(struct call *call, const void *send, int64_t count, int bl
     set_side(call, &call->o.in, send, count, blocks);
 }
 
-static gpusolve_error start(const struct call *call, gpusolve_request **request)
+static gpusolve_error start(struct call *call, gpusolve_request **request)
 {
-    return call->error ? call->error : enqueue_start(call->comm, &call->o, request);
+    return call->error ? call->error : transport_start(call->comm, &call->o, request);
 }
 
 gpusolve_error gpusolve_send(gpusolve_comm *comm, const void *send, int64_t count,
@@ -165,6 +165,15 @@ gpusolve_error gpusolve_bcast(gpusolve_comm *comm, void *buffer, int64_t count, 
 {
     struct call call = begin(comm, __func__, OPERATION_BCAST, type, request);
     set_side(&call, set_root(&call, root) ? &call.o.in : &call.o.out, buffer, count, 1);
+    return start(&call, request);
+}
+
+gpusolve_error comm_bcast_resident(gpusolve_comm *comm, void *buffer, int64_t bytes, int root,
+                                   gpusolve_request **request)
+{
+    struct call call = begin(comm, "gpusolve_bcast", OPERATION_BCAST, MPI_BYTE, request);
+    call.o.is_uniform = true;
+    set_side(&call, set_root(&call, root) ? &call.o.in : &call.o.out, buffer, bytes, 1);
     return start(&call, request);
 }
 

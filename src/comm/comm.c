@@ -11,8 +11,7 @@
 #include "core/growth.h"
 
 enum { DEFAULT_TIMEOUT = 600, DEFAULT_POOL = 128 << 20, SIGNAL_BYTES = 256 };
-/* More ranks that spin on one GPU could leave no room for the cluster of a rank that they wait for.
- */
+/* More that spin on one GPU could leave no room for the cluster of a rank that they wait for. */
 enum { MOST_SPINNING_RANKS = 4 };
 
 static gpusolve_error check_mpi_is_ready(MPI_Comm ranks)
@@ -253,7 +252,7 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
     if (comm->streams)
         (void)comm->calls->synchronize(comm->streams);
     bool is_clean = !comm->progress || progress_stop(comm->progress);
-    shared_memory_close(comm);
+    transport_close_all(comm);
     if (comm->streams)
         comm->calls->close(comm->streams);
     /* MPI may still write to the pool for a piece that was abandoned. */
@@ -280,6 +279,12 @@ gpusolve_error gpusolve_comm_synchronize(gpusolve_comm *comm)
     gpusolve_error error =
         comm && comm->calls ? comm->calls->synchronize(comm->streams) : GPUSOLVE_SUCCESS;
     return error ? error : gpusolve_comm_status(comm);
+}
+
+gpusolve_error comm_await(gpusolve_comm *comm, gpusolve_error error)
+{
+    gpusolve_error waited = gpusolve_comm_synchronize(comm);
+    return error ? error : waited;
 }
 
 gpusolve_error gpusolve_comm_get_info(const gpusolve_comm *comm, gpusolve_comm_info *info)

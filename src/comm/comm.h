@@ -2,7 +2,7 @@
 #define GPUSOLVE_COMM_COMM_H
 
 #include "comm/progress.h"
-#include "comm/transport/shared_memory.h"
+#include "comm/transport.h"
 #include "core/context.h"
 
 /* The pool's first part is kept for blocking operations, and for pieces in transit to a store. */
@@ -25,9 +25,21 @@ struct gpusolve_comm {
     struct progress *progress;
     bool helps;            /* the caller does the progress thread's work too; see progress_help */
     bool may_share_memory; /* all ranks are on this node, and the user has not forbidden it */
-    struct shared_memory shared;
-    operation
-        *outstanding; /* started and not waited for, in the order of their places in the pool */
+    struct shared_memory {
+        char *slots; /* NULL where any rank lacks them */
+        bool is_tried;
+        unsigned turn;
+    } shared;
+    operation *outstanding; /* not yet waited for, in the order of their places in the pool */
 };
+
+/* A uniform broadcast, which more transports can take: on every rank the buffer is in the back
+ * end's own memory, and all ranks or none ask for a request, or capture it. */
+gpusolve_error comm_bcast_resident(gpusolve_comm *comm, void *buffer, int64_t bytes, int root,
+                                   gpusolve_request **request);
+
+/* Synchronises even after an error, since the progress thread may have been given the caller's
+ * memory. Returns the first error. */
+gpusolve_error comm_await(gpusolve_comm *comm, gpusolve_error error);
 
 #endif

@@ -1,8 +1,14 @@
-#include "comm/enqueue.h"
-
+/* The MPI transport, as the stream sees it: it copies pieces to the pool and signals, and later
+ * signals and copies pieces back.
+ *
+ * The first half never waits for a peer, and the second is enqueued only by the wait. So the work
+ * is free of deadlock even if it all runs in the order of the calls, as it does when streams share
+ * a hardware queue. To keep that so, an operation that finds no room in the pool goes by way of
+ * pageable memory; it does not wait for room. */
 #include <stdlib.h>
 
 #include "backend/message.h"
+#include "comm/comm.h"
 #include "common/integer.h"
 
 /* Slots that a blocking operation goes round in. More would only fall out of the cache. */
@@ -95,25 +101,11 @@ static gpusolve_error locate(const gpusolve_comm *comm, struct side *side)
                : GPUSOLVE_SUCCESS;
 }
 
-static gpusolve_error check_capture(const gpusolve_comm *comm, bool *is_captured)
-{
-    gpusolve_error error =
-        comm->calls ? comm->calls->is_captured(comm->streams, is_captured) : GPUSOLVE_SUCCESS;
-    if (error || !comm->outstanding || comm->outstanding->is_captured == *is_captured)
-        return error;
-    return message_set(GPUSOLVE_ERROR_ARGUMENT,
-                       "a %s that was started %s a capture has not been waited for; wait for every "
-                       "request before a capture begins or ends",
-                       comm->outstanding->name, *is_captured ? "outside" : "inside");
-}
-
 static gpusolve_error prepare(const gpusolve_comm *comm, operation *o, bool is_blocking,
                               bool *spills)
 {
     operation_cut(o, comm->peers.ranks);
-    gpusolve_error error = check_capture(comm, &o->is_captured);
-    if (!error)
-        error = locate(comm, &o->in);
+    gpusolve_error error = locate(comm, &o->in);
     if (!error)
         error = locate(comm, &o->out);
     if (error)
@@ -193,17 +185,8 @@ static gpusolve_error conclude(const struct writer *w)
     return w->error ? w->error : progress_status(w->comm->progress);
 }
 
-static void note_outstanding(gpusolve_comm *comm, operation *o)
-{
-    operation **link = &comm->outstanding;
-    while (*link && (*link)->pool_start < o->pool_start)
-        link = &(*link)->next_outstanding;
-    o->next_outstanding = *link;
-    *link = o;
-}
-
-gpusolve_error enqueue_start(gpusolve_comm *comm, const operation *described,
-                             gpusolve_request **request)
+static gpusolve_error enqueue_start(gpusolve_comm *comm, const operation *described,
+                                    gpusolve_request **request)
 {
     operation *o = malloc(sizeof *o);
     if (!o)
@@ -227,7 +210,6 @@ gpusolve_error enqueue_start(gpusolve_comm *comm, const operation *described,
     }
     flush(&w);
     if (!is_blocking && !w.error) {
-        note_outstanding(comm, o);
         *request = o;
         return GPUSOLVE_SUCCESS;
     }
@@ -240,29 +222,12 @@ gpusolve_error enqueue_start(gpusolve_comm *comm, const operation *described,
     return error;
 }
 
-gpusolve_error gpusolve_wait(gpusolve_comm *comm, gpusolve_request **request)
+static gpusolve_error enqueue_wait(gpusolve_comm *comm, operation *request)
 {
-    if (!comm || !request)
-        return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
-                           comm ? "the place of the request" : "the communicator");
-    if (!*request)
-        return progress_status(comm->progress);
-    operation **link = &comm->outstanding;
-    while (*link && *link != *request)
-        link = &(*link)->next_outstanding;
-    if (!*link)
-        return message_set(GPUSOLVE_ERROR_ARGUMENT,
-                           "the request is another communicator's, or has been waited for");
-    bool is_captured = false;
-    gpusolve_error error = check_capture(comm, &is_captured);
-    if (error)
-        return error;
-    struct writer w = {comm, *request, .step.is_aside = true};
-    *link = w.o->next_outstanding;
-    *request = NULL;
+    struct writer w = {comm, request, .step.is_aside = true};
     take_all(&w);
     order_streams(&w, false);
-    error = conclude(&w);
-    operation_release(w.o);
-    return error;
+    return conclude(&w);
 }
+
+const struct transport transport_mpi = {.start = enqueue_start, .wait = enqueue_wait};

@@ -5,8 +5,7 @@
 #include "common/integer.h"
 
 enum {
-    /* A message is cut in so many, so that copying and MPI overlap, if the pieces stay this large.
-     */
+    /* A message is cut in so many, so that copying and MPI overlap, while pieces stay large. */
     PIECES_WANTED = 4,
     SMALLEST_PIECE = 256 << 10,
     EXCHANGE_PIECE = 1 << 20,

@@ -55,7 +55,9 @@ struct gpusolve_request {
     int64_t extent; /* of the type */
     int root;
     int64_t step, pieces, window; /* elements of a block in each piece; pieces; slots */
+    bool is_uniform;              /* see comm_bcast_resident */
     bool is_captured;
+    const struct transport *transport;
     uint32_t id;
     atomic_int owners;
 

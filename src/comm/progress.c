@@ -319,12 +319,12 @@ static enum backoff_mode choose_backoff(const struct progress *progress)
 static void *run_thread(void *opaque)
 {
     struct progress *progress = opaque;
-    struct backoff backoff = {0};
+    double crowded_until = 0;
     (void)prctl(PR_SET_NAME, "gpusolve-comm");
     backoff_prepare_thread();
     for (bool sleeps = false; !progress->is_stopping;) {
         if (clock_seconds() < progress->relieved_until) {
-            backoff_rest(&backoff, BACKOFF_RELIEVED, 0);
+            backoff_rest(&crowded_until, BACKOFF_RELIEVED, 0);
             continue;
         }
         pthread_mutex_lock(&progress->serving);
@@ -341,7 +341,7 @@ static void *run_thread(void *opaque)
         if (sleeps)
             sleep_until_called(progress);
         else
-            backoff_rest(&backoff, mode, silence);
+            backoff_rest(&crowded_until, mode, silence);
     }
     while (progress->active) {
         progress->has_failed = true;

@@ -17,20 +17,17 @@ struct command {
 
 struct progress;
 
-/* The signal's memory stays in use until progress_stop. NULL, with the message set, if it cannot
- * start. */
+/* It uses `signal` until progress_stop. NULL, with the message set, if it cannot start. */
 struct progress *progress_start(const struct peers *peers, struct bell *signal, double timeout);
 /* No signal may be left to come. False if MPI may still use the memory of abandoned pieces. */
 bool progress_stop(struct progress *progress);
 pthread_t progress_thread(const struct progress *progress);
 
-/* Makes the progress thread an owner of the operation. It must come before the first signal is
- * enqueued. */
+/* Makes the thread an owner of the operation, before its first signal is enqueued. */
 gpusolve_error progress_adopt(struct progress *progress, operation *o);
 uint32_t progress_token(const operation *o, struct command command);
 
-/* Help ends when only so many operations are left, or after so many seconds in all or without news.
- */
+/* Help ends with only so many operations left, or after so many seconds in all or without news. */
 struct help {
     long spared;
     double longest, patience;

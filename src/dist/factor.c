@@ -35,11 +35,9 @@ static void broadcast(struct local_matrix *s, const struct panel_message *panel,
 {
     if (s->error || panel->rows == 0 || s->comm->peers.ranks == 1)
         return;
-    size_t bytes = s->calls->message_bytes(s->blocks, panel);
-    int owner = local_owner(s, panel->corner);
-    s->error = s->comm->shared.slots
-                   ? shared_memory_bcast(s->comm, panel->data, bytes, owner)
-                   : gpusolve_bcast(s->comm, panel->data, (int64_t)bytes, MPI_BYTE, owner, request);
+    int64_t bytes = (int64_t)s->calls->message_bytes(s->blocks, panel);
+    s->error =
+        comm_bcast_resident(s->comm, panel->data, bytes, local_owner(s, panel->corner), request);
 }
 
 /* A CPU rank needs a request to update beside the broadcast. A GPU has its other lane for that, and
@@ -128,7 +126,7 @@ void local_factor(struct local_matrix *s)
 {
     struct panel_message panel = panel_at(s, 0);
     if (!s->error)
-        s->error = shared_memory_open(s->comm);
+        s->error = transport_open_all(s->comm);
     receive(s, &panel, factor_and_send(s, &panel));
     for (; !s->error && panel.rows > 0; panel = panel_at(s, panel.corner + panel.columns))
         take_step(s, &panel);

@@ -1,7 +1,5 @@
 #include "dist/local_matrix.h"
 
-#include "common/integer.h"
-
 int64_t gpusolve_distributed_columns(int64_t columns, int64_t block, int rank, int ranks)
 {
     if (columns < 0 || block < 1 || rank < 0 || rank >= ranks)
@@ -20,27 +18,6 @@ int64_t gpusolve_distributed_block(gpusolve_backend backend, int64_t n, int rank
     return block;
 }
 
-int local_owner(const struct local_matrix *s, int64_t column)
-{
-    return (int)(column / s->block % s->comm->peers.ranks);
-}
-
-int64_t local_columns_before(const struct local_matrix *s, int64_t column)
-{
-    return gpusolve_distributed_columns(column, s->block, s->comm->peers.rank,
-                                        s->comm->peers.ranks);
-}
-
-int64_t local_panel_columns(const struct local_matrix *s, int64_t corner)
-{
-    return smaller(s->width, s->n - corner);
-}
-
-struct matrix local_at(const struct local_matrix *s, struct matrix matrix, int64_t i, int64_t j)
-{
-    return matrix_at(matrix, s->element, i, j);
-}
-
 void local_copy(struct local_matrix *s, void *to, const void *from, size_t bytes)
 {
     LOCAL_CALL(s, copy, &(struct line_copy){.to = to, .from = from, .bytes = bytes, .lines = 1});
@@ -50,9 +27,7 @@ void local_reduce(struct local_matrix *s, void *values, int64_t count, MPI_Datat
 {
     if (!s->error)
         s->error = gpusolve_allreduce(s->comm, MPI_IN_PLACE, values, count, type, op, NULL);
-    /* Also after an error, since the progress thread may have been given the values. */
-    gpusolve_error waited = gpusolve_comm_synchronize(s->comm);
-    s->error = s->error ? s->error : waited;
+    s->error = comm_await(s->comm, s->error);
 }
 
 void local_sum_elements(struct local_matrix *s, void *values, int64_t count)

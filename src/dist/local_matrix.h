@@ -6,9 +6,7 @@
 #include "backend/check.h"
 #include "comm/comm.h"
 #include "common/element.h"
-
-/* The least that MPI allows as the largest tag. */
-enum { HAND_ON_TAG = 32767 };
+#include "common/integer.h"
 
 struct local_matrix {
     gpusolve_comm *comm;
@@ -46,11 +44,33 @@ struct local_matrix {
 #define LOCAL_CALL(s, step, ...)                                                                   \
     ((s)->error = (s)->error ? (s)->error : (s)->calls->step((s)->blocks, __VA_ARGS__))
 
-int local_owner(const struct local_matrix *s, int64_t column);
-/* This rank's columns before that one. */
-int64_t local_columns_before(const struct local_matrix *s, int64_t column);
-int64_t local_panel_columns(const struct local_matrix *s, int64_t corner);
-struct matrix local_at(const struct local_matrix *s, struct matrix matrix, int64_t i, int64_t j);
+static inline int local_owner(const struct local_matrix *s, int64_t column)
+{
+    return (int)(column / s->block % s->comm->peers.ranks);
+}
+
+/* Of those that this rank holds. */
+static inline int64_t local_columns_before(const struct local_matrix *s, int64_t column)
+{
+    return gpusolve_distributed_columns(column, s->block, s->comm->peers.rank,
+                                        s->comm->peers.ranks);
+}
+
+static inline int64_t local_panel_columns(const struct local_matrix *s, int64_t corner)
+{
+    return smaller(s->width, s->n - corner);
+}
+
+static inline size_t local_bytes(const struct local_matrix *s, int64_t columns)
+{
+    return (size_t)(s->n * columns) * s->element;
+}
+
+static inline struct matrix local_at(const struct local_matrix *s, struct matrix a, int64_t i,
+                                     int64_t j)
+{
+    return matrix_at(a, s->element, i, j);
+}
 
 void local_copy(struct local_matrix *s, void *to, const void *from, size_t bytes);
 /* In place. With host memory it also waits. */

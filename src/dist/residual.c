@@ -1,15 +1,10 @@
 /* Products of A with answers. Each rank takes its own columns, and the ranks' parts are summed. */
 #include "dist/local_matrix.h"
 
-static size_t bytes_of(const struct local_matrix *s, int64_t count)
-{
-    return (size_t)(s->n * count) * s->element;
-}
-
 static void subtract_own_columns(struct local_matrix *s, const void *answers, int64_t count,
                                  bool precisely)
 {
-    local_copy(s, s->y, answers, bytes_of(s, count));
+    local_copy(s, s->y, answers, local_bytes(s, count));
     for (int64_t corner = 0; corner < s->n; corner += s->width) {
         if (local_owner(s, corner) != s->comm->peers.rank)
             continue;
@@ -34,11 +29,11 @@ bool local_subtract(void *local, void *residuals, const void *answers, int64_t c
 {
     struct local_matrix *s = local;
     if (s->comm->peers.rank != 0)
-        memset(residuals, 0, bytes_of(s, count));
-    local_copy(s, s->residual, residuals, bytes_of(s, count));
+        memset(residuals, 0, local_bytes(s, count));
+    local_copy(s, s->residual, residuals, local_bytes(s, count));
     subtract_own_columns(s, answers, count, false);
     local_sum_elements(s, s->residual, s->n * count);
-    local_copy(s, residuals, s->residual, bytes_of(s, count));
+    local_copy(s, residuals, s->residual, local_bytes(s, count));
     return !s->error;
 }
 

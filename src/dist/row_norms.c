@@ -1,6 +1,5 @@
 /* What comes before the factorisation, by the rules of every back end: find bad input, choose the
  * row scales and measure the norms. */
-#include "common/integer.h"
 #include "dist/local_matrix.h"
 
 static void fill_factors(struct local_matrix *s)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "backend/message.h"
-#include "common/integer.h"
 #include "common/layout.h"
 #include "core/arguments.h"
 #include "core/growth.h"

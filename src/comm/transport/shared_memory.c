@@ -1,5 +1,5 @@
-#include "comm/transport/shared_memory.h"
-
+/* Pinned memory that all ranks share, where they are on one node. A broadcast through it goes at
+ * the speed of the GPUs' links, since no processor copies anything. */
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/shm.h>
@@ -55,14 +55,16 @@ static char *join(const struct address *address)
     return NULL;
 }
 
-/* Also after an error, since the progress thread may have been given the values. */
-static gpusolve_error await(gpusolve_comm *comm, gpusolve_error error)
+static void shared_memory_close(gpusolve_comm *comm)
 {
-    gpusolve_error waited = gpusolve_comm_synchronize(comm);
-    return error ? error : waited;
+    if (!comm->shared.slots)
+        return;
+    comm->calls->unpin(comm->streams, comm->shared.slots);
+    (void)shmdt(comm->shared.slots);
+    comm->shared.slots = NULL;
 }
 
-gpusolve_error shared_memory_open(gpusolve_comm *comm)
+static gpusolve_error shared_memory_open(gpusolve_comm *comm)
 {
     struct shared_memory *shared = &comm->shared;
     if (shared->is_tried || !comm->calls)
@@ -72,7 +74,7 @@ gpusolve_error shared_memory_open(gpusolve_comm *comm)
     bool is_first = comm->peers.rank == 0;
     char *memory = comm->may_share_memory && is_first ? create(&address) : NULL;
     gpusolve_error error =
-        await(comm, gpusolve_bcast(comm, &address, sizeof address, MPI_BYTE, 0, NULL));
+        comm_await(comm, gpusolve_bcast(comm, &address, sizeof address, MPI_BYTE, 0, NULL));
     if (!error && comm->may_share_memory && !is_first)
         memory = join(&address);
     if (memory && comm->calls->pin(comm->streams, memory, SEGMENT_BYTES))
@@ -82,38 +84,38 @@ gpusolve_error shared_memory_open(gpusolve_comm *comm)
 
     int is_had = shared->slots != NULL;
     if (!error)
-        error =
-            await(comm, gpusolve_allreduce(comm, MPI_IN_PLACE, &is_had, 1, MPI_INT, MPI_MIN, NULL));
+        error = comm_await(
+            comm, gpusolve_allreduce(comm, MPI_IN_PLACE, &is_had, 1, MPI_INT, MPI_MIN, NULL));
     if (error || !is_had)
         shared_memory_close(comm);
     return error;
 }
 
-void shared_memory_close(gpusolve_comm *comm)
+static bool shared_memory_supports(const gpusolve_comm *comm, const operation *o, bool is_blocking)
 {
-    if (!comm->shared.slots)
-        return;
-    comm->calls->unpin(comm->streams, comm->shared.slots);
-    (void)shmdt(comm->shared.slots);
-    comm->shared.slots = NULL;
+    return comm->shared.slots && o->kind == OPERATION_BCAST && o->is_uniform && is_blocking &&
+           !o->is_captured;
 }
 
 /* Pieces take the two slots in turn. A piece's barrier says that it is there, and that every rank
  * has fetched the one before, whose slot the next will take. */
-gpusolve_error shared_memory_bcast(gpusolve_comm *comm, void *buffer, size_t bytes, int root)
+static gpusolve_error shared_memory_start(gpusolve_comm *comm, const operation *o,
+                                          gpusolve_request **request)
 {
-    int64_t wanted = divide_up((int64_t)bytes, (int64_t)PIECES_WANTED * SMALLEST_PIECE);
+    (void)request;
+    bool is_root = comm->peers.rank == o->root;
+    const struct side *side = is_root ? &o->in : &o->out;
+    int64_t bytes = side->count * o->extent;
+    int64_t wanted = divide_up(bytes, (int64_t)PIECES_WANTED * SMALLEST_PIECE);
     int64_t piece = smaller(wanted * SMALLEST_PIECE, SLOT_BYTES);
-    bool is_root = comm->peers.rank == root;
     gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t done = 0; !error && done < (int64_t)bytes; done += piece) {
-        char *own = (char *)buffer + done;
+    for (int64_t done = 0; !error && done < bytes; done += piece) {
+        char *own = side->data + done;
         char *slot = comm->shared.slots + (size_t)(comm->shared.turn++ % 2) * SLOT_BYTES;
-        struct stream_step copy = {
-            .before = {.to = is_root ? slot : own,
-                       .from = is_root ? own : slot,
-                       .bytes = (size_t)smaller(piece, (int64_t)bytes - done),
-                       .lines = 1}};
+        struct stream_step copy = {.before = {.to = is_root ? slot : own,
+                                              .from = is_root ? own : slot,
+                                              .bytes = (size_t)smaller(piece, bytes - done),
+                                              .lines = 1}};
         if (is_root)
             error = comm->calls->enqueue(comm->streams, &copy);
         if (!error)
@@ -123,3 +125,8 @@ gpusolve_error shared_memory_bcast(gpusolve_comm *comm, void *buffer, size_t byt
     }
     return error;
 }
+
+const struct transport transport_shared_memory = {.supports = shared_memory_supports,
+                                                  .start = shared_memory_start,
+                                                  .open = shared_memory_open,
+                                                  .close = shared_memory_close};

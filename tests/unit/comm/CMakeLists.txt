@@ -2,10 +2,10 @@ if(NOT GPUSOLVE_MPI OR NOT GPUSOLVE_CPU)
   return()
 endif()
 
-# The library does not export its transports.
+# It links the objects, since the library does not export its transports.
 add_executable(test_comm main.c stand_in_streams.c test_distributed.c test_faults.c test_sequences.c
-  test_shared_memory.c ${PROJECT_SOURCE_DIR}/src/comm/transport/shared_memory.c)
-target_link_libraries(test_comm PRIVATE gpusolve_mpi Threads::Threads m)
+  test_shared_memory.c)
+target_link_libraries(test_comm PRIVATE gpusolve_comm_objects Threads::Threads m)
 set(runs funneled:1 host:1 host:2 host:3 host:4 stand-in:1 stand-in:2 stand-in:3 one-queue:2 one-queue:4)
 if(GPUSOLVE_CUDA)
   # tests/bats/comm-gpu.bats runs these.

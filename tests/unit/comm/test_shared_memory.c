@@ -39,8 +39,8 @@ static void check_broadcasts(const struct rig *rig)
     if (rank == ranks - 1)
         usleep(20000);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        check_succeeds(
-            shared_memory_bcast(rig->comm, buffers[i], counts[i] * 4, (int)i / 2 % ranks));
+        check_succeeds(comm_bcast_resident(rig->comm, buffers[i], (int64_t)counts[i] * 4,
+                                           (int)i / 2 % ranks, NULL));
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         rig_copy(rig, got, buffers[i], counts[i] * 4);
         fill(wanted, counts[i], 100 * i + i / 2 % (size_t)ranks);
@@ -51,6 +51,23 @@ static void check_broadcasts(const struct rig *rig)
     free(got);
 }
 
+/* A user's ranks may differ in their kind of memory, and a request needs a transport that waits. */
+static void check_others_go_by_mpi(const struct rig *rig)
+{
+    unsigned turn = rig->comm->shared.turn;
+    int *word = kind->allocate(sizeof *word, true), got = -1;
+    gpusolve_request *request = NULL;
+    for (int root = 0; root < 2; root++) {
+        rig_copy(rig, word, &rank, sizeof rank);
+        check_succeeds(root ? comm_bcast_resident(rig->comm, word, sizeof *word, root, &request)
+                            : gpusolve_bcast(rig->comm, word, 1, MPI_INT, root, NULL));
+        check_succeeds(gpusolve_wait(rig->comm, &request));
+        rig_copy(rig, &got, word, sizeof got);
+        check(got == root && rig->comm->shared.turn == turn);
+    }
+    kind->release(word, true);
+}
+
 bool ranks_of_a_node_broadcast_through_shared_memory(void)
 {
     if (ranks < 2 || kind == &host_streams)
@@ -59,11 +76,13 @@ bool ranks_of_a_node_broadcast_through_shared_memory(void)
     for (int refusing = -1; refusing < 2; refusing++) {
         setenv("GPUSOLVE_COMM_SHARED_MEMORY", rank == refusing ? "off" : "on", 1);
         struct rig rig = rig_open(0);
-        check_succeeds(shared_memory_open(rig.comm));
+        check_succeeds(transport_open_all(rig.comm));
         check((rig.comm->shared.slots != NULL) == (refusing < 0));
         check(count_own_segments() == segments + (refusing < 0));
-        if (refusing < 0)
+        if (refusing < 1)
             check_broadcasts(&rig);
+        check((rig.comm->shared.turn > 0) == (refusing < 0));
+        check_others_go_by_mpi(&rig);
         rig_close(&rig);
         check(count_own_segments() == segments);
     }
