@@ -15,19 +15,12 @@ struct peer {
     int32_t *pivots, *info;
 };
 
-static gpusolve_error open_handle(cublasHandle_t *handle, cudaStream_t stream)
+static cublasHandle_t open_handle(cudaStream_t stream)
 {
-    gpusolve_error error = check_vendor(VENDOR(cublasCreate)(handle), "cublasCreate");
-    if (error)
-        *handle = NULL;
-    return error ? error
-                 : check_vendor(VENDOR(cublasSetStream)(*handle, stream), "cublasSetStream");
-}
-
-static void close_handle(cublasHandle_t handle)
-{
-    if (handle)
-        (void)VENDOR(cublasDestroy)(handle);
+    cublasHandle_t handle = NULL;
+    check_vendor(VENDOR(cublasCreate)(&handle), "cublasCreate");
+    check_vendor(VENDOR(cublasSetStream)(handle, stream), "cublasSetStream");
+    return handle;
 }
 
 static size_t lay_out(struct peer *peer, const struct batch *batch, void *base)
@@ -41,48 +34,43 @@ static size_t lay_out(struct peer *peer, const struct batch *batch, void *base)
     return layout.size;
 }
 
-static gpusolve_error run_batched(const struct trial *trial, void *own)
+static void run_batched(const struct trial *trial, void *own)
 {
     const struct peer *peer = own;
     const struct batch *batch = &trial->batch;
     int n = (int)batch->n, count = (int)batch->count, bad_argument = 0;
-    int status = TYPED(batch->type, cublas, getrfBatched, peer->handle, n, peer->a_pointers, n,
-                       peer->pivots, peer->info, count);
-    if (!status)
-        status =
-            TYPED(batch->type, cublas, getrsBatched, peer->handle, CUBLAS_OP_N, n, (int)batch->nrhs,
-                  peer->a_pointers, n, peer->pivots, peer->x_pointers, n, &bad_argument, count);
-    return check_vendor(status, "cuBLAS's getrfBatched or getrsBatched");
+    check_vendor(TYPED(batch->type, cublas, getrfBatched, peer->handle, n, peer->a_pointers, n,
+                       peer->pivots, peer->info, count),
+                 "cuBLAS's getrfBatched");
+    check_vendor(TYPED(batch->type, cublas, getrsBatched, peer->handle, CUBLAS_OP_N, n,
+                       (int)batch->nrhs, peer->a_pointers, n, peer->pivots, peer->x_pointers, n,
+                       &bad_argument, count),
+                 "cuBLAS's getrsBatched");
 }
 
-gpusolve_error time_batched(struct trial *trial, struct bench_row *row)
+void time_batched(struct trial *trial, struct bench_row *row)
 {
+    const char *doing = "preparing the peer";
     const struct batch *batch = &trial->batch;
     int64_t column = batch->n * (int64_t)gpusolve_type_size(batch->type);
-    struct peer peer = {0};
+    struct peer peer = {.handle = open_handle(batch->stream)};
     struct contender contender = {
         .run = run_batched, .own = &peer, .repeats = trial->bench->settings->repeats};
-    void *memory = NULL;
-    cudaError_t status = cudaMalloc(&memory, lay_out(&peer, batch, NULL));
+    void *memory = device_allocate(lay_out(&peer, batch, NULL), doing);
     lay_out(&peer, batch, memory);
-    if (!status)
-        status = launch_fill_pointers(batch->stream, peer.a_pointers, batch->count, batch->a,
-                                      batch->n * column);
-    if (!status)
-        status = launch_fill_pointers(batch->stream, peer.x_pointers, batch->count, batch->x,
-                                      batch->nrhs * column);
-    gpusolve_error error = check_cuda(status, "preparing the peer");
-    if (!error)
-        error = open_handle(&peer.handle, batch->stream);
-    if (!error)
-        error = trial_time_peer(trial, contender, &row->peer_ms);
+    check_cuda(launch_fill_pointers(batch->stream, peer.a_pointers, batch->count, batch->a,
+                                    batch->n * column),
+               doing);
+    check_cuda(launch_fill_pointers(batch->stream, peer.x_pointers, batch->count, batch->x,
+                                    batch->nrhs * column),
+               doing);
     row->peer = "cuBLAS getrfBatched + getrsBatched";
-    close_handle(peer.handle);
+    row->peer_ms = trial_time_peer(trial, contender);
+    (void)VENDOR(cublasDestroy)(peer.handle);
     (void)cudaFree(memory);
-    return error;
 }
 
-gpusolve_error time_product(const struct trial *trial, double *ms)
+double time_product(const struct trial *trial)
 {
     _Alignas(16) static const float singles[] = {-1, 0, 1, 0};
     _Alignas(16) static const double doubles[] = {-1, 0, 1, 0};
@@ -90,16 +78,16 @@ gpusolve_error time_product(const struct trial *trial, double *ms)
     const void *minus_one = type_is_single(batch->type) ? (const void *)singles : doubles;
     const void *one = type_is_single(batch->type) ? (const void *)&singles[2] : &doubles[2];
     int n = (int)batch->n;
-    cublasHandle_t handle = NULL;
-    gpusolve_error error = open_handle(&handle, batch->stream);
-    *ms = INFINITY;
-    for (int i = 0; !error && i < PRODUCT_REPEATS; i++) {
+    cublasHandle_t handle = open_handle(batch->stream);
+    double ms = INFINITY;
+    for (int i = 0; i < PRODUCT_REPEATS; i++) {
         double start = clock_seconds();
-        int status = TYPED(batch->type, cublas, gemm, handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n,
-                           minus_one, batch->a, n, batch->b, n, one, batch->x, n);
-        error = status ? check_vendor(status, "cuBLAS's gemm") : trial_wait(trial);
-        *ms = fmin(*ms, 1e3 * (clock_seconds() - start));
+        check_vendor(TYPED(batch->type, cublas, gemm, handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n,
+                           minus_one, batch->a, n, batch->b, n, one, batch->x, n),
+                     "cuBLAS's gemm");
+        trial_wait(trial);
+        ms = fmin(ms, 1e3 * (clock_seconds() - start));
     }
-    close_handle(handle);
-    return error;
+    (void)VENDOR(cublasDestroy)(handle);
+    return ms;
 }

@@ -13,7 +13,7 @@ struct call {
     gpusolve_result result;
 };
 
-static gpusolve_error take_columns(const struct trial *trial, void *own)
+static void take_columns(const struct trial *trial, void *own)
 {
     const gpusolve_distributed *system = &((struct call *)own)->system;
     int64_t n = system->n,
@@ -21,49 +21,41 @@ static gpusolve_error take_columns(const struct trial *trial, void *own)
     int64_t element = (int64_t)gpusolve_type_size(system->type);
     bool by_rows = trial->batch.is_row_major;
     int64_t column_step = by_rows ? element : n * element;
-    cudaError_t status = cudaSuccess;
-    for (int64_t first = 0; !status && first < columns; first += system->block) {
+    for (int64_t first = 0; first < columns; first += system->block) {
         int64_t width = smaller(system->block, columns - first);
         int64_t first_of_whole = first * ranks_count() + ranks_self() * system->block;
-        status = cudaMemcpy2DAsync(
+        cudaError_t status = cudaMemcpy2DAsync(
             (char *)system->a + first * column_step, (size_t)((by_rows ? columns : n) * element),
             (char *)trial->batch.a + first_of_whole * column_step, (size_t)(n * element),
             (size_t)((by_rows ? width : n) * element), (size_t)(by_rows ? n : width),
             cudaMemcpyDeviceToDevice, trial->batch.stream);
+        check_cuda(status, "taking a rank's columns");
     }
-    gpusolve_error error =
-        status ? check_cuda(status, "taking a rank's columns") : trial_wait(trial);
+    trial_wait(trial);
     MPI_Barrier(MPI_COMM_WORLD);
-    return error;
 }
 
-static gpusolve_error run_call(const struct trial *trial, void *own)
+static void run_call(const struct trial *trial, void *own)
 {
     struct call *call = own;
-    gpusolve_error error =
-        gpusolve_solve_distributed(call->comm, &call->system, &call->result, &call->options);
-    return error ? error
-                 : check_cuda(cudaMemcpyAsync(trial->batch.results, &call->result,
-                                              sizeof call->result, cudaMemcpyHostToDevice,
-                                              trial->batch.stream),
-                              "copying the result");
+    check(gpusolve_solve_distributed(call->comm, &call->system, &call->result, &call->options));
+    check_cuda(cudaMemcpyAsync(trial->batch.results, &call->result, sizeof call->result,
+                               cudaMemcpyHostToDevice, trial->batch.stream),
+               "copying the result");
 }
 
-static gpusolve_error time_ranks(struct trial *trial, struct call *call, uint64_t flags, double *ms,
-                                 struct bench_row *row)
+static double time_ranks(struct trial *trial, struct call *call, uint64_t flags,
+                         struct bench_row *row)
 {
     struct contender contender = {.run = run_call,
                                   .own = call,
                                   .repeats = trial->bench->settings->repeats,
                                   .prepare = take_columns};
-    struct timing timing = {0};
     call->options = trial_options(trial, flags);
-    gpusolve_error error = trial_time(trial, &contender, &timing, row);
-    *ms = timing.ms;
-    return error;
+    return trial_time(trial, contender, row).ms;
 }
 
-static gpusolve_error run_size(const struct bench *bench, int64_t n)
+static void run_size(const struct bench *bench, int64_t n)
 {
     const uint64_t unchecked = GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
     const struct bench_settings *settings = bench->settings;
@@ -71,13 +63,9 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
     int64_t block = gpusolve_distributed_block(GPUSOLVE_BACKEND_CUDA, n, ranks_count());
     int64_t column = n * (int64_t)gpusolve_type_size(settings->type);
     struct trial trial;
-    struct timing alone = {0};
-    void *share = NULL;
-    gpusolve_error error = trial_open(&trial, bench, n, 1);
-    if (!error)
-        error = check_cuda(cudaMalloc(&share, (size_t)(column * gpusolve_distributed_columns(
-                                                                    n, block, 0, ranks_count()))),
-                           "allocating a rank's columns");
+    trial_open(&trial, bench, n, 1);
+    int64_t most_columns = gpusolve_distributed_columns(n, block, 0, ranks_count());
+    void *share = device_allocate((size_t)(column * most_columns), "allocating a rank's columns");
     struct call call = {.system = {.size = sizeof call.system,
                                    .type = settings->type,
                                    .n = n,
@@ -86,33 +74,24 @@ static gpusolve_error run_size(const struct bench *bench, int64_t n)
                                    .a = share,
                                    .b = trial.batch.b,
                                    .x = trial.batch.x}};
-    if (!error)
-        error = bench_open_comm(bench, &call.comm);
-    if (!error)
-        error = time_ranks(&trial, &call, unchecked, &row.ms, &row);
-    if (!error)
-        error = time_ranks(&trial, &call, 0, &row.checked_ms, &row);
+    call.comm = bench_open_comm(bench);
+    row.ms = time_ranks(&trial, &call, unchecked, &row);
+    row.checked_ms = time_ranks(&trial, &call, 0, &row);
     MPI_Barrier(MPI_COMM_WORLD);
-    if (!error && ranks_self() == 0)
-        error = trial_time_library(&trial, trial_options(&trial, unchecked), false,
-                                   settings->repeats, &alone, &row);
-    if (error)
-        return error;
+    gpusolve_options options = trial_options(&trial, unchecked);
+    if (ranks_self() == 0)
+        row.peer_ms = trial_time_library(&trial, options, false, settings->repeats, &row).ms;
     MPI_Allreduce(MPI_IN_PLACE, &row.backward_error, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    row.peer_ms = alone.ms;
     bench_add_figure(&row, "ranks", ranks_count());
     bench_print(bench->output, &row);
     gpusolve_comm_destroy(call.comm);
     (void)cudaFree(share);
     trial_close(&trial);
-    return GPUSOLVE_SUCCESS;
 }
 
-gpusolve_error bench_distributed(const struct bench *bench)
+void bench_distributed(const struct bench *bench)
 {
     const struct size_list *sizes = &bench->settings->sizes;
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t i = 0; !error && i < sizes->count; i++)
-        error = run_size(bench, sizes->sizes[i]);
-    return error;
+    for (int64_t i = 0; i < sizes->count; i++)
+        run_size(bench, sizes->sizes[i]);
 }

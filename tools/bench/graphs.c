@@ -30,44 +30,38 @@ enum {
 
 static const char direct[] = "direct launches";
 
-static gpusolve_error measure_host_time(const struct bench *bench, int64_t n)
+static void measure_host_time(const struct bench *bench, int64_t n)
 {
     struct trial trial;
-    struct timing planned = {0}, launched = {0};
     struct bench_row row = {
         .measure = "host_time", .n = n, .count = 1, .peer = direct, .floor_ms = NAN};
     int64_t repeats = bench->settings->repeats;
-    gpusolve_error error = trial_open(&trial, bench, n, 1);
+    trial_open(&trial, bench, n, 1);
     gpusolve_options options = trial_options(&trial, GPUSOLVE_REFINE);
-    if (!error)
-        error = trial_time_library(&trial, options, true, repeats, &planned, &row);
+    struct timing planned = trial_time_library(&trial, options, true, repeats, &row);
     options.flags |= GPUSOLVE_GRAPHS_OFF;
-    if (!error)
-        error = trial_time_library(&trial, options, false, repeats, &launched, &row);
+    struct timing launched = trial_time_library(&trial, options, false, repeats, &row);
     row.ms = row.checked_ms = planned.host_ms;
     row.peer_ms = launched.host_ms;
     row.extras[0] = (struct bench_figure){"wall_ms", planned.ms};
     row.extras[1] = (struct bench_figure){"peer_wall_ms", launched.ms};
-    if (!error)
-        bench_print(bench->output, &row);
+    bench_print(bench->output, &row);
     trial_close(&trial);
-    return error;
 }
 
 /* Packed systems in the arrays of a trial that has room for them. */
-static struct batch shape_within(const struct trial *trial, int64_t n, int64_t count)
+static struct batch shape_within(const struct trial *trial, int64_t n, int64_t first, int64_t count)
 {
     struct batch batch = trial->batch;
     batch.n = n;
-    batch.count = count;
-    return batch;
+    return batch_slice(batch, first, count);
 }
 
-static gpusolve_error solve(const struct trial *trial, const struct batch *batch, uint64_t flags)
+static void solve(const struct trial *trial, const struct batch *batch, uint64_t flags)
 {
     gpusolve_batch described = batch_public(batch);
     gpusolve_options options = trial_options(trial, flags);
-    return gpusolve_solve_batch(trial->bench->context, &described, batch->results, &options);
+    check(gpusolve_solve_batch(trial->bench->context, &described, batch->results, &options));
 }
 
 static gpusolve_info counters_of(const struct bench *bench)
@@ -77,38 +71,34 @@ static gpusolve_info counters_of(const struct bench *bench)
     return info;
 }
 
-static gpusolve_error add_time(struct trial *trial, const struct batch *batch, uint64_t flags,
-                               double *ms)
+static void add_time(struct trial *trial, const struct batch *batch, uint64_t flags, double *ms)
 {
-    gpusolve_error error = trial_renew(trial);
+    trial_renew(trial);
     double start = clock_seconds();
-    if (!error)
-        error = solve(trial, batch, flags);
-    if (!error)
-        error = trial_wait(trial);
+    solve(trial, batch, flags);
+    trial_wait(trial);
     *ms += 1e3 * (clock_seconds() - start);
-    return error ? error : trial_verify(trial, batch);
+    trial_verify(trial, batch);
 }
 
 /* Each shape is solved once with the cache and once without, which the cache does not see. The
  * two take turns to go first, so that drift and warm caches favour neither. */
-static gpusolve_error time_unique_shapes(struct trial *trial, int64_t shapes, uint64_t flags,
-                                         double *cached_ms, double *direct_ms)
+static void time_unique_shapes(struct trial *trial, int64_t shapes, uint64_t flags,
+                               double *cached_ms, double *direct_ms)
 {
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t i = 0; !error && i < shapes; i++) {
-        struct batch batch = shape_within(trial, 1 + i % UNIQUE_MAX_N, 1 + i / UNIQUE_MAX_N);
+    for (int64_t i = 0; i < shapes; i++) {
+        struct batch batch = shape_within(trial, 1 + i % UNIQUE_MAX_N, 0, 1 + i / UNIQUE_MAX_N);
         double warm_up_ms = 0;
-        error = add_time(trial, &batch, flags | GPUSOLVE_GRAPHS_OFF, &warm_up_ms);
-        for (int turn = 0; !error && turn < 2; turn++)
-            error = (batch.n + batch.count + turn) % 2
-                        ? add_time(trial, &batch, flags, cached_ms)
-                        : add_time(trial, &batch, flags | GPUSOLVE_GRAPHS_OFF, direct_ms);
+        add_time(trial, &batch, flags | GPUSOLVE_GRAPHS_OFF, &warm_up_ms);
+        for (int turn = 0; turn < 2; turn++)
+            if ((batch.n + batch.count + turn) % 2)
+                add_time(trial, &batch, flags, cached_ms);
+            else
+                add_time(trial, &batch, flags | GPUSOLVE_GRAPHS_OFF, direct_ms);
     }
-    return error;
 }
 
-static gpusolve_error measure_unique_shapes(const struct bench *bench, int64_t shapes)
+static void measure_unique_shapes(const struct bench *bench, int64_t shapes)
 {
     struct trial trial;
     struct bench_row row = {.measure = "unique_shapes",
@@ -118,18 +108,13 @@ static gpusolve_error measure_unique_shapes(const struct bench *bench, int64_t s
                             .floor_ms = NAN,
                             .extras = {{.name = "peer_checked_ms"}, {.name = "builds"}}};
     int64_t builds = counters_of(bench).graph_builds;
-    gpusolve_error error = trial_open(&trial, bench, row.n, 1 + shapes / UNIQUE_MAX_N);
-    if (!error)
-        error = time_unique_shapes(&trial, shapes, GPUSOLVE_NO_CHECK, &row.ms, &row.peer_ms);
-    if (!error)
-        error = time_unique_shapes(&trial, shapes, 0, &row.checked_ms, &row.extras[0].value);
-    if (!error)
-        error = trial_take_errors(&trial, &row);
+    trial_open(&trial, bench, row.n, 1 + shapes / UNIQUE_MAX_N);
+    time_unique_shapes(&trial, shapes, GPUSOLVE_NO_CHECK, &row.ms, &row.peer_ms);
+    time_unique_shapes(&trial, shapes, 0, &row.checked_ms, &row.extras[0].value);
+    trial_take_errors(&trial, &row);
     row.extras[1].value = (double)(counters_of(bench).graph_builds - builds);
-    if (!error)
-        bench_print(bench->output, &row);
+    bench_print(bench->output, &row);
     trial_close(&trial);
-    return error;
 }
 
 static struct batch churn_shape(const struct trial *trial, int64_t call)
@@ -139,21 +124,18 @@ static struct batch churn_shape(const struct trial *trial, int64_t call)
     bool is_frequent = call % FREQUENT_EVERY == 0;
     int64_t n = is_frequent ? SMALL_MAX_N + 1 + frequent % FREQUENT_SIZES : 1 + turn % SMALL_MAX_N;
     int64_t count = 1 + (is_frequent ? frequent / FREQUENT_SIZES : call) % CHURN_MAX_COUNT;
-    struct batch batch = shape_within(trial, n, count);
     /* The arrays move, so that cached graphs are updated too. */
-    return batch_slice(batch, call % CHURN_PLACES, count);
+    return shape_within(trial, n, call % CHURN_PLACES, count);
 }
 
-static gpusolve_error churn(const struct trial *trial, int64_t first, int64_t calls)
+static void churn(const struct trial *trial, int64_t first, int64_t calls)
 {
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t call = first; !error && call < first + calls; call++) {
+    for (int64_t call = first; call < first + calls; call++) {
         struct batch batch = churn_shape(trial, call);
-        error = solve(trial, &batch, 0);
-        if (!error)
-            error = trial_verify(trial, &batch);
+        solve(trial, &batch, 0);
+        trial_verify(trial, &batch);
     }
-    return error ? error : trial_wait(trial);
+    trial_wait(trial);
 }
 
 static double resident_mib(void)
@@ -205,38 +187,29 @@ static struct bench_row memory_row(int64_t calls, const struct snapshot *before,
 }
 
 /* The first reading follows a tenth as many calls, which load the kernels and fill the cache. */
-static gpusolve_error measure_memory(const struct bench *bench, int64_t calls)
+static void measure_memory(const struct bench *bench, int64_t calls)
 {
     struct trial trial;
-    gpusolve_error error = trial_open(&trial, bench, CHURN_MAX_N, CHURN_MAX_COUNT + CHURN_PLACES);
-    if (!error)
-        error = trial_renew(&trial);
-    if (!error)
-        error = solve(&trial, &trial.batch, GPUSOLVE_GRAPHS_OFF);
-    if (!error)
-        error = churn(&trial, 0, calls / 10);
+    trial_open(&trial, bench, CHURN_MAX_N, CHURN_MAX_COUNT + CHURN_PLACES);
+    trial_renew(&trial);
+    solve(&trial, &trial.batch, GPUSOLVE_GRAPHS_OFF);
+    churn(&trial, 0, calls / 10);
     struct snapshot before = take_snapshot(bench);
-    if (!error)
-        error = churn(&trial, calls / 10, calls);
+    churn(&trial, calls / 10, calls);
     struct snapshot after = take_snapshot(bench);
     struct bench_row row = memory_row(calls, &before, &after);
-    if (!error)
-        error = trial_take_errors(&trial, &row);
-    if (!error)
-        bench_print(bench->output, &row);
+    trial_take_errors(&trial, &row);
+    bench_print(bench->output, &row);
     trial_close(&trial);
-    return error;
 }
 
-gpusolve_error bench_graphs(const struct bench *bench)
+void bench_graphs(const struct bench *bench)
 {
     const struct bench_settings *settings = bench->settings;
     int64_t calls = settings->count ? settings->count : CALLS;
     int64_t shapes = smaller(larger(calls / CALLS_PER_UNIQUE_SHAPE, 1), MOST_UNIQUE_SHAPES);
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t i = 0; !error && i < settings->sizes.count; i++)
-        error = measure_host_time(bench, settings->sizes.sizes[i]);
-    if (!error)
-        error = measure_unique_shapes(bench, shapes);
-    return error ? error : measure_memory(bench, calls);
+    for (int64_t i = 0; i < settings->sizes.count; i++)
+        measure_host_time(bench, settings->sizes.sizes[i]);
+    measure_unique_shapes(bench, shapes);
+    measure_memory(bench, calls);
 }

@@ -9,6 +9,7 @@
 #include "common/address_space.h"
 
 struct failure bench_failure;
+static struct bench_output output;
 
 static const char help[] =
     "Usage: gpusolve bench SUITE [OPTION]...\n"
@@ -190,6 +191,25 @@ static bool parse_request(int argc, char **argv, struct request *request, struct
     return take_suite(argv[optind], &request->settings, failure);
 }
 
+static _Noreturn void leave(void)
+{
+    int status = ranks_self() == 0 ? failure_print(&bench_failure) : bench_failure.status;
+    ranks_leave();
+    status = finish_stdout(status);
+    /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
+    if (address_space_is_limited())
+        _exit(status);
+    exit(status);
+}
+
+void bench_stop(void)
+{
+    bench_print_end(&output);
+    if (ranks_have_joined())
+        ranks_abort(&bench_failure);
+    leave();
+}
+
 static void run_suite(const struct bench_settings *settings, const struct launch *launch,
                       struct failure *failure)
 {
@@ -197,22 +217,20 @@ static void run_suite(const struct bench_settings *settings, const struct launch
     gpusolve_context_options options = {
         .size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA, .use_device = 1};
     int gpus = gpusolve_device_count();
-    gpusolve_error error = GPUSOLVE_SUCCESS;
     if (gpus == 0) {
         fail(failure, EXIT_MACHINE, "bench needs a GPU: %s", gpusolve_last_message());
     } else {
         options.device = launch->local_task % gpus;
-        if ((error = gpusolve_create(&context, &options)))
+        gpusolve_error error = gpusolve_create(&context, &options);
+        if (error)
             fail_library(failure, error);
     }
     if (ranks_agree(failure)) {
-        struct bench_output output = {.settings = settings,
-                                      .suite = suites[settings->suite].name,
-                                      .is_silent = ranks_self() != 0};
-        error = bench_run(context, &output);
+        output = (struct bench_output){.settings = settings,
+                                       .suite = suites[settings->suite].name,
+                                       .is_silent = ranks_self() != 0};
+        bench_run(context, &output);
         bench_print_end(&output);
-        if (error && !fail_library(failure, error) && ranks_have_joined())
-            ranks_abort(failure);
     }
     gpusolve_destroy(context);
 }
@@ -234,11 +252,5 @@ int main(int argc, char **argv)
     else if (!failure->status && (request.settings.suite < BENCH_COMM || join(&launch, failure)))
         run_suite(&request.settings, &launch, failure);
     free(request.settings.sizes.sizes);
-    int status = ranks_self() == 0 ? failure_print(failure) : failure->status;
-    ranks_leave();
-    status = finish_stdout(status);
-    /* OpenBLAS's threads may still be trying for buffers, and exit would wait for them. */
-    if (address_space_is_limited())
-        _exit(status);
-    return status;
+    leave();
 }

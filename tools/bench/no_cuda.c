@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output)
+void bench_run(gpusolve_context *context, struct bench_output *output)
 {
     (void)context, (void)output;
     abort();

@@ -3,25 +3,25 @@
 
 #include <stdlib.h>
 
-gpusolve_error time_batched(struct trial *trial, struct bench_row *row)
+void time_batched(struct trial *trial, struct bench_row *row)
 {
     (void)trial, (void)row;
     abort();
 }
 
-gpusolve_error time_product(const struct trial *trial, double *ms)
+double time_product(const struct trial *trial)
 {
-    (void)trial, (void)ms;
+    (void)trial;
     abort();
 }
 
-gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row)
+void time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row)
 {
     (void)trial, (void)in_graph, (void)row;
     abort();
 }
 
-gpusolve_error time_loops(struct trial *trial, struct bench_row *row)
+void time_loops(struct trial *trial, struct bench_row *row)
 {
     (void)trial, (void)row;
     abort();

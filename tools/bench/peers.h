@@ -6,17 +6,17 @@
 #include "bench/trial.h"
 
 /* cuBLAS's getrfBatched and getrsBatched. */
-gpusolve_error time_batched(struct trial *trial, struct bench_row *row);
+void time_batched(struct trial *trial, struct bench_row *row);
 
 /* The least time of a few of its products X -= A B, where the trial has one system and nrhs is n.
  */
-gpusolve_error time_product(const struct trial *trial, double *ms);
+double time_product(const struct trial *trial);
 
 /* cuSOLVER's getrf and getrs by its two interfaces, directly or in a graph. The faster is the peer.
  */
-gpusolve_error time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);
+void time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);
 
 /* A loop over them on one stream, which is the peer, and on several. */
-gpusolve_error time_loops(struct trial *trial, struct bench_row *row);
+void time_loops(struct trial *trial, struct bench_row *row);
 
 #endif

@@ -30,11 +30,8 @@ struct bench_settings {
     bool skips_peer, skips_checked, skips_keep, adds_host; /* in the single suite */
 };
 
-/* The first thing that went wrong. An error of the library's joins it when the suite returns. */
+/* The first thing that went wrong. Wrong answers are noted there, and the run goes on. */
 extern struct failure bench_failure;
-
-/* Records an exit status and a message there, and gives an error to return. */
-#define BENCH_FAIL(...) (fail(&bench_failure, __VA_ARGS__), GPUSOLVE_ERROR_DEVICE)
 
 struct bench_figure {
     const char *name;
@@ -67,7 +64,10 @@ void bench_add_figure(struct bench_row *row, const char *name, double value);
 void bench_print(struct bench_output *output, const struct bench_row *row);
 void bench_print_end(const struct bench_output *output);
 
+/* Ends the output, prints bench_failure and ends every rank. */
+_Noreturn void bench_stop(void);
+
 /* Runs output->settings->suite on the context's GPU. */
-gpusolve_error bench_run(gpusolve_context *context, struct bench_output *output);
+void bench_run(gpusolve_context *context, struct bench_output *output);
 
 #endif

@@ -12,19 +12,6 @@
 enum { WARM_UPS = 2, MOST_MIXED = 1 << 24 };
 #define PEER_ERROR_BOUND 1e-10
 
-gpusolve_error check_cuda(cudaError_t status, const char *doing)
-{
-    return status ? BENCH_FAIL(EXIT_MACHINE, "CUDA failed while %s: %s (error %d)", doing,
-                               cudaGetErrorString(status), (int)status)
-                  : GPUSOLVE_SUCCESS;
-}
-
-gpusolve_error check_vendor(int status, const char *call)
-{
-    return status ? BENCH_FAIL(EXIT_MACHINE, "%s failed with status %d", call, status)
-                  : GPUSOLVE_SUCCESS;
-}
-
 /* Each member of a mixed batch is aligned as an allocation of its own would be. */
 static void lay_out_members(struct trial *t, struct layout *a, struct layout *b, struct layout *x)
 {
@@ -67,73 +54,57 @@ static void describe(struct trial *t, const struct bench *bench, int64_t n, int6
                         .b_elements = count * n * settings->nrhs};
 }
 
-static gpusolve_error allocate(struct trial *t)
+static void allocate(struct trial *t)
 {
     size_t bytes = lay_out(t, NULL);
     cudaError_t status = cudaMalloc(&t->memory, bytes);
     if (status == cudaErrorMemoryAllocation)
-        return BENCH_FAIL(EXIT_MACHINE,
-                          "the systems of n = %" PRId64
-                          " need %.0f MiB, more than is free on the GPU",
-                          t->batch.n, ceil((double)bytes / 0x1p20));
-    if (!status) {
-        lay_out(t, t->memory);
-        status = cudaMemsetAsync(t->totals, 0, sizeof *t->totals, t->batch.stream);
-    }
-    return check_cuda(status, "allocating the systems");
+        STOP(EXIT_MACHINE,
+             "the systems of n = %" PRId64 " need %.0f MiB, more than is free on the GPU",
+             t->batch.n, ceil((double)bytes / 0x1p20));
+    check_cuda(status, "allocating the systems");
+    lay_out(t, t->memory);
+    check_cuda(cudaMemsetAsync(t->totals, 0, sizeof *t->totals, t->batch.stream),
+               "allocating the systems");
 }
 
-gpusolve_error trial_open(struct trial *trial, const struct bench *bench, int64_t n, int64_t count)
+void trial_open(struct trial *trial, const struct bench *bench, int64_t n, int64_t count)
 {
     describe(trial, bench, n, count);
-    return allocate(trial);
+    allocate(trial);
 }
 
-static struct member member_of(gpusolve_type type, int64_t n, const void *a, const void *b,
-                               const void *x)
-{
-    return (struct member){n, a, b, x, gpusolve_error_bound(type, n)};
-}
-
-static gpusolve_error upload_members(const struct trial *t)
+static void upload_members(const struct trial *t)
 {
     size_t bytes = (size_t)t->batch.count * sizeof *t->members;
-    struct member *members = malloc(bytes);
-    if (!members)
-        return BENCH_FAIL(EXIT_MACHINE, "no host memory for the list of systems");
+    struct member *members = host_allocate(bytes);
     for (int64_t i = 0; i < t->batch.count; i++) {
         const gpusolve_system *system = &t->systems[i];
-        members[i] = member_of(t->batch.type, system->n, system->a, system->b, system->x);
+        members[i] = (struct member){system->n, system->a, system->b, system->x,
+                                     gpusolve_error_bound(t->batch.type, system->n)};
     }
-    cudaError_t status =
-        cudaMemcpyAsync(t->members, members, bytes, cudaMemcpyHostToDevice, t->batch.stream);
-    gpusolve_error error = status ? check_cuda(status, "listing the systems") : trial_wait(t);
+    trial_copy(t, t->members, members, bytes);
     free(members);
-    return error;
 }
 
-gpusolve_error trial_open_mixed(struct trial *trial, const struct bench *bench,
-                                const struct size_list *sizes, int64_t count)
+void trial_open_mixed(struct trial *trial, const struct bench *bench, const struct size_list *sizes,
+                      int64_t count)
 {
     struct batch *batch = &trial->batch;
     describe(trial, bench, 0, count * sizes->count);
     if (batch->count > MOST_MIXED)
-        return BENCH_FAIL(EXIT_USAGE, "the mixed suite takes up to %d systems", MOST_MIXED);
-    trial->systems = calloc((size_t)batch->count, sizeof *trial->systems);
-    if (!trial->systems)
-        return BENCH_FAIL(EXIT_MACHINE, "no host memory for the list of systems");
+        STOP(EXIT_USAGE, "the mixed suite takes up to %d systems", MOST_MIXED);
+    trial->systems = host_allocate((size_t)batch->count * sizeof *trial->systems);
     for (int64_t i = 0; i < batch->count; i++) {
         trial->systems[i] =
             (gpusolve_system){.n = sizes->sizes[i % sizes->count], .nrhs = batch->nrhs};
         batch->n = larger(batch->n, trial->systems[i].n);
     }
     lay_out_members(trial, &(struct layout){0}, &(struct layout){0}, &(struct layout){0});
-    gpusolve_error error = allocate(trial);
-    if (error)
-        return error;
+    allocate(trial);
     lay_out_members(trial, &(struct layout){batch->a, 0}, &(struct layout){batch->b, 0},
                     &(struct layout){batch->x, 0});
-    return upload_members(trial);
+    upload_members(trial);
 }
 
 void trial_close(struct trial *trial)
@@ -142,65 +113,64 @@ void trial_close(struct trial *trial)
     free(trial->systems);
 }
 
-gpusolve_error trial_wait(const struct trial *trial)
+void trial_wait(const struct trial *trial)
 {
-    return check_cuda(cudaStreamSynchronize(trial->batch.stream), "running the benchmark");
+    check_cuda(cudaStreamSynchronize(trial->batch.stream), "running the benchmark");
 }
 
-static gpusolve_error fill(const struct trial *t, void *data, int64_t elements, uint64_t seed)
+void trial_copy(const struct trial *trial, void *to, const void *from, size_t bytes)
+{
+    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, trial->batch.stream),
+               "copying arrays");
+    trial_wait(trial);
+}
+
+static void fill(const struct trial *t, void *data, int64_t elements, uint64_t seed)
 {
     gpusolve_type type = t->batch.type;
-    return check_cuda(launch_fill_uniform(t->batch.stream, data, type_is_single(type),
-                                          elements * type_parts(type), seed),
-                      "making the systems");
+    check_cuda(launch_fill_uniform(t->batch.stream, data, type_is_single(type),
+                                   elements * type_parts(type), seed),
+               "making the systems");
 }
 
-static gpusolve_error fill_inputs(const struct trial *t)
+static void fill_inputs(const struct trial *t)
 {
-    gpusolve_error error = fill(t, t->batch.a, t->a_elements, 2 * t->seed);
-    return error ? error : fill(t, t->batch.b, t->b_elements, 2 * t->seed + 1);
+    fill(t, t->batch.a, t->a_elements, 2 * t->seed);
+    fill(t, t->batch.b, t->b_elements, 2 * t->seed + 1);
 }
 
-gpusolve_error trial_renew(struct trial *trial)
+void trial_renew(struct trial *trial)
 {
     trial->seed++;
-    gpusolve_error error = fill_inputs(trial);
-    if (!error)
-        error = fill(trial, trial->batch.x, trial->b_elements, 2 * trial->seed + 1);
-    return error ? error : trial_wait(trial);
+    fill_inputs(trial);
+    fill(trial, trial->batch.x, trial->b_elements, 2 * trial->seed + 1);
+    trial_wait(trial);
 }
 
-gpusolve_error trial_verify(const struct trial *trial, const struct batch *batch)
+void trial_verify(const struct trial *trial, const struct batch *batch)
 {
     struct answers answers = {.is_single = type_is_single(batch->type),
                               .is_complex = type_is_complex(batch->type),
                               .is_row_major = batch->is_row_major,
                               .nrhs = batch->nrhs,
                               .count = batch->count,
-                              .first =
-                                  member_of(batch->type, batch->n, batch->a, batch->b, batch->x),
+                              .first = {batch->n, batch->a, batch->b, batch->x,
+                                        gpusolve_error_bound(batch->type, batch->n)},
                               .members = trial->members,
                               .statuses = batch->results ? &batch->results->status : NULL,
                               .status_step = sizeof(gpusolve_result) / sizeof(int32_t),
                               .singular = GPUSOLVE_SINGULAR};
-    return check_cuda(launch_measure_error(batch->stream, &answers, trial->totals),
-                      "measuring the error");
+    check_cuda(launch_measure_error(batch->stream, &answers, trial->totals), "measuring the error");
 }
 
-gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *row)
+void trial_take_errors(const struct trial *trial, struct bench_row *row)
 {
     struct error_totals totals = {0};
-    cudaStream_t stream = trial->batch.stream;
-    cudaError_t status =
-        cudaMemcpyAsync(&totals, trial->totals, sizeof totals, cudaMemcpyDeviceToHost, stream);
-    if (!status)
-        status = cudaMemsetAsync(trial->totals, 0, sizeof totals, stream);
-    if (!status)
-        status = cudaStreamSynchronize(stream);
+    trial_copy(trial, &totals, trial->totals, sizeof totals);
+    trial_copy(trial, trial->totals, &(struct error_totals){0}, sizeof totals);
     row->backward_error = fmax(row->backward_error, totals.worst);
     row->singular = larger(row->singular, totals.singular);
     row->inaccurate += totals.inaccurate;
-    return check_cuda(status, "measuring the error");
 }
 
 struct batch batch_slice(struct batch batch, int64_t first, int64_t count)
@@ -249,75 +219,66 @@ double bench_median(double *times, int64_t count)
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
-gpusolve_error trial_time(struct trial *trial, const struct contender *contender,
-                          struct timing *timing, struct bench_row *row)
+struct timing trial_time(struct trial *trial, struct contender contender, struct bench_row *row)
 {
     double times[BENCH_MOST_REPEATS], host_times[BENCH_MOST_REPEATS];
-    int64_t repeats = contender->repeats;
+    int64_t repeats = contender.repeats;
     for (int64_t i = -smaller(WARM_UPS, 1 + repeats / 4); i < repeats; i++) {
-        gpusolve_error error = contender->keeps_systems ? GPUSOLVE_SUCCESS : trial_renew(trial);
-        if (!error && contender->prepare)
-            error = contender->prepare(trial, contender->own);
+        if (!contender.keeps_systems)
+            trial_renew(trial);
+        if (contender.prepare)
+            contender.prepare(trial, contender.own);
         double start = clock_seconds();
-        if (!error)
-            error = contender->run(trial, contender->own);
+        contender.run(trial, contender.own);
         double returned = clock_seconds();
-        if (!error)
-            error = trial_wait(trial);
-        if (error)
-            return error;
+        trial_wait(trial);
         times[larger(i, 0)] = 1e3 * (clock_seconds() - start);
         host_times[larger(i, 0)] = 1e3 * (returned - start);
     }
-    *timing = (struct timing){bench_median(times, repeats), bench_median(host_times, repeats)};
 
     struct batch solved = trial->batch;
-    if (contender->is_foreign) {
+    if (contender.is_foreign) {
         solved.is_row_major = false;
         solved.results = NULL;
     }
-    /* A call on the trial's own arrays may have overwritten A, so it is made again from its seed.
-     */
-    gpusolve_error error =
-        contender->hand_in ? contender->hand_in(trial, contender->own) : fill_inputs(trial);
-    if (!error)
-        error = trial_verify(trial, &solved);
-    return error ? error : trial_take_errors(trial, row);
+    if (contender.hand_in)
+        contender.hand_in(trial, contender.own);
+    else
+        fill_inputs(trial); /* the call may have overwritten A */
+    trial_verify(trial, &solved);
+    trial_take_errors(trial, row);
+    return (struct timing){bench_median(times, repeats), bench_median(host_times, repeats)};
 }
 
-static gpusolve_error run_call(const struct trial *t, void *options)
+static void run_call(const struct trial *t, void *options)
 {
     const struct batch *batch = &t->batch;
     gpusolve_context *context = t->bench->context;
     gpusolve_batch described = batch_public(batch);
-    return t->systems ? gpusolve_solve_mixed(context, batch->type, batch->count, t->systems,
-                                             batch->results, options)
-                      : gpusolve_solve_batch(context, &described, batch->results, options);
+    check(t->systems ? gpusolve_solve_mixed(context, batch->type, batch->count, t->systems,
+                                            batch->results, options)
+                     : gpusolve_solve_batch(context, &described, batch->results, options));
 }
 
-static gpusolve_error run_plan(const struct trial *t, void *plan)
+static void run_plan(const struct trial *t, void *plan)
 {
-    return gpusolve_plan_run(plan, t->batch.stream);
+    check(gpusolve_plan_run(plan, t->batch.stream));
 }
 
-gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
-                                  int64_t repeats, struct timing *timing, struct bench_row *row)
+struct timing trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
+                                 int64_t repeats, struct bench_row *row)
 {
     if (!is_planned)
-        return trial_time(trial,
-                          &(struct contender){.run = run_call, .own = &options, .repeats = repeats},
-                          timing, row);
+        return trial_time(
+            trial, (struct contender){.run = run_call, .own = &options, .repeats = repeats}, row);
     gpusolve_plan *plan = NULL;
     gpusolve_batch batch = batch_public(&trial->batch);
-    gpusolve_error error =
-        gpusolve_plan_batch(trial->bench->context, &plan, GPUSOLVE_TASK_SOLVE,
-                            GPUSOLVE_NO_TRANSPOSE, &batch, trial->batch.results, &options);
-    if (!error)
-        error =
-            trial_time(trial, &(struct contender){.run = run_plan, .own = plan, .repeats = repeats},
-                       timing, row);
+    check(gpusolve_plan_batch(trial->bench->context, &plan, GPUSOLVE_TASK_SOLVE,
+                              GPUSOLVE_NO_TRANSPOSE, &batch, trial->batch.results, &options));
+    struct timing timing = trial_time(
+        trial, (struct contender){.run = run_plan, .own = plan, .repeats = repeats}, row);
     gpusolve_plan_destroy(plan);
-    return error;
+    return timing;
 }
 
 /* The longer of two times: to read A and B and write X once at the rate of a plain copy, and to do
@@ -337,42 +298,36 @@ static double floor_ms(const struct trial *t)
                 products / t->bench->products_per_ms);
 }
 
-static gpusolve_error time_engine(struct trial *t, gpusolve_engine engine, bool is_planned,
-                                  struct timing timings[2], struct bench_row *row)
+static double time_engine(struct trial *t, gpusolve_engine engine, bool is_checked, bool is_planned,
+                          struct bench_row *row)
 {
     const struct bench_settings *settings = t->bench->settings;
-    const uint64_t flags[] = {GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A, 0};
+    if (is_checked && settings->skips_checked)
+        return NAN;
     bool is_slow = t->systems && engine == GPUSOLVE_ENGINE_VENDOR;
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    timings[1].ms = NAN;
-    for (int i = 0; !error && i < (settings->skips_checked ? 1 : 2); i++) {
-        gpusolve_options options = trial_options(t, flags[i]);
-        options.engine = engine;
-        error = trial_time_library(t, options, is_planned,
-                                   is_slow ? settings->slow_repeats : settings->repeats,
-                                   &timings[i], row);
-    }
-    return error;
+    int64_t repeats = is_slow ? settings->slow_repeats : settings->repeats;
+    gpusolve_options options =
+        trial_options(t, is_checked ? 0 : GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A);
+    options.engine = engine;
+    return trial_time_library(t, options, is_planned, repeats, row).ms;
 }
 
-gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct bench_row *row)
+struct bench_row trial_start_row(struct trial *trial, bool is_planned)
 {
     const struct bench_settings *settings = trial->bench->settings;
-    struct timing timings[2] = {0};
-    *row = (struct bench_row){.n = trial->batch.n,
-                              .count = trial->batch.count,
-                              .peer_ms = NAN,
-                              .floor_ms = floor_ms(trial)};
-    gpusolve_error error = time_engine(trial, settings->engine, is_planned, timings, row);
-    row->ms = timings[0].ms;
-    row->checked_ms = timings[1].ms;
-    if (error || !settings->against_vendor_engine)
-        return error;
-    error = time_engine(trial, GPUSOLVE_ENGINE_VENDOR, is_planned, timings, row);
-    row->peer = "gpusolve's vendor engine";
-    row->peer_ms = timings[0].ms;
-    row->extras[0] = (struct bench_figure){"peer_checked_ms", timings[1].ms};
-    return error;
+    struct bench_row row = {.n = trial->batch.n,
+                            .count = trial->batch.count,
+                            .peer_ms = NAN,
+                            .floor_ms = floor_ms(trial)};
+    row.ms = time_engine(trial, settings->engine, false, is_planned, &row);
+    row.checked_ms = time_engine(trial, settings->engine, true, is_planned, &row);
+    if (settings->against_vendor_engine) {
+        row.peer = "gpusolve's vendor engine";
+        row.peer_ms = time_engine(trial, GPUSOLVE_ENGINE_VENDOR, false, is_planned, &row);
+        bench_add_figure(&row, "peer_checked_ms",
+                         time_engine(trial, GPUSOLVE_ENGINE_VENDOR, true, is_planned, &row));
+    }
+    return row;
 }
 
 bool trial_wants_peer(const struct trial *trial)
@@ -382,19 +337,15 @@ bool trial_wants_peer(const struct trial *trial)
            !settings->against_vendor_engine;
 }
 
-gpusolve_error trial_time_peer(struct trial *trial, struct contender peer, double *ms)
+double trial_time_peer(struct trial *trial, struct contender peer)
 {
-    const struct batch *batch = &trial->batch;
-    struct timing timing = {0};
     struct bench_row errors = {0};
     peer.is_foreign = true;
-    gpusolve_error error = trial_time(trial, &peer, &timing, &errors);
-    *ms = timing.ms;
+    double ms = trial_time(trial, peer, &errors).ms;
     /* In single precision a large batch has singular members, which the peer does not mark. It does
      * not scale rows either, so it is not held to gpusolve's own bound. */
-    if (error || type_is_single(batch->type) || errors.backward_error <= PEER_ERROR_BOUND)
-        return error;
-    return BENCH_FAIL(EXIT_MACHINE,
-                      "the peer's answers are wrong at n = %" PRId64 " (backward error %.1e)",
-                      batch->n, errors.backward_error);
+    if (!type_is_single(trial->batch.type) && errors.backward_error > PEER_ERROR_BOUND)
+        STOP(EXIT_MACHINE, "the peer's answers are wrong at n = %" PRId64 " (backward error %.1e)",
+             trial->batch.n, errors.backward_error);
+    return ms;
 }

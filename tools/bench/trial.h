@@ -2,6 +2,7 @@
 #ifndef GPUSOLVE_BENCH_TRIAL_H
 #define GPUSOLVE_BENCH_TRIAL_H
 
+#include "bench/checks.h"
 #include "bench/kernels.h"
 #include "bench/suite.h"
 
@@ -14,20 +15,16 @@ struct bench {
     double bytes_per_ms, products_per_ms; /* of a plain copy, and of cuBLAS's GEMM or NaN */
 };
 
-gpusolve_error bench_batch(const struct bench *bench);
-gpusolve_error bench_mixed(const struct bench *bench);
-gpusolve_error bench_replay(const struct bench *bench);
-gpusolve_error bench_graphs(const struct bench *bench);
-gpusolve_error bench_single(const struct bench *bench);
-gpusolve_error bench_comm(const struct bench *bench);
-gpusolve_error bench_distributed(const struct bench *bench);
+void bench_batch(const struct bench *bench);
+void bench_mixed(const struct bench *bench);
+void bench_replay(const struct bench *bench);
+void bench_graphs(const struct bench *bench);
+void bench_single(const struct bench *bench);
+void bench_comm(const struct bench *bench);
+void bench_distributed(const struct bench *bench);
 
 /* It sorts the times. */
 double bench_median(double *times, int64_t count);
-
-/* These turn a status other than 0 into a failure. */
-gpusolve_error check_cuda(cudaError_t status, const char *doing);
-gpusolve_error check_vendor(int status, const char *call);
 
 /* Systems of one shape, packed, in device memory. */
 struct batch {
@@ -53,19 +50,21 @@ struct trial {
     uint64_t seed;
 };
 
-/* `count` systems of one size, or of each of `sizes`. Close the trial whatever these return. */
-gpusolve_error trial_open(struct trial *trial, const struct bench *bench, int64_t n, int64_t count);
-gpusolve_error trial_open_mixed(struct trial *trial, const struct bench *bench,
-                                const struct size_list *sizes, int64_t count);
+/* `count` systems of one size, or of each of `sizes`. */
+void trial_open(struct trial *trial, const struct bench *bench, int64_t n, int64_t count);
+void trial_open_mixed(struct trial *trial, const struct bench *bench, const struct size_list *sizes,
+                      int64_t count);
 void trial_close(struct trial *trial);
 
 /* New random systems, and a copy of B in X for the peers that solve in place. It waits for them. */
-gpusolve_error trial_renew(struct trial *trial);
-gpusolve_error trial_wait(const struct trial *trial);
+void trial_renew(struct trial *trial);
+void trial_wait(const struct trial *trial);
+/* Between any two kinds of memory, after the stream's work. It waits too. */
+void trial_copy(const struct trial *trial, void *to, const void *from, size_t bytes);
 
 /* Enqueues the measuring of a batch's answers, which trial_take_errors adds to a row. */
-gpusolve_error trial_verify(const struct trial *trial, const struct batch *batch);
-gpusolve_error trial_take_errors(const struct trial *trial, struct bench_row *row);
+void trial_verify(const struct trial *trial, const struct batch *batch);
+void trial_take_errors(const struct trial *trial, struct bench_row *row);
 
 gpusolve_options trial_options(const struct trial *trial, uint64_t flags);
 
@@ -74,33 +73,31 @@ struct timing {
 };
 
 struct contender {
-    gpusolve_error (*run)(const struct trial *trial, void *own);
+    void (*run)(const struct trial *trial, void *own);
     void *own;
     int64_t repeats;
     bool is_foreign;    /* it reads column-major arrays, and leaves no results */
     bool keeps_systems; /* every call is for the present ones */
     /* Before each call, and not timed. */
-    gpusolve_error (*prepare)(const struct trial *trial, void *own);
+    void (*prepare)(const struct trial *trial, void *own);
     /* It runs on a copy of the present systems, and this brings the last answers back. */
-    gpusolve_error (*hand_in)(const struct trial *trial, void *own);
+    void (*hand_in)(const struct trial *trial, void *own);
 };
 
 /* Times the calls, each on new systems, and adds the last one's errors to `row`. */
-gpusolve_error trial_time(struct trial *trial, const struct contender *contender,
-                          struct timing *timing, struct bench_row *row);
+struct timing trial_time(struct trial *trial, struct contender contender, struct bench_row *row);
 
 /* Times the public call or, if `is_planned`, a plan of it. */
-gpusolve_error trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
-                                  int64_t repeats, struct timing *timing, struct bench_row *row);
+struct timing trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
+                                 int64_t repeats, struct bench_row *row);
 
 /* Fills in all of a row but its peer; that too, if the vendor engine was asked for. */
-gpusolve_error trial_start_row(struct trial *trial, bool is_planned, struct bench_row *row);
+struct bench_row trial_start_row(struct trial *trial, bool is_planned);
 
 /* Whether the suite is to time the vendor's own calls. */
 bool trial_wants_peer(const struct trial *trial);
 
-/* Times a call of the vendor's own. Wrong answers are an error, since its time would mean nothing.
- */
-gpusolve_error trial_time_peer(struct trial *trial, struct contender peer, double *ms);
+/* Times a call of the vendor's own. Wrong answers end the run: its time would mean nothing. */
+double trial_time_peer(struct trial *trial, struct contender peer);
 
 #endif
