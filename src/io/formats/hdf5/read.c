@@ -1,5 +1,6 @@
 /* HDF5 and MATLAB 7.3. A read selects just its slices, through a bounded scratch buffer or none. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +9,8 @@
 #include "io/formats/hdf5/variable.h"
 #include "io/shape.h"
 
-enum { SCRATCH_BYTES = 8 << 20, MAX_CACHE_BYTES = 256 << 20, CACHE_SLOTS = 65521 };
+enum { SCRATCH_BYTES = 8 << 20, MAX_CACHE_BYTES = 256 << 20 };
+enum { SLOTS_PER_CHUNK = 16, MAX_SLOTS = 1 << 22 };
 
 struct hdf5 {
     struct variable variable;
@@ -184,25 +186,28 @@ static bool check_filters(const struct io_reader *reader, hid_t storage, struct 
 
 /* Room for the chunks that a slice touches, so that the next read does not unpack them again. Plain
  * chunks of whole systems need none: any part of one is a single read. */
-static size_t cache_bytes(const struct io_reader *reader, hid_t storage)
+static void set_cache(const struct io_reader *reader, hid_t storage, hid_t access)
 {
     const struct io_shape *shape = &reader->shape;
     hsize_t stored[H5S_MAX_RANK];
     int axes = h5.H5Pget_chunk(storage, H5S_MAX_RANK, stored);
     if (axes < shape->axes)
-        return 0;
+        return;
     const hsize_t *chunk = stored + (axes - shape->axes);
     bool is_direct = h5.H5Pget_nfilters(storage) == 0 && stored_axis(reader, 0) == 0;
-    double bytes =
-        2 * (double)chunk[stored_axis(reader, 0)] * (double)gpusolve_type_size(shape->type);
-    for (int axis = 1; axis < shape->axes; axis++) {
-        hsize_t size = (hsize_t)shape->size[axis], each = chunk[stored_axis(reader, axis)];
-        is_direct = is_direct && each == size;
-        bytes *= (double)(size + each - 1);
+    double each = (double)gpusolve_type_size(shape->type), count = 2;
+    for (int axis = 0; axis < shape->axes; axis++) {
+        double size = (double)shape->size[axis], step = (double)chunk[stored_axis(reader, axis)];
+        each *= step;
+        count *= axis ? ceil(size / step) : 1;
+        is_direct = is_direct && (axis == 0 || step == size);
     }
-    if (is_direct)
-        return 0;
-    return bytes < MAX_CACHE_BYTES ? (size_t)bytes : MAX_CACHE_BYTES;
+    /* MATLAB's chunks are columns, so that each row of a matrix touches all of them. */
+    double bytes = fmin(count * each, 0x1p60);
+    if (shape->axes != 2 || !fits_in_memory((size_t)(1.5 * bytes)))
+        bytes = fmin(bytes, fmax(MAX_CACHE_BYTES, each));
+    size_t slots = (size_t)fmin(SLOTS_PER_CHUNK * fmin(count, bytes / each), MAX_SLOTS) | 1;
+    h5.H5Pset_chunk_cache(access, slots, is_direct ? 0 : (size_t)bytes, 1);
 }
 
 static bool open_dense(struct io_reader *reader, struct io_error *error)
@@ -211,7 +216,7 @@ static bool open_dense(struct io_reader *reader, struct io_error *error)
     hid_t dataset = h5.H5Dopen2(hdf5->file, hdf5->variable.values, H5P_DEFAULT);
     hid_t storage = h5.H5Dget_create_plist(dataset);
     hid_t access = h5.H5Pcreate(*h5.H5P_CLS_DATASET_ACCESS_ID_g);
-    h5.H5Pset_chunk_cache(access, CACHE_SLOTS, cache_bytes(reader, storage), 1);
+    set_cache(reader, storage, access);
     bool ok = check_filters(reader, storage, error);
     if (h5.H5Aexists(dataset, "scale_factor") > 0 || h5.H5Aexists(dataset, "add_offset") > 0)
         ok = io_fail(error, reader->path, 0,
