@@ -17,8 +17,8 @@ make_current_root() {
 }
 
 # in_current_root ROOT COMMAND...: in /source, which is the working folder, read-only. It has no
-# network, and its processes end with it. Slurm wants an address besides 127.0.0.1, and users cannot
-# make namespaces under a plain chroot.
+# network, and its processes end with it. Slurm and mpirun want an interface besides loopback, and
+# users cannot make namespaces under a plain chroot.
 in_current_root() {
     # shellcheck disable=SC2016 # for the inner shell
     env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 "CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)" \
@@ -31,6 +31,8 @@ in_current_root() {
         mount --rbind /dev "$0/dev"
         cd "$0" && pivot_root . host && umount --lazy /host && cd /source
         ip link set lo up
-        ip address add 192.0.2.1/32 dev lo
+        ip link add inner type veth peer name outer
+        ip address add 192.0.2.1/24 dev inner
+        ip link set inner up && ip link set outer up
         "$@" || exit' "$@"
 }
