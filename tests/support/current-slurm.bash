@@ -18,10 +18,12 @@ make_current_root() {
 
 # in_current_root ROOT COMMAND...: in /source, which is the working folder, read-only. It has no
 # network, and its processes end with it. Slurm and mpirun want an interface besides loopback, and
-# users cannot make namespaces under a plain chroot.
+# users cannot make namespaces under a plain chroot. This Open MPI's own TCP cannot join nodes that
+# are one host, and UCX's can.
 in_current_root() {
     # shellcheck disable=SC2016 # for the inner shell
     env -i PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 "CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)" \
+        PRTE_MCA_bindto=none OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_{tls,devices}=any UCX_TLS=tcp,self \
         unshare --mount --net --pid --uts --ipc --cgroup --fork --kill-child bash -ec '
         mount --bind "$0" "$0"
         mkdir -p "$0"/{source,host}

@@ -98,7 +98,8 @@ cluster_start() {
         cluster_write_wrappers "$CLUSTER/\$SLURMD_NODENAME"
         export SLURM_TEST_NODES=${nodes[*]##*/}
         # Open MPI's shared memory would clash between nodes that are one host.
-        export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_{btl,oob}_tcp_if_include=lo
+        export OMPI_MCA_pml=${OMPI_MCA_pml:-ob1} OMPI_MCA_btl=self,tcp
+        export OMPI_MCA_{btl,oob}_tcp_if_include=lo
     fi
     printf '%s\n' "$@" >"$CLUSTER/slurm/gres.conf"
     SLURM_TEST_CPUS=16 slurm_start "$CLUSTER" "GresTypes=${CLUSTER_GRES_TYPES:-gpu}" \
@@ -161,7 +162,8 @@ teardown() {
 # as_user [NAME=VALUE]... COMMAND...: as OWNER, after a login in which no module is loaded.
 as_user() {
     local name kept=()
-    for name in LD_LIBRARY_PATH SLURM_CONF "${!OMPI_@}" "${!OPAL_@}" "${!PMIX_@}" "${!PRTE_@}"; do
+    for name in LD_LIBRARY_PATH SLURM_CONF "${!OMPI_@}" "${!OPAL_@}" "${!PMIX_@}" "${!PRTE_@}" \
+        "${!UCX_@}"; do
         [[ -z ${!name:-} ]] || kept+=("$name=${!name}")
     done
     setpriv --reuid="$OWNER" --regid="$(id -g "$OWNER")" --clear-groups env -i "${kept[@]}" \
