@@ -45,11 +45,13 @@ new_node() {
 }
 
 # configure_slurm GRES GRES_CONF_LINE...: what the real slurmd -G needs. GRES is node7's Gres=.
+# No controller answers.
 configure_slurm() {
     PATH=$PATH:/usr/sbin command -v slurmd >/dev/null || skip "slurmd is not installed"
-    sed -i '/^\(AuthType\|SlurmctldHost\|NodeName\|PluginDir\|Slurmd[A-Za-z]*\)=/d' "$NODE/slurm.conf"
+    sed -i '/^\(AuthType\|Slurmctld[A-Za-z]*\|Message[A-Za-z]*\|NodeName\|PluginDir\|Slurmd[A-Za-z]*\)=/d' "$NODE/slurm.conf"
     printf '%s\n' SlurmctldHost=localhost "SlurmdLogFile=$NODE/slurmd.log" \
         "SlurmdSpoolDir=$NODE/tmp" AuthType=auth/none \
+        "SlurmctldPort=$(probe free_port)" MessageTimeout=1 \
         "NodeName=node7 NodeHostname=$(hostname -s) NodeAddr=127.0.0.1 Gres=$1" \
         ${SLURM_PLUGIN_DIR:+"PluginDir=$SLURM_PLUGIN_DIR"} >>"$NODE/slurm.conf"
     printf '%s\n' "${@:2}" >"$NODE/gres.conf"

@@ -53,6 +53,12 @@ def acls(folder):
             sys.exit(1)
 
 
+def free_port():
+    """Prints a port on which nothing listens."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        print(server.getsockname()[1])
+
+
 def syslog(folder, *command):
     """Runs a command with a /dev/log of its own, and prints what arrives there."""
     script = """
@@ -75,5 +81,6 @@ def syslog(folder, *command):
 
 
 if __name__ == "__main__":
-    functions = {function.__name__: function for function in (access, traceable, acls, syslog)}
+    probes = (access, traceable, acls, free_port, syslog)
+    functions = {function.__name__: function for function in probes}
     functions[sys.argv[1]](*sys.argv[2:])
