@@ -21,7 +21,7 @@ set_source_files_properties(gen/generate.c PROPERTIES COMPILE_OPTIONS -ffp-contr
 add_executable(gpusolve_cli
   bench.c info.c main.c openmp.c
   solve/node_memory.c solve/open_collective.c solve/plan.c solve/run.c solve/solve.c solve/stream.c
-  solve/report/diagnostics.c solve/report/report.c solve/report/report_file.c
+  solve/report/diagnostics.c solve/report/remedy.c solve/report/report.c solve/report/report_file.c
   solve/report/results.c solve/report/summary.c solve/sweep/parts.c)
 set_target_properties(gpusolve_cli PROPERTIES OUTPUT_NAME gpusolve)
 target_link_libraries(gpusolve_cli PRIVATE gpusolve_cli_ranks gpusolve_cli_parts)

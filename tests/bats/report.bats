@@ -27,16 +27,51 @@ save(H=hilbert(16, "f8"), S=hilbert(9, "f4"), C=hilbert(9, "c8"), good=dominant(
     run -3 gpusolve solve zero zero --no-strict
 }
 
+# advises REMEDY ARGUMENT...: the one warning ends with the remedy, or with no advice if that is empty.
+advises() {
+    run -3 gpusolve solve -q "${@:2}"
+    assert_one_message warning
+    if [[ $1 ]]; then
+        assert_output --regexp " is ok $1\$"
+    else
+        refute_output --regexp 'is ok|try'
+    fi
+}
+
 @test "more digits are advised only for systems that they help" {
     save_hilbert
-    run -3 gpusolve solve S.npy --rhs rowsum -o X.npy -q
-    assert_one_message "; try --type f64"
+    py 'save(whole=np.array([[3, 1, 2], [7, 5, 11], [10, 6, 13]], "f4"), huge=1e300 * np.eye(2))'
+    printf '%s\n' '1 1' '1 1.000000001' >close.txt
+    advises "with --type f64" S.npy -o X.npy --rhs rowsum
+    advises "with --type f64" S.npy -o X.npy --type f32 --rhs rowsum
     gpusolve solve S.npy --rhs rowsum -o X.npy --type f64
-    run -3 gpusolve solve C.npy --rhs rowsum -o X.npy -q
-    assert_one_message "; try --type c128"
+    advises "with --type c128" C.npy -o X.npy --rhs rowsum
+    advises "" whole.npy -o X.npy --rhs rowsum
+    advises "" H.npy -o X.npy --type f32 --rhs rowsum
+    advises "without --type" huge.npy -o X.npy --type f32 --rhs rowsum
+    advises "without --type" close.txt -o X.npy --type f32 --rhs rowsum
+    py 'assert load("X").dtype == "f4" and np.isnan(load("X")).all()'
+    advises "" <(cat close.txt) -o X.npy --type f32 --rhs rowsum
+    assert_output --partial "dependent rows and columns in A, as rounded by --type"
     printf '%s\n' 'good.npy X.npy' 'H.npy Y.npy' >list
-    run -3 gpusolve solve --list list --rhs rowsum -q
+    advises "" --list list --rhs rowsum
     assert_output --regexp 'first at index 1 \(list:2\): x may have no correct digits$'
+}
+
+@test "--equilibrate is advised where it helps, and the trial shows in no output" {
+    py 'v = np.vander(np.linspace(1900, 2000, 6))
+save(V=v, B=random(6), batch=np.array([np.eye(6), np.eye(6), v, v]), C=random(4, 6), good=np.eye(2))'
+    advises "with --equilibrate" V.npy B.npy -o X.npy --report report.json
+    assert_report 'r["calls"] == sum(r["engines"].values()) == r["counts"]["ill_conditioned"] == 1'
+    advises "" <(cat V.npy) B.npy -o untried.npy
+    cmp X.npy untried.npy
+    gpusolve solve V.npy B.npy -o X.npy --equilibrate
+    advises "with --equilibrate and without --type" V.npy B.npy -o X.npy --type f32
+    gzip batch.npy
+    printf '%s\n' 'good.npy good.npy X.npy' 'batch.npy.gz C.npy Y.npy' >list
+    advises "with --equilibrate" --list list
+    advises "with --equilibrate" --list list --resume
+    assert_output --partial "first at index 3 (list:2): x may have no correct digits; the first is ok"
 }
 
 @test "the summary and the report give the sizes" {

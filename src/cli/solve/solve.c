@@ -167,6 +167,7 @@ static int conclude(struct solve *solve, struct failure *failure)
                               .entry_starts = run->entry_systems,
                               .tally = &run->tally,
                               .records = solve->records,
+                              .worker = &run->worker,
                               .resumed = run->resumed,
                               .can_resume = run->journal.folder != NULL};
     if (solve->is_open) {

@@ -16,6 +16,7 @@ struct outcome {
     const int64_t *entry_starts; /* for each entry, the systems in those before it */
     const struct tally *tally;
     const struct work_record *records; /* one a rank */
+    const struct worker *worker;       /* this rank's, stopped unless the run has failed */
     int ranks;
     int64_t solved, resumed; /* lines */
     bool can_resume;

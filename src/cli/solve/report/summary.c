@@ -3,19 +3,30 @@
 #include <math.h>
 
 #include "cli/common/options.h"
+#include "cli/solve/report/remedy.h"
 #include "cli/solve/report/report.h"
+#include "common/element.h"
 
-/* Only what the results show to be of use. */
-static const char *advice(const struct tally *tally, gpusolve_status status)
+struct phrase {
+    char text[128];
+};
+
+static struct phrase advise(const struct outcome *outcome, gpusolve_status status)
 {
-    if (status == GPUSOLVE_NON_FINITE)
-        return "; look for NaN or infinity in A and B, or values too large for the type";
-    if (status == GPUSOLVE_SINGULAR)
-        return "; look for zero or dependent rows and columns in A";
-    if (tally->short_of_digits[status] == 0)
-        return "";
-    return tally->types & (1U << GPUSOLVE_C64 | 1U << GPUSOLVE_C128) ? "; try --type c128"
-                                                                     : "; try --type f64";
+    const struct flagged *first = &outcome->tally->first[status];
+    const char *remedy = remedy_find(outcome, first);
+    struct phrase out = {""};
+    if (remedy)
+        snprintf(out.text, sizeof out.text, "; %s is ok %s",
+                 outcome->tally->counts[status] == 1 ? "it" : "the first", remedy);
+    else if (status == GPUSOLVE_NON_FINITE)
+        snprintf(out.text, sizeof out.text,
+                 "; look for NaN or infinity in A and B, or values too large for the type");
+    else if (status == GPUSOLVE_SINGULAR)
+        snprintf(out.text, sizeof out.text, "; look for zero or dependent rows and columns in A%s",
+                 outcome->request->type && type_is_single(first->type) ? ", as rounded by --type"
+                                                                       : "");
+    return out;
 }
 
 static void warn(const struct outcome *outcome, gpusolve_status status)
@@ -28,20 +39,15 @@ static void warn(const struct outcome *outcome, gpusolve_status status)
                  outcome->plan->list.entries[first->entry].line);
     const char *name = gpusolve_status_name(status);
     const char *meaning = status >= GPUSOLVE_SINGULAR ? "x is NaN" : "x may have no correct digits";
+    struct phrase advice = advise(outcome, status);
     if (tally->systems == 1)
-        message_print("warning: the system%s is %s: %s%s", line, name, meaning,
-                      advice(tally, status));
+        message_print("warning: the system%s is %s: %s%s", line, name, meaning, advice.text);
     else
         message_print(
             "warning: %" PRId64 " of %" PRId64 " systems %s %s, first at index %" PRId64 "%s: %s%s",
             tally->counts[status], tally->systems, tally->counts[status] == 1 ? "is" : "are", name,
-            outcome->entry_starts[first->entry] + first->member, line, meaning,
-            advice(tally, status));
+            outcome->entry_starts[first->entry] + first->member, line, meaning, advice.text);
 }
-
-struct phrase {
-    char text[64];
-};
 
 static struct phrase format_range(struct range range)
 {

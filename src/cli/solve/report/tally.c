@@ -1,11 +1,10 @@
 #include "cli/solve/report/tally.h"
 
-#include <float.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
-#include "common/element.h"
 #include "common/integer.h"
 
 void tally_init(struct tally *tally)
@@ -77,11 +76,15 @@ void tally_add(struct tally *tally, const struct result_block *block)
     for (int64_t i = 0; i < block->count; i++) {
         const gpusolve_result *result = &block->results[i];
         if (result->status >= GPUSOLVE_ILL_CONDITIONED) {
-            struct flagged system = {block->entry, block->first + i, *result, block->errors[i]};
+            struct flagged system = {.entry = block->entry,
+                                     .member = block->first + i,
+                                     .n = block->n,
+                                     .nrhs = block->nrhs,
+                                     .type = block->type,
+                                     .result = *result,
+                                     .error = block->errors[i]};
             keep_first(tally, &system);
             list_flagged(tally, &system);
-            tally->short_of_digits[result->status] +=
-                type_is_single(block->type) && result->rcond > DBL_EPSILON;
         }
         tally->counts[result->status]++;
         tally->refined += result->refinements > 0;
@@ -100,7 +103,6 @@ void tally_merge(struct tally *tally, const struct tally *other)
         if (status >= GPUSOLVE_ILL_CONDITIONED && other->counts[status] > 0)
             keep_first(tally, &other->first[status]);
         tally->counts[status] += other->counts[status];
-        tally->short_of_digits[status] += other->short_of_digits[status];
     }
     keep_worst(tally, other->worst_backward_error, other->worst_rcond, other->worst_error);
     for (int i = 0; i < other->listed; i++)

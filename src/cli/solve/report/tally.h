@@ -22,6 +22,8 @@ struct result_row {
 
 struct flagged {
     int64_t entry, member; /* in the list, and in that entry's batch */
+    int64_t n, nrhs;
+    gpusolve_type type;
     gpusolve_result result;
     double error;
 };
@@ -32,7 +34,6 @@ struct range {
 
 struct tally {
     int64_t systems, refined, counts[STATUS_COUNT];
-    int64_t short_of_digits[STATUS_COUNT];                 /* that double precision would help */
     struct flagged first[STATUS_COUNT];                    /* of each flagged status */
     double worst_backward_error, worst_rcond, worst_error; /* NaN until one is measured */
     struct range n, nrhs;
