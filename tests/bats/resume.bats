@@ -141,6 +141,15 @@ start_stalled_list() {
     assert_equal "$(find .list.gpusolve -type f | wc -l)" 1
 }
 
+@test "--resume takes --backend cuda and auto for one, so a job's list can be reported by hand" {
+    make_list
+    run -3 gpusolve solve --list list
+    run -3 gpusolve solve --list list --resume --backend cuda --report report.json
+    assert_lines 0 4
+    run -3 solve --list list --resume
+    assert_lines 4 0
+}
+
 @test "a journal that is cut short or damaged costs only the lines from there on" {
     make_list
     run -3 solve --list list --results first.csv
@@ -233,7 +242,7 @@ for i, n in enumerate([400, 4, 4, 400, 4, 4, 400, 4, 4]):
 
 @test "a failed part is repeated alone, though mending its input changes the costs" {
     make_uneven_list
-    refuses "has not been run in parts" solve --list list --rhs rowsum --part 2
+    refuses "no journal holds that run's deal" solve --list list --rhs rowsum --part 2
     mv A0.npy away
     local part failed=()
     for part in 1 2 3; do

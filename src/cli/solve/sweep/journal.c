@@ -26,7 +26,8 @@ struct tail {
 static uint64_t hash_options(const struct request *request)
 {
     uint64_t same_bits = GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF;
-    uint64_t options[] = {request->backend,
+    /* The job scripts say cuda where their users, resuming by hand, say nothing. */
+    uint64_t options[] = {request->backend == GPUSOLVE_BACKEND_CPU,
                           request->engine,
                           request->type,
                           request->flags & ~same_bits,

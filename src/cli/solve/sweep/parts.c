@@ -94,11 +94,11 @@ static bool find_deal(const struct request *request, struct plan *plan,
     if (is_stored)
         return true;
     if (request->parts == 0)
-        return fail(failure, EXIT_USAGE,
-                    "%s: --part %d repeats a part of an earlier run, but this list has %s; run "
-                    "every part, as in --part 1/N",
+        return fail(failure, EXIT_USAGE, "%s: --part %d repeats a part of an earlier run, but %s",
                     request->list, request->part,
-                    is_outdated ? "changed since" : "not been run in parts");
+                    is_outdated ? "this list has changed since; run every part, as in --part 1/N"
+                                : "no journal holds that run's deal; give the number of parts too, "
+                                  "as in --part I/N");
     if (plan_probe(plan, failure) && ranks_self() == 0)
         deal_anew(request, plan, journal, deal, failure);
     return ranks_agree(failure);
