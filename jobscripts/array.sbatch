@@ -46,8 +46,10 @@ if [[ ${options[*]} == *--results* && ${options[*]} != *%a* ]]; then
     echo "array.sbatch: the tasks would overwrite each other's --results; put %a in the name" >&2
     exit 2
 fi
-# The journal of finished lines lies beside the list.
-[[ ! -w $(dirname -- "$1") ]] || solve+=(--resume)
+# The journal of finished lines lies beside the list, unless it is given a folder.
+if [[ -w $(dirname -- "$1") || ${options[*]} == *--journal* ]]; then
+    solve+=(--resume)
+fi
 
 # With exec, the solver gets the signal that comes two minutes before the time limit.
 exec "${solve[@]}" --list "$1" "${options[@]//%a/$task}"

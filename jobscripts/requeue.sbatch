@@ -35,6 +35,16 @@ fi
 
 # A requeued job keeps its number, and each report covers the lines of the earlier rounds too.
 report=gpusolve-$SLURM_JOB_ID.json
+count_lines() {
+    local counts='"lines": [^}]*"solved": ([0-9]+), "resumed": ([0-9]+)'
+    solved=0 finished=0
+    if [[ -f $report && $(<"$report") =~ $counts ]]; then
+        solved=${BASH_REMATCH[1]} finished=$((BASH_REMATCH[1] + BASH_REMATCH[2]))
+    fi
+}
+count_lines
+finished_before=$finished
+
 gpusolve solve --backend cuda --report "$report" --resume --list "$@" &
 solver=$!
 
@@ -48,9 +58,11 @@ if $is_time_up; then
 fi
 ((status == 128 + $(kill -l USR1))) || exit "$status"
 
-if grep -q '"lines": .*"solved": 0,' "$report"; then
-    echo "requeue.sbatch: no line was finished in this round; submit it with a longer --time" >&2
-else
+# Lines that cannot be resumed are solved in every round, which is no progress.
+count_lines
+if ((solved > 0 && finished > finished_before)); then
     scontrol requeue "$SLURM_JOB_ID"
+else
+    echo "requeue.sbatch: this round got no further than the last; submit it with a longer --time" >&2
 fi
 exit "$status"

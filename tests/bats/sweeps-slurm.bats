@@ -48,6 +48,20 @@ assert np.allclose([np.loadtxt(name) for name in sys.argv[1:]], [12, 8, 4, 6])' 
     assert_equal "$(tail -qn 1 results-{1,2,3}.csv | cut -d, -f1,5 | xargs)" "ok,2 ok,4 ok,5"
 }
 
+@test "array.sbatch solves a list in a read-only folder, and resumes it with --journal" {
+    mkdir -m 755 shared
+    cp "$GPUSOLVE_EXAMPLES/bridge.mtx" shared/A.mtx
+    echo 'A.mtx ../X.txt' >shared/list
+    submit_template array --array=1 -- shared/list --rhs rowsum
+    assert_job_ends COMPLETED
+    local resumed
+    for resumed in 0 1; do
+        submit_template array --array=1 -- shared/list --rhs rowsum --journal kept
+        assert_job_ends COMPLETED
+        assert_json "gpusolve-$job-1.json" "r['lines']['resumed'] == $resumed"
+    done
+}
+
 @test "array.sbatch counts from 0 too, and lets no task overwrite another's file" {
     py 'save(A=dominant(3, 3), B=random(3), C=random(3))'
     chmod a+w C.npy && cp C.npy before
@@ -107,5 +121,18 @@ start_again() {
     exec 8>never
     run_out_of_time FAILED
     exec 8>&-
-    assert grep -q 'no line was finished in this round' "$job.out"
+    assert grep -q 'got no further than the last' "$job.out"
+}
+
+@test "requeue.sbatch does not take a line that every round repeats for progress" {
+    cp "$GPUSOLVE_EXAMPLES/bridge.mtx" A.mtx
+    mkfifo -m 666 X.txt never
+    printf '%s\n' 'A.mtx X.txt' 'never Y.txt' >list
+    submit_template requeue -- list --rhs rowsum
+    timeout 60 cat X.txt
+    run_out_of_time PENDING
+    start_again
+    timeout 60 cat X.txt
+    run_out_of_time FAILED
+    assert_json "gpusolve-$job.json" 'r["lines"] == dict(total=2, solved=1, resumed=0, bad=0)'
 }
