@@ -7,31 +7,31 @@
 
 enum { BLOCK = 512 };
 
-struct element element_of_type(gpusolve_type type)
+struct dtype dtype_of_type(gpusolve_type type)
 {
     bool is_complex = type_is_complex(type);
-    return (struct element){.kind = SCALAR_FLOAT,
-                            .scalar_size = gpusolve_type_size(type) >> is_complex,
-                            .is_complex = is_complex};
+    return (struct dtype){.kind = SCALAR_FLOAT,
+                          .scalar_size = gpusolve_type_size(type) >> is_complex,
+                          .is_complex = is_complex};
 }
 
-gpusolve_type element_type(const struct element *element)
+gpusolve_type dtype_read_as(const struct dtype *dtype)
 {
-    bool single = element->kind == SCALAR_FLOAT && element->scalar_size <= sizeof(float);
-    if (element->is_complex)
+    bool single = dtype->kind == SCALAR_FLOAT && dtype->scalar_size <= sizeof(float);
+    if (dtype->is_complex)
         return single ? GPUSOLVE_C64 : GPUSOLVE_C128;
     return single ? GPUSOLVE_F32 : GPUSOLVE_F64;
 }
 
-size_t element_size(const struct element *element)
+size_t dtype_size(const struct dtype *dtype)
 {
-    return element->scalar_size << element->is_complex;
+    return dtype->scalar_size << dtype->is_complex;
 }
 
-bool element_is_type(const struct element *element, gpusolve_type type)
+bool dtype_is_type(const struct dtype *dtype, gpusolve_type type)
 {
-    return element->kind == SCALAR_FLOAT && !element->swapped && element_type(element) == type &&
-           element_size(element) == gpusolve_type_size(type);
+    return dtype->kind == SCALAR_FLOAT && !dtype->swapped && dtype_read_as(dtype) == type &&
+           dtype_size(dtype) == gpusolve_type_size(type);
 }
 
 static double from_half(uint16_t bits)
@@ -63,53 +63,52 @@ static void widen_floats(size_t size, const unsigned char *from, double *to, siz
         WIDEN(long double, value)
 }
 
-static void widen_integers(const struct element *element, const unsigned char *from, double *to,
+static void widen_integers(const struct dtype *dtype, const unsigned char *from, double *to,
                            size_t count)
 {
-    bool is_signed = element->kind == SCALAR_SIGNED;
-    if (element->kind == SCALAR_BOOL)
+    bool is_signed = dtype->kind == SCALAR_SIGNED;
+    if (dtype->kind == SCALAR_BOOL)
         WIDEN(uint8_t, value != 0)
-    else if (element->scalar_size == 1)
+    else if (dtype->scalar_size == 1)
         WIDEN(uint8_t, is_signed ? (double)(int8_t)value : value)
-    else if (element->scalar_size == 2)
+    else if (dtype->scalar_size == 2)
         WIDEN(uint16_t, is_signed ? (double)(int16_t)value : value)
-    else if (element->scalar_size == 4)
+    else if (dtype->scalar_size == 4)
         WIDEN(uint32_t, is_signed ? (double)(int32_t)value : value)
     else
         WIDEN(uint64_t, is_signed ? (double)(int64_t)value : (double)value)
 }
 
-static void widen(const struct element *element, const unsigned char *from, double *to,
-                  size_t count)
+static void widen(const struct dtype *dtype, const unsigned char *from, double *to, size_t count)
 {
     unsigned char native[sizeof(long double) * 2 * BLOCK];
-    size_t size = element->scalar_size;
-    if (element->swapped) {
+    size_t size = dtype->scalar_size;
+    if (dtype->swapped) {
         for (size_t at = 0; at < count * size; at += size)
             for (size_t byte = 0; byte < size; byte++)
                 native[at + byte] = from[at + size - 1 - byte];
         from = native;
     }
-    if (element->kind == SCALAR_FLOAT)
+    if (dtype->kind == SCALAR_FLOAT)
         widen_floats(size, from, to, count);
     else
-        widen_integers(element, from, to, count);
+        widen_integers(dtype, from, to, count);
 }
 
-void element_convert(const struct element *element, const void *from, gpusolve_type type, void *to,
-                     int64_t count)
+void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type type, void *to,
+                   int64_t count)
 {
-    if (element_is_type(element, type)) {
-        memcpy(to, from, (size_t)count * element_size(element));
+    if (dtype_is_type(dtype, type)) {
+        memcpy(to, from, (size_t)count * dtype_size(dtype));
         return;
     }
-    struct element target = element_of_type(type);
+    struct dtype target = dtype_of_type(type);
     for (int64_t done = 0; done < count; done += BLOCK) {
         double values[2 * BLOCK];
         size_t block = (size_t)least_of(BLOCK, count - done);
-        widen(element, (const unsigned char *)from + (size_t)done * element_size(element), values,
-              block << element->is_complex);
-        if (target.is_complex && !element->is_complex) {
+        widen(dtype, (const unsigned char *)from + (size_t)done * dtype_size(dtype), values,
+              block << dtype->is_complex);
+        if (target.is_complex && !dtype->is_complex) {
             for (size_t i = block; i-- > 0;) {
                 values[2 * i] = values[i];
                 values[2 * i + 1] = 0;
@@ -125,9 +124,9 @@ void element_convert(const struct element *element, const void *from, gpusolve_t
     }
 }
 
-void element_get(gpusolve_type type, const void *array, int64_t index, double parts[2])
+void array_get(gpusolve_type type, const void *array, int64_t index, double parts[2])
 {
-    struct element element = element_of_type(type);
-    element_convert(&element, (const char *)array + (size_t)index * element_size(&element),
-                    GPUSOLVE_C128, parts, 1);
+    struct dtype dtype = dtype_of_type(type);
+    dtype_convert(&dtype, (const char *)array + (size_t)index * dtype_size(&dtype), GPUSOLVE_C128,
+                  parts, 1);
 }

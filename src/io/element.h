@@ -4,26 +4,26 @@
 
 #include "io/io.h"
 
-/* An element is one scalar, or two if it is complex. */
-struct element {
+/* How a file stores an element: as one scalar, or two if it is complex. */
+struct dtype {
     enum { SCALAR_BOOL, SCALAR_SIGNED, SCALAR_UNSIGNED, SCALAR_FLOAT } kind;
     size_t scalar_size;
     bool is_complex;
     bool swapped; /* not in this machine's byte order */
 };
 
-struct element element_of_type(gpusolve_type type);
+struct dtype dtype_of_type(gpusolve_type type);
 /* The type that an element reads as. */
-gpusolve_type element_type(const struct element *element);
-size_t element_size(const struct element *element);
-bool element_is_type(const struct element *element, gpusolve_type type);
+gpusolve_type dtype_read_as(const struct dtype *dtype);
+size_t dtype_size(const struct dtype *dtype);
+bool dtype_is_type(const struct dtype *dtype, gpusolve_type type);
 
 /* `from` need not be aligned. Complex elements need a complex type. */
-void element_convert(const struct element *element, const void *from, gpusolve_type type, void *to,
-                     int64_t count);
+void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type type, void *to,
+                   int64_t count);
 
 /* Element `index` of an array, as its real and imaginary parts. */
-void element_get(gpusolve_type type, const void *array, int64_t index, double parts[2]);
+void array_get(gpusolve_type type, const void *array, int64_t index, double parts[2]);
 
 static inline bool type_is_complex(gpusolve_type type)
 {

@@ -264,9 +264,8 @@ void reader_note(struct io_reader *reader, int64_t line, const char *format, ...
 void reader_copy_slices(const struct io_reader *reader, const void *array, int64_t first,
                         int64_t count, gpusolve_type type, void *data)
 {
-    struct element element = element_of_type(reader->shape.type);
+    struct dtype dtype = dtype_of_type(reader->shape.type);
     int64_t slice = shape_slice_elements(&reader->shape);
-    element_convert(&element,
-                    (const char *)array + (size_t)(first * slice) * element_size(&element), type,
-                    data, count * slice);
+    dtype_convert(&dtype, (const char *)array + (size_t)(first * slice) * dtype_size(&dtype), type,
+                  data, count * slice);
 }

@@ -83,16 +83,16 @@ static void convert_run(const struct numbers *numbers, int64_t first, int64_t st
                         gpusolve_type type, char *to)
 {
     char run[RUN * 2 * sizeof(double)];
-    struct element element = numbers->element;
-    int64_t size = (int64_t)element_size(&element);
+    struct dtype dtype = numbers->dtype;
+    int64_t size = (int64_t)dtype_size(&dtype);
     if (numbers->imaginary) {
         pick(numbers->imaginary + first * size, step * size, count, run + size, 2 * size,
              (size_t)size);
-        element.is_complex = true;
+        dtype.is_complex = true;
     }
-    pick(numbers->real + first * size, step * size, count, run, (int64_t)element_size(&element),
+    pick(numbers->real + first * size, step * size, count, run, (int64_t)dtype_size(&dtype),
          (size_t)size);
-    element_convert(&element, run, type, to, count);
+    dtype_convert(&dtype, run, type, to, count);
 }
 
 void column_major_gather(const struct numbers *numbers, const struct io_shape *shape, int64_t first,

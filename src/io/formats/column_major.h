@@ -19,7 +19,7 @@ static inline int column_major_axis(const struct io_shape *shape, int axis)
 
 /* Numbers in memory. The imaginary parts, if not NULL, are an array of their own. */
 struct numbers {
-    struct element element;
+    struct dtype dtype;
     const char *real, *imaginary;
 };
 

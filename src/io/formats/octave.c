@@ -236,9 +236,8 @@ static bool read_values(struct io_reader *reader, struct io_error *error)
 static bool load(struct io_reader *reader, struct io_error *error)
 {
     const struct header *header = &((const struct octave *)reader->state)->header;
-    struct element element = {SCALAR_FLOAT, header->is_single ? 4 : 8, header->is_complex, false};
-    if (!column_major_set_shape(reader, element_type(&element), header->axes, header->size,
-                                error) ||
+    struct dtype dtype = {SCALAR_FLOAT, header->is_single ? 4 : 8, header->is_complex, false};
+    if (!column_major_set_shape(reader, dtype_read_as(&dtype), header->axes, header->size, error) ||
         !shape_check(&reader->shape, SHAPE_MAX_TEXT_ELEMENTS, reader->path, header->line, error))
         return false;
     return reader->purpose == READ_SHAPE_ONLY || read_values(reader, error);
@@ -322,8 +321,7 @@ static bool octave_read(struct io_reader *reader, int64_t first, int64_t count, 
         int64_t slice = (int64_t)entry[shape.batch_last] - first;
         int64_t place = slice * shape.size[1] + (int64_t)entry[!shape.batch_last];
         if (slice >= 0 && slice < count)
-            element_convert(&numbers.element, entry + 2, type, (char *)data + (size_t)place * each,
-                            1);
+            dtype_convert(&numbers.dtype, entry + 2, type, (char *)data + (size_t)place * each, 1);
     }
     return true;
 }

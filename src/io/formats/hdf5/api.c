@@ -43,7 +43,7 @@ struct hdf5_cause hdf5_cause(void)
 
 hid_t hdf5_memory_type(gpusolve_type type, const char *real, const char *imaginary)
 {
-    size_t size = element_of_type(type).scalar_size;
+    size_t size = dtype_of_type(type).scalar_size;
     hid_t scalar = size == sizeof(float) ? *h5.H5T_NATIVE_FLOAT_g : *h5.H5T_NATIVE_DOUBLE_g;
     if (!type_is_complex(type))
         return scalar;

@@ -81,7 +81,7 @@ static bool read_box(const struct io_reader *reader, const int64_t corner[3], st
     char *scratch = grow_within_memory(NULL, 0, (size_t)(step * slice_bytes));
     if (!scratch)
         return io_fail_system(error, reader->path, "read", ENOMEM);
-    struct numbers numbers = {element_of_type(box.type), scratch, NULL};
+    struct numbers numbers = {dtype_of_type(box.type), scratch, NULL};
     int64_t run = pitch == slice ? step : 1;
     bool ok = true;
     for (int64_t done = 0; ok && done < slices; done += step) {
@@ -94,8 +94,7 @@ static bool read_box(const struct io_reader *reader, const int64_t corner[3], st
             if (reader->is_column_major)
                 column_major_gather(&numbers, &box, i, count, type, to);
             else
-                element_convert(&numbers.element, scratch + i * slice_bytes, type, to,
-                                count * slice);
+                dtype_convert(&numbers.dtype, scratch + i * slice_bytes, type, to, count * slice);
         }
     }
     free(scratch);
@@ -130,7 +129,7 @@ static bool load_sparse(const struct io_reader *reader, struct io_error *error)
         !load_whole(reader, variable->rows, index, &hdf5->rows, &rows, error) ||
         !load_whole(reader, variable->values, hdf5->memory_type, &hdf5->values, &values, error))
         return false;
-    hdf5->sparse = (struct sparse){{element_of_type(variable->type), hdf5->values, NULL},
+    hdf5->sparse = (struct sparse){{dtype_of_type(variable->type), hdf5->values, NULL},
                                    hdf5->starts,
                                    hdf5->rows,
                                    sizeof(uint64_t),

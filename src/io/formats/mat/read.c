@@ -150,8 +150,8 @@ static bool open_array(struct io_reader *reader, const char *file, struct io_err
             return fail_damaged(reader, error);
     }
     const matvar_t *array = mat->array;
-    struct element element = {SCALAR_FLOAT, array->class_type == MAT_C_SINGLE ? 4 : 8,
-                              array->isComplex != 0, false};
+    struct dtype dtype = {SCALAR_FLOAT, array->class_type == MAT_C_SINGLE ? 4 : 8,
+                          array->isComplex != 0, false};
     int64_t size[COLUMN_MAJOR_MAX_AXES];
     get_size(array, size);
     int axes = array->rank;
@@ -161,7 +161,7 @@ static bool open_array(struct io_reader *reader, const char *file, struct io_err
     if (mat->is_sparse && axes != 2)
         return fail_damaged(reader, error);
     reader->random_access = true;
-    return column_major_set_shape(reader, element_type(&element), axes, size, error);
+    return column_major_set_shape(reader, dtype_read_as(&dtype), axes, size, error);
 }
 
 static bool mat_open(struct io_reader *reader, struct io_error *error)
@@ -202,9 +202,9 @@ static struct numbers numbers_of(const matvar_t *array, const void *data)
     enum matio_types type = array->data_type;
     struct numbers numbers = {{SCALAR_UNSIGNED, matio.Mat_SizeOf(type), false, false}, data, NULL};
     if (type == MAT_T_SINGLE || type == MAT_T_DOUBLE)
-        numbers.element.kind = SCALAR_FLOAT;
+        numbers.dtype.kind = SCALAR_FLOAT;
     if (type == MAT_T_INT8 || type == MAT_T_INT16 || type == MAT_T_INT32 || type == MAT_T_INT64)
-        numbers.element.kind = SCALAR_SIGNED;
+        numbers.dtype.kind = SCALAR_SIGNED;
     if (array->isComplex && data) {
         const mat_complex_split_t *parts = data;
         numbers.real = parts->Re;

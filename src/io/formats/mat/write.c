@@ -50,8 +50,8 @@ static bool mat_write(struct io_writer *writer, int64_t count, const void *data,
 {
     (void)error;
     const struct io_shape *shape = &writer->shape;
-    struct element element = element_of_type(shape->type);
-    size_t size[3], step[3] = {0}, each = element.scalar_size;
+    struct dtype dtype = dtype_of_type(shape->type);
+    size_t size[3], step[3] = {0}, each = dtype.scalar_size;
     assert(shape->axes >= 1 && shape->axes <= 3);
     get_size(shape, size);
     const size_t stored_step[] = {each, each * size[0], each * size[0] * size[1]};
@@ -65,7 +65,7 @@ static bool mat_write(struct io_writer *writer, int64_t count, const void *data,
     for (size_t i = (size_t)writer->written; i < (size_t)(writer->written + count); i++)
         for (size_t j = 0; j < rows; j++)
             for (size_t k = 0; k < columns; k++)
-                for (size_t part = 0; part <= element.is_complex; part++, from += each)
+                for (size_t part = 0; part <= dtype.is_complex; part++, from += each)
                     memcpy((char *)writer->held + part * part_bytes + i * step[0] + j * step[1] +
                                k * step[2],
                            from, each);
@@ -82,15 +82,15 @@ static uLong checksum(const matvar_t *array)
 
 static bool save(const struct io_writer *writer, const char *path, uLong *sum)
 {
-    struct element element = element_of_type(writer->shape.type);
-    bool single = element.scalar_size == sizeof(float);
+    struct dtype dtype = dtype_of_type(writer->shape.type);
+    bool single = dtype.scalar_size == sizeof(float);
     size_t size[3], bytes = writer_bytes(writer, writer->shape.size[0]);
     int axes = get_size(&writer->shape, size);
     mat_complex_split_t parts = {writer->held, (char *)writer->held + bytes / 2};
     matvar_t *array = matio.Mat_VarCreate(
         writer->array, single ? MAT_C_SINGLE : MAT_C_DOUBLE, single ? MAT_T_SINGLE : MAT_T_DOUBLE,
-        axes, size, element.is_complex ? &parts : writer->held,
-        MAT_F_DONT_COPY_DATA | (element.is_complex ? MAT_F_COMPLEX : 0));
+        axes, size, dtype.is_complex ? &parts : writer->held,
+        MAT_F_DONT_COPY_DATA | (dtype.is_complex ? MAT_F_COMPLEX : 0));
     /* The usual header has the time, and the same X should be the same file. */
     bool is_small = bytes <= MAX_VERSION_5_BYTES;
     mat_t *file =

@@ -89,9 +89,9 @@ static bool store_entry(const struct io_reader *reader, const struct dense *dens
 {
     const struct mtx *mtx = reader->state;
     assert(dense->parts <= 2);
-    double *element = element_at(mtx, dense, entry->row, entry->column);
+    double *dtype = element_at(mtx, dense, entry->row, entry->column);
     if (mtx->indices == 0) {
-        memcpy(element, entry->value, (size_t)dense->parts * sizeof *element);
+        memcpy(dtype, entry->value, (size_t)dense->parts * sizeof *dtype);
         return true;
     }
     if (mtx->symmetry != GENERAL && !is_zero(entry->value, dense->parts)) {
@@ -110,7 +110,7 @@ static bool store_entry(const struct io_reader *reader, const struct dense *dens
                            column, row, row, column, mtx_symmetry_name(mtx->symmetry));
     }
     for (int part = 0; part < dense->parts; part++)
-        element[part] += entry->value[part];
+        dtype[part] += entry->value[part];
     return true;
 }
 
@@ -237,10 +237,10 @@ static void store_part(const struct job *job, const struct part *part, struct en
     int parts = job->dense->parts;
     int64_t step = mtx->symmetry == GENERAL ? mtx->rows : part->count;
     for (int64_t first = 0; first < least_of(step, part->count); first++) {
-        double *element = element_at(mtx, job->dense, place.row, place.column);
-        for (int64_t i = first; i < part->count; i += step, element += parts) {
-            element[parts - 1] = part->entries[i].value[1];
-            element[0] = part->entries[i].value[0];
+        double *dtype = element_at(mtx, job->dense, place.row, place.column);
+        for (int64_t i = first; i < part->count; i += step, dtype += parts) {
+            dtype[parts - 1] = part->entries[i].value[1];
+            dtype[0] = part->entries[i].value[0];
         }
         advance(mtx, &place, 1);
     }

@@ -27,7 +27,7 @@ static bool write_by_column(struct io_writer *writer, int64_t rows, const void *
         for (int64_t row = 0; row < rows; row++) {
             double parts[2];
             char text[2 * NUMBER_MAX_TEXT + 2];
-            element_get(type, data, row * columns + column, parts);
+            array_get(type, data, row * columns + column, parts);
             size_t used = number_format(text, parts[0]);
             if (type_is_complex(type)) {
                 text[used++] = ' ';

@@ -89,32 +89,32 @@ static const char *scan_entry(const char *text, struct dictionary *found, struct
     return NULL;
 }
 
-static bool parse_descr(const char *descr, struct element *element)
+static bool parse_descr(const char *descr, struct dtype *dtype)
 {
     if (strchr("<>|=", *descr)) {
-        element->swapped = (*descr == '<' || *descr == '>') && *descr != NPY_NATIVE_ORDER;
+        dtype->swapped = (*descr == '<' || *descr == '>') && *descr != NPY_NATIVE_ORDER;
         descr++;
     }
     int64_t size = 0;
     const char *end = *descr ? number_scan_count(descr + 1, &size) : NULL;
     if (!end || *end)
         return false;
-    element->is_complex = *descr == 'c';
-    element->scalar_size = (size_t)size >> element->is_complex;
+    dtype->is_complex = *descr == 'c';
+    dtype->scalar_size = (size_t)size >> dtype->is_complex;
     const int64_t longest = sizeof(long double);
     switch (*descr) {
     case 'b':
-        element->kind = SCALAR_BOOL;
+        dtype->kind = SCALAR_BOOL;
         return size == 1;
     case 'i':
     case 'u':
-        element->kind = *descr == 'i' ? SCALAR_SIGNED : SCALAR_UNSIGNED;
+        dtype->kind = *descr == 'i' ? SCALAR_SIGNED : SCALAR_UNSIGNED;
         return size == 1 || size == 2 || size == 4 || size == 8;
     case 'f':
-        element->kind = SCALAR_FLOAT;
+        dtype->kind = SCALAR_FLOAT;
         return size == 2 || size == 4 || size == 8 || size == longest;
     case 'c':
-        element->kind = SCALAR_FLOAT;
+        dtype->kind = SCALAR_FLOAT;
         return size == 8 || size == 16 || size == 2 * longest;
     default:
         return false;
@@ -150,12 +150,12 @@ static bool parse_dictionary(const char *text, const char *path, struct npy_head
     if (!text || !found.descr[0] || !found.has_order || !found.has_shape)
         return io_fail(error, path, 0,
                        "the .npy header is damaged; write the file again with numpy.save");
-    if (!parse_descr(found.descr, &header->element))
+    if (!parse_descr(found.descr, &header->dtype))
         return io_fail(error, path, 0,
                        "this .npy holds %s ('%s'); save a dense array of numbers, for example with "
                        "numpy.save(name, numpy.asarray(a, dtype=float))",
                        describe_descr(found.descr), found.descr);
-    header->shape.type = element_type(&header->element);
+    header->shape.type = dtype_read_as(&header->dtype);
     return shape_check(&header->shape, SHAPE_MAX_ELEMENTS, path, 0, error);
 }
 

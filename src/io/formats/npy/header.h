@@ -9,7 +9,7 @@
 #define NPY_NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
 
 struct npy_header {
-    struct element element;
+    struct dtype dtype;
     struct io_shape shape;
     bool fortran_order;
     int64_t data_offset;

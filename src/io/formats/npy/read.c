@@ -106,7 +106,7 @@ static bool fetch(struct io_reader *reader, int64_t first, int64_t count, void *
                   struct io_error *error)
 {
     const struct npy *npy = reader->state;
-    int64_t each = (int64_t)element_size(&npy->header.element);
+    int64_t each = (int64_t)dtype_size(&npy->header.dtype);
     int64_t offset = first * each;
     int64_t size = count * each;
     if (npy->fd < 0)
@@ -136,8 +136,8 @@ static bool read_c_order(struct io_reader *reader, const struct request *request
         int64_t count = least_of(SCRATCH_ELEMENTS, total - done);
         if (!fetch(reader, request->first * slice + done, count, request->raw, error))
             return false;
-        element_convert(&npy->header.element, request->raw, request->type,
-                        request->data + (size_t)done * gpusolve_type_size(request->type), count);
+        dtype_convert(&npy->header.dtype, request->raw, request->type,
+                      request->data + (size_t)done * gpusolve_type_size(request->type), count);
     }
     return true;
 }
@@ -171,7 +171,7 @@ static inline void scatter(const struct tile *tile, const int64_t *places, const
 static bool read_tile(struct io_reader *reader, const struct request *request,
                       const struct tile *tile, struct io_error *error)
 {
-    const struct element *element = &((const struct npy *)reader->state)->header.element;
+    const struct dtype *dtype = &((const struct npy *)reader->state)->header.dtype;
     int64_t length = reader->shape.size[0];
     int64_t slice = shape_slice_elements(&reader->shape);
     int64_t rows = reader->shape.size[1];
@@ -187,13 +187,13 @@ static bool read_tile(struct io_reader *reader, const struct request *request,
         places[i] = tile->contiguous ? transposed(run, columns, rows) : run;
         if (!tile->contiguous &&
             !fetch(reader, transposed(run, rows, columns) * length + tile->first_slice,
-                   tile->slices, request->raw + (size_t)(i * tile->pitch) * element_size(element),
+                   tile->slices, request->raw + (size_t)(i * tile->pitch) * dtype_size(dtype),
                    error))
             return false;
     }
     const char *from = request->raw;
-    if (!element_is_type(element, request->type)) {
-        element_convert(element, request->raw, request->type, request->converted, span);
+    if (!dtype_is_type(dtype, request->type)) {
+        dtype_convert(dtype, request->raw, request->type, request->converted, span);
         from = request->converted;
     }
 
@@ -237,12 +237,12 @@ static bool npy_read(struct io_reader *reader, int64_t first, int64_t count, gpu
     const struct npy_header *header = &npy->header;
     int64_t slice = shape_slice_elements(&reader->shape);
     bool fortran_order = header->fortran_order && reader->shape.axes > 1;
-    if (!fortran_order && element_is_type(&header->element, type))
+    if (!fortran_order && dtype_is_type(&header->dtype, type))
         return fetch(reader, first * slice, count * slice, data, error);
     if (fortran_order && npy->fd < 0 && !spool(reader, error))
         return false;
 
-    size_t raw_size = SCRATCH_ELEMENTS * element_size(&header->element);
+    size_t raw_size = SCRATCH_ELEMENTS * dtype_size(&header->dtype);
     char *scratch = malloc(raw_size + SCRATCH_ELEMENTS * gpusolve_type_size(type));
     if (!scratch)
         return io_fail_system(error, reader->path, "read", ENOMEM);
@@ -265,15 +265,15 @@ static bool npy_read_window(struct io_reader *reader, const struct io_window *wi
     int64_t first =
         by_columns ? window->left * pitch + window->top : window->top * pitch + window->left;
     size_t size = gpusolve_type_size(type), row = (size_t)window->ld * size;
-    char *converted = malloc((size_t)length * (size + element_size(&header->element)));
+    char *converted = malloc((size_t)length * (size + dtype_size(&header->dtype)));
     if (!converted)
         return io_fail_system(error, reader->path, "read", ENOMEM);
     char *raw = converted + (size_t)length * size;
     bool ok = true;
     for (int64_t run = 0;
          run < runs && (ok = fetch(reader, first + run * pitch, length, raw, error)); run++) {
-        element_convert(&header->element, raw, type,
-                        by_columns ? converted : data + (size_t)run * row, length);
+        dtype_convert(&header->dtype, raw, type, by_columns ? converted : data + (size_t)run * row,
+                      length);
         for (int64_t i = 0; by_columns && i < length; i++)
             memcpy(data + (size_t)i * row + (size_t)run * size, converted + (size_t)i * size, size);
     }
@@ -289,7 +289,7 @@ static bool npy_open(struct io_reader *reader, struct io_error *error)
         return false;
     reader->shape = npy->header.shape;
     reader->random_access = reader->has_windows = source->size >= 0;
-    npy->data_size = shape_elements(&reader->shape) * (int64_t)element_size(&npy->header.element);
+    npy->data_size = shape_elements(&reader->shape) * (int64_t)dtype_size(&npy->header.dtype);
     npy->fd = reader->random_access ? source->fd : -1;
     if (!reader->random_access)
         return npy->data_size > 0 || check_stream_end(reader, error);

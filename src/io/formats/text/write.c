@@ -25,7 +25,7 @@ static bool text_write(struct io_writer *writer, int64_t count, const void *data
     for (int64_t i = 0; i < elements; i++) {
         double parts[2];
         char text[2 * NUMBER_MAX_TEXT + 3];
-        element_get(shape->type, data, i, parts);
+        array_get(shape->type, data, i, parts);
         size_t used = number_format(text, parts[0]);
         if (type_is_complex(shape->type)) {
             text[used++] = signbit(parts[1]) && !isnan(parts[1]) ? '-' : '+';
