@@ -45,7 +45,7 @@ endif()
 include(cmake/Cuda.cmake)
 include(cmake/Lapack.cmake)
 
-add_subdirectory(src/core)
+add_subdirectory(src/api)
 if(GPUSOLVE_MPI)
   find_package(MPI 3.1 COMPONENTS C)
   if(NOT MPI_C_FOUND)

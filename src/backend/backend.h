@@ -3,8 +3,8 @@
 #define GPUSOLVE_BACKEND_BACKEND_H
 
 #include "backend/blocks.h"
-#include "backend/job.h"
 #include "backend/streams.h"
+#include "problem/problem.h"
 
 struct backend_settings {
     int device; /* -1: the thread's current one */

@@ -6,9 +6,9 @@
 #ifndef GPUSOLVE_BACKEND_BLOCKS_H
 #define GPUSOLVE_BACKEND_BLOCKS_H
 
-#include "backend/job.h"
-#include "backend/matrix.h"
-#include "backend/twofold.h"
+#include "problem/matrix.h"
+#include "problem/problem.h"
+#include "problem/twofold.h"
 
 enum block_lane { LANE_PANEL, LANE_UPDATE };
 

@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_STREAMS_H
 #define GPUSOLVE_BACKEND_STREAMS_H
 
-#include "backend/matrix.h"
+#include "problem/matrix.h"
 
 /* In pinned memory, on a cache line. The stream signals by writing a token, and waits until the
  * host has made it zero again. So it is left as it was found, and a graph can be replayed. */

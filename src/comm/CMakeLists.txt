@@ -20,9 +20,9 @@ add_library(gpusolve_comm_objects STATIC $<TARGET_OBJECTS:gpusolve_comm_code>)
 target_link_libraries(gpusolve_comm_objects PUBLIC gpusolve_objects ${dependencies})
 
 add_library(gpusolve_mpi SHARED $<TARGET_OBJECTS:gpusolve_comm_code>
-  ../backend/check.c ../backend/job.c ../backend/message.c ../core/arguments.c ../core/growth.c)
+  ../problem/check.c ../problem/problem.c ../problem/message.c ../api/arguments.c ../api/abi.c)
 target_link_libraries(gpusolve_mpi PUBLIC gpusolve MPI::MPI_C PRIVATE ${dependencies})
-set(exports ${PROJECT_SOURCE_DIR}/src/core/exports.map)
+set(exports ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 target_link_options(gpusolve_mpi PRIVATE LINKER:--version-script=${exports})
 set_target_properties(gpusolve_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)

@@ -1,8 +1,8 @@
 /* The public operations. Each says what this rank gives and gets, which is then checked. */
 #include <inttypes.h>
 
-#include "backend/message.h"
 #include "comm/comm.h"
+#include "problem/message.h"
 
 enum { NO_ROOT = -1, LARGEST_EXTENT = 64 };
 

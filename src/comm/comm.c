@@ -5,10 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "backend/message.h"
+#include "api/abi.h"
 #include "comm/binding.h"
 #include "common/hash.h"
-#include "core/growth.h"
+#include "problem/message.h"
 
 enum { DEFAULT_TIMEOUT = 600, DEFAULT_POOL = 128 << 20, SIGNAL_BYTES = 256 };
 /* More that spin on one GPU could leave no room for the cluster of a rank that they wait for. */

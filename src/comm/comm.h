@@ -1,9 +1,9 @@
 #ifndef GPUSOLVE_COMM_COMM_H
 #define GPUSOLVE_COMM_COMM_H
 
+#include "api/context.h"
 #include "comm/progress.h"
 #include "comm/transport.h"
-#include "core/context.h"
 
 /* The pool's first part is kept for blocking operations, and for pieces in transit to a store. */
 enum { POOL_RESERVED = 2 * LARGEST_PIECE, POOL_LEAST = 2 * POOL_RESERVED };

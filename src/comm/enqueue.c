@@ -7,9 +7,9 @@
  * pageable memory; it does not wait for room. */
 #include <stdlib.h>
 
-#include "backend/message.h"
 #include "comm/comm.h"
 #include "common/integer.h"
+#include "problem/message.h"
 
 /* Slots that a blocking operation goes round in. More would only fall out of the cache. */
 enum { WIDEST_WINDOW = 6 };

@@ -7,7 +7,7 @@
 
 #include <gpusolve_mpi.h>
 
-#include "backend/matrix.h"
+#include "problem/matrix.h"
 
 enum { LARGEST_PIECE = 2 << 20 }; /* bytes, of one side */
 

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#include "backend/message.h"
 #include "comm/backoff.h"
 #include "common/clock.h"
+#include "problem/message.h"
 
 enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
 

@@ -1,7 +1,7 @@
 #include "comm/transport.h"
 
-#include "backend/message.h"
 #include "comm/comm.h"
+#include "problem/message.h"
 
 /* The last takes all that the others leave, and is not asked. */
 static const struct transport *const TRANSPORTS[] = {&transport_shared_memory, &transport_mpi};

@@ -2,8 +2,8 @@
  * them and starts to broadcast them, while every rank updates the rest with the panel before. */
 #include <inttypes.h>
 
-#include "backend/message.h"
 #include "dist/local_matrix.h"
+#include "problem/message.h"
 
 /* The ranks meet for a report, so one that is ahead waits. */
 enum { PANELS_PER_REPORT = 16 };

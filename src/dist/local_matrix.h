@@ -3,10 +3,10 @@
 #ifndef GPUSOLVE_DIST_LOCAL_MATRIX_H
 #define GPUSOLVE_DIST_LOCAL_MATRIX_H
 
-#include "backend/check.h"
 #include "comm/comm.h"
 #include "common/element.h"
 #include "common/integer.h"
+#include "problem/check.h"
 
 struct local_matrix {
     gpusolve_comm *comm;

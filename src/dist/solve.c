@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "backend/message.h"
+#include "api/abi.h"
+#include "api/arguments.h"
 #include "common/layout.h"
-#include "core/arguments.h"
-#include "core/growth.h"
 #include "dist/local_matrix.h"
+#include "problem/message.h"
 
 enum { BLOCK_MULTIPLE = 32, WIDEST_PANEL = 512 };
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/host.h"
+#include "common/host.h"
 #include "io/error.h"
 
 bool shape_check(const struct io_shape *shape, int64_t limit, const char *path, int64_t line,

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "backend/cuda/kernels/scalar.cuh"
+#include "backend/cuda/runtime/scalar.cuh"
 
 namespace
 {

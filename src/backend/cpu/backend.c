@@ -8,7 +8,7 @@
 
 #include "backend/cpu/blocks.h"
 #include "backend/cpu/workers.h"
-#include "backend/message.h"
+#include "problem/message.h"
 
 static gpusolve_error cpu_create(const struct backend_settings *settings, void **state)
 {

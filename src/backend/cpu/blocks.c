@@ -11,9 +11,9 @@
 #include "backend/cpu/openblas.h"
 #include "backend/cpu/residual.h"
 #include "backend/cpu/workers.h"
-#include "backend/message.h"
 #include "common/element.h"
 #include "common/integer.h"
+#include "problem/message.h"
 
 enum { WIDEST_PANEL = 256, TILE = 16, ALIGNMENT = 64, SWAP_BYTES = 2048 };
 

@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_CPU_OPENBLAS_H
 #define GPUSOLVE_BACKEND_CPU_OPENBLAS_H
 
-#include "backend/threads.h"
+#include "common/threads.h"
 
 struct blas_loan {
     bool is_exclusive;

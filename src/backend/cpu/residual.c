@@ -4,9 +4,9 @@
 
 #include <stdatomic.h>
 
-#include "backend/threads.h"
 #include "common/element.h"
 #include "common/integer.h"
+#include "common/threads.h"
 
 enum { TILE_ROWS = 32, TILE_COLUMNS = 64, PRODUCTS_PER_THREAD = 1 << 20 };
 

@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdatomic.h>
 
+#include "backend/cpu/driver.h"
 #include "backend/cpu/openblas.h"
-#include "backend/cpu/system.h"
-#include "backend/message.h"
 #include "common/integer.h"
+#include "problem/message.h"
 
 /* Costs count multiply-adds. A thread's start must be paid for by this much work. */
 static const double cost_per_thread = 2e6;

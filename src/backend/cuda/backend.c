@@ -4,21 +4,21 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "backend/cuda/blocks.h"
-#include "backend/cuda/cache.h"
-#include "backend/cuda/device.h"
-#include "backend/cuda/engine.h"
-#include "backend/cuda/host_mixed.h"
-#include "backend/cuda/host_solve.h"
-#include "backend/cuda/kernels/launch.h"
-#include "backend/cuda/linkage.h"
-#include "backend/cuda/memory.h"
-#include "backend/cuda/placement.h"
-#include "backend/cuda/plan.h"
-#include "backend/cuda/streams.h"
-#include "backend/cuda/transfer.h"
-#include "backend/cuda/vendor.h"
-#include "backend/message.h"
+#include "backend/cuda/blas/vendor.h"
+#include "backend/cuda/exec/cache.h"
+#include "backend/cuda/exec/execute.h"
+#include "backend/cuda/exec/host.h"
+#include "backend/cuda/exec/host_varsize.h"
+#include "backend/cuda/exec/plan.h"
+#include "backend/cuda/ranks/blocks.h"
+#include "backend/cuda/ranks/streams.h"
+#include "backend/cuda/runtime/device.h"
+#include "backend/cuda/runtime/linkage.h"
+#include "backend/cuda/runtime/memory.h"
+#include "backend/cuda/runtime/work.h"
+#include "backend/cuda/staging/placement.h"
+#include "backend/cuda/staging/transfer.h"
+#include "problem/message.h"
 
 static void cuda_destroy(void *opaque)
 {

@@ -1,16 +1,16 @@
 # The slowest to compile come first.
 set(cuda_sources
-  kernels/fused_full.cu kernels/tiled.cu kernels/panel.cu kernels/finish.cu kernels/on_chip.cu
-  kernels/block_row.cu kernels/fused_plain.cu kernels/prepare.cu kernels/substitute_large.cu
-  kernels/gemm.cu kernels/block_row_registers.cu kernels/bookkeeping.cu kernels/transpose.cu
-  kernels/survey.cu kernels/bell.cu
-  backend.c blocks.c cache.c course.c device.c engine.c errors.c gemm.c graph.c host_batch.c
-  host_mixed.c host_solve.c large.c linkage.c memory.c mirror.c mixed.c panels.c placement.c plan.c
-  queue.c schedule.c stages.c streams.c strided.c trace.c transfer.c)
+  lu/warp_full.cu lu/tiled.cu lu/panel.cu check/finish.cu lu/block.cu
+  lu/block_row.cu lu/warp_plain.cu check/prepare.cu lu/substitute_large.cu
+  blas/gemm_native.cu lu/block_row_registers.cu exec/bookkeeping.cu blas/transpose.cu
+  ranks/row_norms.cu ranks/host_signal.cu
+  backend.c ranks/blocks.c exec/cache.c exec/schedule.c runtime/device.c exec/execute.c runtime/errors.c blas/gemm.c exec/graph.c staging/host_batch.c
+  exec/host_varsize.c exec/host.c lu/large.c runtime/linkage.c runtime/memory.c staging/device_copy.c exec/varsize.c lu/panels.c staging/placement.c exec/plan.c
+  runtime/launch.c exec/grouping.c lu/method.c ranks/streams.c exec/driver.c runtime/trace.c staging/transfer.c)
 if(GPUSOLVE_VENDOR)
-  list(APPEND cuda_sources vendor.c)
+  list(APPEND cuda_sources blas/vendor.c)
 else()
-  list(APPEND cuda_sources vendor_absent.c)
+  list(APPEND cuda_sources blas/vendor_absent.c)
 endif()
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 target_sources(gpusolve_code PRIVATE ${cuda_sources})

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "common/host.h"
 #include "common/integer.h"
-#include "core/host.h"
 
 static bool fail_short(int64_t bytes, const char *purpose, const char *cause,
                        struct failure *failure)

@@ -6,7 +6,7 @@
 
 #include "cli/common/signals.h"
 #include "common/clock.h"
-#include "core/host.h"
+#include "common/host.h"
 
 static pthread_mutex_t record_mutex = PTHREAD_MUTEX_INITIALIZER;
 

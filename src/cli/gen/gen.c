@@ -9,8 +9,8 @@
 #include "cli/common/progress.h"
 #include "cli/common/threads.h"
 #include "cli/gen/generate.h"
+#include "common/host.h"
 #include "common/integer.h"
-#include "core/host.h"
 
 static const char help[] =
     "Usage: gpusolve gen -n N [OPTION]... A [B]\n"

@@ -11,8 +11,8 @@
 #include "cli/common/threads.h"
 #include "cli/gen/generate.h"
 #include "cli/selftest/residual.h"
+#include "common/host.h"
 #include "common/integer.h"
-#include "core/host.h"
 
 enum {
     BATCH = 16,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "cli/common/ranks.h"
+#include "common/host.h"
 #include "common/integer.h"
-#include "core/host.h"
 
 bool node_memory_check(int64_t bytes, const char *remedy, struct failure *failure)
 {

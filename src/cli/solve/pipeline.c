@@ -9,8 +9,8 @@
 #include "cli/common/threads.h"
 #include "cli/solve/group.h"
 #include "common/clock.h"
+#include "common/host.h"
 #include "common/integer.h"
-#include "core/host.h"
 
 /* Pinning takes longer than one pageable copy, so it pays only for buffers that are used again. */
 enum { MOST_READERS = 8, SPARE_SLOTS = 4, MOST_SLOTS = MOST_READERS + SPARE_SLOTS };

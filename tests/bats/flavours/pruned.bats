@@ -105,5 +105,5 @@ int main(int argc, char **) { if (argc > 1) launch_old(0), launch_recent(0); }' 
     cc -c -I"$toolkit_libraries/../include" "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/vendor_calls.c"
     run routines vendor_calls.o
     assert_line cusolverDnXgetrf
-    assert_output "$(routines "$GPUSOLVE_TEST_BUILD"/src/core/libgpusolve_objects.a)"
+    assert_output "$(routines "$GPUSOLVE_TEST_BUILD"/src/api/libgpusolve_objects.a)"
 }

@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "core/context.h"
+#include "api/context.h"
 
 enum { MOST_ALLOCATIONS = 256 };
 

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "api/context.h"
 #include "common/element.h"
-#include "core/context.h"
 
 struct system {
     gpusolve_type type;

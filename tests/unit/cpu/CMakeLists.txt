@@ -3,6 +3,6 @@ if(NOT GPUSOLVE_CPU)
 endif()
 
 add_executable(test_openblas test_openblas.c ${PROJECT_SOURCE_DIR}/src/backend/cpu/openblas.c
-  ${PROJECT_SOURCE_DIR}/src/backend/threads.c)
+  ${PROJECT_SOURCE_DIR}/src/common/threads.c)
 target_link_libraries(test_openblas PRIVATE gpusolve_lapack Threads::Threads ${CMAKE_DL_LIBS} cmocka)
 add_test(NAME openblas COMMAND test_openblas)

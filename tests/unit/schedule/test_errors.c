@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "backend/cuda/errors.h"
+#include "backend/cuda/runtime/errors.h"
 
 /* By the numbers that users see, and that the admin's guide lists. */
 static void each_mps_error_comes_with_its_own_advice(void **state)

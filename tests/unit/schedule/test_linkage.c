@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "backend/cuda/linkage.h"
+#include "backend/cuda/runtime/linkage.h"
 
 static const gpusolve_info ada = {.name = "L40S", .architecture = 89};
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "backend/cuda/panels.h"
+#include "backend/cuda/lu/panels.h"
 
 static const struct card cards[] = {
     {90, 132, 227 << 10, 16, false}, {90, 114, 227 << 10, 8, false}, {90, 12, 227 << 10, 1, false},

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "backend/cuda/schedule.h"
+#include "backend/cuda/exec/grouping.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

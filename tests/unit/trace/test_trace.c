@@ -9,7 +9,7 @@
 #include <cuda_runtime_api.h>
 #include <gpusolve.h>
 
-#include "backend/cuda/trace.h"
+#include "backend/cuda/runtime/trace.h"
 #include "listener.h"
 
 #define CHECKS "(check)(refine)(conclude)"

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "core/host.h"
+#include "common/host.h"
 #include "io/error.h"
 #include "io/formats/mtx/mtx.h"
 #include "io/number.h"

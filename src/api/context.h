@@ -1,0 +1,11 @@
+#ifndef GPUSOLVE_API_CONTEXT_H
+#define GPUSOLVE_API_CONTEXT_H
+
+#include "backend/backend.h"
+
+struct gpusolve_context {
+    const struct backend *backend;
+    void *state;
+};
+
+#endif

@@ -1,0 +1,28 @@
+/* The native engine's one large matrix product: cuBLAS's where there is that, else our own. */
+#ifndef GPUSOLVE_BACKEND_CUDA_BLAS_GEMM_H
+#define GPUSOLVE_BACKEND_CUDA_BLAS_GEMM_H
+
+#include "backend/cuda/blas/vendor.h"
+#include "backend/cuda/runtime/tiling.h"
+#include "problem/matrix.h"
+
+/* With a workspace of its own, a product gives the same bits whatever runs beside it. */
+enum { GEMM_WORKSPACE_BYTES = 2 << 20 };
+
+/* C -= op(A) B, column-major, where C is rows x columns and B is depth x columns. */
+struct gemm {
+    int64_t rows, columns, depth;
+    gpusolve_transpose transpose;
+    struct operand a, b, c;
+    void *workspace;
+};
+
+/* For c -= a b, where b has the layout of c, and so has a if that is row-major. */
+struct gemm gemm_of(struct matrix c, struct matrix a, struct matrix b, int64_t rows,
+                    int64_t columns, int64_t depth);
+
+/* Enqueues it on the job's stream, in the job's type. */
+gpusolve_error gemm_subtract(struct vendor *vendor, const struct card *card, const struct job *job,
+                             const struct gemm *gemm);
+
+#endif

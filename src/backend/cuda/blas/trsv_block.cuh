@@ -1,0 +1,106 @@
+// Solves for one vector from the factors, inside a kernel, so that refinement and the condition
+// estimate can decide on the device how many solves they need.
+//
+// One block goes 32 rows a step. Every warp solves the step's triangle for itself, a row in each
+// lane, and then each thread updates one remaining row. A larger team runs a relay (relay.cuh).
+#pragma once
+
+#include "backend/cuda/blas/trsv_grid.cuh"
+
+// The n x n lower triangle of `matrix`. It takes the right-hand side from `from`, which it
+// destroys, and leaves the answer in `to`; both are walked in steps of `direction`.
+template <class T>
+__device__ __noinline__ void solve_lower(const T *matrix, int64_t row_step, int64_t column_step,
+                                         bool conjugated, bool has_diagonal, int n, T *from, T *to,
+                                         int direction)
+{
+    constexpr int RUN = sizeof(T) > 8 ? 8 : 16;
+    __builtin_assume(__isGlobal(matrix));
+    __shared__ T all_solved[TEAM_MAX_THREADS];
+    const int lane = threadIdx.x % WARP, first_thread = threadIdx.x - lane;
+    T *const solved = &all_solved[first_thread];
+    // With a conjugated right-hand side and answer, the matrix need not be.
+    auto plain = [&](T value) { return conjugated ? conjugate(value) : value; };
+
+#pragma unroll 1
+    for (int top = 0; top < n; top += WARP) {
+        const int rest = top + WARP, row = min(top + lane, n - 1);
+        if (first_thread == 0 || rest + first_thread < n) {
+            const T *element = matrix + row * row_step + top * column_step;
+            const T diagonal = has_diagonal ? element[(row - top) * column_step] : from_real<T>(1);
+            T value = plain(from[row * direction]);
+            const T inverse = reciprocal(diagonal);
+#pragma unroll 1
+            for (int left = 0; left < min(WARP, n - top); left += RUN) {
+                T factors[RUN];
+#pragma unroll
+                for (int k = 0; k < RUN; k++, element += column_step)
+                    factors[k] = top + left + k < row ? *element : T{};
+#pragma unroll
+                for (int k = 0; k < RUN; k++)
+                    value = subtract_product(value, factors[k], shuffle(value * inverse, left + k));
+            }
+            solved[lane] = value * inverse;
+            if (first_thread == 0 && top + lane < n)
+                to[row * direction] = plain(solved[lane]);
+            __syncwarp();
+        }
+#pragma unroll 1
+        for (int i = rest + first_thread + lane; i < n; i += blockDim.x) {
+            const T *element = matrix + i * row_step + top * column_step;
+            T sum = plain(from[i * direction]);
+#pragma unroll
+            for (int left = 0; left < WARP; left += RUN) {
+                T factors[RUN];
+#pragma unroll
+                for (int k = 0; k < RUN; k++, element += column_step)
+                    factors[k] = *element;
+#pragma unroll
+                for (int k = 0; k < RUN; k++)
+                    sum = subtract_product(sum, factors[k], solved[left + k]);
+            }
+            from[i * direction] = plain(sum);
+        }
+        __syncthreads();
+    }
+}
+
+template <class T>
+struct Substitution {
+    Team team;
+    View<T> lu;
+    const int32_t *positions; // where each row of A stands in the factors
+    T *first, *second;        // n elements each
+    int n;
+
+    DEVICE void solve_triangle(const T *corner, int64_t row_step, int64_t column_step,
+                               bool conjugated, bool has_diagonal, T *from, T *to,
+                               int direction) const
+    {
+        if (team.size > 1)
+            relay_lower<T>(team, corner, row_step, column_step, conjugated, has_diagonal, n, from,
+                           to, direction);
+        else
+            solve_lower<T>(corner, row_step, column_step, conjugated, has_diagonal, n, from, to,
+                           direction);
+    }
+
+    // Element i of the right-hand side is load(i), and the answer goes to store(i, value).
+    template <class Load, class Store>
+    DEVICE void solve(bool transposed, bool conjugated, Load load, Store store) const
+    {
+        const View<T> m = lu.transposed_if(transposed);
+        team.for_each(n, [&](int i) {
+            first[transposed ? i : positions[i]] = load(i);
+            if (team.size > 1)
+                Relayed<T>::mark_pending(&second[i]);
+        });
+        team.sync();
+        solve_triangle(m.data, m.row_step, m.column_step, conjugated, transposed, first, second, 1);
+        // Read from its far corner, the upper triangle is a lower one.
+        solve_triangle(&m(n - 1, n - 1), -m.row_step, -m.column_step, conjugated, !transposed,
+                       second + n - 1, first + n - 1, -1);
+        team.for_each(n, [&](int i) { store(i, first[transposed ? positions[i] : i]); });
+        team.sync();
+    }
+};

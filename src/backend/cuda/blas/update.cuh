@@ -1,0 +1,177 @@
+// C -= L U by a whole block, where the arithmetic of the blocked kernels is. C and U are tiles, and
+// L has at most DEPTH columns. Each element takes its products in the order of k.
+//
+// In FP64 a warp takes 16 rows across the tile on the tensor cores, and shared memory's
+// bandwidth bounds it. Otherwise a thread takes one row of 8 columns.
+#pragma once
+
+#include "backend/cuda/blas/tile.cuh"
+
+struct AllRows {
+    DEVICE bool operator()(int) const
+    {
+        return true;
+    }
+};
+
+// In a 16 x 8 x 4 product, lane 4 g + t has L(2 g + {0, 1}, t), U(t, g) and C(2 g + {0, 1}, 2 t +
+// {0, 1}). The instruction's rows g and g + 8 stand for rows 2 g and 2 g + 1, so that loads are
+// wide.
+template <int ARCHITECTURE>
+DEVICE void multiply_add(double2 (&c)[2], double2 l, double u)
+{
+#if __CUDA_ARCH__ >= 900
+    if constexpr (ARCHITECTURE >= 90) {
+        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+            "{%0,%1,%2,%3};"
+            : "+d"(c[0].x), "+d"(c[1].x), "+d"(c[0].y), "+d"(c[1].y)
+            : "d"(l.x), "d"(l.y), "d"(u));
+        return;
+    }
+#endif
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(c[0].x), "+d"(c[1].x)
+        : "d"(l.x), "d"(u));
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(c[0].y), "+d"(c[1].y)
+        : "d"(l.y), "d"(u));
+#endif
+}
+
+// A warp's 16 rows of ACROSS times 8 columns. `c` and `u` point at this lane's first elements.
+template <int ARCHITECTURE, int ACROSS, int STEPS>
+DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, int u_step,
+                           const double2 (&factors)[STEPS], bool stores_even, bool stores_odd)
+{
+    double2 sums[ACROSS][2];
+#pragma unroll
+    for (int across = 0; across < ACROSS; across++) {
+        sums[across][0] = *reinterpret_cast<double2 *>(c[0] + across * c_step);
+        sums[across][1] = *reinterpret_cast<double2 *>(c[1] + across * c_step);
+    }
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+#pragma unroll
+        for (int across = 0; across < ACROSS; across++)
+            multiply_add<ARCHITECTURE>(sums[across], factors[step], -u[across * u_step + 4 * step]);
+    }
+    __syncwarp();
+#pragma unroll
+    for (int across = 0; across < ACROSS; across++) {
+        if (stores_even)
+            *reinterpret_cast<double2 *>(c[0] + across * c_step) = sums[across][0];
+        if (stores_odd)
+            *reinterpret_cast<double2 *>(c[1] + across * c_step) = sums[across][1];
+    }
+}
+
+// `rows` is whole strips, and U is zero from row `depth` to DEPTH. Lanes past an edge repeat the
+// last rows or column, and store nothing.
+template <int DEPTH, int ARCHITECTURE, class Rows>
+DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> u, int rows,
+                                   int columns, int depth, Rows takes_part)
+{
+    constexpr int STEPS = DEPTH / 4;
+    const int g = lane_of_warp() / 4, t = lane_of_warp() % 4;
+    // Where rows are few, the warps share out the columns too.
+    int shares = 0;
+    while (max(rows, 16) << shares <= 8 * warps_of_block() && 16 << shares < columns)
+        shares++;
+    const int first = 16 * (warp_of_block() & ((1 << shares) - 1)), stride = 16 << shares;
+#pragma unroll 1
+    for (int top = 16 * (warp_of_block() >> shares); top < rows;
+         top += 16 * (warps_of_block() >> shares)) {
+        const bool has_rows = top + 2 * g < rows;
+        const int row = has_rows ? top + 2 * g : rows - 2;
+        double2 factors[STEPS];
+#pragma unroll
+        for (int step = 0; step < STEPS; step++)
+            factors[step] = reinterpret_cast<double2 &>(l(row, min(4 * step + t, depth - 1)));
+        const bool takes_even = takes_part(row), takes_odd = takes_part(row + 1);
+#pragma unroll
+        for (double2 &pair : factors)
+            pair = {takes_even ? pair.x : 0, takes_odd ? pair.y : 0};
+        int left = first;
+#pragma unroll 1
+        for (; left + 16 <= columns; left += stride)
+            update_columns<ARCHITECTURE, 2>({&c(row, left + 2 * t), &c(row, left + 2 * t + 1)},
+                                            &u(t, left + g), 8 * c.ld, 8 * u.ld, factors, has_rows,
+                                            has_rows);
+#pragma unroll 1
+        for (const int last = columns - 1; left < columns; left += 8) {
+            const int even = left + 2 * t;
+            update_columns<ARCHITECTURE, 1>(
+                {&c(row, min(even, last)), &c(row, min(even + 1, last))},
+                &u(t, min(left + g, last)), 0, 0, factors, has_rows && even <= last,
+                has_rows && even < last);
+        }
+    }
+}
+
+// L is anything that gives l(i, k), and needs no padding.
+template <class T, class Left, class Rows = AllRows>
+DEVICE void update_by_rows(Tile<T> c, Left l, Tile<T> u, int rows, int columns, int depth,
+                           Rows takes_part = {})
+{
+    constexpr int ACROSS = sizeof(T) > 8 ? 4 : 8, PACKED = 16 / sizeof(T);
+    struct alignas(16) Pack {
+        T at[PACKED];
+    };
+    for (int top = 0, left = warp_of_block() * ACROSS;; left += warps_of_block() * ACROSS) {
+        for (; left >= columns && top < rows; top += WARP)
+            left -= (columns + ACROSS - 1) / ACROSS * ACROSS;
+        const int row = top + lane_of_warp();
+        if (row >= rows)
+            return;
+        if (!takes_part(row))
+            continue;
+        T sums[ACROSS];
+#pragma unroll
+        for (int j = 0; j < ACROSS; j++)
+            sums[j] = left + j < columns ? c(row, left + j) : T{};
+        for (int first = 0; first < depth; first += STRIP) {
+            T factors[STRIP];
+#pragma unroll
+            for (int k = 0; k < STRIP; k++)
+                factors[k] = first + k < depth ? l(row, first + k) : T{};
+#pragma unroll
+            for (int k = 0; k < STRIP; k += PACKED) {
+#pragma unroll
+                for (int j = 0; j < ACROSS; j++) {
+                    const Pack pack =
+                        reinterpret_cast<Pack &>(u(first + k, min(left + j, columns - 1)));
+#pragma unroll
+                    for (int e = 0; e < PACKED; e++)
+                        sums[j] = subtract_product(sums[j], factors[k + e], pack.at[e]);
+                }
+            }
+        }
+#pragma unroll
+        for (int j = 0; j < ACROSS; j++) {
+            if (left + j < columns)
+                c(row, left + j) = sums[j];
+        }
+    }
+}
+
+template <int DEPTH, class T, class Rows = AllRows>
+DEVICE void update(int architecture, Tile<T> c, Tile<T> l, Tile<T> u, int rows, int columns,
+                   int depth, Rows takes_part = {})
+{
+    if (rows <= 0 || columns <= 0)
+        return;
+    if constexpr (std::is_same_v<T, double>) {
+#if __CUDA_ARCH__ >= 900
+        if (architecture >= 90)
+            return update_on_tensor_cores<DEPTH, 90>(c, l, u, padded(rows), columns, depth,
+                                                     takes_part);
+#endif
+#if __CUDA_ARCH__ >= 800
+        if (architecture >= 80)
+            return update_on_tensor_cores<DEPTH, 80>(c, l, u, padded(rows), columns, depth,
+                                                     takes_part);
+#endif
+    }
+    update_by_rows(c, l, u, rows, columns, depth, takes_part);
+}

@@ -1,0 +1,256 @@
+// The checks of problem/check.c, by a team (team.cuh). Every decision is taken on the device. The
+// substitutions bound it (substitute.cuh).
+#pragma once
+
+#include "backend/cuda/blas/trsv_block.cuh"
+#include "backend/cuda/check/residual.cuh"
+
+template <class T>
+class Examiner
+{
+    static constexpr bool SINGLE = IS_SINGLE<T>;
+
+    const job &options;
+    const Team team;
+    const System<T> &s;
+    const int n;
+    const bool transposed, conjugated, balances_columns;
+    T *const probe, *const answer, *const other;
+    conditioning matrix;
+    double half_weight;
+
+    DEVICE double weight_of_column(int j) const
+    {
+        return balances_columns ? s.column_weight[j] : 1;
+    }
+
+    // Takes a row from the checks' units to those of a solve with the factors.
+    DEVICE double weight_of_row(int i) const
+    {
+        return s.row_scale[i] / s.row_unit[i] * half_weight;
+    }
+
+    // to = inverse(diag(row_unit) A) from, which may be the same.
+    DEVICE void apply_inverse(Team threads, const T *from, T *to, T *spare) const
+    {
+        Substitution<T>{threads, s.lu, s.positions, spare, to, n}.solve(
+            transposed, conjugated, [&](int i) { return scaled(from[i], weight_of_row(i)); },
+            [&](int i, T value) { to[i] = scaled(value, 1 / half_weight); });
+    }
+
+    template <bool PRECISELY>
+    DEVICE void subtract(const Columns<T> &columns) const
+    {
+        subtract_products<T, (PRECISELY && !SINGLE)>(team, s.a, conjugated, n, s.row_unit, columns);
+    }
+
+    DEVICE double weighted_norm(const T *vector) const
+    {
+        return block_reduce(n, Worse{},
+                            [&](int j) { return modulus(vector[j]) * weight_of_column(j); });
+    }
+
+    // Returns the 1-norm of row j of the balanced matrix's inverse, and gives the probe the signs
+    // that bring it out.
+    DEVICE double aim_probe(int j, int round) const
+    {
+        const T start = from_real<T>(weight_of_column(j) / half_weight);
+        Substitution<T>{team, s.lu, s.positions, s.spare, other, n}.solve(
+            !transposed, conjugated, [&](int i) { return i == j ? start : T{}; },
+            [&](int i, T value) {
+                other[i] = value = scaled(value, weight_of_row(i));
+                probe[i] = aimed_probe(value, i, round, s.row_size[i]);
+            });
+        return block_reduce(n, Plus{}, [&](int i) { return modulus(other[i]) * s.row_size[i]; });
+    }
+
+    // Hager's method, for the infinity norm. It leaves the last probe and its answer.
+    DEVICE double estimate_condition() const
+    {
+        // The thread that writes an entry is the one that loads it for the solve.
+        team.for_each(n, [&](int i) { probe[i] = aimed_probe(T{}, i, 0, s.row_size[i]); });
+        double estimate = 0;
+#pragma unroll 1
+        for (int round = 0, last = -1;; round++) {
+            apply_inverse(team, probe, answer, s.spare);
+            const double largest = weighted_norm(answer);
+            const int best =
+                n - int(block_reduce(n, Worse{}, [&](int j) {
+                    return modulus(answer[j]) * weight_of_column(j) == largest ? n - j : 0;
+                }));
+            if (round == RULE_ESTIMATE_ROUNDS || best == last || best == n || !isfinite(largest) ||
+                (round > 0 && !(largest > estimate)))
+                return rule_worse(estimate, largest);
+            estimate = rule_worse(estimate, aim_probe(best, round + 1));
+            last = best;
+        }
+    }
+
+    template <bool PRECISELY>
+    DEVICE void form_probe_residual() const
+    {
+        team.sync();
+        team.for_each(n, [&](int i) { other[i] = probe[i]; });
+        team.sync();
+        subtract<PRECISELY>({other, answer, nullptr, n, 1, false});
+    }
+
+    // The estimate is that of the factors. It is A's too if they solve the probe, or refinement
+    // does.
+    DEVICE bool probe_is_solved()
+    {
+        form_probe_residual<false>();
+        const double defect =
+            block_reduce(n, Worse{}, [&](int i) { return modulus(other[i]) / s.row_size[i]; });
+        if (!isfinite(defect))
+            return false;
+        if (rule_probe_passes_at_once(SINGLE, matrix.condition, defect))
+            return true;
+        double last = INFINITY;
+#pragma unroll 1
+        for (int steps = 0; steps < RULE_MAX_REFINEMENTS; steps++) {
+            form_probe_residual<true>();
+            apply_inverse(team, other, other, s.spare);
+            const double step = weighted_norm(other);
+            if (!(step < last / 2))
+                return false;
+            team.for_each(n, [&](int i) { answer[i] = answer[i] + other[i]; });
+            team.sync();
+            const double size = weighted_norm(answer);
+            if (rule_probe_passes(step / size)) {
+                matrix.condition = fmax(matrix.condition, size);
+                return true;
+            }
+            last = step;
+        }
+        return false;
+    }
+
+    // This and the three that follow are by one warp.
+    DEVICE norms norms_of(const T *vector) const
+    {
+        norms x = {0, 0};
+#pragma unroll 4
+        for (int i = threadIdx.x % WARP; i < n; i += WARP) {
+            const double size = modulus(vector[i]);
+            x = {rule_worse(x.plain, size), rule_worse(x.weighted, size * weight_of_column(i))};
+        }
+        return {reduce_lanes(x.plain, Worse{}), reduce_lanes(x.weighted, Worse{})};
+    }
+
+    DEVICE void begin_residual(int64_t column, column_state &state) const
+    {
+        const norms x = norms_of(&s.y(0, column));
+        const double factor = rule_magnification(SINGLE, x.plain);
+#pragma unroll 4
+        for (int i = threadIdx.x % WARP; i < n; i += WARP)
+            s.residual(i, column) = magnified(s.b(i, column), s.row_unit[i], factor);
+        if (threadIdx.x % WARP == 0) {
+            state.magnification = factor;
+            state.x = {x.plain * factor, x.weighted * factor};
+        }
+    }
+
+    DEVICE void judge(int64_t column, column_state &state) const
+    {
+        const double factor = state.magnification, norm_x = state.x.plain;
+        double worst = 0;
+#pragma unroll 4
+        for (int i = threadIdx.x % WARP; i < n; i += WARP)
+            worst = fmax(worst, row_backward_error(s.residual(i, column), s.b(i, column),
+                                                   s.row_unit[i], s.row_size[i], factor, norm_x));
+        worst = reduce_lanes(worst, Worse{});
+        if (threadIdx.x % WARP == 0)
+            rule_judge(SINGLE, n, options.refine, &matrix, worst, false, &state.progress);
+    }
+
+    DEVICE void take_step(int64_t column, column_state &state) const
+    {
+        double defect = 0;
+#pragma unroll 4
+        for (int i = threadIdx.x % WARP; i < n; i += WARP)
+            defect = rule_worse(defect, modulus(s.residual(i, column)) / s.row_size[i]);
+        defect = reduce_lanes(defect, Worse{});
+        const norms size = norms_of(&s.step(0, column));
+        const bool is_taken =
+            threadIdx.x % WARP == 0 &&
+            rule_takes_step(SINGLE, &matrix, size, defect, state.x, &state.progress);
+        if (!__any_sync(ALL_LANES, is_taken))
+            return;
+        const double factor = 1 / state.magnification;
+#pragma unroll 4
+        for (int i = threadIdx.x % WARP; i < n; i += WARP)
+            s.y(i, column) = s.y(i, column) + scaled(s.step(i, column), factor);
+    }
+
+    template <class Visit>
+    DEVICE void for_columns_that_go_on(Visit visit) const
+    {
+#pragma unroll 1
+        for (int64_t column = team.warp(); column < s.nrhs; column += team.warps()) {
+            if (s.columns[column].progress.goes_on)
+                visit(column, s.columns[column]);
+        }
+        team.sync();
+    }
+
+  public:
+    DEVICE Examiner(const job &source, Team threads, const System<T> &system)
+        : options(source), team(threads), s(system), n(s.n),
+          transposed(options.transpose != GPUSOLVE_NO_TRANSPOSE),
+          conjugated(options.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
+          balances_columns(transposed || options.equilibrate), probe(s.vectors), answer(probe + n),
+          other(answer + n), matrix(s.record->matrix), half_weight(s.record->half_weight)
+    {
+    }
+
+    DEVICE void examine_matrix()
+    {
+        auto size = [&](int i) { return s.row_scale[i] / s.row_unit[i]; };
+        half_weight =
+            rule_half_weight(1 / block_reduce(n, Worse{}, [&](int i) { return 1 / size(i); }),
+                             block_reduce(n, Worse{}, size));
+        matrix = {0, 1, false};
+        if (balances_columns)
+            matrix.spread =
+                fmax(1.0, block_reduce(n, Worse{}, [&](int j) { return 1 / s.column_weight[j]; }));
+        matrix.condition = estimate_condition();
+        // Without right-hand sides the factors may have replaced A.
+        matrix.is_trusted =
+            !rule_is_singular(SINGLE, n, matrix.condition) && (s.nrhs == 0 || probe_is_solved());
+        team.for_each(s.nrhs, [&](int j) { s.columns[j].progress = rule_begin_refinement(); });
+        if (team.thread() == 0) {
+            s.record->matrix = matrix;
+            s.record->half_weight = half_weight;
+        }
+        team.sync();
+    }
+
+    // Returns whether some column still goes on.
+    template <bool PRECISELY>
+    DEVICE bool measure_columns() const
+    {
+        for_columns_that_go_on([&](int64_t j, column_state &state) { begin_residual(j, state); });
+        subtract<PRECISELY>({s.residual.data, s.y.data, s.columns, s.y.column_step, s.nrhs, true});
+        for_columns_that_go_on([&](int64_t j, column_state &state) { judge(j, state); });
+        return block_reduce(s.nrhs, Worse{}, [&](int j) { return s.columns[j].progress.goes_on; }) >
+               0;
+    }
+
+    // A few columns take the team in turn. Of many, each block takes its own.
+    DEVICE void correct_columns() const
+    {
+        const bool is_shared = s.nrhs < min(TEAM_FEW_COLUMNS, 2 * team.size);
+        const int workers = is_shared ? 1 : min(team.size, TEAM_SPARE_COLUMNS);
+        const int worker = is_shared ? 0 : team.block();
+#pragma unroll 1
+        for (int64_t j = worker; worker < workers && j < s.nrhs; j += workers) {
+            if (s.columns[j].progress.goes_on)
+                apply_inverse(is_shared ? team : Team{1, false}, &s.residual(0, j), &s.step(0, j),
+                              s.spare + int64_t(worker) * n);
+        }
+        team.sync();
+        subtract<false>({s.residual.data, s.step.data, s.columns, s.y.column_step, s.nrhs, false});
+        for_columns_that_go_on([&](int64_t j, column_state &state) { take_step(j, state); });
+    }
+};

@@ -1,0 +1,11 @@
+/* Calls whose arrays are on the device: launched directly, or replayed from the cache. */
+#ifndef GPUSOLVE_BACKEND_CUDA_EXEC_EXECUTE_H
+#define GPUSOLVE_BACKEND_CUDA_EXEC_EXECUTE_H
+
+#include "backend/cuda/runtime/state.h"
+
+/* Enqueues the job on its stream. `systems` is NULL for a strided job. */
+gpusolve_error engine_run(struct cuda_state *state, const struct job *job,
+                          const gpusolve_system *systems);
+
+#endif

@@ -1,0 +1,183 @@
+#include "backend/cuda/exec/host.h"
+
+#include "backend/cuda/exec/driver.h"
+#include "backend/cuda/exec/execute.h"
+#include "backend/cuda/exec/grouping.h"
+#include "backend/cuda/runtime/device.h"
+#include "backend/cuda/staging/device_copy.h"
+#include "problem/rules.h"
+
+/* Left free for the vendors' handles and kernels. */
+enum { DEVICE_HEADROOM = 256 << 20 };
+
+struct host_plan {
+    struct job shape; /* of the first system, with the engine settled for all pieces */
+    int64_t piece;    /* systems */
+    int lanes;
+    /* There is room for the factors but not for A beside them, so the kernels read A from the
+     * host, again for each pass. */
+    bool a_stays_on_host;
+};
+
+static gpusolve_error measure(struct cuda_state *state, const struct host_plan *plan, size_t *lane,
+                              size_t *workspace)
+{
+    /* Any base will do that is not NULL: the sizes depend on which arrays are present. */
+    struct layout layout = {(char *)state, 0};
+    struct job job = mirror_strided(&plan->shape, plan->piece, !plan->a_stays_on_host, &layout).job;
+    struct strided strided;
+    job.stream = state->lanes[0].stream;
+    gpusolve_error error = strided_plan(state, &job, &strided);
+    *lane = layout.size;
+    *workspace = strided.bytes;
+    return error;
+}
+
+static int64_t piece_size(const struct cuda_state *state, const struct job *shape, int64_t count)
+{
+    size_t bytes = shape->n <= FUSED_MAX_N ? PIECE_BYTES_SMALL_N : PIECE_BYTES_LARGE_N;
+    bytes = bytes < state->memory_limit / 8 ? bytes : state->memory_limit / 8;
+    size_t each =
+        part_size(shape, PART_A) + part_size(shape, PART_B) + part_size(shape, PART_RESULTS);
+    int64_t most = (int64_t)(bytes / each) + 1;
+    int64_t pieces = (count + most - 1) / most;
+    return (count + pieces - 1) / pieces;
+}
+
+static gpusolve_error make_plan(struct cuda_state *state, const struct host_batch *batch,
+                                struct host_plan *plan)
+{
+    *plan = (struct host_plan){.shape = host_batch_member(batch, 0)};
+    plan->shape.count = plan->piece = piece_size(state, &plan->shape, batch->job.count);
+    plan->shape.engine = schedule_engine(&plan->shape);
+    plan->lanes = plan->piece < batch->job.count ? LANES : 1;
+
+    size_t lane = 0;
+    size_t workspace = 0;
+    gpusolve_error error = measure(state, plan, &lane, &workspace);
+    if (error || (workspace <= state->workspace.size && lane <= state->lanes[0].buffer.size &&
+                  lane <= state->lanes[plan->lanes - 1].buffer.size))
+        return error;
+
+    size_t headroom = state->memory_limit == SIZE_MAX ? DEVICE_HEADROOM : 0;
+    size_t reach = memory_within_reach(state);
+    size_t wanted = (size_t)plan->lanes * lane + workspace + headroom;
+    /* Buffers that suited an earlier job may be in the way of this one. */
+    if (wanted + memory_held(state) > reach)
+        memory_release(state);
+    while (!error && plan->piece > 1 && LANES * lane + workspace + headroom > reach) {
+        plan->piece = (plan->piece + 1) / 2;
+        error = measure(state, plan, &lane, &workspace);
+    }
+    if (error)
+        return error;
+    if (LANES * lane + workspace + headroom > reach)
+        plan->lanes = 1;
+    plan->a_stays_on_host = lane + workspace + headroom > reach && plan->piece == 1 &&
+                            plan->shape.a.data && workspace > 0;
+    error = measure(state, plan, &lane, &workspace);
+    if (!error)
+        error = memory_reserve(state, &state->workspace, workspace);
+    for (int i = 0; !error && i < plan->lanes; i++)
+        error = memory_reserve(state, &state->lanes[i].buffer, lane);
+    return error;
+}
+
+struct piece {
+    struct host_batch host;
+    struct mirror device;
+    void *registered; /* host memory that was pinned for this piece */
+};
+
+static cudaError_t map_host_matrix(struct piece *piece)
+{
+    struct job system = host_batch_member(&piece->host, 0);
+    struct cudaPointerAttributes where;
+    cudaError_t status = cudaPointerGetAttributes(&where, system.a.data);
+    if (!status && where.type == cudaMemoryTypeUnregistered) {
+        size_t bytes =
+            (size_t)((system.n - 1) * system.a.ld + system.n) * gpusolve_type_size(system.type);
+        status = cudaHostRegister(system.a.data, bytes, cudaHostRegisterMapped);
+        if (status)
+            status = cudaHostRegister(system.a.data, bytes,
+                                      cudaHostRegisterMapped | cudaHostRegisterReadOnly);
+        piece->registered = status ? NULL : system.a.data;
+    }
+    piece->device.job.a = system.a;
+    return status ? status : cudaHostGetDevicePointer(&piece->device.job.a.data, system.a.data, 0);
+}
+
+static gpusolve_error send_piece(struct cuda_state *state, const struct host_plan *plan,
+                                 struct piece *piece)
+{
+    cudaError_t status = mirror_send(state, &piece->device, &piece->host);
+    /* Last, because CUDA refuses copies from arrays that share a page with a registered one. */
+    if (!status && plan->a_stays_on_host)
+        status = map_host_matrix(piece);
+    return status ? cuda_check(status, "copying to the GPU")
+                  : engine_run(state, &piece->device.job, NULL);
+}
+
+static cudaError_t unmap_host_matrix(struct piece *piece)
+{
+    if (!piece->registered)
+        return cudaSuccess;
+    cudaError_t status = cudaStreamSynchronize(piece->device.job.stream);
+    (void)cudaHostUnregister(piece->registered);
+    piece->registered = NULL;
+    return status;
+}
+
+static gpusolve_error fetch_piece(struct cuda_state *state, struct piece *piece)
+{
+    cudaError_t status = unmap_host_matrix(piece);
+    return cuda_check(status ? status : mirror_fetch(state, &piece->device, &piece->host),
+                      "solving");
+}
+
+/* With two lanes, a piece is fetched only after the next has been sent. */
+static gpusolve_error run_pieces(struct cuda_state *state, const struct host_batch *batch,
+                                 const struct host_plan *plan)
+{
+    struct piece pieces[LANES] = {0};
+    int64_t count = batch->job.count;
+    int64_t piece_count = (count + plan->piece - 1) / plan->piece;
+    int64_t lag = plan->lanes - 1;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int64_t i = 0; !error && i < piece_count + lag; i++) {
+        if (i < piece_count) {
+            const struct lane *lane = &state->lanes[i % plan->lanes];
+            struct piece *piece = &pieces[i % plan->lanes];
+            struct layout layout = {lane->buffer.memory, 0};
+            int64_t first = i * plan->piece;
+            int64_t size = count - first < plan->piece ? count - first : plan->piece;
+            piece->host = host_batch_slice(batch, first, size);
+            piece->device = mirror_strided(&plan->shape, size, !plan->a_stays_on_host, &layout);
+            piece->device.job.stream = lane->stream;
+            error = send_piece(state, plan, piece);
+        }
+        if (!error && i >= lag)
+            error = fetch_piece(state, &pieces[(i - lag) % plan->lanes]);
+    }
+    /* Also after a failure: no copy may touch the caller's memory once the call has returned. */
+    for (int i = 0; i < plan->lanes; i++) {
+        cudaError_t status = cudaStreamSynchronize(state->lanes[i].stream);
+        (void)unmap_host_matrix(&pieces[i]);
+        error = error ? error : cuda_check(status, "solving");
+    }
+    return error;
+}
+
+gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batch *batch)
+{
+    if (host_batch_member(batch, 0).n == 0) {
+        for (int64_t i = 0; i < batch->job.count; i++) {
+            struct job member = host_batch_member(batch, i);
+            rule_report(rule_empty_system(), member.results, member.errors);
+        }
+        return GPUSOLVE_SUCCESS;
+    }
+    struct host_plan plan;
+    gpusolve_error error = make_plan(state, batch, &plan);
+    return error ? error : run_pieces(state, batch, &plan);
+}

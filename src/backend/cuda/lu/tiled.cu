@@ -1,0 +1,146 @@
+// Left-looking LU and solve for systems that do not fit on chip, of any size and in any number.
+//
+// A block holds one tile: up to 32 whole columns of A or of B. It applies each earlier panel to
+// them as soon as that is done. A tile of A is then factored and becomes the next panel; a tile of
+// B goes back up through U. So a batch and a lone system both spread over the card. Reading the
+// panels bounds a batch, and the chain from panel to panel bounds a lone system.
+//
+// Blocks draw tickets in order and wait only for earlier tickets, which are running or done. So
+// the grid need not be resident, and cannot deadlock on a small share of the card.
+#include <algorithm>
+
+#include "backend/cuda/lu/sweep.cuh"
+
+namespace
+{
+
+struct Order {
+    unsigned levels; // the most tiles that a system has
+    unsigned wave;   // systems that go through their tiles together
+};
+
+template <class T, bool SHARED>
+__global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
+    tiled(const __grid_constant__ work w, const Order order)
+{
+    __shared__ StripBoard<T, TILED_MAX_THREADS / WARP> board;
+    __shared__ int pivots[WIDEST_TILE];
+    __shared__ unsigned ticket;
+    if (threadIdx.x == 0)
+        ticket = atomicAdd(&w.board->next_ticket, 1u);
+    __syncthreads();
+    const unsigned wave_start = ticket / (order.wave * order.levels) * order.wave;
+    const unsigned wave_size = min(order.wave, unsigned(w.job.count) - wave_start);
+    const unsigned in_wave = ticket - wave_start * order.levels;
+    const unsigned system = wave_start + in_wave % wave_size;
+
+    const System<T> s(w, system);
+    const int n = s.n, width = w.geometry.width, panels = (n + width - 1) / width;
+    const bool factored = w.job.factored, transposed = w.job.transpose != GPUSOLVE_NO_TRANSPOSE;
+    // Smaller systems start later, so that all end together.
+    const int tiles = panels + int((unsigned(s.nrhs) + width - 1) / width);
+    const int index = tiles - int(order.levels - in_wave / wave_size);
+    if (index < (factored ? panels : 0))
+        return;
+    const bool is_b = index >= panels;
+    const int left = (is_b ? index - panels : index) * width;
+    const int columns = min(width, (is_b ? s.nrhs : n) - left);
+
+    const int square_ld = geometry_square_ld(width);
+    const Tile<T> triangle = {dynamic_shared<T>(), square_ld}, solved = triangle.at(0, width);
+    T *const inverses = &solved(0, width);
+    // A transposed solve ends with the rows out of order, so it cannot end where it works.
+    const View<T> home = from_column(!is_b ? s.lu : transposed ? s.residual : s.y, left);
+    const Tile<T> tile = SHARED ? Tile<T>{inverses + width, int(geometry_shared_ld(n, sizeof(T)))}
+                                : Tile<T>{home.data, int(home.column_step)};
+    const View<T> input = from_column(is_b ? s.b : s.a, left);
+    if (factored && !transposed) {
+        for_each_element(n, columns, [&](int i, int j) { tile(s.positions[i], j) = input(i, j); });
+        tile_pad(tile, n, columns);
+    } else {
+        tile_fetch<SHARED>(tile, input, n, columns);
+    }
+    tile_await();
+    if (s.record->is_scaled)
+        tile_scale_rows(tile, n, columns, s.row_scale);
+
+    const Sweep<T> sweep = {
+        tile,
+        triangle,
+        solved,
+        inverses,
+        {s.lu.transposed_if(transposed), w.job.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
+        factored ? nullptr : s.moves,
+        !factored,
+        n,
+        columns,
+        width,
+        w.card.architecture};
+    int32_t *const panels_done = &s.record->panels_done;
+    int ready = factored ? panels : 0;
+    const int steps = is_b ? 2 * panels : index;
+    auto panel_of = [&](int step) { return step < panels ? step : 2 * panels - 1 - step; };
+    // Each turn fetches for its step while it ends the step before, if that panel is done by then.
+#pragma unroll 1
+    for (int step = 0, updated = 0; updated < steps;) {
+        const bool goes_on = step < steps && (step == updated || min(step, panels - 1) < ready);
+        row_move move = {};
+        if (goes_on && min(step, panels - 1) >= ready)
+            ready = await_panels(panels_done, step + 1);
+        if (goes_on)
+            move = sweep.fetch(panel_of(step), step < panels);
+        if (updated < step) {
+            sweep.update_rest(panel_of(updated), updated < panels);
+            updated++;
+        }
+        if (goes_on) {
+            sweep.solve(panel_of(step), step < panels, (step < panels) == transposed, move);
+            step++;
+        }
+    }
+
+    if (!is_b)
+        factor_tile<true>(w.card.architecture, tile.at(left, 0), {n - left, columns, columns, true},
+                          pivots, board);
+    // Worked out again, so that its pointers take no registers in between.
+    const System<T> out(w, opaque(system));
+    if (transposed) {
+        for_each_element(n, columns,
+                         [&](int i, int j) { out.y(i, left + j) = tile(out.positions[i], j); });
+    } else if (SHARED) {
+        tile_store(tile, from_column(is_b ? out.y : out.lu, left), n, columns);
+    }
+    if (is_b)
+        return;
+    if (threadIdx.x < columns) {
+        const row_move move = move_of_swaps(threadIdx.x, pivots, 0, columns);
+        out.moves[left + threadIdx.x] = {left + move.source, left + move.target};
+        out.pivots[left + threadIdx.x] = left + pivots[threadIdx.x] + 1;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        __threadfence();
+        atomicExch(&out.record->panels_done, index + 1);
+    }
+}
+
+} // namespace
+
+cudaError_t launch_tiled(const struct work *work)
+{
+    const geometry &plan = work->geometry;
+    const int64_t levels = (work->job.factored ? 0 : geometry_tiles(work->job.n, plan.width)) +
+                           geometry_tiles(work->job.nrhs, plan.width);
+    const int64_t resident =
+        work->card.multiprocessors *
+        std::min(work->card.shared_bytes / plan.shared_bytes, TILED_MAX_THREADS / plan.threads);
+    const Order order = {unsigned(levels),
+                         unsigned(std::min(work->job.count, resident * 1000 / 100))};
+    launch shape = grid_of(work->job.count * levels, plan.threads);
+    shape.shared_bytes = plan.shared_bytes;
+    return for_type(work->job.type, [&](auto number) {
+        using T = decltype(number);
+        return launch_kernel(plan.method == METHOD_SHARED_TILES ? tiled<T, true> : tiled<T, false>,
+                             work->job, shape, *work, order);
+    });
+}

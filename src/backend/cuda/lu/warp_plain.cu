@@ -1,0 +1,106 @@
+// Factor and solve for n <= 32 and one right-hand side, without checks, in one pass over memory.
+//
+// A thread holds a row of A and its element of b. A group of 1 to 32 lanes holds a system, and a
+// block is only a bundle of warps. Memory bandwidth bounds it up to n = 8; above, the shuffles that
+// hand the pivot row to the other lanes do.
+#include "backend/cuda/lu/eliminate.cuh"
+#include "backend/cuda/runtime/work.h"
+
+namespace
+{
+
+template <class T, int G>
+constexpr int resident_blocks()
+{
+    constexpr int registers = (G + 1) * sizeof(T) / 4 + FUSED_SPARE_REGISTERS;
+    constexpr int blocks = 65536 / FUSED_THREADS / ((registers + 7) / 8 * 8);
+    return blocks < 8 ? blocks : 8;
+}
+
+template <int G, class T>
+DEVICE void load_row(T (&row)[G + 1], const View<T> &a, const Group<G> &group)
+{
+    // Row-major lanes read lines of their own, so it pays to read them in few wide loads.
+    constexpr int PACKED = 16 / sizeof(T);
+    if constexpr (PACKED > 1 && G >= PACKED) {
+        struct alignas(16) Pack {
+            T element[PACKED];
+        };
+        bool aligned = (uintptr_t(a.data) / sizeof(T) | a.row_step | a.stride) % PACKED == 0;
+        if (a.column_step == 1 && group.skip == 0 && aligned) {
+            const Pack *packs = reinterpret_cast<const Pack *>(&a.of(group.system)(group.lane, 0));
+#pragma unroll
+            for (int j = 0; j < G; j += PACKED) {
+                Pack pack = packs[j / PACKED];
+#pragma unroll
+                for (int e = 0; e < PACKED; e++)
+                    row[j + e] = pack.element[e];
+            }
+            return;
+        }
+    }
+    const T *element = &a.of(group.system)(group.row(), -group.skip);
+#pragma unroll
+    for (int j = 0; j < G; j++, element += a.column_step)
+        row[j] = j >= group.skip ? *element : T{};
+}
+
+template <class T, int G>
+__global__ void __launch_bounds__(FUSED_THREADS, resident_blocks<T, G>())
+    fused_plain(const Batch<T> batch)
+{
+    const Group<G> group(batch.n, batch.count);
+    T row[G + 1];
+    T &b = row[G];
+    load_row(row, batch.a, group);
+    b = batch.b.of(group.system)(group.row(), 0);
+
+    const unsigned bits = row_high_bits<G>(row);
+    bool finite = isfinite(from_high_bits<Real<T>>(bits)) && is_finite(b);
+    scale_rows(group, row, bits, false);
+
+    const Elimination<T> factors = eliminate<G, false>(group, row);
+    T x{};
+#pragma unroll
+    for (int k = G - 1; k >= 0; k--) {
+        if (k < group.skip)
+            break;
+        T solved = divide(b, row[k], factors.inverse);
+        x = factors.position == k ? solved : x;
+        if (k > 0)
+            b = subtract_product(b, row[k],
+                                 shuffle<G>(solved, group.lane_where(factors.position == k)));
+    }
+
+    // An infinite pivot has a zero inverse, and can leave x finite.
+    bool overflowed = group.has_row() && (!is_finite(x) || is_zero(factors.inverse));
+    gpusolve_status status = GPUSOLVE_UNCHECKED;
+    if (__builtin_expect(__any_sync(ALL_LANES, !finite || overflowed || factors.singular), 0)) {
+        gpusolve_status cause =
+            group.overflow_status(IS_SINGLE<T>, 1.0 / larger_part(factors.inverse));
+        status = group.any(overflowed) ? cause : status;
+        status = factors.singular ? GPUSOLVE_SINGULAR : status;
+        status = group.any(!finite) ? GPUSOLVE_NON_FINITE : status;
+    }
+    if (group.present && group.has_row())
+        batch.x.of(group.system)(factors.position - group.skip, 0) =
+            status == GPUSOLVE_UNCHECKED ? x : not_a_number<T>();
+    if (group.present && group.lane == 0)
+        batch.report(group.system, rule_unmeasured(status));
+}
+
+} // namespace
+
+cudaError_t launch_fused_plain(const struct job *job)
+{
+    return for_type(job->type, [&](auto number) {
+        using T = decltype(number);
+        return for_group(job->n, [&](auto group) {
+            constexpr int G = decltype(group)::value;
+            return launch_kernel(
+                fused_plain<T, G>, *job,
+                binding(grid_of(blocks_for(job->count, FUSED_THREADS / G), FUSED_THREADS)),
+                Batch<T>(*job));
+        });
+    });
+}

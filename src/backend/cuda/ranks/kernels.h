@@ -1,0 +1,39 @@
+/* The kernels of stream-ordered MPI and of the distributed solve. Work goes on the job's stream. */
+#ifndef GPUSOLVE_BACKEND_CUDA_RANKS_KERNELS_H
+#define GPUSOLVE_BACKEND_CUDA_RANKS_KERNELS_H
+
+#include <cuda_runtime_api.h>
+
+#include "backend/blocks.h"
+#include "backend/streams.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One block takes a step, for small copies. With a zero token it does not ring, and unless it
+ * spins it does not wait. */
+cudaError_t launch_step(const struct job *job, const struct stream_step *step, struct bell *bell,
+                        bool spins);
+
+/* As in block_calls, but with every array on the device. */
+cudaError_t launch_turn(const struct job *job, struct matrix to, struct matrix from,
+                        int64_t columns);
+cudaError_t launch_survey_rows(const struct job *job, struct matrix a, int64_t columns,
+                               const void *first_on_host, const double *row_unit,
+                               struct row_survey *rows);
+cudaError_t launch_sum_columns(const struct job *job, struct matrix a, int64_t columns,
+                               const double *row_unit, const struct row_survey *rows, double *sums);
+cudaError_t launch_subtract_precisely(const struct job *job, const struct precise_product *product);
+cudaError_t launch_scale_rows(const struct job *job, struct matrix a, int64_t columns,
+                              const double *scales);
+
+/* A message that a failed communicator has marked invalid must not lead kernels out of bounds. */
+cudaError_t launch_vet_moves(const struct job *job, int32_t *sources, int32_t *targets, int size,
+                             int rows);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

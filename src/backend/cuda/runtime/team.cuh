@@ -1,0 +1,263 @@
+// The threads that work on one system of a staged solve: one block where there are many systems,
+// a cluster where there are few, and a whole cooperative grid for a large one alone. The same code
+// serves all three.
+//
+// Sums over a matrix are shared among the team. Sums over a vector are repeated by every block,
+// in the same order, so that all blocks take the same decisions without an exchange.
+#pragma once
+
+#include <algorithm>
+
+#include <cooperative_groups.h>
+
+#include "backend/cuda/runtime/system.cuh"
+
+constexpr int TEAM_MAX_THREADS = 256;
+
+// Sums of one size share their memory.
+template <size_t BYTES>
+DEVICE void *partial_sums()
+{
+    __shared__ __align__(16) unsigned char sums[TEAM_MAX_THREADS * BYTES];
+    return sums;
+}
+
+struct Team {
+    int size; // blocks
+    bool whole_grid;
+
+    DEVICE int64_t system() const
+    {
+        return blockIdx.x / size;
+    }
+
+    DEVICE int blocks() const
+    {
+        return size;
+    }
+
+    DEVICE int block() const
+    {
+        return blockIdx.x % size;
+    }
+
+    DEVICE int warps() const
+    {
+        return blocks() * (blockDim.x / WARP);
+    }
+
+    // Neighbouring warps are in different blocks, so that a short loop still uses every block.
+    DEVICE int warp() const
+    {
+        return threadIdx.x / WARP * blocks() + block();
+    }
+
+    DEVICE int threads() const
+    {
+        return warps() * WARP;
+    }
+
+    DEVICE int thread() const
+    {
+        return warp() * WARP + threadIdx.x % WARP;
+    }
+
+    DEVICE void sync() const
+    {
+        if (whole_grid)
+            cooperative_groups::this_grid().sync();
+#if __CUDA_ARCH__ >= 900
+        else if (size > 1)
+            cooperative_groups::this_cluster().sync();
+#endif
+        else
+            __syncthreads();
+    }
+
+    template <class Visit>
+    DEVICE void for_each(int count, Visit visit) const
+    {
+#pragma unroll 1
+        for (int i = thread(); i < count; i += threads())
+            visit(i);
+    }
+
+    // store(i, j, load(i, j)) over a matrix. A warp takes 32 rows of a few columns, and loads them
+    // all before it stores one.
+    template <class Load, class Store>
+    DEVICE void map(int rows, int columns, Load load, Store store) const
+    {
+        constexpr int RUN = 8;
+        const int64_t row_tiles = (rows + WARP - 1) / WARP;
+        const int64_t tiles = row_tiles * ((int64_t(columns) + RUN - 1) / RUN);
+        for (int64_t tile = warp(); tile < tiles; tile += warps()) {
+            int i = tile % row_tiles * WARP + threadIdx.x % WARP;
+            int64_t left = tile / row_tiles * RUN;
+            decltype(load(0, 0)) values[RUN];
+#pragma unroll
+            for (int j = 0; j < RUN; j++) {
+                if (i < rows && left + j < columns)
+                    values[j] = load(i, left + j);
+            }
+#pragma unroll
+            for (int j = 0; j < RUN; j++) {
+                if (i < rows && left + j < columns)
+                    store(i, left + j, values[j]);
+            }
+        }
+    }
+
+    // A warp takes a row. The matrix may be on the host, where only whole lines come quickly.
+    template <class T, class Sum, class Store, class Value>
+    DEVICE void fold_contiguous_rows(const View<T> &matrix, int n, int64_t passes, const Sum &zero,
+                                     Store store, Value *partial) const
+    {
+        constexpr int RUN = 4;
+#pragma unroll 1
+        for (int64_t item = warp(); item < n * passes; item += warps()) {
+            const int i = item % n;
+            const int64_t pass = item / n;
+            Sum sum = zero;
+            if (!sum.begin(i, pass))
+                continue;
+#pragma unroll 1
+            for (int left = threadIdx.x % WARP; left < n; left += RUN * WARP) {
+                T values[RUN];
+#pragma unroll
+                for (int k = 0; k < RUN; k++)
+                    values[k] = matrix(i, min(left + k * WARP, n - 1));
+#pragma unroll
+                for (int k = 0; k < RUN; k++) {
+                    if (left + k * WARP < n)
+                        sum.add(values[k], left + k * WARP);
+                }
+            }
+            partial[threadIdx.x] = sum.value;
+            __syncwarp();
+            if (threadIdx.x % WARP == 0) {
+#pragma unroll 1
+                for (int other = 1; other < WARP; other++)
+                    sum.merge(partial[threadIdx.x + other]);
+                store(i, pass, sum);
+            }
+            __syncwarp();
+        }
+        __syncthreads();
+    }
+
+    // Folds every row of an n x n matrix, `passes` times over: sum.begin(i, pass), which may
+    // skip the pass, sum.add(element, j) for each element, then store(i, pass, sum). A block takes
+    // 32 rows and its warps share the columns.
+    template <class T, class Sum, class Store>
+    DEVICE void fold_rows(const View<T> &matrix, int n, int64_t passes, const Sum &zero,
+                          Store store) const
+    {
+        constexpr int RUN = 8;
+        auto *const partial =
+            static_cast<decltype(zero.value) *>(partial_sums<sizeof zero.value>());
+        if (whole_grid && matrix.row_step != 1)
+            return fold_contiguous_rows(matrix, n, passes, zero, store, partial);
+        const int64_t row_tiles = (n + WARP - 1) / WARP;
+        for (int64_t tile = block(); tile < row_tiles * passes; tile += blocks()) {
+            const int i = tile % row_tiles * WARP + threadIdx.x % WARP;
+            const int64_t pass = tile / row_tiles;
+            Sum sum = zero;
+            if (!sum.begin(min(i, n - 1), pass))
+                continue;
+            for (int left = threadIdx.x / WARP * RUN; i < n && left < n;
+                 left += blockDim.x / WARP * RUN) {
+                T values[RUN];
+                const T *element = &matrix(i, left);
+#pragma unroll
+                for (int j = 0; j < RUN; j++, element += matrix.column_step)
+                    values[j] = left + j < n ? *element : T{};
+#pragma unroll
+                for (int j = 0; j < RUN; j++) {
+                    if (left + j < n)
+                        sum.add(values[j], left + j);
+                }
+            }
+            partial[threadIdx.x] = sum.value;
+            __syncthreads();
+            if (threadIdx.x < WARP && i < n) {
+#pragma unroll 1
+                for (int other = threadIdx.x + WARP; other < blockDim.x; other += WARP)
+                    sum.merge(partial[other]);
+                store(i, pass, sum);
+            }
+            __syncthreads();
+        }
+    }
+};
+
+// Merges term(0) ... term(count - 1), starting from 0. Every thread of the block gets the result.
+template <class Merge, class Term>
+DEVICE double block_reduce(int count, Merge merge, Term term)
+{
+    __shared__ double partial[TEAM_MAX_THREADS / WARP];
+    double value = 0;
+#pragma unroll 1
+    for (int64_t i = threadIdx.x; i < count; i += blockDim.x)
+        value = merge(value, term(i));
+    value = reduce_lanes(value, merge);
+    if (threadIdx.x % WARP == 0)
+        partial[threadIdx.x / WARP] = value;
+    __syncthreads();
+    value = 0;
+#pragma unroll 1
+    for (int warp = 0; warp < blockDim.x / WARP; warp++)
+        value = merge(value, partial[warp]);
+    __syncthreads();
+    return value;
+}
+
+inline int64_t team_blocks_wanted(const work &w)
+{
+    return w.job.n * (w.job.n + w.job.nrhs) / TEAM_ELEMENTS_PER_BLOCK;
+}
+
+inline bool spans_grid(const work &w)
+{
+    constexpr int64_t most =
+        TEAM_CLUSTER_MAX_N * (TEAM_CLUSTER_MAX_N + 64) / TEAM_ELEMENTS_PER_BLOCK;
+    return w.job.count == 1 && team_blocks_wanted(w) > (card_has_clusters(&w.card) ? most : 1);
+}
+
+// Each system gets as much of the card as its size can use and the others leave.
+template <class... Extra>
+cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Extra... extra)
+{
+    const int64_t elements = w.job.n * (w.job.n + w.job.nrhs);
+    int threads = elements <= 1024 ? WARP : elements <= 8192 ? 128 : TEAM_MAX_THREADS;
+    // Substitution keeps few warps busy, so many small teams do better than few large ones.
+    while (threads > WARP && w.job.count * threads >= 2 * w.card.multiprocessors *
+                                                          TEAM_MAX_THREADS *
+                                                          TEAM_BLOCKS_PER_MULTIPROCESSOR)
+        threads /= 2;
+    const int64_t wanted = team_blocks_wanted(w);
+    Team team{1, spans_grid(w)};
+    // The triangle and the sums of relay.cuh, for a team of several blocks.
+    const int relay_bytes = (WARP * WARP + TEAM_MAX_THREADS) * int(gpusolve_type_size(w.job.type));
+    int resident = TEAM_BLOCKS_PER_MULTIPROCESSOR;
+    if (team.whole_grid) {
+        cudaError_t error =
+            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, relay_bytes);
+        if (error != cudaSuccess)
+            return error;
+    }
+    resident = std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR);
+    const int64_t room = resident * w.card.multiprocessors;
+    // Under MPS, a kernel of another rank may hold a multiprocessor until this rank sends to it.
+    const int64_t spared = resident * blocks_for(w.card.multiprocessors - 1, TEAM_SPARED_SHARE);
+    if (team.whole_grid)
+        team.size = int(std::min(wanted, room - spared));
+    while (!team.whole_grid && card_has_clusters(&w.card) && team.size < TEAM_LARGEST_CLUSTER &&
+           2 * team.size <= std::min(wanted, room / w.job.count))
+        team.size *= 2;
+
+    launch shape = grid_of(w.job.count * team.size, threads);
+    shape.shared_bytes = team.size > 1 ? relay_bytes : 0;
+    shape.is_cooperative = team.whole_grid;
+    shape.cluster = team.whole_grid ? 1 : team.size;
+    return launch_kernel(kernel, w.job, shape, w, team, extra...);
+}

@@ -1,0 +1,106 @@
+/* Every tuning number of the CUDA back end. They were measured on sm_90 and serve all
+ * architectures until another is measured. */
+#ifndef GPUSOLVE_BACKEND_CUDA_RUNTIME_TUNING_H
+#define GPUSOLVE_BACKEND_CUDA_RUNTIME_TUNING_H
+
+enum {
+    /* The fused kernels give a system one lane a row, so a warp bounds n. */
+    FUSED_MAX_N = 32,
+    FUSED_THREADS = 128,
+    /* Registers that a thread needs beside its row; they set the blocks a multiprocessor. */
+    FUSED_SPARE_REGISTERS = 30,
+    /* The fused kernel takes right-hand sides one at a time, so it needs systems to fill the card.
+     * It beats the blocked kernels up to so many, and so many more for each system. */
+    FUSED_MAX_RHS = 32,
+    FUSED_MAX_RHS_PER_SYSTEM = 3,
+
+    /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
+    STRIP = 8,
+    STRIP_ROWS_PER_THREAD = 2,
+    ON_CHIP_MAX_THREADS = 256,
+    ON_CHIP_BLOCKS = 2,
+    TILED_MAX_THREADS = 512,
+    THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */
+    WIDEST_TILE = 32,
+    NARROWEST_SHARED_TILE = 16,
+    /* Shared memory that the kernels declare, beside their tiles. */
+    DECLARED_SHARED_BYTES = 6 << 10,
+
+    /* Systems above this size go one at a time, panel by panel, if they are this few or this large.
+     */
+    LARGE_MIN_N = 1024,
+    LARGE_FACTORED_MIN_N = 256,
+    LARGE_MOST_SYSTEMS = 4,
+    LARGE_ALWAYS_N = 4096,
+    LARGE_ROWS_PER_SYSTEM = 512, /* one system for each so many rows counts as few, too */
+    C128_VENDOR_MIN_N = 12000,   /* for auto, with checks */
+    /* In a mixed batch they do above this size. */
+    MIXED_MAX_N = 2048,
+    LARGEST_CLUSTER = 16,
+    PANEL_FEWEST_THREADS = 256,
+    /* So many right-hand sides are solved one by one, and more with matrix products. */
+    FEW_RHS = 4,
+    PANEL_ROWS_PER_BLOCK = 256,
+    /* Wide panels suit the trailing update, and narrow ones the chain of panels. */
+    WIDEST_PANEL = 512,
+    NARROW_PANEL = 256,
+    LEAN_PANEL = 128, /* under a tight memory limit */
+    WIDE_PANEL_ROWS = 7000,
+    ROW_MAJOR_MIN_N = 3500, /* from here on, cheap swaps pay for a transposition */
+    /* Below these many rows that chain is worth a second cluster, and a third. */
+    CHAIN_BOUND_ROWS = 14000,
+    CHAIN_ALONE_ROWS = 5000,
+    /* So many rows are factored as one panel, by the whole card. */
+    LAST_PANEL_ROWS = 2048,
+
+    /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
+     * a run of them, as long as that leaves enough waves to even out the last. */
+    GEMM_LARGE_TILE_WAVES = 4,
+    GEMM_LONGEST_RUN = 8,
+    GEMM_LEAST_WAVES = 24,
+    GEMM_BAND_TILES = 16,
+
+    /* cuBLAS's batched calls beat a cuSOLVER loop from one system for each so many rows. */
+    BATCHED_ROWS_PER_SYSTEM = 80,
+    BATCHED_MAX_N = 2048,
+    BATCHED_WORKSPACE_BYTES = 1 << 30,
+    /* The native engine's workspace stays within this part of the card's memory. */
+    NATIVE_WORKSPACE_SHARE = 20,
+
+    /* Elements that make it worth one more block in a system's team. */
+    TEAM_ELEMENTS_PER_BLOCK = 16384,
+    TEAM_BLOCKS_PER_MULTIPROCESSOR = 2,
+    TEAM_LARGEST_CLUSTER = 8,
+    TEAM_SPARED_SHARE = 16, /* the whole grid leaves one of so many multiprocessors alone */
+    /* A lone system above this size gets the whole grid, not a cluster. */
+    TEAM_CLUSTER_MAX_N = 1024,
+    /* From so many right-hand sides, up to so many blocks each refine columns of their own. */
+    TEAM_FEW_COLUMNS = 32,
+    TEAM_SPARE_COLUMNS = 512,
+
+    /* Building a graph costs about as much as this many launches of it save. */
+    CACHE_CALLS_BEFORE_BUILD = 24,
+    CACHE_GRAPHS = 32,
+    /* A full cache gives up only a graph that this many calls have passed by. */
+    CACHE_IDLE_CALLS = 4096,
+
+    /* Up to here a kernel copies a message to or from the host sooner than a copy engine. */
+    STEP_KERNEL_MOST_BYTES = 256 << 10,
+
+    /* Host data goes over in pieces. Larger systems need larger ones to fill the card. */
+    PIECE_BYTES_SMALL_N = 16 << 20,
+    PIECE_BYTES_LARGE_N = 256 << 20,
+    /* In a mixed batch, a shape with so many members goes as a batch of its own. */
+    POOLED_MOST_ALIKE = 256,
+    /* What a pooled member takes on the device beside its arrays, about. */
+    POOLED_OVERHEAD_BYTES = 256,
+    /* One thread copies about a sixth of what the link carries. */
+    BOUNCE_MOST_THREADS = 8,
+    BOUNCE_BYTES_PER_THREAD = 4 << 20,
+    /* Large buffers use the link best, but pinning one costs as much as several copies of it. */
+    BOUNCE_LEAST_BYTES = 512 << 10,
+    BOUNCE_MOST_BYTES = 4 << 20,
+    BOUNCE_WINDOWS_PER_THREAD = 8,
+};
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef GPUSOLVE_PROBLEM_MESSAGE_H
+#define GPUSOLVE_PROBLEM_MESSAGE_H
+
+#include <gpusolve.h>
+
+enum { MESSAGE_BYTES = 768 };
+
+/* Sets this thread's message and returns `error`. An argument may be the previous message. */
+gpusolve_error message_set(gpusolve_error error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif
