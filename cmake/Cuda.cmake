@@ -129,6 +129,12 @@ enable_language(CUDA)
 # Named only now: CMake before 3.23 fails its own check of such a list against CUDA 12 and later.
 set(CMAKE_CUDA_ARCHITECTURES ${architectures})
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^sm_(.+)$" "\\1-real")
+# For tests: the code of an older card, assembled for the one at hand.
+if(GPUSOLVE_AS_ARCH)
+  string(REPLACE sm_ compute_ older_code ${GPUSOLVE_AS_ARCH})
+  set(CMAKE_CUDA_ARCHITECTURES OFF)
+  string(APPEND CMAKE_CUDA_FLAGS " --generate-code=arch=${older_code},code=${GPUSOLVE_ARCH}")
+endif()
 # The runtime is named below, after the libraries that need it.
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 

@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS gpusolve LIBRARY DESTINATION lib)
-install(FILES src/include/gpusolve.h DESTINATION include)
+install(FILES src/include/gpusolve.h src/include/gpusolve_types.h DESTINATION include)
 
 configure_file(cmake/gpusolve.pc.in gpusolve.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gpusolve.pc DESTINATION lib/pkgconfig)

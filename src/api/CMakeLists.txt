@@ -1,14 +1,14 @@
 # The library's code is compiled once, then archived for the command and linked as libgpusolve.so.
 add_library(gpusolve_code OBJECT
   arguments.c calls.c context.c abi.c names.c plan.c solve.c
-  ../problem/check.c ../problem/problem.c ../problem/last_message.c ../problem/message.c
+  ../problem/check.c ../problem/problem.c  ../problem/message.c
   ../backend/registry.c ../common/host.c ../common/threads.c)
 set(dependencies Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(GPUSOLVE_CPU)
   target_sources(gpusolve_code PRIVATE
     ../backend/cpu/backend.c ../backend/cpu/blocks.c ../backend/cpu/driver.c
-    ../backend/cpu/openblas.c ../backend/cpu/residual.c ../backend/cpu/workers.c)
+    ../backend/cpu/lu.c ../backend/cpu/openblas.c ../backend/cpu/residual.c ../backend/cpu/workers.c)
   # Sums in twice the precision need each product rounded by itself.
   set_property(SOURCE ../backend/cpu/residual.c PROPERTY COMPILE_OPTIONS -ffp-contract=off)
   list(APPEND dependencies gpusolve_lapack)
@@ -36,8 +36,9 @@ target_link_libraries(gpusolve_objects PUBLIC ${dependencies})
 
 add_library(gpusolve SHARED $<TARGET_OBJECTS:gpusolve_code>)
 target_link_libraries(gpusolve PRIVATE ${dependencies})
+configure_file(exports.map.in exports.map @ONLY)
 target_link_options(gpusolve PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 set_target_properties(gpusolve PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/exports.map)

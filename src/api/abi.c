@@ -16,7 +16,7 @@ static gpusolve_error read_size(const void *theirs, const char *name, size_t *si
     return GPUSOLVE_SUCCESS;
 }
 
-gpusolve_error growth_read(void *ours, size_t our_size, const void *theirs, const char *name)
+gpusolve_error abi_read(void *ours, size_t our_size, const void *theirs, const char *name)
 {
     memset(ours, 0, our_size);
     if (!theirs)
@@ -35,7 +35,7 @@ gpusolve_error growth_read(void *ours, size_t our_size, const void *theirs, cons
     return GPUSOLVE_SUCCESS;
 }
 
-gpusolve_error growth_write(void *theirs, const void *ours, size_t our_size, const char *name)
+gpusolve_error abi_write(void *theirs, const void *ours, size_t our_size, const char *name)
 {
     if (!theirs)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "the %s is NULL", name);

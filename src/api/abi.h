@@ -4,11 +4,15 @@
 
 #include <gpusolve.h>
 
+#include "problem/private.h"
+
 /* Fields that the caller's version lacks read as zero; ones that ours lacks must be zero. A NULL
  * `theirs` reads as all zero. */
-gpusolve_error growth_read(void *ours, size_t our_size, const void *theirs, const char *name);
+gpusolve_error abi_read(void *ours, size_t our_size, const void *theirs, const char *name)
+    PRIVATE_API(abi_read);
 
 /* Fills the fields that both versions have, and zeroes those that only the caller's has. */
-gpusolve_error growth_write(void *theirs, const void *ours, size_t our_size, const char *name);
+gpusolve_error abi_write(void *theirs, const void *ours, size_t our_size, const char *name)
+    PRIVATE_API(abi_write);
 
 #endif

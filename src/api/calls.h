@@ -1,17 +1,21 @@
-/* From the arguments of a public call to a checked job. */
+/* Each form of a public call, as a whole problem with its options. */
 #ifndef GPUSOLVE_API_CALLS_H
 #define GPUSOLVE_API_CALLS_H
 
-#include "problem/problem.h"
+#include <gpusolve.h>
 
-gpusolve_error call_missing(const char *what);
+/* After an error, nothing else in it counts. */
+struct call {
+    gpusolve_error error;
+    gpusolve_problem problem;
+    gpusolve_options options;
+};
 
-gpusolve_error call_take_batch(struct job *job, const gpusolve_batch *given, gpusolve_task task,
-                               gpusolve_transpose transpose, gpusolve_result *results,
-                               const gpusolve_options *options);
-
-gpusolve_error call_take_mixed(struct job *common, gpusolve_type type, int64_t count,
-                               const gpusolve_system *systems, gpusolve_result *results,
-                               const gpusolve_options *options);
+struct call call_of_problem(const gpusolve_problem *problem, const gpusolve_options *options);
+struct call call_of_batch(gpusolve_task task, gpusolve_transpose transpose,
+                          const gpusolve_batch *batch, gpusolve_result *results,
+                          const gpusolve_options *options);
+struct call call_of_mixed(gpusolve_type type, int64_t count, const gpusolve_system *systems,
+                          gpusolve_result *results, const gpusolve_options *options);
 
 #endif

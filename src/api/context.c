@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/abi.h"
+#include "api/access.h"
 #include "common/host.h"
 #include "problem/message.h"
 
@@ -85,7 +86,7 @@ gpusolve_error gpusolve_create(gpusolve_context **context, const gpusolve_contex
 
     gpusolve_context_options given;
     const struct backend *backend = NULL;
-    gpusolve_error error = growth_read(&given, sizeof given, options, "gpusolve_context_options");
+    gpusolve_error error = abi_read(&given, sizeof given, options, "gpusolve_context_options");
     if (!error)
         error = check_context_options(&given);
     if (!error)
@@ -118,6 +119,12 @@ void gpusolve_destroy(gpusolve_context *context)
     free(context);
 }
 
+struct backend_access context_access(gpusolve_context *context)
+{
+    return (struct backend_access){context->state, context->backend->blocks,
+                                   context->backend->streams};
+}
+
 gpusolve_error gpusolve_host_alloc(gpusolve_context *context, size_t bytes, void **memory)
 {
     if (!context || !memory)
@@ -138,7 +145,7 @@ gpusolve_error gpusolve_get_info(const gpusolve_context *context, gpusolve_info 
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "the context is NULL");
     gpusolve_info ours = {0};
     context->backend->describe(context->state, &ours);
-    return growth_write(info, &ours, sizeof ours, "gpusolve_info");
+    return abi_write(info, &ours, sizeof ours, "gpusolve_info");
 }
 
 int gpusolve_device_count(void)
@@ -154,5 +161,5 @@ gpusolve_error gpusolve_get_device_info(int device, gpusolve_info *info)
         return GPUSOLVE_ERROR_NO_BACKEND;
     gpusolve_info ours = {0};
     gpusolve_error error = backend_find(GPUSOLVE_BACKEND_CUDA)->describe_device(device, &ours);
-    return error ? error : growth_write(info, &ours, sizeof ours, "gpusolve_info");
+    return error ? error : abi_write(info, &ours, sizeof ours, "gpusolve_info");
 }

@@ -1,3 +1,4 @@
+/* A context is a back end and its state. */
 #ifndef GPUSOLVE_API_CONTEXT_H
 #define GPUSOLVE_API_CONTEXT_H
 

@@ -1,20 +1,17 @@
 /* Plans: a call that is checked once and kept. A back end without graphs just repeats it. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "api/abi.h"
+#include "api/arguments.h"
 #include "api/calls.h"
 #include "api/context.h"
 #include "problem/message.h"
 
 struct gpusolve_plan {
     gpusolve_context *context;
-    gpusolve_task task;
     gpusolve_options options;
-    struct job job;
-    bool is_mixed;
+    struct problem problem;
     bool is_bound;            /* false after new arrays were only partly taken */
-    gpusolve_system *systems; /* a copy; NULL if strided or empty */
+    gpusolve_system *systems; /* the problem's copy, or NULL */
     void *built;              /* by the back end, or NULL */
 };
 
@@ -28,30 +25,43 @@ void gpusolve_plan_destroy(gpusolve_plan *plan)
     free(plan);
 }
 
-static gpusolve_error create(gpusolve_plan **created, gpusolve_plan draft,
-                             const gpusolve_system *systems, const gpusolve_options *options)
+static void keep(gpusolve_plan *plan, const struct problem *problem)
 {
-    const struct backend *backend = draft.context->backend;
-    size_t count = systems ? (size_t)draft.job.count : 0;
-    gpusolve_plan *plan = malloc(sizeof *plan);
-    draft.systems = count ? calloc(count, sizeof *systems) : NULL;
-    if (!plan || (count && !draft.systems)) {
+    plan->problem = *problem;
+    if (problem->systems)
+        plan->problem.systems =
+            memcpy(plan->systems, problem->systems, (size_t)problem->count * sizeof *plan->systems);
+}
+
+static gpusolve_error create(gpusolve_context *context, gpusolve_plan **created, struct call call)
+{
+    struct problem problem;
+    if (!created)
+        return arguments_missing("the place for the plan");
+    *created = NULL;
+    if (!context)
+        return arguments_missing("the context");
+    gpusolve_error error =
+        call.error ? call.error : arguments_take(&problem, &call.problem, &call.options);
+    if (error)
+        return error;
+    const struct backend *backend = context->backend;
+    if (!backend->plan_create && problem.engine == GPUSOLVE_ENGINE_NATIVE)
+        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                           "the native engine needs a GPU; use the auto or the vendor engine");
+    gpusolve_plan *plan = calloc(1, sizeof *plan);
+    if (!plan || (problem.systems &&
+                  !(plan->systems = calloc((size_t)problem.count + 1, sizeof *plan->systems)))) {
         free(plan);
-        free(draft.systems);
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a plan");
     }
-    if (count)
-        memcpy(draft.systems, systems, count * sizeof *systems);
-    *plan = draft;
-    plan->is_bound = true;
-    gpusolve_error error =
-        growth_read(&plan->options, sizeof plan->options, options, "gpusolve_options");
+    plan->context = context;
+    plan->options = call.options;
     plan->options.size = sizeof plan->options;
-    if (!error && !backend->plan_create && plan->job.engine == GPUSOLVE_ENGINE_NATIVE)
-        error = message_set(GPUSOLVE_ERROR_UNSUPPORTED,
-                            "the native engine needs a GPU; use the auto or the vendor engine");
-    if (!error && backend->plan_create && plan->job.count > 0)
-        error = backend->plan_create(plan->context->state, &plan->job, plan->systems, &plan->built);
+    plan->is_bound = true;
+    keep(plan, &problem);
+    if (backend->plan_create && problem.count > 0)
+        error = backend->plan_create(context->state, &plan->problem, &plan->built);
     if (error)
         gpusolve_plan_destroy(plan);
     else
@@ -59,12 +69,11 @@ static gpusolve_error create(gpusolve_plan **created, gpusolve_plan draft,
     return error;
 }
 
-static gpusolve_error check_places(const gpusolve_context *context, gpusolve_plan **plan)
+gpusolve_error gpusolve_plan_create(gpusolve_context *context, gpusolve_plan **plan,
+                                    const gpusolve_problem *problem,
+                                    const gpusolve_options *options)
 {
-    if (!plan)
-        return call_missing("the place for the plan");
-    *plan = NULL;
-    return context ? GPUSOLVE_SUCCESS : call_missing("the context");
+    return create(context, plan, call_of_problem(problem, options));
 }
 
 gpusolve_error gpusolve_plan_batch(gpusolve_context *context, gpusolve_plan **plan,
@@ -72,11 +81,7 @@ gpusolve_error gpusolve_plan_batch(gpusolve_context *context, gpusolve_plan **pl
                                    const gpusolve_batch *batch, gpusolve_result *results,
                                    const gpusolve_options *options)
 {
-    gpusolve_plan draft = {.context = context, .task = task};
-    gpusolve_error error = check_places(context, plan);
-    if (!error)
-        error = call_take_batch(&draft.job, batch, task, transpose, results, options);
-    return error || !context ? error : create(plan, draft, NULL, options);
+    return create(context, plan, call_of_batch(task, transpose, batch, results, options));
 }
 
 gpusolve_error gpusolve_plan_mixed(gpusolve_context *context, gpusolve_plan **plan,
@@ -84,84 +89,69 @@ gpusolve_error gpusolve_plan_mixed(gpusolve_context *context, gpusolve_plan **pl
                                    const gpusolve_system *systems, gpusolve_result *results,
                                    const gpusolve_options *options)
 {
-    gpusolve_plan draft = {.context = context, .is_mixed = true};
-    gpusolve_error error = check_places(context, plan);
-    if (!error)
-        error = call_take_mixed(&draft.job, type, count, systems, results, options);
-    return error || !context ? error : create(plan, draft, systems, options);
+    return create(context, plan, call_of_mixed(type, count, systems, results, options));
 }
 
-static gpusolve_error bind(gpusolve_plan *plan, const struct job *job,
-                           const gpusolve_system *systems)
+static gpusolve_error bind(gpusolve_plan *plan, struct call call)
 {
-    if (!job_same_shape(&plan->job, plan->systems, job, systems))
+    struct problem problem;
+    gpusolve_error error =
+        call.error ? call.error : arguments_take(&problem, &call.problem, &plan->options);
+    if (error)
+        return error;
+    if (!problem_same_shape(&plan->problem, &problem))
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
-                           "a plan takes new arrays only of the same type, sizes and count, and "
+                           "a plan takes new arrays only of the same type, sizes and count, "
+                           "layouts and lookups, and "
                            "only for those it has; make another plan");
-    plan->job = *job;
-    if (systems && systems != plan->systems)
-        memcpy(plan->systems, systems, (size_t)job->count * sizeof *systems);
-    gpusolve_error error = plan->built ? plan->context->backend->plan_bind(
-                                             plan->context->state, plan->built, job, plan->systems)
-                                       : GPUSOLVE_SUCCESS;
+    keep(plan, &problem);
+    if (plan->built)
+        error =
+            plan->context->backend->plan_bind(plan->context->state, plan->built, &plan->problem);
     plan->is_bound = !error;
     return error;
+}
+
+gpusolve_error gpusolve_plan_set(gpusolve_plan *plan, const gpusolve_problem *problem)
+{
+    return plan ? bind(plan, call_of_problem(problem, NULL)) : arguments_missing("the plan");
 }
 
 gpusolve_error gpusolve_plan_set_batch(gpusolve_plan *plan, const gpusolve_batch *batch,
                                        gpusolve_result *results)
 {
-    struct job job;
     if (!plan)
-        return call_missing("the plan");
-    if (plan->is_mixed)
+        return arguments_missing("the plan");
+    if (plan->systems)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "this is a mixed plan; use gpusolve_plan_set_mixed");
-    gpusolve_error error =
-        call_take_batch(&job, batch, plan->task, plan->job.transpose, results, &plan->options);
-    return error ? error : bind(plan, &job, NULL);
+    return bind(plan, call_of_batch(plan->problem.task, plan->problem.transpose, batch, results,
+                                    &plan->options));
 }
 
 gpusolve_error gpusolve_plan_set_mixed(gpusolve_plan *plan, const gpusolve_system *systems,
                                        gpusolve_result *results)
 {
-    struct job job;
     if (!plan)
-        return call_missing("the plan");
-    if (!plan->is_mixed)
+        return arguments_missing("the plan");
+    if (!plan->systems && plan->problem.count > 0)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "this is no mixed plan; use gpusolve_plan_set_batch");
-    gpusolve_error error =
-        call_take_mixed(&job, plan->job.type, plan->job.count, systems, results, &plan->options);
-    return error ? error : bind(plan, &job, plan->systems ? systems : NULL);
-}
-
-gpusolve_error gpusolve_plan_set_error_estimates(gpusolve_plan *plan, double *error_estimates)
-{
-    if (!plan)
-        return call_missing("the plan");
-    struct job job = plan->job;
-    job.errors = error_estimates;
-    gpusolve_error error = bind(plan, &job, plan->systems);
-    if (!error)
-        plan->options.error_estimates = error_estimates;
-    return error;
+    return bind(plan, call_of_mixed(plan->problem.type, plan->problem.count, systems, results,
+                                    &plan->options));
 }
 
 gpusolve_error gpusolve_plan_run(gpusolve_plan *plan, void *stream)
 {
     if (!plan)
-        return call_missing("the plan");
+        return arguments_missing("the plan");
     if (!plan->is_bound)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "the plan's last arrays were refused; give it others");
     const struct backend *backend = plan->context->backend;
-    void *state = plan->context->state;
-    plan->job.stream = stream;
+    plan->problem.stream = stream;
     if (plan->built)
-        return backend->plan_run(state, plan->built, &plan->job, plan->systems);
-    if (plan->job.count == 0)
-        return GPUSOLVE_SUCCESS;
-    return plan->systems ? backend->solve_mixed(state, &plan->job, plan->systems)
-                         : backend->solve(state, &plan->job);
+        return backend->plan_run(plan->context->state, plan->built, &plan->problem);
+    return plan->problem.count == 0 ? GPUSOLVE_SUCCESS
+                                    : backend->solve(plan->context->state, &plan->problem);
 }

@@ -1,16 +1,22 @@
-/* The public solving calls: each makes a job and hands it to the context's back end. */
+/* The public solving calls: each makes a problem and hands it to the context's back end. */
+#include "api/arguments.h"
 #include "api/calls.h"
 #include "api/context.h"
 
-static gpusolve_error run_batch(gpusolve_context *context, const gpusolve_batch *batch,
-                                gpusolve_task task, gpusolve_transpose transpose,
-                                gpusolve_result *results, const gpusolve_options *options)
+static gpusolve_error run(gpusolve_context *context, struct call call)
 {
-    struct job job;
+    struct problem problem;
     if (!context)
-        return call_missing("the context");
-    gpusolve_error error = call_take_batch(&job, batch, task, transpose, results, options);
-    return error || job.count == 0 ? error : context->backend->solve(context->state, &job);
+        return arguments_missing("the context");
+    gpusolve_error error =
+        call.error ? call.error : arguments_take(&problem, &call.problem, &call.options);
+    return error || problem.count == 0 ? error : context->backend->solve(context->state, &problem);
+}
+
+gpusolve_error gpusolve_run(gpusolve_context *context, const gpusolve_problem *problem,
+                            const gpusolve_options *options)
+{
+    return run(context, call_of_problem(problem, options));
 }
 
 gpusolve_error gpusolve_solve(gpusolve_context *context, gpusolve_type type, int64_t n,
@@ -37,30 +43,28 @@ gpusolve_error gpusolve_solve(gpusolve_context *context, gpusolve_type type, int
 gpusolve_error gpusolve_solve_batch(gpusolve_context *context, const gpusolve_batch *batch,
                                     gpusolve_result *results, const gpusolve_options *options)
 {
-    return run_batch(context, batch, GPUSOLVE_TASK_SOLVE, GPUSOLVE_NO_TRANSPOSE, results, options);
+    return run(context,
+               call_of_batch(GPUSOLVE_TASK_SOLVE, GPUSOLVE_NO_TRANSPOSE, batch, results, options));
 }
 
 gpusolve_error gpusolve_factor(gpusolve_context *context, const gpusolve_batch *batch,
                                gpusolve_result *results, const gpusolve_options *options)
 {
-    return run_batch(context, batch, GPUSOLVE_TASK_FACTOR, GPUSOLVE_NO_TRANSPOSE, results, options);
+    return run(context,
+               call_of_batch(GPUSOLVE_TASK_FACTOR, GPUSOLVE_NO_TRANSPOSE, batch, results, options));
 }
 
 gpusolve_error gpusolve_solve_factored(gpusolve_context *context, const gpusolve_batch *batch,
                                        gpusolve_transpose transpose, gpusolve_result *results,
                                        const gpusolve_options *options)
 {
-    return run_batch(context, batch, GPUSOLVE_TASK_SOLVE_FACTORED, transpose, results, options);
+    return run(context,
+               call_of_batch(GPUSOLVE_TASK_SOLVE_FACTORED, transpose, batch, results, options));
 }
 
 gpusolve_error gpusolve_solve_mixed(gpusolve_context *context, gpusolve_type type, int64_t count,
                                     const gpusolve_system *systems, gpusolve_result *results,
                                     const gpusolve_options *options)
 {
-    struct job common;
-    if (!context)
-        return call_missing("the context");
-    gpusolve_error error = call_take_mixed(&common, type, count, systems, results, options);
-    return error || count == 0 ? error
-                               : context->backend->solve_mixed(context->state, &common, systems);
+    return run(context, call_of_mixed(type, count, systems, results, options));
 }

@@ -1,4 +1,4 @@
-/* The table through which the core calls a back end. */
+/* The table through which the public calls reach a back end. */
 #ifndef GPUSOLVE_BACKEND_BACKEND_H
 #define GPUSOLVE_BACKEND_BACKEND_H
 
@@ -19,13 +19,11 @@ struct backend {
     gpusolve_error (*create)(const struct backend_settings *settings, void **state);
     void (*destroy)(void *state);
     void (*describe)(const void *state, gpusolve_info *info);
-    gpusolve_error (*solve)(void *state, const struct job *job);
-    gpusolve_error (*solve_mixed)(void *state, const struct job *common,
-                                  const gpusolve_system *systems);
+    gpusolve_error (*solve)(void *state, const struct problem *problem);
     gpusolve_error (*host_alloc)(void *state, size_t bytes, void **memory);
     void (*host_free)(void *state, void *memory);
 
-    /* libgpusolve_mpi reaches the back end through these, and so holds no copy of it. */
+    /* For libgpusolve_mpi. */
     const struct block_calls *blocks;
     const struct stream_calls *streams; /* NULL without a GPU */
 
@@ -33,14 +31,11 @@ struct backend {
     enum gpu_presence (*count_devices)(int *count);
     gpusolve_error (*describe_device)(int device, gpusolve_info *info);
 
-    /* Back ends with graphs only. `systems` is NULL for a strided job, and else stays until the
-     * next bind. A run is given the job and systems of the last bind, with its stream. */
-    gpusolve_error (*plan_create)(void *state, const struct job *job,
-                                  const gpusolve_system *systems, void **plan);
-    gpusolve_error (*plan_bind)(void *state, void *plan, const struct job *job,
-                                const gpusolve_system *systems);
-    gpusolve_error (*plan_run)(void *state, void *plan, const struct job *job,
-                               const gpusolve_system *systems);
+    /* Back ends with graphs only. A problem's systems stay until the next bind. A run is given the
+     * problem of the last bind, with its stream. */
+    gpusolve_error (*plan_create)(void *state, const struct problem *problem, void **plan);
+    gpusolve_error (*plan_bind)(void *state, void *plan, const struct problem *problem);
+    gpusolve_error (*plan_run)(void *state, void *plan, const struct problem *problem);
     void (*plan_destroy)(void *state, void *plan);
 };
 

@@ -2,34 +2,15 @@
  * memory that the back end computes in, unless they are said to be on the host.
  *
  * A GPU works in two lanes, so that a panel can be factored beside an update. Steps take the panel
- * lane, which is the job's stream, unless they are given the other. The CPU does each at once. */
+ * lane, which is the problem's stream, unless they are given the other. The CPU does each at once.
+ */
 #ifndef GPUSOLVE_BACKEND_BLOCKS_H
 #define GPUSOLVE_BACKEND_BLOCKS_H
 
-#include "problem/matrix.h"
 #include "problem/problem.h"
-#include "problem/twofold.h"
+#include "problem/rows.h"
 
 enum block_lane { LANE_PANEL, LANE_UPDATE };
-
-/* What is known of a row. The ranks' first three are merged by their maximum. */
-struct row_survey {
-    double largest;          /* infinite if an element is not finite */
-    double negated_smallest; /* of those that are not zero */
-    double varies;           /* 1 if an element differs from A's first */
-    double size;             /* the sum of moduli, each times the row's unit */
-};
-
-/* sums -= diag(row_unit) a answers, in twice the working precision. The answers are column-major.
- * The sums are packed columns, with two sums for a complex number. */
-struct precise_product {
-    gpusolve_type type;
-    struct matrix a, answers;
-    bool is_conjugated; /* a is; only on the CPU */
-    int64_t rows, depth, count;
-    const double *row_unit;
-    struct twofold *sums;
-};
 
 /* A panel, from its corner on the diagonal down. Its message is all that other ranks need of it. */
 struct panel_message {
@@ -39,8 +20,10 @@ struct panel_message {
 
 struct block_calls {
     int64_t (*widest_panel)(void *state, gpusolve_type type);
-    /* For a job's type, n and stream. `close` must follow a success, and waits for both lanes. */
-    gpusolve_error (*open)(void *state, const struct job *job, int64_t width, void **blocks);
+    /* For a problem's type, n and stream. `close` must follow a success, and waits for both lanes.
+     */
+    gpusolve_error (*open)(void *state, const struct problem *problem, int64_t width,
+                           void **blocks);
     void (*close)(void *blocks);
 
     gpusolve_error (*is_resident)(void *blocks, const void *memory, bool *is_resident);
@@ -55,11 +38,10 @@ struct block_calls {
 
     /* Of n row-major rows. Their other arrays are on the host, and they return when done. */
     gpusolve_error (*survey_rows)(void *blocks, struct matrix a, int64_t columns, const void *first,
-                                  const double *row_unit, struct row_survey *rows);
-    /* Of the moduli, each over the 1-norm of its row. */
+                                  const double *row_unit, const double *column_divisors,
+                                  struct row_survey *rows);
     gpusolve_error (*sum_columns)(void *blocks, struct matrix a, int64_t columns,
-                                  const double *row_unit, const struct row_survey *rows,
-                                  double *sums);
+                                  const double *row_unit, const double *row_divisors, double *sums);
     gpusolve_error (*scale_rows)(void *blocks, struct matrix a, int64_t columns,
                                  const double *scales);
 

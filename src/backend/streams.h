@@ -6,7 +6,7 @@
 
 /* In pinned memory, on a cache line. The stream signals by writing a token, and waits until the
  * host has made it zero again. So it is left as it was found, and a graph can be replayed. */
-struct bell {
+struct host_signal {
     /* A message this small goes with the token, each way in one trip over the link. */
     char payload[12];
     uint32_t token;
@@ -22,7 +22,7 @@ struct stream_step {
 
 struct stream_settings {
     void *stream;
-    struct bell *signal;
+    struct host_signal *signal;
     bool may_use_memory_operations, may_spin, spins_if_faster;
 };
 

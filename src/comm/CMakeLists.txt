@@ -1,9 +1,8 @@
-# libgpusolve_mpi. It has no code of a back end, which it reaches through the context.
+# libgpusolve_mpi. It has no code of libgpusolve, whose private calls it uses.
 add_library(gpusolve_comm_code OBJECT
   backoff.c binding.c calls.c comm.c enqueue.c operation.c progress.c transport.c
   transport/mpi.c transport/shared_memory.c)
 set(dependencies MPI::MPI_C Threads::Threads m)
-set_property(SOURCE comm.c PROPERTY COMPILE_DEFINITIONS BUILD_VERSION="${PROJECT_VERSION}")
 
 find_path(HWLOC_INCLUDE_DIR hwloc.h)
 find_library(HWLOC_LIBRARY hwloc)
@@ -19,10 +18,9 @@ target_link_libraries(gpusolve_comm_code PRIVATE ${dependencies})
 add_library(gpusolve_comm_objects STATIC $<TARGET_OBJECTS:gpusolve_comm_code>)
 target_link_libraries(gpusolve_comm_objects PUBLIC gpusolve_objects ${dependencies})
 
-add_library(gpusolve_mpi SHARED $<TARGET_OBJECTS:gpusolve_comm_code>
-  ../problem/check.c ../problem/problem.c ../problem/message.c ../api/arguments.c ../api/abi.c)
+add_library(gpusolve_mpi SHARED $<TARGET_OBJECTS:gpusolve_comm_code>)
 target_link_libraries(gpusolve_mpi PUBLIC gpusolve MPI::MPI_C PRIVATE ${dependencies})
-set(exports ${PROJECT_SOURCE_DIR}/src/api/exports.map)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(gpusolve_mpi PRIVATE LINKER:--version-script=${exports})
 set_target_properties(gpusolve_mpi PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)

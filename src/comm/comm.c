@@ -58,7 +58,7 @@ static gpusolve_error take_environment(gpusolve_comm_options *options)
 static gpusolve_error read_options(gpusolve_comm_options *options,
                                    const gpusolve_comm_options *given)
 {
-    gpusolve_error error = growth_read(options, sizeof *options, given, "gpusolve_comm_options");
+    gpusolve_error error = abi_read(options, sizeof *options, given, "gpusolve_comm_options");
     if (!error)
         error = take_environment(options);
     if (error)
@@ -131,12 +131,12 @@ static gpusolve_error choose_sharing(gpusolve_comm *comm, struct node_place plac
 static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_options *options,
                                    struct node_place place)
 {
-    const struct backend *backend = comm->context->backend;
-    comm->calls = backend->streams;
+    const struct backend_access backend = context_access(comm->context);
+    comm->calls = backend.streams;
     comm->info.pool_bytes = comm->calls ? options->pool_bytes : 0;
     void *memory = NULL;
-    gpusolve_error error = backend->host_alloc(
-        comm->context->state, SIGNAL_BYTES + (size_t)comm->info.pool_bytes, &memory);
+    gpusolve_error error =
+        gpusolve_host_alloc(comm->context, SIGNAL_BYTES + (size_t)comm->info.pool_bytes, &memory);
     if (error)
         return error;
     comm->signal = memset(memory, 0, SIGNAL_BYTES);
@@ -152,7 +152,7 @@ static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_opti
                                        .spins_if_faster =
                                            mode == GPUSOLVE_WAIT_AUTO && !is_crowded};
     bool only_spins = false;
-    error = comm->calls->open(comm->context->state, &settings, &comm->streams, &only_spins);
+    error = comm->calls->open(backend.state, &settings, &comm->streams, &only_spins);
     comm->info.wait_mode = only_spins   ? GPUSOLVE_WAIT_SPIN
                            : is_crowded ? GPUSOLVE_WAIT_MEMORY
                                         : mode;
@@ -206,12 +206,6 @@ gpusolve_error gpusolve_comm_create(gpusolve_context *context, gpusolve_comm **c
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
                            context ? "the place for the communicator" : "the context");
     *created = NULL;
-    /* It reaches into the context, whose layout may change from one version to the next. */
-    if (strcmp(gpusolve_get_build_info()->version, BUILD_VERSION) != 0)
-        return message_set(
-            GPUSOLVE_ERROR_UNSUPPORTED,
-            "libgpusolve_mpi is version %s but libgpusolve is %s; load both from one install",
-            BUILD_VERSION, gpusolve_get_build_info()->version);
     gpusolve_error error = check_mpi_is_ready(ranks);
     if (error)
         return error;
@@ -257,7 +251,7 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
         comm->calls->close(comm->streams);
     /* MPI may still write to the pool for a piece that was abandoned. */
     if (is_clean && comm->signal)
-        comm->context->backend->host_free(comm->context->state, comm->signal);
+        gpusolve_host_free(comm->context, comm->signal);
     MPI_Comm *duplicates[] = {&comm->alone, &comm->peers.exchanges, &comm->peers.collectives};
     for (int i = 0; i < (is_clean ? 3 : 1); i++) {
         if (*duplicates[i] != MPI_COMM_NULL)
@@ -292,5 +286,5 @@ gpusolve_error gpusolve_comm_get_info(const gpusolve_comm *comm, gpusolve_comm_i
     if (!comm || !info)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
                            comm ? "info" : "the communicator");
-    return growth_write(info, &comm->info, sizeof comm->info, "gpusolve_comm_info");
+    return abi_write(info, &comm->info, sizeof comm->info, "gpusolve_comm_info");
 }

@@ -1,7 +1,7 @@
 #ifndef GPUSOLVE_COMM_COMM_H
 #define GPUSOLVE_COMM_COMM_H
 
-#include "api/context.h"
+#include "api/access.h"
 #include "comm/progress.h"
 #include "comm/transport.h"
 
@@ -20,7 +20,7 @@ struct gpusolve_comm {
     void *stream;
     const struct stream_calls *calls; /* NULL with a CPU context */
     void *streams;
-    struct bell *signal;
+    struct host_signal *signal;
     char *pool;
     struct progress *progress;
     bool helps;            /* the caller does the progress thread's work too; see progress_help */

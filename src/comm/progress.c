@@ -26,7 +26,7 @@ struct entry {
 
 struct progress {
     struct peers peers;
-    struct bell *signal;
+    struct host_signal *signal;
     double timeout;
     pthread_t thread;
 
@@ -364,7 +364,8 @@ static void progress_free(struct progress *progress)
     free(progress);
 }
 
-struct progress *progress_start(const struct peers *peers, struct bell *signal, double timeout)
+struct progress *progress_start(const struct peers *peers, struct host_signal *signal,
+                                double timeout)
 {
     struct progress *progress = malloc(sizeof *progress);
     if (!progress) {

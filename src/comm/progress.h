@@ -18,7 +18,8 @@ struct command {
 struct progress;
 
 /* It uses `signal` until progress_stop. NULL, with the message set, if it cannot start. */
-struct progress *progress_start(const struct peers *peers, struct bell *signal, double timeout);
+struct progress *progress_start(const struct peers *peers, struct host_signal *signal,
+                                double timeout);
 /* No signal may be left to come. False if MPI may still use the memory of abandoned pieces. */
 bool progress_stop(struct progress *progress);
 pthread_t progress_thread(const struct progress *progress);

@@ -3,25 +3,8 @@
 #define GPUSOLVE_COMMON_ELEMENT_H
 
 #include <math.h>
-#include <stdbool.h>
 
-#include <gpusolve.h>
-
-static inline bool type_is_single(gpusolve_type type)
-{
-    return type == GPUSOLVE_F32 || type == GPUSOLVE_C64;
-}
-
-static inline bool type_is_complex(gpusolve_type type)
-{
-    return type == GPUSOLVE_C64 || type == GPUSOLVE_C128;
-}
-
-/* Real numbers in one element. */
-static inline int type_parts(gpusolve_type type)
-{
-    return type_is_complex(type) ? 2 : 1;
-}
+#include "common/type.h"
 
 static inline double real_load(const void *array, bool single, int64_t index)
 {

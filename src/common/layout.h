@@ -4,17 +4,25 @@
 
 #include <stddef.h>
 
+#include "common/host_device.h"
+
 struct layout {
     char *base;
     size_t size;
 };
 
+/* Returns where the bytes start. */
+HOST_DEVICE size_t layout_advance(size_t *size, size_t bytes, size_t alignment)
+{
+    size_t start = *size;
+    *size += (bytes + alignment - 1) / alignment * alignment;
+    return start;
+}
+
 static inline void *layout_take(struct layout *layout, size_t bytes)
 {
-    const size_t alignment = 256;
-    void *start = layout->base ? layout->base + layout->size : NULL;
-    layout->size += (bytes + alignment - 1) / alignment * alignment;
-    return start;
+    size_t start = layout_advance(&layout->size, bytes, 256);
+    return layout->base ? layout->base + start : NULL;
 }
 
 #endif

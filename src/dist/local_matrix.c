@@ -32,8 +32,8 @@ void local_reduce(struct local_matrix *s, void *values, int64_t count, MPI_Datat
 
 void local_sum_elements(struct local_matrix *s, void *values, int64_t count)
 {
-    local_reduce(s, values, count * type_parts(s->job.type),
-                 type_is_single(s->job.type) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM);
+    local_reduce(s, values, count * type_parts(s->problem.type),
+                 type_is_single(s->problem.type) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM);
 }
 
 void local_fetch_columns(struct local_matrix *s, struct matrix to, int64_t first, int64_t columns)

@@ -10,7 +10,7 @@
 
 struct local_matrix {
     gpusolve_comm *comm;
-    struct job job;
+    struct problem problem;
     gpusolve_error error;
     size_t element;
     int64_t n, block, width; /* a panel is `width` columns, which divides a block */

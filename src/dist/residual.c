@@ -15,8 +15,8 @@ static void subtract_own_columns(struct local_matrix *s, const void *answers, in
             a = (struct matrix){s->messages[0], size, true};
             local_fetch_columns(s, a, left, size);
         }
-        struct precise_product product = {s->job.type,  a,          x, false, s->n, size, count,
-                                          s->own_units, s->own_sums};
+        struct precise_product product = {s->problem.type, a,          x, false, s->n, size, count,
+                                          s->own_units,    s->own_sums};
         if (precisely)
             LOCAL_CALL(s, subtract_precisely, &product);
         else
@@ -56,7 +56,7 @@ static void add_up_ranks(struct local_matrix *s, int64_t count)
 const struct twofold *local_sum_products(void *local, const void *answers, int64_t count)
 {
     struct local_matrix *s = local;
-    int64_t sums = s->n * count * type_parts(s->job.type);
+    int64_t sums = s->n * count * type_parts(s->problem.type);
     size_t bytes = (size_t)sums * sizeof *s->sums;
     local_copy(s, s->own_sums, memset(s->sums, 0, bytes), bytes);
     local_copy(s, s->own_units, s->check.row_unit, (size_t)s->n * sizeof *s->own_units);

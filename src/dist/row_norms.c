@@ -10,30 +10,38 @@ static void fill_factors(struct local_matrix *s)
                             smaller(step, s->columns - first));
 }
 
-static void survey_rows(struct local_matrix *s, const void *first, struct row_survey *rows)
+static void survey_rows(struct local_matrix *s, const void *first, const double *divisors)
 {
     for (int64_t i = 0; s->columns == 0 && i < s->n; i++)
-        rows[i] = (struct row_survey){.negated_smallest = -INFINITY};
+        s->check.rows[i] = (struct row_survey){.negated_smallest = -INFINITY};
     if (s->columns > 0)
-        LOCAL_CALL(s, survey_rows, s->lu, s->columns, first, s->check.row_unit, rows);
+        LOCAL_CALL(s, survey_rows, s->lu, s->columns, first, s->check.row_unit, divisors,
+                   s->check.rows);
 }
 
-static void weigh(struct local_matrix *s, const void *first)
+static bool sum_rows(void *local, const double *column_divisors, double *sums)
 {
-    const struct check *check = &s->check;
-    survey_rows(s, first, check->rows);
+    struct local_matrix *s = local;
+    for (int64_t j = 0, own = 0; column_divisors && j < s->n; j++) {
+        if (local_owner(s, j) == s->comm->peers.rank)
+            s->totals[own++] = column_divisors[j];
+    }
+    survey_rows(s, (double[2]){0}, column_divisors ? s->totals : NULL);
     for (int64_t i = 0; i < s->n; i++)
-        s->totals[i] = check->rows[i].size;
-    local_reduce(s, s->totals, s->n, MPI_DOUBLE, MPI_SUM);
-    for (int64_t i = 0; i < s->n; i++)
-        check->rows[i].size = s->totals[i];
-    if (!job_balances_columns(&s->job))
-        return;
+        sums[i] = s->check.rows[i].size;
+    local_reduce(s, sums, s->n, MPI_DOUBLE, MPI_SUM);
+    return !s->error;
+}
+
+static bool sum_columns(void *local, const double *row_divisors, double *sums)
+{
+    struct local_matrix *s = local;
     if (s->columns > 0)
-        LOCAL_CALL(s, sum_columns, s->lu, s->columns, check->row_unit, check->rows, s->totals);
+        LOCAL_CALL(s, sum_columns, s->lu, s->columns, s->check.row_unit, row_divisors, s->totals);
     for (int64_t j = 0, own = 0; j < s->n; j++)
-        check->column_weight[j] = local_owner(s, j) == s->comm->peers.rank ? s->totals[own++] : 0;
-    local_reduce(s, check->column_weight, s->n, MPI_DOUBLE, MPI_SUM);
+        sums[j] = local_owner(s, j) == s->comm->peers.rank ? s->totals[own++] : 0;
+    local_reduce(s, sums, s->n, MPI_DOUBLE, MPI_SUM);
+    return !s->error;
 }
 
 gpusolve_status local_load(struct local_matrix *s)
@@ -46,14 +54,16 @@ gpusolve_status local_load(struct local_matrix *s)
     local_sum_elements(s, first, 1);
     for (int64_t i = 0; i < s->n; i++)
         check->row_unit[i] = 1;
-    survey_rows(s, first, check->rows);
+    survey_rows(s, first, NULL);
     local_reduce(s, check->rows, s->n * (int64_t)(sizeof *check->rows / sizeof(double)), MPI_DOUBLE,
                  MPI_MAX);
     if (s->error)
         return GPUSOLVE_NON_FINITE;
     gpusolve_status status = check_choose_scales(check);
-    if (status == GPUSOLVE_OK && s->job.check)
-        weigh(s, first);
+    check->sum_rows = sum_rows;
+    check->sum_columns = sum_columns;
+    if (status == GPUSOLVE_OK)
+        check_weigh(check);
     if (status == GPUSOLVE_OK && check->is_scaled && s->columns > 0)
         LOCAL_CALL(s, scale_rows, s->lu, s->columns, check->row_scale);
     return status;

@@ -10,49 +10,39 @@
 
 enum { BLOCK_MULTIPLE = 32, WIDEST_PANEL = 512 };
 
-static gpusolve_error check_array(const char *name, const struct operand *array, int64_t line,
-                                  int64_t lines)
+static gpusolve_error check_array(const char *name, const struct operand *array)
 {
-    if (line == 0 || lines == 0)
+    if (operand_bytes(array) == 0)
         return GPUSOLVE_SUCCESS;
     if (!array->data)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL", name);
-    if (array->ld < line || array->ld > INT32_MAX)
+    if (array->ld < operand_line_length(array) || array->ld > INT32_MAX)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "ld%s is %" PRId64 ", outside %" PRId64 " to 2^31 - 1", name, array->ld,
-                           line);
+                           operand_line_length(array));
     return GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error check_arrays(const struct local_matrix *s)
 {
-    const struct job *job = &s->job;
-    int64_t line = job_line_length(job, job->nrhs), lines = job_line_count(job, job->nrhs);
-    gpusolve_error error = check_array("a", &job->a, job_line_length(job, s->columns),
-                                       job_line_count(job, s->columns));
+    gpusolve_error error = check_array("a", &s->problem.a);
     if (!error && s->comm->peers.rank == 0)
-        error = check_array("b", &job->b, line, lines);
-    return error ? error : check_array("x", &job->x, line, lines);
+        error = check_array("b", &s->problem.b);
+    return error ? error : check_array("x", &s->problem.x);
 }
 
 static gpusolve_error take_arguments(struct local_matrix *s, const gpusolve_distributed *given,
                                      gpusolve_result *result, const gpusolve_options *options)
 {
-    struct job *job = &s->job;
+    struct problem *problem = &s->problem;
     gpusolve_distributed system;
-    gpusolve_error error = given
-                               ? growth_read(&system, sizeof system, given, "gpusolve_distributed")
-                               : message_set(GPUSOLVE_ERROR_ARGUMENT, "the system is NULL");
+    gpusolve_error error = given ? abi_read(&system, sizeof system, given, "gpusolve_distributed")
+                                 : message_set(GPUSOLVE_ERROR_ARGUMENT, "the system is NULL");
     if (error || !given)
         return error;
-    error = arguments_begin(job, system.type, 1, result, options);
-    /* With no systems it checks the sizes and flags alone. */
-    job->count = 0;
-    job->n = s->n = system.n;
-    job->nrhs = system.nrhs;
-    job->stream = s->comm->stream;
-    if (!error)
-        error = arguments_check(job);
+    error = arguments_take_sizes(problem, system.type, system.n, system.nrhs, result, options);
+    s->n = system.n;
+    problem->stream = s->comm->stream;
     if (error)
         return error;
     if (system.block < 0 || system.block % BLOCK_MULTIPLE != 0)
@@ -63,13 +53,14 @@ static gpusolve_error take_arguments(struct local_matrix *s, const gpusolve_dist
                             : gpusolve_distributed_block(backend, s->n, s->comm->peers.ranks);
     s->progress = system.progress;
     s->user = system.user;
-    s->element = gpusolve_type_size(job->type);
+    s->element = gpusolve_type_size(problem->type);
     s->columns = local_columns_before(s, s->n);
-    job->a = job_operand(job, system.a, system.lda, 0, s->columns);
-    job->b = job_operand(job, system.b, system.ldb, 0, job->nrhs);
-    job->x = job_operand(job, system.x, system.ldx, 0, job->nrhs);
-    s->a = (struct matrix){job->a.data, job->a.ld, job->row_major};
-    s->width = s->calls->widest_panel(s->comm->context->state, job->type);
+    problem->a.columns = s->columns;
+    operand_place(&problem->a, system.a, system.lda, 0);
+    operand_place(&problem->b, system.b, system.ldb, 0);
+    operand_place(&problem->x, system.x, system.ldx, 0);
+    s->a = operand_matrix(&problem->a);
+    s->width = s->calls->widest_panel(context_access(s->comm->context).state, problem->type);
     return check_arrays(s);
 }
 
@@ -101,13 +92,14 @@ static void agree_on_shape(struct local_matrix *s)
     static const char *const names[] = {"back ends", "types", "values of n", "values of nrhs",
                                         "blocks",    "flags", "layouts"};
     enum { SAME = sizeof names / sizeof *names, VALUES = SAME + 1 };
-    const struct job *job = &s->job;
+    const struct problem *problem = &s->problem;
     int64_t values[2 * VALUES + 1] = {0};
     if (!s->error)
         memcpy(values,
-               (int64_t[VALUES]){s->comm->calls != NULL, job->type, s->n, job->nrhs, s->block,
-                                 job->check + 2 * job->refine + 4 * job->equilibrate,
-                                 job->row_major, s->width},
+               (int64_t[VALUES]){s->comm->calls != NULL, problem->type, s->n, problem->nrhs,
+                                 s->block,
+                                 problem->check + 2 * problem->refine + 4 * problem->equilibrate,
+                                 problem->a.is_row_major, s->width},
                sizeof(int64_t[VALUES]));
     compare(s, values, VALUES);
     for (int i = 0; !s->error && i < SAME; i++) {
@@ -123,10 +115,10 @@ static void agree_on_shape(struct local_matrix *s)
 static size_t lay_out_resident(struct local_matrix *s, void *base)
 {
     struct layout layout = {base, 0};
-    size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->job.nrhs, 1) * s->element;
+    size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->problem.nrhs, 1) * s->element;
     /* Whole cache lines, and not a power of two, whose rows would all fall in one set. */
     int64_t ld = (divide_up(s->columns, 16) | 1) * 16;
-    bool is_in_place = s->job.overwrite && s->a_is_resident && s->a.is_row_major;
+    bool is_in_place = s->problem.overwrite && s->a_is_resident && s->a.is_row_major;
     s->lu = is_in_place
                 ? s->a
                 : (struct matrix){layout_take(&layout, n * (size_t)ld * s->element), ld, true};
@@ -134,8 +126,8 @@ static size_t lay_out_resident(struct local_matrix *s, void *base)
     for (int i = 0; i < 2; i++)
         s->messages[i] = layout_take(&layout, s->calls->message_bytes(s->blocks, &first));
     s->y = layout_take(&layout, vectors);
-    s->residual = layout_take(&layout, n * (size_t)check_group(&s->job) * s->element);
-    s->own_sums = layout_take(&layout, check_sum_count(&s->job) * sizeof *s->own_sums);
+    s->residual = layout_take(&layout, n * (size_t)check_group(&s->problem) * s->element);
+    s->own_sums = layout_take(&layout, check_sum_count(&s->problem) * sizeof *s->own_sums);
     s->own_units = layout_take(&layout, n * sizeof *s->own_units);
     s->own_pivots = layout_take(&layout, n * sizeof *s->own_pivots);
     return layout.size;
@@ -144,16 +136,16 @@ static size_t lay_out_resident(struct local_matrix *s, void *base)
 static size_t lay_out_host(struct local_matrix *s, void *base)
 {
     struct layout layout = {base, 0};
-    size_t n = (size_t)s->n, sums = check_sum_count(&s->job);
-    s->b = layout_take(&layout, n * (size_t)s->job.nrhs * s->element);
+    size_t n = (size_t)s->n, sums = check_sum_count(&s->problem);
+    s->b = layout_take(&layout, n * (size_t)s->problem.nrhs * s->element);
     s->check = (struct check){
-        .b = {s->b, job_line_length(&s->job, s->job.nrhs), s->job.row_major},
+        .b = {s->b, operand_line_length(&s->problem.b), s->problem.b.is_row_major},
         .owner = s,
         .solve = local_solve,
         .subtract = local_subtract,
         .sum_products = local_sum_products,
     };
-    check_lay_out(&s->check, &s->job, &layout);
+    check_lay_out(&s->check, &s->problem, &layout);
     s->spare = layout_take(&layout, n * s->element);
     s->totals = layout_take(&layout, (sums > n ? sums : n) * sizeof *s->totals);
     s->sums = layout_take(&layout, sums * sizeof *s->sums);
@@ -166,7 +158,8 @@ static void *allocate(struct local_matrix *s)
 {
     void *resident = NULL, *host = calloc(1, lay_out_host(s, NULL));
     lay_out_host(s, host);
-    s->error = host ? s->calls->open(s->comm->context->state, &s->job, s->width, &s->blocks)
+    s->error = host ? s->calls->open(context_access(s->comm->context).state, &s->problem, s->width,
+                                     &s->blocks)
                     : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the right-hand sides");
     if (s->columns > 0)
         LOCAL_CALL(s, is_resident, s->a.data, &s->a_is_resident);
@@ -182,9 +175,8 @@ static void *allocate(struct local_matrix *s)
 static void move_columns(struct local_matrix *s, const struct operand *theirs, char *ours,
                          bool is_input)
 {
-    size_t line = (size_t)job_line_length(&s->job, s->job.nrhs) * s->element;
-    size_t lines = (size_t)job_line_count(&s->job, s->job.nrhs),
-           pitch = (size_t)theirs->ld * s->element;
+    size_t line = (size_t)operand_line_length(theirs) * s->element;
+    size_t lines = (size_t)operand_line_count(theirs), pitch = (size_t)theirs->ld * s->element;
     struct line_copy in = {ours, theirs->data, line, pitch, line, lines},
                      out = {theirs->data, ours, pitch, line, line, lines};
     LOCAL_CALL(s, copy, is_input ? &in : &out);
@@ -193,22 +185,23 @@ static void move_columns(struct local_matrix *s, const struct operand *theirs, c
 static struct verdict solve(struct local_matrix *s)
 {
     if (s->comm->peers.rank == 0)
-        move_columns(s, &s->job.b, s->b, true);
+        move_columns(s, &s->problem.b, s->b, true);
     if (!s->error)
-        s->error = gpusolve_bcast(s->comm, s->b, s->n * s->job.nrhs * (int64_t)s->element, MPI_BYTE,
-                                  0, NULL);
-    gpusolve_status status = local_load(s), overflow = GPUSOLVE_NON_FINITE;
+        s->error = gpusolve_bcast(s->comm, s->b, s->n * s->problem.nrhs * (int64_t)s->element,
+                                  MPI_BYTE, 0, NULL);
+    gpusolve_status status = local_load(s);
+    struct diagonal diagonal = {.status = GPUSOLVE_NON_FINITE};
     if (!s->error && status == GPUSOLVE_OK && check_b_is_finite(&s->check)) {
         local_factor(s);
-        status = check_diagonal(&s->job, s->spare, 1, &overflow);
+        diagonal = check_diagonal(&s->problem, s->spare, 1);
     }
     struct verdict verdict =
-        check_solve(&s->check, s->error ? GPUSOLVE_NON_FINITE : status, overflow);
+        check_solve(&s->check, s->error ? GPUSOLVE_NON_FINITE : status, diagonal);
     struct matrix x = {s->check.x, s->n, false};
-    for (int64_t j = 0; j < s->job.nrhs; j++)
+    for (int64_t j = 0; j < s->problem.nrhs; j++)
         for (int64_t i = 0; i < s->n; i++)
             memcpy(local_at(s, s->check.b, i, j).data, local_at(s, x, i, j).data, s->element);
-    move_columns(s, &s->job.x, s->b, false);
+    move_columns(s, &s->problem.x, s->b, false);
     return s->error ? rule_unmeasured(GPUSOLVE_NON_FINITE) : verdict;
 }
 
@@ -224,18 +217,18 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
                      : message_set(
                            GPUSOLVE_ERROR_ARGUMENT,
                            "a distributed solve waits for its answer, so it cannot be captured");
-    struct local_matrix s = {.comm = comm, .calls = comm->context->backend->blocks};
+    struct local_matrix s = {.comm = comm, .calls = context_access(comm->context).blocks};
     s.error = take_arguments(&s, system, result, options);
     agree_on_shape(&s);
     if (s.error)
         return s.error;
-    rule_report(rule_empty_system(), result, s.job.errors);
+    rule_report(rule_empty_system(), problem_outputs(&s.problem), 0);
     if (s.n == 0)
         return GPUSOLVE_SUCCESS;
     void *host = allocate(&s);
     bool has_begun = !s.error;
     if (has_begun)
-        rule_report(solve(&s), result, s.job.errors);
+        rule_report(solve(&s), problem_outputs(&s.problem), 0);
     /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
     bool is_cut_short = has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED;
     if (is_cut_short)

@@ -13,8 +13,7 @@
 #ifndef GPUSOLVE_H
 #define GPUSOLVE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "gpusolve_types.h" /* errors, number types, statuses and results */
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,25 +23,6 @@ extern "C" {
 
 typedef struct gpusolve_context gpusolve_context;
 typedef struct gpusolve_plan gpusolve_plan;
-
-typedef enum gpusolve_error {
-    GPUSOLVE_SUCCESS = 0,
-    GPUSOLVE_ERROR_ARGUMENT = 1,
-    GPUSOLVE_ERROR_UNSUPPORTED = 2, /* this back end or build lacks the chosen engine */
-    GPUSOLVE_ERROR_MEMORY = 3,
-    GPUSOLVE_ERROR_NO_BACKEND = 4, /* no usable GPU, or a back end that this build lacks */
-    GPUSOLVE_ERROR_DEVICE = 5,
-    GPUSOLVE_ERROR_COMM = 6,   /* gpusolve_mpi.h: MPI failed, or a peer stalled */
-    GPUSOLVE_ERROR_STOPPED = 7 /* gpusolve_mpi.h: a progress function asked for it */
-} gpusolve_error;
-
-/* Complex numbers are (real, imaginary) pairs, as in C, C++, Fortran and CUDA. */
-typedef enum gpusolve_type {
-    GPUSOLVE_F32 = 1,
-    GPUSOLVE_F64 = 2,
-    GPUSOLVE_C64 = 3,
-    GPUSOLVE_C128 = 4
-} gpusolve_type;
 
 typedef enum gpusolve_backend {
     GPUSOLVE_BACKEND_AUTO = 0, /* CUDA; the CPU only where there is no GPU and none was allocated */
@@ -58,43 +38,19 @@ typedef enum gpusolve_engine {
 
 typedef enum gpusolve_layout { GPUSOLVE_COLUMN_MAJOR = 0, GPUSOLVE_ROW_MAJOR = 1 } gpusolve_layout;
 
-typedef enum gpusolve_transpose {
-    GPUSOLVE_NO_TRANSPOSE = 0,
-    GPUSOLVE_TRANSPOSE = 1,
-    GPUSOLVE_CONJUGATE_TRANSPOSE = 2
-} gpusolve_transpose;
-
-/* Which call a plan stands for. */
 typedef enum gpusolve_task {
-    GPUSOLVE_TASK_SOLVE = 0,
-    GPUSOLVE_TASK_FACTOR = 1,
-    GPUSOLVE_TASK_SOLVE_FACTORED = 2
+    GPUSOLVE_TASK_SOLVE = 0,         /* keeps the factors too, if given a place for them */
+    GPUSOLVE_TASK_FACTOR = 1,        /* ignores nrhs, b and x. A non-finite A gives NaN factors */
+    GPUSOLVE_TASK_SOLVE_FACTORED = 2 /* op(A) X = B from factors and pivots, ours or LAPACK's */
 } gpusolve_task;
 
-/* How one system ended. A larger value outranks a smaller.
- *
- * GPUSOLVE_OK is a promise: in the infinity norm, every column of x is within gpusolve_tolerance of
- * the exact solution of the system as it was given, relative to that solution. */
-typedef enum gpusolve_status {
-    GPUSOLVE_OK = 0,
-    GPUSOLVE_UNCHECKED = 1,       /* solved, and not checked */
-    GPUSOLVE_ILL_CONDITIONED = 2, /* x is written, but the promise could not be shown */
-    GPUSOLVE_INACCURATE = 3,      /* backward error above the bound, even after refinement */
-    GPUSOLVE_SINGULAR = 4,        /* a zero pivot, or pivots so small that x overflowed; x is NaN */
-    GPUSOLVE_NON_FINITE = 5       /* NaN or infinity in A or B, or x overflowed; x is NaN */
-} gpusolve_status;
-
-/* Neither measure depends on how the rows are scaled. */
-typedef struct gpusolve_result {
-    int32_t status;      /* a gpusolve_status */
-    int32_t refinements; /* steps taken, for the column that took most */
-    /* The largest |b - Ax|_i / (|A_i|_1 |x|_inf + |b_i|) over rows and columns. NaN if not
-     * measured. */
-    double backward_error;
-    /* An estimate of the reciprocal condition, in the infinity norm, of A with each row divided by
-     * its 1-norm. 0 if singular, NaN if not measured. */
-    double rcond;
-} gpusolve_result;
+/* How the matrix of each system is found. */
+typedef enum gpusolve_lookup {
+    GPUSOLVE_STRIDED = 0, /* `stride` elements after the one before */
+    GPUSOLVE_SHARED = 1,  /* all systems have the same one; only for inputs */
+    GPUSOLVE_POINTERS =
+        2 /* `data` is an array of pointers, in the same kind of memory as they are */
+} gpusolve_lookup;
 
 enum gpusolve_flag {
     /* Skip the checks and refinement. Singular and non-finite systems are still found. */
@@ -116,7 +72,7 @@ enum gpusolve_flag {
 typedef struct gpusolve_options {
     size_t size;
     gpusolve_engine engine;
-    gpusolve_layout layout; /* of A, B, X and the factors */
+    gpusolve_layout layout; /* of A, B, X and the factors; a gpusolve_problem has its own */
     uint64_t flags;         /* gpusolve_flag values, or'ed; unknown ones are refused */
     void *stream;           /* a cudaStream_t; NULL is the default stream */
     /* Optional, with an element a system, in the same kind of memory as the results. Each gets an
@@ -164,6 +120,41 @@ typedef struct gpusolve_system {
     int64_t ldx;
 } gpusolve_system;
 
+/* One matrix for each system. ld and stride count elements, and 0 means packed. */
+typedef struct gpusolve_operand {
+    const void *data; /* written to, if the operand is an output */
+    int64_t ld, stride;
+    gpusolve_layout layout;
+    gpusolve_lookup lookup;
+} gpusolve_operand;
+
+/* Any task on `count` systems. A is n x n; B and X are n x nrhs. X may be B itself, and the factors
+ * may be A, if they are described alike; no other arrays may overlap. */
+typedef struct gpusolve_problem {
+    size_t size;
+    gpusolve_task task;
+    gpusolve_type type;
+    gpusolve_transpose transpose; /* for GPUSOLVE_TASK_SOLVE_FACTORED alone */
+    int64_t n, nrhs, count;
+    /* The checks of a solve from factors need the original A too. Where a is NULL or is the factors
+     * themselves, systems end unchecked. */
+    gpusolve_operand a, b, x;
+    /* As LAPACK's getrf leaves them, with n pivots a system, counted from 1. Shared factors share
+     * their pivots. Given pivots outside 1..n end a system non_finite. */
+    gpusolve_operand factors;
+    int32_t *pivots;
+    /* Set for systems of mixed sizes, which are solved without keeping factors. It replaces n, nrhs
+     * and all of a, b and x but their layouts. The array is host memory, free again on return. */
+    const gpusolve_system *systems;
+
+    /* An element a system, in device or pinned memory if the matrices are on the device. */
+    gpusolve_result *results;
+    double *error_estimates; /* optional, and takes the place of the options' */
+    /* Optional, as LAPACK's: for a singular system its first zero pivot, counted from 1, or n where
+     * rounding left none. 0 for any other. */
+    int32_t *info;
+} gpusolve_problem;
+
 typedef struct gpusolve_info {
     size_t size;
     gpusolve_backend backend; /* CPU or CUDA */
@@ -199,6 +190,10 @@ GPUSOLVE_API void gpusolve_destroy(gpusolve_context *context);
 
 /* The cause of this thread's last error and, where there is one, the remedy. Never NULL. */
 GPUSOLVE_API const char *gpusolve_last_message(void);
+
+/* Does what the problem says. The next five calls are short forms of it. */
+GPUSOLVE_API gpusolve_error gpusolve_run(gpusolve_context *context, const gpusolve_problem *problem,
+                                         const gpusolve_options *options);
 
 /* One system. */
 GPUSOLVE_API gpusolve_error gpusolve_solve(gpusolve_context *context, gpusolve_type type, int64_t n,
@@ -237,6 +232,9 @@ GPUSOLVE_API gpusolve_error gpusolve_solve_factored(gpusolve_context *context,
  * own. Making it solves nothing. `transpose` is for GPUSOLVE_TASK_SOLVE_FACTORED alone, and
  * options->stream is not used. On failure *plan is NULL. A plan counts as a part of its context:
  * one thread at a time may use them, and it must be destroyed first. */
+GPUSOLVE_API gpusolve_error gpusolve_plan_create(gpusolve_context *context, gpusolve_plan **plan,
+                                                 const gpusolve_problem *problem,
+                                                 const gpusolve_options *options);
 GPUSOLVE_API gpusolve_error gpusolve_plan_batch(gpusolve_context *context, gpusolve_plan **plan,
                                                 gpusolve_task task, gpusolve_transpose transpose,
                                                 const gpusolve_batch *batch,
@@ -255,15 +253,13 @@ GPUSOLVE_API gpusolve_error gpusolve_plan_run(gpusolve_plan *plan, void *stream)
  * differ. The graph is updated, and runs already enqueued keep their arrays. Only a plan that had
  * no room for a copy of A waits for the device and builds it again. After an error it cannot run.
  */
+GPUSOLVE_API gpusolve_error gpusolve_plan_set(gpusolve_plan *plan, const gpusolve_problem *problem);
 GPUSOLVE_API gpusolve_error gpusolve_plan_set_batch(gpusolve_plan *plan,
                                                     const gpusolve_batch *batch,
                                                     gpusolve_result *results);
 GPUSOLVE_API gpusolve_error gpusolve_plan_set_mixed(gpusolve_plan *plan,
                                                     const gpusolve_system *systems,
                                                     gpusolve_result *results);
-/* Likewise, for a plan that was made with options->error_estimates. */
-GPUSOLVE_API gpusolve_error gpusolve_plan_set_error_estimates(gpusolve_plan *plan,
-                                                              double *error_estimates);
 
 /* Runs that are enqueued still complete. Takes NULL. */
 GPUSOLVE_API void gpusolve_plan_destroy(gpusolve_plan *plan);

@@ -2,6 +2,7 @@
 #ifndef GPUSOLVE_IO_ELEMENT_H
 #define GPUSOLVE_IO_ELEMENT_H
 
+#include "common/type.h"
 #include "io/io.h"
 
 /* How a file stores an element: as one scalar, or two if it is complex. */
@@ -24,10 +25,5 @@ void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type ty
 
 /* Element `index` of an array, as its real and imaginary parts. */
 void array_get(gpusolve_type type, const void *array, int64_t index, double parts[2]);
-
-static inline bool type_is_complex(gpusolve_type type)
-{
-    return type == GPUSOLVE_C64 || type == GPUSOLVE_C128;
-}
 
 #endif

@@ -29,21 +29,22 @@ struct run {
     bool has_failed;
 };
 
-int64_t check_group(const struct job *job)
+int64_t check_group(const struct problem *problem)
 {
-    return larger(smaller(job->nrhs, GROUP), 1);
+    return larger(smaller(problem->nrhs, GROUP), 1);
 }
 
-size_t check_sum_count(const struct job *job)
+size_t check_sum_count(const struct problem *problem)
 {
-    return job->check ? (size_t)(job->n * smaller(job->nrhs, PRECISE_GROUP) * type_parts(job->type))
-                      : 0;
+    return problem->check ? (size_t)(problem->n * smaller(problem->nrhs, PRECISE_GROUP) *
+                                     type_parts(problem->type))
+                          : 0;
 }
 
 static struct check_scratch lay_out_scratch(const struct check *check, struct layout *layout)
 {
-    size_t column = (size_t)check->job->n * gpusolve_type_size(check->job->type);
-    size_t group = (size_t)check_group(check->job);
+    size_t column = (size_t)check->problem->n * gpusolve_type_size(check->problem->type);
+    size_t group = (size_t)check_group(check->problem);
     struct check_scratch scratch;
     scratch.answers = layout_take(layout, group * column);
     scratch.residuals = layout_take(layout, group * column);
@@ -52,16 +53,18 @@ static struct check_scratch lay_out_scratch(const struct check *check, struct la
     return scratch;
 }
 
-void check_lay_out(struct check *check, const struct job *job, struct layout *layout)
+void check_lay_out(struct check *check, const struct problem *problem, struct layout *layout)
 {
-    size_t n = (size_t)job->n;
-    check->job = job;
-    check->x = layout_take(layout, n * (size_t)job->nrhs * gpusolve_type_size(job->type));
+    size_t n = (size_t)problem->n;
+    check->problem = problem;
+    check->x = layout_take(layout, n * (size_t)problem->nrhs * gpusolve_type_size(problem->type));
     check->rows = layout_take(layout, n * sizeof *check->rows);
     check->row_scale = layout_take(layout, n * sizeof(double));
     check->row_unit = layout_take(layout, n * sizeof(double));
     check->column_weight = layout_take(layout, n * sizeof(double));
-    if (job->check)
+    check->row_size = check->balanced_size = layout_take(layout, n * sizeof(double));
+    check->trial = layout_take(layout, problem->equilibrate ? 2 * n * sizeof(double) : 0);
+    if (problem->check)
         check->scratch = lay_out_scratch(check, layout);
 }
 
@@ -74,23 +77,24 @@ static int floor_of(bool single, const struct row_survey *row)
  * reciprocals and can miss its zero pivot. */
 gpusolve_status check_choose_scales(struct check *check)
 {
-    const struct job *job = check->job;
+    const struct problem *problem = check->problem;
     const struct row_survey *rows = check->rows;
-    bool single = job_is_single(job), varies = job->n == 1, is_uneven = job->equilibrate;
+    bool single = type_is_single(problem->type), varies = problem->n == 1,
+         is_uneven = problem->equilibrate;
     double largest = 0;
     int highest_floor = 0;
-    for (int64_t i = 0; i < job->n; i++) {
+    for (int64_t i = 0; i < problem->n; i++) {
         largest = rule_worse(largest, rows[i].largest);
         highest_floor = (int)larger(highest_floor, floor_of(single, &rows[i]));
         varies |= rows[i].varies > 0;
     }
     check->is_extreme = false;
-    for (int64_t i = 0; i < job->n; i++) {
+    for (int64_t i = 0; i < problem->n; i++) {
         is_uneven |= rule_row_needs_scale(single, rows[i].largest, largest);
         check->is_extreme |= rule_row_is_extreme(single, rows[i].largest);
     }
-    check->is_scaled = is_uneven && !job->factored;
-    for (int64_t i = 0; i < job->n; i++) {
+    check->is_scaled = is_uneven && !problem_is_factored(problem);
+    for (int64_t i = 0; i < problem->n; i++) {
         check->row_unit[i] = rule_unit(single, rows[i].largest);
         check->row_scale[i] =
             check->is_scaled
@@ -100,20 +104,63 @@ gpusolve_status check_choose_scales(struct check *check)
     return isinf(largest) ? GPUSOLVE_NON_FINITE : varies ? GPUSOLVE_OK : GPUSOLVE_SINGULAR;
 }
 
-gpusolve_status check_diagonal(const struct job *job, const void *diagonal, int64_t step,
-                               gpusolve_status *overflow)
+static void try_columns_first(struct check *check)
 {
+    int64_t n = check->problem->n;
+    bool single = type_is_single(check->problem->type);
+    double *sizes = check->trial, *weights = sizes + n;
+    double least_unit = INFINITY, gain = 0, least = INFINITY, greatest = 0;
+    for (int64_t i = 0; i < n; i++)
+        least_unit = fmin(least_unit, check->row_unit[i]);
+    for (int64_t i = 0; i < n; i++)
+        sizes[i] = check->row_unit[i] / least_unit;
+    if (!check->sum_columns(check->owner, sizes, weights) ||
+        !check->sum_rows(check->owner, weights, sizes))
+        return;
+    for (int64_t i = 0; i < n; i++) {
+        gain += log2(check->row_size[i] / sizes[i]) + log2(check->column_weight[i] / weights[i]);
+        least = fmin(least, weights[i]);
+        greatest = fmax(greatest, weights[i]);
+    }
+    if (!rule_columns_go_first(single, gain, least / greatest))
+        return;
+    check->balanced_size = sizes;
+    for (int64_t i = 0; i < n; i++) {
+        check->column_weight[i] = weights[i] / greatest;
+        sizes[i] *= greatest;
+        check->row_scale[i] = rule_balanced_row_scale(single, check->row_unit[i], sizes[i]);
+    }
+}
+
+void check_weigh(struct check *check)
+{
+    const struct problem *problem = check->problem;
+    if ((problem->check || problem->equilibrate) &&
+        check->sum_rows(check->owner, NULL, check->row_size) && problem_balances_columns(problem) &&
+        check->sum_columns(check->owner, check->row_size, check->column_weight) &&
+        problem->equilibrate)
+        try_columns_first(check);
+}
+
+struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step)
+{
+    int32_t first_zero = 0;
     double smallest = INFINITY, largest = 0;
     bool is_finite = true;
-    for (int64_t i = 0; i < job->n; i++) {
-        struct element pivot = element_load(diagonal, job->type, i * step);
+    for (int64_t i = 0; i < problem->n; i++) {
+        struct element pivot = element_load(diagonal, problem->type, i * step);
         double size = element_larger_part(pivot);
         is_finite &= element_is_finite(pivot);
         smallest = element_is_finite(pivot) && size < smallest ? size : smallest;
         largest = element_is_finite(pivot) && size > largest ? size : largest;
+        first_zero =
+            first_zero || size != 0 || !element_is_finite(pivot) ? first_zero : (int32_t)i + 1;
     }
-    *overflow = rule_overflow(job_is_single(job), smallest, largest);
-    return smallest == 0 ? GPUSOLVE_SINGULAR : is_finite ? GPUSOLVE_OK : *overflow;
+    gpusolve_status overflow = rule_overflow(type_is_single(problem->type), smallest, largest);
+    return (struct diagonal){first_zero  ? GPUSOLVE_SINGULAR
+                             : is_finite ? GPUSOLVE_OK
+                                         : overflow,
+                             overflow, first_zero};
 }
 
 static inline struct element load(const struct run *run, const void *array, int64_t index)
@@ -163,8 +210,8 @@ static double defect_of(const struct run *run, const void *residual)
 {
     double defect = 0;
     for (int64_t i = 0; i < run->n; i++)
-        defect =
-            rule_worse(defect, element_modulus(load(run, residual, i)) / run->check->rows[i].size);
+        defect = rule_worse(defect,
+                            element_modulus(load(run, residual, i)) / run->check->balanced_size[i]);
     return defect;
 }
 
@@ -258,7 +305,7 @@ static double aim_probe(struct run *run, int64_t j, int round)
     double norm = 0;
     for (int64_t i = 0; i < run->n; i++) {
         struct element value = element_scaled(load(run, row, i), weight_of_row(run, i));
-        double size = element_modulus(value), row_size = run->check->rows[i].size;
+        double size = element_modulus(value), row_size = run->check->balanced_size[i];
         double entry = rule_probe_entry(i, round) * row_size;
         norm += size * row_size;
         store(run, run->scratch.probe, i,
@@ -330,9 +377,9 @@ static void examine_matrix(struct run *run)
     run->matrix.spread = 1 / least_column;
     run->matrix.condition = estimate_condition(run);
     /* Without right-hand sides the factors may have replaced A. */
-    run->matrix.is_trusted =
-        !rule_is_singular(run->single, (double)run->n, run->matrix.condition) &&
-        (check->job->nrhs == 0 || probe_is_solved(run));
+    run->matrix.is_trusted = !rule_is_singular(run->single, (double)run->n, run->matrix.condition,
+                                               check->problem->nrhs > 0) &&
+                             (check->problem->nrhs == 0 || probe_is_solved(run));
 }
 
 static inline struct element magnified_b(const struct run *run, const struct pending *pending,
@@ -372,7 +419,7 @@ static double backward_error(const struct run *run, int64_t k)
         double error = pending->x.plain == 0
                            ? element_modulus(load_b(run, i, pending->column)) != 0
                            : rule_backward_error(element_modulus(load(run, residual, i)),
-                                                 run->check->rows[i].size, pending->x.plain,
+                                                 run->check->row_size[i], pending->x.plain,
                                                  element_modulus(magnified_b(run, pending, i)));
         worst = error > worst ? error : worst;
     }
@@ -387,7 +434,7 @@ static int64_t judge(struct run *run, int64_t count, bool precisely, struct refi
     form_residuals(run, count, precisely);
     for (int64_t k = 0; k < count; k++) {
         struct pending *pending = &run->scratch.pending[k];
-        rule_judge(run->single, (double)run->n, run->check->job->refine, &run->matrix,
+        rule_judge(run->single, (double)run->n, run->check->problem->refine, &run->matrix,
                    backward_error(run, k), false, &pending->state);
         if (!pending->state.goes_on) {
             rule_keep_worst(worst, &pending->state);
@@ -416,7 +463,7 @@ static bool correct(struct run *run, int64_t count)
             add(run, column_of(run, run->check->x, pending->column), step,
                 1 / pending->magnification);
         wants_precision |=
-            rule_wants_precision(run->single, run->check->job->refine, &pending->state);
+            rule_wants_precision(run->single, run->check->problem->refine, &pending->state);
     }
     return wants_precision;
 }
@@ -427,7 +474,7 @@ static void examine_columns(struct run *run, int64_t first, int64_t count, struc
         run->scratch.pending[k] =
             (struct pending){.column = first + k, .state = rule_begin_refinement()};
     /* Only a precise residual is solved for a correction. */
-    for (bool precisely = run->check->job->refine; count > 0 && !run->has_failed;) {
+    for (bool precisely = run->check->problem->refine; count > 0 && !run->has_failed;) {
         count = judge(run, count, precisely, worst);
         precisely = !precisely || (count > 0 && correct(run, count));
     }
@@ -435,10 +482,10 @@ static void examine_columns(struct run *run, int64_t first, int64_t count, struc
 
 bool check_b_is_finite(const struct check *check)
 {
-    struct run run = {.check = check, .type = check->job->type};
+    struct run run = {.check = check, .type = check->problem->type};
     bool is_finite = true;
-    for (int64_t j = 0; j < check->job->nrhs; j++)
-        for (int64_t i = 0; i < check->job->n; i++)
+    for (int64_t j = 0; j < check->problem->nrhs; j++)
+        for (int64_t i = 0; i < check->problem->n; i++)
             is_finite &= element_is_finite(load_b(&run, i, j));
     return is_finite;
 }
@@ -447,7 +494,7 @@ bool check_b_is_finite(const struct check *check)
 static bool solve_for_x(struct run *run)
 {
     const struct check *check = run->check;
-    int64_t nrhs = check->job->nrhs;
+    int64_t nrhs = check->problem->nrhs;
     for (int64_t j = 0; j < nrhs; j++)
         for (int64_t i = 0; i < run->n; i++)
             store(run, check->x, i + j * run->n,
@@ -460,32 +507,34 @@ static bool solve_for_x(struct run *run)
     return is_finite;
 }
 
-struct verdict check_solve(const struct check *check, gpusolve_status status,
-                           gpusolve_status overflow)
+struct verdict check_solve(const struct check *check, gpusolve_status of_a,
+                           struct diagonal diagonal)
 {
-    const struct job *job = check->job;
+    gpusolve_status status = of_a == GPUSOLVE_OK ? diagonal.status : of_a;
+    const struct problem *problem = check->problem;
     struct run run = {.check = check,
-                      .type = job->type,
-                      .n = job->n,
-                      .column_bytes = (size_t)job->n * gpusolve_type_size(job->type),
-                      .single = job_is_single(job),
+                      .type = problem->type,
+                      .n = problem->n,
+                      .column_bytes = (size_t)problem->n * gpusolve_type_size(problem->type),
+                      .single = type_is_single(problem->type),
                       .scratch = check->scratch,
-                      .column_weight = job_balances_columns(job) ? check->column_weight : NULL};
+                      .column_weight =
+                          problem_balances_columns(problem) ? check->column_weight : NULL};
     if (!check_b_is_finite(check))
         status = GPUSOLVE_NON_FINITE;
     if (status == GPUSOLVE_OK && !solve_for_x(&run))
-        status = overflow;
+        status = diagonal.overflow;
     if (status != GPUSOLVE_OK) {
-        for (int64_t k = 0; k < job->n * job->nrhs; k++)
+        for (int64_t k = 0; k < problem->n * problem->nrhs; k++)
             store(&run, check->x, k, (struct element){NAN, NAN});
-        return rule_unmeasured(status);
+        return rule_unmeasured_at(status, diagonal.first_zero, (int32_t)problem->n);
     }
-    if (!job->check)
+    if (!problem->check)
         return rule_unmeasured(GPUSOLVE_UNCHECKED);
 
     struct refinement worst = {0};
     examine_matrix(&run);
-    for (int64_t first = 0; first < job->nrhs; first += GROUP)
-        examine_columns(&run, first, smaller(GROUP, job->nrhs - first), &worst);
-    return rule_measured(run.single, (double)job->n, &run.matrix, &worst);
+    for (int64_t first = 0; first < problem->nrhs; first += GROUP)
+        examine_columns(&run, first, smaller(GROUP, problem->nrhs - first), &worst);
+    return rule_measured(run.single, (double)problem->n, &run.matrix, &worst);
 }

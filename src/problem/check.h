@@ -1,10 +1,12 @@
 /* The checks of one system whose vectors are on the host. The CPU back end and the distributed
- * solve give it their factors and their A through three calls. */
+ * solve give it their factors and their A through the calls below. */
 #ifndef GPUSOLVE_PROBLEM_CHECK_H
 #define GPUSOLVE_PROBLEM_CHECK_H
 
-#include "backend/blocks.h"
 #include "common/layout.h"
+#include "problem/private.h"
+#include "problem/problem.h"
+#include "problem/rows.h"
 
 struct check_scratch {
     char *answers, *residuals; /* a group of columns each */
@@ -14,21 +16,27 @@ struct check_scratch {
 
 /* Here A stands for the transpose, in a transposed solve. Columns are packed. */
 struct check {
-    const struct job *job;
+    const struct problem *problem;
     struct matrix b;
     void *x;
 
     struct row_survey *rows;
     double *row_scale; /* the factors are those of diag(row_scale) A */
     double *row_unit;
-    double
-        *column_weight; /* the column sums of A over its rows' 1-norms; only to balance columns */
-    bool is_scaled;     /* some row's scale is not 1 */
-    bool is_extreme;    /* products with A itself might overflow or underflow */
+    double *row_size;      /* the sum of its moduli, in its unit */
+    double *balanced_size; /* the same, unless columns were balanced first */
+    double *column_weight; /* by which it is divided, if columns are balanced */
+    double *trial;         /* two vectors, to equilibrate */
+    bool is_scaled;        /* some row's scale is not 1 */
+    bool is_extreme;       /* products with A itself might overflow or underflow */
     struct check_scratch scratch;
 
     /* They return false or NULL after a failure, which ends the check. */
     void *owner;
+    /* The sums of |A| times row_unit along each row, or down each column. Each modulus is divided
+     * by the divisor of its column, if there are any, or by that of its row. */
+    bool (*sum_rows)(void *owner, const double *column_divisors, double *sums);
+    bool (*sum_columns)(void *owner, const double *row_divisors, double *sums);
     /* In place, with the factors or with their transpose. */
     bool (*solve)(void *owner, void *columns, int64_t count, bool transposed);
     /* residuals -= A answers, in working precision. NULL if the owner cannot. */
@@ -38,24 +46,33 @@ struct check {
 };
 
 /* Takes x and the arrays after it from the layout. */
-void check_lay_out(struct check *check, const struct job *job, struct layout *layout);
+void check_lay_out(struct check *check, const struct problem *problem, struct layout *layout)
+    PRIVATE_API(check_lay_out);
 /* The most columns that `subtract` is given, and the most sums that `sum_products` returns. */
-int64_t check_group(const struct job *job);
-size_t check_sum_count(const struct job *job);
+int64_t check_group(const struct problem *problem) PRIVATE_API(check_group);
+size_t check_sum_count(const struct problem *problem) PRIVATE_API(check_sum_count);
 
-/* Chooses scales and units from the first three fields of `rows`. Returns what A alone says of the
- * status. The owner then fills in the sizes, and if need be the columns' weights. */
-gpusolve_status check_choose_scales(struct check *check);
+/* Chooses scales and units from `rows`. Returns what A alone says of the status. */
+gpusolve_status check_choose_scales(struct check *check) PRIVATE_API(check_choose_scales);
 
-bool check_b_is_finite(const struct check *check);
+/* Then measures a finite A, as far as the problem needs. It may choose the scales anew. */
+void check_weigh(struct check *check) PRIVATE_API(check_weigh);
 
-/* What the factors say of the status. `overflow` is the status of an answer that is not finite. */
-gpusolve_status check_diagonal(const struct job *job, const void *diagonal, int64_t step,
-                               gpusolve_status *overflow);
+bool check_b_is_finite(const struct check *check) PRIVATE_API(check_b_is_finite);
 
-/* Solves for x, and checks and refines it unless the job says not to. `status` is what is known
- * from A and its factors. Where there is no answer, x is NaN. */
-struct verdict check_solve(const struct check *check, gpusolve_status status,
-                           gpusolve_status overflow);
+/* What the diagonal of the factors says. */
+struct diagonal {
+    gpusolve_status status;
+    gpusolve_status overflow; /* the status of an answer that is not finite */
+    int32_t first_zero;
+};
+
+struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step)
+    PRIVATE_API(check_diagonal);
+
+/* Solves for x, and checks and refines it unless the problem says not to. `of_a` is what A alone
+ * says of the status. Where there is no answer, x is NaN. */
+struct verdict check_solve(const struct check *check, gpusolve_status of_a,
+                           struct diagonal diagonal) PRIVATE_API(check_solve);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include <gpusolve.h>
+#include <gpusolve_types.h>
 
 struct matrix {
     void *data;

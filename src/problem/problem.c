@@ -1,110 +1,150 @@
 #include "problem/problem.h"
 
-bool job_is_single(const struct job *job)
+#include <inttypes.h>
+
+#include "problem/message.h"
+
+enum {
+    SHAPE_BYTES = offsetof(struct problem, is_planned),
+    SHAPE_WORDS = SHAPE_BYTES / sizeof(int64_t)
+};
+_Static_assert(SHAPE_BYTES % sizeof(int64_t) == 0, "the shape is hashed in whole words");
+
+const char *role_name(enum role role)
 {
-    return job->type == GPUSOLVE_F32 || job->type == GPUSOLVE_C64;
+    static const char *const names[ROLES] = {
+        "a", "b", "x", "factors", "pivots", "results", "error_estimates", "info"};
+    return names[role];
 }
 
-bool job_keeps_factors(const struct job *job)
+void problem_place(struct problem *problem, enum role role, const void *data, int64_t ld,
+                   int64_t stride)
 {
-    return job->lu.data && !job->factored;
+    static const int32_t own_bytes[ROLES] = {[ROLE_PIVOTS] = sizeof(int32_t),
+                                             [ROLE_RESULTS] = sizeof(gpusolve_result),
+                                             [ROLE_ERRORS] = sizeof(double),
+                                             [ROLE_INFO] = sizeof(int32_t)};
+    struct operand *operand = &problem->operands[role];
+    bool is_square = role == ROLE_A || role == ROLE_FACTORS;
+    operand->rows = role < ROLE_RESULTS ? problem->n : 1;
+    operand->columns = is_square ? problem->n : role < ROLE_PIVOTS ? problem->nrhs : 1;
+    operand->element_bytes = own_bytes[role] ? own_bytes[role] : (int32_t)type_size(problem->type);
+    /* Without right-hand sides, b and x are ignored. */
+    bool is_ignored = !is_square && operand->columns == 0;
+    operand_place(operand, is_ignored ? NULL : data, ld, stride);
 }
 
-bool job_balances_columns(const struct job *job)
+const struct operand *problem_workable(const struct problem *problem)
 {
-    return job->equilibrate || job->transpose != GPUSOLVE_NO_TRANSPOSE;
+    const struct operand *target = problem->overwrite ? &problem->a : &problem->factors;
+    bool is_still_read = target->data == problem->a.data && problem->check && problem->nrhs > 0;
+    return target->data && target->lookup != LOOKUP_POINTER && !is_still_read &&
+                   !problem->is_planned
+               ? target
+               : NULL;
 }
 
-int64_t job_line_length(const struct job *job, int64_t columns)
+/* The layout of an operand that is not there means nothing. */
+static int form_of(const struct problem *problem, enum role role)
 {
-    return job->row_major ? columns : job->n;
+    const struct operand *operand = &problem->operands[role];
+    bool is_there = operand->data || (problem->systems && role <= ROLE_X);
+    return is_there ? 1 + (operand->lookup << 1 | operand->is_row_major) : 0;
 }
 
-int64_t job_line_count(const struct job *job, int64_t columns)
+bool problem_same_shape(const struct problem *one, const struct problem *other)
 {
-    return job->row_major ? job->n : columns;
+    bool is_same = memcmp(one, other, SHAPE_BYTES) == 0 && !one->systems == !other->systems;
+    for (enum role role = 0; is_same && role < ROLES; role++)
+        is_same = form_of(one, role) == form_of(other, role);
+    for (int64_t i = 0; is_same && one->systems && other->systems && i < one->count; i++)
+        is_same = one->systems[i].n == other->systems[i].n &&
+                  one->systems[i].nrhs == other->systems[i].nrhs;
+    return is_same;
 }
 
-struct operand job_operand(const struct job *job, const void *data, int64_t ld, int64_t stride,
-                           int64_t columns)
+static uint64_t mix(uint64_t hash, int64_t value)
 {
-    struct operand operand = {(void *)data, ld ? ld : job_line_length(job, columns), stride};
-    /* An ld that overflows here is refused by the argument checks. */
-    if (!stride &&
-        __builtin_mul_overflow(operand.ld, job_line_count(job, columns), &operand.stride))
-        operand.stride = INT64_MAX;
-    return operand;
+    hash = (hash ^ (uint64_t)value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
 }
 
-int64_t job_options(const struct job *job)
+uint64_t problem_shape_hash(const struct problem *problem)
 {
-    const bool flags[] = {job->factored,       job->row_major,       job->check,
-                          job->refine,         job->equilibrate,     job->overwrite,
-                          job->a.data != NULL, job->lu.data != NULL, job->errors != NULL};
-    int64_t options = (job->type * 4 + job->engine) * 4 + job->transpose;
-    for (size_t i = 0; i < sizeof flags / sizeof flags[0]; i++)
-        options = 2 * options + flags[i];
-    return options;
+    int64_t words[SHAPE_WORDS];
+    memcpy(words, problem, sizeof words);
+    uint64_t hash = 1;
+    for (int i = 0; i < SHAPE_WORDS; i++)
+        hash = mix(hash, words[i]);
+    for (enum role role = 0; role < ROLES; role++)
+        hash = mix(hash, form_of(problem, role));
+    for (int64_t i = 0; problem->systems && i < problem->count; i++)
+        hash = mix(mix(hash, problem->systems[i].n), problem->systems[i].nrhs);
+    return hash;
 }
 
-bool job_same_shape(const struct job *one, const gpusolve_system *ones, const struct job *other,
-                    const gpusolve_system *others)
+bool problem_same_arrays(const struct problem *one, const struct problem *other)
 {
-    if (job_options(one) != job_options(other) || one->count != other->count ||
-        one->n != other->n || one->nrhs != other->nrhs || !ones != !others)
-        return false;
-    for (int64_t i = 0; ones && others && i < one->count; i++) {
-        if (ones[i].n != others[i].n || ones[i].nrhs != others[i].nrhs)
+    for (enum role role = 0; role < ROLES; role++) {
+        if (!operand_is_same(&one->operands[role], &other->operands[role]))
             return false;
     }
-    return true;
+    return !one->systems ||
+           memcmp(one->systems, other->systems, (size_t)one->count * sizeof *one->systems) == 0;
 }
 
-bool operand_is_same(const struct operand *one, const struct operand *other)
+struct problem problem_slice(const struct problem *problem, int64_t first, int64_t count)
 {
-    return one->data == other->data && one->ld == other->ld && one->stride == other->stride;
-}
-
-bool job_same_arrays(const struct job *one, const struct job *other)
-{
-    return operand_is_same(&one->a, &other->a) && operand_is_same(&one->b, &other->b) &&
-           operand_is_same(&one->x, &other->x) && operand_is_same(&one->lu, &other->lu) &&
-           one->pivots == other->pivots && one->results == other->results &&
-           one->errors == other->errors;
-}
-
-struct job job_slice(const struct job *job, int64_t first, int64_t count)
-{
-    struct job slice = *job;
-    struct operand *operands[] = {&slice.a, &slice.b, &slice.x, &slice.lu};
-    int64_t element = (int64_t)gpusolve_type_size(job->type);
-    for (size_t i = 0; i < sizeof operands / sizeof operands[0]; i++) {
-        if (operands[i]->data)
-            operands[i]->data = (char *)operands[i]->data + first * operands[i]->stride * element;
+    struct problem slice = *problem;
+    for (struct operand *operand = slice.operands; operand < slice.operands + ROLES; operand++) {
+        if (operand->data)
+            operand->data =
+                (char *)operand->data + (operand->lookup == LOOKUP_POINTER
+                                             ? first * (int64_t)sizeof(void *)
+                                             : first * operand->stride * operand->element_bytes);
     }
-    if (slice.pivots)
-        slice.pivots += first * job->n;
-    if (slice.errors)
-        slice.errors += first;
-    slice.results += first;
     slice.count = count;
     return slice;
 }
 
-struct job job_member(const struct job *common, const gpusolve_system *systems, int64_t index)
+struct problem problem_member(const struct problem *problem, int64_t index)
 {
-    const gpusolve_system *system = &systems[index];
-    struct job job = *common;
-    job.n = system->n;
-    job.nrhs = system->nrhs;
-    job.count = 1;
-    job.results += index;
-    if (job.errors)
-        job.errors += index;
-    job.a = job_operand(&job, system->a, system->lda, 0, job.n);
-    if (job.nrhs > 0) {
-        job.b = job_operand(&job, system->b, system->ldb, 0, job.nrhs);
-        job.x = job_operand(&job, system->x, system->ldx, 0, job.nrhs);
+    struct problem member = problem_slice(problem, index, 1);
+    if (!problem->systems)
+        return member;
+    const gpusolve_system *system = &problem->systems[index];
+    member.systems = NULL;
+    member.n = system->n;
+    member.nrhs = system->nrhs;
+    problem_place(&member, ROLE_A, system->a, system->lda, 0);
+    problem_place(&member, ROLE_B, system->b, system->ldb, 0);
+    problem_place(&member, ROLE_X, system->x, system->ldx, 0);
+    return member;
+}
+
+struct problem problem_host_member(const struct problem *problem, int64_t index)
+{
+    struct problem member = problem_member(problem, index);
+    for (struct operand *operand = member.operands; operand < member.operands + ROLE_PIVOTS;
+         operand++) {
+        if (operand->lookup == LOOKUP_POINTER && operand->data && member.n > 0) {
+            operand->lookup = LOOKUP_STRIDE;
+            operand_place(operand, *(void **)operand->data, operand->ld, 0);
+        }
     }
-    return job;
+    return member;
+}
+
+gpusolve_error problem_check_host_pointers(const struct problem *problem)
+{
+    for (enum role role = 0; problem->n > 0 && role < ROLES; role++) {
+        void *const *pointers = problem->operands[role].data;
+        bool is_followed = pointers && problem->operands[role].lookup == LOOKUP_POINTER;
+        for (int64_t i = 0; is_followed && i < problem->count; i++) {
+            if (!pointers[i])
+                return message_set(GPUSOLVE_ERROR_ARGUMENT, "pointer %" PRId64 " of %s is NULL", i,
+                                   role_name(role));
+        }
+    }
+    return GPUSOLVE_SUCCESS;
 }

@@ -2,74 +2,104 @@
 #ifndef GPUSOLVE_PROBLEM_PROBLEM_H
 #define GPUSOLVE_PROBLEM_PROBLEM_H
 
-#include <stdbool.h>
-
 #include <gpusolve.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include "common/type.h"
+#include "problem/operand.h"
+#include "problem/rules.h"
 
 /* Pivots and the vendors' sizes are 32-bit; n is bounded so that sums of n * n terms fit 64. */
-#define JOB_LARGEST_N (INT64_C(1) << 24)
-#define JOB_LARGEST_NRHS INT64_C(2147483647)
+#define PROBLEM_LARGEST_N (INT64_C(1) << 24)
+#define PROBLEM_LARGEST_NRHS INT64_C(2147483647)
 
-/* One matrix a system; data is NULL where the call has none. */
-struct operand {
-    void *data;
-    int64_t ld, stride;
-};
-
+enum method_name { METHOD_LU };
 enum graphs { GRAPHS_AUTO, GRAPHS_ON, GRAPHS_OFF };
 
-struct job {
-    gpusolve_type type;
-    int64_t n, nrhs, count;
-    struct operand a, b, x, lu;
-    int32_t *pivots;
-    gpusolve_result *results;
-    double *errors; /* their estimates, or NULL */
-    gpusolve_engine engine;
-    gpusolve_transpose transpose; /* only when factored */
-    bool factored;                /* lu and pivots are inputs; otherwise outputs, if present */
-    bool row_major, check, refine, equilibrate, overwrite;
-    bool is_planned;     /* its arrays may be exchanged later */
-    bool lacks_clusters; /* of the GPU; its panels are then too slow for auto to choose */
-    bool lacks_vendor;   /* this build has no cuSOLVER or cuBLAS for the GPU */
-    enum graphs graphs;
-    void *stream;
-    struct recording *recording; /* the CUDA back end's, while it makes a graph */
+/* From ROLE_RESULTS on they tell how each system ended. */
+enum role {
+    ROLE_A,
+    ROLE_B,
+    ROLE_X,
+    ROLE_FACTORS,
+    ROLE_PIVOTS,
+    ROLE_RESULTS,
+    ROLE_ERRORS,
+    ROLE_INFO,
+    ROLES
 };
 
-bool job_is_single(const struct job *job);
-bool job_keeps_factors(const struct job *job);
-/* Whether the checks weigh the columns. Those of a transpose are the rows of A. */
-bool job_balances_columns(const struct job *job);
+struct problem {
+    /* These say what is done. They are compared and hashed as bytes, so they leave no gap. */
+    int64_t n, nrhs, count;
+    gpusolve_type type;
+    gpusolve_task task;
+    enum method_name method;
+    gpusolve_engine engine;
+    gpusolve_transpose transpose;
+    bool check, refine, equilibrate, overwrite;
 
-/* Elements in a row (row-major) or a column of an n x `columns` matrix, and how many there are. */
-int64_t job_line_length(const struct job *job, int64_t columns);
-int64_t job_line_count(const struct job *job, int64_t columns);
+    bool is_planned; /* its arrays may be exchanged later */
+    enum graphs graphs;
+    void *stream;
+    union {
+        struct {
+            struct operand a, b, x, factors, pivots, results, errors, info;
+        };
+        struct operand operands[ROLES];
+    };
+    /* Of mixed sizes, or else NULL. It replaces n and nrhs, and a, b and x but for their layouts.
+     */
+    const gpusolve_system *systems;
+};
 
-/* The operand with a zero ld or stride replaced by the packed one. */
-struct operand job_operand(const struct job *job, const void *data, int64_t ld, int64_t stride,
-                           int64_t columns);
-
-/* The type, the options and which arrays there are, as one number. */
-int64_t job_options(const struct job *job);
-
-/* Whether two calls differ only in where their arrays are. The systems are NULL if strided. */
-bool job_same_shape(const struct job *one, const gpusolve_system *ones, const struct job *other,
-                    const gpusolve_system *others);
-bool job_same_arrays(const struct job *one, const struct job *other);
-bool operand_is_same(const struct operand *one, const struct operand *other);
-
-struct job job_slice(const struct job *job, int64_t first, int64_t count);
-
-/* Member `index` of a mixed batch whose type, options and results are in `common`. */
-struct job job_member(const struct job *common, const gpusolve_system *systems, int64_t index);
-
-#ifdef __cplusplus
+static inline bool problem_is_factored(const struct problem *problem)
+{
+    return problem->task == GPUSOLVE_TASK_SOLVE_FACTORED;
 }
-#endif
+
+static inline bool problem_keeps_factors(const struct problem *problem)
+{
+    return problem->factors.data && !problem_is_factored(problem);
+}
+
+/* Whether the checks weigh the columns. Those of a transpose are the rows of A. */
+static inline bool problem_balances_columns(const struct problem *problem)
+{
+    return problem->equilibrate || problem->transpose != GPUSOLVE_NO_TRANSPOSE;
+}
+
+static inline bool problem_reads(const struct problem *problem, enum role role)
+{
+    return role <= ROLE_B ||
+           ((role == ROLE_FACTORS || role == ROLE_PIVOTS) && problem_is_factored(problem));
+}
+
+static inline struct outputs problem_outputs(const struct problem *problem)
+{
+    return (struct outputs){problem->results.data, problem->errors.data, problem->info.data};
+}
+
+/* As the public header spells it. */
+const char *role_name(enum role role);
+
+/* Gives an operand the shape of its role, and an array. Its layout and lookup stay. */
+void problem_place(struct problem *problem, enum role role, const void *data, int64_t ld,
+                   int64_t stride);
+
+/* The caller's array in which a method may hold the factors while it works, or NULL. */
+const struct operand *problem_workable(const struct problem *problem);
+
+/* Of calls that differ only in where their arrays are. */
+bool problem_same_shape(const struct problem *one, const struct problem *other);
+uint64_t problem_shape_hash(const struct problem *problem);
+bool problem_same_arrays(const struct problem *one, const struct problem *other);
+
+/* Not for mixed sizes. */
+struct problem problem_slice(const struct problem *problem, int64_t first, int64_t count);
+struct problem problem_member(const struct problem *problem, int64_t index);
+
+/* For a problem in host memory, where arrays of pointers can be followed. */
+struct problem problem_host_member(const struct problem *problem, int64_t index);
+gpusolve_error problem_check_host_pointers(const struct problem *problem);
 
 #endif

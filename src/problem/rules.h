@@ -12,41 +12,37 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include <gpusolve.h>
+#include <gpusolve_types.h>
 
-#ifdef __CUDACC__
-#define RULE static __host__ __device__ __forceinline__
-#else
-#define RULE static inline
-#endif
+#include "common/host_device.h"
 
 enum { RULE_MAX_REFINEMENTS = 10, RULE_ESTIMATE_ROUNDS = 4 };
 
-RULE double rule_epsilon(bool single)
+HOST_DEVICE double rule_epsilon(bool single)
 {
     return single ? FLT_EPSILON : DBL_EPSILON;
 }
 
 /* The largest relative error of an answer that ends ok. */
-RULE double rule_tolerance(bool single)
+HOST_DEVICE double rule_tolerance(bool single)
 {
     return single ? 1e-2 : 1e-6;
 }
 
 /* The largest backward error of an answer that is not inaccurate. */
-RULE double rule_error_bound(bool single, double n)
+HOST_DEVICE double rule_error_bound(bool single, double n)
 {
     return fmin(16 * n, 64 * sqrt(n)) * rule_epsilon(single);
 }
 
 /* A maximum that does not lose a NaN. */
-RULE double rule_worse(double worst, double value)
+HOST_DEVICE double rule_worse(double worst, double value)
 {
     return value > worst || isnan(value) ? value : worst;
 }
 
 /* As ilogb, but -1023 for zero and subnormal numbers, and 1024 for the non-finite. */
-RULE int rule_exponent(double value)
+HOST_DEVICE int rule_exponent(double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -54,7 +50,7 @@ RULE int rule_exponent(double value)
 }
 
 /* 2^exponent, or the nearest power that the type holds together with its reciprocal. */
-RULE double rule_power(bool single, int exponent)
+HOST_DEVICE double rule_power(bool single, int exponent)
 {
     int limit = (single ? FLT_MAX_EXP : DBL_MAX_EXP) - 2;
     exponent = exponent > limit ? limit : exponent < -limit ? -limit : exponent;
@@ -64,25 +60,25 @@ RULE double rule_power(bool single, int exponent)
     return power;
 }
 
-RULE double rule_unit(bool single, double largest)
+HOST_DEVICE double rule_unit(bool single, double largest)
 {
     return largest > 0 && largest <= DBL_MAX ? rule_power(single, -rule_exponent(largest)) : 1;
 }
 
-RULE int rule_extreme_exponent(bool single)
+HOST_DEVICE int rule_extreme_exponent(bool single)
 {
     return single ? 48 : 400;
 }
 
 /* Beyond this range multipliers underflow and updates overflow. */
-RULE bool rule_row_is_extreme(bool single, double largest)
+HOST_DEVICE bool rule_row_is_extreme(bool single, double largest)
 {
     int exponent = rule_exponent(largest), limit = rule_extreme_exponent(single);
     return exponent >= limit || exponent < -limit;
 }
 
 /* Whether a row makes its system one whose rows are scaled. Others get LAPACK's pivots. */
-RULE bool rule_row_needs_scale(bool single, double largest, double largest_of_all)
+HOST_DEVICE bool rule_row_needs_scale(bool single, double largest, double largest_of_all)
 {
     enum { EVEN_EXPONENTS = 5 };
     return rule_row_is_extreme(single, largest) ||
@@ -91,7 +87,7 @@ RULE bool rule_row_needs_scale(bool single, double largest, double largest_of_al
 
 /* The exponent, 0 or more, to which a row's largest entry can be brought before its smallest
  * non-zero entry loses digits. */
-RULE int rule_row_floor(bool single, double largest, double smallest)
+HOST_DEVICE int rule_row_floor(bool single, double largest, double smallest)
 {
     if (!(largest > 0 && largest <= DBL_MAX))
         return 0;
@@ -102,7 +98,7 @@ RULE int rule_row_floor(bool single, double largest, double smallest)
 }
 
 /* Rows meet at 1 or, if one cannot come down so far, at its floor. */
-RULE double rule_row_scale(bool single, double largest, int own_floor, int highest_floor)
+HOST_DEVICE double rule_row_scale(bool single, double largest, int own_floor, int highest_floor)
 {
     if (!(largest > 0 && largest <= DBL_MAX))
         return 1;
@@ -111,9 +107,25 @@ RULE double rule_row_scale(bool single, double largest, int own_floor, int highe
     return rule_power(single, (own_floor > common ? own_floor : common) - rule_exponent(largest));
 }
 
+/* Equilibration can balance rows and then columns, or columns and then rows. The order whose
+ * divisors have the smaller product leaves the larger determinant. `gain` is the binary logarithm
+ * of the first product over the second, and `least_weight` the second's least column over its
+ * greatest. */
+HOST_DEVICE bool rule_columns_go_first(bool single, double gain, double least_weight)
+{
+    enum { CLEAR_GAIN = 5 };
+    return gain > CLEAR_GAIN && gain <= DBL_MAX && !rule_row_is_extreme(single, sqrt(least_weight));
+}
+
+/* A row's scale in the second order. */
+HOST_DEVICE double rule_balanced_row_scale(bool single, double unit, double balanced_size)
+{
+    return rule_power(single, rule_exponent(unit) - rule_exponent(balanced_size));
+}
+
 /* Turns entry (i, j) of the factors of the scaled matrix into that of A's own. The scales are those
  * of the rows that stand at i and j. */
-RULE int rule_unscaling_exponent(bool is_in_l, double scale_at_i, double scale_at_j)
+HOST_DEVICE int rule_unscaling_exponent(bool is_in_l, double scale_at_i, double scale_at_j)
 {
     return (is_in_l ? rule_exponent(scale_at_j) : 0) - rule_exponent(scale_at_i);
 }
@@ -121,26 +133,26 @@ RULE int rule_unscaling_exponent(bool is_in_l, double scale_at_i, double scale_a
 /* Factors that were given are as large as A. Half of that size is taken off a right-hand side
  * before a solve with them and half after, so that neither end of the range is met. The arguments
  * are the least and the greatest of scale / unit over the rows. */
-RULE double rule_half_weight(double least, double greatest)
+HOST_DEVICE double rule_half_weight(double least, double greatest)
 {
     return rule_power(false, -(rule_exponent(least) + rule_exponent(greatest)) / 4);
 }
 
 /* The residual is formed for x times this power of two, which gives it about the size of a row. */
-RULE double rule_magnification(bool single, double norm_x)
+HOST_DEVICE double rule_magnification(bool single, double norm_x)
 {
     int digits = single ? FLT_MANT_DIG : DBL_MANT_DIG;
     return norm_x > 0 ? rule_power(false, digits - rule_exponent(norm_x)) : 1;
 }
 
 /* A part of b times both, in the order that loses nothing. */
-RULE double rule_magnified(double b, double unit, double magnification)
+HOST_DEVICE double rule_magnified(double b, double unit, double magnification)
 {
     return unit > 1 ? b * unit * magnification : b * (unit * magnification);
 }
 
 /* One row's. 0/0 is 0, and a NaN is infinitely bad. */
-RULE double rule_backward_error(double residual, double row_size, double norm_x, double b)
+HOST_DEVICE double rule_backward_error(double residual, double row_size, double norm_x, double b)
 {
     double error = residual / (row_size * norm_x + b);
     return residual == 0 ? 0 : isnan(error) ? (double)INFINITY : error;
@@ -148,7 +160,7 @@ RULE double rule_backward_error(double residual, double row_size, double norm_x,
 
 /* Entry i of the estimator's vectors, in each round. Sizes and signs follow no pattern, so that
  * no structure in A hides from them. After the first round, sizes lie between 3/4 and 1. */
-RULE double rule_probe_entry(int64_t i, int round)
+HOST_DEVICE double rule_probe_entry(int64_t i, int round)
 {
     uint32_t bits = ((uint32_t)i * 8 + (uint32_t)round + 1) * 0x9e3779b1U;
     bits = (bits ^ bits >> 16) * 0x85ebca6bU;
@@ -164,26 +176,27 @@ struct conditioning {
     int32_t is_trusted; /* A is not singular to working precision, and the factors stand for it */
 };
 
-/* The infinity norm overstates the condition of a large dense matrix by up to n. */
-RULE bool rule_is_singular(bool single, double n, double condition)
+/* The infinity norm overstates the condition of a large dense matrix by up to n. So the limit rises
+ * with n, where a probe follows that a singular matrix fails. */
+HOST_DEVICE bool rule_is_singular(bool single, double n, double condition, bool is_probed)
 {
-    return !(condition * rule_epsilon(single) <= fmax(1.0, n / 256));
+    return !(condition * rule_epsilon(single) <= (is_probed ? fmax(1.0, n / 256) : 1));
 }
 
 /* The probe has passed once its residual, or else its correction, is this small. */
-RULE bool rule_probe_passes(double relative)
+HOST_DEVICE bool rule_probe_passes(double relative)
 {
     return relative <= 0x1p-9;
 }
 
 /* `defect` is the probe's first residual, relative to its right-hand side. */
-RULE bool rule_probe_passes_at_once(bool single, double condition, double defect)
+HOST_DEVICE bool rule_probe_passes_at_once(bool single, double condition, double defect)
 {
     return rule_probe_passes(defect + rule_epsilon(single) * condition);
 }
 
 /* Whether our own factors need no probe: even the worst growth that pivoting allows is harmless. */
-RULE bool rule_probe_is_needless(bool single, bool is_complex, int n, double condition)
+HOST_DEVICE bool rule_probe_is_needless(bool single, bool is_complex, int n, double condition)
 {
     int doublings = is_complex ? n + n / 3 : n;
     return rule_probe_passes(rule_power(false, doublings) * rule_epsilon(single) * condition);
@@ -204,33 +217,33 @@ struct refinement {
     int16_t goes_on, has_stalled;
 };
 
-RULE struct refinement rule_begin_refinement(void)
+HOST_DEVICE struct refinement rule_begin_refinement(void)
 {
     struct refinement column = {0, 0, INFINITY, INFINITY, 0, 1, 0};
     return column;
 }
 
 /* Refinement aims below the tolerance, since the condition is only an estimate. */
-RULE double rule_goal(bool single)
+HOST_DEVICE double rule_goal(bool single)
 {
     return rule_tolerance(single) / (single ? 2 : 16);
 }
 
 /* Whether the next residual may be wanted for a correction, and so needs twice the precision. */
-RULE bool rule_wants_precision(bool single, bool always, const struct refinement *column)
+HOST_DEVICE bool rule_wants_precision(bool single, bool always, const struct refinement *column)
 {
     return always || !(column->error_by_steps <= rule_goal(single));
 }
 
 /* `is_exact` tells that the condition is no estimate, and the residual was summed in twice the
  * working precision. Otherwise a residual that is small by luck proves nothing. */
-RULE void rule_judge(bool single, double n, bool always, const struct conditioning *matrix,
-                     double backward_error, bool is_exact, struct refinement *column)
+HOST_DEVICE void rule_judge(bool single, double n, bool always, const struct conditioning *matrix,
+                            double backward_error, bool is_exact, struct refinement *column)
 {
     double epsilon = rule_epsilon(single);
     double by_residual =
         4 * matrix->condition * matrix->spread * (backward_error + (is_exact ? 0 : epsilon));
-    double error = fmin(by_residual, column->error_by_steps) + epsilon;
+    double error = fmax(fmin(by_residual, column->error_by_steps), backward_error) + epsilon;
     bool is_stable = backward_error <= (4 + sqrt(n)) * epsilon;
     column->backward_error = backward_error;
     column->error = matrix->is_trusted && error < 1 ? error / (1 - error) : INFINITY;
@@ -243,8 +256,8 @@ RULE void rule_judge(bool single, double n, bool always, const struct conditioni
 /* Whether a correction is added to x. Either way rule_judge must follow. Pivot growth can make
  * corrections vanish while x is wrong, so each is checked: `defect` is the largest entry of its own
  * residual, over the size of its row. */
-RULE bool rule_takes_step(bool single, const struct conditioning *matrix, struct norms step,
-                          double defect, struct norms x, struct refinement *column)
+HOST_DEVICE bool rule_takes_step(bool single, const struct conditioning *matrix, struct norms step,
+                                 double defect, struct norms x, struct refinement *column)
 {
     double epsilon = rule_epsilon(single);
     double relative = step.weighted == 0 ? 0 : step.weighted / x.weighted;
@@ -262,7 +275,7 @@ RULE bool rule_takes_step(bool single, const struct conditioning *matrix, struct
 /* Where rows repeat, each rounding error becomes the next pivot, until the factors or the answer
  * overflow. That matrix is singular; it is not its right-hand side that is out of range. The
  * arguments are the sizes of finite pivots. */
-RULE gpusolve_status rule_overflow(bool single, double smallest, double largest)
+HOST_DEVICE gpusolve_status rule_overflow(bool single, double smallest, double largest)
 {
     double epsilon = rule_epsilon(single);
     return smallest < fmax(epsilon * epsilon * largest, single ? FLT_MIN : DBL_MIN)
@@ -274,35 +287,53 @@ RULE gpusolve_status rule_overflow(bool single, double smallest, double largest)
 struct verdict {
     gpusolve_result result;
     double error;
+    int32_t info;
 };
 
-/* `error` is NULL where the caller wants none. */
-RULE void rule_report(struct verdict verdict, gpusolve_result *result, double *error)
+/* Where verdicts go. The last two are NULL unless the caller wants them. */
+struct outputs {
+    gpusolve_result *results;
+    double *errors;
+    int32_t *info;
+};
+
+HOST_DEVICE void rule_report(struct verdict verdict, struct outputs outputs, int64_t system)
 {
-    *result = verdict.result;
-    if (error)
-        *error = verdict.error;
+    outputs.results[system] = verdict.result;
+    if (outputs.errors)
+        outputs.errors[system] = verdict.error;
+    if (outputs.info)
+        outputs.info[system] = verdict.info;
 }
 
-RULE struct verdict rule_unmeasured(gpusolve_status status)
+HOST_DEVICE struct verdict rule_unmeasured(gpusolve_status status)
 {
-    struct verdict verdict = {{status, 0, NAN, status == GPUSOLVE_SINGULAR ? 0 : NAN}, NAN};
+    struct verdict verdict = {{status, 0, NAN, status == GPUSOLVE_SINGULAR ? 0 : NAN}, NAN, 0};
+    return verdict;
+}
+
+/* The same for a system that may be singular. `first_zero` counts from 1, and is 0 for none. */
+HOST_DEVICE struct verdict rule_unmeasured_at(gpusolve_status status, int32_t first_zero, int32_t n)
+{
+    struct verdict verdict = rule_unmeasured(status);
+    verdict.info = status != GPUSOLVE_SINGULAR ? 0 : first_zero ? first_zero : n;
     return verdict;
 }
 
 /* Merges a column into the worst of those before it, which starts as zeros. */
-RULE void rule_keep_worst(struct refinement *worst, const struct refinement *column)
+HOST_DEVICE void rule_keep_worst(struct refinement *worst, const struct refinement *column)
 {
     worst->backward_error = fmax(worst->backward_error, column->backward_error);
     worst->error = fmax(worst->error, column->error);
     worst->steps = column->steps > worst->steps ? column->steps : worst->steps;
 }
 
-RULE struct verdict rule_measured(bool single, double n, const struct conditioning *matrix,
-                                  const struct refinement *worst)
+HOST_DEVICE struct verdict rule_measured(bool single, double n, const struct conditioning *matrix,
+                                         const struct refinement *worst)
 {
     struct verdict verdict = {{GPUSOLVE_OK, worst->steps, worst->backward_error, 0},
-                              matrix->is_trusted ? worst->error : INFINITY};
+                              matrix->is_trusted ? worst->error : INFINITY,
+                              0};
     if (matrix->condition > 0)
         verdict.result.rcond = fmin(1.0, 1 / matrix->condition);
     if (!(worst->backward_error <= rule_error_bound(single, n)))
@@ -312,9 +343,9 @@ RULE struct verdict rule_measured(bool single, double n, const struct conditioni
     return verdict;
 }
 
-RULE struct verdict rule_empty_system(void)
+HOST_DEVICE struct verdict rule_empty_system(void)
 {
-    struct verdict verdict = {{GPUSOLVE_OK, 0, 0, 1}, 0};
+    struct verdict verdict = {{GPUSOLVE_OK, 0, 0, 1}, 0, 0};
     return verdict;
 }
 

@@ -10,7 +10,7 @@ struct twofold {
     double high, low;
 };
 
-RULE struct twofold twofold_add(struct twofold sum, struct twofold term)
+HOST_DEVICE struct twofold twofold_add(struct twofold sum, struct twofold term)
 {
     double high = sum.high + term.high;
     double taken = high - sum.high;
@@ -20,7 +20,7 @@ RULE struct twofold twofold_add(struct twofold sum, struct twofold term)
 }
 
 /* sum + a b */
-RULE struct twofold twofold_add_product(struct twofold sum, double a, double b)
+HOST_DEVICE struct twofold twofold_add_product(struct twofold sum, double a, double b)
 {
     /* The product must be rounded by itself, and nvcc would fuse it with the sum. */
 #ifdef __CUDA_ARCH__
@@ -33,7 +33,7 @@ RULE struct twofold twofold_add_product(struct twofold sum, double a, double b)
 }
 
 /* value + sum, rounded once. */
-RULE double twofold_round(double value, struct twofold sum)
+HOST_DEVICE double twofold_round(double value, struct twofold sum)
 {
     struct twofold term = {value, 0};
     sum = twofold_add(sum, term);

@@ -30,7 +30,10 @@ require_some_backend() {
         grep -oE 'GPUSOLVE_API [a-z][^(;]*\(' | grep -oE 'gpusolve_\w+\(' | tr -d '(' | sort)
     exported=$(nm -D --defined-only "$library" | awk '$2 != "A" {sub(/@.*/, "", $3); print $3}' | sort)
     assert_regex "$declared" gpusolve_solve_batch
-    assert_equal "$(grep -vx gpusolve_private_vendor <<<"$exported")" "$declared"
+    assert_equal "$(grep -v ^gpusolve_private_ <<<"$exported")" "$declared"
+    # What our own libraries and programs share is tied to the release.
+    run -1 grep -v "@GPUSOLVE_PRIVATE_$(<"$GPUSOLVE_TEST_SOURCE/VERSION")\$" \
+        <(nm -D --defined-only "$library" | grep ' gpusolve_private_')
 }
 
 @test "the benchmark runs, and holds no copy of the library or the vendor's" {
@@ -127,6 +130,27 @@ int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
     c++ -x c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only - <<<'#include <gpusolve.h>'
     [[ -e $GPUSOLVE_ROOT/include/gpusolve_mpi.h ]] || return 0
     mpicxx -x c++ -std=c++11 -fsyntax-only - <<<'#include <gpusolve_mpi.h>'
+}
+
+@test "the examples of release 0.1.0, compiled against its headers, run with this library" {
+    require_some_backend
+    git -C "$GPUSOLVE_TEST_SOURCE" archive -o "$PWD/release.tar" b66d23c src/include docs/examples ||
+        skip "needs the project's git history"
+    tar -xf release.tar
+    for program in host plan; do
+        cc -Isrc/include "docs/examples/$program.c" -lgpusolve -o "$program"
+        cc "$GPUSOLVE_EXAMPLES/$program.c" -lgpusolve -o today
+        run -0 "./$program"
+        assert_output "$(./today)"
+    done
+    if has_gpu; then
+        "${GPUSOLVE_TEST_TOOLKIT:+$GPUSOLVE_TEST_TOOLKIT/bin/}nvcc" -Isrc/include \
+            docs/examples/device.c -lgpusolve -o device
+        ./device
+    fi
+    [[ -e $GPUSOLVE_ROOT/include/gpusolve_mpi.h ]] || return 0
+    mpicc -Isrc/include docs/examples/ranks.c -lgpusolve_mpi -lgpusolve -o ranks
+    timeout 120 mpirun -np 2 ./ranks </dev/null
 }
 
 @test "the examples build with CMake" {

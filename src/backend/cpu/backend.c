@@ -56,19 +56,16 @@ gpusolve_error cpu_refuse_native(void)
                        "auto or the vendor engine");
 }
 
-static gpusolve_error cpu_solve_mixed(void *state, const struct job *job,
-                                      const gpusolve_system *systems)
+static gpusolve_error cpu_solve(void *state, const struct problem *problem)
 {
     struct cpu_state *cpu = state;
-    if (job->engine == GPUSOLVE_ENGINE_NATIVE)
+    if (problem->engine == GPUSOLVE_ENGINE_NATIVE)
         return cpu_refuse_native();
-    cpu->systems += job->count;
-    return cpu_workers_run(&cpu->settings, job, systems);
-}
-
-static gpusolve_error cpu_solve(void *state, const struct job *job)
-{
-    return cpu_solve_mixed(state, job, NULL);
+    gpusolve_error error = problem_check_host_pointers(problem);
+    if (error)
+        return error;
+    cpu->systems += problem->count;
+    return cpu_workers_run(&cpu->settings, problem);
 }
 
 static gpusolve_error cpu_host_alloc(void *state, size_t bytes, void **memory)
@@ -90,7 +87,6 @@ const struct backend cpu_backend = {
     .destroy = free,
     .describe = cpu_describe,
     .solve = cpu_solve,
-    .solve_mixed = cpu_solve_mixed,
     .host_alloc = cpu_host_alloc,
     .host_free = cpu_host_free,
     .blocks = &cpu_block_calls,

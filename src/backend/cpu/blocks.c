@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include <cblas.h>
-#include <lapacke.h>
 
+#include "backend/cpu/lu.h"
 #include "backend/cpu/openblas.h"
 #include "backend/cpu/residual.h"
 #include "backend/cpu/workers.h"
@@ -32,17 +32,20 @@ static int64_t widest_panel(void *state, gpusolve_type type)
     return WIDEST_PANEL;
 }
 
-static gpusolve_error open_blocks(void *state, const struct job *job, int64_t width, void **opened)
+static gpusolve_error open_blocks(void *state, const struct problem *problem, int64_t width,
+                                  void **opened)
 {
     (void)width;
     struct cpu_state *cpu = state;
-    if (job->engine == GPUSOLVE_ENGINE_NATIVE)
+    if (problem->engine == GPUSOLVE_ENGINE_NATIVE)
         return cpu_refuse_native();
     struct blocks *blocks = malloc(sizeof *blocks);
     if (!blocks)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a distributed solve");
-    *blocks = (struct blocks){
-        .cpu = cpu, .type = job->type, .element = gpusolve_type_size(job->type), .n = job->n};
+    *blocks = (struct blocks){.cpu = cpu,
+                              .type = problem->type,
+                              .element = gpusolve_type_size(problem->type),
+                              .n = problem->n};
     cpu->systems++;
     cpu_blas_borrow(cpu->settings.threads, &blocks->loan);
     *opened = blocks;
@@ -119,7 +122,8 @@ static gpusolve_error turn(void *opaque, struct matrix to, struct matrix from, i
 }
 
 static inline struct row_survey survey_row(gpusolve_type type, const void *row, int64_t columns,
-                                           struct element first, double unit)
+                                           struct element first, double unit,
+                                           const double *divisors)
 {
     double largest = 0, smallest = INFINITY, sum = 0;
     bool varies = false, is_finite = true;
@@ -130,28 +134,29 @@ static inline struct row_survey survey_row(gpusolve_type type, const void *row, 
         varies |= value.re != first.re || value.im != first.im;
         largest = size > largest ? size : largest;
         smallest = size > 0 && size < smallest ? size : smallest;
-        sum += element_modulus(element_scaled(value, unit));
+        sum += element_modulus(element_scaled(value, unit)) / (divisors ? divisors[j] : 1);
     }
     return (struct row_survey){is_finite ? largest : INFINITY, -smallest, varies, sum};
 }
 
 static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
-                                  const double *row_unit, struct row_survey *rows)
+                                  const double *row_unit, const double *column_divisors,
+                                  struct row_survey *rows)
 {
     const struct blocks *blocks = opaque;
     struct element corner = element_load(first, blocks->type, 0);
     for (int64_t i = 0; i < blocks->n; i++) {
         const void *row = matrix_at(a, blocks->element, i, 0).data;
-        rows[i] = blocks->type == GPUSOLVE_F64
-                      ? survey_row(GPUSOLVE_F64, row, columns, corner, row_unit[i])
-                      : survey_row(blocks->type, row, columns, corner, row_unit[i]);
+        rows[i] =
+            blocks->type == GPUSOLVE_F64
+                ? survey_row(GPUSOLVE_F64, row, columns, corner, row_unit[i], column_divisors)
+                : survey_row(blocks->type, row, columns, corner, row_unit[i], column_divisors);
     }
     return GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns,
-                                  const double *row_unit, const struct row_survey *rows,
-                                  double *sums)
+                                  const double *row_unit, const double *row_divisors, double *sums)
 {
     const struct blocks *blocks = opaque;
     memset(sums, 0, (size_t)columns * sizeof *sums);
@@ -159,7 +164,7 @@ static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns
         for (int64_t j = 0; j < columns; j++)
             sums[j] += element_modulus(element_scaled(
                            element_load(a.data, blocks->type, i * a.ld + j), row_unit[i])) /
-                       rows[i].size;
+                       row_divisors[i];
     return GPUSOLVE_SUCCESS;
 }
 
@@ -176,7 +181,7 @@ static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
 
 static size_t pivot_bytes(const struct panel_message *panel)
 {
-    return (size_t)divide_up(panel->columns * (int64_t)sizeof(lapack_int), ALIGNMENT) * ALIGNMENT;
+    return (size_t)divide_up(panel->columns * (int64_t)sizeof(int32_t), ALIGNMENT) * ALIGNMENT;
 }
 
 static struct matrix factors_of(const struct panel_message *panel)
@@ -195,20 +200,12 @@ static gpusolve_error factor(void *opaque, const struct panel_message *panel, st
 {
     const struct blocks *blocks = opaque;
     struct matrix lu = factors_of(panel);
-    lapack_int rows = (lapack_int)panel->rows, columns = (lapack_int)panel->columns;
-    lapack_int *swaps = panel->data;
+    int32_t rows = (int32_t)panel->rows, columns = (int32_t)panel->columns;
+    int32_t *swaps = panel->data;
     copy_across(blocks, lu, a, rows, columns);
-    /* A zero pivot is found later, on the diagonal. */
-    if (blocks->type == GPUSOLVE_F32)
-        LAPACKE_sgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
-    else if (blocks->type == GPUSOLVE_F64)
-        LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
-    else if (blocks->type == GPUSOLVE_C64)
-        LAPACKE_cgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
-    else
-        LAPACKE_zgetrf_work(LAPACK_COL_MAJOR, rows, columns, lu.data, rows, swaps);
+    cpu_lu_factor_panel(blocks->type, lu, rows, columns, swaps);
     copy_across(blocks, a, lu, rows, columns);
-    for (lapack_int i = 0; i < columns; i++)
+    for (int32_t i = 0; i < columns; i++)
         pivots[i] = (int32_t)panel->corner + swaps[i];
     return GPUSOLVE_SUCCESS;
 }
@@ -289,7 +286,7 @@ static gpusolve_error eliminate(void *opaque, enum block_lane lane,
 {
     (void)lane;
     const struct blocks *blocks = opaque;
-    const lapack_int *swaps = panel->data;
+    const int32_t *swaps = panel->data;
     size_t element = blocks->element;
     int64_t size = panel->columns;
     for (int64_t i = 0; i < size; i++) {

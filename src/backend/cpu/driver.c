@@ -1,4 +1,4 @@
-/* Gives problem/check.c the factors of one system, by LAPACK, and its products, by BLAS. */
+/* Gives problem/check.c the factors of one system, by its method, and its products, by BLAS. */
 #include "backend/cpu/driver.h"
 
 #include <complex.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include <cblas.h>
-#include <lapacke.h>
 
+#include "backend/cpu/method.h"
 #include "backend/cpu/residual.h"
 #include "common/element.h"
 #include "common/integer.h"
@@ -24,13 +24,12 @@ struct view {
 };
 
 struct system {
-    const struct job *job;
-    lapack_int n;
+    const struct problem *problem;
+    int n;
     int threads;
     struct view a; /* op(A), but for the conjugation */
-    struct view lu;
-    lapack_int *pivots;
-    double *placed_scales; /* the rows' scales, in the order of the factors */
+    const struct cpu_method *method;
+    struct cpu_factors factors;
     struct twofold *sums;
     struct check check;
 };
@@ -55,74 +54,65 @@ void cpu_scratch_free(struct cpu_scratch *scratch)
     scratch->vectors = scratch->factors = (struct cpu_block){0};
 }
 
-static struct view view_of(const struct job *job, const struct operand *operand, bool transposed)
+static struct view view_of(struct matrix matrix)
 {
-    bool by_rows = job->row_major != transposed;
-    return (struct view){operand->data, by_rows ? operand->ld : 1, by_rows ? 1 : operand->ld};
+    return (struct view){matrix.data, matrix.is_row_major ? matrix.ld : 1,
+                         matrix.is_row_major ? 1 : matrix.ld};
 }
 
-static struct view packed_view(void *data, int64_t n)
+static struct matrix matrix_of_a(const struct problem *problem)
 {
-    return (struct view){data, 1, n};
-}
-
-static struct matrix matrix_of_a(const struct job *job)
-{
-    return (struct matrix){job->a.data, job->a.ld,
-                           job->row_major != (job->transpose != GPUSOLVE_NO_TRANSPOSE)};
+    return (struct matrix){problem->a.data, problem->a.ld,
+                           problem->a.is_row_major !=
+                               (problem->transpose != GPUSOLVE_NO_TRANSPOSE)};
 }
 
 static size_t lay_out(struct system *s, void *base)
 {
-    const struct job *job = s->job;
+    const struct problem *problem = s->problem;
     struct layout layout = {base, 0};
-    size_t n = (size_t)job->n;
-    check_lay_out(&s->check, job, &layout);
-    s->pivots = layout_take(&layout, n * sizeof *s->pivots);
-    s->placed_scales = layout_take(&layout, n * sizeof *s->placed_scales);
-    s->sums = layout_take(&layout, check_sum_count(job) * sizeof *s->sums);
+    size_t n = (size_t)problem->n;
+    check_lay_out(&s->check, problem, &layout);
+    s->factors.pivots = layout_take(&layout, n * sizeof *s->factors.pivots);
+    s->sums = layout_take(&layout, check_sum_count(problem) * sizeof *s->sums);
     return layout.size;
 }
 
 /* Factors in the caller's array where LAPACK can and nothing still reads what is there. */
 static bool place_factors(struct system *s, struct cpu_scratch *scratch)
 {
-    const struct job *job = s->job;
-    s->lu = view_of(job, job->overwrite ? &job->a : &job->lu, false);
-    bool still_read = s->lu.data == job->a.data && job->check && job->nrhs > 0;
-    bool lapack_takes =
-        s->lu.row_step == 1 && s->lu.column_step >= s->n && s->lu.column_step <= INT32_MAX;
-    if (s->lu.data && !still_read && lapack_takes)
+    const struct problem *problem = s->problem;
+    const struct operand *own = problem_workable(problem);
+    if (own && !own->is_row_major && own->ld <= INT32_MAX) {
+        s->factors.matrix = operand_matrix(own);
         return true;
-    size_t size = (size_t)s->n * (size_t)s->n * gpusolve_type_size(job->type);
-    if (!reserve(scratch, &scratch->factors, size))
-        return false;
-    s->lu = packed_view(scratch->factors.memory, s->n);
-    return true;
+    }
+    bool has_room = reserve(scratch, &scratch->factors,
+                            (size_t)(problem->n * problem->n) * type_size(problem->type));
+    s->factors.matrix = (struct matrix){scratch->factors.memory, problem->n, false};
+    return has_room;
 }
 
-static void place_scales(const struct system *s)
+static bool solve_with_factors(void *owner, void *columns, int64_t count, bool transposed)
 {
-    double *scales = memcpy(s->placed_scales, s->check.row_scale, (size_t)s->n * sizeof *scales);
-    for (lapack_int i = 0; i < s->n; i++) {
-        double leaving = scales[i];
-        scales[i] = scales[s->pivots[i] - 1];
-        scales[s->pivots[i] - 1] = leaving;
-    }
+    const struct system *s = owner;
+    s->method->solve(&s->factors, columns, count, transposed);
+    return true;
 }
 
 static const struct twofold *sum_products(void *owner, const void *answers, int64_t count)
 {
     const struct system *s = owner;
-    const struct job *job = s->job;
-    memset(s->sums, 0, (size_t)(job->n * count * type_parts(job->type)) * sizeof *s->sums);
+    const struct problem *problem = s->problem;
+    memset(s->sums, 0, (size_t)(problem->n * count * type_parts(problem->type)) * sizeof *s->sums);
     cpu_subtract_precisely(
-        &(struct precise_product){.type = job->type,
-                                  .a = matrix_of_a(job),
-                                  .is_conjugated = job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
-                                  .answers = {(void *)answers, job->n, false},
-                                  .rows = job->n,
-                                  .depth = job->n,
+        &(struct precise_product){.type = problem->type,
+                                  .a = matrix_of_a(problem),
+                                  .is_conjugated =
+                                      problem->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
+                                  .answers = {(void *)answers, problem->n, false},
+                                  .rows = problem->n,
+                                  .depth = problem->n,
                                   .count = count,
                                   .row_unit = s->check.row_unit,
                                   .sums = s->sums},
@@ -133,7 +123,6 @@ static const struct twofold *sum_products(void *owner, const void *answers, int6
 #define JOIN_EXPANDED(a, b, c) a##b##c
 #define JOIN(a, b, c) JOIN_EXPANDED(a, b, c)
 #define TYPED(name) JOIN(name, _, LETTER)
-#define LAPACK(name) JOIN(LAPACKE_, LETTER, name##_work)
 
 #define LETTER s
 #define REAL float
@@ -155,30 +144,34 @@ static const struct twofold *sum_products(void *owner, const void *answers, int6
 #define IS_COMPLEX 1
 #include "backend/cpu/driver_template.h"
 
-bool cpu_system_solve(const struct job *job, int threads, struct cpu_scratch *scratch)
+bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch)
 {
+    static const struct cpu_method *const methods[] = {[METHOD_LU] = &cpu_lu};
     static struct verdict (*const solvers[])(struct system *) = {
         [GPUSOLVE_F32] = solve_s,
         [GPUSOLVE_F64] = solve_d,
         [GPUSOLVE_C64] = solve_c,
         [GPUSOLVE_C128] = solve_z,
     };
-    if (job->n == 0) {
-        rule_report(rule_empty_system(), job->results, job->errors);
+    if (problem->n == 0) {
+        rule_report(rule_empty_system(), problem_outputs(problem), 0);
         return true;
     }
     struct system s = {
-        .job = job,
-        .n = (lapack_int)job->n,
+        .problem = problem,
+        .n = (int)problem->n,
         .threads = threads,
-        .a = view_of(job, &job->a, job->transpose != GPUSOLVE_NO_TRANSPOSE),
-        .check = {.b = {job->b.data, job->b.ld, job->row_major},
+        .a = view_of(matrix_of_a(problem)),
+        .method = methods[problem->method],
+        .factors.problem = problem,
+        .check = {.b = operand_matrix(&problem->b),
                   .owner = &s,
+                  .solve = solve_with_factors,
                   .sum_products = sum_products},
     };
     if (!reserve(scratch, &scratch->vectors, lay_out(&s, NULL)) || !place_factors(&s, scratch))
         return false;
     lay_out(&s, scratch->vectors.memory);
-    rule_report(solvers[job->type](&s), job->results, job->errors);
+    rule_report(solvers[problem->type](&s), problem_outputs(problem), 0);
     return true;
 }

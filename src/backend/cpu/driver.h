@@ -14,8 +14,8 @@ struct cpu_scratch {
     size_t refused; /* bytes of the request that failed */
 };
 
-/* Solves the first system of `job`, on so many threads. False if memory ran out. */
-bool cpu_system_solve(const struct job *job, int threads, struct cpu_scratch *scratch);
+/* Solves the first system of `problem`, on so many threads. False if memory ran out. */
+bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch);
 
 void cpu_scratch_free(struct cpu_scratch *scratch);
 

@@ -1,23 +1,17 @@
-/* The part of system.c that depends on the number type. It is included once a type, with LETTER
+/* The part of driver.c that depends on the number type. It is included once a type, with LETTER
  * (LAPACK's prefix), REAL and IS_COMPLEX defined. */
 
 #if IS_COMPLEX
 #define SCALAR REAL _Complex
-#define CONJUGATE(z) ((SCALAR)conj(z))
 #define MODULUS(z) element_modulus((struct element){creal(z), cimag(z)})
-#define TIMES_POWER(z, e) ((SCALAR)__builtin_complex(scalbn(creal(z), e), scalbn(cimag(z), e)))
 #define PARTS_ARE_FINITE(z) (isfinite(creal(z)) && isfinite(cimag(z)))
 #define LARGER_PART(z) (fabs(creal(z)) > fabs(cimag(z)) ? fabs(creal(z)) : fabs(cimag(z)))
-#define NOT_A_NUMBER ((SCALAR)__builtin_complex((double)NAN, (double)NAN))
 #define BLAS_FACTOR(z) (&(z))
 #else
 #define SCALAR REAL
-#define CONJUGATE(z) (z)
 #define MODULUS(z) fabs((double)(z))
-#define TIMES_POWER(z, e) ((SCALAR)scalbn((double)(z), e))
 #define PARTS_ARE_FINITE(z) isfinite(z)
 #define LARGER_PART(z) MODULUS(z)
-#define NOT_A_NUMBER ((SCALAR)NAN)
 #define BLAS_FACTOR(z) (z)
 #endif
 #define AT(view, i, j) ((SCALAR *)(view)->data)[(i) * (view)->row_step + (j) * (view)->column_step]
@@ -60,74 +54,23 @@ static gpusolve_status TYPED(survey)(struct system *s)
     return check_choose_scales(&s->check);
 }
 
-static void TYPED(weigh)(const struct system *s)
-{
-    const struct check *check = &s->check;
-    FOR_EACH_ELEMENT (i, j, s->n, s->n)
-        check->rows[i].size += MODULUS(AT(&s->a, i, j) * check->row_unit[i]);
-    if (!job_balances_columns(s->job))
-        return;
-    memset(check->column_weight, 0, (size_t)s->n * sizeof(double));
-    FOR_EACH_ELEMENT (i, j, s->n, s->n)
-        check->column_weight[j] +=
-            MODULUS(AT(&s->a, i, j) * check->row_unit[i]) / check->rows[i].size;
-}
-
-static void TYPED(factor)(const struct system *s)
-{
-    TYPED(copy)(&s->lu, &s->a, s->check.is_scaled ? s->check.row_scale : NULL, s->n, s->n);
-    /* A zero pivot is found on the diagonal. */
-    LAPACK(getrf)
-    (LAPACK_COL_MAJOR, s->n, s->n, s->lu.data, (lapack_int)s->lu.column_step, s->pivots);
-}
-
-/* Returns whether the pivots are in range. */
-static bool TYPED(take_factors)(const struct system *s)
-{
-    struct view given = view_of(s->job, &s->job->lu, false);
-    TYPED(copy)(&s->lu, &given, NULL, s->n, s->n);
-    bool in_range = true;
-    for (int64_t i = 0; i < s->n; i++) {
-        s->pivots[i] = s->job->pivots[i];
-        in_range &= s->pivots[i] >= 1 && s->pivots[i] <= s->n;
-    }
-    return in_range;
-}
-
-static void TYPED(give_factors)(const struct system *s, gpusolve_status input)
-{
-    struct view kept = view_of(s->job, &s->job->lu, false);
-    const double *scales = s->placed_scales;
-    if (input == GPUSOLVE_NON_FINITE) {
-        FOR_EACH_ELEMENT (i, j, s->n, s->n)
-            AT(&kept, i, j) = NOT_A_NUMBER;
-    } else if (s->check.is_scaled) {
-        place_scales(s);
-        FOR_EACH_ELEMENT (i, j, s->n, s->n)
-            AT(&kept, i, j) =
-                TIMES_POWER(AT(&s->lu, i, j), rule_unscaling_exponent(i > j, scales[i], scales[j]));
-    } else {
-        TYPED(copy)(&kept, &s->lu, NULL, s->n, s->n);
-    }
-    if (input == GPUSOLVE_SINGULAR)
-        AT(&kept, s->n - 1, s->n - 1) = 0;
-    for (int32_t i = 0; i < s->n; i++)
-        s->job->pivots[i] = input == GPUSOLVE_NON_FINITE ? i + 1 : s->pivots[i];
-}
-
-/* The transpose of a conjugate transpose is the conjugate, for which LAPACK has no letter. */
-static bool TYPED(substitute)(void *owner, void *columns, int64_t count, bool transposed)
+static bool TYPED(sum_rows)(void *owner, const double *divisors, double *sums)
 {
     const struct system *s = owner;
-    SCALAR *values = columns;
-    bool conjugates = transposed && s->job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE;
-    for (int64_t k = 0; conjugates && k < s->n * count; k++)
-        values[k] = CONJUGATE(values[k]);
-    LAPACK(getrs)
-    (LAPACK_COL_MAJOR, (transposed ? "TNN" : "NTC")[s->job->transpose], s->n, (lapack_int)count,
-     s->lu.data, (lapack_int)s->lu.column_step, s->pivots, values, s->n);
-    for (int64_t k = 0; conjugates && k < s->n * count; k++)
-        values[k] = CONJUGATE(values[k]);
+    memset(sums, 0, (size_t)s->n * sizeof *sums);
+    FOR_EACH_ELEMENT (i, j, s->n, s->n) {
+        double size = MODULUS(AT(&s->a, i, j) * s->check.row_unit[i]);
+        sums[i] += divisors ? size / divisors[j] : size;
+    }
+    return true;
+}
+
+static bool TYPED(sum_columns)(void *owner, const double *divisors, double *sums)
+{
+    const struct system *s = owner;
+    memset(sums, 0, (size_t)s->n * sizeof *sums);
+    FOR_EACH_ELEMENT (i, j, s->n, s->n)
+        sums[j] += MODULUS(AT(&s->a, i, j) * s->check.row_unit[i]) / divisors[i];
     return true;
 }
 
@@ -135,39 +78,42 @@ static bool TYPED(subtract)(void *owner, void *residuals, const void *answers, i
 {
     const struct system *s = owner;
     const SCALAR one = 1, minus_one = -1;
-    struct matrix a = matrix_of_a(s->job);
-    bool conjugated = IS_COMPLEX && s->job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE;
+    struct matrix a = matrix_of_a(s->problem);
+    bool conjugated = IS_COMPLEX && s->problem->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE;
     CBLAS_TRANSPOSE operation = a.is_row_major ? (conjugated ? CblasConjTrans : CblasTrans)
                                                : (conjugated ? CblasConjNoTrans : CblasNoTrans);
     JOIN(cblas_, LETTER, gemm)
-    (CblasColMajor, operation, CblasNoTrans, s->n, (lapack_int)count, s->n, BLAS_FACTOR(minus_one),
-     a.data, (lapack_int)a.ld, answers, s->n, BLAS_FACTOR(one), residuals, s->n);
+    (CblasColMajor, operation, CblasNoTrans, s->n, (int)count, s->n, BLAS_FACTOR(minus_one), a.data,
+     (int)a.ld, answers, s->n, BLAS_FACTOR(one), residuals, s->n);
     return true;
 }
 
 static struct verdict TYPED(solve)(struct system *s)
 {
-    const struct job *job = s->job;
-    s->check.solve = TYPED(substitute);
-    s->check.subtract = job->a.ld <= INT32_MAX ? TYPED(subtract) : NULL;
-    gpusolve_status input = job->a.data ? TYPED(survey)(s) : GPUSOLVE_OK;
-    gpusolve_status status = input, overflow = GPUSOLVE_NON_FINITE;
-    if (input != GPUSOLVE_NON_FINITE) {
-        if (job->check)
-            TYPED(weigh)(s);
-        if (!job->factored)
-            TYPED(factor)(s);
-        gpusolve_status factors =
-            job->factored && !TYPED(take_factors)(s)
-                ? GPUSOLVE_NON_FINITE
-                : check_diagonal(job, s->lu.data, s->lu.column_step + 1, &overflow);
-        status = status == GPUSOLVE_OK ? factors : status;
+    const struct problem *problem = s->problem;
+    struct view factors = view_of(s->factors.matrix),
+                kept = view_of(operand_matrix(&problem->factors));
+    s->check.subtract = problem->a.ld <= INT32_MAX ? TYPED(subtract) : NULL;
+    s->check.sum_rows = TYPED(sum_rows);
+    s->check.sum_columns = TYPED(sum_columns);
+    gpusolve_status of_a = problem->a.data ? TYPED(survey)(s) : GPUSOLVE_OK;
+    double *row_scale = s->check.is_scaled ? s->check.row_scale : NULL;
+    struct diagonal diagonal = {.status = GPUSOLVE_NON_FINITE};
+    if (of_a != GPUSOLVE_NON_FINITE) {
+        check_weigh(&s->check);
+        TYPED(copy)(&factors, problem_is_factored(problem) ? &kept : &s->a, row_scale, s->n, s->n);
+        if (!problem_is_factored(problem))
+            s->method->factor(&s->factors);
+        if (!problem_is_factored(problem) || s->method->take(&s->factors))
+            diagonal = check_diagonal(problem, factors.data, factors.column_step + 1);
     }
-    struct verdict verdict = check_solve(&s->check, status, overflow);
-    struct view x = view_of(job, &job->x, false), answer = packed_view(s->check.x, s->n);
-    TYPED(copy)(&x, &answer, NULL, s->n, job->nrhs);
-    if (job_keeps_factors(job))
-        TYPED(give_factors)(s, input);
+    struct verdict verdict = check_solve(&s->check, of_a, diagonal);
+    struct view x = view_of(operand_matrix(&problem->x)), answer = {s->check.x, 1, s->n};
+    TYPED(copy)(&x, &answer, NULL, s->n, problem->nrhs);
+    if (problem_keeps_factors(problem)) {
+        s->method->give(&s->factors, row_scale, of_a);
+        TYPED(copy)(&kept, &factors, NULL, s->n, s->n);
+    }
     return verdict;
 }
 
@@ -175,12 +121,9 @@ static struct verdict TYPED(solve)(struct system *s)
 #undef REAL
 #undef IS_COMPLEX
 #undef SCALAR
-#undef CONJUGATE
 #undef MODULUS
 #undef PARTS_ARE_FINITE
 #undef LARGER_PART
-#undef NOT_A_NUMBER
 #undef BLAS_FACTOR
-#undef TIMES_POWER
 #undef AT
 #undef FOR_EACH_ELEMENT

@@ -17,8 +17,7 @@ enum { ALWAYS_SHARED_N = 256, NEVER_SHARED_N = 2048, TAKES_PER_THREAD = 64 };
 
 struct work {
     const struct backend_settings *settings;
-    const struct job *job;
-    const gpusolve_system *systems;
+    const struct problem *problem;
     double fair_share;
     bool large_ones;
     int64_t take;
@@ -26,28 +25,23 @@ struct work {
     _Atomic size_t refused;
 };
 
-static struct job member(const struct work *work, int64_t index)
+static double cost(const struct problem *problem)
 {
-    return work->systems ? job_member(work->job, work->systems, index)
-                         : job_slice(work->job, index, 1);
+    double n = (double)problem->n;
+    return cost_per_call + n * n * (n / 3 + 2 * (double)problem->nrhs + 20);
 }
 
-static double cost(const struct job *job)
+static bool is_large(const struct work *work, const struct problem *problem)
 {
-    double n = (double)job->n;
-    return cost_per_call + n * n * (n / 3 + 2 * (double)job->nrhs + 20);
-}
-
-static bool is_large(const struct work *work, const struct job *job)
-{
-    return job->n > NEVER_SHARED_N || (job->n > ALWAYS_SHARED_N && cost(job) > work->fair_share);
+    return problem->n > NEVER_SHARED_N ||
+           (problem->n > ALWAYS_SHARED_N && cost(problem) > work->fair_share);
 }
 
 static void *take_systems(void *argument)
 {
     struct work *work = argument;
     struct cpu_scratch scratch = {.memory_available = work->settings->host_memory_available};
-    int64_t count = work->job->count;
+    int64_t count = work->problem->count;
     int threads = work->large_ones ? work->settings->threads : 1;
     struct blas_loan loan;
     cpu_blas_borrow(threads, &loan);
@@ -56,9 +50,9 @@ static void *take_systems(void *argument)
         if (first >= count)
             break;
         for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++) {
-            struct job job = member(work, i);
-            if (is_large(work, &job) == work->large_ones &&
-                !cpu_system_solve(&job, threads, &scratch))
+            struct problem problem = problem_host_member(work->problem, i);
+            if (is_large(work, &problem) == work->large_ones &&
+                !cpu_driver_solve(&problem, threads, &scratch))
                 work->refused = scratch.refused;
         }
     }
@@ -71,7 +65,7 @@ static void run_pass(struct work *work, bool large_ones, int threads)
 {
     work->large_ones = large_ones;
     work->next = 0;
-    work->take = work->job->count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
+    work->take = work->problem->count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
     threads_run(threads, take_systems, work);
 }
 
@@ -83,20 +77,20 @@ struct load {
 static struct load weigh(const struct work *work)
 {
     struct load load = {0};
-    int64_t kinds = work->systems ? work->job->count : 1;
-    int64_t each = work->systems ? 1 : work->job->count;
+    int64_t kinds = work->problem->systems ? work->problem->count : 1;
+    int64_t each = work->problem->systems ? 1 : work->problem->count;
     for (int64_t i = 0; i < kinds; i++) {
-        struct job job = member(work, i);
-        load.cost += cost(&job) * (double)each;
-        *(is_large(work, &job) ? &load.large : &load.small) += each;
+        struct problem problem = problem_host_member(work->problem, i);
+        load.cost += cost(&problem) * (double)each;
+        *(is_large(work, &problem) ? &load.large : &load.small) += each;
     }
     return load;
 }
 
-gpusolve_error cpu_workers_run(const struct backend_settings *settings, const struct job *job,
-                               const gpusolve_system *systems)
+gpusolve_error cpu_workers_run(const struct backend_settings *settings,
+                               const struct problem *problem)
 {
-    struct work work = {.settings = settings, .job = job, .systems = systems};
+    struct work work = {.settings = settings, .problem = problem};
     work.fair_share = weigh(&work).cost / settings->threads;
     struct load load = weigh(&work);
     double worthwhile = fmin(1 + load.cost / cost_per_thread, (double)larger(load.small, 1));

@@ -11,8 +11,7 @@ struct cpu_state {
 
 gpusolve_error cpu_refuse_native(void);
 
-/* `systems` is NULL for a strided batch. */
-gpusolve_error cpu_workers_run(const struct backend_settings *settings, const struct job *job,
-                               const gpusolve_system *systems);
+gpusolve_error cpu_workers_run(const struct backend_settings *settings,
+                               const struct problem *problem);
 
 #endif

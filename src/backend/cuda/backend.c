@@ -49,7 +49,8 @@ static void cuda_destroy(void *opaque)
 
 static gpusolve_error open_device(struct cuda_state *state)
 {
-    cudaError_t status = launch_probe();
+    int architecture = 0;
+    cudaError_t status = launch_probe(&architecture);
     if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
         (void)cudaGetLastError();
         return linkage_refuse_gpu(gpusolve_get_build_info(), &state->info);
@@ -63,7 +64,7 @@ static gpusolve_error open_device(struct cuda_state *state)
     state->vendor = vendor_create();
     state->cache = cache_create();
     return state->vendor && state->cache
-               ? device_measure_card(&state->info, &state->card)
+               ? device_measure_card(&state->info, architecture, &state->card)
                : message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
 }
 
@@ -105,30 +106,29 @@ static void cuda_describe(const void *state, gpusolve_info *info)
     *info = ((const struct cuda_state *)state)->info;
 }
 
-static gpusolve_error inspect(const struct cuda_state *state, struct job *job,
-                              const gpusolve_system *systems, enum placement *placement)
+static gpusolve_error inspect(const struct cuda_state *state, struct problem *problem,
+                              enum placement *placement)
 {
     int device = state->info.device;
-    job->lacks_clusters = !card_has_clusters(&state->card);
-    job->lacks_vendor = !state->info.has_vendor_engine;
-    if (job->lacks_vendor && job->engine == GPUSOLVE_ENGINE_VENDOR)
+    if (!state->card.has_vendor && problem->engine == GPUSOLVE_ENGINE_VENDOR)
         return linkage_refuse_vendor(gpusolve_get_build_info(), &state->info);
-    for (int64_t i = 0; i < (systems ? job->count : 1); i++) {
-        struct job member = systems ? job_member(job, systems, i) : *job;
+    for (int64_t i = 0; i < (problem->systems ? problem->count : 1); i++) {
+        struct problem member = problem->systems ? problem_member(problem, i) : *problem;
         gpusolve_error error = placement_of_arrays(device, &member, placement);
         if (error)
-            return systems
+            return problem->systems
                        ? message_set(error, "system %" PRId64 ": %s", i, gpusolve_last_message())
                        : error;
     }
-    return placement_of_results(device, job, placement);
+    gpusolve_error error = placement_of_results(device, problem, placement);
+    return error || *placement != PLACEMENT_HOST ? error : problem_check_host_pointers(problem);
 }
 
 /* Work on the caller's stream may still be filling the host arrays. */
 static gpusolve_error wait_for_caller(cudaStream_t stream)
 {
     bool is_captured = false;
-    cudaError_t status = queue_is_captured(stream, &is_captured);
+    cudaError_t status = capture_is_active(stream, &is_captured);
     if (!status && is_captured)
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "a call with host arrays waits for its answer, so it cannot be "
@@ -136,100 +136,90 @@ static gpusolve_error wait_for_caller(cudaStream_t stream)
     return cuda_check(status ? status : cudaStreamSynchronize(stream), "waiting for the stream");
 }
 
-static gpusolve_error dispatch(struct cuda_state *state, struct job job,
-                               const gpusolve_system *systems)
+static gpusolve_error dispatch(struct cuda_state *state, struct problem problem)
 {
     enum placement placement = PLACEMENT_UNKNOWN;
-    gpusolve_error error = inspect(state, &job, systems, &placement);
+    gpusolve_error error = inspect(state, &problem, &placement);
     if (!error && placement == PLACEMENT_HOST)
-        error = wait_for_caller(job.stream);
+        error = wait_for_caller(problem.stream);
     if (error)
         return error;
     if (placement == PLACEMENT_HOST)
-        return systems ? host_solve_mixed(state, &job, systems)
-                       : host_solve_alike(state, &(struct host_batch){.job = job});
+        return problem.systems ? host_solve_mixed(state, &problem)
+                               : host_solve_alike(state, &(struct host_batch){.problem = problem});
     state->has_enqueued = true;
-    return engine_run(state, &job, systems);
+    return execute(state, &problem);
 }
 
-static gpusolve_error cuda_solve_mixed(void *opaque, const struct job *job,
-                                       const gpusolve_system *systems)
+static gpusolve_error cuda_solve(void *opaque, const struct problem *problem)
 {
     struct cuda_state *state = opaque;
     struct device_visit visit;
     gpusolve_error error = device_enter(state->info.device, &visit);
     if (!error)
-        error = dispatch(state, *job, systems);
+        error = dispatch(state, *problem);
     device_leave(&visit);
     return error;
 }
 
-static gpusolve_error cuda_solve(void *state, const struct job *job)
-{
-    return cuda_solve_mixed(state, job, NULL);
-}
-
-static gpusolve_error cuda_plan_create(void *opaque, const struct job *given,
-                                       const gpusolve_system *systems, void **created)
+static gpusolve_error cuda_plan_create(void *opaque, const struct problem *given, void **created)
 {
     struct cuda_state *state = opaque;
     struct device_visit visit;
-    struct job job = *given;
+    struct problem problem = *given;
     struct cuda_plan *plan = NULL;
     enum placement placement = PLACEMENT_UNKNOWN;
     gpusolve_error error = device_enter(state->info.device, &visit);
     if (!error)
-        error = inspect(state, &job, systems, &placement);
-    job.stream = state->lanes[0].stream;
+        error = inspect(state, &problem, &placement);
+    problem.stream = state->lanes[0].stream;
     if (!error)
-        error = plan_create(state, &job, systems, placement == PLACEMENT_HOST, &plan);
+        error = plan_create(state, &problem, placement == PLACEMENT_HOST, &plan);
     device_leave(&visit);
     *created = plan;
     return error;
 }
 
-static gpusolve_error cuda_plan_bind(void *opaque, void *plan, const struct job *given,
-                                     const gpusolve_system *systems)
+static gpusolve_error cuda_plan_bind(void *opaque, void *plan, const struct problem *given)
 {
     struct cuda_state *state = opaque;
     struct device_visit visit;
-    struct job job = *given;
+    struct problem problem = *given;
     enum placement placement = PLACEMENT_UNKNOWN;
     gpusolve_error error = device_enter(state->info.device, &visit);
     if (!error)
-        error = inspect(state, &job, systems, &placement);
+        error = inspect(state, &problem, &placement);
     if (!error && (placement == PLACEMENT_HOST) != plan_is_on_host(plan))
         error = message_set(GPUSOLVE_ERROR_ARGUMENT, "the plan was made for arrays in %s memory",
                             plan_is_on_host(plan) ? "host" : "device");
     if (!error)
-        error = plan_bind(state, plan, &job, systems);
+        error = plan_bind(state, plan, &problem);
     device_leave(&visit);
     return error;
 }
 
 static gpusolve_error run_plan(struct cuda_state *state, struct cuda_plan *plan,
-                               const struct job *job, const gpusolve_system *systems)
+                               const struct problem *problem)
 {
     bool is_captured = false;
     gpusolve_error error =
         plan_is_on_host(plan)
-            ? wait_for_caller(job->stream)
-            : cuda_check(queue_is_captured(job->stream, &is_captured), "using the stream");
+            ? wait_for_caller(problem->stream)
+            : cuda_check(capture_is_active(problem->stream, &is_captured), "using the stream");
     if (error)
         return error;
     state->has_enqueued |= !plan_is_on_host(plan);
     /* A graph cannot be launched into a capture, so its kernels go there one by one. */
-    return is_captured ? dispatch(state, *job, systems) : plan_run(state, plan, job->stream);
+    return is_captured ? dispatch(state, *problem) : plan_run(state, plan, problem->stream);
 }
 
-static gpusolve_error cuda_plan_run(void *opaque, void *plan, const struct job *job,
-                                    const gpusolve_system *systems)
+static gpusolve_error cuda_plan_run(void *opaque, void *plan, const struct problem *problem)
 {
     struct cuda_state *state = opaque;
     struct device_visit visit;
     gpusolve_error error = device_enter(state->info.device, &visit);
     if (!error)
-        error = run_plan(state, plan, job, systems);
+        error = run_plan(state, plan, problem);
     device_leave(&visit);
     return error;
 }
@@ -271,7 +261,6 @@ const struct backend cuda_backend = {
     .destroy = cuda_destroy,
     .describe = cuda_describe,
     .solve = cuda_solve,
-    .solve_mixed = cuda_solve_mixed,
     .host_alloc = cuda_host_alloc,
     .host_free = cuda_host_free,
     .blocks = &cuda_block_calls,

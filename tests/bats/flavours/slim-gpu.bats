@@ -22,17 +22,14 @@ load ../../support/command
     py 'check_files()'
 }
 
-@test "so it is with the products of older cards, and without a bad access" {
+@test "our own matrix product makes no bad access" {
     require_gpu
     py 'save(A=random(2600, 2600), B=random(2600, 9))'
     checker=$(PATH=${GPUSOLVE_TEST_TOOLKIT:-}/bin:$PATH command -v compute-sanitizer) ||
         skip "needs compute-sanitizer"
-    for card in sm_75 sm_80 ""; do
-        GPUSOLVE_AS_ARCH=$card "$checker" --error-exitcode 1 --report-api-errors no \
-            --kernel-name=kns=6UpdateI gpusolve solve A.npy B.npy -o X.npy
-        py 'check_files()'
-        rm X.npy
-    done
+    "$checker" --error-exitcode 1 --report-api-errors no --kernel-name=kns=6UpdateI \
+        gpusolve solve A.npy B.npy -o X.npy
+    py 'check_files()'
 }
 
 @test "every suite runs, and says why it has no peer" {

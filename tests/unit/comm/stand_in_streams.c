@@ -35,7 +35,7 @@ struct stream {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct queue queues[2];
-    struct bell *signal;
+    struct host_signal *signal;
     struct list *capture;
     bool is_closing;
     struct backend backend;
@@ -46,7 +46,7 @@ static struct allocation {
     size_t bytes;
 } allocations[MOST_ALLOCATIONS];
 
-static void take_step(struct bell *signal, const struct stream_step *step)
+static void take_step(struct host_signal *signal, const struct stream_step *step)
 {
     line_copy_on_host(&step->before);
     if (step->token) {

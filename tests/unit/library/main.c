@@ -94,6 +94,7 @@ static int run_kernel_tests(void)
     failures += run_panel_tests();
     failures += run_case_tests();
     failures += run_promise_tests();
+    failures += run_operand_tests();
     return failures + run_mixed_tests();
 }
 
@@ -139,7 +140,7 @@ int main(int argc, char **argv)
 
     int failures = run_kernel_tests();
     failures += run_tests_of_graphs();
-    /* Another card's code path changes nothing else. */
+    /* In a build with another card's code, nothing else differs. */
     if (!getenv("GPUSOLVE_AS_ARCH"))
         failures += run_other_tests();
     gpusolve_destroy(shared_context);

@@ -32,11 +32,6 @@ number random_number(void)
     return real + I * ((double)random_bits() * 0x1p-52 - 1);
 }
 
-bool type_is_complex(gpusolve_type type)
-{
-    return type == GPUSOLVE_C64 || type == GPUSOLVE_C128;
-}
-
 double type_epsilon(gpusolve_type type)
 {
     return type == GPUSOLVE_F32 || type == GPUSOLVE_C64 ? FLT_EPSILON : DBL_EPSILON;
@@ -113,7 +108,7 @@ void *allocate(size_t bytes)
     return memset(memory, GAP_BYTE, bytes);
 }
 
-static struct matrices make_matrices(const struct problem *p, int64_t columns, bool random)
+struct matrices make_matrices(const struct problem *p, int64_t columns, bool random)
 {
     bool by_rows = p->layout == GPUSOLVE_ROW_MAJOR;
     struct matrices m = {.columns = columns, .ld = (by_rows ? columns : p->n) + p->gap};

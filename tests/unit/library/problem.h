@@ -5,6 +5,7 @@
 #include <complex.h>
 #include <math.h>
 
+#include "common/type.h"
 #include "target.h"
 
 /* Wide enough that no check overflows on entries near the ends of double's range. */
@@ -44,8 +45,9 @@ int64_t random_below(int64_t limit);
 /* Uniform in [-1, 1), in both parts. */
 number random_number(void);
 
-bool type_is_complex(gpusolve_type type);
 double type_epsilon(gpusolve_type type);
+
+struct matrices make_matrices(const struct problem *p, int64_t columns, bool random);
 
 /* Allocates the arrays of `shape`, and fills A and B at random. nrhs and count default to 1. */
 struct problem problem_make(struct problem shape);

@@ -62,6 +62,7 @@ int run_factor_tests(void);
 int run_graph_tests(void);
 int run_large_tests(void);
 int run_mixed_tests(void);
+int run_operand_tests(void);
 int run_panel_tests(void);
 int run_pivot_tests(void);
 int run_plan_tests(void);

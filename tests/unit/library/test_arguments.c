@@ -32,10 +32,10 @@ static void bad_batches_and_options_are_named(void **state)
     REFUSED_AFTER(batch.a = NULL, "a is NULL");
     REFUSED_AFTER(batch.b = NULL, "b is NULL");
     REFUSED_AFTER(batch.x = NULL, "x is NULL");
-    REFUSED_AFTER(batch.lda = 2, "lda is 2");
-    REFUSED_AFTER(batch.ldb = -3, "ldb is -3");
+    REFUSED_AFTER(batch.lda = 2, "the ld of a is 2");
+    REFUSED_AFTER(batch.ldb = -3, "the ld of b is -3");
     REFUSED_AFTER(batch.ldx = INT64_MAX, "larger than any memory");
-    REFUSED_AFTER(batch.stride_a = -9, "stride_a is negative");
+    REFUSED_AFTER(batch.stride_a = -9, "the stride of a is negative");
     REFUSED_AFTER(batch.stride_x = 5, "overlap");
     REFUSED_AFTER(batch.x = p.a.data, "same array");
     REFUSED_AFTER((batch.x = p.b.data, batch.stride_x = 7), "in place");
@@ -62,8 +62,9 @@ static void missing_arguments_are_named(void **state)
     assert_refused(gpusolve_solve_batch(NULL, &batch, p.results, NULL), bad, "context");
     assert_refused(gpusolve_solve_batch(p.context, NULL, p.results, NULL), bad, "batch");
     assert_refused(gpusolve_solve_batch(p.context, &batch, NULL, NULL), bad, "results");
-    assert_refused(gpusolve_factor(p.context, &batch, p.results, NULL), bad, "lu is NULL");
-    assert_refused(gpusolve_solve_factored(p.context, &batch, 0, p.results, NULL), bad, "lu is");
+    assert_refused(gpusolve_factor(p.context, &batch, p.results, NULL), bad, "factors is NULL");
+    assert_refused(gpusolve_solve_factored(p.context, &batch, 0, p.results, NULL), bad,
+                   "factors is");
     assert_refused(gpusolve_solve_factored(p.context, &batch, 3, p.results, NULL), bad, "transp");
     assert_refused(gpusolve_solve_mixed(p.context, p.type, 1, NULL, p.results, NULL), bad, "syst");
     assert_refused(gpusolve_solve_mixed(p.context, p.type, 2, systems, p.results, NULL), bad,

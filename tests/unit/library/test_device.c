@@ -214,19 +214,6 @@ static void auto_is_native_at_every_size(void **state)
     gpusolve_destroy(context);
 }
 
-static void an_unknown_card_to_imitate_is_named(void **state)
-{
-    (void)state;
-    target_context();
-    gpusolve_context *context = NULL;
-    gpusolve_context_options options = {.size = sizeof options, .backend = target.backend};
-    setenv("GPUSOLVE_AS_ARCH", "sm_12", 1);
-    gpusolve_error error = gpusolve_create(&context, &options);
-    unsetenv("GPUSOLVE_AS_ARCH");
-    assert_refused(error, GPUSOLVE_ERROR_ARGUMENT, "sm_12");
-    assert_null(context);
-}
-
 static bool blames_the_fork(gpusolve_error error)
 {
     return error && strstr(gpusolve_last_message(), "this process was forked after CUDA");
@@ -261,7 +248,6 @@ int run_device_tests(void)
         cmocka_unit_test(a_gpu_that_is_not_there_is_named),
         cmocka_unit_test(a_forked_child_is_told_why_it_has_no_gpu),
         cmocka_unit_test(auto_is_native_at_every_size),
-        cmocka_unit_test(an_unknown_card_to_imitate_is_named),
     };
     return cmocka_run_group_tests(device, NULL, NULL);
 }

@@ -72,10 +72,12 @@ static void new_arrays_do_not_rebuild_a_plan(void **state)
             assert_int_equal(after.graph_builds, before.graph_builds);
             /* A host plan packs scattered arrays itself, and its graph then stays as it is. */
             if (target.on_device || (has_graphs() && !recipe.sizes))
-                assert_in_range(after.graph_updates - before.graph_updates, 1, 2);
+                assert_int_equal(after.graph_updates, before.graph_updates + 1);
             workload_expect_untouched(&first);
             if (form == 2)
-                assert_succeeds(workload_bind(&first, plan));
+                assert_succeeds(recipe.sizes
+                                    ? gpusolve_plan_set_mixed(plan, first.systems, first.results)
+                                    : gpusolve_plan_set_batch(plan, &first.batch, first.results));
             workload_free(&other);
         }
         run_and_check(plan, &first);
@@ -267,12 +269,12 @@ static void bad_plans_are_named(void **state)
                    bad, "transpose");
     assert_refused(
         gpusolve_plan_batch(context, &plan, GPUSOLVE_TASK_FACTOR, 0, &w.batch, w.results, NULL),
-        bad, "lu is NULL");
+        bad, "factors is NULL");
     assert_refused(gpusolve_plan_mixed(context, &plan, GPUSOLVE_F64, 1, NULL, w.results, NULL), bad,
                    "systems");
     w.systems[0].lda = 1;
     assert_refused(gpusolve_plan_mixed(context, &plan, GPUSOLVE_F64, 1, w.systems, w.results, NULL),
-                   bad, "system 0: lda");
+                   bad, "system 0: the ld of a");
     if (!has_graphs()) {
         w.options.engine = GPUSOLVE_ENGINE_NATIVE;
         assert_refused(workload_plan(&w, &plan), GPUSOLVE_ERROR_UNSUPPORTED, "vendor engine");
@@ -306,14 +308,17 @@ static void a_plan_refuses_other_shapes_and_keeps_its_arrays(void **state)
     REFUSED_AFTER(batch.nrhs = 0, "another plan");
     REFUSED_AFTER(batch.type = GPUSOLVE_F32, "another plan");
     REFUSED_AFTER(batch.x = NULL, "x is NULL");
-    assert_refused(workload_bind(&mixed, plan), bad, "gpusolve_plan_set_batch");
+    assert_refused(workload_bind(&mixed, plan), bad, "another plan");
+    assert_refused(gpusolve_plan_set_mixed(plan, mixed.systems, mixed.results), bad,
+                   "gpusolve_plan_set_batch");
     run_and_check(plan, &strided);
     gpusolve_plan_destroy(plan);
 
     plan = plan_of(&mixed);
     mixed.systems[1].n--;
     assert_refused(workload_bind(&mixed, plan), bad, "another plan");
-    assert_refused(workload_bind(&strided, plan), bad, "gpusolve_plan_set_mixed");
+    assert_refused(gpusolve_plan_set_batch(plan, &strided.batch, strided.results), bad,
+                   "gpusolve_plan_set_mixed");
     run_and_check(plan, &mixed);
     gpusolve_plan_destroy(plan);
     workload_free(&strided);

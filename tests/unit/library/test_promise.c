@@ -312,6 +312,76 @@ static void balancing_columns_does_not_weaken_the_promise(void **state)
     problem_free(&p);
 }
 
+/* Powers of nodes from 1 to 1000. Rows that were balanced first would take bad pivots. */
+static void equilibration_solves_a_vandermonde_system(void **state)
+{
+    (void)state;
+    for (int form = 0; form < 4; form++) {
+        struct problem p = problem_make(
+            (struct problem){.type = form % 2 ? GPUSOLVE_C128 : GPUSOLVE_F64,
+                             .n = 8,
+                             .count = 1 + form % 2,
+                             .flags = GPUSOLVE_EQUILIBRATE | (form / 2 ? GPUSOLVE_NO_CHECK : 0)});
+        for (int64_t k = 0; k < p.n * p.n; k++)
+            set(&p, &p.a, 0, k % p.n, k / p.n, powl(1 + 999.0L / 7 * (k % p.n), 7 - k / p.n));
+        problem_run(&p, CALL_SOLVE);
+        expect(&p, 0, p.results[0].status == (form / 2 ? GPUSOLVE_UNCHECKED : GPUSOLVE_OK));
+        expect(&p, 0, true_error(&p, 0) < 1e-10);
+        problem_free(&p);
+    }
+}
+
+static void equilibration_sees_through_the_columns_of_a_sparse_matrix(void **state)
+{
+    (void)state;
+    random_seed(6);
+    struct problem p = problem_make((struct problem){
+        .type = GPUSOLVE_F64, .n = 12, .count = 50, .flags = GPUSOLVE_EQUILIBRATE});
+    for (int64_t k = 0; k < p.count * p.n; k++) {
+        long double scale = powl(10, 24 * uniform() - 12);
+        for (int64_t i = 0, j = k % p.n; i < p.n; i++)
+            set(&p, &p.a, k / p.n, i, j,
+                scale * (3 * (i == j) + (uniform() < 0.3) * random_number()));
+    }
+    problem_run(&p, CALL_SOLVE);
+    for (int64_t system = 0; system < p.count; system++)
+        expect(&p, system,
+               p.results[system].status == GPUSOLVE_OK &&
+                   true_error(&p, system) <= p.errors[system]);
+    problem_free(&p);
+}
+
+/* No probe follows a factorisation alone, so its limit on the condition does not rise with n. */
+static void factors_alone_are_ok_only_from_an_rcond_of_epsilon(void **state)
+{
+    (void)state;
+    struct problem p = problem_make(
+        (struct problem){.type = GPUSOLVE_F32, .n = affordable_size(1000), .keeps_factors = true});
+    for (int64_t k = 0; k < p.n * p.n; k++)
+        set(&p, &p.a, 0, k % p.n, k / p.n, k % p.n == k / p.n);
+    set(&p, &p.a, 0, 0, 1, 1 / type_epsilon(p.type));
+    problem_run(&p, CALL_FACTOR);
+    expect(&p, 0,
+           p.results[0].status == GPUSOLVE_ILL_CONDITIONED &&
+               p.results[0].rcond > type_epsilon(p.type) / 3);
+    problem_free(&p);
+}
+
+static void an_answer_that_underflows_has_no_certain_digit(void **state)
+{
+    (void)state;
+    for (int64_t n = 2; n < 100; n += ON_CHIP_N + 20) {
+        struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = n});
+        for (int64_t k = 0; k < n * n; k++) {
+            set(&p, &p.a, 0, k % n, k / n, k % n == k / n ? 1e200 : 0);
+            set(&p, &p.b, 0, k % n, 0, 1e-200);
+        }
+        problem_run(&p, CALL_SOLVE);
+        expect(&p, 0, p.results[0].status == GPUSOLVE_INACCURATE && isinf(p.errors[0]));
+        problem_free(&p);
+    }
+}
+
 static void growth_behind_a_heavy_row_is_refined_away(void **state)
 {
     (void)state;
@@ -407,6 +477,10 @@ int run_promise_tests(void)
         cmocka_unit_test(ok_is_never_wrong_and_seldom_withheld),
         cmocka_unit_test(a_heavy_row_does_not_win_the_pivot),
         cmocka_unit_test(balancing_columns_does_not_weaken_the_promise),
+        cmocka_unit_test(equilibration_solves_a_vandermonde_system),
+        cmocka_unit_test(equilibration_sees_through_the_columns_of_a_sparse_matrix),
+        cmocka_unit_test(factors_alone_are_ok_only_from_an_rcond_of_epsilon),
+        cmocka_unit_test(an_answer_that_underflows_has_no_certain_digit),
         cmocka_unit_test(growth_behind_a_heavy_row_is_refined_away),
         cmocka_unit_test(uneven_rows_raise_no_alarm),
         cmocka_unit_test(many_columns_are_refined),

@@ -269,9 +269,32 @@ gpusolve_error workload_plan(const struct workload *w, gpusolve_plan **plan)
 
 gpusolve_error workload_bind(const struct workload *w, gpusolve_plan *plan)
 {
-    gpusolve_error error = w->recipe.sizes ? gpusolve_plan_set_mixed(plan, w->systems, w->results)
-                                           : gpusolve_plan_set_batch(plan, &w->batch, w->results);
-    return error ? error : gpusolve_plan_set_error_estimates(plan, w->options.error_estimates);
+    const gpusolve_batch *b = &w->batch;
+    gpusolve_layout layout = w->options.layout;
+    gpusolve_problem problem = {.size = sizeof problem,
+                                .task = w->recipe.task,
+                                .type = b->type,
+                                .transpose = w->recipe.shape.transpose,
+                                .count = w->recipe.shape.count,
+                                .a.layout = layout,
+                                .b.layout = layout,
+                                .x.layout = layout,
+                                .factors.layout = layout,
+                                .results = w->results,
+                                .error_estimates = w->options.error_estimates};
+    if (w->recipe.sizes) {
+        problem.systems = w->systems;
+        return gpusolve_plan_set(plan, &problem);
+    }
+    problem.n = b->n;
+    problem.nrhs = b->nrhs;
+    problem.count = b->count;
+    problem.a = (gpusolve_operand){b->a, b->lda, b->stride_a, layout, GPUSOLVE_STRIDED};
+    problem.b = (gpusolve_operand){b->b, b->ldb, b->stride_b, layout, GPUSOLVE_STRIDED};
+    problem.x = (gpusolve_operand){b->x, b->ldx, b->stride_x, layout, GPUSOLVE_STRIDED};
+    problem.factors = (gpusolve_operand){b->lu, b->ldlu, b->stride_lu, layout, GPUSOLVE_STRIDED};
+    problem.pivots = b->pivots;
+    return gpusolve_plan_set(plan, &problem);
 }
 
 static const struct member_size small_members[] = {{5, 1}, {40, 2}, {0, 1}, {20, 0}, {17, 9}};

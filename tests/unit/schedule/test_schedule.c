@@ -7,13 +7,15 @@
 #include <cmocka.h>
 
 #include "backend/cuda/exec/grouping.h"
+#include "backend/cuda/lu/select.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* A T4, an A100, an RTX 4090, an H100, and a seventh of an H100. */
 static const struct card cards[] = {
-    {75, 40, 64 << 10, 1, false},   {80, 108, 163 << 10, 1, false}, {89, 128, 99 << 10, 1, false},
-    {90, 132, 227 << 10, 1, false}, {90, 16, 227 << 10, 1, false},
+    {75, 40, 64 << 10, 1, false, true},  {80, 108, 163 << 10, 1, false, true},
+    {89, 128, 99 << 10, 1, false, true}, {90, 132, 227 << 10, 1, false, true},
+    {90, 16, 227 << 10, 1, false, true},
 };
 static const struct card *const h100 = &cards[3];
 
@@ -38,42 +40,42 @@ static int64_t random_size(int bits)
     return random_below(INT64_C(2) << random_below(bits));
 }
 
-static struct job random_options(void)
+static struct problem random_options(void)
 {
-    struct job job = {.type = (gpusolve_type)(1 + random_below(4))};
-    job.engine = random_below(8) ? (gpusolve_engine)random_below(2) : GPUSOLVE_ENGINE_VENDOR;
-    job.check = random_below(2);
-    job.equilibrate = random_below(4) == 0;
-    return job;
+    struct problem problem = {.type = (gpusolve_type)(1 + random_below(4))};
+    problem.engine = random_below(8) ? (gpusolve_engine)random_below(2) : GPUSOLVE_ENGINE_VENDOR;
+    problem.check = random_below(2);
+    problem.equilibrate = random_below(4) == 0;
+    return problem;
 }
 
-static void expect_fit(const struct card *card, const struct job *job, struct geometry geometry)
+static void expect_fit(const struct card *card, const struct problem *problem, struct tiling tiling)
 {
-    bool is_on_chip = geometry.method == METHOD_ON_CHIP;
-    int64_t column_bytes = job->n * (int64_t)gpusolve_type_size(job->type);
-    expect(geometry.threads >= 32 && geometry.threads % 32 == 0);
-    expect(geometry.threads <= (is_on_chip ? ON_CHIP_MAX_THREADS : TILED_MAX_THREADS));
-    expect(geometry.width > 0 && geometry.width % STRIP == 0 && geometry.width <= WIDEST_TILE);
-    expect(geometry.shared_bytes > 0);
-    expect(geometry.shared_bytes + DECLARED_SHARED_BYTES <= card->shared_bytes);
+    bool is_on_chip = tiling.kind == TILING_WHOLE;
+    int64_t column_bytes = problem->n * (int64_t)gpusolve_type_size(problem->type);
+    expect(tiling.threads >= 32 && tiling.threads % 32 == 0);
+    expect(tiling.threads <= (is_on_chip ? BLOCK_MAX_THREADS : TILED_MAX_THREADS));
+    expect(tiling.width > 0 && tiling.width % STRIP == 0 && tiling.width <= WIDEST_TILE);
+    expect(tiling.shared_bytes > 0);
+    expect(tiling.shared_bytes + DECLARED_SHARED_BYTES <= card->shared_bytes);
     if (is_on_chip)
-        expect(geometry.shared_bytes >= column_bytes * (job->n + job->nrhs));
-    if (geometry.method == METHOD_SHARED_TILES)
-        expect(geometry.shared_bytes >= column_bytes * geometry.width);
+        expect(tiling.shared_bytes >= column_bytes * (problem->n + problem->nrhs));
+    if (tiling.kind == TILING_SHARED)
+        expect(tiling.shared_bytes >= column_bytes * tiling.width);
 }
 
-static void a_geometry_fits_the_card_and_holds_the_system(void **state)
+static void a_tiling_fits_the_card_and_holds_the_system(void **state)
 {
     (void)state;
     for (seed = 0; seed < 50000; seed++) {
         random_state = seed;
-        struct job job = random_options();
-        job.n = 1 + (seed % 8 ? random_size(12) : random_below(JOB_LARGEST_N));
-        job.nrhs = random_size(seed % 3 ? 7 : 31);
-        job.count = 1 + random_size(33);
-        job.factored = random_below(5) == 0;
+        struct problem problem = random_options();
+        problem.n = 1 + (seed % 8 ? random_size(12) : random_below(PROBLEM_LARGEST_N));
+        problem.nrhs = random_size(seed % 3 ? 7 : 31);
+        problem.count = 1 + random_size(33);
+        problem.task = random_below(5) ? GPUSOLVE_TASK_SOLVE : GPUSOLVE_TASK_SOLVE_FACTORED;
         const struct card *card = &cards[seed % COUNT_OF(cards)];
-        expect_fit(card, &job, schedule_geometry(card, &job));
+        expect_fit(card, &problem, lu_tiling(card, &problem));
     }
 }
 
@@ -83,26 +85,32 @@ static void each_method_has_its_sizes(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cards); i++) {
         for (gpusolve_type type = GPUSOLVE_F32; type <= GPUSOLVE_C128; type++) {
-            struct job job = {.type = type, .n = 43, .nrhs = 1, .count = 5};
-            assert_int_equal(schedule_geometry(&cards[i], &job).method, METHOD_ON_CHIP);
-            job.n = 243;
-            assert_int_not_equal(schedule_geometry(&cards[i], &job).method, METHOD_ON_CHIP);
-            job.n = 10000;
-            assert_int_equal(schedule_geometry(&cards[i], &job).method, METHOD_GLOBAL_TILES);
+            struct problem problem = {.type = type, .n = 43, .nrhs = 1, .count = 5};
+            assert_int_equal(lu_tiling(&cards[i], &problem).kind, TILING_WHOLE);
+            problem.n = 243;
+            assert_int_not_equal(lu_tiling(&cards[i], &problem).kind, TILING_WHOLE);
+            problem.n = 10000;
+            assert_int_equal(lu_tiling(&cards[i], &problem).kind, TILING_GLOBAL);
         }
     }
+}
+
+static struct route route_of(const struct card *card, struct problem problem)
+{
+    problem.type = problem.type ? problem.type : GPUSOLVE_F64;
+    problem.count = problem.count ? problem.count : 1;
+    return lu_selector.select(card, &problem, 1 << 30);
 }
 
 static void only_a_plain_solve_on_chip_needs_no_workspace(void **state)
 {
     (void)state;
     double factors = 0;
-    const struct geometry on_chip = {.method = METHOD_ON_CHIP};
-    const struct geometry tiled = {.method = METHOD_SHARED_TILES};
-    assert_true(schedule_is_direct(&(struct job){.n = 40}, &on_chip));
-    assert_false(schedule_is_direct(&(struct job){.n = 400}, &tiled));
-    assert_false(schedule_is_direct(&(struct job){.n = 40, .check = true}, &on_chip));
-    assert_false(schedule_is_direct(&(struct job){.n = 40, .lu.data = &factors}, &on_chip));
+    assert_int_equal(route_of(h100, (struct problem){.n = 40}).size_class, LU_BLOCK_PLAIN);
+    assert_int_equal(route_of(h100, (struct problem){.n = 400}).size_class, LU_TILED);
+    assert_int_equal(route_of(h100, (struct problem){.n = 40, .check = true}).size_class, LU_BLOCK);
+    assert_int_equal(route_of(h100, (struct problem){.n = 40, .factors.data = &factors}).size_class,
+                     LU_BLOCK);
 }
 
 static void a_named_engine_is_kept_and_auto_chooses_one(void **state)
@@ -110,29 +118,31 @@ static void a_named_engine_is_kept_and_auto_chooses_one(void **state)
     (void)state;
     for (seed = 0; seed < 2000; seed++) {
         random_state = seed;
-        struct job job = random_options();
-        job.n = 1 + random_size(24);
-        job.nrhs = random_size(12);
-        job.count = 1 + random_size(20);
-        gpusolve_engine engine = schedule_engine(&job);
+        struct problem problem = random_options();
+        problem.n = 1 + random_size(24);
+        problem.nrhs = random_size(12);
+        problem.count = 1 + random_size(20);
+        gpusolve_engine engine = route_of(h100, problem).engine;
         expect(engine == GPUSOLVE_ENGINE_NATIVE || engine == GPUSOLVE_ENGINE_VENDOR);
-        expect(job.engine == GPUSOLVE_ENGINE_AUTO || engine == job.engine);
-        expect(job.n <= 32 || !schedule_is_fused(&job));
+        expect(problem.engine == GPUSOLVE_ENGINE_AUTO || engine == problem.engine);
+        expect(problem.n <= 32 || route_of(h100, problem).size_class > LU_WARP);
     }
 }
 
 struct trial {
     const struct card *card;
-    struct job common;
+    struct problem common;
     gpusolve_system *systems;
     size_t budget;
-    struct schedule schedule;
+    struct grouping schedule;
 };
 
-static struct schedule schedule_of(const struct trial *t)
+static struct grouping schedule_of(const struct trial *t)
 {
-    struct schedule schedule;
-    assert_true(schedule_make(t->card, &t->common, t->systems, t->budget, &schedule));
+    struct grouping schedule;
+    struct problem problem = t->common;
+    problem.systems = t->systems;
+    assert_true(grouping_make(&lu_selector, t->card, &problem, t->budget, &schedule));
     return schedule;
 }
 
@@ -152,7 +162,7 @@ static void for_random_batches(void (*check)(const struct trial *t))
         }
         t.schedule = schedule_of(&t);
         check(&t);
-        schedule_free(&t.schedule);
+        grouping_free(&t.schedule);
         test_free(t.systems);
     }
 }
@@ -176,7 +186,7 @@ static void check_each_once(const struct trial *t)
         expect(t->schedule.groups[i].first == next && t->schedule.groups[i].count > 0);
         next += t->schedule.groups[i].count;
     }
-    expect(next == t->schedule.native_count);
+    expect(next == t->schedule.grouped_count);
     expect(next == 0 || t->schedule.groups[t->schedule.group_count - 1].ends_round);
 }
 
@@ -189,7 +199,7 @@ static void each_member_is_placed_exactly_once(void **state)
 static void check_engines(const struct trial *t)
 {
     for (int64_t i = 0; i < t->common.count; i++) {
-        bool is_grouped = i < t->schedule.native_count;
+        bool is_grouped = i < t->schedule.grouped_count;
         int64_t n = system_at(t, i)->n;
         if (n <= 1000)
             expect(is_grouped == (n == 0 || t->common.engine != GPUSOLVE_ENGINE_VENDOR));
@@ -207,8 +217,8 @@ static void members_go_to_the_engine_that_was_asked_for(void **state)
 static size_t bytes_at(const struct trial *t, int64_t place)
 {
     const gpusolve_system *system = system_at(t, place);
-    size_t element = gpusolve_type_size(t->common.type);
-    return parts_of(&t->common, element, system->n, system->nrhs, true, true).size;
+    struct problem member = grouping_resized(&t->common, system->n, system->nrhs, 1);
+    return parts_of_problem(&member, &t->schedule.groups[0].route.storage).size;
 }
 
 static void check_round(const struct trial *t, int64_t first, int64_t end)
@@ -226,7 +236,7 @@ static void check_round(const struct trial *t, int64_t first, int64_t end)
     expect(reach <= t->schedule.bytes);
     expect(reach <= t->budget || reach == largest);
     /* A round ends only when the next member does not fit. */
-    if (end < t->schedule.native_count)
+    if (end < t->schedule.grouped_count)
         expect(reach + bytes_at(t, end) > t->budget);
 }
 
@@ -260,10 +270,10 @@ static void check_groups(const struct trial *t)
             expect(system->n <= group->n && system->nrhs <= group->nrhs);
             expect(group->n <= 32 || group->n <= 2 * system->n);
             expect(group->nrhs <= 32 || group->nrhs <= 8 * system->nrhs);
-            struct job member = t->common;
+            struct problem member = t->common;
             member.n = system->n;
             member.nrhs = system->nrhs;
-            expect_fit(t->card, &member, group->geometry);
+            expect_fit(t->card, &member, group->route.tiling);
         }
     }
 }
@@ -276,11 +286,11 @@ static void a_group_holds_its_members_and_is_not_much_larger(void **state)
 
 static void check_purity(const struct trial *t)
 {
-    struct schedule again = schedule_of(t);
+    struct grouping again = schedule_of(t);
     expect(again.group_count == t->schedule.group_count && again.bytes == t->schedule.bytes);
     assert_memory_equal(again.members, t->schedule.members,
                         (size_t)t->common.count * sizeof *again.members);
-    schedule_free(&again);
+    grouping_free(&again);
 }
 
 static void the_same_sizes_give_the_same_schedule(void **state)
@@ -297,7 +307,7 @@ static void a_thousand_sizes_make_one_round_of_few_groups(void **state)
         systems[i] = (gpusolve_system){.n = 1 + (int64_t)i * 7 % 1000, .nrhs = 1};
     struct trial t = {h100, {.type = GPUSOLVE_F64, .count = 1000}, systems, .budget = SIZE_MAX};
     t.schedule = schedule_of(&t);
-    assert_int_equal(t.schedule.native_count, 1000);
+    assert_int_equal(t.schedule.grouped_count, 1000);
     assert_in_range(t.schedule.group_count, 4, 40);
     for (int64_t i = 0; i < t.schedule.group_count; i++)
         assert_int_equal(t.schedule.groups[i].ends_round, i == t.schedule.group_count - 1);
@@ -305,7 +315,7 @@ static void a_thousand_sizes_make_one_round_of_few_groups(void **state)
     assert_int_equal(system_at(&t, 0)->n, 1000);
     /* Padding all to the largest would take 8 GB; the matrices themselves take 2.7. */
     assert_in_range(t.schedule.bytes, 2670000000U, 3000000000U);
-    schedule_free(&t.schedule);
+    grouping_free(&t.schedule);
 }
 
 static void a_card_without_clusters_groups_the_same_members(void **state)
@@ -313,22 +323,19 @@ static void a_card_without_clusters_groups_the_same_members(void **state)
     (void)state;
     gpusolve_system systems[] = {
         {.n = 600, .nrhs = 1}, {.n = 1100, .nrhs = 1}, {.n = MIXED_MAX_N + 1, .nrhs = 1}};
-    struct trial t = {&cards[1],
-                      {.type = GPUSOLVE_C128, .count = 3, .lacks_clusters = true},
-                      systems,
-                      .budget = SIZE_MAX};
+    struct trial t = {&cards[1], {.type = GPUSOLVE_C128, .count = 3}, systems, .budget = SIZE_MAX};
     t.schedule = schedule_of(&t);
-    assert_int_equal(t.schedule.native_count, 2);
-    schedule_free(&t.schedule);
+    assert_int_equal(t.schedule.grouped_count, 2);
+    grouping_free(&t.schedule);
 }
 
 static void the_largest_sizes_allowed_have_a_class(void **state)
 {
     (void)state;
-    gpusolve_system systems[] = {{.n = 1, .nrhs = JOB_LARGEST_NRHS},
-                                 {.n = JOB_LARGEST_N, .nrhs = JOB_LARGEST_NRHS},
-                                 {.n = JOB_LARGEST_N},
-                                 {.nrhs = JOB_LARGEST_NRHS}};
+    gpusolve_system systems[] = {{.n = 1, .nrhs = PROBLEM_LARGEST_NRHS},
+                                 {.n = PROBLEM_LARGEST_N, .nrhs = PROBLEM_LARGEST_NRHS},
+                                 {.n = PROBLEM_LARGEST_N},
+                                 {.nrhs = PROBLEM_LARGEST_NRHS}};
     struct trial t = {h100,
                       {.type = GPUSOLVE_C128, .count = 4, .engine = GPUSOLVE_ENGINE_NATIVE},
                       systems,
@@ -338,36 +345,42 @@ static void the_largest_sizes_allowed_have_a_class(void **state)
     check_each_once(&t);
     check_rounds(&t);
     check_groups(&t);
-    schedule_free(&t.schedule);
+    grouping_free(&t.schedule);
 }
 
 static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
 {
     (void)state;
-    struct job job = {.type = GPUSOLVE_F64, .n = 20000, .nrhs = 1, .count = 1};
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
-    job.lacks_clusters = true;
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
-    job.n = 200;
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
-    job.factored = true;
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
-    job.lacks_vendor = true;
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
-    job = (struct job){.type = GPUSOLVE_F64, .n = 300, .nrhs = 1, .count = 1, .factored = true};
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
-    job = (struct job){.type = GPUSOLVE_C128, .n = 14000, .nrhs = 1, .count = 1};
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
-    job.check = true;
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_VENDOR);
-    job.n = 8000;
-    assert_int_equal(schedule_engine(&job), GPUSOLVE_ENGINE_NATIVE);
+    struct card card = *h100;
+    struct problem problem = {.type = GPUSOLVE_F64, .n = 20000, .nrhs = 1, .count = 1};
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
+    card = cards[1];
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_VENDOR);
+    problem.n = 200;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
+    problem.task = GPUSOLVE_TASK_SOLVE_FACTORED;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_VENDOR);
+    card.has_vendor = false;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
+    problem = (struct problem){.type = GPUSOLVE_F64,
+                               .n = 300,
+                               .nrhs = 1,
+                               .count = 1,
+                               .task = GPUSOLVE_TASK_SOLVE_FACTORED};
+    card = *h100;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
+    problem = (struct problem){.type = GPUSOLVE_C128, .n = 14000, .nrhs = 1, .count = 1};
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
+    problem.check = true;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_VENDOR);
+    problem.n = 8000;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
 }
 
 int main(void)
 {
     const struct CMUnitTest schedule[] = {
-        cmocka_unit_test(a_geometry_fits_the_card_and_holds_the_system),
+        cmocka_unit_test(a_tiling_fits_the_card_and_holds_the_system),
         cmocka_unit_test(each_method_has_its_sizes),
         cmocka_unit_test(only_a_plain_solve_on_chip_needs_no_workspace),
         cmocka_unit_test(a_named_engine_is_kept_and_auto_chooses_one),

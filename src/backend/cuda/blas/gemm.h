@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_CUDA_BLAS_GEMM_H
 #define GPUSOLVE_BACKEND_CUDA_BLAS_GEMM_H
 
-#include "backend/cuda/blas/vendor.h"
+#include "backend/cuda/runtime/launch.h"
 #include "backend/cuda/runtime/tiling.h"
 #include "problem/matrix.h"
 
@@ -13,7 +13,7 @@ enum { GEMM_WORKSPACE_BYTES = 2 << 20 };
 struct gemm {
     int64_t rows, columns, depth;
     gpusolve_transpose transpose;
-    struct operand a, b, c;
+    struct matrix a, b, c;
     void *workspace;
 };
 
@@ -21,8 +21,23 @@ struct gemm {
 struct gemm gemm_of(struct matrix c, struct matrix a, struct matrix b, int64_t rows,
                     int64_t columns, int64_t depth);
 
-/* Enqueues it on the job's stream, in the job's type. */
-gpusolve_error gemm_subtract(struct vendor *vendor, const struct card *card, const struct job *job,
-                             const struct gemm *gemm);
+struct vendor;
+
+gpusolve_error gemm_subtract(struct vendor *vendor, const struct card *card,
+                             const struct launcher *launcher, const struct gemm *gemm);
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Our own. */
+cudaError_t launch_gemm(const struct launcher *launcher, const struct card *card,
+                        const struct gemm *gemm);
+/* In place, n x n. */
+cudaError_t launch_transpose(const struct launcher *launcher, struct matrix square, int64_t n);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -7,7 +7,6 @@
 
 #include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/blas/products.cuh"
-#include "backend/cuda/lu/large_kernels.h"
 
 namespace
 {
@@ -196,7 +195,7 @@ int64_t tiles_of(const gemm &g)
 }
 
 template <class P>
-cudaError_t launch_product(const job &source, const card &gpu, const gemm &g)
+cudaError_t launch_product(const launcher &source, const card &gpu, const gemm &g)
 {
     using T = typename P::Element;
     const bool transposed = g.transpose != GPUSOLVE_NO_TRANSPOSE;
@@ -205,9 +204,9 @@ cudaError_t launch_product(const job &source, const card &gpu, const gemm &g)
     const int64_t run = std::clamp<int64_t>(
         tiles_of<P>(g) / (int64_t(gpu.multiprocessors) * P::BLOCKS * GEMM_LEAST_WAVES), 1,
         GEMM_LONGEST_RUN);
-    const Update<T> update = {make_view<T>(g.a, transposed),
-                              make_view<T>(g.b, false),
-                              make_view<T>(g.c, false),
+    const Update<T> update = {make_view<T>({g.a.data, g.a.ld, transposed}),
+                              make_view<T>({g.b.data, g.b.ld, false}),
+                              make_view<T>({g.c.data, g.c.ld, false}),
                               int(g.rows),
                               int(g.columns),
                               int(g.depth),
@@ -220,26 +219,25 @@ cudaError_t launch_product(const job &source, const card &gpu, const gemm &g)
                          shape, update);
 }
 
-template <int ARCHITECTURE>
-cudaError_t launch_on_tensor_cores(const job &source, const card &gpu, const gemm &g)
+cudaError_t launch_on_tensor_cores(const launcher &source, const card &gpu, const gemm &g)
 {
-    using Large = TensorProduct<ARCHITECTURE, 128>;
+    using Large = TensorProduct<128>;
     const bool is_large =
         g.columns > Large::COLUMNS / 2 &&
         tiles_of<Large>(g) >= int64_t(GEMM_LARGE_TILE_WAVES) * gpu.multiprocessors &&
         int64_t(STAGES * sizeof(Stage<Large>)) <= card_shared_room(&gpu);
     return is_large ? launch_product<Large>(source, gpu, g)
-                    : launch_product<TensorProduct<ARCHITECTURE, 64>>(source, gpu, g);
+                    : launch_product<TensorProduct<64>>(source, gpu, g);
 }
 
 } // namespace
 
-cudaError_t launch_gemm(const struct job *job, const struct card *card, const struct gemm *gemm)
+cudaError_t launch_gemm(const struct launcher *launcher, const struct card *card,
+                        const struct gemm *gemm)
 {
-    if (job->type == GPUSOLVE_F64 && card->architecture >= 80)
-        return card->architecture >= 90 ? launch_on_tensor_cores<90>(*job, *card, *gemm)
-                                        : launch_on_tensor_cores<80>(*job, *card, *gemm);
-    return for_type(job->type, [&](auto number) {
-        return launch_product<PlainProduct<decltype(number)>>(*job, *card, *gemm);
+    if (launcher->type == GPUSOLVE_F64 && card->architecture >= 80)
+        return launch_on_tensor_cores(*launcher, *card, *gemm);
+    return for_type(launcher->type, [&](auto number) {
+        return launch_product<PlainProduct<decltype(number)>>(*launcher, *card, *gemm);
     });
 }

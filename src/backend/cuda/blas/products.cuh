@@ -8,7 +8,7 @@
 
 // FP64 on tensor cores. Lane 4 g + t has A(g + 8 i, t + 4 k), B(t + 4 k, g) and C(g + 8 i, 2 t +
 // j).
-template <int ARCHITECTURE, int SIZE>
+template <int SIZE>
 struct TensorProduct {
     using Element = double;
     static constexpr int ROWS = SIZE, COLUMNS = SIZE, DEPTH = 16;
@@ -52,23 +52,20 @@ struct TensorProduct {
     DEVICE void add(const Operands &o)
     {
 #if __CUDA_ARCH__ >= 900
-        if constexpr (ARCHITECTURE >= 90) {
 #pragma unroll
-            for (int i = 0; i < DOWN; i += 2) {
+        for (int i = 0; i < DOWN; i += 2) {
 #pragma unroll
-                for (int j = 0; j < ACROSS; j++)
-                    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, "
-                        "{%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-                        : "+d"(sums[i][j][0]), "+d"(sums[i][j][1]), "+d"(sums[i + 1][j][0]),
-                          "+d"(sums[i + 1][j][1])
-                        : "d"(o.a[i][0]), "d"(o.a[i + 1][0]), "d"(o.a[i][1]), "d"(o.a[i + 1][1]),
-                          "d"(o.b[j][0]), "d"(o.b[j][1]));
-            }
+            for (int j = 0; j < ACROSS; j++)
+                asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, "
+                    "{%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+                    : "+d"(sums[i][j][0]), "+d"(sums[i][j][1]), "+d"(sums[i + 1][j][0]),
+                      "+d"(sums[i + 1][j][1])
+                    : "d"(o.a[i][0]), "d"(o.a[i + 1][0]), "d"(o.a[i][1]), "d"(o.a[i + 1][1]),
+                      "d"(o.b[j][0]), "d"(o.b[j][1]));
         }
-#endif
-#if __CUDA_ARCH__ >= 800
+#elif __CUDA_ARCH__ >= 800
 #pragma unroll
-        for (int turn = 0; ARCHITECTURE < 90 && turn < 2 * DOWN * ACROSS; turn++) {
+        for (int turn = 0; turn < 2 * DOWN * ACROSS; turn++) {
             const int k = turn / (DOWN * ACROSS), i = turn / ACROSS % DOWN, j = turn % ACROSS;
             asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
                 : "+d"(sums[i][j][0]), "+d"(sums[i][j][1])

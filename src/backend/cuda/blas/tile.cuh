@@ -4,7 +4,8 @@
 
 #include <cuda_pipeline.h>
 
-#include "backend/cuda/runtime/system.cuh"
+#include "backend/cuda/runtime/tiling.h"
+#include "backend/cuda/runtime/view.cuh"
 
 template <class T>
 struct Tile {

@@ -1,5 +1,5 @@
 // Transposes a square matrix in place. A block exchanges a square of 32 with its mirror image.
-#include "backend/cuda/lu/large_kernels.h"
+#include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/runtime/view.cuh"
 
 namespace
@@ -38,13 +38,13 @@ __global__ void __launch_bounds__(THREADS) transpose(const View<T> matrix, const
 
 } // namespace
 
-cudaError_t launch_transpose(const struct job *job, struct matrix square)
+cudaError_t launch_transpose(const struct launcher *launcher, struct matrix square, int64_t n)
 {
-    const int64_t across = blocks_for(job->n, WARP);
-    return for_type(job->type, [&](auto number) {
+    const int64_t across = blocks_for(n, WARP);
+    return for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
-        return launch_kernel(transpose<T>, *job,
+        return launch_kernel(transpose<T>, *launcher,
                              grid_of(blocks_for(across, 2) * (across + 1), THREADS),
-                             make_view<T>({square.data, square.ld, 0}, false), int(job->n));
+                             make_view<T>({square.data, square.ld, false}), int(n));
     });
 }

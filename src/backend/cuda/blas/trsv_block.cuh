@@ -1,8 +1,8 @@
-// Solves for one vector from the factors, inside a kernel, so that refinement and the condition
+// Solves for one vector with a triangle, inside a kernel, so that refinement and the condition
 // estimate can decide on the device how many solves they need.
 //
 // One block goes 32 rows a step. Every warp solves the step's triangle for itself, a row in each
-// lane, and then each thread updates one remaining row. A larger team runs a relay (relay.cuh).
+// lane, and then each thread updates one remaining row. A larger team runs a relay (trsv_grid.cuh).
 #pragma once
 
 #include "backend/cuda/blas/trsv_grid.cuh"
@@ -65,42 +65,15 @@ __device__ __noinline__ void solve_lower(const T *matrix, int64_t row_step, int6
     }
 }
 
+// By any team. For one of several blocks, `to` must be pending, and `from` is left so.
 template <class T>
-struct Substitution {
-    Team team;
-    View<T> lu;
-    const int32_t *positions; // where each row of A stands in the factors
-    T *first, *second;        // n elements each
-    int n;
-
-    DEVICE void solve_triangle(const T *corner, int64_t row_step, int64_t column_step,
-                               bool conjugated, bool has_diagonal, T *from, T *to,
-                               int direction) const
-    {
-        if (team.size > 1)
-            relay_lower<T>(team, corner, row_step, column_step, conjugated, has_diagonal, n, from,
-                           to, direction);
-        else
-            solve_lower<T>(corner, row_step, column_step, conjugated, has_diagonal, n, from, to,
-                           direction);
-    }
-
-    // Element i of the right-hand side is load(i), and the answer goes to store(i, value).
-    template <class Load, class Store>
-    DEVICE void solve(bool transposed, bool conjugated, Load load, Store store) const
-    {
-        const View<T> m = lu.transposed_if(transposed);
-        team.for_each(n, [&](int i) {
-            first[transposed ? i : positions[i]] = load(i);
-            if (team.size > 1)
-                Relayed<T>::mark_pending(&second[i]);
-        });
-        team.sync();
-        solve_triangle(m.data, m.row_step, m.column_step, conjugated, transposed, first, second, 1);
-        // Read from its far corner, the upper triangle is a lower one.
-        solve_triangle(&m(n - 1, n - 1), -m.row_step, -m.column_step, conjugated, !transposed,
-                       second + n - 1, first + n - 1, -1);
-        team.for_each(n, [&](int i) { store(i, first[transposed ? positions[i] : i]); });
-        team.sync();
-    }
-};
+DEVICE void solve_lower_by(Team team, const T *corner, int64_t row_step, int64_t column_step,
+                           bool conjugated, bool has_diagonal, int n, T *from, T *to, int direction)
+{
+    if (team.size > 1)
+        relay_lower<T>(team, corner, row_step, column_step, conjugated, has_diagonal, n, from, to,
+                       direction);
+    else
+        solve_lower<T>(corner, row_step, column_step, conjugated, has_diagonal, n, from, to,
+                       direction);
+}

@@ -65,7 +65,7 @@ __device__ __noinline__ void relay_lower(const Team team, const T *data, int64_t
 {
     constexpr int RUN = sizeof(T) > 8 ? 8 : 16, WARPS = TEAM_MAX_THREADS / WARP;
     __builtin_assume(__isGlobal(data));
-    const View<const T> matrix = {data, row_step, column_step, 0};
+    const View<const T> matrix = {data, row_step, column_step};
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     T(*const corner)[WARP] = dynamic_shared<T[WARP]>(), (*const sums)[WARP] = corner + WARP;
     auto plain = [&](T value) { return conjugated ? conjugate(value) : value; };

@@ -17,19 +17,14 @@ struct AllRows {
 // In a 16 x 8 x 4 product, lane 4 g + t has L(2 g + {0, 1}, t), U(t, g) and C(2 g + {0, 1}, 2 t +
 // {0, 1}). The instruction's rows g and g + 8 stand for rows 2 g and 2 g + 1, so that loads are
 // wide.
-template <int ARCHITECTURE>
 DEVICE void multiply_add(double2 (&c)[2], double2 l, double u)
 {
 #if __CUDA_ARCH__ >= 900
-    if constexpr (ARCHITECTURE >= 90) {
-        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-            "{%0,%1,%2,%3};"
-            : "+d"(c[0].x), "+d"(c[1].x), "+d"(c[0].y), "+d"(c[1].y)
-            : "d"(l.x), "d"(l.y), "d"(u));
-        return;
-    }
-#endif
-#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+d"(c[0].x), "+d"(c[1].x), "+d"(c[0].y), "+d"(c[1].y)
+        : "d"(l.x), "d"(l.y), "d"(u));
+#elif __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
         : "+d"(c[0].x), "+d"(c[1].x)
         : "d"(l.x), "d"(u));
@@ -40,7 +35,7 @@ DEVICE void multiply_add(double2 (&c)[2], double2 l, double u)
 }
 
 // A warp's 16 rows of ACROSS times 8 columns. `c` and `u` point at this lane's first elements.
-template <int ARCHITECTURE, int ACROSS, int STEPS>
+template <int ACROSS, int STEPS>
 DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, int u_step,
                            const double2 (&factors)[STEPS], bool stores_even, bool stores_odd)
 {
@@ -54,7 +49,7 @@ DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, i
     for (int step = 0; step < STEPS; step++) {
 #pragma unroll
         for (int across = 0; across < ACROSS; across++)
-            multiply_add<ARCHITECTURE>(sums[across], factors[step], -u[across * u_step + 4 * step]);
+            multiply_add(sums[across], factors[step], -u[across * u_step + 4 * step]);
     }
     __syncwarp();
 #pragma unroll
@@ -68,7 +63,7 @@ DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, i
 
 // `rows` is whole strips, and U is zero from row `depth` to DEPTH. Lanes past an edge repeat the
 // last rows or column, and store nothing.
-template <int DEPTH, int ARCHITECTURE, class Rows>
+template <int DEPTH, class Rows>
 DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> u, int rows,
                                    int columns, int depth, Rows takes_part)
 {
@@ -95,16 +90,14 @@ DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> 
         int left = first;
 #pragma unroll 1
         for (; left + 16 <= columns; left += stride)
-            update_columns<ARCHITECTURE, 2>({&c(row, left + 2 * t), &c(row, left + 2 * t + 1)},
-                                            &u(t, left + g), 8 * c.ld, 8 * u.ld, factors, has_rows,
-                                            has_rows);
+            update_columns<2>({&c(row, left + 2 * t), &c(row, left + 2 * t + 1)}, &u(t, left + g),
+                              8 * c.ld, 8 * u.ld, factors, has_rows, has_rows);
 #pragma unroll 1
         for (const int last = columns - 1; left < columns; left += 8) {
             const int even = left + 2 * t;
-            update_columns<ARCHITECTURE, 1>(
-                {&c(row, min(even, last)), &c(row, min(even + 1, last))},
-                &u(t, min(left + g, last)), 0, 0, factors, has_rows && even <= last,
-                has_rows && even < last);
+            update_columns<1>({&c(row, min(even, last)), &c(row, min(even + 1, last))},
+                              &u(t, min(left + g, last)), 0, 0, factors, has_rows && even <= last,
+                              has_rows && even < last);
         }
     }
 }
@@ -156,22 +149,15 @@ DEVICE void update_by_rows(Tile<T> c, Left l, Tile<T> u, int rows, int columns, 
 }
 
 template <int DEPTH, class T, class Rows = AllRows>
-DEVICE void update(int architecture, Tile<T> c, Tile<T> l, Tile<T> u, int rows, int columns,
-                   int depth, Rows takes_part = {})
+DEVICE void update(Tile<T> c, Tile<T> l, Tile<T> u, int rows, int columns, int depth,
+                   Rows takes_part = {})
 {
     if (rows <= 0 || columns <= 0)
         return;
-    if constexpr (std::is_same_v<T, double>) {
-#if __CUDA_ARCH__ >= 900
-        if (architecture >= 90)
-            return update_on_tensor_cores<DEPTH, 90>(c, l, u, padded(rows), columns, depth,
-                                                     takes_part);
-#endif
 #if __CUDA_ARCH__ >= 800
-        if (architecture >= 80)
-            return update_on_tensor_cores<DEPTH, 80>(c, l, u, padded(rows), columns, depth,
-                                                     takes_part);
+    if constexpr (std::is_same_v<T, double>)
+        update_on_tensor_cores<DEPTH>(c, l, u, padded(rows), columns, depth, takes_part);
+    else
 #endif
-    }
-    update_by_rows(c, l, u, rows, columns, depth, takes_part);
+        update_by_rows(c, l, u, rows, columns, depth, takes_part);
 }

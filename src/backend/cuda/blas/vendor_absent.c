@@ -1,9 +1,10 @@
-/* In place of vendor.c in a slim build, whose back end refuses the vendor engine before this. */
+/* For a build without cuSOLVER and cuBLAS. Its cards have no vendor, so nothing calls the product.
+ */
 #include "backend/cuda/blas/vendor.h"
 
 #include <stdlib.h>
 
-#include "backend/cuda/runtime/linkage.h"
+#include "problem/message.h"
 
 struct vendor *vendor_create(void)
 {
@@ -15,50 +16,9 @@ void vendor_destroy(struct vendor *vendor)
     free(vendor);
 }
 
-static gpusolve_error refuse(void)
+gpusolve_error vendor_gemm(struct vendor *vendor, const struct launcher *launcher,
+                           const struct gemm *gemm)
 {
-    return linkage_refuse_vendor(gpusolve_get_build_info(), &(gpusolve_info){0});
-}
-
-gpusolve_error vendor_factor_workspace(struct vendor *vendor, const struct job *job, int64_t ld,
-                                       size_t *bytes)
-{
-    (void)vendor, (void)job, (void)ld;
-    *bytes = 0;
-    return refuse();
-}
-
-gpusolve_error vendor_factor(struct vendor *vendor, const struct job *job, const struct operand *lu,
-                             int64_t *pivots, void *workspace, size_t bytes, int32_t *info)
-{
-    (void)vendor, (void)job, (void)lu, (void)pivots, (void)workspace, (void)bytes, (void)info;
-    return refuse();
-}
-
-gpusolve_error vendor_substitute(struct vendor *vendor, const struct job *job,
-                                 const struct operand *lu, const int64_t *pivots, void *y,
-                                 int32_t *info)
-{
-    (void)vendor, (void)job, (void)lu, (void)pivots, (void)y, (void)info;
-    return refuse();
-}
-
-gpusolve_error vendor_factor_batch(struct vendor *vendor, const struct job *job, void **lu,
-                                   int64_t ld, int32_t *pivots, int32_t *info)
-{
-    (void)vendor, (void)job, (void)lu, (void)ld, (void)pivots, (void)info;
-    return refuse();
-}
-
-gpusolve_error vendor_substitute_batch(struct vendor *vendor, const struct job *job, void **lu,
-                                       int64_t ld, const int32_t *pivots, void **y)
-{
-    (void)vendor, (void)job, (void)lu, (void)ld, (void)pivots, (void)y;
-    return refuse();
-}
-
-gpusolve_error vendor_gemm(struct vendor *vendor, const struct job *job, const struct gemm *gemm)
-{
-    (void)vendor, (void)job, (void)gemm;
-    return refuse();
+    (void)vendor, (void)launcher, (void)gemm;
+    return message_set(GPUSOLVE_ERROR_UNSUPPORTED, "this build has no cuBLAS");
 }

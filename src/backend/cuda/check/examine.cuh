@@ -1,18 +1,22 @@
 // The checks of problem/check.c, by a team (team.cuh). Every decision is taken on the device. The
-// substitutions bound it (substitute.cuh).
+// substitutions bound it.
+//
+// S::apply_inverse(team, transposed, conjugated, first, second, load, store) solves with the
+// factors. Element i of the right-hand side is load(i), and the answer goes to store(i, value). It
+// works in the two vectors, of which the second may be the one that is loaded or stored, and ends
+// with a barrier.
 #pragma once
 
-#include "backend/cuda/blas/trsv_block.cuh"
 #include "backend/cuda/check/residual.cuh"
 
-template <class T>
+template <class T, class S>
 class Examiner
 {
     static constexpr bool SINGLE = IS_SINGLE<T>;
 
-    const job &options;
+    const batch &options;
     const Team team;
-    const System<T> &s;
+    const S &s;
     const int n;
     const bool transposed, conjugated, balances_columns;
     T *const probe, *const answer, *const other;
@@ -33,8 +37,9 @@ class Examiner
     // to = inverse(diag(row_unit) A) from, which may be the same.
     DEVICE void apply_inverse(Team threads, const T *from, T *to, T *spare) const
     {
-        Substitution<T>{threads, s.lu, s.positions, spare, to, n}.solve(
-            transposed, conjugated, [&](int i) { return scaled(from[i], weight_of_row(i)); },
+        s.apply_inverse(
+            threads, transposed, conjugated, spare, to,
+            [&](int i) { return scaled(from[i], weight_of_row(i)); },
             [&](int i, T value) { to[i] = scaled(value, 1 / half_weight); });
     }
 
@@ -55,20 +60,22 @@ class Examiner
     DEVICE double aim_probe(int j, int round) const
     {
         const T start = from_real<T>(weight_of_column(j) / half_weight);
-        Substitution<T>{team, s.lu, s.positions, s.spare, other, n}.solve(
-            !transposed, conjugated, [&](int i) { return i == j ? start : T{}; },
+        s.apply_inverse(
+            team, !transposed, conjugated, s.spare, other,
+            [&](int i) { return i == j ? start : T{}; },
             [&](int i, T value) {
                 other[i] = value = scaled(value, weight_of_row(i));
-                probe[i] = aimed_probe(value, i, round, s.row_size[i]);
+                probe[i] = aimed_probe(value, i, round, s.balanced_size[i]);
             });
-        return block_reduce(n, Plus{}, [&](int i) { return modulus(other[i]) * s.row_size[i]; });
+        return block_reduce(n, Plus{},
+                            [&](int i) { return modulus(other[i]) * s.balanced_size[i]; });
     }
 
     // Hager's method, for the infinity norm. It leaves the last probe and its answer.
     DEVICE double estimate_condition() const
     {
         // The thread that writes an entry is the one that loads it for the solve.
-        team.for_each(n, [&](int i) { probe[i] = aimed_probe(T{}, i, 0, s.row_size[i]); });
+        team.for_each(n, [&](int i) { probe[i] = aimed_probe(T{}, i, 0, s.balanced_size[i]); });
         double estimate = 0;
 #pragma unroll 1
         for (int round = 0, last = -1;; round++) {
@@ -101,7 +108,7 @@ class Examiner
     {
         form_probe_residual<false>();
         const double defect =
-            block_reduce(n, Worse{}, [&](int i) { return modulus(other[i]) / s.row_size[i]; });
+            block_reduce(n, Worse{}, [&](int i) { return modulus(other[i]) / s.balanced_size[i]; });
         if (!isfinite(defect))
             return false;
         if (rule_probe_passes_at_once(SINGLE, matrix.condition, defect))
@@ -169,7 +176,7 @@ class Examiner
         double defect = 0;
 #pragma unroll 4
         for (int i = threadIdx.x % WARP; i < n; i += WARP)
-            defect = rule_worse(defect, modulus(s.residual(i, column)) / s.row_size[i]);
+            defect = rule_worse(defect, modulus(s.residual(i, column)) / s.balanced_size[i]);
         defect = reduce_lanes(defect, Worse{});
         const norms size = norms_of(&s.step(0, column));
         const bool is_taken =
@@ -195,7 +202,7 @@ class Examiner
     }
 
   public:
-    DEVICE Examiner(const job &source, Team threads, const System<T> &system)
+    DEVICE Examiner(const batch &source, Team threads, const S &system)
         : options(source), team(threads), s(system), n(s.n),
           transposed(options.transpose != GPUSOLVE_NO_TRANSPOSE),
           conjugated(options.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
@@ -216,8 +223,8 @@ class Examiner
                 fmax(1.0, block_reduce(n, Worse{}, [&](int j) { return 1 / s.column_weight[j]; }));
         matrix.condition = estimate_condition();
         // Without right-hand sides the factors may have replaced A.
-        matrix.is_trusted =
-            !rule_is_singular(SINGLE, n, matrix.condition) && (s.nrhs == 0 || probe_is_solved());
+        matrix.is_trusted = !rule_is_singular(SINGLE, n, matrix.condition, s.nrhs > 0) &&
+                            (s.nrhs == 0 || probe_is_solved());
         team.for_each(s.nrhs, [&](int j) { s.columns[j].progress = rule_begin_refinement(); });
         if (team.thread() == 0) {
             s.record->matrix = matrix;

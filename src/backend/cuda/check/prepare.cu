@@ -1,5 +1,5 @@
 // What comes before the factorisation: find bad input, choose the row scales, measure the norms
-// and, for the vendor, leave A and B scaled and column-major. A team holds a system (team.cuh); it
+// and, for solvers that want it, copy A and B in. A team holds a system (team.cuh); it
 // reads A one to four times, so memory bandwidth bounds it.
 #include "backend/cuda/runtime/team.cuh"
 
@@ -34,11 +34,11 @@ struct RowRange {
     }
 };
 
-// The sum of moduli along a row, in its unit if there are any.
+// The sum of moduli along a row, in its unit if there are any, each over its column's divisor.
 template <class T>
 struct RowSum {
     double value;
-    const double *units;
+    const double *units, *divisors;
     Real<T> unit;
 
     DEVICE bool begin(int i, int64_t)
@@ -47,9 +47,9 @@ struct RowSum {
         return true;
     }
 
-    DEVICE void add(T element, int)
+    DEVICE void add(T element, int j)
     {
-        value += modulus(element * unit);
+        value += divisors ? modulus(element * unit) / divisors[j] : modulus(element * unit);
     }
 
     DEVICE void merge(double other)
@@ -58,16 +58,51 @@ struct RowSum {
     }
 };
 
-// The same along a column, with each modulus over the 1-norm of its row.
+// The same down a column, where units and divisors are both the rows'.
 template <class T>
 struct ColumnSum : RowSum<T> {
-    const double *sizes;
-
     DEVICE void add(T element, int i)
     {
-        this->value += modulus(element * Real<T>(this->units[i])) / sizes[i];
+        this->value += modulus(element * Real<T>(this->units[i])) / this->divisors[i];
     }
 };
+
+template <class T, class Sum>
+DEVICE void sum_lines(const Team &team, const View<T> &matrix, int n, const Sum &zero, double *sums)
+{
+    team.fold_rows(matrix, n, 1, zero,
+                   [&](int i, int64_t, const Sum &sum) { sums[i] = sum.value; });
+    team.sync();
+}
+
+// As in problem/check.c.
+template <class T>
+DEVICE void try_columns_first(const Team &team, const System<T> &s)
+{
+    const int n = s.n;
+    double *const sizes = s.balanced_size, *const weights = sizes + n;
+    const double largest = block_reduce(n, Worse{}, [&](int i) { return 1 / s.row_unit[i]; });
+    team.for_each(n, [&](int i) { sizes[i] = s.row_unit[i] * largest; });
+    team.sync();
+    sum_lines(team, s.a.transposed_if(true), n, ColumnSum<T>{{0, s.row_unit, sizes}}, weights);
+    sum_lines(team, s.a, n, RowSum<T>{0, s.row_unit, weights}, sizes);
+    const double gain = block_reduce(n, Plus{}, [&](int i) {
+        return log2(s.row_size[i] / sizes[i]) + log2(s.column_weight[i] / weights[i]);
+    });
+    const double greatest = block_reduce(n, Worse{}, [&](int j) { return weights[j]; });
+    const double spread = block_reduce(n, Worse{}, [&](int j) { return greatest / weights[j]; });
+    team.sync();
+    team.for_each(n, [&](int i) {
+        if (!rule_columns_go_first(IS_SINGLE<T>, gain, 1 / spread)) {
+            sizes[i] = s.row_size[i];
+            return;
+        }
+        s.column_weight[i] = weights[i] / greatest;
+        sizes[i] *= greatest;
+        s.row_scale[i] = rule_balanced_row_scale(IS_SINGLE<T>, s.row_unit[i], sizes[i]);
+    });
+    team.sync();
+}
 
 // The sums of moduli along each row, with a warp's lanes along whichever way is contiguous. They
 // may overflow.
@@ -109,7 +144,7 @@ DEVICE void sum_rows(const Team &team, const View<T> matrix, int n, double *sums
 // Most matrices are finite, even and far from the ends of the range, which their row sums show at a
 // fraction of a scan's cost. Returns whether this is one, and then has measured its rows.
 template <class T>
-DEVICE bool scan_ordinary(const Team &team, const job &options, const System<T> &s)
+DEVICE bool scan_ordinary(const Team &team, const batch &options, const System<T> &s)
 {
     constexpr bool SINGLE = IS_SINGLE<T>;
     sum_rows(team, s.a, s.n, s.row_size);
@@ -138,20 +173,21 @@ struct Scan {
 // A matrix of equal entries is called singular here, because the vendors multiply by rounded
 // reciprocals and can miss its zero pivot.
 template <class T>
-DEVICE Scan scan_matrix(const Team &team, const job &options, const System<T> &s)
+DEVICE Scan scan_matrix(const Team &team, const batch &options, const System<T> &s)
 {
     constexpr bool SINGLE = IS_SINGLE<T>;
     const int n = s.n;
-    int32_t *varies = s.positions, *floors = s.pivots;
+    double *const floors = s.column_weight;
     team.fold_rows(s.a, n, 1, RowRange<T>{{0, INFINITY, false}, s.a(0, 0)},
                    [&](int i, int64_t, const auto &row) {
                        s.row_size[i] = row.value.largest;
                        floors[i] = rule_row_floor(SINGLE, row.value.largest, row.value.smallest);
-                       varies[i] = row.value.varies;
+                       if (row.value.varies)
+                           s.record->varies = true;
                    });
     team.sync();
     const double largest = block_reduce(n, Worse{}, [&](int i) { return s.row_size[i]; });
-    const bool constant = n > 1 && !block_reduce(n, Worse{}, [&](int i) { return varies[i]; });
+    const bool constant = n > 1 && !s.record->varies;
     const bool is_uneven = block_reduce(
         n, Worse{}, [&](int i) { return rule_row_needs_scale(SINGLE, s.row_size[i], largest); });
     const int highest_floor = int(block_reduce(n, Worse{}, [&](int i) { return floors[i]; }));
@@ -160,10 +196,11 @@ DEVICE Scan scan_matrix(const Team &team, const job &options, const System<T> &s
     scan.is_scaled = (is_uneven || options.equilibrate) && !options.factored;
     team.for_each(n, [&](int i) {
         s.row_unit[i] = rule_unit(SINGLE, s.row_size[i]);
-        s.row_scale[i] =
-            scan.is_scaled ? rule_row_scale(SINGLE, s.row_size[i], floors[i], highest_floor) : 1;
+        s.row_scale[i] = scan.is_scaled
+                             ? rule_row_scale(SINGLE, s.row_size[i], int(floors[i]), highest_floor)
+                             : 1;
     });
-    if (options.check) {
+    if (options.check || options.equilibrate) {
         team.sync();
         team.fold_rows(s.a, n, 1, RowSum<T>{0, s.row_unit},
                        [&](int i, int64_t, const auto &sum) { s.row_size[i] = sum.value; });
@@ -174,32 +211,31 @@ DEVICE Scan scan_matrix(const Team &team, const job &options, const System<T> &s
 template <class T>
 __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const Team team)
 {
-    const job &options = w.job;
+    const batch &options = w.batch;
     const System<T> s(w, team.system());
     const int n = s.n;
 
     Scan scan;
-    if (!options.a.data)
+    if (!options.has_a)
         team.for_each(n, [&](int i) { s.row_scale[i] = 1; });
-    else if (!(w.is_native || w.is_large) || options.equilibrate ||
-             !scan_ordinary(team, options, s))
+    else if (w.storage.is_for_vendor || options.equilibrate || !scan_ordinary(team, options, s))
         scan = scan_matrix(team, options, s);
     team.sync();
     const bool finite = scan.status != GPUSOLVE_NON_FINITE;
-    if (options.check && (options.equilibrate || options.transpose != GPUSOLVE_NO_TRANSPOSE)) {
-        team.fold_rows(s.a.transposed_if(true), n, 1, ColumnSum<T>{{0, s.row_unit}, s.row_size},
-                       [&](int j, int64_t, const auto &sum) { s.column_weight[j] = sum.value; });
-        team.sync(); // A may be scaled in place next
-    }
+    if (options.equilibrate || (options.check && options.transpose != GPUSOLVE_NO_TRANSPOSE))
+        sum_lines(team, s.a.transposed_if(true), n, ColumnSum<T>{{0, s.row_unit, s.row_size}},
+                  s.column_weight);
+    if (options.equilibrate)
+        try_columns_first(team, s);
 
     // The vendors get an identity in place of a matrix whose NaNs could derail their pivoting. The
     // native kernels read A for themselves.
     const View<T> from = options.factored ? s.kept : s.a;
     const bool replaced = !finite && !options.factored;
     // Lanes run along the copy's lines.
-    const bool turned = w.factors_are_row_major;
-    const View<T> source = from.transposed_if(turned), copy = s.lu.transposed_if(turned);
-    if (!w.is_native && (from.data != s.lu.data || scan.is_scaled || replaced))
+    const bool turned = w.storage.is_row_major;
+    const View<T> source = from.transposed_if(turned), copy = s.factors.transposed_if(turned);
+    if (w.storage.is_copied && (from.data != s.factors.data || scan.is_scaled || replaced))
         team.map(
             n, n, [&](int i, int j) { return source(i, j); },
             [&](int i, int j, T element) {
@@ -209,7 +245,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     team.map(
         n, s.nrhs, [&](int i, int j) { return s.b(i, j); },
         [&](int i, int j, T element) {
-            if (!w.is_native)
+            if (w.storage.is_copied)
                 s.y(i, j) = element * Real<T>(s.row_scale[i]);
             if (!is_finite(element))
                 s.record->other_status = GPUSOLVE_NON_FINITE;
@@ -218,113 +254,19 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     if (team.thread() == 0) {
         s.record->matrix_status = scan.status;
         s.record->is_scaled = scan.is_scaled;
-        if (w.lu_pointers) {
-            w.lu_pointers[team.system()] = s.lu.data;
+        if (w.factor_pointers) {
+            w.factor_pointers[team.system()] = s.factors.data;
             w.y_pointers[team.system()] = s.y.data;
         }
     }
 }
 
-// The tiled kernel swaps no rows to the left of a panel. Here a warp takes a few columns, and makes
-// the swaps of each later panel in one move.
-template <class T>
-DEVICE void swap_left_of_panels(const Team &team, const System<T> &s, int width)
-{
-    constexpr int RUN = 4;
-    const int lane = threadIdx.x % WARP;
-    for (int left = team.warp() * RUN; left < s.n; left += team.warps() * RUN) {
-        for (int top = (left / width + 1) * width; top < s.n; top += width) {
-            const int row = top + lane;
-            const bool has_row = lane < width && row < s.n;
-            const row_move move = has_row ? s.moves[row] : row_move{row, row};
-            const bool is_moved = move.source != row,
-                       is_displaced = has_row && move.target >= top + width;
-            T arriving[RUN], leaving[RUN];
-#pragma unroll
-            for (int j = 0; j < RUN; j++) {
-                arriving[j] = is_moved ? s.lu(move.source, left + j) : T{};
-                leaving[j] = is_displaced ? s.lu(row, left + j) : T{};
-            }
-            __syncwarp();
-#pragma unroll
-            for (int j = 0; j < RUN; j++) {
-                if (is_moved)
-                    s.lu(row, left + j) = arriving[j];
-                if (is_displaced)
-                    s.lu(move.target, left + j) = leaving[j];
-            }
-            __syncwarp();
-        }
-    }
-}
-
-template <class T>
-__global__ void __launch_bounds__(TEAM_MAX_THREADS) settle_pivots(const work w, const Team team)
-{
-    const System<T> s(w, team.system());
-    const int n = s.n;
-    int32_t *batched = w.batched_pivots ? w.batched_pivots + team.system() * n : nullptr;
-    if (w.job.factored || !w.is_native) {
-        team.for_each(n, [&](int i) {
-            int64_t pivot = w.job.factored ? s.kept_pivots[i]
-                            : batched      ? batched[i]
-                                           : w.wide_pivots[i];
-            if (pivot < 1 || pivot > n) {
-                pivot = i + 1;
-                s.record->other_status = GPUSOLVE_NON_FINITE;
-            }
-            s.pivots[i] = int32_t(pivot);
-            if (batched)
-                batched[i] = int32_t(pivot);
-            if (w.wide_pivots)
-                w.wide_pivots[i] = pivot;
-        });
-        team.sync();
-    } else if (w.geometry.method != METHOD_ON_CHIP) {
-        swap_left_of_panels(team, s, w.geometry.width);
-    }
-    if (w.job.check || (w.job.factored && (w.is_native || w.is_large)))
-        team.for_each(n, [&](int row) { s.positions[row] = s.find_position(row); });
-}
-
-template <class T>
-__global__ void __launch_bounds__(TEAM_MAX_THREADS) permute(const work w, const Team team)
-{
-    const System<T> s(w, team.system());
-    if (w.job.transpose == GPUSOLVE_NO_TRANSPOSE) {
-        team.map(
-            s.n, s.nrhs, [&](int i, int j) { return s.b(i, j); },
-            [&](int i, int j, T element) { s.y(s.positions[i], j) = element; });
-        return;
-    }
-    team.map(
-        s.n, s.nrhs, [&](int i, int j) { return s.y(s.positions[i], j); },
-        [&](int i, int j, T element) { s.residual(i, j) = element; });
-    team.sync();
-    team.map(
-        s.n, s.nrhs, [&](int i, int j) { return s.residual(i, j); },
-        [&](int i, int j, T element) { s.y(i, j) = element; });
-}
-
 } // namespace
-
-cudaError_t launch_permute(const struct work *work)
-{
-    return for_type(work->job.type,
-                    [&](auto number) { return launch_teams(permute<decltype(number)>, *work); });
-}
 
 cudaError_t launch_prepare(const struct work *work)
 {
-    return for_type(work->job.type,
+    return for_type(work->launcher.type,
                     [&](auto number) { return launch_teams(prepare<decltype(number)>, *work); });
-}
-
-cudaError_t launch_pivots(const struct work *work)
-{
-    return for_type(work->job.type, [&](auto number) {
-        return launch_teams(settle_pivots<decltype(number)>, *work);
-    });
 }
 
 bool launch_spans_grid(const struct work *work)

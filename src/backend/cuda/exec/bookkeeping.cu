@@ -1,7 +1,8 @@
 // The small kernels that set a piece of work up and steer its graph. A thread holds one item.
 #include <cstring>
 
-#include "backend/cuda/runtime/system.cuh"
+#include "backend/cuda/runtime/view.cuh"
+#include "backend/cuda/runtime/work.h"
 
 namespace
 {
@@ -20,20 +21,21 @@ launch one_thread_for_each(int64_t items)
 
 __global__ void begin(const work w)
 {
-    // Not as one assignment of the board, for which nvcc 13.0 copies past the end of the job.
+    // Not as one assignment of the block, for which nvcc 13.0 copies past the end of the arrays.
     if (item() == 0)
-        w.board->job = w.job;
+        w.control->arrays = w.arrays;
     if (item() == 1)
-        w.board->next_ticket = w.board->wants_refinement = 0;
-    if (item() < w.job.count)
+        w.control->next_ticket = w.control->wants_refinement = 0;
+    if (item() < w.batch.count)
         w.records[item()] = {};
 }
 
-struct Members {
+struct MemberList {
     member at[MEMBERS_PER_LAUNCH];
 };
 
-__global__ void store_members(member *table, const int count, const __grid_constant__ Members given)
+__global__ void store_members(member *table, const int count,
+                              const __grid_constant__ MemberList given)
 {
     if (item() < count)
         table[item()] = given.at[item()];
@@ -41,15 +43,15 @@ __global__ void store_members(member *table, const int count, const __grid_const
 
 __global__ void report_empty(const work w)
 {
-    if (item() >= w.job.count)
+    if (item() >= w.batch.count)
         return;
-    const System<float> s(w, item());
-    rule_report(rule_empty_system(), s.result, s.error);
+    rule_report(rule_empty_system(), w.members ? w.members[item()].outputs : w.arrays.outputs,
+                w.members ? 0 : item());
 }
 
-__global__ void decide(board *shared, const unsigned long long condition)
+__global__ void decide(control *shared, const unsigned long long condition)
 {
-#if QUEUE_HAS_LOOPS
+#if LAUNCH_HAS_LOOPS
     cudaGraphSetConditional(condition, shared->wants_refinement);
 #endif
     shared->wants_refinement = 0;
@@ -59,33 +61,36 @@ __global__ void decide(board *shared, const unsigned long long condition)
 
 cudaError_t launch_begin(const struct work *work)
 {
-    launch shape = one_thread_for_each(work->job.count);
-    return launch_kernel(begin, work->job, work->members ? shape : binding(shape), *work);
+    launch shape = one_thread_for_each(work->batch.count);
+    return launch_kernel(begin, work->launcher, work->members ? shape : binding(shape), *work);
 }
 
-cudaError_t launch_members(const struct job *job, struct member *table,
+cudaError_t launch_members(const struct launcher *launcher, struct member *table,
                            const struct member *members, int count)
 {
-    Members given = {};
+    MemberList given = {};
     memcpy(given.at, members, count * sizeof *members);
-    return launch_kernel(store_members, *job, binding(one_thread_for_each(count)), table, count,
-                         given);
+    return launch_kernel(store_members, *launcher, binding(one_thread_for_each(count)), table,
+                         count, given);
 }
 
 cudaError_t launch_empty(const struct work *work)
 {
-    launch shape = one_thread_for_each(work->job.count);
-    return launch_kernel(report_empty, work->job, work->members ? shape : binding(shape), *work);
+    launch shape = one_thread_for_each(work->batch.count);
+    return launch_kernel(report_empty, work->launcher, work->members ? shape : binding(shape),
+                         *work);
 }
 
 cudaError_t launch_decide(const struct work *work, unsigned long long condition)
 {
-    return launch_kernel(decide, work->job, grid_of(1, 1), work->board, condition);
+    return launch_kernel(decide, work->launcher, grid_of(1, 1), work->control, condition);
 }
 
-cudaError_t launch_probe(void)
+cudaError_t launch_probe(int *architecture)
 {
-    cudaFuncAttributes attributes;
+    cudaFuncAttributes attributes = {};
     // Loading a kernel can wait for the device, and this one is first used by a call that is warm.
-    return cudaFuncGetAttributes(&attributes, decide);
+    const cudaError_t status = cudaFuncGetAttributes(&attributes, decide);
+    *architecture = attributes.ptxVersion;
+    return status;
 }

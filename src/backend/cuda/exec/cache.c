@@ -28,34 +28,10 @@ void cache_destroy(struct cache *cache)
     free(cache);
 }
 
-static uint64_t mix(uint64_t key, int64_t value)
+static bool serves(const struct graph *graph, const struct problem *problem)
 {
-    key = (key ^ (uint64_t)value) * UINT64_C(0x9e3779b97f4a7c15);
-    return key ^ key >> 32;
-}
-
-uint64_t cache_key(const struct job *job, const gpusolve_system *systems)
-{
-    uint64_t key = mix(mix(mix(mix(1, job_options(job)), job->count), job->n), job->nrhs);
-    for (int64_t i = 0; systems && i < job->count; i++)
-        key = mix(mix(key, systems[i].n), systems[i].nrhs);
-    return key;
-}
-
-static bool serves(const struct graph *graph, const struct job *job, const gpusolve_system *systems)
-{
-    if (!graph->executable || !job_same_shape(&graph->job, graph->systems, job, systems))
-        return false;
-    if (!systems)
-        return strided_same_in_place(&graph->job, job);
-    const struct schedule *schedule = &graph->course.schedule;
-    for (int64_t i = schedule->native_count; i < job->count; i++) {
-        struct job held = job_member(&graph->job, graph->systems, schedule->members[i].index);
-        struct job given = job_member(job, systems, schedule->members[i].index);
-        if (!strided_same_in_place(&held, &given))
-            return false;
-    }
-    return true;
+    return graph->executable && problem_same_shape(&graph->problem, problem) &&
+           schedule_serves(&graph->schedule, &graph->problem, problem);
 }
 
 static void evict(struct cuda_state *state, struct graph *graph)
@@ -67,18 +43,17 @@ static void evict(struct cuda_state *state, struct graph *graph)
 /* A workspace that has grown since is somewhere else. */
 static bool is_stale(const struct cuda_state *state, const struct graph *graph)
 {
-    return graph->course.bytes > 0 && (graph->workspace != state->workspace.memory ||
-                                       graph->course.bytes > state->workspace.size);
+    return graph->schedule.bytes > 0 && (graph->workspace != state->workspace.memory ||
+                                         graph->schedule.bytes > state->workspace.size);
 }
 
-struct graph *cache_find(struct cuda_state *state, uint64_t key, const struct job *job,
-                         const gpusolve_system *systems)
+struct graph *cache_find(struct cuda_state *state, uint64_t key, const struct problem *problem)
 {
     struct cache *cache = state->cache;
     cache->calls++;
     for (int i = 0; i < CACHE_GRAPHS; i++) {
         struct graph *graph = &cache->graphs[i];
-        if (cache->keys[i] != key || !serves(graph, job, systems))
+        if (cache->keys[i] != key || !serves(graph, problem))
             continue;
         if (is_stale(state, graph)) {
             evict(state, graph);

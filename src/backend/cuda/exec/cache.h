@@ -8,11 +8,8 @@
 struct cache *cache_create(void);
 void cache_destroy(struct cache *cache);
 
-uint64_t cache_key(const struct job *job, const gpusolve_system *systems);
-
 /* The graph for this call, which may hold another call's pointers, or NULL. */
-struct graph *cache_find(struct cuda_state *state, uint64_t key, const struct job *job,
-                         const gpusolve_system *systems);
+struct graph *cache_find(struct cuda_state *state, uint64_t key, const struct problem *problem);
 
 /* Notes a call that found none. Returns an empty graph to build if that will pay, or else NULL. */
 struct graph *cache_admit(struct cuda_state *state, uint64_t key, bool is_demanded);

@@ -4,8 +4,7 @@
 
 #include "backend/cuda/runtime/state.h"
 
-/* Enqueues the job on its stream. `systems` is NULL for a strided job. */
-gpusolve_error engine_run(struct cuda_state *state, const struct job *job,
-                          const gpusolve_system *systems);
+/* Enqueues the problem on its stream. `systems` is NULL for a strided problem. */
+gpusolve_error execute(struct cuda_state *state, const struct problem *problem);
 
 #endif

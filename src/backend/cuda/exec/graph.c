@@ -22,11 +22,10 @@ static cudaError_t need_streams(struct cuda_state *state)
 
 static gpusolve_error replay_calls(struct cuda_state *state, struct graph *graph)
 {
-    struct job job = graph->job;
-    job.stream = state->capture_stream;
-    job.recording = &graph->recording;
+    struct problem problem = graph->problem;
+    problem.stream = state->capture_stream;
     graph->recording.next = 0;
-    return course_enqueue(state, &graph->course, &job, graph->systems, graph->workspace);
+    return schedule_enqueue(state, &graph->schedule, &problem, &graph->recording, graph->workspace);
 }
 
 /* The capture is relaxed and on a stream of our own, so it forbids other threads nothing. */
@@ -53,24 +52,26 @@ static gpusolve_error capture(struct cuda_state *state, struct graph *graph,
     return error ? error : cuda_check(status, BUILDING);
 }
 
-static size_t systems_size(const struct job *job)
+static void hold(struct graph *graph, const struct problem *problem)
 {
-    return (size_t)job->count * sizeof(gpusolve_system);
+    const gpusolve_system *systems = problem->systems;
+    graph->problem = *problem;
+    if (systems)
+        graph->problem.systems =
+            memmove(graph->systems, systems, (size_t)problem->count * sizeof *systems);
 }
 
-gpusolve_error graph_build(struct cuda_state *state, struct graph *graph, struct course *course,
-                           const struct job *job, const gpusolve_system *systems, void *workspace,
+gpusolve_error graph_build(struct cuda_state *state, struct graph *graph, struct schedule *schedule,
+                           const struct problem *problem, void *workspace,
                            const struct graph_ends *ends)
 {
-    *graph = (struct graph){.course = *course, .job = *job, .workspace = workspace};
-    *course = (struct course){0};
-    if (systems) {
-        graph->systems = malloc(systems_size(job));
-        if (!graph->systems)
-            return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for a graph");
-        memcpy(graph->systems, systems, systems_size(job));
-    }
-    if (job->graphs == GRAPHS_OFF)
+    *graph = (struct graph){.schedule = *schedule, .workspace = workspace};
+    *schedule = (struct schedule){0};
+    if (problem->systems &&
+        !(graph->systems = calloc((size_t)problem->count, sizeof *graph->systems)))
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for a graph");
+    hold(graph, problem);
+    if (problem->graphs == GRAPHS_OFF)
         return GPUSOLVE_SUCCESS;
     /* This thread may be capturing another stream in a mode that forbids what building needs. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
@@ -90,21 +91,18 @@ void graph_destroy(struct graph *graph)
         (void)cudaGraphExecDestroy(graph->executable);
     if (graph->source)
         (void)cudaGraphDestroy(graph->source);
-    course_free(&graph->course);
+    schedule_free(&graph->schedule);
     free(graph->recording.bound);
     free(graph->systems);
     *graph = (struct graph){0};
 }
 
-gpusolve_error graph_bind(struct cuda_state *state, struct graph *graph, const struct job *job,
-                          const gpusolve_system *systems)
+gpusolve_error graph_bind(struct cuda_state *state, struct graph *graph,
+                          const struct problem *problem)
 {
-    if (!graph->is_unbound && job_same_arrays(&graph->job, job) &&
-        (!systems || memcmp(graph->systems, systems, systems_size(job)) == 0))
+    if (!graph->is_unbound && problem_same_arrays(&graph->problem, problem))
         return GPUSOLVE_SUCCESS;
-    graph->job = *job;
-    if (systems)
-        memcpy(graph->systems, systems, systems_size(job));
+    hold(graph, problem);
     if (!graph->executable)
         return GPUSOLVE_SUCCESS;
     trace_begin("gpusolve update graph");
@@ -121,6 +119,6 @@ gpusolve_error graph_launch(struct cuda_state *state, const struct graph *graph,
     trace_begin("gpusolve launch graph");
     cudaError_t status = cudaGraphLaunch(graph->executable, stream);
     trace_end();
-    course_count(state, &graph->course);
+    schedule_count(state, &graph->schedule);
     return cuda_check(status, "launching a graph");
 }

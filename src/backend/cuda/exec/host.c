@@ -5,40 +5,41 @@
 #include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/staging/device_copy.h"
-#include "problem/rules.h"
 
 /* Left free for the vendors' handles and kernels. */
 enum { DEVICE_HEADROOM = 256 << 20 };
 
 struct host_plan {
-    struct job shape; /* of the first system, with the engine settled for all pieces */
-    int64_t piece;    /* systems */
+    struct problem shape; /* of the first system, with the engine settled for all pieces */
+    int64_t piece;        /* systems */
     int lanes;
     /* There is room for the factors but not for A beside them, so the kernels read A from the
      * host, again for each pass. */
     bool a_stays_on_host;
 };
 
-static gpusolve_error measure(struct cuda_state *state, const struct host_plan *plan, size_t *lane,
+static gpusolve_error measure(struct cuda_state *state, struct host_plan *plan, size_t *lane,
                               size_t *workspace)
 {
     /* Any base will do that is not NULL: the sizes depend on which arrays are present. */
     struct layout layout = {(char *)state, 0};
-    struct job job = mirror_strided(&plan->shape, plan->piece, !plan->a_stays_on_host, &layout).job;
-    struct strided strided;
-    job.stream = state->lanes[0].stream;
-    gpusolve_error error = strided_plan(state, &job, &strided);
+    struct problem problem =
+        device_copy_strided(&plan->shape, plan->piece, !plan->a_stays_on_host, &layout);
+    struct route route;
+    problem.stream = state->lanes[0].stream;
+    gpusolve_error error = driver_route(state, &problem, &route, workspace);
     *lane = layout.size;
-    *workspace = strided.bytes;
+    plan->shape.engine = route.engine;
     return error;
 }
 
-static int64_t piece_size(const struct cuda_state *state, const struct job *shape, int64_t count)
+static int64_t piece_size(const struct cuda_state *state, const struct problem *shape,
+                          int64_t count)
 {
-    size_t bytes = shape->n <= FUSED_MAX_N ? PIECE_BYTES_SMALL_N : PIECE_BYTES_LARGE_N;
+    size_t bytes = shape->n <= WARP_MAX_N ? PIECE_BYTES_SMALL_N : PIECE_BYTES_LARGE_N;
     bytes = bytes < state->memory_limit / 8 ? bytes : state->memory_limit / 8;
     size_t each =
-        part_size(shape, PART_A) + part_size(shape, PART_B) + part_size(shape, PART_RESULTS);
+        operand_bytes(&shape->a) + operand_bytes(&shape->b) + operand_bytes(&shape->results);
     int64_t most = (int64_t)(bytes / each) + 1;
     int64_t pieces = (count + most - 1) / most;
     return (count + pieces - 1) / pieces;
@@ -48,9 +49,8 @@ static gpusolve_error make_plan(struct cuda_state *state, const struct host_batc
                                 struct host_plan *plan)
 {
     *plan = (struct host_plan){.shape = host_batch_member(batch, 0)};
-    plan->shape.count = plan->piece = piece_size(state, &plan->shape, batch->job.count);
-    plan->shape.engine = schedule_engine(&plan->shape);
-    plan->lanes = plan->piece < batch->job.count ? LANES : 1;
+    plan->shape.count = plan->piece = piece_size(state, &plan->shape, batch->problem.count);
+    plan->lanes = plan->piece < batch->problem.count ? LANES : 1;
 
     size_t lane = 0;
     size_t workspace = 0;
@@ -62,7 +62,7 @@ static gpusolve_error make_plan(struct cuda_state *state, const struct host_batc
     size_t headroom = state->memory_limit == SIZE_MAX ? DEVICE_HEADROOM : 0;
     size_t reach = memory_within_reach(state);
     size_t wanted = (size_t)plan->lanes * lane + workspace + headroom;
-    /* Buffers that suited an earlier job may be in the way of this one. */
+    /* Buffers that suited an earlier problem may be in the way of this one. */
     if (wanted + memory_held(state) > reach)
         memory_release(state);
     while (!error && plan->piece > 1 && LANES * lane + workspace + headroom > reach) {
@@ -85,13 +85,13 @@ static gpusolve_error make_plan(struct cuda_state *state, const struct host_batc
 
 struct piece {
     struct host_batch host;
-    struct mirror device;
+    struct problem device;
     void *registered; /* host memory that was pinned for this piece */
 };
 
 static cudaError_t map_host_matrix(struct piece *piece)
 {
-    struct job system = host_batch_member(&piece->host, 0);
+    struct problem system = host_batch_member(&piece->host, 0);
     struct cudaPointerAttributes where;
     cudaError_t status = cudaPointerGetAttributes(&where, system.a.data);
     if (!status && where.type == cudaMemoryTypeUnregistered) {
@@ -103,26 +103,26 @@ static cudaError_t map_host_matrix(struct piece *piece)
                                       cudaHostRegisterMapped | cudaHostRegisterReadOnly);
         piece->registered = status ? NULL : system.a.data;
     }
-    piece->device.job.a = system.a;
-    return status ? status : cudaHostGetDevicePointer(&piece->device.job.a.data, system.a.data, 0);
+    piece->device.a = system.a;
+    return status ? status : cudaHostGetDevicePointer(&piece->device.a.data, system.a.data, 0);
 }
 
 static gpusolve_error send_piece(struct cuda_state *state, const struct host_plan *plan,
                                  struct piece *piece)
 {
-    cudaError_t status = mirror_send(state, &piece->device, &piece->host);
+    cudaError_t status =
+        device_copy_move(state, &piece->device, &piece->host, true, !plan->a_stays_on_host);
     /* Last, because CUDA refuses copies from arrays that share a page with a registered one. */
     if (!status && plan->a_stays_on_host)
         status = map_host_matrix(piece);
-    return status ? cuda_check(status, "copying to the GPU")
-                  : engine_run(state, &piece->device.job, NULL);
+    return status ? cuda_check(status, "copying to the GPU") : execute(state, &piece->device);
 }
 
 static cudaError_t unmap_host_matrix(struct piece *piece)
 {
     if (!piece->registered)
         return cudaSuccess;
-    cudaError_t status = cudaStreamSynchronize(piece->device.job.stream);
+    cudaError_t status = cudaStreamSynchronize(piece->device.stream);
     (void)cudaHostUnregister(piece->registered);
     piece->registered = NULL;
     return status;
@@ -131,7 +131,8 @@ static cudaError_t unmap_host_matrix(struct piece *piece)
 static gpusolve_error fetch_piece(struct cuda_state *state, struct piece *piece)
 {
     cudaError_t status = unmap_host_matrix(piece);
-    return cuda_check(status ? status : mirror_fetch(state, &piece->device, &piece->host),
+    return cuda_check(status ? status
+                             : device_copy_move(state, &piece->device, &piece->host, false, false),
                       "solving");
 }
 
@@ -140,7 +141,7 @@ static gpusolve_error run_pieces(struct cuda_state *state, const struct host_bat
                                  const struct host_plan *plan)
 {
     struct piece pieces[LANES] = {0};
-    int64_t count = batch->job.count;
+    int64_t count = batch->problem.count;
     int64_t piece_count = (count + plan->piece - 1) / plan->piece;
     int64_t lag = plan->lanes - 1;
     gpusolve_error error = GPUSOLVE_SUCCESS;
@@ -152,8 +153,9 @@ static gpusolve_error run_pieces(struct cuda_state *state, const struct host_bat
             int64_t first = i * plan->piece;
             int64_t size = count - first < plan->piece ? count - first : plan->piece;
             piece->host = host_batch_slice(batch, first, size);
-            piece->device = mirror_strided(&plan->shape, size, !plan->a_stays_on_host, &layout);
-            piece->device.job.stream = lane->stream;
+            piece->device =
+                device_copy_strided(&plan->shape, size, !plan->a_stays_on_host, &layout);
+            piece->device.stream = lane->stream;
             error = send_piece(state, plan, piece);
         }
         if (!error && i >= lag)
@@ -171,9 +173,9 @@ static gpusolve_error run_pieces(struct cuda_state *state, const struct host_bat
 gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batch *batch)
 {
     if (host_batch_member(batch, 0).n == 0) {
-        for (int64_t i = 0; i < batch->job.count; i++) {
-            struct job member = host_batch_member(batch, i);
-            rule_report(rule_empty_system(), member.results, member.errors);
+        for (int64_t i = 0; i < batch->problem.count; i++) {
+            struct problem member = host_batch_member(batch, i);
+            rule_report(rule_empty_system(), problem_outputs(&member), 0);
         }
         return GPUSOLVE_SUCCESS;
     }

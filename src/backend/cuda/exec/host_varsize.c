@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
+#include "backend/cuda/exec/driver.h"
 #include "backend/cuda/exec/execute.h"
-#include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/exec/host.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/staging/device_copy.h"
@@ -28,9 +28,9 @@ static int compare_members(const void *left, const void *right, void *systems)
     return order ? order : (one > other) - (one < other);
 }
 
-static size_t input_size(const struct job *member)
+static size_t input_size(const struct problem *member)
 {
-    return part_size(member, PART_A) + part_size(member, PART_B);
+    return operand_bytes(&member->a) + operand_bytes(&member->b);
 }
 
 static gpusolve_error solve_piece(struct cuda_state *state, const struct host_batch *piece,
@@ -38,18 +38,18 @@ static gpusolve_error solve_piece(struct cuda_state *state, const struct host_ba
 {
     struct lane *lane = &state->lanes[0];
     struct layout layout = {0};
-    mirror_mixed(piece, on_device, &layout);
+    device_copy_mixed(piece, on_device, &layout);
     gpusolve_error error = memory_reserve(state, &lane->buffer, layout.size);
     if (error)
         return error;
     layout = (struct layout){lane->buffer.memory, 0};
-    struct mirror mirror = mirror_mixed(piece, on_device, &layout);
-    mirror.job.stream = lane->stream;
-    error = cuda_check(mirror_send(state, &mirror, piece), "copying to the GPU");
+    struct problem copy = device_copy_mixed(piece, on_device, &layout);
+    copy.stream = lane->stream;
+    error = cuda_check(device_copy_move(state, &copy, piece, true, true), "copying to the GPU");
     if (!error)
-        error = engine_run(state, &mirror.job, on_device);
+        error = execute(state, &copy);
     if (!error)
-        error = cuda_check(mirror_fetch(state, &mirror, piece), "solving");
+        error = cuda_check(device_copy_move(state, &copy, piece, false, true), "solving");
     cudaError_t status = cudaStreamSynchronize(lane->stream);
     return error ? error : cuda_check(status, "solving");
 }
@@ -57,16 +57,16 @@ static gpusolve_error solve_piece(struct cuda_state *state, const struct host_ba
 static gpusolve_error solve_pool(struct cuda_state *state, const struct host_batch *pool,
                                  size_t piece_bytes)
 {
-    gpusolve_system *on_device = calloc((size_t)pool->job.count, sizeof *on_device);
+    gpusolve_system *on_device = calloc((size_t)pool->problem.count, sizeof *on_device);
     if (!on_device)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory to describe the batch");
     /* Buffers that suited the larger members may be in the way. */
     if (memory_held(state) + 4 * piece_bytes > memory_within_reach(state))
         memory_release(state);
     gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t first = 0, end = 0; !error && first < pool->job.count; first = end) {
-        for (size_t bytes = 0; end < pool->job.count && bytes < piece_bytes; end++) {
-            struct job member = host_batch_member(pool, end);
+    for (int64_t first = 0, end = 0; !error && first < pool->problem.count; first = end) {
+        for (size_t bytes = 0; end < pool->problem.count && bytes < piece_bytes; end++) {
+            struct problem member = host_batch_member(pool, end);
             bytes += input_size(&member) + POOLED_OVERHEAD_BYTES;
         }
         struct host_batch piece = host_batch_slice(pool, first, end - first);
@@ -78,15 +78,16 @@ static gpusolve_error solve_pool(struct cuda_state *state, const struct host_bat
 
 static bool goes_alone(const struct host_batch *alike, size_t piece_bytes)
 {
-    struct job shape = host_batch_member(alike, 0);
-    return shape.n == 0 || alike->job.count >= POOLED_MOST_ALIKE ||
-           input_size(&shape) > piece_bytes / 2 || schedule_goes_alone(&shape);
+    struct problem shape = host_batch_member(alike, 0);
+    return shape.n == 0 || alike->problem.count >= POOLED_MOST_ALIKE ||
+           input_size(&shape) > piece_bytes / 2 ||
+           !driver_method(&shape)->selector->joins_group(&shape);
 }
 
-gpusolve_error host_solve_mixed(struct cuda_state *state, const struct job *common,
-                                const gpusolve_system *systems)
+gpusolve_error host_solve_mixed(struct cuda_state *state, const struct problem *problem)
 {
-    int64_t count = common->count, pooled = 0;
+    const gpusolve_system *systems = problem->systems;
+    int64_t count = problem->count, pooled = 0;
     int64_t *members = calloc((size_t)count, sizeof *members);
     if (!members)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory to sort the batch by size");
@@ -96,7 +97,7 @@ gpusolve_error host_solve_mixed(struct cuda_state *state, const struct job *comm
 
     size_t piece_bytes = memory_within_reach(state) / 8;
     piece_bytes = piece_bytes < PIECE_BYTES_LARGE_N ? piece_bytes : PIECE_BYTES_LARGE_N;
-    struct host_batch all = {*common, systems, members};
+    struct host_batch all = {*problem, members};
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t first = 0, end = 0; !error && first < count; first = end) {
         while (end < count && compare_shapes(&systems[members[first]], &systems[members[end]]) == 0)

@@ -4,7 +4,6 @@
 #include "backend/cuda/runtime/state.h"
 
 /* A mixed batch in host memory. Returns with the answer. */
-gpusolve_error host_solve_mixed(struct cuda_state *state, const struct job *common,
-                                const gpusolve_system *systems);
+gpusolve_error host_solve_mixed(struct cuda_state *state, const struct problem *problem);
 
 #endif

@@ -6,17 +6,16 @@
 
 struct cuda_plan;
 
-/* `systems` is NULL for a strided job. With host arrays it must stay until the next bind. */
-gpusolve_error plan_create(struct cuda_state *state, const struct job *job,
-                           const gpusolve_system *systems, bool is_on_host,
+/* `systems` is NULL for a strided problem. With host arrays it must stay until the next bind. */
+gpusolve_error plan_create(struct cuda_state *state, const struct problem *problem, bool is_on_host,
                            struct cuda_plan **created);
 void plan_destroy(struct cuda_state *state, struct cuda_plan *plan);
 
 bool plan_is_on_host(const struct cuda_plan *plan);
 
-/* The job has the plan's shape, and its arrays are in the same kind of memory. */
-gpusolve_error plan_bind(struct cuda_state *state, struct cuda_plan *plan, const struct job *job,
-                         const gpusolve_system *systems);
+/* The problem has the plan's shape, and its arrays are in the same kind of memory. */
+gpusolve_error plan_bind(struct cuda_state *state, struct cuda_plan *plan,
+                         const struct problem *problem);
 
 gpusolve_error plan_run(struct cuda_state *state, struct cuda_plan *plan, cudaStream_t stream);
 

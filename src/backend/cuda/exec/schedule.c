@@ -1,66 +1,121 @@
 #include "backend/cuda/exec/schedule.h"
 
+#include <stdlib.h>
+
+#include "backend/cuda/exec/driver.h"
 #include "backend/cuda/exec/varsize.h"
 #include "backend/cuda/runtime/memory.h"
+#include "problem/message.h"
 
-gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
-                           const gpusolve_system *systems, struct course *course)
+static gpusolve_error add_route(struct cuda_state *state, const struct problem *problem,
+                                struct route *route, struct schedule *schedule)
 {
-    *course = (struct course){0};
-    if (systems) {
-        gpusolve_error error = mixed_plan(state, job, systems, &course->schedule, &course->bytes);
-        const struct schedule *schedule = &course->schedule;
-        for (int64_t i = 0; i < schedule->group_count; i++)
-            course->native_systems += schedule->groups[i].n > 0 ? schedule->groups[i].count : 0;
-        for (int64_t i = schedule->native_count; !error && i < job->count; i++) {
-            struct job member = job_member(job, systems, schedule->members[i].index);
-            bool is_native = schedule_engine(&member) == GPUSOLVE_ENGINE_NATIVE;
-            course->native_systems += is_native;
-            course->vendor_systems += !is_native;
-        }
-        course->calls_vendor = schedule->native_count < job->count;
-        return error;
-    }
-    gpusolve_error error = strided_plan(state, job, &course->strided);
-    course->bytes = course->strided.bytes;
-    course->calls_vendor = course->strided.route >= ROUTE_LARGE;
-    if (course->strided.route > ROUTE_LARGE)
-        course->vendor_systems = job->count;
-    else if (course->strided.route != ROUTE_EMPTY)
-        course->native_systems = job->count;
+    size_t bytes = 0;
+    gpusolve_error error = driver_route(state, problem, route, &bytes);
+    schedule->bytes = bytes > schedule->bytes ? bytes : schedule->bytes;
+    schedule->calls_vendor |= route->calls_vendor;
+    schedule->native_systems += route->engine == GPUSOLVE_ENGINE_NATIVE ? problem->count : 0;
+    schedule->vendor_systems += route->engine == GPUSOLVE_ENGINE_VENDOR ? problem->count : 0;
     return error;
 }
 
-gpusolve_error course_plan_to_fit(struct cuda_state *state, const struct job *job,
-                                  const gpusolve_system *systems, struct course *course)
+static int64_t lone_count(const struct schedule *schedule, const struct problem *problem)
 {
-    gpusolve_error error = course_plan(state, job, systems, course);
-    size_t wanted = course->bytes, budget = state->crowded_budget;
+    return problem->count - schedule->grouping.grouped_count;
+}
+
+static struct problem lone_member(const struct schedule *schedule, const struct problem *problem,
+                                  int64_t i)
+{
+    return problem_member(problem,
+                          schedule->grouping.members[schedule->grouping.grouped_count + i].index);
+}
+
+gpusolve_error schedule_make(struct cuda_state *state, const struct problem *problem,
+                             struct schedule *schedule)
+{
+    *schedule = (struct schedule){0};
+    if (!problem->systems)
+        return add_route(state, problem, &schedule->route, schedule);
+    struct grouping *grouping = &schedule->grouping;
+    if (!grouping_make(driver_method(problem)->selector, &state->card, problem,
+                       memory_budget(state), grouping) ||
+        !(schedule->lone_routes =
+              calloc((size_t)lone_count(schedule, problem) + 1, sizeof(struct route))))
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory to sort the batch by size");
+    schedule->bytes = varsize_bytes(grouping);
+    for (int64_t i = 0; i < grouping->group_count; i++)
+        schedule->native_systems += grouping->groups[i].n > 0 ? grouping->groups[i].count : 0;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (int64_t i = 0; !error && i < lone_count(schedule, problem); i++) {
+        struct problem member = lone_member(schedule, problem, i);
+        error = add_route(state, &member, &schedule->lone_routes[i], schedule);
+    }
+    return error;
+}
+
+gpusolve_error schedule_make_to_fit(struct cuda_state *state, const struct problem *problem,
+                                    struct schedule *schedule)
+{
+    gpusolve_error error = schedule_make(state, problem, schedule);
+    size_t wanted = schedule->bytes, budget = state->crowded_budget;
     if (error || !memory_lower_budget(state, wanted))
         return error;
-    course_free(course);
-    error = course_plan(state, job, systems, course);
+    schedule_free(schedule);
+    error = schedule_make(state, problem, schedule);
     /* One system cannot go in rounds. */
-    if (course->bytes >= wanted)
+    if (schedule->bytes >= wanted)
         state->crowded_budget = budget;
     return error;
 }
 
-void course_free(struct course *course)
+void schedule_free(struct schedule *schedule)
 {
-    schedule_free(&course->schedule);
+    grouping_free(&schedule->grouping);
+    free(schedule->lone_routes);
+    schedule->lone_routes = NULL;
 }
 
-gpusolve_error course_enqueue(struct cuda_state *state, const struct course *course,
-                              const struct job *job, const gpusolve_system *systems,
-                              void *workspace)
+static bool route_serves(const struct route *route, const struct problem *held,
+                         const struct problem *given)
 {
-    return systems ? mixed_enqueue(state, job, systems, &course->schedule, workspace)
-                   : strided_enqueue(state, job, &course->strided, workspace);
+    const struct operand *first = problem_workable(held), *second = problem_workable(given);
+    /* A solver that takes a copy would work in place if it could. */
+    if (!route->storage.is_copied || !first || !second)
+        return !route->storage.is_copied || first == second;
+    return route->storage.home != HOME_IN_PLACE || operand_is_same(first, second);
 }
 
-void course_count(struct cuda_state *state, const struct course *course)
+bool schedule_serves(const struct schedule *schedule, const struct problem *held,
+                     const struct problem *given)
 {
-    state->info.native_systems += course->native_systems;
-    state->info.vendor_systems += course->vendor_systems;
+    bool serves = given->systems || route_serves(&schedule->route, held, given);
+    for (int64_t i = 0; serves && given->systems && i < lone_count(schedule, given); i++) {
+        struct problem one = lone_member(schedule, held, i),
+                       other = lone_member(schedule, given, i);
+        serves = route_serves(&schedule->lone_routes[i], &one, &other);
+    }
+    return serves;
+}
+
+gpusolve_error schedule_enqueue(struct cuda_state *state, const struct schedule *schedule,
+                                const struct problem *problem, struct recording *recording,
+                                void *workspace)
+{
+    const struct launcher launcher = {problem->stream, recording, problem->type};
+    if (!problem->systems)
+        return driver_enqueue(state, &launcher, problem, &schedule->route, workspace);
+    gpusolve_error error =
+        varsize_enqueue(state, &launcher, problem, &schedule->grouping, workspace);
+    for (int64_t i = 0; !error && i < lone_count(schedule, problem); i++) {
+        struct problem member = lone_member(schedule, problem, i);
+        error = driver_enqueue(state, &launcher, &member, &schedule->lone_routes[i], workspace);
+    }
+    return error;
+}
+
+void schedule_count(struct cuda_state *state, const struct schedule *schedule)
+{
+    state->info.native_systems += schedule->native_systems;
+    state->info.vendor_systems += schedule->vendor_systems;
 }

@@ -1,32 +1,39 @@
-/* All that follows from the shape of a call on device arrays: engine, kernels and workspace. It
- * then serves any call of that shape. `systems` is NULL for a strided job. */
+/* The routes of a call on device arrays, and its workspace. It then serves any call of that shape.
+ */
 #ifndef GPUSOLVE_BACKEND_CUDA_EXEC_SCHEDULE_H
 #define GPUSOLVE_BACKEND_CUDA_EXEC_SCHEDULE_H
 
-#include "backend/cuda/exec/driver.h"
 #include "backend/cuda/exec/grouping.h"
+#include "backend/cuda/runtime/state.h"
 
-struct course {
-    struct strided strided;
-    struct schedule schedule;
-    size_t bytes; /* of workspace */
+struct schedule {
+    struct route route;        /* of a strided batch */
+    struct grouping grouping;  /* of mixed sizes */
+    struct route *lone_routes; /* of the members that go alone, in the grouping's order */
+    size_t bytes;              /* of workspace */
     int64_t native_systems, vendor_systems;
-    bool calls_vendor; /* or may, if only for matrix products */
+    bool calls_vendor;
 };
 
-/* course_free must follow, also after a failure. */
-gpusolve_error course_plan(struct cuda_state *state, const struct job *job,
-                           const gpusolve_system *systems, struct course *course);
+/* schedule_free must follow, also after a failure. */
+gpusolve_error schedule_make(struct cuda_state *state, const struct problem *problem,
+                             struct schedule *schedule);
 /* The same, in smaller rounds if others hold most of the GPU's memory. Not during a capture. */
-gpusolve_error course_plan_to_fit(struct cuda_state *state, const struct job *job,
-                                  const gpusolve_system *systems, struct course *course);
-void course_free(struct course *course);
+gpusolve_error schedule_make_to_fit(struct cuda_state *state, const struct problem *problem,
+                                    struct schedule *schedule);
+void schedule_free(struct schedule *schedule);
 
-gpusolve_error course_enqueue(struct cuda_state *state, const struct course *course,
-                              const struct job *job, const gpusolve_system *systems,
-                              void *workspace);
+/* An array that is worked in is in many nodes, the vendors' too. So a graph that was made for
+ * `held` can be given another call of that shape only if it would work in the same arrays. */
+bool schedule_serves(const struct schedule *schedule, const struct problem *held,
+                     const struct problem *given);
+
+/* On the problem's stream. `recording` is NULL unless a graph is being built or updated. */
+gpusolve_error schedule_enqueue(struct cuda_state *state, const struct schedule *schedule,
+                                const struct problem *problem, struct recording *recording,
+                                void *workspace);
 
 /* Adds one run of it to the context's figures. */
-void course_count(struct cuda_state *state, const struct course *course);
+void schedule_count(struct cuda_state *state, const struct schedule *schedule);
 
 #endif

@@ -1,131 +1,111 @@
 #include "backend/cuda/exec/varsize.h"
 
 #include "backend/cuda/exec/driver.h"
-#include "backend/cuda/lu/method.h"
-#include "backend/cuda/runtime/device.h"
 #include "backend/cuda/runtime/memory.h"
 #include "common/integer.h"
-#include "problem/message.h"
 
 struct tables {
     struct member *members;
     struct stage_record *records;
-    struct board *boards;
+    struct control *controls;
     char *memory;
     size_t bytes;
 };
 
-static struct tables lay_out(const struct schedule *schedule, void *base)
+static struct tables lay_out(const struct grouping *grouping, void *base)
 {
     struct layout layout = {base, 0};
     struct tables tables;
-    size_t count = (size_t)schedule->native_count;
+    size_t count = (size_t)grouping->grouped_count;
     tables.members = layout_take(&layout, count * sizeof *tables.members);
     tables.records = layout_take(&layout, count * sizeof *tables.records);
-    tables.boards = layout_take(&layout, (size_t)schedule->group_count * sizeof *tables.boards);
-    tables.memory = layout_take(&layout, schedule->bytes);
+    tables.controls = layout_take(&layout, (size_t)grouping->group_count * sizeof *tables.controls);
+    tables.memory = layout_take(&layout, grouping->bytes);
     tables.bytes = layout.size;
     return tables;
 }
 
-gpusolve_error mixed_plan(struct cuda_state *state, const struct job *common,
-                          const gpusolve_system *systems, struct schedule *schedule, size_t *bytes)
+size_t varsize_bytes(const struct grouping *grouping)
 {
-    if (!schedule_make(&state->card, common, systems, memory_budget(state), schedule))
-        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory to sort the batch by size");
-    *bytes = lay_out(schedule, NULL).bytes;
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int64_t i = schedule->native_count; !error && i < common->count; i++) {
-        struct job member = job_member(common, systems, schedule->members[i].index);
-        struct strided plan;
-        error = strided_plan(state, &member, &plan);
-        *bytes = plan.bytes > *bytes ? plan.bytes : *bytes;
-    }
-    return error;
+    return lay_out(grouping, NULL).bytes;
 }
 
+struct run {
+    struct cuda_state *state;
+    const struct launcher *launcher;
+    const struct problem *problem;
+    const struct grouping *grouping;
+    struct tables tables;
+};
+
 /* As arguments of kernels, so that nothing on the host has to outlive the call. */
-static cudaError_t send_members(const struct job *common, const gpusolve_system *systems,
-                                const struct schedule *schedule, struct member *table)
+static cudaError_t send_members(const struct run *run)
 {
     struct member members[MEMBERS_PER_LAUNCH];
+    int64_t total = run->grouping->grouped_count;
     cudaError_t status = cudaSuccess;
-    for (int64_t first = 0; !status && first < schedule->native_count;
-         first += MEMBERS_PER_LAUNCH) {
-        int count = (int)smaller(schedule->native_count - first, MEMBERS_PER_LAUNCH);
+    for (int64_t first = 0; !status && first < total; first += MEMBERS_PER_LAUNCH) {
+        int count = (int)smaller(total - first, MEMBERS_PER_LAUNCH);
         for (int i = 0; i < count; i++) {
-            const struct placed *placed = &schedule->members[first + i];
-            struct job job = job_member(common, systems, placed->index);
-            members[i] = (struct member){
-                job.a.data,  job.b.data, job.x.data,     job.a.ld,       job.b.ld,         job.x.ld,
-                job.results, job.errors, placed->offset, (int32_t)job.n, (int32_t)job.nrhs};
+            const struct placed *placed = &run->grouping->members[first + i];
+            struct problem m = problem_member(run->problem, placed->index);
+            members[i] = (struct member){m.a.data,
+                                         m.b.data,
+                                         m.x.data,
+                                         m.a.ld,
+                                         m.b.ld,
+                                         m.x.ld,
+                                         problem_outputs(&m),
+                                         placed->offset,
+                                         (int32_t)m.n,
+                                         (int32_t)m.nrhs};
         }
-        status = launch_members(common, table + first, members, count);
+        status = launch_members(run->launcher, run->tables.members + first, members, count);
     }
     return status;
 }
 
-static gpusolve_error run_group(struct cuda_state *state, struct job job,
-                                const struct schedule *schedule, int64_t index,
-                                const struct tables *tables)
+static gpusolve_error run_group(const struct run *run, int64_t index, cudaStream_t stream)
 {
-    const struct group *group = &schedule->groups[index];
-    job.n = group->n;
-    job.nrhs = group->nrhs;
-    job.count = group->count;
-    /* Kernels look here to see that there is an A. */
-    job.a.data = tables->members;
-    struct work work = {.job = job,
-                        .members = tables->members + group->first,
-                        .card = state->card,
-                        .is_native = true,
-                        .geometry = group->geometry};
-    if (group->n == 0)
-        return cuda_check(launch_empty(&work), "writing the results");
-    if (!schedule_is_direct(&job, &group->geometry)) {
-        work.board = &tables->boards[index];
-        work.records = tables->records + group->first;
-        work.memory = tables->memory;
+    const struct group *group = &run->grouping->groups[index];
+    const struct method *method = driver_method(run->problem);
+    struct problem largest = grouping_resized(run->problem, group->n, group->nrhs, group->count);
+    struct work work = driver_work(run->launcher, &largest, &group->route);
+    work.launcher.stream = stream;
+    work.members = run->tables.members + group->first;
+    if (!method->solvers[group->route.size_class]->whole) {
+        work.control = &run->tables.controls[index];
+        work.records = run->tables.records + group->first;
+        work.memory = run->tables.memory;
     }
-    return stages_run_native(state, &work);
+    return driver_run(run->state, method, &group->route, &work);
 }
 
 /* Takes the groups from *next to the end of their round. */
-static gpusolve_error run_round(struct cuda_state *state, const struct job *common,
-                                const struct schedule *schedule, const struct tables *tables,
-                                int64_t *next)
+static gpusolve_error run_round(const struct run *run, int64_t *next)
 {
     struct branches branches;
-    gpusolve_error error = cuda_check(
-        branches_fork(&branches, &state->side_streams, common->stream), "forking the stream");
+    gpusolve_error error =
+        cuda_check(branches_fork(&branches, &run->state->side_streams, run->launcher->stream),
+                   "forking the stream");
     for (bool has_ended = false; !error && !has_ended; ++*next) {
-        struct job job = *common;
         cudaStream_t stream = NULL;
         error = cuda_check(branches_next(&branches, &stream), "forking the stream");
-        job.stream = stream;
         if (!error)
-            error = run_group(state, job, schedule, *next, tables);
-        has_ended = schedule->groups[*next].ends_round;
+            error = run_group(run, *next, stream);
+        has_ended = run->grouping->groups[*next].ends_round;
     }
     cudaError_t joined = branches_join(&branches);
     return error ? error : cuda_check(joined, "joining the streams");
 }
 
-gpusolve_error mixed_enqueue(struct cuda_state *state, const struct job *common,
-                             const gpusolve_system *systems, const struct schedule *schedule,
-                             void *workspace)
+gpusolve_error varsize_enqueue(struct cuda_state *state, const struct launcher *launcher,
+                               const struct problem *problem, const struct grouping *grouping,
+                               void *workspace)
 {
-    struct tables tables = lay_out(schedule, workspace);
-    gpusolve_error error = cuda_check(send_members(common, systems, schedule, tables.members),
-                                      "describing the systems");
-    for (int64_t next = 0; !error && !queue_is_updating(common) && next < schedule->group_count;)
-        error = run_round(state, common, schedule, &tables, &next);
-    for (int64_t i = schedule->native_count; !error && i < common->count; i++) {
-        struct job member = job_member(common, systems, schedule->members[i].index);
-        struct strided plan;
-        error = strided_plan(state, &member, &plan);
-        if (!error)
-            error = strided_enqueue(state, &member, &plan, workspace);
-    }
+    const struct run run = {state, launcher, problem, grouping, lay_out(grouping, workspace)};
+    gpusolve_error error = cuda_check(send_members(&run), "describing the systems");
+    for (int64_t next = 0; !error && !launch_is_updating(launcher) && next < grouping->group_count;)
+        error = run_round(&run, &next);
     return error;
 }

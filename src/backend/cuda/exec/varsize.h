@@ -1,16 +1,14 @@
-/* Systems of any shapes on the device. Each group of the schedule is a branch of its own. */
+/* Runs the groups of a mixed batch, side by side. */
 #ifndef GPUSOLVE_BACKEND_CUDA_EXEC_VARSIZE_H
 #define GPUSOLVE_BACKEND_CUDA_EXEC_VARSIZE_H
 
 #include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/runtime/state.h"
 
-/* schedule_free must follow, also after a failure. */
-gpusolve_error mixed_plan(struct cuda_state *state, const struct job *common,
-                          const gpusolve_system *systems, struct schedule *schedule, size_t *bytes);
+size_t varsize_bytes(const struct grouping *grouping);
 
-gpusolve_error mixed_enqueue(struct cuda_state *state, const struct job *common,
-                             const gpusolve_system *systems, const struct schedule *schedule,
-                             void *workspace);
+gpusolve_error varsize_enqueue(struct cuda_state *state, const struct launcher *launcher,
+                               const struct problem *problem, const struct grouping *grouping,
+                               void *workspace);
 
 #endif

@@ -1,6 +1,7 @@
 // Factor and solve in one pass over memory, for systems that fit in shared memory. A block holds A
 // with B beside it as further columns (strip.cuh). The latency of each column's pivot search bounds
 // it, and the blocks that share a multiprocessor hide part of that for each other.
+#include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/lu/strip.cuh"
 
 namespace
@@ -14,7 +15,7 @@ struct Chip {
     int n, nrhs;
 
     DEVICE Chip(int rows, int columns)
-        : a{dynamic_shared<T>(), int(geometry_shared_ld(rows, sizeof(T)))}, b(a.at(0, rows)),
+        : a{dynamic_shared<T>(), int(tiling_shared_ld(rows, sizeof(T)))}, b(a.at(0, rows)),
           inverses(&b(0, columns)), pivots(reinterpret_cast<int *>(inverses + padded(rows))),
           n(rows), nrhs(columns)
     {
@@ -110,7 +111,7 @@ DEVICE void substitute_one(const Chip<T> &chip)
 }
 
 template <class T>
-DEVICE void substitute_many(int architecture, const Chip<T> &chip)
+DEVICE void substitute_many(const Chip<T> &chip)
 {
 #pragma unroll 1
     for (int top = padded(chip.n) - STRIP; top >= 0; top -= STRIP) {
@@ -122,10 +123,21 @@ DEVICE void substitute_many(int architecture, const Chip<T> &chip)
             Run<T>::from(chip.b(top, j)) = solved;
         }
         __syncthreads();
-        update<STRIP>(architecture, chip.b, chip.a.at(0, top), chip.b.at(top, 0), top, chip.nrhs,
-                      size);
+        update<STRIP>(chip.b, chip.a.at(0, top), chip.b.at(top, 0), top, chip.nrhs, size);
         __syncthreads();
     }
+}
+
+// Counted from 1.
+template <class T>
+DEVICE int first_zero(const Chip<T> &chip)
+{
+#pragma unroll 1
+    for (int i = 0; i < chip.n; i++) {
+        if (is_zero(chip.a(i, i)))
+            return i + 1;
+    }
+    return 0;
 }
 
 template <class T>
@@ -153,10 +165,10 @@ DEVICE gpusolve_status find_status(const Chip<T> &chip)
 }
 
 template <class T>
-__global__ void __launch_bounds__(ON_CHIP_MAX_THREADS, sizeof(T) > 8 ? 1 : ON_CHIP_BLOCKS)
-    on_chip(const __grid_constant__ work w)
+__global__ void __launch_bounds__(BLOCK_MAX_THREADS, sizeof(T) > 8 ? 1 : BLOCKS_PER_MULTIPROCESSOR)
+    solve_in_block(const __grid_constant__ work w)
 {
-    __shared__ StripBoard<T, ON_CHIP_MAX_THREADS / 2 / WARP> board;
+    __shared__ StripBoard<T, BLOCK_MAX_THREADS / 2 / WARP> board;
     __shared__ RowRange range;
     const bool is_staged = w.records != nullptr;
     const System<T> input(w, blockIdx.x);
@@ -171,8 +183,7 @@ __global__ void __launch_bounds__(ON_CHIP_MAX_THREADS, sizeof(T) > 8 ? 1 : ON_CH
     if (is_staged && input.record->is_scaled)
         tile_scale_rows(chip.a, n, n + nrhs, input.row_scale);
 
-    factor_tile<false>(w.card.architecture, chip.a, {n, n + nrhs, n, is_staged}, chip.pivots,
-                       board);
+    factor_tile<false>(chip.a, {n, n + nrhs, n, is_staged}, chip.pivots, board);
 #pragma unroll 1
     for (int i = threadIdx.x; i < n; i += blockDim.x)
         chip.inverses[i] = reciprocal(chip.a(i, i));
@@ -180,12 +191,12 @@ __global__ void __launch_bounds__(ON_CHIP_MAX_THREADS, sizeof(T) > 8 ? 1 : ON_CH
     if (nrhs == 1)
         substitute_one(chip);
     else if (nrhs > 1)
-        substitute_many(w.card.architecture, chip);
+        substitute_many(chip);
 
     // Worked out again, so that its pointers take no registers in between.
-    const System<T> s(w, opaque(blockIdx.x));
+    const LuSystem<T> s(w, opaque(blockIdx.x));
     if (is_staged) {
-        tile_store(chip.a, s.lu, n, n);
+        tile_store(chip.a, s.factors, n, n);
         tile_store(chip.b, s.y, n, nrhs);
 #pragma unroll 1
         for (int i = threadIdx.x; i < n; i += blockDim.x)
@@ -197,17 +208,17 @@ __global__ void __launch_bounds__(ON_CHIP_MAX_THREADS, sizeof(T) > 8 ? 1 : ON_CH
         s.x(i, j) = status == GPUSOLVE_UNCHECKED ? chip.b(i, j) : not_a_number<T>();
     });
     if (threadIdx.x == 0)
-        rule_report(rule_unmeasured(status), s.result, s.error);
+        s.report(rule_unmeasured_at(status, status == GPUSOLVE_SINGULAR ? first_zero(chip) : 0, n));
 }
 
 } // namespace
 
-cudaError_t launch_on_chip(const struct work *work)
+cudaError_t launch_block(const struct work *work)
 {
-    launch shape = grid_of(work->job.count, work->geometry.threads);
-    shape.shared_bytes = work->geometry.shared_bytes;
-    shape.binds = !work->board && !work->members;
-    return for_type(work->job.type, [&](auto number) {
-        return launch_kernel(on_chip<decltype(number)>, work->job, shape, *work);
+    launch shape = grid_of(work->batch.count, work->tiling.threads);
+    shape.shared_bytes = work->tiling.shared_bytes;
+    shape.binds = !work->control && !work->members;
+    return for_type(work->launcher.type, [&](auto number) {
+        return launch_kernel(solve_in_block<decltype(number)>, work->launcher, shape, *work);
     });
 }

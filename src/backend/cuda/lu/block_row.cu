@@ -38,7 +38,7 @@ struct Share {
 template <class T>
 DEVICE void swap_in(Tile<T> tile, View<T> matrix, const block_row &row, int columns)
 {
-    const Share share = {row.matrix.is_row_major, row.size, row.geometry.width};
+    const Share share = {row.matrix.is_row_major, row.size, row.tiling.width};
     int others[Share::RUN];
     share.for_each([&](const int *i, const int *j) {
 #pragma unroll
@@ -69,7 +69,7 @@ DEVICE void swap_in(Tile<T> tile, View<T> matrix, const block_row &row, int colu
 template <class T>
 DEVICE void store_rows(Tile<T> tile, View<T> matrix, const block_row &row, int columns)
 {
-    const int width = row.geometry.width, j = threadIdx.x % width;
+    const int width = row.tiling.width, j = threadIdx.x % width;
 #pragma unroll 4
     for (int i = threadIdx.x / width; i < row.size && j < columns; i += blockDim.x / width)
         matrix(i, j) = tile(i, j);
@@ -79,14 +79,14 @@ template <class T>
 __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     solve_block_row(const __grid_constant__ block_row row)
 {
-    const int64_t left = int64_t(blockIdx.x) * row.geometry.width;
-    const int width = row.geometry.width, size = row.size, steps = (size + width - 1) / width;
+    const int64_t left = int64_t(blockIdx.x) * row.tiling.width;
+    const int width = row.tiling.width, size = row.size, steps = (size + width - 1) / width;
     const int columns = int(min(int64_t(width), row.columns - left));
     const View<T> matrix = from_column(make_view<T>(row.matrix), left);
-    const Tile<T> triangle = {dynamic_shared<T>(), geometry_square_ld(width)},
+    const Tile<T> triangle = {dynamic_shared<T>(), tiling_square_ld(width)},
                   solved = triangle.at(0, width);
     T *const inverses = &solved(0, width);
-    const Tile<T> tile = {inverses + width, int(geometry_shared_ld(size, sizeof(T)))};
+    const Tile<T> tile = {inverses + width, int(tiling_shared_ld(size, sizeof(T)))};
     if (row.sources)
         swap_in(tile, matrix, row, columns);
     else
@@ -106,8 +106,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
                             is_aligned,
                             size,
                             columns,
-                            width,
-                            row.architecture};
+                            width};
     auto panel_of = [&](int step) { return row.lower ? step : steps - 1 - step; };
 #pragma unroll 1
     for (int step = 0; row.triangle.data && step < steps; step++) {
@@ -142,27 +141,27 @@ __global__ void __launch_bounds__(REORDER_THREADS)
 
 } // namespace
 
-cudaError_t launch_block_row(const struct job *job, const struct block_row *row)
+cudaError_t launch_block_row(const struct launcher *launcher, const struct block_row *row)
 {
-    if (row->geometry.method == METHOD_REGISTERS)
-        return launch_block_row_in_registers(job, row);
-    launch shape = grid_of(blocks_for(row->columns, row->geometry.width), row->geometry.threads);
-    shape.shared_bytes = row->geometry.shared_bytes;
-    return for_type(job->type, [&](auto number) {
-        return launch_kernel(solve_block_row<decltype(number)>, *job, shape, *row);
+    if (row->tiling.kind == TILING_REGISTERS)
+        return launch_block_row_in_registers(launcher, row);
+    launch shape = grid_of(blocks_for(row->columns, row->tiling.width), row->tiling.threads);
+    shape.shared_bytes = row->tiling.shared_bytes;
+    return for_type(launcher->type, [&](auto number) {
+        return launch_kernel(solve_block_row<decltype(number)>, *launcher, shape, *row);
     });
 }
 
-cudaError_t launch_reorder(const struct job *job, const int32_t *positions, int rows,
+cudaError_t launch_reorder(const struct launcher *launcher, const int32_t *positions, int rows,
                            struct matrix from, struct matrix to, int64_t columns)
 {
     if (columns == 0)
         return cudaSuccess;
-    return for_type(job->type, [&](auto number) {
+    return for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
         launch shape = grid_of(columns, REORDER_THREADS);
         shape.shared_bytes = rows * int(sizeof(T));
-        return launch_kernel(reorder<T>, *job, shape, make_view<T>(from), make_view<T>(to),
+        return launch_kernel(reorder<T>, *launcher, shape, make_view<T>(from), make_view<T>(to),
                              positions, rows);
     });
 }

@@ -75,7 +75,6 @@ DEVICE void send_displaced(View<double> tile, const block_row &row, int top, int
 }
 
 // `answers` are negated.
-template <int ARCHITECTURE>
 DEVICE void subtract(Sums &sums, const Square &factors, const Square &answers)
 {
     const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
@@ -84,10 +83,9 @@ DEVICE void subtract(Sums &sums, const Square &factors, const Square &answers)
 #pragma unroll
         for (int turn = 0; turn < SIDE / 16 * SIDE / 8; turn++) {
             const int down = turn / (SIDE / 8), across = turn % (SIDE / 8);
-            multiply_add<ARCHITECTURE>(
-                sums[down][across],
-                reinterpret_cast<const double2 &>(factors[k + t][16 * down + 2 * g]),
-                answers[8 * across + g][k + t]);
+            multiply_add(sums[down][across],
+                         reinterpret_cast<const double2 &>(factors[k + t][16 * down + 2 * g]),
+                         answers[8 * across + g][k + t]);
         }
     }
 }
@@ -125,7 +123,6 @@ DEVICE void solve(double (&x)[SIDE], const Sums &sums, const Square &triangle, S
     }
 }
 
-template <int ARCHITECTURE>
 __global__ void __launch_bounds__(WIDEST_PANEL, 1)
     solve_in_registers(const __grid_constant__ block_row row)
 {
@@ -148,7 +145,7 @@ __global__ void __launch_bounds__(WIDEST_PANEL, 1)
             fetch_square(triangle, row.triangle, top, top);
         await_squares();
         __syncthreads();
-        subtract<ARCHITECTURE>(sums, factors, answers[step % 2]);
+        subtract(sums, factors, answers[step % 2]);
         __syncwarp();
         if (step + 1 < warp)
             fetch_square(factors, row.triangle, top, (step + 1) * SIDE);
@@ -165,10 +162,10 @@ __global__ void __launch_bounds__(WIDEST_PANEL, 1)
 
 } // namespace
 
-cudaError_t launch_block_row_in_registers(const struct job *job, const struct block_row *row)
+cudaError_t launch_block_row_in_registers(const struct launcher *launcher,
+                                          const struct block_row *row)
 {
-    launch shape = grid_of(blocks_for(row->columns, SIDE), row->geometry.threads);
-    shape.shared_bytes = row->geometry.shared_bytes;
-    return launch_kernel(row->architecture >= 90 ? solve_in_registers<90> : solve_in_registers<80>,
-                         *job, shape, *row);
+    launch shape = grid_of(blocks_for(row->columns, SIDE), row->tiling.threads);
+    shape.shared_bytes = row->tiling.shared_bytes;
+    return launch_kernel(solve_in_registers, *launcher, shape, *row);
 }

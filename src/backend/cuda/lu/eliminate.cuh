@@ -5,8 +5,29 @@
 // Rows never move: each lane notes the position at which its row was chosen.
 #pragma once
 
-#include "backend/cuda/runtime/tuning.h"
+#include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/runtime/view.cuh"
+
+// The warp kernels' own arguments.
+template <class T>
+struct Batch : batch {
+    Members<T> a; // op(A), but for the conjugation
+    Members<T> b, x, lu;
+    int32_t *pivots;
+    int64_t pivot_stride;
+    outputs verdicts;
+    bool transposed, conjugated;
+
+    explicit Batch(const work &w)
+        : batch(w.batch), a(w.arrays.a, transpose != GPUSOLVE_NO_TRANSPOSE), b(w.arrays.b),
+          x(w.arrays.x), lu(w.arrays.factors, transpose != GPUSOLVE_NO_TRANSPOSE),
+          pivots(static_cast<int32_t *>(w.arrays.pivots.data)),
+          pivot_stride(w.arrays.pivots.stride), verdicts(w.arrays.outputs),
+          transposed(transpose != GPUSOLVE_NO_TRANSPOSE),
+          conjugated(transpose == GPUSOLVE_CONJUGATE_TRANSPOSE)
+    {
+    }
+};
 
 template <int G>
 struct Group {
@@ -63,6 +84,13 @@ struct Group {
         return reduce_lanes<G>(value, Worse{});
     }
 
+    // Counted from 1, or 0. Each lane tells of the pivot at one position.
+    DEVICE int first_zero(bool is_zero, int position) const
+    {
+        const unsigned from_end = largest(is_zero && has_row() ? G - position : 0);
+        return from_end ? G - from_end - skip + 1 : 0;
+    }
+
     // The status of a system with finite input that has overflowed. Each lane gives its pivot.
     DEVICE gpusolve_status overflow_status(bool single, double pivot_size) const
     {
@@ -86,12 +114,12 @@ DEVICE unsigned row_high_bits(const T (&row)[COLUMNS])
 // Scales the rows of the groups that need it, with what they carry past column G. `bits` are the
 // row's high bits. Returns the scale.
 template <int G, class T, int COLUMNS>
-DEVICE Real<T> scale_rows(const Group<G> &group, T (&row)[COLUMNS], unsigned bits, bool always)
+DEVICE Real<T> scale_rows(const Group<G> &group, T (&row)[COLUMNS], unsigned bits)
 {
     using R = Real<T>;
     const bool is_odd = rule_row_needs_scale(IS_SINGLE<T>, from_high_bits<R>(bits),
                                              from_high_bits<R>(group.largest(bits)));
-    const unsigned odd_lanes = __ballot_sync(ALL_LANES, always || (is_odd && group.has_row()));
+    const unsigned odd_lanes = __ballot_sync(ALL_LANES, is_odd && group.has_row());
     if (__builtin_expect(!odd_lanes, 1))
         return 1;
     R largest = 0;
@@ -182,7 +210,7 @@ DEVICE Elimination<T> eliminate(const Group<G> &group, T (&row)[COLUMNS])
 template <int G = 1, class Launch>
 cudaError_t for_group(int64_t n, Launch launch)
 {
-    if constexpr (G < FUSED_MAX_N) {
+    if constexpr (G < WARP_MAX_N) {
         if (n > G)
             return for_group<2 * G>(n, launch);
     }

@@ -1,17 +1,19 @@
-/* Each step first swaps, solves and updates the next panel's columns alone. That panel is then
+/* One large system on the native engine: right-looking LU in place, with look-ahead.
+ *
+ * Each step first swaps, solves and updates the next panel's columns alone. That panel is then
  * factored on a few multiprocessors, while the others do the same for the rest. */
-#include "backend/cuda/lu/large.h"
-
 #include "backend/cuda/blas/gemm.h"
-#include "backend/cuda/runtime/device.h"
+#include "backend/cuda/lu/kernels.h"
+#include "backend/cuda/lu/large_kernels.h"
 #include "backend/cuda/runtime/memory.h"
+#include "backend/cuda/runtime/method.h"
 #include "common/integer.h"
-
-#define STARTING "starting the solver's kernels"
 
 enum { PRODUCT_BRANCHES = 2 };
 
+/* It grows as n times the width of a panel. */
 struct scratch {
+    int32_t *pivots;
     char *gemm; /* one for each branch */
     void *copy, *triangles;
     unsigned *counters, *substitution_counters;
@@ -21,21 +23,22 @@ struct scratch {
     size_t counter_bytes, bytes;
 };
 
-static struct scratch lay_out(const struct card *card, const struct job *job, void *base)
+static struct scratch lay_out(const struct card *card, const struct batch *batch, size_t element,
+                              void *base)
 {
-    size_t element = gpusolve_type_size(job->type);
     int64_t steps = 0, copy = 0, positions = 0, columns = 0, square = 0;
-    for (int64_t rows = job->factored ? 0 : job->n; rows > 0; steps++) {
-        struct panel_geometry panel = panels_next(card, element, rows);
-        copy = larger(copy, geometry_padded(rows) * panel.columns);
+    for (int64_t rows = batch->factored ? 0 : batch->n; rows > 0; steps++) {
+        struct panel_tiling panel = panels_next(card, element, rows);
+        copy = larger(copy, tiling_padded(rows) * panel.columns);
         positions =
-            larger(positions, geometry_padded(rows) * geometry_tiles(panel.columns, panel.width));
+            larger(positions, tiling_padded(rows) * tiling_tiles(panel.columns, panel.width));
         columns = larger(columns, panel.columns);
         rows -= panel.columns;
         square = rows > 0 ? larger(square, (int64_t)panel.columns * panel.columns) : square;
     }
     struct layout layout = {base, 0};
     struct scratch scratch = {.counter_bytes = (size_t)steps * PANEL_COUNTERS * sizeof(unsigned)};
+    scratch.pivots = layout_take(&layout, (size_t)batch->n * sizeof(int32_t));
     scratch.gemm = layout_take(&layout, (size_t)PRODUCT_BRANCHES * GEMM_WORKSPACE_BYTES);
     scratch.copy = layout_take(&layout, (size_t)copy * element);
     scratch.triangles =
@@ -51,18 +54,21 @@ static struct scratch lay_out(const struct card *card, const struct job *job, vo
     return scratch;
 }
 
-size_t large_workspace(const struct card *card, const struct job *job)
-{
-    return lay_out(card, job, NULL).bytes;
-}
-
 struct run {
     struct cuda_state *state;
-    struct job job; /* with the stream of the branch at hand */
-    const struct large *large;
+    struct launcher launcher; /* with the stream of the branch at hand */
+    const struct batch *batch;
+    const struct card *card;
+    struct matrix lu, y;
     struct scratch scratch;
     size_t element;
 };
+
+/* Otherwise the rows of L stay out of order, and the layout as it is. */
+static bool needs_lapacks_form(const struct batch *batch)
+{
+    return batch->check || batch->keeps_factors;
+}
 
 static struct matrix at(const struct run *run, struct matrix matrix, int64_t i, int64_t j)
 {
@@ -71,17 +77,16 @@ static struct matrix at(const struct run *run, struct matrix matrix, int64_t i, 
 
 static struct panel panel_at(const struct run *run, int64_t corner, int64_t step)
 {
-    int64_t rows = run->job.n - corner;
+    int64_t rows = run->batch->n - corner;
     return (struct panel){
-        .geometry = panels_next(&run->large->card, run->element, rows),
-        .architecture = run->large->card.architecture,
+        .tiling = panels_next(run->card, run->element, rows),
         .corner = (int)corner,
         .rows = (int)rows,
-        .matrix = at(run, run->large->lu, corner, corner),
+        .matrix = at(run, run->lu, corner, corner),
         .copy = run->scratch.copy,
         .triangles = run->scratch.triangles,
         .square = run->scratch.squares[step % 2],
-        .pivots = run->large->pivots + corner,
+        .pivots = run->scratch.pivots + corner,
         .sources = run->scratch.sources[step % 2],
         .positions = run->scratch.positions[step % 2],
         .counters = run->scratch.counters + step * PANEL_COUNTERS,
@@ -92,20 +97,20 @@ static struct panel panel_at(const struct run *run, int64_t corner, int64_t step
 static struct block_row block_row_at(const struct run *run, int64_t top, int64_t size,
                                      struct matrix matrix, int64_t columns)
 {
-    return block_row_of(&run->large->card, run->job.type, (int)size, at(run, matrix, top, 0),
-                        columns, at(run, run->large->lu, top, top));
+    return block_row_of(run->card, run->launcher.type, (int)size, at(run, matrix, top, 0), columns,
+                        at(run, run->lu, top, top));
 }
 
 static gpusolve_error follow_panel(const struct run *run, const struct panel *panel,
                                    struct matrix matrix, int64_t columns, bool solves)
 {
-    struct block_row row =
-        block_row_at(run, panel->corner, panel->geometry.columns, matrix, columns);
+    struct block_row row = block_row_at(run, panel->corner, panel->tiling.columns, matrix, columns);
     if (row.triangle.is_row_major)
         row.triangle = (struct matrix){panel->square, row.size, false};
-    block_row_follow(&row, &run->large->card, run->job.type, panel->sources, panel_positions(panel),
+    block_row_follow(&row, run->card, run->launcher.type, panel->sources, panel_positions(panel),
                      solves);
-    return columns > 0 ? cuda_check(launch_block_row(&run->job, &row), STARTING) : GPUSOLVE_SUCCESS;
+    return columns > 0 ? cuda_check(launch_block_row(&run->launcher, &row), STARTING_KERNELS)
+                       : GPUSOLVE_SUCCESS;
 }
 
 /* Takes rows `top` to `top + size` of `matrix`, times the factors, from its `rows` rows at `first`.
@@ -113,29 +118,28 @@ static gpusolve_error follow_panel(const struct run *run, const struct panel *pa
 static gpusolve_error update(const struct run *run, int64_t top, int64_t size, int64_t first,
                              int64_t rows, struct matrix matrix, int64_t columns)
 {
-    bool transposed = run->job.transpose != GPUSOLVE_NO_TRANSPOSE;
-    struct matrix factors =
-        at(run, run->large->lu, transposed ? top : first, transposed ? first : top);
+    bool transposed = run->batch->transpose != GPUSOLVE_NO_TRANSPOSE;
+    struct matrix factors = at(run, run->lu, transposed ? top : first, transposed ? first : top);
     struct gemm gemm =
         gemm_of(at(run, matrix, first, 0), factors, at(run, matrix, top, 0), rows, columns, size);
-    gemm.transpose = transposed ? run->job.transpose : gemm.transpose;
+    gemm.transpose = transposed ? run->batch->transpose : gemm.transpose;
     gemm.workspace = run->scratch.gemm;
     return rows > 0 && columns > 0
-               ? gemm_subtract(run->state->vendor, &run->large->card, &run->job, &gemm)
+               ? gemm_subtract(run->state->vendor, run->card, &run->launcher, &gemm)
                : GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error update_below(const struct run *run, const struct panel *panel,
                                    struct matrix matrix, int64_t columns)
 {
-    int64_t size = panel->geometry.columns;
+    int64_t size = panel->tiling.columns;
     return update(run, panel->corner, size, panel->corner + size, panel->rows - size, matrix,
                   columns);
 }
 
 static int64_t columns_to_the_left(const struct run *run, const struct panel *panel)
 {
-    return run->job.check || run->job.lu.data ? panel->corner : 0;
+    return needs_lapacks_form(run->batch) ? panel->corner : 0;
 }
 
 static gpusolve_error solve_and_update(const struct run *run, const struct panel *panel,
@@ -149,20 +153,19 @@ static gpusolve_error branch_off(struct branches *branches, struct run *run)
 {
     cudaStream_t stream = NULL;
     cudaError_t status = branches_next(branches, &stream);
-    run->job.stream = stream;
-    return cuda_check(status, STARTING);
+    run->launcher.stream = stream;
+    return cuda_check(status, STARTING_KERNELS);
 }
 
 static gpusolve_error update_the_rest(struct branches *branches, struct run run,
                                       const struct panel *panel, int64_t first)
 {
-    if (first == run.job.n)
+    if (first == run.batch->n)
         return GPUSOLVE_SUCCESS;
     run.scratch.gemm += GEMM_WORKSPACE_BYTES;
     gpusolve_error error = branch_off(branches, &run);
     return error ? error
-                 : solve_and_update(&run, panel, at(&run, run.large->lu, 0, first),
-                                    run.job.n - first);
+                 : solve_and_update(&run, panel, at(&run, run.lu, 0, first), run.batch->n - first);
 }
 
 static gpusolve_error update_the_sides(struct branches *branches, struct run run,
@@ -170,10 +173,9 @@ static gpusolve_error update_the_sides(struct branches *branches, struct run run
 {
     gpusolve_error error = branch_off(branches, &run);
     if (!error)
-        error = solve_and_update(&run, panel, run.large->y, run.job.nrhs);
-    return error
-               ? error
-               : follow_panel(&run, panel, run.large->lu, columns_to_the_left(&run, panel), false);
+        error = solve_and_update(&run, panel, run.y, run.batch->nrhs);
+    return error ? error
+                 : follow_panel(&run, panel, run.lu, columns_to_the_left(&run, panel), false);
 }
 
 /* The next panel, and side by side with it all that it does not wait for.
@@ -183,13 +185,13 @@ static gpusolve_error update_the_sides(struct branches *branches, struct run run
 static gpusolve_error run_branches(struct branches *branches, struct run run,
                                    const struct panel *panel, const struct panel *next)
 {
-    int64_t rest = next->corner + next->geometry.columns;
+    int64_t rest = next->corner + next->tiling.columns;
     bool has_two_queues = run.state->info.mps && !branches->is_captured;
     gpusolve_error error = branch_off(branches, &run);
     if (!error && has_two_queues)
         error = branch_off(branches, &run);
     if (!error)
-        error = cuda_check(launch_panel(&run.job, next), STARTING);
+        error = cuda_check(launch_panel(&run.launcher, next), STARTING_KERNELS);
     if (!error && has_two_queues)
         error = update_the_rest(branches, run, panel, rest);
     if (!error)
@@ -201,97 +203,144 @@ static gpusolve_error take_step(const struct run *run, const struct panel *panel
                                 const struct panel *next)
 {
     struct branches branches;
-    gpusolve_error error = solve_and_update(run, panel, at(run, run->large->lu, 0, next->corner),
-                                            next->geometry.columns);
+    gpusolve_error error =
+        solve_and_update(run, panel, at(run, run->lu, 0, next->corner), next->tiling.columns);
     if (error)
         return error;
-    error =
-        cuda_check(branches_fork(&branches, &run->state->side_streams, run->job.stream), STARTING);
+    error = cuda_check(branches_fork(&branches, &run->state->side_streams, run->launcher.stream),
+                       STARTING_KERNELS);
     if (!error)
         error = run_branches(&branches, *run, panel, next);
     cudaError_t joined = branches_join(&branches);
-    return error ? error : cuda_check(joined, STARTING);
+    return error ? error : cuda_check(joined, STARTING_KERNELS);
 }
 
 /* Solves with one triangle of the factors, from row and column `first` on. */
 static gpusolve_error solve_triangle(const struct run *run, int64_t first, bool lower)
 {
-    const struct job *job = &run->job;
-    if (job->nrhs > 0 && job->nrhs <= FEW_RHS)
-        return cuda_check(launch_substitute_large(job, at(run, run->large->lu, first, first),
-                                                  at(run, run->large->y, first, 0), job->n - first,
-                                                  lower, run->scratch.substitution_counters),
-                          STARTING);
-    int64_t most = panels_most_triangle(&run->large->card, run->element);
-    int64_t blocks = job->nrhs > 0 ? divide_up(job->n - first, most) : 0;
+    const struct batch *batch = run->batch;
+    if (batch->nrhs > 0 && batch->nrhs <= FEW_RHS)
+        return cuda_check(launch_substitute_large(&run->launcher, at(run, run->lu, first, first),
+                                                  at(run, run->y, first, 0), batch->n - first,
+                                                  batch->nrhs, batch->transpose, lower,
+                                                  run->scratch.substitution_counters),
+                          STARTING_KERNELS);
+    int64_t most = panels_most_triangle(run->card, run->element);
+    int64_t blocks = batch->nrhs > 0 ? divide_up(batch->n - first, most) : 0;
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t done = 0; !error && done < blocks; done++) {
         int64_t top = first + most * (lower ? done : blocks - 1 - done);
-        int64_t size = smaller(most, job->n - top), start = lower ? top + size : first;
-        struct block_row row = block_row_at(run, top, size, run->large->y, job->nrhs);
+        int64_t size = smaller(most, batch->n - top), start = lower ? top + size : first;
+        struct block_row row = block_row_at(run, top, size, run->y, batch->nrhs);
         row.lower = lower;
-        row.transpose = job->transpose;
-        error = cuda_check(launch_block_row(job, &row), STARTING);
+        row.transpose = batch->transpose;
+        error = cuda_check(launch_block_row(&run->launcher, &row), STARTING_KERNELS);
         if (!error)
-            error = update(run, top, size, start, (lower ? job->n : top) - start, run->large->y,
-                           job->nrhs);
+            error = update(run, top, size, start, (lower ? batch->n : top) - start, run->y,
+                           batch->nrhs);
     }
     return error;
 }
 
 static gpusolve_error take_last_step(const struct run *run, const struct panel *panel)
 {
-    const struct job *job = &run->job;
-    struct matrix left = at(run, run->large->lu, panel->corner, 0),
-                  y = at(run, run->large->y, panel->corner, 0);
-    cudaError_t status = launch_reorder(job, panel_positions(panel), panel->rows, left, left,
-                                        columns_to_the_left(run, panel));
+    const struct batch *batch = run->batch;
+    struct matrix left = at(run, run->lu, panel->corner, 0), y = at(run, run->y, panel->corner, 0);
+    cudaError_t status = launch_reorder(&run->launcher, panel_positions(panel), panel->rows, left,
+                                        left, columns_to_the_left(run, panel));
     if (!status)
-        status = launch_reorder(job, panel_positions(panel), panel->rows, y, y, job->nrhs);
-    return status ? cuda_check(status, STARTING) : solve_triangle(run, panel->corner, true);
+        status =
+            launch_reorder(&run->launcher, panel_positions(panel), panel->rows, y, y, batch->nrhs);
+    return status ? cuda_check(status, STARTING_KERNELS) : solve_triangle(run, panel->corner, true);
 }
 
-static struct run begin(struct cuda_state *state, const struct job *job, const struct large *large)
+static struct run begin(struct cuda_state *state, const struct work *work)
 {
-    return (struct run){state, *job, large, lay_out(&large->card, job, large->workspace),
-                        gpusolve_type_size(job->type)};
+    size_t element = type_size(work->launcher.type);
+    return (struct run){state,
+                        work->launcher,
+                        &work->batch,
+                        &work->card,
+                        work_factors(work),
+                        {work_answer(work), work->batch.n, false},
+                        lay_out(&work->card, &work->batch, element, work->scratch),
+                        element};
 }
 
-static gpusolve_error factor(struct cuda_state *state, const struct job *job,
-                             const struct large *large)
+/* It solves with L on the way. */
+static gpusolve_error factor_panels(const struct run *run)
 {
-    struct run run = begin(state, job, large);
-    struct panel panel = panel_at(&run, 0, 0);
+    struct panel panel = panel_at(run, 0, 0);
     cudaError_t status =
-        cudaMemsetAsync(run.scratch.counters, 0, run.scratch.counter_bytes, job->stream);
-    gpusolve_error error = cuda_check(status ? status : launch_panel(job, &panel), STARTING);
-    for (int64_t step = 1; !error && panel.geometry.columns < panel.rows; step++) {
-        struct panel next = panel_at(&run, panel.corner + panel.geometry.columns, step);
-        error = take_step(&run, &panel, &next);
+        cudaMemsetAsync(run->scratch.counters, 0, run->scratch.counter_bytes, run->launcher.stream);
+    gpusolve_error error =
+        cuda_check(status ? status : launch_panel(&run->launcher, &panel), STARTING_KERNELS);
+    for (int64_t step = 1; !error && panel.tiling.columns < panel.rows; step++) {
+        struct panel next = panel_at(run, panel.corner + panel.tiling.columns, step);
+        error = take_step(run, &panel, &next);
         panel = next;
     }
-    return error ? error : take_last_step(&run, &panel);
+    return error ? error : take_last_step(run, &panel);
 }
 
-static gpusolve_error change_layout(const struct job *job, struct matrix *matrix)
+static bool turns(const struct run *run)
 {
-    matrix->is_row_major = !matrix->is_row_major;
-    return cuda_check(launch_transpose(job, *matrix), STARTING);
+    return !run->batch->factored &&
+           run->lu.is_row_major !=
+               panels_want_rows(run->lu.is_row_major, run->batch->n, run->batch->nrhs);
 }
 
-gpusolve_error large_factor(struct cuda_state *state, const struct job *job, struct large *large)
+static gpusolve_error change_layout(struct run *run)
 {
-    bool turns = large->lu.is_row_major != panels_want_rows(job);
-    gpusolve_error error = turns ? change_layout(job, &large->lu) : GPUSOLVE_SUCCESS;
+    run->lu.is_row_major = !run->lu.is_row_major;
+    return cuda_check(launch_transpose(&run->launcher, run->lu, run->batch->n), STARTING_KERNELS);
+}
+
+static gpusolve_error factor(struct cuda_state *state, const struct work *work)
+{
+    struct run run = begin(state, work);
+    bool is_turned = turns(&run), is_put_right = needs_lapacks_form(run.batch);
+    if (run.batch->factored)
+        return run_stage("gpusolve pivots", launch_pivots, work);
+    trace_begin("gpusolve factor");
+    gpusolve_error error = is_turned ? change_layout(&run) : GPUSOLVE_SUCCESS;
     if (!error)
-        error = factor(state, job, large);
-    return !error && turns && (job->check || job->lu.data) ? change_layout(job, &large->lu) : error;
+        error = factor_panels(&run);
+    if (!error && is_turned && is_put_right)
+        error = change_layout(&run);
+    trace_end();
+    return error || !is_put_right ? error : run_stage("gpusolve pivots", launch_pivots, work);
 }
 
-gpusolve_error large_substitute(struct cuda_state *state, const struct job *job,
-                                const struct large *large)
+static gpusolve_error solve(struct cuda_state *state, const struct work *work)
 {
-    struct run run = begin(state, job, large);
-    gpusolve_error error = job->factored ? solve_triangle(&run, 0, true) : GPUSOLVE_SUCCESS;
-    return error ? error : solve_triangle(&run, 0, false);
+    struct run run = begin(state, work);
+    bool is_given = run.batch->factored, transposed = run.batch->transpose != GPUSOLVE_NO_TRANSPOSE;
+    run.lu.is_row_major ^= turns(&run) && !needs_lapacks_form(run.batch);
+    gpusolve_error error = is_given && !transposed
+                               ? run_stage("gpusolve pivots", launch_permute, work)
+                               : GPUSOLVE_SUCCESS;
+    trace_begin("gpusolve solve");
+    if (!error && is_given)
+        error = solve_triangle(&run, 0, true);
+    if (!error)
+        error = solve_triangle(&run, 0, false);
+    trace_end();
+    return error || !transposed ? error : run_stage("gpusolve pivots", launch_permute, work);
 }
+
+static gpusolve_error measure_scratch(struct cuda_state *state, const struct problem *problem,
+                                      struct route *route)
+{
+    /* Asking loads the panel kernel, which most programs never need. */
+    cudaError_t status =
+        state->card.largest_cluster ? cudaSuccess : launch_find_largest_cluster(&state->card);
+    struct batch batch = batch_of(problem);
+    double matrix = (double)problem->n * (double)problem->n * (double)type_size(problem->type);
+    route->card = state->card;
+    route->card.is_short_of_memory = (double)state->whole_limit < 4 * matrix;
+    route->scratch_bytes = lay_out(&route->card, &batch, type_size(problem->type), NULL).bytes;
+    return cuda_check(status, "measuring the GPU");
+}
+
+const struct solver lu_large = {NULL, measure_scratch, factor, solve};

@@ -1,10 +1,12 @@
-/* The kernels of one large system. Work goes on the job's stream. */
+/* The kernels of one large system. */
 #ifndef GPUSOLVE_BACKEND_CUDA_LU_LARGE_KERNELS_H
 #define GPUSOLVE_BACKEND_CUDA_LU_LARGE_KERNELS_H
 
 #include <cuda_runtime_api.h>
 
 #include "backend/cuda/lu/panels.h"
+#include "backend/cuda/runtime/launch.h"
+#include "common/type.h"
 #include "problem/matrix.h"
 
 #ifdef __cplusplus
@@ -15,8 +17,8 @@ enum { PANEL_NEXT_TICKET, PANEL_BLOCKS_DONE, PANEL_COUNTERS };
 
 /* Rows and positions count from the panel's corner; only the pivots are the whole matrix's. */
 struct panel {
-    struct panel_geometry geometry;
-    int architecture, corner, rows;
+    struct panel_tiling tiling;
+    int corner, rows;
     struct matrix matrix; /* from the corner */
     void *copy;           /* padded rows x columns: the factors, in the rows where they started */
     void *triangles;      /* each tile's square of pivot rows */
@@ -28,24 +30,24 @@ struct panel {
 };
 
 /* Where each row stands at the end. */
-RULE const int32_t *panel_positions(const struct panel *panel)
+HOST_DEVICE const int32_t *panel_positions(const struct panel *panel)
 {
-    int64_t tiles = geometry_tiles(panel->geometry.columns, panel->geometry.width);
-    return panel->positions + (tiles - 1) * geometry_padded(panel->rows);
+    int64_t tiles = tiling_tiles(panel->tiling.columns, panel->tiling.width);
+    return panel->positions + (tiles - 1) * tiling_padded(panel->rows);
 }
 
 /* Factors the panel in place. */
-cudaError_t launch_panel(const struct job *job, const struct panel *panel);
+cudaError_t launch_panel(const struct launcher *launcher, const struct panel *panel);
 
 /* Puts each row of `from` at its position in `to`, which may be the same. */
-cudaError_t launch_reorder(const struct job *job, const int32_t *positions, int rows,
+cudaError_t launch_reorder(const struct launcher *launcher, const int32_t *positions, int rows,
                            struct matrix from, struct matrix to, int64_t columns);
 
 /* The first `size` rows of a matrix: swapped in if there are sources, then solved if there is a
  * triangle. That is L's or U's, whichever is `lower` or not once transposed. */
 struct block_row {
-    struct geometry geometry;
-    int architecture, size;
+    struct tiling tiling;
+    int size;
     int64_t columns;
     struct matrix matrix, triangle;
     const int32_t *sources, *targets;
@@ -58,8 +60,7 @@ static inline struct block_row block_row_of(const struct card *card, gpusolve_ty
                                             struct matrix matrix, int64_t columns,
                                             struct matrix triangle)
 {
-    struct block_row row = {panels_triangle(card, gpusolve_type_size(type), size, columns),
-                            card->architecture,
+    struct block_row row = {panels_triangle(card, type_size(type), size, columns),
                             size,
                             columns,
                             matrix,
@@ -81,38 +82,24 @@ static inline void block_row_follow(struct block_row *row, const struct card *ca
     if (!solves)
         row->triangle.data = NULL;
     else if (type == GPUSOLVE_F64)
-        panels_triangle_in_registers(card, row->size, &row->geometry);
+        panels_triangle_in_registers(card, row->size, &row->tiling);
 }
 
-cudaError_t launch_block_row(const struct job *job, const struct block_row *row);
-/* The same for METHOD_REGISTERS. */
-cudaError_t launch_block_row_in_registers(const struct job *job, const struct block_row *row);
+cudaError_t launch_block_row(const struct launcher *launcher, const struct block_row *row);
+/* The same for TILING_REGISTERS. */
+cudaError_t launch_block_row_in_registers(const struct launcher *launcher,
+                                          const struct block_row *row);
 
-/* Solves with the whole n x n triangle for job->nrhs <= FEW_RHS columns. It takes a counter
+/* Solves with the whole n x n triangle for nrhs <= FEW_RHS columns. It takes a counter
  * for each, and one more. */
-cudaError_t launch_substitute_large(const struct job *job, struct matrix triangle, struct matrix y,
-                                    int64_t n, bool lower, unsigned *counters);
-
-struct gemm;
-cudaError_t launch_gemm(const struct job *job, const struct card *card, const struct gemm *gemm);
-
-/* In place, n x n. */
-cudaError_t launch_transpose(const struct job *job, struct matrix square);
+cudaError_t launch_substitute_large(const struct launcher *launcher, struct matrix triangle,
+                                    struct matrix y, int64_t n, int64_t nrhs,
+                                    gpusolve_transpose transpose, bool lower, unsigned *counters);
 
 /* The largest cluster of panel blocks that the current device can run. */
 cudaError_t launch_find_largest_cluster(struct card *card);
 
 #ifdef __cplusplus
-}
-#endif
-
-#ifdef __CUDACC__
-#include "backend/cuda/runtime/view.cuh"
-
-template <class T>
-__host__ DEVICE View<T> make_view(const matrix &source)
-{
-    return make_view<T>({source.data, source.ld, 0}, source.is_row_major);
 }
 #endif
 

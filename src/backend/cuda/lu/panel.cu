@@ -129,8 +129,7 @@ class PanelBlock
         // In global memory, the others read the rows themselves, which the update writes again.
         if (!ON_CHIP)
             cluster.wait();
-        update<DEPTH>(p.architecture, tile.at(0, right), l, u, rows, columns - right, size,
-                      waiting);
+        update<DEPTH>(tile.at(0, right), l, u, rows, columns - right, size, waiting);
         __syncthreads();
 #pragma unroll 1
         for (int i = warp; i < size && has_column && lane >= skipped; i += warps_of_block()) {
@@ -147,7 +146,7 @@ class PanelBlock
     {
         const T *const square =
             static_cast<const T *>(p.triangles) + int64_t(index) * width * width;
-        tile_fetch<true>(triangle, {const_cast<T *>(square), 1, width, 0}, width, width);
+        tile_fetch<true>(triangle, {const_cast<T *>(square), 1, width}, width, width);
         if (threadIdx.x < width)
             board.sources[threadIdx.x] = p.sources[index * width + threadIdx.x];
         const Waiting waiting = {positions_after(index), (index + 1) * width};
@@ -304,12 +303,12 @@ class PanelBlock
     DEVICE void take_tile(int index)
     {
         left = index * width;
-        columns = min(width, p.geometry.columns - left);
+        columns = min(width, p.tiling.columns - left);
         home = copy_at(left);
         __builtin_assume(__isGlobal(home.data));
-        tile = ON_CHIP ? Tile<T>{&solved(0, width),
-                                 int(geometry_shared_ld(p.geometry.height, sizeof(T)))}
-                       : home;
+        tile = ON_CHIP
+                   ? Tile<T>{&solved(0, width), int(tiling_shared_ld(p.tiling.height, sizeof(T)))}
+                   : home;
         positions = ON_CHIP ? reinterpret_cast<int32_t *>(&tile(0, width)) : positions_after(index);
         View<T> source = make_view<T>(p.matrix);
         source.data = &source(top, left);
@@ -345,13 +344,12 @@ class PanelBlock
 
   public:
     DEVICE explicit PanelBlock(const panel &given)
-        : p(given), cluster{p.geometry.cluster, int(blockIdx.x) & (p.geometry.cluster - 1)},
-          board(*dynamic_shared<PanelBoard<T>>()), width(p.geometry.width),
-          top(cluster.rank * p.geometry.height), rows(min(p.geometry.height, p.rows - top)),
+        : p(given), cluster{p.tiling.cluster, int(blockIdx.x) & (p.tiling.cluster - 1)},
+          board(*dynamic_shared<PanelBoard<T>>()), width(p.tiling.width),
+          top(cluster.rank * p.tiling.height), rows(min(p.tiling.height, p.rows - top)),
           ld(padded(p.rows)),
-          per_height(UINT32_MAX / p.geometry.height + 1), triangle{reinterpret_cast<T *>(&board +
-                                                                                         1),
-                                                                   geometry_square_ld(width)},
+          per_height(UINT32_MAX / p.tiling.height + 1), triangle{reinterpret_cast<T *>(&board + 1),
+                                                                 tiling_square_ld(width)},
           solved(triangle.at(0, width))
     {
     }
@@ -368,7 +366,7 @@ class PanelBlock
             const unsigned index = *cluster.in_block(&board.ticket, 0);
             // No block may leave while another can still read its memory.
             cluster.sync();
-            if (index * width >= p.geometry.columns)
+            if (index * width >= p.tiling.columns)
                 return;
             take_tile(index);
         }
@@ -403,11 +401,11 @@ __global__ void __launch_bounds__(PLACE_THREADS) place_panel(const __grid_consta
         return;
     const T *const from = static_cast<T *>(p.copy) + row;
     const View<T> to = make_view<T>(p.matrix);
-    const int position = panel_positions(&p)[row], columns = p.geometry.columns;
+    const int position = panel_positions(&p)[row], columns = p.tiling.columns;
     T values[PLACE_RUN];
 #pragma unroll
     for (int j = 0; j < PLACE_RUN; j++)
-        values[j] = from[min(left + j * across, columns - 1) * geometry_padded(p.rows)];
+        values[j] = from[min(left + j * across, columns - 1) * tiling_padded(p.rows)];
 #pragma unroll
     for (int j = 0; j < PLACE_RUN; j++) {
         const int column = left + j * across;
@@ -420,9 +418,9 @@ __global__ void __launch_bounds__(PLACE_THREADS) place_panel(const __grid_consta
 
 } // namespace
 
-cudaError_t launch_panel(const struct job *job, const struct panel *panel)
+cudaError_t launch_panel(const struct launcher *launcher, const struct panel *panel)
 {
-    const panel_geometry &plan = panel->geometry;
+    const panel_tiling &plan = panel->tiling;
     launch shape = grid_of(plan.clusters * plan.cluster, plan.threads);
     shape.cluster = plan.cluster;
     shape.shared_bytes = plan.shared_bytes;
@@ -432,15 +430,16 @@ cudaError_t launch_panel(const struct job *job, const struct panel *panel)
                                 blocks_for(plan.columns, PLACE_RUN * across),
                             PLACE_THREADS);
     places.is_urgent = true;
-    return for_type(job->type, [&](auto number) {
+    return for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
-        cudaError_t status = launch_kernel(
-            plan.is_on_chip ? factor_panel<T, true> : factor_panel<T, false>, *job, shape, *panel);
+        cudaError_t status =
+            launch_kernel(plan.is_on_chip ? factor_panel<T, true> : factor_panel<T, false>,
+                          *launcher, shape, *panel);
         if (status || plan.columns < panel->rows)
-            return status ? status : launch_kernel(place_panel<T>, *job, places, *panel);
+            return status ? status : launch_kernel(place_panel<T>, *launcher, places, *panel);
         // Every row of the last panel moves, and scattered writes would be slow.
-        return launch_reorder(job, panel_positions(panel), panel->rows,
-                              {panel->copy, geometry_padded(panel->rows), false}, panel->matrix,
+        return launch_reorder(launcher, panel_positions(panel), panel->rows,
+                              {panel->copy, tiling_padded(panel->rows), false}, panel->matrix,
                               plan.columns);
     });
 }
@@ -453,6 +452,6 @@ cudaError_t launch_find_largest_cluster(struct card *card)
     shape.shared_bytes = (int)card_shared_room(card);
     card->largest_cluster = 1;
     return CLUSTERS_CAN_TRADE && card_has_clusters(card)
-               ? queue_largest_cluster(&shape, &card->largest_cluster)
+               ? launch_largest_cluster(&shape, &card->largest_cluster)
                : cudaSuccess;
 }

@@ -9,12 +9,12 @@ extern "C" {
 #endif
 
 /* What the panel kernel keeps in shared memory beside its tile and two squares, at most. */
-RULE int panel_board_bytes(size_t element)
+HOST_DEVICE int panel_board_bytes(size_t element)
 {
     return (int)(1624 * element + 1536);
 }
 
-struct panel_geometry {
+struct panel_tiling {
     int columns; /* all that are left, for the last panel */
     int width;   /* of a tile, which one cluster holds */
     int cluster, clusters;
@@ -24,23 +24,23 @@ struct panel_geometry {
 };
 
 /* The panel at the corner of the `rows` x `rows` matrix that is left. */
-struct panel_geometry panels_next(const struct card *card, size_t element, int64_t rows);
+struct panel_tiling panels_next(const struct card *card, size_t element, int64_t rows);
 
 /* The same where its columns are given: a multiple of WIDEST_TILE, or all. */
-struct panel_geometry panels_of(const struct card *card, size_t element, int64_t rows, int columns);
+struct panel_tiling panels_of(const struct card *card, size_t element, int64_t rows, int columns);
 
 /* Whether to factor in row-major order, where rows are swapped several times as fast and the
  * triangles of many right-hand sides are solved more slowly. */
-bool panels_want_rows(const struct job *job);
+bool panels_want_rows(bool is_row_major, int64_t n, int64_t nrhs);
 
 /* The most rows of a triangle that one block solves with. */
 int panels_most_triangle(const struct card *card, size_t element);
 
 /* The tile for such a triangle, with the shared memory that it takes. */
-struct geometry panels_triangle(const struct card *card, size_t element, int size, int64_t columns);
+struct tiling panels_triangle(const struct card *card, size_t element, int size, int64_t columns);
 
 /* Changes it to the faster method for a panel's own triangle in FP64, where the card allows. */
-void panels_triangle_in_registers(const struct card *card, int size, struct geometry *geometry);
+void panels_triangle_in_registers(const struct card *card, int size, struct tiling *tiling);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "backend/cuda/blas/update.cuh"
+#include "backend/cuda/lu/system.cuh"
 
 // A claim to be the pivot. The larger wins and, among equals, the earlier row, as in LAPACK.
 struct Claim {
@@ -387,7 +388,7 @@ struct TileShape {
 
 // pivots[k] is the row of the tile that step k swaps with.
 template <bool MAY_BE_TALL, class T, int WARPS>
-DEVICE void factor_tile(int architecture, Tile<T> tile, const TileShape shape, int *pivots,
+DEVICE void factor_tile(Tile<T> tile, const TileShape shape, int *pivots,
                         StripBoard<T, WARPS> &board)
 {
 #pragma unroll 1
@@ -407,8 +408,8 @@ DEVICE void factor_tile(int architecture, Tile<T> tile, const TileShape shape, i
             follow_strip(&tile(top, column), board.moves, strip, width, j < to_the_right);
         }
         __syncthreads();
-        update<STRIP>(architecture, tile.at(top + STRIP, right), strip.at(STRIP, 0),
-                      tile.at(top, right), rows - STRIP, to_the_right, width);
+        update<STRIP>(tile.at(top + STRIP, right), strip.at(STRIP, 0), tile.at(top, right),
+                      rows - STRIP, to_the_right, width);
         __syncthreads();
     }
 }

@@ -126,28 +126,28 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-cudaError_t launch_substitute_large(const struct job *job, struct matrix triangle, struct matrix y,
-                                    int64_t n, bool lower, unsigned *counters)
+cudaError_t launch_substitute_large(const struct launcher *launcher, struct matrix triangle,
+                                    struct matrix y, int64_t n, int64_t nrhs,
+                                    gpusolve_transpose transpose, bool lower, unsigned *counters)
 {
     const cudaError_t status =
-        cudaMemsetAsync(counters, 0, (FEW_RHS + 1) * sizeof *counters, cudaStream_t(job->stream));
-    return status ? status : for_type(job->type, [&](auto number) {
+        cudaMemsetAsync(counters, 0, (FEW_RHS + 1) * sizeof *counters, launcher->stream);
+    return status ? status : for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
-        const bool transposed = job->transpose != GPUSOLVE_NO_TRANSPOSE;
+        const bool transposed = transpose != GPUSOLVE_NO_TRANSPOSE;
         View<T> factors = make_view<T>(triangle).transposed_if(transposed),
                 answers = make_view<T>(y);
         if (!lower) {
             factors = {factors.data + (n - 1) * (triangle.ld + 1), -factors.row_step,
-                       -factors.column_step, 0};
-            answers = {answers.data + n - 1, -1, answers.column_step, 0};
+                       -factors.column_step};
+            answers = {answers.data + n - 1, -1, answers.column_step};
         }
-        const LowerSystem<T> system = {{factors, job->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
+        const LowerSystem<T> system = {{factors, transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
                                        answers,
                                        int(n),
                                        lower == transposed,
                                        counters};
-        return launch_kernel(substitute_large<T>, *job,
-                             grid_of(blocks_for(n, ROWS<T>) * job->nrhs, THREADS), system,
-                             int(job->nrhs));
+        return launch_kernel(substitute_large<T>, *launcher,
+                             grid_of(blocks_for(n, ROWS<T>) * nrhs, THREADS), system, int(nrhs));
     });
 }

@@ -23,7 +23,7 @@ struct Factors {
 
     DEVICE Factors at(int i, int j) const
     {
-        return {{&view(i, j), view.row_step, view.column_step, 0}, conjugated};
+        return {{&view(i, j), view.row_step, view.column_step}, conjugated};
     }
 };
 
@@ -52,15 +52,15 @@ struct Sweep {
     Factors<T> factors;
     const row_move *moves; // null where the rows are in order already
     bool is_aligned;       // whether the factors are laid out like a tile
-    int n, columns, width, architecture;
+    int n, columns, width;
 
     // Starts to fetch a panel's triangle, and returns the move of the row that this thread serves.
     DEVICE row_move fetch(int panel, bool lower) const
     {
         const int top = panel * width, size = min(width, n - top), i = lane_of_warp() & (width - 1);
         if (is_aligned && size == width) {
-            tile_fetch<true>(triangle, {&factors.view(top, top), 1, factors.view.column_step, 0},
-                             size, size);
+            tile_fetch<true>(triangle, {&factors.view(top, top), 1, factors.view.column_step}, size,
+                             size);
         } else {
 #pragma unroll 1
             for (int k = threadIdx.x / width; k < width; k += blockDim.x / width)
@@ -108,11 +108,9 @@ struct Sweep {
         const Tile<T> aligned = {beside.view.data, int(beside.view.column_step)};
         __builtin_assume(__isGlobal(aligned.data));
         if (is_aligned && std::is_same_v<T, double> && width < WIDEST_TILE)
-            update<NARROWEST_SHARED_TILE>(architecture, tile.at(start, 0), aligned, solved, rows,
-                                          columns, size);
+            update<NARROWEST_SHARED_TILE>(tile.at(start, 0), aligned, solved, rows, columns, size);
         else if (is_aligned)
-            update<WIDEST_TILE>(architecture, tile.at(start, 0), aligned, solved, rows, columns,
-                                size);
+            update<WIDEST_TILE>(tile.at(start, 0), aligned, solved, rows, columns, size);
         else
             update_by_rows(tile.at(start, 0), beside, solved, rows, columns, size);
         __syncthreads();

@@ -9,6 +9,7 @@
 // the grid need not be resident, and cannot deadlock on a small share of the card.
 #include <algorithm>
 
+#include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/lu/sweep.cuh"
 
 namespace
@@ -27,16 +28,16 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     __shared__ int pivots[WIDEST_TILE];
     __shared__ unsigned ticket;
     if (threadIdx.x == 0)
-        ticket = atomicAdd(&w.board->next_ticket, 1u);
+        ticket = atomicAdd(&w.control->next_ticket, 1u);
     __syncthreads();
     const unsigned wave_start = ticket / (order.wave * order.levels) * order.wave;
-    const unsigned wave_size = min(order.wave, unsigned(w.job.count) - wave_start);
+    const unsigned wave_size = min(order.wave, unsigned(w.batch.count) - wave_start);
     const unsigned in_wave = ticket - wave_start * order.levels;
     const unsigned system = wave_start + in_wave % wave_size;
 
-    const System<T> s(w, system);
-    const int n = s.n, width = w.geometry.width, panels = (n + width - 1) / width;
-    const bool factored = w.job.factored, transposed = w.job.transpose != GPUSOLVE_NO_TRANSPOSE;
+    const LuSystem<T> s(w, system);
+    const int n = s.n, width = w.tiling.width, panels = (n + width - 1) / width;
+    const bool factored = w.batch.factored, transposed = w.batch.transpose != GPUSOLVE_NO_TRANSPOSE;
     // Smaller systems start later, so that all end together.
     const int tiles = panels + int((unsigned(s.nrhs) + width - 1) / width);
     const int index = tiles - int(order.levels - in_wave / wave_size);
@@ -46,12 +47,12 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     const int left = (is_b ? index - panels : index) * width;
     const int columns = min(width, (is_b ? s.nrhs : n) - left);
 
-    const int square_ld = geometry_square_ld(width);
+    const int square_ld = tiling_square_ld(width);
     const Tile<T> triangle = {dynamic_shared<T>(), square_ld}, solved = triangle.at(0, width);
     T *const inverses = &solved(0, width);
     // A transposed solve ends with the rows out of order, so it cannot end where it works.
-    const View<T> home = from_column(!is_b ? s.lu : transposed ? s.residual : s.y, left);
-    const Tile<T> tile = SHARED ? Tile<T>{inverses + width, int(geometry_shared_ld(n, sizeof(T)))}
+    const View<T> home = from_column(!is_b ? s.factors : transposed ? s.residual : s.y, left);
+    const Tile<T> tile = SHARED ? Tile<T>{inverses + width, int(tiling_shared_ld(n, sizeof(T)))}
                                 : Tile<T>{home.data, int(home.column_step)};
     const View<T> input = from_column(is_b ? s.b : s.a, left);
     if (factored && !transposed) {
@@ -69,13 +70,12 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
         triangle,
         solved,
         inverses,
-        {s.lu.transposed_if(transposed), w.job.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
+        {s.factors.transposed_if(transposed), w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
         factored ? nullptr : s.moves,
         !factored,
         n,
         columns,
-        width,
-        w.card.architecture};
+        width};
     int32_t *const panels_done = &s.record->panels_done;
     int ready = factored ? panels : 0;
     const int steps = is_b ? 2 * panels : index;
@@ -100,15 +100,14 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     }
 
     if (!is_b)
-        factor_tile<true>(w.card.architecture, tile.at(left, 0), {n - left, columns, columns, true},
-                          pivots, board);
+        factor_tile<true>(tile.at(left, 0), {n - left, columns, columns, true}, pivots, board);
     // Worked out again, so that its pointers take no registers in between.
-    const System<T> out(w, opaque(system));
+    const LuSystem<T> out(w, opaque(system));
     if (transposed) {
         for_each_element(n, columns,
                          [&](int i, int j) { out.y(i, left + j) = tile(out.positions[i], j); });
     } else if (SHARED) {
-        tile_store(tile, from_column(is_b ? out.y : out.lu, left), n, columns);
+        tile_store(tile, from_column(is_b ? out.y : out.factors, left), n, columns);
     }
     if (is_b)
         return;
@@ -128,19 +127,19 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
 
 cudaError_t launch_tiled(const struct work *work)
 {
-    const geometry &plan = work->geometry;
-    const int64_t levels = (work->job.factored ? 0 : geometry_tiles(work->job.n, plan.width)) +
-                           geometry_tiles(work->job.nrhs, plan.width);
+    const tiling &plan = work->tiling;
+    const int64_t levels = (work->batch.factored ? 0 : tiling_tiles(work->batch.n, plan.width)) +
+                           tiling_tiles(work->batch.nrhs, plan.width);
     const int64_t resident =
         work->card.multiprocessors *
         std::min(work->card.shared_bytes / plan.shared_bytes, TILED_MAX_THREADS / plan.threads);
     const Order order = {unsigned(levels),
-                         unsigned(std::min(work->job.count, resident * 1000 / 100))};
-    launch shape = grid_of(work->job.count * levels, plan.threads);
+                         unsigned(std::min(work->batch.count, resident * 1000 / 100))};
+    launch shape = grid_of(work->batch.count * levels, plan.threads);
     shape.shared_bytes = plan.shared_bytes;
-    return for_type(work->job.type, [&](auto number) {
+    return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
-        return launch_kernel(plan.method == METHOD_SHARED_TILES ? tiled<T, true> : tiled<T, false>,
-                             work->job, shape, *work, order);
+        return launch_kernel(plan.kind == TILING_SHARED ? tiled<T, true> : tiled<T, false>,
+                             work->launcher, shape, *work, order);
     });
 }

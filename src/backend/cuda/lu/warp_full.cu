@@ -6,6 +6,7 @@
 // and its factors in shared memory. Shuffles and shared-memory loads bound it.
 #include "backend/cuda/check/residual.cuh"
 #include "backend/cuda/lu/eliminate.cuh"
+#include "backend/cuda/lu/system.cuh"
 
 namespace
 {
@@ -27,6 +28,10 @@ constexpr int BLOCK_THREADS = G <= 8    ? 128
                               : G == 16 ? 64
                                         : 32;
 
+// For the smallest, a fifth block gains more than its few spilt registers cost. 0 leaves it open.
+template <class T, int G>
+constexpr int RESIDENT_BLOCKS = G <= 4 && sizeof(T) <= 8 ? 5 : 0;
+
 template <class T, int G>
 class Solver
 {
@@ -47,9 +52,9 @@ class Solver
 
     // Lanes run along whichever direction is contiguous in memory.
     template <class Visit>
-    DEVICE void for_each_element(const View<T> &view, Tile<T, G> &tile, Visit visit) const
+    DEVICE void for_each_element(const Members<T> &view, Tile<T, G> &tile, Visit visit) const
     {
-        bool by_rows = view.row_step != 1;
+        bool by_rows = view.first.row_step != 1;
         View<T> lines = view.of(group.system).transposed_if(by_rows);
         T *element = &lines(group.row(), -group.skip);
         T *cell = by_rows ? &tile[group.lane][0] : &tile[0][group.lane];
@@ -59,7 +64,7 @@ class Solver
             visit(*cell, element, k >= group.skip && group.has_row());
     }
 
-    DEVICE void load(const View<T> &view, Tile<T, G> &tile) const
+    DEVICE void load(const Members<T> &view, Tile<T, G> &tile) const
     {
         // All loads are issued before the first store waits for one.
         T line[G];
@@ -77,7 +82,7 @@ class Solver
 
     DEVICE bool balances_columns() const
     {
-        return batch.equilibrate || batch.transposed;
+        return batch.transposed;
     }
 
     DEVICE void weigh(const T (&row)[G], R largest)
@@ -110,7 +115,7 @@ class Solver
         if (batch.check)
             weigh(row, from_high_bits<R>(bits));
         if (!batch.factored)
-            scale = scale_rows(group, row, bits, batch.equilibrate);
+            scale = scale_rows(group, row, bits);
     }
 
     DEVICE void factor(T (&row)[G])
@@ -143,15 +148,15 @@ class Solver
                 *element = matrix_finite ? cell : not_a_number<T>();
         });
         if (group.has_row())
-            batch.pivots[group.system * batch.n + group.row()] =
+            batch.pivots[group.system * batch.pivot_stride + group.row()] =
                 (matrix_finite ? swapped : group.lane) - group.skip + 1;
     }
 
     DEVICE void take_factors()
     {
-        load(batch.lu.transposed_if(batch.transposed), shared.lu);
+        load(batch.lu, shared.lu);
         shared.inverse[group.lane] = reciprocal(shared.lu[group.lane][group.lane]);
-        int pivot = batch.pivots[group.system * batch.n + group.row()];
+        int pivot = batch.pivots[group.system * batch.pivot_stride + group.row()];
         bool in_range = pivot >= 1 && pivot <= batch.n;
         matrix_finite &= !group.any(!in_range);
         swapped = in_range ? pivot - 1 + group.skip : group.lane;
@@ -292,7 +297,8 @@ class Solver
     {
         const double norm = invert(row);
         matrix.condition = group.worst(norm);
-        const bool is_regular = !rule_is_singular(SINGLE, batch.n, matrix.condition);
+        const bool is_regular =
+            !rule_is_singular(SINGLE, batch.n, matrix.condition, batch.nrhs > 0);
         const bool wants_probe =
             is_regular && batch.nrhs > 0 &&
             (batch.factored ||
@@ -352,7 +358,7 @@ class Solver
     DEVICE void run()
     {
         T registers[G];
-        if (batch.a.data)
+        if (batch.has_a)
             take_matrix(registers);
         if (batch.factored)
             take_factors();
@@ -386,24 +392,29 @@ class Solver
         finite = !group.any(!finite);
         overflowed = group.any(overflowed);
         gpusolve_status cause = GPUSOLVE_SINGULAR;
-        if (__any_sync(ALL_LANES, overflowed))
+        int first_zero = 0;
+        if (__any_sync(ALL_LANES, overflowed || singular)) {
             cause = group.overflow_status(SINGLE, larger_part(diagonal));
+            first_zero = group.first_zero(is_zero(diagonal), group.lane);
+        }
         if (!finite || singular || overflowed) {
-            result = rule_unmeasured(!finite    ? GPUSOLVE_NON_FINITE
-                                     : singular ? GPUSOLVE_SINGULAR
-                                                : cause);
+            result = rule_unmeasured_at(!finite    ? GPUSOLVE_NON_FINITE
+                                        : singular ? GPUSOLVE_SINGULAR
+                                                   : cause,
+                                        first_zero, batch.n);
             for (int column = 0; stores && column < batch.nrhs; column++)
                 xs(group.row(), column) = not_a_number<T>();
         }
         if (group.present && group.lane == 0)
-            batch.report(group.system, result);
-        if (batch.keep)
+            rule_report(result, batch.verdicts, group.system);
+        if (batch.keeps_factors)
             give_factors();
     }
 };
 
 template <class T, int G>
-__global__ void __launch_bounds__(BLOCK_THREADS<T, G>) fused_full(const Batch<T> batch)
+__global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
+    warp_full(const Batch<T> batch)
 {
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
     Solver<T, G>(batch, shared[threadIdx.x / G]).run();
@@ -411,16 +422,17 @@ __global__ void __launch_bounds__(BLOCK_THREADS<T, G>) fused_full(const Batch<T>
 
 } // namespace
 
-cudaError_t launch_fused_full(const struct job *job)
+cudaError_t launch_warp(const struct work *work)
 {
-    return for_type(job->type, [&](auto number) {
+    return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
-        return for_group(job->n, [&](auto group) {
+        return for_group(work->batch.n, [&](auto group) {
             constexpr int G = decltype(group)::value;
             constexpr int threads = BLOCK_THREADS<T, G>;
-            return launch_kernel(fused_full<T, G>, *job,
-                                 binding(grid_of(blocks_for(job->count, threads / G), threads)),
-                                 Batch<T>(*job));
+            return launch_kernel(
+                warp_full<T, G>, work->launcher,
+                binding(grid_of(blocks_for(work->batch.count, threads / G), threads)),
+                Batch<T>(*work));
         });
     });
 }

@@ -4,7 +4,6 @@
 // block is only a bundle of warps. Memory bandwidth bounds it up to n = 8; above, the shuffles that
 // hand the pivot row to the other lanes do.
 #include "backend/cuda/lu/eliminate.cuh"
-#include "backend/cuda/runtime/work.h"
 
 namespace
 {
@@ -12,8 +11,8 @@ namespace
 template <class T, int G>
 constexpr int resident_blocks()
 {
-    constexpr int registers = (G + 1) * sizeof(T) / 4 + FUSED_SPARE_REGISTERS;
-    constexpr int blocks = 65536 / FUSED_THREADS / ((registers + 7) / 8 * 8);
+    constexpr int registers = (G + 1) * sizeof(T) / 4 + WARP_SPARE_REGISTERS;
+    constexpr int blocks = 65536 / WARP_THREADS / ((registers + 7) / 8 * 8);
     return blocks < 8 ? blocks : 8;
 }
 
@@ -26,9 +25,9 @@ DEVICE void load_row(T (&row)[G + 1], const View<T> &a, const Group<G> &group)
         struct alignas(16) Pack {
             T element[PACKED];
         };
-        bool aligned = (uintptr_t(a.data) / sizeof(T) | a.row_step | a.stride) % PACKED == 0;
+        bool aligned = (uintptr_t(a.data) / sizeof(T) | a.row_step) % PACKED == 0;
         if (a.column_step == 1 && group.skip == 0 && aligned) {
-            const Pack *packs = reinterpret_cast<const Pack *>(&a.of(group.system)(group.lane, 0));
+            const Pack *packs = reinterpret_cast<const Pack *>(&a(group.lane, 0));
 #pragma unroll
             for (int j = 0; j < G; j += PACKED) {
                 Pack pack = packs[j / PACKED];
@@ -39,25 +38,26 @@ DEVICE void load_row(T (&row)[G + 1], const View<T> &a, const Group<G> &group)
             return;
         }
     }
-    const T *element = &a.of(group.system)(group.row(), -group.skip);
+    const T *element = &a(group.row(), -group.skip);
 #pragma unroll
     for (int j = 0; j < G; j++, element += a.column_step)
         row[j] = j >= group.skip ? *element : T{};
 }
 
-template <class T, int G>
-__global__ void __launch_bounds__(FUSED_THREADS, resident_blocks<T, G>())
-    fused_plain(const Batch<T> batch)
+// So few instructions are left that even a test for arrays of pointers would show.
+template <class T, int G, bool INDIRECT>
+__global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
+    warp_plain(const Batch<T> batch)
 {
     const Group<G> group(batch.n, batch.count);
     T row[G + 1];
     T &b = row[G];
-    load_row(row, batch.a, group);
-    b = batch.b.of(group.system)(group.row(), 0);
+    load_row(row, batch.a.template of<INDIRECT>(group.system), group);
+    b = batch.b.template of<INDIRECT>(group.system)(group.row(), 0);
 
     const unsigned bits = row_high_bits<G>(row);
     bool finite = isfinite(from_high_bits<Real<T>>(bits)) && is_finite(b);
-    scale_rows(group, row, bits, false);
+    scale_rows(group, row, bits);
 
     const Elimination<T> factors = eliminate<G, false>(group, row);
     T x{};
@@ -75,32 +75,38 @@ __global__ void __launch_bounds__(FUSED_THREADS, resident_blocks<T, G>())
     // An infinite pivot has a zero inverse, and can leave x finite.
     bool overflowed = group.has_row() && (!is_finite(x) || is_zero(factors.inverse));
     gpusolve_status status = GPUSOLVE_UNCHECKED;
+    int first_zero = 0;
     if (__builtin_expect(__any_sync(ALL_LANES, !finite || overflowed || factors.singular), 0)) {
         gpusolve_status cause =
             group.overflow_status(IS_SINGLE<T>, 1.0 / larger_part(factors.inverse));
+        first_zero =
+            group.first_zero(factors.singular && !is_finite(factors.inverse), factors.position);
         status = group.any(overflowed) ? cause : status;
         status = factors.singular ? GPUSOLVE_SINGULAR : status;
         status = group.any(!finite) ? GPUSOLVE_NON_FINITE : status;
     }
     if (group.present && group.has_row())
-        batch.x.of(group.system)(factors.position - group.skip, 0) =
+        batch.x.template of<INDIRECT>(group.system)(factors.position - group.skip, 0) =
             status == GPUSOLVE_UNCHECKED ? x : not_a_number<T>();
     if (group.present && group.lane == 0)
-        batch.report(group.system, rule_unmeasured(status));
+        rule_report(rule_unmeasured_at(status, first_zero, batch.n), batch.verdicts, group.system);
 }
 
 } // namespace
 
-cudaError_t launch_fused_plain(const struct job *job)
+cudaError_t launch_warp_plain(const struct work *work)
 {
-    return for_type(job->type, [&](auto number) {
+    const arrays &given = work->arrays;
+    const bool is_indirect = given.a.lookup == LOOKUP_POINTER || given.b.lookup == LOOKUP_POINTER ||
+                             given.x.lookup == LOOKUP_POINTER;
+    return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
-        return for_group(job->n, [&](auto group) {
+        return for_group(work->batch.n, [&](auto group) {
             constexpr int G = decltype(group)::value;
             return launch_kernel(
-                fused_plain<T, G>, *job,
-                binding(grid_of(blocks_for(job->count, FUSED_THREADS / G), FUSED_THREADS)),
-                Batch<T>(*job));
+                is_indirect ? warp_plain<T, G, true> : warp_plain<T, G, false>, work->launcher,
+                binding(grid_of(blocks_for(work->batch.count, WARP_THREADS / G), WARP_THREADS)),
+                Batch<T>(*work));
         });
     });
 }

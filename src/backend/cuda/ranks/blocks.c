@@ -18,7 +18,7 @@
 struct blocks {
     struct cuda_state *state;
     struct device_visit visit;
-    struct job jobs[2]; /* by lane */
+    struct launcher launchers[2]; /* by lane */
     cudaEvent_t event, milestone;
     size_t element;
     int64_t n, width;
@@ -29,7 +29,7 @@ struct blocks {
     int32_t *positions;
     unsigned *counters;
     struct row_survey *rows;
-    double *row_factors, *column_sums;
+    double *row_factors, *divisors, *column_sums;
 };
 
 struct message {
@@ -66,8 +66,8 @@ static void close_blocks(void *opaque)
 {
     struct blocks *blocks = opaque;
     if (blocks->is_reserved) {
-        (void)stream_await(blocks->jobs[LANE_PANEL].stream);
-        (void)stream_await(blocks->jobs[LANE_UPDATE].stream);
+        (void)stream_await(blocks->launchers[LANE_PANEL].stream);
+        (void)stream_await(blocks->launchers[LANE_UPDATE].stream);
     }
     if (blocks->event)
         (void)cudaEventDestroy(blocks->event);
@@ -77,24 +77,24 @@ static void close_blocks(void *opaque)
     free(blocks);
 }
 
-static gpusolve_error open_blocks(void *opaque, const struct job *job, int64_t width, void **opened)
+static gpusolve_error open_blocks(void *opaque, const struct problem *problem, int64_t width,
+                                  void **opened)
 {
     struct cuda_state *state = opaque;
-    if (job->engine == GPUSOLVE_ENGINE_VENDOR)
+    if (problem->engine == GPUSOLVE_ENGINE_VENDOR)
         return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
                            "on a GPU the distributed solve is native; use the auto engine");
     struct blocks *blocks = malloc(sizeof *blocks);
     if (!blocks)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a distributed solve");
-    struct job lane = {
-        .type = job->type, .n = job->n, .lacks_vendor = !state->info.has_vendor_engine};
+    struct launcher lane = {.type = problem->type};
     *blocks = (struct blocks){.state = state,
-                              .jobs = {lane, lane},
-                              .element = gpusolve_type_size(job->type),
-                              .n = job->n,
+                              .launchers = {lane, lane},
+                              .element = gpusolve_type_size(problem->type),
+                              .n = problem->n,
                               .width = width};
-    blocks->jobs[LANE_PANEL].stream = job->stream;
-    blocks->jobs[LANE_UPDATE].stream = state->lanes[0].stream;
+    blocks->launchers[LANE_PANEL].stream = problem->stream;
+    blocks->launchers[LANE_UPDATE].stream = state->lanes[0].stream;
     gpusolve_error error = device_enter(state->info.device, &blocks->visit);
     if (!error && !state->card.largest_cluster)
         error = cuda_check(launch_find_largest_cluster(&state->card), "measuring the GPU");
@@ -117,7 +117,7 @@ static gpusolve_error is_resident(void *opaque, const void *memory, bool *reside
 static size_t lay_out(struct blocks *blocks, void *base)
 {
     struct layout layout = {base, 0};
-    size_t rows = (size_t)geometry_padded(blocks->n), width = (size_t)blocks->width;
+    size_t rows = (size_t)tiling_padded(blocks->n), width = (size_t)blocks->width;
     blocks->gemm = layout_take(&layout, 2 * (size_t)GEMM_WORKSPACE_BYTES);
     blocks->copy = layout_take(&layout, rows * width * blocks->element);
     blocks->triangles = layout_take(&layout, (width + WIDEST_TILE) * WIDEST_TILE * blocks->element);
@@ -126,6 +126,7 @@ static size_t lay_out(struct blocks *blocks, void *base)
     blocks->counters = layout_take(&layout, (FEW_RHS + 1) * sizeof(unsigned));
     blocks->rows = layout_take(&layout, rows * sizeof *blocks->rows);
     blocks->row_factors = layout_take(&layout, rows * sizeof(double));
+    blocks->divisors = layout_take(&layout, rows * sizeof(double));
     blocks->column_sums = layout_take(&layout, rows * sizeof(double));
     return layout.size;
 }
@@ -136,8 +137,8 @@ static gpusolve_error reserve(void *opaque, size_t bytes, void **memory)
     struct blocks *blocks = opaque;
     struct workspace workspace;
     size_t own = lay_out(blocks, NULL);
-    gpusolve_error error =
-        workspace_borrow(blocks->state, blocks->jobs[LANE_PANEL].stream, own + bytes, &workspace);
+    gpusolve_error error = workspace_borrow(blocks->state, blocks->launchers[LANE_PANEL].stream,
+                                            own + bytes, &workspace);
     if (error)
         return error;
     blocks->is_reserved = true;
@@ -149,7 +150,7 @@ static gpusolve_error reserve(void *opaque, size_t bytes, void **memory)
 /* A copy with pageable memory would spin until the stream is idle, so that is waited for first. */
 static cudaError_t copy_now(const struct blocks *blocks, const struct line_copy *lines)
 {
-    cudaStream_t stream = blocks->jobs[LANE_PANEL].stream;
+    cudaStream_t stream = blocks->launchers[LANE_PANEL].stream;
     cudaError_t status = stream_await(stream);
     if (!status)
         status = stream_copy(stream, lines);
@@ -170,7 +171,7 @@ static gpusolve_error copy(void *blocks, const struct line_copy *lines)
 static gpusolve_error turn(void *opaque, struct matrix to, struct matrix from, int64_t columns)
 {
     const struct blocks *blocks = opaque;
-    return cuda_check(launch_turn(blocks->jobs, to, from, columns), STARTING);
+    return cuda_check(launch_turn(blocks->launchers, to, from, blocks->n, columns), STARTING);
 }
 
 static cudaError_t send_row_factors(const struct blocks *blocks, const double *factors)
@@ -179,29 +180,34 @@ static cudaError_t send_row_factors(const struct blocks *blocks, const double *f
 }
 
 static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
-                                  const double *row_unit, struct row_survey *rows)
+                                  const double *row_unit, const double *column_divisors,
+                                  struct row_survey *rows)
 {
     const struct blocks *blocks = opaque;
     cudaError_t status = send_row_factors(blocks, row_unit);
+    if (!status && column_divisors)
+        status =
+            copy_bytes(blocks, blocks->divisors, column_divisors, (size_t)columns * sizeof(double));
     if (!status)
         status =
-            launch_survey_rows(blocks->jobs, a, columns, first, blocks->row_factors, blocks->rows);
+            launch_survey_rows(blocks->launchers, a, blocks->n, columns, first, blocks->row_factors,
+                               column_divisors ? blocks->divisors : NULL, blocks->rows);
     if (!status)
         status = copy_bytes(blocks, rows, blocks->rows, (size_t)blocks->n * sizeof *rows);
     return cuda_check(status, STARTING);
 }
 
 static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns,
-                                  const double *row_unit, const struct row_survey *rows,
-                                  double *sums)
+                                  const double *row_unit, const double *row_divisors, double *sums)
 {
     const struct blocks *blocks = opaque;
     cudaError_t status = send_row_factors(blocks, row_unit);
     if (!status)
-        status = copy_bytes(blocks, blocks->rows, rows, (size_t)blocks->n * sizeof *rows);
+        status =
+            copy_bytes(blocks, blocks->divisors, row_divisors, (size_t)blocks->n * sizeof(double));
     if (!status)
-        status = launch_sum_columns(blocks->jobs, a, columns, blocks->row_factors, blocks->rows,
-                                    blocks->column_sums);
+        status = launch_sum_columns(blocks->launchers, a, blocks->n, columns, blocks->row_factors,
+                                    blocks->divisors, blocks->column_sums);
     if (!status)
         status = copy_bytes(blocks, sums, blocks->column_sums, (size_t)columns * sizeof *sums);
     return cuda_check(status, STARTING);
@@ -212,9 +218,10 @@ static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
 {
     const struct blocks *blocks = opaque;
     cudaError_t status = send_row_factors(blocks, scales);
-    return cuda_check(status ? status
-                             : launch_scale_rows(blocks->jobs, a, columns, blocks->row_factors),
-                      STARTING);
+    return cuda_check(
+        status ? status
+               : launch_scale_rows(blocks->launchers, a, blocks->n, columns, blocks->row_factors),
+        STARTING);
 }
 
 static gpusolve_error factor(void *opaque, const struct panel_message *sent, struct matrix a,
@@ -222,11 +229,10 @@ static gpusolve_error factor(void *opaque, const struct panel_message *sent, str
 {
     const struct blocks *blocks = opaque;
     const struct card *card = &blocks->state->card;
-    cudaStream_t stream = blocks->jobs[LANE_PANEL].stream;
+    cudaStream_t stream = blocks->launchers[LANE_PANEL].stream;
     struct message message = open_message(blocks, sent);
     struct panel panel = {
-        .geometry = panels_of(card, blocks->element, sent->rows, (int)sent->columns),
-        .architecture = card->architecture,
+        .tiling = panels_of(card, blocks->element, sent->rows, (int)sent->columns),
         .corner = (int)sent->corner,
         .rows = (int)sent->rows,
         .matrix = a,
@@ -248,7 +254,7 @@ static gpusolve_error factor(void *opaque, const struct panel_message *sent, str
     cudaError_t status =
         cudaMemsetAsync(panel.counters, 0, PANEL_COUNTERS * sizeof(unsigned), stream);
     if (!status)
-        status = launch_panel(blocks->jobs, &panel);
+        status = launch_panel(blocks->launchers, &panel);
     if (!status)
         status = cudaMemcpyAsync(message.targets, panel_positions(&panel),
                                  (size_t)sent->columns * sizeof(int32_t), cudaMemcpyDeviceToDevice,
@@ -262,7 +268,8 @@ static gpusolve_error subtract_in(const struct blocks *blocks, enum block_lane l
 {
     struct gemm gemm = gemm_of(c, a, b, rows, columns, depth);
     gemm.workspace = blocks->gemm + (size_t)lane * GEMM_WORKSPACE_BYTES;
-    return gemm_subtract(blocks->state->vendor, &blocks->state->card, &blocks->jobs[lane], &gemm);
+    return gemm_subtract(blocks->state->vendor, &blocks->state->card, &blocks->launchers[lane],
+                         &gemm);
 }
 
 static gpusolve_error subtract(void *blocks, struct matrix c, struct matrix a, struct matrix b,
@@ -274,7 +281,7 @@ static gpusolve_error subtract(void *blocks, struct matrix c, struct matrix a, s
 static gpusolve_error subtract_precisely(void *opaque, const struct precise_product *product)
 {
     const struct blocks *blocks = opaque;
-    return cuda_check(launch_subtract_precisely(blocks->jobs, product), STARTING);
+    return cuda_check(launch_subtract_precisely(blocks->launchers, product), STARTING);
 }
 
 static gpusolve_error eliminate(void *opaque, enum block_lane lane,
@@ -282,18 +289,18 @@ static gpusolve_error eliminate(void *opaque, enum block_lane lane,
                                 bool is_to_the_right)
 {
     const struct blocks *blocks = opaque;
-    const struct job *job = &blocks->jobs[lane];
+    const struct launcher *launcher = &blocks->launchers[lane];
     struct message message = open_message(blocks, panel);
     int size = (int)panel->columns;
     cudaError_t status =
-        launch_vet_moves(job, message.sources, message.targets, size, (int)panel->rows);
+        launch_vet_moves(launcher, message.sources, message.targets, size, (int)panel->rows);
     if (!status && panel->rows == size)
-        return cuda_check(launch_reorder(job, message.targets, size, a, a, columns), STARTING);
+        return cuda_check(launch_reorder(launcher, message.targets, size, a, a, columns), STARTING);
     struct block_row row =
-        block_row_of(&blocks->state->card, job->type, size, a, columns, message.square);
-    block_row_follow(&row, &blocks->state->card, job->type, message.sources, message.targets,
+        block_row_of(&blocks->state->card, launcher->type, size, a, columns, message.square);
+    block_row_follow(&row, &blocks->state->card, launcher->type, message.sources, message.targets,
                      is_to_the_right);
-    gpusolve_error error = cuda_check(status ? status : launch_block_row(job, &row), STARTING);
+    gpusolve_error error = cuda_check(status ? status : launch_block_row(launcher, &row), STARTING);
     if (error || !is_to_the_right)
         return error;
     return subtract_in(blocks, lane, matrix_at(a, blocks->element, size, 0), message.below, a,
@@ -303,9 +310,9 @@ static gpusolve_error eliminate(void *opaque, enum block_lane lane,
 static gpusolve_error order(void *opaque, enum block_lane waiting)
 {
     const struct blocks *blocks = opaque;
-    return cuda_check(
-        stream_follow(blocks->jobs[waiting].stream, blocks->jobs[!waiting].stream, blocks->event),
-        STARTING);
+    return cuda_check(stream_follow(blocks->launchers[waiting].stream,
+                                    blocks->launchers[!waiting].stream, blocks->event),
+                      STARTING);
 }
 
 static gpusolve_error keep_pace(void *opaque, enum block_lane lane)
@@ -313,7 +320,7 @@ static gpusolve_error keep_pace(void *opaque, enum block_lane lane)
     const struct blocks *blocks = opaque;
     cudaError_t status = stream_await_event(blocks->milestone);
     return cuda_check(status ? status
-                             : cudaEventRecord(blocks->milestone, blocks->jobs[lane].stream),
+                             : cudaEventRecord(blocks->milestone, blocks->launchers[lane].stream),
                       "factoring a rank's columns");
 }
 
@@ -321,17 +328,17 @@ static gpusolve_error solve(void *opaque, struct matrix square, int64_t size, bo
                             bool lower, struct matrix y, int64_t columns)
 {
     const struct blocks *blocks = opaque;
-    struct job job = blocks->jobs[LANE_PANEL];
-    job.transpose = transposed ? GPUSOLVE_TRANSPOSE : GPUSOLVE_NO_TRANSPOSE;
-    job.nrhs = columns;
+    const struct launcher *launcher = &blocks->launchers[LANE_PANEL];
+    gpusolve_transpose transpose = transposed ? GPUSOLVE_TRANSPOSE : GPUSOLVE_NO_TRANSPOSE;
     if (columns <= FEW_RHS)
-        return cuda_check(launch_substitute_large(&job, square, y, size, lower, blocks->counters),
+        return cuda_check(launch_substitute_large(launcher, square, y, size, columns, transpose,
+                                                  lower, blocks->counters),
                           STARTING);
     struct block_row row =
-        block_row_of(&blocks->state->card, job.type, (int)size, y, columns, square);
+        block_row_of(&blocks->state->card, launcher->type, (int)size, y, columns, square);
     row.lower = lower;
-    row.transpose = job.transpose;
-    return cuda_check(launch_block_row(&job, &row), STARTING);
+    row.transpose = transpose;
+    return cuda_check(launch_block_row(launcher, &row), STARTING);
 }
 
 const struct block_calls cuda_block_calls = {

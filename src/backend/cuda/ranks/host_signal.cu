@@ -7,7 +7,7 @@ namespace
 {
 
 constexpr int MOST_THREADS = 1024;
-static_assert(offsetof(bell, token) == 12);
+static_assert(offsetof(host_signal, token) == 12);
 
 // CUDA 12.4 brought loads and stores of 16 bytes that the host sees whole.
 #define PAYLOAD_GOES_WITH_TOKEN (CUDART_VERSION >= 12040)
@@ -61,7 +61,7 @@ DEVICE uint64_t nanoseconds()
 
 // The host ends a stalled wait itself. This bound is for a host that has stopped attending.
 template <class Look>
-DEVICE void await_answer(const volatile bell *signal, Look token)
+DEVICE void await_answer(const volatile host_signal *signal, Look token)
 {
     constexpr uint64_t PATIENCE = 60'000'000'000;
     uint64_t since = nanoseconds();
@@ -76,7 +76,7 @@ DEVICE void await_answer(const volatile bell *signal, Look token)
 }
 
 // A whole step whose copies are of words, to and from the signal's payload.
-DEVICE void pass_payload(const stream_step &step, bell *signal)
+DEVICE void pass_payload(const stream_step &step, host_signal *signal)
 {
 #if PAYLOAD_GOES_WITH_TOKEN
     uint32_t words[3] = {};
@@ -110,7 +110,7 @@ DEVICE void pass_payload(const stream_step &step, bell *signal)
 enum class Wait { NONE, SPIN, PAYLOAD };
 
 __global__ void __launch_bounds__(MOST_THREADS)
-    take_step(const __grid_constant__ stream_step step, bell *signal, const Wait wait)
+    take_step(const __grid_constant__ stream_step step, host_signal *signal, const Wait wait)
 {
     if (wait == Wait::PAYLOAD)
         return pass_payload(step, signal);
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(MOST_THREADS)
 }
 
 // An operation that fits in the payload has one piece, so its lines are packed at both ends.
-bool is_payload(const line_copy &copy, const void *end, const bell *signal)
+bool is_payload(const line_copy &copy, const void *end, const host_signal *signal)
 {
     return copy.lines == 0 || (end == signal->payload &&
                                (uintptr_t(copy.to) | uintptr_t(copy.from) | copy.bytes) % 4 == 0);
@@ -137,8 +137,8 @@ bool is_payload(const line_copy &copy, const void *end, const bell *signal)
 
 } // namespace
 
-cudaError_t launch_step(const struct job *job, const struct stream_step *step, struct bell *signal,
-                        bool spins)
+cudaError_t launch_step(const struct launcher *launcher, const struct stream_step *step,
+                        struct host_signal *signal, bool spins)
 {
     const size_t bytes =
         step->before.bytes * step->before.lines + step->after.bytes * step->after.lines;
@@ -150,7 +150,7 @@ cudaError_t launch_step(const struct job *job, const struct stream_step *step, s
                               : bytes <= 8192           ? 256
                                                         : MOST_THREADS);
     shape.is_urgent = true;
-    return launch_kernel(take_step, *job, shape, *step, signal,
+    return launch_kernel(take_step, *launcher, shape, *step, signal,
                          has_payload ? Wait::PAYLOAD
                          : spins     ? Wait::SPIN
                                      : Wait::NONE);

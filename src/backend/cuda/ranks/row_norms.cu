@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "backend/cuda/check/residual.cuh"
-#include "backend/cuda/lu/large_kernels.h"
 #include "backend/cuda/ranks/kernels.h"
 
 namespace
@@ -18,7 +17,8 @@ struct Share {
 // A warp takes a row.
 template <class T>
 __global__ void __launch_bounds__(THREADS)
-    survey_rows(const Share share, const T first, const double *row_unit, row_survey *rows)
+    survey_rows(const Share share, const T first, const double *row_unit, const double *divisors,
+                row_survey *rows)
 {
     const int i = blockIdx.x * WARPS + threadIdx.x / WARP;
     if (i >= share.rows)
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(THREADS)
         own.largest = fmax(own.largest, size);
         own.negated_smallest = fmax(own.negated_smallest, size > 0 ? -size : -INFINITY);
         own.varies = element == first ? own.varies : 1;
-        own.size += modulus(element * Real<T>(row_unit[i]));
+        own.size += modulus(element * Real<T>(row_unit[i])) / (divisors ? divisors[j] : 1);
     }
     own = {reduce_lanes(own.largest, Worse{}), reduce_lanes(own.negated_smallest, Worse{}),
            reduce_lanes(own.varies, Worse{}), reduce_lanes(own.size, Plus{})};
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(THREADS)
 // A block takes 32 columns, and its warps share the rows.
 template <class T>
 __global__ void __launch_bounds__(THREADS)
-    sum_columns(const Share share, const double *row_unit, const row_survey *rows, double *sums)
+    sum_columns(const Share share, const double *row_unit, const double *row_divisors, double *sums)
 {
     __shared__ double partial[THREADS];
     const int j = blockIdx.x * WARP + threadIdx.x % WARP;
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll 8
     for (int i = threadIdx.x / WARP; i < share.rows; i += WARPS)
         sum += modulus(make_view<T>(share.a)(i, min(j, share.columns - 1)) * Real<T>(row_unit[i])) /
-               rows[i].size;
+               row_divisors[i];
     partial[threadIdx.x] = sum;
     __syncthreads();
     if (threadIdx.x >= WARP || j >= share.columns)
@@ -95,65 +95,67 @@ __global__ void vet_moves(int32_t *sources, int32_t *targets, const int rows)
         sources[threadIdx.x] = targets[threadIdx.x] = threadIdx.x;
 }
 
-cudaError_t launch_copy(const job &source, matrix to, matrix from, int64_t columns,
+cudaError_t launch_copy(const launcher &source, matrix to, matrix from, int64_t n, int64_t columns,
                         const double *scales)
 {
     return for_type(source.type, [&](auto number) {
         return launch_kernel(copy_scaled<decltype(number)>, source,
-                             grid_of(blocks_for(source.n, WARPS), THREADS),
-                             Share{to, int(source.n), int(columns)}, from, scales);
+                             grid_of(blocks_for(n, WARPS), THREADS),
+                             Share{to, int(n), int(columns)}, from, scales);
     });
 }
 
 } // namespace
 
-cudaError_t launch_turn(const struct job *job, struct matrix to, struct matrix from,
-                        int64_t columns)
+cudaError_t launch_turn(const struct launcher *launcher, struct matrix to, struct matrix from,
+                        int64_t n, int64_t columns)
 {
-    return launch_copy(*job, to, from, columns, nullptr);
+    return launch_copy(*launcher, to, from, n, columns, nullptr);
 }
 
-cudaError_t launch_scale_rows(const struct job *job, struct matrix a, int64_t columns,
-                              const double *scales)
+cudaError_t launch_scale_rows(const struct launcher *launcher, struct matrix a, int64_t n,
+                              int64_t columns, const double *scales)
 {
-    return launch_copy(*job, a, a, columns, scales);
+    return launch_copy(*launcher, a, a, n, columns, scales);
 }
 
-cudaError_t launch_survey_rows(const struct job *job, struct matrix a, int64_t columns,
-                               const void *first_on_host, const double *row_unit,
-                               struct row_survey *rows)
+cudaError_t launch_survey_rows(const struct launcher *launcher, struct matrix a, int64_t n,
+                               int64_t columns, const void *first_on_host, const double *row_unit,
+                               const double *column_divisors, struct row_survey *rows)
 {
-    return for_type(job->type, [&](auto first) {
+    return for_type(launcher->type, [&](auto first) {
         memcpy(&first, first_on_host, sizeof first);
-        return launch_kernel(survey_rows<decltype(first)>, *job,
-                             grid_of(blocks_for(job->n, WARPS), THREADS),
-                             Share{a, int(job->n), int(columns)}, first, row_unit, rows);
+        return launch_kernel(survey_rows<decltype(first)>, *launcher,
+                             grid_of(blocks_for(n, WARPS), THREADS), Share{a, int(n), int(columns)},
+                             first, row_unit, column_divisors, rows);
     });
 }
 
-cudaError_t launch_sum_columns(const struct job *job, struct matrix a, int64_t columns,
-                               const double *row_unit, const struct row_survey *rows, double *sums)
+cudaError_t launch_sum_columns(const struct launcher *launcher, struct matrix a, int64_t n,
+                               int64_t columns, const double *row_unit, const double *row_divisors,
+                               double *sums)
 {
-    return for_type(job->type, [&](auto number) {
-        return launch_kernel(sum_columns<decltype(number)>, *job,
+    return for_type(launcher->type, [&](auto number) {
+        return launch_kernel(sum_columns<decltype(number)>, *launcher,
                              grid_of(blocks_for(columns, WARP), THREADS),
-                             Share{a, int(job->n), int(columns)}, row_unit, rows, sums);
+                             Share{a, int(n), int(columns)}, row_unit, row_divisors, sums);
     });
 }
 
-cudaError_t launch_subtract_precisely(const struct job *job, const struct precise_product *product)
+cudaError_t launch_subtract_precisely(const struct launcher *launcher,
+                                      const struct precise_product *product)
 {
-    return for_type(job->type, [&](auto number) {
-        return launch_kernel(subtract_precisely<decltype(number)>, *job,
+    return for_type(launcher->type, [&](auto number) {
+        return launch_kernel(subtract_precisely<decltype(number)>, *launcher,
                              grid_of(blocks_for(product->rows * product->count, THREADS), THREADS),
                              *product);
     });
 }
 
-cudaError_t launch_vet_moves(const struct job *job, int32_t *sources, int32_t *targets, int size,
-                             int rows)
+cudaError_t launch_vet_moves(const struct launcher *launcher, int32_t *sources, int32_t *targets,
+                             int size, int rows)
 {
     launch shape = grid_of(1, size);
     shape.is_urgent = true;
-    return launch_kernel(vet_moves, *job, shape, sources, targets, rows);
+    return launch_kernel(vet_moves, *launcher, shape, sources, targets, rows);
 }

@@ -19,7 +19,7 @@ struct streams {
     int device;
     cudaStream_t first, second;
     cudaEvent_t event;
-    struct bell *signal;
+    struct host_signal *signal;
     bool spins_if_faster, only_spins;
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
@@ -107,9 +107,9 @@ static bool step_spins(const struct streams *streams, const struct stream_step *
 /* A kernel starts sooner than a copy engine does, and can signal and spin as well. */
 static cudaError_t add_step(const struct streams *streams, const struct stream_step *step)
 {
-    struct job job = {.stream = step->is_aside ? streams->second : streams->first};
+    struct launcher launcher = {.stream = step->is_aside ? streams->second : streams->first};
     if (!step->token)
-        return stream_copy(job.stream, &step->before);
+        return stream_copy(launcher.stream, &step->before);
     uint64_t address = (uintptr_t)&streams->signal->token;
     bool spins = step_spins(streams, step);
     struct stream_step signalling = {.token = step->token};
@@ -117,23 +117,23 @@ static cudaError_t add_step(const struct streams *streams, const struct stream_s
     if (is_small(&step->before))
         signalling.before = step->before;
     else
-        status = stream_copy(job.stream, &step->before);
+        status = stream_copy(launcher.stream, &step->before);
     if (spins && is_small(&step->after))
         signalling.after = step->after;
 
     /* The driver's errors have the runtime's numbers. */
     if (!status && (spins || signalling.before.lines > 0))
-        status = launch_step(&job, &signalling, streams->signal, spins);
+        status = launch_step(&launcher, &signalling, streams->signal, spins);
     else if (!status)
-        status = (cudaError_t)streams->write_value(job.stream, address, step->token, 0);
+        status = (cudaError_t)streams->write_value(launcher.stream, address, step->token, 0);
     if (!status && !spins)
-        status = (cudaError_t)streams->wait_value(job.stream, address, 0, WAIT_UNTIL_EQUAL);
+        status = (cudaError_t)streams->wait_value(launcher.stream, address, 0, WAIT_UNTIL_EQUAL);
 
     if (status || step->after.lines == 0 || signalling.after.lines > 0)
         return status;
     return is_small(&step->after)
-               ? launch_step(&job, &(struct stream_step){.after = step->after}, NULL, false)
-               : stream_copy(job.stream, &step->after);
+               ? launch_step(&launcher, &(struct stream_step){.after = step->after}, NULL, false)
+               : stream_copy(launcher.stream, &step->after);
 }
 
 static void close_streams(void *opaque)
@@ -172,8 +172,8 @@ static gpusolve_error prepare(struct streams *streams, const struct stream_setti
             !settings->may_use_memory_operations || !has_memory_operations(streams);
     /* A first launch loads the kernel, and that would wait for a stream that waits for a peer. */
     if (!status)
-        status = launch_step(&(struct job){.stream = streams->second}, &(struct stream_step){0},
-                             NULL, false);
+        status = launch_step(&(struct launcher){.stream = streams->second},
+                             &(struct stream_step){0}, NULL, false);
     if (!status)
         status = cudaStreamSynchronize(streams->second);
     if (status || !streams->only_spins || settings->may_spin)
@@ -219,7 +219,7 @@ static gpusolve_error is_captured(void *opaque, bool *answer)
     struct device_visit visit;
     gpusolve_error error = device_enter(streams->device, &visit);
     return device_return(
-        &visit, error ? error : cuda_check(queue_is_captured(streams->first, answer), ENQUEUING));
+        &visit, error ? error : cuda_check(capture_is_active(streams->first, answer), ENQUEUING));
 }
 
 static gpusolve_error order(void *opaque, bool second_waits)

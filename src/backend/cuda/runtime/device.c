@@ -123,7 +123,7 @@ gpusolve_error device_describe(int device, gpusolve_info *info)
     format_uuid(info->uuid, &properties.uuid);
     info->architecture = 10 * properties.major + properties.minor;
     info->memory = (int64_t)properties.totalGlobalMem;
-    info->native_max_n = JOB_LARGEST_N;
+    info->native_max_n = PROBLEM_LARGEST_N;
     info->has_vendor_engine = linkage_has_vendor(gpusolve_get_build_info(), info->architecture);
     int mps = 0;
     info->mps =
@@ -131,30 +131,18 @@ gpusolve_error device_describe(int device, gpusolve_info *info)
     return GPUSOLVE_SUCCESS;
 }
 
-gpusolve_error device_measure_card(const gpusolve_info *info, struct card *card)
+gpusolve_error device_measure_card(const gpusolve_info *info, int architecture, struct card *card)
 {
-    static const struct {
-        const char *name;
-        int architecture, shared_bytes;
-    } older[] = {{"sm_75", 75, 64 << 10}, {"sm_80", 80, 163 << 10}};
-    card->architecture = info->architecture;
+    *card = (struct card){.architecture = architecture, .has_vendor = info->has_vendor_engine};
     cudaError_t status = cudaDeviceGetAttribute(&card->multiprocessors,
                                                 cudaDevAttrMultiProcessorCount, info->device);
     if (!status)
         status = cudaDeviceGetAttribute(&card->shared_bytes,
                                         cudaDevAttrMaxSharedMemoryPerBlockOptin, info->device);
-    const char *wanted = getenv("GPUSOLVE_AS_ARCH");
-    if (status || !wanted || !*wanted)
-        return cuda_check(status, "opening the GPU");
-    for (size_t i = 0; i < sizeof older / sizeof older[0]; i++) {
-        if (strcmp(wanted, older[i].name) == 0) {
-            card->architecture = (int)smaller(card->architecture, older[i].architecture);
-            card->shared_bytes = (int)smaller(card->shared_bytes, older[i].shared_bytes);
-            return GPUSOLVE_SUCCESS;
-        }
-    }
-    return message_set(GPUSOLVE_ERROR_ARGUMENT,
-                       "GPUSOLVE_AS_ARCH must be sm_75 or sm_80, not '%.40s'", wanted);
+    /* No card that the code was written for has more. */
+    if (architecture < 90)
+        card->shared_bytes = (int)smaller(card->shared_bytes, (architecture < 80 ? 64 : 163) << 10);
+    return cuda_check(status, "opening the GPU");
 }
 
 /* The way back goes through the driver: cudaSetDevice would make a context on the earlier GPU. */

@@ -11,9 +11,8 @@
 enum gpu_presence device_count(int *count);
 gpusolve_error device_describe(int device, gpusolve_info *info);
 
-/* What the kernels may use of the current device. GPUSOLVE_AS_ARCH=sm_75 or sm_80 limits that to
- * what such a card has, so that its code paths can be tested on a newer one. */
-gpusolve_error device_measure_card(const gpusolve_info *info, struct card *card);
+/* What kernels that were compiled for `architecture` may use of the device. */
+gpusolve_error device_measure_card(const gpusolve_info *info, int architecture, struct card *card);
 
 struct device_visit {
     void *previous_context;

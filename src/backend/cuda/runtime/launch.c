@@ -49,7 +49,7 @@ static cudaError_t append_frontier(cudaStream_t stream, cudaGraphNode_t **nodes,
     return cudaSuccess;
 }
 
-cudaError_t queue_is_captured(cudaStream_t stream, bool *is_captured)
+cudaError_t capture_is_active(cudaStream_t stream, bool *is_captured)
 {
     enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     cudaError_t status = cudaStreamIsCapturing(stream, &capture);
@@ -57,7 +57,7 @@ cudaError_t queue_is_captured(cudaStream_t stream, bool *is_captured)
     return status;
 }
 
-cudaError_t queue_last_node(cudaStream_t stream, cudaGraphNode_t *node)
+cudaError_t capture_last_node(cudaStream_t stream, cudaGraphNode_t *node)
 {
     struct frontier frontier;
     cudaError_t status = find_frontier(stream, &frontier);
@@ -67,9 +67,9 @@ cudaError_t queue_last_node(cudaStream_t stream, cudaGraphNode_t *node)
     return cudaSuccess;
 }
 
-bool queue_is_updating(const struct job *job)
+bool launch_is_updating(const struct launcher *launcher)
 {
-    return job->recording && job->recording->updated;
+    return launcher->recording && launcher->recording->updated;
 }
 
 static cudaError_t rebind(struct recording *recording, const struct launch *launch,
@@ -128,7 +128,7 @@ static cudaError_t configure(const struct launch *launch, cudaLaunchAttribute *a
     return status;
 }
 
-cudaError_t queue_largest_cluster(const struct launch *launch, int *largest)
+cudaError_t launch_largest_cluster(const struct launch *launch, int *largest)
 {
     cudaLaunchAttribute attributes[MOST_ATTRIBUTES];
     cudaLaunchConfig_t config;
@@ -142,39 +142,40 @@ cudaError_t queue_largest_cluster(const struct launch *launch, int *largest)
     return status;
 }
 
-cudaError_t queue_launch(const struct job *job, const struct launch *launch, void **arguments)
+cudaError_t launch_enqueue(const struct launcher *launcher, const struct launch *launch,
+                           void **arguments)
 {
-    struct recording *recording = job->recording;
+    struct recording *recording = launcher->recording;
     if (launch->blocks > INT32_MAX)
         return cudaErrorInvalidConfiguration;
-    if (queue_is_updating(job))
+    if (launch_is_updating(launcher))
         return launch->binds ? rebind(recording, launch, arguments) : cudaSuccess;
 
     cudaLaunchAttribute attributes[MOST_ATTRIBUTES];
     cudaLaunchConfig_t config;
     cudaError_t status = configure(launch, attributes, &config);
-    config.stream = job->stream;
+    config.stream = launcher->stream;
     if (!status)
         status = cudaLaunchKernelExC(&config, launch->kernel, arguments);
     if (!status && recording && launch->binds)
-        status = append_frontier(job->stream, &recording->bound, &recording->bound_count);
+        status = append_frontier(launcher->stream, &recording->bound, &recording->bound_count);
     return status;
 }
 
-bool queue_has_loops(const struct job *job)
+bool launch_has_loops(const struct launcher *launcher)
 {
-    return QUEUE_HAS_LOOPS && job->recording && job->recording->loop_stream;
+    return LAUNCH_HAS_LOOPS && launcher->recording && launcher->recording->loop_stream;
 }
 
-#if QUEUE_HAS_LOOPS
-cudaError_t queue_make_condition(const struct job *job, unsigned long long *condition)
+#if LAUNCH_HAS_LOOPS
+cudaError_t launch_make_condition(const struct launcher *launcher, unsigned long long *condition)
 {
     struct frontier frontier;
-    cudaError_t status = find_frontier(job->stream, &frontier);
+    cudaError_t status = find_frontier(launcher->stream, &frontier);
     return status ? status : cudaGraphConditionalHandleCreate(condition, frontier.graph, 0, 0);
 }
 
-cudaError_t queue_begin_loop(const struct job *job, unsigned long long condition)
+cudaError_t launch_begin_loop(const struct launcher *launcher, unsigned long long condition)
 {
     struct cudaGraphNodeParams loop = {.type = cudaGraphNodeTypeConditional};
     loop.conditional.handle = condition;
@@ -182,35 +183,35 @@ cudaError_t queue_begin_loop(const struct job *job, unsigned long long condition
     loop.conditional.size = 1;
     struct frontier frontier;
     cudaGraphNode_t node = NULL;
-    cudaError_t status = find_frontier(job->stream, &frontier);
+    cudaError_t status = find_frontier(launcher->stream, &frontier);
     if (!status)
         status = cudaGraphAddNode(&node, frontier.graph, WITH_EDGES(frontier.nodes), frontier.count,
                                   &loop);
     if (!status)
-        status = set_frontier(job->stream, &node, 1);
+        status = set_frontier(launcher->stream, &node, 1);
     return status ? status
-                  : cudaStreamBeginCaptureToGraph(job->recording->loop_stream,
+                  : cudaStreamBeginCaptureToGraph(launcher->recording->loop_stream,
                                                   loop.conditional.phGraph_out[0], NULL, NULL, 0,
                                                   cudaStreamCaptureModeRelaxed);
 }
 #else
-cudaError_t queue_make_condition(const struct job *job, unsigned long long *condition)
+cudaError_t launch_make_condition(const struct launcher *launcher, unsigned long long *condition)
 {
-    (void)job, (void)condition;
+    (void)launcher, (void)condition;
     return cudaErrorNotSupported;
 }
 
-cudaError_t queue_begin_loop(const struct job *job, unsigned long long condition)
+cudaError_t launch_begin_loop(const struct launcher *launcher, unsigned long long condition)
 {
-    (void)job, (void)condition;
+    (void)launcher, (void)condition;
     return cudaErrorNotSupported;
 }
 #endif
 
-cudaError_t queue_end_loop(const struct job *job)
+cudaError_t launch_end_loop(const struct launcher *launcher)
 {
     cudaGraph_t body = NULL;
-    return cudaStreamEndCapture(job->recording->loop_stream, &body);
+    return cudaStreamEndCapture(launcher->recording->loop_stream, &body);
 }
 
 void side_streams_destroy(struct side_streams *side)
@@ -233,7 +234,7 @@ static cudaError_t need_event(cudaEvent_t *event)
 cudaError_t branches_fork(struct branches *branches, struct side_streams *side, cudaStream_t stream)
 {
     *branches = (struct branches){.stream = stream, .side = side};
-    cudaError_t status = queue_is_captured(stream, &branches->is_captured);
+    cudaError_t status = capture_is_active(stream, &branches->is_captured);
     if (!status && branches->is_captured) {
         status = append_frontier(stream, &branches->nodes, &branches->node_count);
         branches->root_count = branches->node_count;

@@ -1,24 +1,33 @@
-/* Putting a job's kernels on its stream. The same calls launch them, record them in a graph, or
+/* Putting kernels on a stream. The same calls launch them, record them in a graph, or
  * hand that graph new pointers. */
 #ifndef GPUSOLVE_BACKEND_CUDA_RUNTIME_LAUNCH_H
 #define GPUSOLVE_BACKEND_CUDA_RUNTIME_LAUNCH_H
 
 #include <cuda_runtime_api.h>
 
-#include "problem/problem.h"
+#include <stdbool.h>
+
+#include <gpusolve_types.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#define QUEUE_HAS_LOOPS (CUDART_VERSION >= 12040)
+#define LAUNCH_HAS_LOOPS (CUDART_VERSION >= 12040)
 
-/* What job->recording points to while one of our graphs is built or updated. */
+/* What a launcher points to while one of our graphs is built or updated. */
 struct recording {
     cudaGraphExec_t updated;  /* NULL while building */
     cudaStream_t loop_stream; /* NULL where the driver has no conditional nodes */
     cudaGraphNode_t *bound;   /* the nodes that hold the caller's pointers, in launch order */
     size_t bound_count, next;
+};
+
+/* Where kernels go, and in which number type. */
+struct launcher {
+    cudaStream_t stream;
+    struct recording *recording; /* or NULL */
+    gpusolve_type type;
 };
 
 struct launch {
@@ -30,24 +39,25 @@ struct launch {
     bool binds;     /* its arguments hold the caller's pointers */
 };
 
-cudaError_t queue_launch(const struct job *job, const struct launch *launch, void **arguments);
+cudaError_t launch_enqueue(const struct launcher *launcher, const struct launch *launch,
+                           void **arguments);
 
 /* The largest power of two, up to the launch's, of which the device can run a cluster. */
-cudaError_t queue_largest_cluster(const struct launch *launch, int *largest);
+cudaError_t launch_largest_cluster(const struct launch *launch, int *largest);
 
 /* Then only kernels that bind matter, and nothing else may be enqueued. */
-bool queue_is_updating(const struct job *job);
+bool launch_is_updating(const struct launcher *launcher);
 
-cudaError_t queue_is_captured(cudaStream_t stream, bool *is_captured);
+cudaError_t capture_is_active(cudaStream_t stream, bool *is_captured);
 
 /* The node that the last call added to a stream's capture. */
-cudaError_t queue_last_node(cudaStream_t stream, cudaGraphNode_t *node);
+cudaError_t capture_last_node(cudaStream_t stream, cudaGraphNode_t *node);
 
 /* A WHILE node. Between begin and end, what goes on loop_stream is its body. */
-bool queue_has_loops(const struct job *job);
-cudaError_t queue_make_condition(const struct job *job, unsigned long long *condition);
-cudaError_t queue_begin_loop(const struct job *job, unsigned long long condition);
-cudaError_t queue_end_loop(const struct job *job);
+bool launch_has_loops(const struct launcher *launcher);
+cudaError_t launch_make_condition(const struct launcher *launcher, unsigned long long *condition);
+cudaError_t launch_begin_loop(const struct launcher *launcher, unsigned long long condition);
+cudaError_t launch_end_loop(const struct launcher *launcher);
 
 enum { SIDE_STREAMS = 7 };
 

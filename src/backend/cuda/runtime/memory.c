@@ -123,7 +123,7 @@ gpusolve_error workspace_borrow(struct cuda_state *state, cudaStream_t stream, s
     *workspace = (struct workspace){0};
     if (size == 0)
         return GPUSOLVE_SUCCESS;
-    gpusolve_error error = cuda_check(queue_is_captured(stream, &is_captured), "using the stream");
+    gpusolve_error error = cuda_check(capture_is_active(stream, &is_captured), "using the stream");
     *workspace = (struct workspace){NULL, stream, is_captured};
     if (error)
         return error;

@@ -11,41 +11,37 @@ struct System {
     View<T> a; // op(A), but for the conjugation
     View<T> b, x, kept;
     int32_t *kept_pivots;
-    gpusolve_result *result;
-    double *error;
+    outputs verdicts;
+    int64_t place; // among those
 
-    View<T> lu;
+    View<T> factors;
     View<T> y; // the answer, until it is written to x
     View<T> residual, step;
     T *vectors, *spare; // with checks: three of n, and one for each block that refines
     column_state *columns;
-    double *row_scale, *row_unit, *row_size, *column_weight;
-    int32_t *pivots;
-    int32_t *positions; // where each row of A stands in the factors
-    row_move *moves;
+    double *row_scale, *row_unit, *row_size, *balanced_size, *column_weight;
+    int32_t *row_words; // the method's
     stage_record *record;
 
     DEVICE System(const work &w, int64_t index)
     {
         size_t offset = 0;
         if (w.members)
-            offset = take_member(w.members[index], w.job.row_major);
-        else if (w.board)
-            take_strided(w.board->job, w.job, index);
+            offset = take_member(w.members[index], w.arrays);
+        else if (w.control)
+            take_strided(w.control->arrays, w.batch, index);
         else
-            take_strided(w.job, w.job, index);
-        a = a.transposed_if(w.job.transpose != GPUSOLVE_NO_TRANSPOSE);
+            take_strided(w.arrays, w.batch, index);
+        a = a.transposed_if(w.batch.transpose != GPUSOLVE_NO_TRANSPOSE);
 
-        // The native kernels read given factors where they are.
-        const bool reads_kept = w.is_native && w.job.factored;
-        const parts p =
-            parts_of(&w.job, sizeof(T), n, nrhs, w.is_native, !reads_kept && !w.in_place.data);
+        const parts p = parts_of(&w.batch, &w.storage, sizeof(T), n, nrhs);
         char *const base = w.memory + (w.members ? offset : index * p.size);
-        auto matrix = [&](size_t part) { return View<T>{(T *)(base + part), 1, p.ld, 0}; };
-        lu = reads_kept        ? kept
-             : w.in_place.data ? make_view<T>(w.in_place, false).of(index)
-                               : matrix(p.lu);
-        lu = lu.transposed_if(w.factors_are_row_major);
+        auto matrix = [&](size_t part) { return View<T>{(T *)(base + part), 1, p.ld}; };
+        factors = w.storage.home == HOME_GIVEN ? kept
+                  : w.storage.home == HOME_IN_PLACE
+                      ? make_view<T>({(T *)w.in_place.data + index * w.in_place.stride,
+                                      w.in_place.ld, w.in_place.is_row_major})
+                      : matrix(p.factors).transposed_if(w.storage.is_row_major);
         y = matrix(p.y);
         residual = matrix(p.residual);
         step = matrix(p.step);
@@ -55,46 +51,42 @@ struct System {
         row_scale = (double *)(base + p.row_scale);
         row_unit = (double *)(base + p.row_unit);
         row_size = (double *)(base + p.row_size);
+        balanced_size = w.batch.equilibrate ? (double *)(base + p.balanced_size) : row_size;
         column_weight = (double *)(base + p.column_weight);
-        pivots = (int32_t *)(base + p.pivots);
-        positions = (int32_t *)(base + p.positions);
-        moves = (row_move *)(base + p.moves);
+        row_words = (int32_t *)(base + p.row_words);
         record = w.records + index;
     }
 
-    DEVICE int find_position(int row) const
+    DEVICE void report(verdict outcome) const
     {
-#pragma unroll 8
-        for (int k = 0; k < n; k++)
-            row = follow_swap(row, k, pivots[k] - 1);
-        return row;
+        rule_report(outcome, verdicts, place);
     }
 
   private:
-    DEVICE size_t take_member(const member &m, bool row_major)
+    DEVICE size_t take_member(const member &m, const arrays &layouts)
     {
         n = m.n;
         nrhs = m.nrhs;
-        a = make_view<T>({m.a, m.lda, 0}, row_major);
-        b = make_view<T>({m.b, m.ldb, 0}, row_major);
-        x = make_view<T>({m.x, m.ldx, 0}, row_major);
+        a = make_view<T>({m.a, m.lda, layouts.a.is_row_major});
+        b = make_view<T>({m.b, m.ldb, layouts.b.is_row_major});
+        x = make_view<T>({m.x, m.ldx, layouts.x.is_row_major});
         kept = {};
         kept_pivots = nullptr;
-        result = m.result;
-        error = m.error;
+        verdicts = m.outputs;
+        place = 0;
         return m.offset;
     }
 
-    DEVICE void take_strided(const job &arrays, const job &shape, int64_t index)
+    DEVICE void take_strided(const arrays &given, const batch &shape, int64_t index)
     {
-        n = int(shape.n);
-        nrhs = int(shape.nrhs);
-        a = make_view<T>(arrays.a, shape.row_major).of(index);
-        b = make_view<T>(arrays.b, shape.row_major).of(index);
-        x = make_view<T>(arrays.x, shape.row_major).of(index);
-        kept = make_view<T>(arrays.lu, shape.row_major).of(index);
-        kept_pivots = arrays.pivots + index * n;
-        result = arrays.results + index;
-        error = arrays.errors ? arrays.errors + index : nullptr;
+        n = shape.n;
+        nrhs = shape.nrhs;
+        a = Members<T>(given.a).of(index);
+        b = Members<T>(given.b).of(index);
+        x = Members<T>(given.x).of(index);
+        kept = Members<T>(given.factors).of(index);
+        kept_pivots = static_cast<int32_t *>(given.pivots.data) + index * given.pivots.stride;
+        verdicts = given.outputs;
+        place = index;
     }
 };

@@ -11,6 +11,7 @@
 #include <cooperative_groups.h>
 
 #include "backend/cuda/runtime/system.cuh"
+#include "common/type.h"
 
 constexpr int TEAM_MAX_THREADS = 256;
 
@@ -211,33 +212,38 @@ DEVICE double block_reduce(int count, Merge merge, Term term)
     return value;
 }
 
+inline int64_t elements_of(const work &w)
+{
+    return w.batch.n * (int64_t(w.batch.n) + w.batch.nrhs);
+}
+
 inline int64_t team_blocks_wanted(const work &w)
 {
-    return w.job.n * (w.job.n + w.job.nrhs) / TEAM_ELEMENTS_PER_BLOCK;
+    return elements_of(w) / TEAM_ELEMENTS_PER_BLOCK;
 }
 
 inline bool spans_grid(const work &w)
 {
     constexpr int64_t most =
         TEAM_CLUSTER_MAX_N * (TEAM_CLUSTER_MAX_N + 64) / TEAM_ELEMENTS_PER_BLOCK;
-    return w.job.count == 1 && team_blocks_wanted(w) > (card_has_clusters(&w.card) ? most : 1);
+    return w.batch.count == 1 && team_blocks_wanted(w) > (card_has_clusters(&w.card) ? most : 1);
 }
 
 // Each system gets as much of the card as its size can use and the others leave.
 template <class... Extra>
 cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Extra... extra)
 {
-    const int64_t elements = w.job.n * (w.job.n + w.job.nrhs);
+    const int64_t elements = elements_of(w);
     int threads = elements <= 1024 ? WARP : elements <= 8192 ? 128 : TEAM_MAX_THREADS;
     // Substitution keeps few warps busy, so many small teams do better than few large ones.
-    while (threads > WARP && w.job.count * threads >= 2 * w.card.multiprocessors *
-                                                          TEAM_MAX_THREADS *
-                                                          TEAM_BLOCKS_PER_MULTIPROCESSOR)
+    while (threads > WARP && w.batch.count * threads >= 2 * w.card.multiprocessors *
+                                                            TEAM_MAX_THREADS *
+                                                            TEAM_BLOCKS_PER_MULTIPROCESSOR)
         threads /= 2;
     const int64_t wanted = team_blocks_wanted(w);
     Team team{1, spans_grid(w)};
-    // The triangle and the sums of relay.cuh, for a team of several blocks.
-    const int relay_bytes = (WARP * WARP + TEAM_MAX_THREADS) * int(gpusolve_type_size(w.job.type));
+    // The triangle and the sums of blas/trsv_grid.cuh, for a team of several blocks.
+    const int relay_bytes = (WARP * WARP + TEAM_MAX_THREADS) * int(type_size(w.launcher.type));
     int resident = TEAM_BLOCKS_PER_MULTIPROCESSOR;
     if (team.whole_grid) {
         cudaError_t error =
@@ -252,12 +258,12 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Ex
     if (team.whole_grid)
         team.size = int(std::min(wanted, room - spared));
     while (!team.whole_grid && card_has_clusters(&w.card) && team.size < TEAM_LARGEST_CLUSTER &&
-           2 * team.size <= std::min(wanted, room / w.job.count))
+           2 * team.size <= std::min(wanted, room / w.batch.count))
         team.size *= 2;
 
-    launch shape = grid_of(w.job.count * team.size, threads);
+    launch shape = grid_of(w.batch.count * team.size, threads);
     shape.shared_bytes = team.size > 1 ? relay_bytes : 0;
     shape.is_cooperative = team.whole_grid;
     shape.cluster = team.whole_grid ? 1 : team.size;
-    return launch_kernel(kernel, w.job, shape, w, team, extra...);
+    return launch_kernel(kernel, w.launcher, shape, w, team, extra...);
 }

@@ -4,21 +4,21 @@
 #define GPUSOLVE_BACKEND_CUDA_RUNTIME_TUNING_H
 
 enum {
-    /* The fused kernels give a system one lane a row, so a warp bounds n. */
-    FUSED_MAX_N = 32,
-    FUSED_THREADS = 128,
+    /* The warp kernels give a system one lane a row, so a warp bounds n. */
+    WARP_MAX_N = 32,
+    WARP_THREADS = 128,
     /* Registers that a thread needs beside its row; they set the blocks a multiprocessor. */
-    FUSED_SPARE_REGISTERS = 30,
-    /* The fused kernel takes right-hand sides one at a time, so it needs systems to fill the card.
+    WARP_SPARE_REGISTERS = 30,
+    /* The warp kernel takes right-hand sides one at a time, so it needs systems to fill the card.
      * It beats the blocked kernels up to so many, and so many more for each system. */
-    FUSED_MAX_RHS = 32,
-    FUSED_MAX_RHS_PER_SYSTEM = 3,
+    WARP_MAX_RHS = 32,
+    WARP_MAX_RHS_PER_SYSTEM = 3,
 
     /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
     STRIP = 8,
     STRIP_ROWS_PER_THREAD = 2,
-    ON_CHIP_MAX_THREADS = 256,
-    ON_CHIP_BLOCKS = 2,
+    BLOCK_MAX_THREADS = 256,
+    BLOCKS_PER_MULTIPROCESSOR = 2,
     TILED_MAX_THREADS = 512,
     THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */
     WIDEST_TILE = 32,

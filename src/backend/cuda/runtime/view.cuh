@@ -1,66 +1,55 @@
-// A job as kernels see it: typed, and with layout and transposition turned into steps.
+// Matrices as kernels see them: typed, and with layout and transposition turned into steps.
 #pragma once
 
 #include "backend/cuda/runtime/launch.h"
 #include "backend/cuda/runtime/scalar.cuh"
-#include "problem/problem.h"
+#include "problem/operand.h"
 #include "problem/rules.h"
 
 template <class T>
 struct View {
     T *data;
-    int64_t row_step, column_step, stride;
+    int64_t row_step, column_step;
 
     DEVICE T &operator()(int64_t i, int64_t j) const
     {
         return data[i * row_step + j * column_step];
     }
 
-    DEVICE View of(int64_t system) const
-    {
-        return {data + system * stride, row_step, column_step, 0};
-    }
-
     __host__ DEVICE View transposed_if(bool transposed) const
     {
-        return transposed ? View{data, column_step, row_step, stride} : *this;
+        return transposed ? View{data, column_step, row_step} : *this;
     }
 };
 
 template <class T>
-__host__ DEVICE View<T> make_view(const operand &source, bool row_major)
+__host__ DEVICE View<T> make_view(const matrix &source)
 {
-    return View<T>{static_cast<T *>(source.data), 1, source.ld, source.stride}.transposed_if(
-        row_major);
+    return View<T>{static_cast<T *>(source.data), 1, source.ld}.transposed_if(source.is_row_major);
 }
 
+// An operand, with its steps worked out.
 template <class T>
-struct Batch {
-    View<T> a; // op(A), but for the conjugation
-    View<T> b, x, lu;
-    int32_t *pivots;
-    gpusolve_result *results;
-    double *errors;
-    int64_t count;
-    int n, nrhs;
-    bool transposed, conjugated, factored, keep, check, refine, equilibrate;
+struct Members {
+    View<T> first;
+    int64_t stride;
+    bool is_indirect;
 
-    explicit Batch(const job &source)
-        : a(make_view<T>(source.a, source.row_major)), b(make_view<T>(source.b, source.row_major)),
-          x(make_view<T>(source.x, source.row_major)),
-          lu(make_view<T>(source.lu, source.row_major)), pivots(source.pivots),
-          results(source.results), errors(source.errors), count(source.count), n(int(source.n)),
-          nrhs(int(source.nrhs)), transposed(source.transpose != GPUSOLVE_NO_TRANSPOSE),
-          conjugated(source.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE), factored(source.factored),
-          keep(job_keeps_factors(&source)), check(source.check), refine(source.refine),
-          equilibrate(source.equilibrate)
+    __host__ DEVICE Members(const operand &source, bool transposed = false)
+        : first(make_view<T>({source.data, source.ld, source.is_row_major != transposed})),
+          stride(source.stride), is_indirect(source.lookup == LOOKUP_POINTER && source.data)
     {
-        a = a.transposed_if(transposed);
     }
 
-    DEVICE void report(int64_t system, verdict outcome) const
+    // By way of an integer, so that the compiler knows either pointer for one to global memory.
+    template <bool MAY_BE_INDIRECT = true>
+    DEVICE View<T> of(int64_t system) const
     {
-        rule_report(outcome, results + system, errors ? errors + system : nullptr);
+        const size_t address = MAY_BE_INDIRECT && is_indirect
+                                   ? __ldg(reinterpret_cast<const size_t *>(first.data) + system)
+                                   : size_t(first.data + system * stride);
+        return {static_cast<T *>(__cvta_global_to_generic(address)), first.row_step,
+                first.column_step};
     }
 };
 
@@ -85,13 +74,7 @@ struct Plus {
     }
 };
 
-// Where row `row` stands after the swap of step `k` with row `other`.
-DEVICE int follow_swap(int row, int k, int other)
-{
-    return row == k ? other : row == other ? k : row;
-}
-
-// Calls `launch` with a value of the job's number type.
+// Calls `launch` with a value of that number type.
 template <class Launch>
 cudaError_t for_type(gpusolve_type type, Launch launch)
 {
@@ -110,13 +93,13 @@ cudaError_t for_type(gpusolve_type type, Launch launch)
 
 // Unlike cudaGetLastError after <<<>>>, this neither reports nor clears the caller's own errors.
 template <class... Parameters, class... Arguments>
-cudaError_t launch_kernel(void (*kernel)(Parameters...), const job &source, launch shape,
+cudaError_t launch_kernel(void (*kernel)(Parameters...), const launcher &source, launch shape,
                           const Arguments &...arguments)
 {
     static_assert((std::is_same_v<Parameters, Arguments> && ...));
     const void *addresses[] = {&arguments...};
     shape.kernel = reinterpret_cast<const void *>(kernel);
-    return queue_launch(&source, &shape, const_cast<void **>(addresses));
+    return launch_enqueue(&source, &shape, const_cast<void **>(addresses));
 }
 
 inline launch grid_of(int64_t blocks, int threads)

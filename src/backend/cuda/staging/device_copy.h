@@ -1,28 +1,25 @@
-/* Systems in host memory as they stand on the device: each part packed, with X in place of B and,
- * where both are there, the factors in place of A. */
+/* Systems in host memory as they stand on the device: each operand packed, with X in place of B and
+ * the factors in place of A where they are alike. */
 #ifndef GPUSOLVE_BACKEND_CUDA_STAGING_DEVICE_COPY_H
 #define GPUSOLVE_BACKEND_CUDA_STAGING_DEVICE_COPY_H
 
 #include "backend/cuda/runtime/memory.h"
 #include "backend/cuda/staging/transfer.h"
 
-struct mirror {
-    struct job job;
-    void *inputs[PARTS], *outputs[PARTS]; /* NULL for a part that does not travel that way */
-};
-
-/* `count` systems like `shape`. Without `holds_a`, the job keeps the shape's A. */
-struct mirror mirror_strided(const struct job *shape, int64_t count, bool holds_a,
-                             struct layout *layout);
+/* `count` systems like `shape`. Without `holds_a`, it keeps the shape's A. */
+struct problem device_copy_strided(const struct problem *shape, int64_t count, bool holds_a,
+                                   struct layout *layout);
 
 /* A mixed batch, whose device `systems` it fills in. */
-struct mirror mirror_mixed(const struct host_batch *batch, gpusolve_system *systems,
-                           struct layout *layout);
+struct problem device_copy_mixed(const struct host_batch *batch, gpusolve_system *systems,
+                                 struct layout *layout);
 
-cudaError_t mirror_send(struct cuda_state *state, const struct mirror *mirror,
-                        const struct host_batch *batch);
-/* Complete once the job's stream has been synchronised. */
-cudaError_t mirror_fetch(struct cuda_state *state, const struct mirror *mirror,
-                         const struct host_batch *batch);
+/* Where all of a role's members start in the copy, or NULL. */
+void *device_copy_start(const struct problem *copy, enum role role);
+
+/* Sends the inputs or fetches the outputs, but for A unless the copy holds it. Complete once the
+ * copy's stream has been synchronised. */
+cudaError_t device_copy_move(struct cuda_state *state, const struct problem *copy,
+                             const struct host_batch *batch, bool inputs, bool holds_a);
 
 #endif

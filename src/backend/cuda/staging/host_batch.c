@@ -5,49 +5,31 @@
 struct host_batch host_batch_slice(const struct host_batch *batch, int64_t first, int64_t count)
 {
     struct host_batch slice = *batch;
-    if (batch->systems) {
+    if (batch->problem.systems) {
         slice.members += first;
-        slice.job.count = count;
+        slice.problem.count = count;
     } else {
-        slice.job = job_slice(&batch->job, first, count);
+        slice.problem = problem_slice(&batch->problem, first, count);
     }
     return slice;
 }
 
-struct job host_batch_member(const struct host_batch *batch, int64_t index)
+struct problem host_batch_member(const struct host_batch *batch, int64_t index)
 {
-    return batch->systems ? job_member(&batch->job, batch->systems,
-                                       batch->members ? batch->members[index] : index)
-                          : job_slice(&batch->job, index, 1);
+    return problem_host_member(&batch->problem, batch->members ? batch->members[index] : index);
 }
 
-/* A part of a system as lines of bytes. */
+/* One system's operand as lines of bytes. */
 struct lines {
     char *data;
-    size_t length, count, pitch, stride;
+    size_t length, count, pitch;
 };
 
-static struct lines one_line(void *data, size_t size)
+static struct lines lines_of(const struct operand *operand)
 {
-    return (struct lines){data, size, 1, size, size};
-}
-
-static struct lines lines_of(const struct job *job, enum part part)
-{
-    if (part == PART_PIVOTS)
-        return one_line(job->pivots, (size_t)job->n * sizeof *job->pivots);
-    if (part == PART_RESULTS)
-        return one_line(job->results, sizeof *job->results);
-    if (part == PART_ERRORS)
-        return one_line(job->errors, sizeof *job->errors);
-    const struct operand *operands[] = {
-        [PART_A] = &job->a, [PART_B] = &job->b, [PART_X] = &job->x, [PART_LU] = &job->lu};
-    const struct operand *operand = operands[part];
-    int64_t columns = part == PART_B || part == PART_X ? job->nrhs : job->n;
-    size_t element = gpusolve_type_size(job->type);
-    struct lines lines = {operand->data, (size_t)job_line_length(job, columns) * element,
-                          (size_t)job_line_count(job, columns), (size_t)operand->ld * element,
-                          (size_t)operand->stride * element};
+    size_t element = (size_t)operand->element_bytes;
+    struct lines lines = {operand->data, (size_t)operand_line_length(operand) * element,
+                          (size_t)operand_line_count(operand), (size_t)operand->ld * element};
     if (lines.pitch == lines.length) {
         lines.length *= lines.count;
         lines.count = 1;
@@ -55,30 +37,31 @@ static struct lines lines_of(const struct job *job, enum part part)
     return lines;
 }
 
-size_t part_size(const struct job *job, enum part part)
+size_t host_batch_size(const struct host_batch *batch, enum role role)
 {
-    struct lines lines = lines_of(job, part);
-    return lines.length * lines.count;
-}
-
-size_t host_batch_size(const struct host_batch *batch, enum part part)
-{
-    if (!batch->systems)
-        return (size_t)batch->job.count * part_size(&batch->job, part);
+    const struct operand *operand = &batch->problem.operands[role];
+    if (!batch->problem.systems || role >= ROLE_RESULTS)
+        return (size_t)(operand->lookup == LOOKUP_SHARED ? 1 : batch->problem.count) *
+               operand_bytes(operand);
     size_t bytes = 0;
-    for (int64_t i = 0; i < batch->job.count; i++) {
-        struct job member = host_batch_member(batch, i);
-        bytes += part_size(&member, part);
+    for (int64_t i = 0; i < batch->problem.count; i++) {
+        const gpusolve_system *system =
+            &batch->problem.systems[batch->members ? batch->members[i] : i];
+        bytes += (size_t)(system->n * (role == ROLE_A ? system->n : system->nrhs));
     }
-    return bytes;
+    return bytes * type_size(batch->problem.type);
 }
 
-void *host_batch_packed(const struct host_batch *batch, enum part part)
+void *host_batch_packed(const struct host_batch *batch, enum role role)
 {
-    struct job member = host_batch_member(batch, 0);
-    struct lines lines = lines_of(&member, part);
-    bool follow_on = batch->job.count == 1 || (!batch->systems && lines.stride == lines.length);
-    return lines.count == 1 && follow_on ? lines.data : NULL;
+    struct problem member = host_batch_member(batch, 0);
+    const struct operand *operand = &member.operands[role];
+    bool follow_on =
+        batch->problem.count == 1 || operand->lookup == LOOKUP_SHARED ||
+        (!batch->problem.systems && operand->stride == operand->rows * operand->columns);
+    /* A plan must follow an array of pointers anew for each run. */
+    bool is_fixed = batch->problem.operands[role].lookup != LOOKUP_POINTER;
+    return lines_of(operand).count == 1 && follow_on && is_fixed ? operand->data : NULL;
 }
 
 /* Returns how many of the bytes lay within these lines. */
@@ -95,25 +78,25 @@ static size_t stage_lines(struct lines lines, size_t offset, size_t bytes, char 
     return done;
 }
 
-void part_stage(struct part_cursor *cursor, size_t offset, size_t bytes, char *staging,
-                bool is_input)
+void operand_stage(struct operand_cursor *cursor, size_t offset, size_t bytes, char *staging,
+                   bool is_input)
 {
     const struct host_batch *batch = cursor->batch;
     if (bytes == 0)
         return;
-    char *packed = host_batch_packed(batch, cursor->part);
+    char *packed = host_batch_packed(batch, cursor->role);
     if (packed) {
         memcpy(is_input ? staging : packed + offset, is_input ? packed + offset : staging, bytes);
         return;
     }
-    if (!batch->systems) {
-        size_t each = part_size(&batch->job, cursor->part);
+    if (!batch->problem.systems) {
+        size_t each = operand_bytes(&batch->problem.operands[cursor->role]);
         cursor->system = (int64_t)(offset / each);
         cursor->start = offset - offset % each;
     }
     for (size_t done = 0; done < bytes;) {
-        struct job member = host_batch_member(batch, cursor->system);
-        struct lines lines = lines_of(&member, cursor->part);
+        struct problem member = host_batch_member(batch, cursor->system);
+        struct lines lines = lines_of(&member.operands[cursor->role]);
         size_t end = cursor->start + lines.length * lines.count;
         if (offset + done < end)
             done += stage_lines(lines, offset + done - cursor->start, bytes - done, staging + done,
@@ -125,8 +108,8 @@ void part_stage(struct part_cursor *cursor, size_t offset, size_t bytes, char *s
     }
 }
 
-void host_batch_stage(const struct host_batch *batch, enum part part, char *staging, bool is_input)
+void host_batch_stage(const struct host_batch *batch, enum role role, char *staging, bool is_input)
 {
-    struct part_cursor cursor = {.batch = batch, .part = part};
-    part_stage(&cursor, 0, host_batch_size(batch, part), staging, is_input);
+    struct operand_cursor cursor = {.batch = batch, .role = role};
+    operand_stage(&cursor, 0, host_batch_size(batch, role), staging, is_input);
 }

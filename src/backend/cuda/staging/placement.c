@@ -27,26 +27,34 @@ static enum placement placement_from(const struct cudaPointerAttributes *where)
                : PLACEMENT_HOST;
 }
 
-gpusolve_error placement_of_arrays(int device, const struct job *job, enum placement *placement)
+/* Kernels could not follow the pointers, and the host could not follow them to the device. */
+static gpusolve_error check_host_pointers(int device, const struct problem *problem, enum role role)
 {
-    size_t element = gpusolve_type_size(job->type);
-    const struct {
-        const char *name;
-        const void *pointer;
-        size_t alignment;
-    } arrays[] = {
-        {"a", job->a.data, element},
-        {"b", job->b.data, element},
-        {"x", job->x.data, element},
-        {"lu", job->lu.data, element},
-        {"pivots", job->pivots, sizeof *job->pivots},
-    };
-    for (size_t i = 0; job->n > 0 && i < sizeof arrays / sizeof arrays[0]; i++) {
-        if (!arrays[i].pointer)
+    struct cudaPointerAttributes where;
+    gpusolve_error error =
+        locate(device, *(void **)problem->operands[role].data, role_name(role), 1, &where);
+    if (!error && where.type == cudaMemoryTypeDevice)
+        return message_set(
+            GPUSOLVE_ERROR_ARGUMENT,
+            "the pointers of %s lead to the device, so their array must be there too",
+            role_name(role));
+    return error;
+}
+
+gpusolve_error placement_of_arrays(int device, const struct problem *problem,
+                                   enum placement *placement)
+{
+    for (enum role role = 0; problem->n > 0 && role < ROLE_RESULTS; role++) {
+        const struct operand *operand = &problem->operands[role];
+        bool is_indirect = operand->lookup == LOOKUP_POINTER;
+        if (!operand->data)
             continue;
         struct cudaPointerAttributes where;
         gpusolve_error error =
-            locate(device, arrays[i].pointer, arrays[i].name, arrays[i].alignment, &where);
+            locate(device, operand->data, role_name(role),
+                   is_indirect ? sizeof(void *) : (size_t)operand->element_bytes, &where);
+        if (!error && is_indirect && placement_from(&where) == PLACEMENT_HOST)
+            error = check_host_pointers(device, problem, role);
         if (error)
             return error;
         enum placement found = placement_from(&where);
@@ -54,18 +62,18 @@ gpusolve_error placement_of_arrays(int device, const struct job *job, enum place
             return message_set(GPUSOLVE_ERROR_ARGUMENT,
                                "%s is in %s memory, unlike the arrays before it; a call takes all "
                                "from the host or all from the device",
-                               arrays[i].name, found == PLACEMENT_HOST ? "host" : "device");
+                               role_name(role), found == PLACEMENT_HOST ? "host" : "device");
         *placement = found;
     }
     return GPUSOLVE_SUCCESS;
 }
 
 /* Gives the pointer that kernels use, for a call with device arrays. */
-static gpusolve_error place_output(int device, void **output, const char *name,
+static gpusolve_error place_output(int device, void **output, const char *name, size_t alignment,
                                    enum placement *placement)
 {
     struct cudaPointerAttributes where;
-    gpusolve_error error = locate(device, *output, name, sizeof(double), &where);
+    gpusolve_error error = locate(device, *output, name, alignment, &where);
     if (error)
         return error;
     if (*placement == PLACEMENT_UNKNOWN)
@@ -84,13 +92,13 @@ static gpusolve_error place_output(int device, void **output, const char *name,
     return GPUSOLVE_SUCCESS;
 }
 
-gpusolve_error placement_of_results(int device, struct job *job, enum placement *placement)
+gpusolve_error placement_of_results(int device, struct problem *problem, enum placement *placement)
 {
-    void *results = job->results, *errors = job->errors;
-    gpusolve_error error = place_output(device, &results, "results", placement);
-    if (!error && errors)
-        error = place_output(device, &errors, "error_estimates", placement);
-    job->results = results;
-    job->errors = errors;
+    gpusolve_error error = GPUSOLVE_SUCCESS;
+    for (enum role role = ROLE_RESULTS; !error && role < ROLES; role++) {
+        if (problem->operands[role].data)
+            error = place_output(device, &problem->operands[role].data, role_name(role),
+                                 role == ROLE_INFO ? sizeof(int32_t) : sizeof(double), placement);
+    }
     return error;
 }

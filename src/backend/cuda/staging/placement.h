@@ -6,11 +6,12 @@
 
 enum placement { PLACEMENT_UNKNOWN, PLACEMENT_HOST, PLACEMENT_DEVICE };
 
-/* Adds a job's arrays to *placement, and refuses one that disagrees with it. */
-gpusolve_error placement_of_arrays(int device, const struct job *job, enum placement *placement);
+/* Adds a problem's arrays to *placement, and refuses one that disagrees with it. */
+gpusolve_error placement_of_arrays(int device, const struct problem *problem,
+                                   enum placement *placement);
 
 /* Settles a placement that is still unknown, and checks that the results suit it. For the device,
- * job->results becomes the address that kernels use. */
-gpusolve_error placement_of_results(int device, struct job *job, enum placement *placement);
+ * problem->results becomes the address that kernels use. */
+gpusolve_error placement_of_results(int device, struct problem *problem, enum placement *placement);
 
 #endif

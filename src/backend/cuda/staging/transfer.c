@@ -22,7 +22,7 @@ struct shipment {
 struct carrier {
     struct shipment *shipment;
     struct bounce *bounces;
-    struct part_cursor cursor;
+    struct operand_cursor cursor;
     pthread_t thread;
     cudaError_t status;
 };
@@ -56,8 +56,8 @@ static cudaError_t stage(struct carrier *carrier, const struct bounce *bounce, s
 {
     cudaError_t status = cudaEventSynchronize(bounce->idle);
     if (!status)
-        part_stage(&carrier->cursor, window.offset, window.bytes, bounce->memory,
-                   carrier->shipment->is_upload);
+        operand_stage(&carrier->cursor, window.offset, window.bytes, bounce->memory,
+                      carrier->shipment->is_upload);
     return status;
 }
 
@@ -168,14 +168,14 @@ static bool is_pageable(const void *memory)
 }
 
 cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct host_batch *batch,
-                     enum part part, void *device, enum cudaMemcpyKind direction)
+                     enum role role, void *device, enum cudaMemcpyKind direction)
 {
-    size_t bytes = host_batch_size(batch, part);
+    size_t bytes = host_batch_size(batch, role);
     if (bytes == 0)
         return cudaSuccess;
     bool is_upload = direction == cudaMemcpyHostToDevice;
     int count = count_carriers(state, bytes);
-    void *packed = host_batch_packed(batch, part);
+    void *packed = host_batch_packed(batch, role);
     if (packed && (count == 1 || !is_pageable(packed)))
         return is_upload ? cudaMemcpyAsync(device, packed, bytes, direction, stream)
                          : cudaMemcpyAsync(packed, device, bytes, direction, stream);
@@ -192,7 +192,7 @@ cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct
     for (int i = 0; i < count; i++) {
         carriers[i] = (struct carrier){.shipment = &shipment,
                                        .bounces = state->bounces[i],
-                                       .cursor = {.batch = batch, .part = part}};
+                                       .cursor = {.batch = batch, .role = role}};
         for (int turn = 0; !status && turn < 2; turn++)
             status = reserve(&state->bounces[i][turn], shipment.window);
     }

@@ -7,7 +7,7 @@
 
 /* The copy is complete once `stream` has been synchronised. */
 cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct host_batch *batch,
-                     enum part part, void *device, enum cudaMemcpyKind direction);
+                     enum role role, void *device, enum cudaMemcpyKind direction);
 
 /* Frees the bounce buffers, once no copy is under way. */
 void transfer_release(struct cuda_state *state);

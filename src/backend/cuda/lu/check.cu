@@ -1,0 +1,86 @@
+// The checks, for LU's factors.
+#include "backend/cuda/blas/trsv_block.cuh"
+#include "backend/cuda/check/finish.cuh"
+#include "backend/cuda/lu/kernels.h"
+#include "backend/cuda/lu/system.cuh"
+
+namespace
+{
+
+template <class T>
+struct CheckedLu : LuSystem<T> {
+    using LuSystem<T>::LuSystem;
+
+    template <class Load, class Store>
+    DEVICE void apply_inverse(Team team, bool transposed, bool conjugated, T *first, T *second,
+                              Load load, Store store) const
+    {
+        const int n = this->n;
+        const int32_t *const positions = this->positions;
+        const View<T> m = this->factors.transposed_if(transposed);
+        team.for_each(n, [&](int i) {
+            first[transposed ? i : positions[i]] = load(i);
+            if (team.size > 1)
+                Relayed<T>::mark_pending(&second[i]);
+        });
+        team.sync();
+        solve_lower_by(team, m.data, m.row_step, m.column_step, conjugated, transposed, n, first,
+                       second, 1);
+        // Read from its far corner, the upper triangle is a lower one.
+        solve_lower_by(team, &m(n - 1, n - 1), -m.row_step, -m.column_step, conjugated, !transposed,
+                       n, second + n - 1, first + n - 1, -1);
+        team.for_each(n, [&](int i) { store(i, first[transposed ? positions[i] : i]); });
+        team.sync();
+    }
+
+    DEVICE void write_factors(const Team &team) const
+    {
+        const LuSystem<T> &s = *this;
+        const int n = s.n, input = s.record->matrix_status;
+        const bool is_scaled = s.record->is_scaled && input != GPUSOLVE_NON_FINITE;
+        double *const scales = s.column_weight; // in the order of the factors
+        if (is_scaled) {
+            team.for_each(n, [&](int row) { scales[s.find_position(row)] = s.row_scale[row]; });
+            team.sync();
+        }
+        if (s.kept.data != s.factors.data || input != GPUSOLVE_OK || is_scaled)
+            team.map(
+                n, n, [&](int i, int j) { return s.factors(i, j); },
+                [&](int i, int j, T element) {
+                    if (is_scaled)
+                        element = times_power(element,
+                                              rule_unscaling_exponent(i > j, scales[i], scales[j]));
+                    bool exact_zero = input == GPUSOLVE_SINGULAR && i == n - 1 && j == n - 1;
+                    s.kept(i, j) = input == GPUSOLVE_NON_FINITE ? not_a_number<T>()
+                                   : exact_zero                 ? T{}
+                                                                : element;
+                });
+        team.for_each(n, [&](int i) { s.kept_pivots[i] = s.pivots[i]; });
+    }
+};
+
+} // namespace
+
+cudaError_t launch_lu_measure(const struct work *work)
+{
+    return for_type(work->launcher.type, [&](auto number) {
+        using T = decltype(number);
+        return launch_teams(measure<T, CheckedLu<T>>, *work);
+    });
+}
+
+cudaError_t launch_lu_refine(const struct work *work, bool to_the_end)
+{
+    return for_type(work->launcher.type, [&](auto number) {
+        using T = decltype(number);
+        return launch_teams(refine<T, CheckedLu<T>>, *work, to_the_end);
+    });
+}
+
+cudaError_t launch_lu_conclude(const struct work *work)
+{
+    return for_type(work->launcher.type, [&](auto number) {
+        using T = decltype(number);
+        return launch_teams(conclude<T, CheckedLu<T>>, *work);
+    });
+}

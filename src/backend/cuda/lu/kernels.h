@@ -1,0 +1,32 @@
+/* LU's kernels for many systems. */
+#ifndef GPUSOLVE_BACKEND_CUDA_LU_KERNELS_H
+#define GPUSOLVE_BACKEND_CUDA_LU_KERNELS_H
+
+#include "backend/cuda/runtime/work.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* These solve as they factor. The first three do everything, where the work has no stages. */
+cudaError_t launch_warp_plain(const struct work *work);
+cudaError_t launch_warp(const struct work *work);
+cudaError_t launch_block(const struct work *work);
+cudaError_t launch_tiled(const struct work *work);
+
+/* Leaves pivots and factors as LAPACK has them, and in range. A solver that works on a copy has its
+ * pivots at the start of its scratch, in 32 or 64 bits; given ones are put there. */
+cudaError_t launch_pivots(const struct work *work);
+cudaError_t launch_wide_pivots(const struct work *work);
+/* For a large system's given factors: puts B in their order or, if transposed, y back in A's. */
+cudaError_t launch_permute(const struct work *work);
+
+cudaError_t launch_lu_measure(const struct work *work);
+cudaError_t launch_lu_refine(const struct work *work, bool to_the_end);
+cudaError_t launch_lu_conclude(const struct work *work);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

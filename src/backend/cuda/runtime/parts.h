@@ -1,0 +1,92 @@
+/* Where one system's parts lie in the workspace. Plain arithmetic, which host and device code
+ * share. */
+#ifndef GPUSOLVE_BACKEND_CUDA_RUNTIME_PARTS_H
+#define GPUSOLVE_BACKEND_CUDA_RUNTIME_PARTS_H
+
+#include "backend/cuda/runtime/tiling.h"
+#include "common/layout.h"
+
+/* Sizes and options. Of a mixed batch, the sizes are the largest. */
+struct batch {
+    int64_t count;
+    int32_t n, nrhs;
+    gpusolve_transpose transpose;
+    bool has_a, factored, keeps_factors, check, refine, equilibrate;
+};
+
+enum factor_home {
+    HOME_WORKSPACE,
+    HOME_GIVEN,   /* given factors are read where they are */
+    HOME_IN_PLACE /* the caller's array, whose address a graph cannot exchange */
+};
+
+/* How a solver wants its systems held. */
+struct storage {
+    enum factor_home home;
+    int32_t row_words; /* 32-bit words that the method keeps for each row */
+    bool is_row_major; /* the factors are */
+    bool is_copied;    /* the prepare stage copies A and B in, scaled. Otherwise rows are padded. */
+    bool is_for_vendor; /* whose kernels can miss a zero pivot */
+};
+
+struct column_state {
+    struct refinement progress;
+    double magnification;
+    struct norms x; /* magnified */
+};
+
+/* Offsets in bytes within one system's workspace. Matrices there are column-major. */
+struct parts {
+    int64_t ld;
+    size_t factors, y, residual, step, vectors, spare, columns;
+    size_t row_scale, row_unit, row_size, balanced_size, column_weight, row_words, size;
+};
+
+HOST_DEVICE size_t parts_take(struct parts *parts, int64_t count, size_t each)
+{
+    return layout_advance(&parts->size, (size_t)count * each, 16);
+}
+
+/* `batch` gives the options alone. */
+HOST_DEVICE struct parts parts_of(const struct batch *batch, const struct storage *storage,
+                                  size_t element, int64_t n, int64_t nrhs)
+{
+    struct parts parts;
+    bool has_residual = batch->check || batch->transpose != GPUSOLVE_NO_TRANSPOSE;
+    int64_t spares = nrhs < 1 ? 1 : nrhs < TEAM_SPARE_COLUMNS ? nrhs : (int64_t)TEAM_SPARE_COLUMNS;
+    parts.ld = storage->is_copied ? n : tiling_padded(n);
+    parts.size = 0;
+    parts.factors = parts_take(&parts, storage->home == HOME_WORKSPACE ? parts.ld * n : 0, element);
+    parts.y = parts_take(&parts, parts.ld * nrhs, element);
+    parts.residual = parts_take(&parts, has_residual ? parts.ld * nrhs : 0, element);
+    parts.step = parts_take(&parts, batch->check ? parts.ld * nrhs : 0, element);
+    parts.vectors = parts_take(&parts, batch->check ? 3 * n : 0, element);
+    parts.spare = parts_take(&parts, batch->check ? spares * n : 0, element);
+    parts.columns = parts_take(&parts, batch->check ? nrhs : 0, sizeof(struct column_state));
+    parts.row_unit = parts_take(&parts, n, sizeof(double));
+    parts.row_scale = parts_take(&parts, n, sizeof(double));
+    parts.row_size = parts_take(&parts, n, sizeof(double));
+    parts.column_weight = parts_take(&parts, n, sizeof(double));
+    parts.balanced_size = parts_take(&parts, batch->equilibrate ? 2 * n : 0, sizeof(double));
+    parts.row_words = parts_take(&parts, storage->row_words * n, sizeof(int32_t));
+    size_t alignment = n > WARP_MAX_N ? 256 : 16;
+    parts.size = (parts.size + alignment - 1) / alignment * alignment;
+    return parts;
+}
+
+/* What the stages know about one system. It starts as zeros. */
+struct stage_record {
+    int32_t matrix_status;  /* from A alone */
+    int32_t other_status;   /* from B and the pivots */
+    int32_t status;         /* once the answer has been measured */
+    int32_t has_overflowed; /* the answer has */
+    int32_t varies;         /* not all entries of A are equal */
+    int32_t is_scaled;      /* some row's scale is not 1 */
+    int32_t is_refining;    /* some column wants another step */
+    int32_t has_precise_residuals;
+    int32_t panels_done;
+    struct conditioning matrix;
+    double half_weight;
+};
+
+#endif
