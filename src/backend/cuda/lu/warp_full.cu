@@ -28,9 +28,9 @@ constexpr int BLOCK_THREADS = G <= 8    ? 128
                               : G == 16 ? 64
                                         : 32;
 
-// For the smallest, a fifth block gains more than its few spilt registers cost. 0 leaves it open.
+// Here a fifth block gains more than its few spilt registers cost. 0 leaves it open.
 template <class T, int G>
-constexpr int RESIDENT_BLOCKS = G <= 4 && sizeof(T) <= 8 ? 5 : 0;
+constexpr int RESIDENT_BLOCKS = G == 4 && sizeof(T) <= 8 ? 5 : 0;
 
 template <class T, int G>
 class Solver
