@@ -287,6 +287,13 @@ static void labels_are_settled_by_the_file_or_an_option(void **state)
         {&UNSET, A3, {"1.0 5\n2.0 6\n3.0 7\n", "f64 3x2: 1 5 2 6 3 7", NULL}},
         {&UNSET, A3, {"x\n10 1.5\n20 2.5\n30 3.5\n", "--labels", NULL}},
         {&UNSET, A3, {"node,x\n7,1.5\n3,2.5\n9,3.5\n", "--labels", NULL}},
+        {&UNSET, A3, {"x\n10,1.5\n20,2.5\n30,3.5\n", "--labels yes", NULL}},
+        {&YES, A3, {"x\n10,1.5\n20,2.5\n30,3.5\n", "f64 3: 1.5 2.5 3.5", "first column"}},
+        {&UNSET, A2, {",,x\n0,1,1.5\n0,2,2.5\n", "b:1: this header marks several columns", NULL}},
+        {&YES, A2, {",,x\na,1,1.5\na,2,2.5\n", "b:1: this header marks several columns", NULL}},
+        {&UNSET, A2, {",Unnamed: 0,x\n0,0,1.5\n1,1,2.5\n", "marks several columns", NULL}},
+        {&NO, A2, {",,x\n0,1,1.5\n0,2,2.5\n", "f64 2x3: 0 1 1.5 0 2 2.5", "skipped ',,x'"}},
+        {&UNSET, A2, {",,x\n,,1.5\n,,2.5\n", "f64 2: 1.5 2.5", "skipped ',,x'"}},
         {&YES, A3, {",0.5\n7,1.5\n3,2.5\n9,3.5\n", "f64 3: 1.5 2.5 3.5", "first column"}},
         {&NO, A3, {",x\n7,1.5\n3,2.5\n9,3.5\n", "f64 3x2: 7 1.5 3 2.5 9 3.5", "skipped ',x'"}},
         {&UNSET, BATCH, {"1 5\n2 6\n3 7\n", "f64 3x2: 1 5 2 6 3 7", NULL}},
@@ -296,6 +303,20 @@ static void labels_are_settled_by_the_file_or_an_option(void **state)
         {&UNSET, "1 5 1 0\n2 6 1 0\n3 7 2 1\n", {NULL, "--labels yes", NULL}},
         {&UNSET, "node a b\n4 1.5 -2\n9 3 4.25\n", {NULL, TABLE, "first column"}},
         {&NO, ",a,b\n4,1.5,-2\n9,3,4.25\n", {NULL, TABLE, "first column"}},
+    };
+    assert_systems(systems, COUNT(systems));
+}
+
+/* What pandas writes for NaN, with index=False. */
+static void column_numbers_never_stand_in_for_a_missing_row(void **state)
+{
+    (void)state;
+    static const struct system systems[] = {
+        {&UNSET, A3, {"0\n1.5\n\"\"\n3.5\n", "b:3: this row is empty; if '0' numbers", NULL}},
+        {&UNSET, A3, {"0,1\n1.5,1.0\n3.5,2.0\n,\n", "b:4: this row is empty", NULL}},
+        {&UNSET, "0\t1\n\t\n1.5\t2.0\n", {NULL, "a:2: this row is empty", NULL}},
+        {&UNSET, A3, {"0\n1.5\n\n# a, b\n3.5\n", "f64 3: 0 1.5 3.5", NULL}},
+        {&UNSET, A3, {"1\n1.5\n\"\"\n3.5\n", "f64 3: 1 1.5 3.5", NULL}},
     };
     assert_systems(systems, COUNT(systems));
 }
@@ -368,6 +389,7 @@ int main(void)
         IO_TEST(a_comma_is_settled_by_the_system_or_an_option),
         IO_TEST(thousands_are_read_only_on_request),
         IO_TEST(labels_are_settled_by_the_file_or_an_option),
+        IO_TEST(column_numbers_never_stand_in_for_a_missing_row),
         IO_TEST(reading_ends_where_the_system_does),
         IO_TEST(the_byte_order_mark_alone_gives_the_encoding),
         IO_TEST(lines_are_read_up_to_the_limit),

@@ -117,11 +117,11 @@ static bool settle_columns(const struct io_reader *reader, struct io_error *erro
     const struct text *text = reader->state;
     const struct text_layout *layout = &text->layout;
     const struct text_line *row = &text->head[layout->first_row];
+    int64_t cells = layout->columns + layout->has_labels;
     if (!text->like_one_number || wanted_columns(reader) == layout->columns ||
-        (layout->has_header && layout->delimiter == ',' && !strstr(row[-1].text, ", ")) ||
+        (layout->header == cells && layout->delimiter == ',' && !strstr(row[-1].text, ", ")) ||
         reader->options.decimal == IO_DECIMAL_POINT || reader->options.labels == IO_LABELS_YES)
         return true;
-    int64_t cells = layout->columns + layout->has_labels;
     bool is_decimal = layout->delimiter == ',' && cells == 2 && !text->marks[POINT].line;
     return io_fail(error, reader->path, row->number,
                    "'%.*s' is ambiguous: it is %" PRId64 " columns with --decimal point, and one "
@@ -131,12 +131,32 @@ static bool settle_columns(const struct io_reader *reader, struct io_error *erro
 }
 
 /* pandas heads unnamed columns 0, 1, 2. */
+static bool may_number_columns(const struct text *text)
+{
+    const struct text_layout *layout = &text->layout;
+    return !layout->has_labels && text->rows > 1 &&
+           text_counts_from(text->head[layout->first_row].text, layout->delimiter, 0);
+}
+
+/* It writes a row of NaN as empty cells, and that header would then make up the count. */
+static bool check_no_row_is_missing(const struct io_reader *reader, struct io_error *error)
+{
+    const struct text *text = reader->state;
+    const char *first = text->head[text->layout.first_row].text;
+    return text->empty_rows != 1 || text->rows != text_wanted_rows(reader) ||
+           (text->first_is_whole && text->rest_is_whole) || !may_number_columns(text) ||
+           io_fail(error, reader->path, text->empty_line,
+                   "this row is empty; if '%.*s' numbers the columns, fill in the missing values, "
+                   "and otherwise remove the row",
+                   io_excerpt(strlen(first)), first);
+}
+
 static bool drop_column_numbers(struct io_reader *reader)
 {
     struct text *text = reader->state;
     const struct text_layout *layout = &text->layout;
     const struct text_line *row = &text->head[layout->first_row];
-    if (layout->has_labels || text->rows < 2 || !text_counts_from(row->text, layout->delimiter, 0))
+    if (!may_number_columns(text))
         return false;
     bool surplus = text->rows == text_wanted_rows(reader) + 1;
     bool unlike = !text->first_is_whole || !text->rest_is_whole;
@@ -167,7 +187,7 @@ static bool resembles_labels(const struct text *text)
         rises = rises && value[width] > *value;
     }
     return text->first_is_whole && *text->values.at >= 0 &&
-           (counts || (text->layout.has_header && (rises || !text->rest_is_whole)));
+           (counts || (text->layout.header > 0 && (rises || !text->rest_is_whole)));
 }
 
 static bool settle_labels(struct io_reader *reader, struct io_error *error)
@@ -176,12 +196,16 @@ static bool settle_labels(struct io_reader *reader, struct io_error *error)
     struct text_layout *layout = &text->layout;
     enum io_labels asked = reader->options.labels;
     int64_t wanted = wanted_columns(reader), line = text->head[layout->first_row].number;
+    if (text->has_label_levels && asked != IO_LABELS_NO)
+        return io_fail(error, reader->path, text->head[layout->first_row - 1].number,
+                       "this header marks several columns as row labels; write the table with at "
+                       "most one, or give --labels no if they are numbers");
     if (layout->has_labels || layout->columns < 2 || asked == IO_LABELS_NO ||
         (wanted && layout->columns != wanted + 1))
         return true;
     if (asked == IO_LABELS_UNSET && (reader->purpose == READ_ANY || !resembles_labels(text)))
         return true;
-    if (asked == IO_LABELS_UNSET && !(wanted && layout->has_header))
+    if (asked == IO_LABELS_UNSET && !(wanted && layout->header > 0))
         return io_fail(error, reader->path, line,
                        "the first column is ambiguous: it is row labels with --labels yes, and "
                        "numbers with --labels no");
@@ -200,5 +224,6 @@ bool text_settle(struct io_reader *reader, struct io_error *error)
     if (text->declared_line)
         return settle_marks(reader, error);
     return settle_columns(reader, error) && settle_marks(reader, error) &&
+           check_no_row_is_missing(reader, error) &&
            (drop_column_numbers(reader) || settle_labels(reader, error));
 }

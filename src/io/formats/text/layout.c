@@ -7,6 +7,8 @@
  * the comma, which may be decimal. */
 static const char COMMA_THEN_SPACE[] = ";|\t, ", SPACE_THEN_COMMA[] = ";|\t ,";
 
+static const char LABEL_HEADS[] = "index|idx|id|row|Unnamed: 0|";
+
 /* What the fields of a line are, under one delimiter. */
 struct census {
     struct field first;
@@ -55,7 +57,7 @@ static bool fits(const char *line, const char *delimiters, bool label, struct te
         *census = take_census(line, *delimiter);
         if (census->numbers == census->fields - 1 &&
             (label ? census->numbers > 0 : field_is_number(&census->first))) {
-            *layout = (struct text_layout){*delimiter, census->fields - label, label, 0, false};
+            *layout = (struct text_layout){*delimiter, census->fields - label, label, 0, 0};
             return true;
         }
         if (*delimiter == '\t' && census->fields > 1 && census->has_spaced_thousands)
@@ -92,7 +94,7 @@ static bool header_marks_labels(const struct text_line *head, int i, enum io_lab
         return false;
     char delimiter = layout->delimiter;
     struct census header = take_census(line, delimiter);
-    if (field_is_among(&header.first, "index|idx|id|row|Unnamed: 0|"))
+    if (field_is_among(&header.first, LABEL_HEADS))
         return header.fields == row.fields && field_count(&row.first) >= 0;
     if (header.fields != row.numbers)
         return false;
@@ -135,7 +137,7 @@ static void find_named_rows(struct text *text, const char *delimiters)
     char delimiter = *(likely ? likely : strchr(last, ',') ? "," : " ");
     struct text_layout *layout = &text->layout, found;
     *layout = (struct text_layout){delimiter, take_census(last, delimiter).fields, false,
-                                   text->head_count - 1, false};
+                                   text->head_count - 1, 0};
     for (int i = text->head_count - 1; i >= 0; i--) {
         struct census row;
         bool named =
@@ -144,8 +146,18 @@ static void find_named_rows(struct text *text, const char *delimiters)
             !(named && found.delimiter == layout->delimiter && found.columns == layout->columns))
             return;
         if (named)
-            *layout = (struct text_layout){found.delimiter, found.columns, true, i, false};
+            *layout = (struct text_layout){found.delimiter, found.columns, true, i, 0};
     }
+}
+
+/* The cells at the start of a header that are empty or head labels. */
+static int64_t count_label_heads(const char *header, char delimiter)
+{
+    struct fields fields = fields_of(header, delimiter);
+    for (struct field field; fields_next(&fields, &field);)
+        if (!field_is_among(&field, LABEL_HEADS))
+            break;
+    return fields.column - 1;
 }
 
 void text_find_layout(const struct io_reader *reader)
@@ -170,11 +182,13 @@ void text_find_layout(const struct io_reader *reader)
                                : 2 * line.numberlike > line.fields && is_numberlike(&line.first)))
             layout->first_row = i;
     }
-    layout->has_header =
-        layout->first_row > 0 &&
-        (line.fields == width || (line.fields == width - 1 && layout->delimiter != ','));
+    if (layout->first_row > 0 && (line.fields == width || line.fields == width - 1))
+        layout->header = line.fields;
     /* A last column that has a header and no values would pass for a trailing delimiter. */
     struct census row = take_census(text->head[layout->first_row].text, layout->delimiter);
     if (layout->delimiter != ' ' && line.last > row.last && line.last == row.cells)
         layout->columns++;
+    text->has_label_levels = layout->first_row > 0 && line.last == row.last &&
+                             count_label_heads(text->head[layout->first_row - 1].text,
+                                               layout->delimiter) > row.indent + 1;
 }

@@ -27,11 +27,17 @@ bool text_shape_comment(const char *line, struct io_shape *shape)
 }
 
 /* Tidies a line. Returns false if there is nothing on it to read. */
-static bool prepare(char *line)
+static bool prepare(struct text *text, const struct lines *lines)
 {
+    char *line = lines->text;
     simplify_typography(line);
-    if (text_is_filler(line))
+    if (text_is_filler(line)) {
+        if (text->head_count > 0 && !strpbrk(line, "#%`") && strpbrk(line, "\t,;|\"")) {
+            text->empty_rows++;
+            text->empty_line = lines->number;
+        }
         return false;
+    }
     text_cut_comment(line);
     return !text_is_filler(line);
 }
@@ -67,7 +73,7 @@ static bool read_head(struct io_reader *reader, struct io_error *error)
                            io_excerpt(strlen(line)), line);
         if (!text->declared_line && text_shape_comment(line, &text->declared))
             text->declared_line = lines->number;
-        if (!prepare(lines->text))
+        if (!prepare(text, lines))
             continue;
         char *copy = strdup(lines->text);
         if (!copy)
@@ -222,7 +228,7 @@ static bool read_rows(struct io_reader *reader, struct io_error *error)
         if (!read_row(reader, &text->head[i], error))
             return false;
     while (lines_next(lines, error))
-        if (prepare(lines->text) &&
+        if (prepare(text, lines) &&
             !read_row(reader, &(struct text_line){lines->text, lines->number}, error))
             return false;
     return !lines->failed;

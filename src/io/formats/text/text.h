@@ -19,7 +19,7 @@ struct text_layout {
     int64_t columns; /* of numbers */
     bool has_labels; /* before them on each row */
     int first_row;   /* among the lines of the head */
-    bool has_header; /* the line above it has a cell for each column, or for all but the first */
+    int64_t header;  /* cells of the line above it, if one for each column or all but the first */
 };
 
 /* The first number seen with a point, or with a comma. */
@@ -33,13 +33,15 @@ struct text {
     struct text_line head[TEXT_HEAD_LINES];
     int head_count;
     struct text_layout layout;
+    bool has_label_levels;    /* the header marks several columns as labels */
     struct io_shape declared; /* by a "# shape" comment */
     int64_t declared_line;
 
     struct doubles values;
     bool is_complex;
     int64_t rows;
-    uint64_t gaps; /* of the first row */
+    int64_t empty_rows, empty_line; /* of delimiters alone, and the last of them */
+    uint64_t gaps;                  /* of the first row */
     struct sighting marks[2];
     bool has_thousands;
     bool first_is_whole, rest_is_whole; /* the columns, as they are spelled */
