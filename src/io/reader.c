@@ -71,7 +71,14 @@ static bool start(struct io_reader *reader, const char *path, struct io_error *e
     if (reader->name && !format->has_names)
         return io_fail(error, path, 0, "a %s file holds one array, with no name; leave out ':%s'",
                        format->name, reader->name);
-    return format_check_built(format, path, error) && reader_start(reader, format->reader, error);
+    reader->catalog->wanted = reader->name;
+    if (!format_check_built(format, path, error) || !reader_start(reader, format->reader, error))
+        return false;
+    return reader->catalog->matches < 2 ||
+           io_fail(error, path, 0,
+                   "the file holds that name %" PRId64 " times, as after save -append; save the "
+                   "array that you mean to a new file",
+                   reader->catalog->matches);
 }
 
 bool reader_list(const char *file, struct catalog *catalog, struct io_error *error)

@@ -40,7 +40,11 @@ same_as() {
 a = dominant(3000, 6, 6, dtype="c16")
 save(A=a, B=random(3000, 6))
 np.savez("s.npz", A=a, F=np.asfortranarray(a), B=load("B"))
-np.savez_compressed("one.npz", a.astype(">c16"))'
+np.savez_compressed("one.npz", a.astype(">c16"))
+import shutil, zipfile
+with zipfile.ZipFile(shutil.copy("s.npz", "twice.npz"), "a") as archive:
+    archive.write("A.npy", "B.npy")'
+    refuses "holds that name 2 times" solve A.npy twice.npz:B
     gzip -1 <one.npz >renamed
     same_as A s.npz:A s.npz:F s.npz:A.npy one.npz one.npz:arr_0 renamed <(cat one.npz)
     solve s.npz:A s.npz:B -o Y.npy
@@ -95,9 +99,12 @@ arrays = dict(A=a, int=a.astype("i4"), Z=z, S=load("S"), sparse=scipy.sparse.csr
               b=load("b"))
 scipy.io.savemat("s.mat", arrays)
 scipy.io.savemat("z.mat", arrays, do_compression=True)
-scipy.io.savemat("v4.mat", dict(Z=z), format="4")'
-    same_as A {s,z}.mat:{A,int,Problem.A}
-    same_as Z {s,z}.mat:{Z,sparse} v4.mat
+scipy.io.savemat("v4.mat", dict(Z=z, sparse=arrays["Problem"]["A"]), format="4")
+open("big.mat", "wb").write(np.array([1000, 300, 300, 0, 2], ">i4").tobytes() + b"A\0"
+                            + a.astype(">f8").tobytes("F"))'
+    same_as A {s,z}.mat:{A,int,Problem.A} big.mat
+    refuses "a sparse matrix of version 4" solve v4.mat:sparse B.npy
+    same_as Z {s,z}.mat:{Z,sparse} v4.mat:Z
     same_as S z.mat:S
     rhs=b same_as batch s.mat:batch
     solve z.mat:batch z.mat:b -o Y.npy
@@ -154,8 +161,11 @@ for format = {"text", "v6", "v7", "hdf5"}
          "A", "Z", "I", "S", "C", "D", "P", "Q", "pages", "r");
 end
 save -text one A; save -ascii -double ascii A; save -binary binary A; save -zip zipped S;
-csvwrite("csv", Z)'
-    same_as A {text,v6,v7,hdf5}:{A,I,S} hdf5:/A/value one ascii zipped
+csvwrite("csv", Z);
+L = sparse(A > 0); save -v7 logical L; A = transpose(A); f = @(x) A * x; A = transpose(A);
+save -text captured f A;
+save -text twice A; save -v7 twice7 A; A = 2 * A; save -append twice A; save -v7 -append twice7 A'
+    same_as A {text,v6,v7,hdf5}:{A,I,S} hdf5:/A/value one ascii zipped captured{,:A}
     same_as Z {text,v6,v7,hdf5}:{Z,C} csv
     same_as D {text,v7}:D
     same_as P {text,v7}:{P,Q}
@@ -164,6 +174,16 @@ csvwrite("csv", Z)'
     refuses "several arrays: note (not an array of numbers), s (not an array of numbers), A (3 x 3)" \
         solve text B.npy
     refuses "save -v7" solve binary B.npy
+    refuses "holds that name 2 times" solve twice:A B.npy
+    refuses "holds that name 2 times" solve twice7:A B.npy
+    # Some versions of Octave save this wrongly.
+    run solve logical --rhs rowsum --type f64 -o ones.npy
+    if ((status == 2)); then
+        assert_one_message "other values than 0 and 1"
+    else
+        py 'save(L=load("A") > 0)'
+        same_as L logical
+    fi
 }
 
 @test "X reads back in NumPy, h5py, SciPy, Octave and gpusolve" {

@@ -10,6 +10,7 @@ static void add(struct catalog *catalog, const char *name, const char *detail)
 {
     size_t used = strlen(catalog->listing);
     catalog->entries++;
+    catalog->matches += catalog->wanted && strcmp(name, catalog->wanted) == 0;
     if (used + strlen(name) + strlen(detail) + sizeof ", " > sizeof catalog->listing)
         return;
     (void)snprintf(catalog->listing + used, sizeof catalog->listing - used, "%s%s%s",

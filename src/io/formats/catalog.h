@@ -7,6 +7,8 @@
 struct catalog {
     int64_t entries, arrays; /* of any kind, and of numbers */
     int64_t listed;
+    const char *wanted; /* or NULL */
+    int64_t matches;    /* entries of that name */
     char first_array[1024];
     char listing[2048];
     bool has_names; /* the file is of a format that has them */

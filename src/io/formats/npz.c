@@ -108,8 +108,8 @@ static bool open_member(struct io_reader *reader, struct member *member, struct 
         return io_fail(error, reader->path, 0,
                        "the .npz archive is cut short or damaged; copy or save it again");
     char entry[IO_PATH_SIZE];
+    list(member->archive, reader->catalog);
     if (!reader->name || !find(member->archive, reader->name, entry)) {
-        list(member->archive, reader->catalog);
         const char *name = reader_choose(reader, error);
         if (!name && find(member->archive, "format", entry) &&
             find(member->archive, "shape", entry))

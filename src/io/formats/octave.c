@@ -243,7 +243,8 @@ static bool load(struct io_reader *reader, struct io_error *error)
     return reader->purpose == READ_SHAPE_ONLY || read_values(reader, error);
 }
 
-/* The members of a struct or a cell look like variables, and only counting tells where they end. */
+/* The members of a struct, a cell or an object look like variables, as do the values that a
+ * function has captured. Only counting tells where they end. */
 static int64_t members_declared(const char *line, bool in_cell, int64_t *rows)
 {
     int64_t count = 0;
@@ -263,7 +264,7 @@ static bool octave_open(struct io_reader *reader, struct io_error *error)
     int64_t members = 0, rows = 0;
     bool in_struct = false, in_cell = false, found = false;
     reader->random_access = true;
-    while (!(found && reader->name) && lines_next(lines, error)) {
+    while (lines_next(lines, error)) {
         const char *name = value_of(lines->text, "name"), *type = value_of(lines->text, "type");
         if (name)
             (void)snprintf(header.name, sizeof header.name, "%.*s", (int)strcspn(name, " \t"),
@@ -274,7 +275,8 @@ static bool octave_open(struct io_reader *reader, struct io_error *error)
             continue;
         header.line = lines->number;
         parse_type(type, &header);
-        in_struct = strstr(type, "struct");
+        in_struct =
+            strstr(type, "struct") || strstr(type, "class") || strstr(type, "function handle");
         in_cell = strstr(type, "cell");
         if (members > 0 || header.name[0] == '<') {
             members -= members > 0;

@@ -1,5 +1,6 @@
 #include "io/formats/table.h"
 
+#include <endian.h>
 #include <string.h>
 #include <strings.h>
 
@@ -57,16 +58,20 @@ static bool is_mat_73(const struct source *source)
     return starts_with(source, "MATLAB 7.3 MAT-file");
 }
 
-/* Version 4 has no magic: five small integers, the fourth 0 or 1 and the last a name's length. */
+/* Version 4 has no magic: five small integers, the fourth 0 or 1 and the last a name's length. The
+ * first is a type, plus 1000 if they are big-endian. */
 static bool is_mat(const struct source *source)
 {
     uint32_t words[5];
     if (source->head_size <= sizeof words)
         return starts_with(source, "MATLAB 5.0 MAT-file");
     memcpy(words, source->head, sizeof words);
+    bool is_big = be32toh(words[0]) / 1000 == 1;
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = is_big ? be32toh(words[i]) : le32toh(words[i]);
     return starts_with(source, "MATLAB 5.0 MAT-file") ||
-           (words[0] <= 52 && words[1] > 0 && words[2] > 0 && words[3] <= 1 && words[4] >= 2 &&
-            words[4] <= 64 && source->head[sizeof words] >= 'A');
+           (words[0] <= (is_big ? 1052 : 52) && words[1] > 0 && words[2] > 0 && words[3] <= 1 &&
+            words[4] >= 2 && words[4] <= 64 && source->head[sizeof words] >= 'A');
 }
 
 static bool is_mtx(const char *line)

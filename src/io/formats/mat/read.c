@@ -122,15 +122,20 @@ static const matvar_t *search(matvar_t *variable, const char *name, const char *
 static bool find(struct mat *mat, const char *wanted, struct catalog *catalog)
 {
     matio.Mat_Rewind(mat->file);
-    for (mat->index = 0; (mat->variable = matio.Mat_VarReadNextInfo(mat->file)); mat->index++) {
+    matvar_t *variable;
+    for (int64_t index = 0; (variable = matio.Mat_VarReadNextInfo(mat->file)); index++) {
         /* What has no name is MATLAB's own store for objects. */
-        const char *name = mat->variable->name;
-        mat->array = name && *name ? search(mat->variable, name, wanted, 0, catalog) : NULL;
-        if (mat->array)
-            return snprintf(mat->name, sizeof mat->name, "%s", wanted) > 0;
-        matio.Mat_VarFree(mat->variable);
+        const char *name = variable->name;
+        const matvar_t *array = name && *name ? search(variable, name, wanted, 0, catalog) : NULL;
+        if (array && !mat->array) {
+            mat->index = index;
+            mat->variable = variable;
+            mat->array = array;
+        } else {
+            matio.Mat_VarFree(variable);
+        }
     }
-    return false;
+    return mat->array && snprintf(mat->name, sizeof mat->name, "%s", wanted) > 0;
 }
 
 static bool open_array(struct io_reader *reader, const char *file, struct io_error *error)
@@ -160,6 +165,10 @@ static bool open_array(struct io_reader *reader, const char *file, struct io_err
     mat->array = mat->variable = NULL;
     if (mat->is_sparse && axes != 2)
         return fail_damaged(reader, error);
+    /* matio gives the size of its table of entries, and needs them sorted. */
+    if (mat->is_sparse && matio.Mat_GetVersion(mat->file) == MAT_FT_MAT4)
+        return io_fail(error, reader->path, 0,
+                       "a sparse matrix of version 4 is not read; save it as version 5 or later");
     reader->random_access = true;
     return column_major_set_shape(reader, dtype_read_as(&dtype), axes, size, error);
 }
@@ -172,6 +181,16 @@ static bool mat_open(struct io_reader *reader, struct io_error *error)
     bool ok = open_array(reader, file, error);
     library_leave();
     return ok;
+}
+
+/* Octave 7 marks a sparse logical matrix as dense, so that its indices pass for the values. */
+static bool has_only_truth_values(const matvar_t *array)
+{
+    const uint8_t *bytes = array->data;
+    for (size_t i = 0; i < array->nbytes; i++)
+        if (bytes[i] > 1)
+            return false;
+    return true;
 }
 
 static bool load(const struct io_reader *reader, struct io_error *error)
@@ -193,6 +212,11 @@ static bool load(const struct io_reader *reader, struct io_error *error)
          (int64_t)array->nbytes <
              shape_elements(&reader->shape) * (int64_t)matio.Mat_SizeOf(array->data_type)))
         return fail_damaged(reader, error);
+    if (array->isLogical && array->class_type == MAT_C_UINT8 && !array->isComplex &&
+        !has_only_truth_values(array))
+        return io_fail(error, reader->path, 0,
+                       "the logical array holds other values than 0 and 1, as when Octave saves a "
+                       "sparse one; save double() of it");
     mat->array = array;
     return true;
 }
