@@ -235,3 +235,8 @@ void source_close(struct source *source)
     free(source->path);
     free(source);
 }
+
+bool source_starts_with(const struct source *source, const char *magic)
+{
+    return source->head_size >= strlen(magic) && memcmp(source->head, magic, strlen(magic)) == 0;
+}

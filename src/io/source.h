@@ -43,4 +43,6 @@ const char *source_file(struct source *source, struct io_error *error);
 /* From now on the source is the member, which it closes, also after a failure. */
 bool source_enter(struct source *source, struct source_member member, struct io_error *error);
 
+bool source_starts_with(const struct source *source, const char *magic);
+
 #endif

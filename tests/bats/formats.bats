@@ -144,6 +144,29 @@ with open("s.mat", "r+b") as f:
 sparse (7 x 7), text (not an array of numbers)" solve s.mat:text B.npy
 }
 
+# Laid out by h5py too, with the marks that these programs leave.
+@test "HDF5 that shows itself to be from Julia or R is never solved as its transpose" {
+    needs h5 h5py
+    py '
+import h5py
+save(A=dominant(7, 7), B=random(7))
+for name, mark in dict(jld2=b"HDF5-based Julia Data Format, version 0.2.0",
+                       jld=b"Julia data file (HDF5), version 0.1.3").items():
+    with h5py.File(name, "w", userblock_size=512) as f:
+        f["A"], f["B"] = load("A").T, load("B")
+    with open(name, "r+b") as f:
+        f.write(mark)
+with h5py.File("r.h5", "w") as f:
+    f["A"], f["B"] = load("A").T, load("B")
+    f["A"].attrs["rhdf5-NA.OK"] = f["B"].attrs["rhdf5-NA.OK"] = 1'
+    same_as A jld2:A jld:A
+    for b in jld2:B r.h5:B; do
+        solve A.npy $b -o Y.npy
+        cmp X.npy Y.npy
+    done
+    refuses "it is the transpose unless native = TRUE" solve r.h5:A B.npy
+}
+
 @test "Octave's files, in each of its formats, give the answer of the .npy" {
     needs mat
     needs h5

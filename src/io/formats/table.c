@@ -26,14 +26,10 @@
 #define WITH_MATIO(part) NULL
 #endif
 
-static bool starts_with(const struct source *source, const char *magic)
-{
-    return source->head_size >= strlen(magic) && memcmp(source->head, magic, strlen(magic)) == 0;
-}
-
 static bool is_npz(const struct source *source)
 {
-    return starts_with(source, "PK\3\4") && memmem(source->head, source->head_size, ".npy", 4);
+    return source_starts_with(source, "PK\3\4") &&
+           memmem(source->head, source->head_size, ".npy", 4);
 }
 
 /* The signature may follow a user block of 512 bytes times a power of two. */
@@ -41,7 +37,7 @@ static bool is_hdf5(const struct source *source)
 {
     static const char magic[] = "\x89HDF\r\n\x1a\n";
     const size_t size = sizeof magic - 1;
-    if (starts_with(source, magic) ||
+    if (source_starts_with(source, magic) ||
         (source->head_size >= 512 + size && memcmp(source->head + 512, magic, size) == 0))
         return true;
     bool is_binary = memchr(source->head, 0, source->head_size);
@@ -55,7 +51,7 @@ static bool is_hdf5(const struct source *source)
 
 static bool is_mat_73(const struct source *source)
 {
-    return starts_with(source, "MATLAB 7.3 MAT-file");
+    return source_starts_with(source, "MATLAB 7.3 MAT-file");
 }
 
 /* Version 4 has no magic: five small integers, the fourth 0 or 1 and the last a name's length. The
@@ -64,12 +60,12 @@ static bool is_mat(const struct source *source)
 {
     uint32_t words[5];
     if (source->head_size <= sizeof words)
-        return starts_with(source, "MATLAB 5.0 MAT-file");
+        return source_starts_with(source, "MATLAB 5.0 MAT-file");
     memcpy(words, source->head, sizeof words);
     bool is_big = be32toh(words[0]) / 1000 == 1;
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         words[i] = is_big ? be32toh(words[i]) : le32toh(words[i]);
-    return starts_with(source, "MATLAB 5.0 MAT-file") ||
+    return source_starts_with(source, "MATLAB 5.0 MAT-file") ||
            (words[0] <= (is_big ? 1052 : 52) && words[1] > 0 && words[2] > 0 && words[3] <= 1 &&
             words[4] >= 2 && words[4] <= 64 && source->head[sizeof words] >= 'A');
 }

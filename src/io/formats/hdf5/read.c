@@ -221,6 +221,12 @@ static bool open_dense(struct io_reader *reader, struct io_error *error)
         ok = io_fail(error, reader->path, 0,
                      "the dataset is packed with NetCDF's scale_factor or add_offset; save the "
                      "unpacked values");
+    if (reader->shape.axes > 1 && h5.H5Aexists(dataset, "rhdf5-NA.OK") > 0)
+        ok =
+            io_fail(error, reader->path, 0,
+                    "R's rhdf5 wrote this, and it is the transpose unless native = TRUE was given; "
+                    "write it that way and remove its attribute 'rhdf5-NA.OK' with "
+                    "h5deleteAttribute, or use write.csv");
     hdf5_release(storage);
     hdf5_release(dataset); /* only the first handle sets the cache */
     if (ok) {
@@ -231,17 +237,26 @@ static bool open_dense(struct io_reader *reader, struct io_error *error)
     return ok;
 }
 
+static enum origin origin_of(const struct source *source)
+{
+    if (source_starts_with(source, "MATLAB 7.3"))
+        return ORIGIN_MATLAB;
+    bool is_julia = source_starts_with(source, "HDF5-based Julia Data Format") ||
+                    source_starts_with(source, "Julia data file (HDF5)");
+    return is_julia ? ORIGIN_JULIA : ORIGIN_UNKNOWN;
+}
+
 static bool find_variable(struct io_reader *reader, struct io_error *error)
 {
     struct hdf5 *hdf5 = reader->state;
-    bool is_matlab = memcmp(reader->source->head, "MATLAB 7.3", strlen("MATLAB 7.3")) == 0;
-    if (reader->name && variable_find(hdf5->file, is_matlab, reader->name, &hdf5->variable))
+    enum origin origin = origin_of(reader->source);
+    if (reader->name && variable_find(hdf5->file, origin, reader->name, &hdf5->variable))
         return true;
-    if (!variable_list(hdf5->file, is_matlab, reader->catalog))
+    if (!variable_list(hdf5->file, origin, reader->catalog))
         return fail_read(reader, error);
     const char *name = reader_choose(reader, error);
-    return name && (variable_find(hdf5->file, is_matlab, name, &hdf5->variable) ||
-                    fail_read(reader, error));
+    return name &&
+           (variable_find(hdf5->file, origin, name, &hdf5->variable) || fail_read(reader, error));
 }
 
 static bool open_variable(struct io_reader *reader, const char *file, struct io_error *error)

@@ -181,14 +181,15 @@ static bool find_owner(hid_t file, const char *name, struct path *owner)
     return false;
 }
 
-static bool describe(hid_t file, bool is_matlab, const char *name, struct variable *variable)
+static bool describe(hid_t file, enum origin origin, const char *name, struct variable *variable)
 {
     *variable = (struct variable){0};
     hid_t object = h5.H5Oopen(file, name, H5P_DEFAULT);
     if (object < 0)
         return false;
     bool is_octave = h5.H5Aexists(object, "OCTAVE_NEW_FORMAT") > 0;
-    variable->by_columns = is_matlab || is_octave || h5.H5Aexists(object, "MATLAB_class") > 0;
+    variable->by_columns =
+        origin != ORIGIN_UNKNOWN || is_octave || h5.H5Aexists(object, "MATLAB_class") > 0;
     bool found = is_octave ? has_numeric_type(file, name) : has_numeric_class(object);
     struct path value = join(name, "value");
     int64_t rows = is_octave ? read_count(file, value.text, "nr")
@@ -200,20 +201,20 @@ static bool describe(hid_t file, bool is_matlab, const char *name, struct variab
     return found && describe_values(file, is_octave ? value.text : name, variable);
 }
 
-bool variable_find(hid_t file, bool is_matlab, const char *name, struct variable *variable)
+bool variable_find(hid_t file, enum origin origin, const char *name, struct variable *variable)
 {
     struct path path, owner;
     (void)snprintf(path.text, sizeof path.text, "%s", name);
-    for (char *dot = path.text; is_matlab && (dot = strchr(dot, '.'));)
+    for (char *dot = path.text; origin == ORIGIN_MATLAB && (dot = strchr(dot, '.'));)
         *dot = '/'; /* a struct is a group */
     if (has_attribute(file, path.text, "OCTAVE_NEW_FORMAT") || !find_owner(file, path.text, &owner))
-        return describe(file, is_matlab, path.text, variable);
+        return describe(file, origin, path.text, variable);
     return strcmp(join(owner.text, "value").text, path.text) == 0 &&
-           describe(file, is_matlab, owner.text, variable);
+           describe(file, origin, owner.text, variable);
 }
 
 struct walk {
-    bool is_matlab;
+    enum origin origin;
     struct catalog *catalog;
 };
 
@@ -223,23 +224,24 @@ static herr_t add_link(hid_t file, const char *name, const H5L_info_t *link, voi
     const struct walk *walk = argument;
     struct path owner;
     struct variable variable;
+    bool is_matlab = walk->origin == ORIGIN_MATLAB;
     bool is_octave = has_attribute(file, name, "OCTAVE_NEW_FORMAT");
-    if ((walk->is_matlab && *name == '#') || (!is_octave && find_owner(file, name, &owner)))
+    if ((is_matlab && *name == '#') || (!is_octave && find_owner(file, name, &owner)))
         return 0;
     hid_t object = h5.H5Oopen(file, name, H5P_DEFAULT);
     bool is_folder = object >= 0 && h5.H5Iget_type(object) == H5I_GROUP && !is_octave;
     hdf5_release(object);
     struct path shown;
-    (void)snprintf(shown.text, sizeof shown.text, "%s%s", walk->is_matlab ? "" : "/", name);
-    if (describe(file, walk->is_matlab, name, &variable) && variable.axes > 0)
+    (void)snprintf(shown.text, sizeof shown.text, "%s%s", is_matlab ? "" : "/", name);
+    if (describe(file, walk->origin, name, &variable) && variable.axes > 0)
         catalog_add_array(walk->catalog, shown.text, variable.axes, variable.size);
     else if (!is_folder)
         catalog_add_other(walk->catalog, shown.text);
     return 0;
 }
 
-bool variable_list(hid_t file, bool is_matlab, struct catalog *catalog)
+bool variable_list(hid_t file, enum origin origin, struct catalog *catalog)
 {
-    struct walk walk = {is_matlab, catalog};
+    struct walk walk = {origin, catalog};
     return h5.H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, add_link, &walk) >= 0;
 }
