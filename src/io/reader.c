@@ -65,9 +65,10 @@ static bool start(struct io_reader *reader, const char *path, struct io_error *e
     const struct format *format = format_by_magic(reader->source);
     if (!format && foreign_check(reader->source, error))
         format = choose_text_format(reader, error);
-    if (!format || (reader->purpose == READ_NAMES && !format->has_names))
+    if (!format)
         return false;
-    reader->catalog->has_names = true;
+    if (reader->purpose == READ_NAMES && !format->has_names)
+        return io_fail(error, path, 0, "this is a %s file", format->name);
     if (reader->name && !format->has_names)
         return io_fail(error, path, 0, "a %s file holds one array, with no name; leave out ':%s'",
                        format->name, reader->name);
@@ -90,7 +91,8 @@ bool reader_list(const char *file, struct catalog *catalog, struct io_error *err
     reader->catalog = catalog;
     start(reader, file, error);
     io_reader_close(reader);
-    return catalog->is_whole || !catalog->has_names;
+    struct stat status;
+    return catalog->is_whole || stat(file, &status) != 0 || status.st_size == 0;
 }
 
 /* A change explains a failure too, so it is looked for after either outcome. */

@@ -53,7 +53,7 @@ bool reader_start(struct io_reader *reader, const struct reader_format *format,
  * Returns the name of the array to read, or NULL. */
 const char *reader_choose(struct io_reader *reader, struct io_error *error);
 
-/* Fills an empty catalog from a file, which stays empty if its format has no names. */
+/* Fills an empty catalog from a file. Fails if the file has any content but named entries. */
 bool reader_list(const char *file, struct catalog *catalog, struct io_error *error);
 
 bool octave_starts_variable(const char *line);

@@ -80,11 +80,11 @@ static bool check_older_file(const char *path, const struct choice *choice, stru
     if (!reader_list(choice->file, &catalog, error)) {
         size_t used = strlen(error->message);
         (void)snprintf(error->message + used, sizeof error->message - used,
-                       ". It may hold other arrays, so it is not replaced; remove it first");
+                       ". It may hold other data, so it is not replaced; remove it first");
         return false;
     }
-    const char *older = catalog.first_array, *array = choice->array;
-    bool is_same = !array || strcmp(older + (*older == '/'), array + (*array == '/')) == 0;
+    const char *older = catalog.first_array, *array = choice->array ? choice->array : DEFAULT_ARRAY;
+    bool is_same = strcmp(older + (*older == '/'), array + (*array == '/')) == 0;
     return catalog.entries == 0 || (catalog.entries == 1 && catalog.arrays == 1 && is_same) ||
            io_fail(error, path, 0,
                    "an output replaces its whole file, and this one holds %s; write to a new file",

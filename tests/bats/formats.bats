@@ -316,10 +316,18 @@ with h5py.File("old.h5", "w") as f:
         solve A.npy --rhs rowsum -o X.$kind:x
         cp X.$kind before
         solve A.npy --rhs rowsum -o X.$kind:x
-        run -1 bash -c "ulimit -f 100; gpusolve solve A.npy --rhs rowsum --backend cpu -o X.$kind"
-        assert_one_message "X.$kind: cannot write"
+        refuses "an output replaces its whole file" solve A.npy --rhs rowsum -o X.$kind
+        run -1 bash -c "ulimit -f 100; gpusolve solve A.npy --rhs rowsum --backend cpu -o X.$kind:x"
+        assert_one_message "X.$kind:x: cannot write"
         [[ $kind == npz ]] || cmp X.$kind before
     done
+    for content in Octave-1-L '1 2'; do
+        echo "$content" >old.mat
+        refuses "so it is not replaced" solve A.npy --rhs rowsum -o old.mat
+        assert_equal "$(cat old.mat)" "$content"
+    done
+    truncate -s 0 old.mat
+    solve A.npy --rhs rowsum -o old.mat
     refuses "a MATLAB name is a letter" solve A.npy --rhs rowsum -o new.mat:2x
     refuses "names a group" solve A.npy --rhs rowsum -o new.h5:/step/
     assert_files A.npy before {old,X}.{npz,h5,mat}

@@ -11,8 +11,7 @@ struct catalog {
     int64_t matches;    /* entries of that name */
     char first_array[1024];
     char listing[2048];
-    bool has_names; /* the file is of a format that has them */
-    bool is_whole;  /* the format has added every entry */
+    bool is_whole; /* the format has added every entry */
 };
 
 /* `size` may be NULL with no axes. */
