@@ -51,7 +51,8 @@ gpusolve_optional_format(LIBZIP ".npz files (libzip 1.4 or later)" HEADER zip.h 
   CONDITION "LIBZIP_VERSION_MAJOR * 100 + LIBZIP_VERSION_MINOR >= 104" SOURCES formats/npz.c)
 gpusolve_optional_format(HDF5 "HDF5 and MATLAB 7.3 files (libhdf5 1.10 or later)" HEADER hdf5.h
   LIBRARIES hdf5_serial hdf5 CONDITION "H5_VERSION_GE(1, 10, 0)"
-  SOURCES formats/hdf5/api.c formats/hdf5/read.c formats/hdf5/variable.c formats/hdf5/write.c)
+  SOURCES formats/hdf5/api.c formats/hdf5/read.c formats/hdf5/variable.c formats/hdf5/virtual.c
+    formats/hdf5/write.c)
 gpusolve_optional_format(MATIO "MATLAB files (matio 1.5.17 or later)" HEADER matio.h LIBRARIES matio
   CONDITION "MATIO_VERSION >= 1517"
   SOURCES formats/mat/api.c formats/mat/read.c formats/mat/write.c)

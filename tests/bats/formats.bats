@@ -87,6 +87,34 @@ with h5py.File("block.h5", "w", userblock_size=4096, libver="latest") as f:
     refuses "holds /A (700 x 5 x 5), /title (not an array of numbers)" solve block.h5:title B.npy
 }
 
+@test "HDF5 values that are not there are not solved as numbers" {
+    needs h5 h5py
+    mkdir run
+    py '
+import h5py
+a = dominant(5, 5, dtype="f4")
+save(A=a, B=random(5))
+with h5py.File("run/part.h5", "w") as f:
+    f["A"] = a
+with h5py.File("run/s.h5", "w") as f:
+    for name, source in dict(beside="part.h5", here="run/part.h5", moved="/moved/part.h5",
+                             own=".", gone="gone.h5").items():
+        layout = h5py.VirtualLayout(a.shape, a.dtype)
+        layout[:] = h5py.VirtualSource(source, "A", a.shape)
+        f.create_virtual_dataset(name, layout)
+    f["A"], f["single"], f["double"] = a, a, a.astype("f8")
+    f["single"][4, 4] = f["double"][4, 4] = -999.9
+    for name in "A", "single", "double":
+        f[name].attrs["_FillValue"] = -999.9'
+    ln -s run/s.h5 link.h5
+    gzip <run/s.h5 >s.h5.gz
+    same_as A run/s.h5:{A,beside,here,moved,own} link.h5:beside
+    refuses "its source gone.h5:A cannot be opened" solve run/s.h5:gone B.npy
+    refuses "its source part.h5:A cannot be opened" solve s.h5.gz:beside B.npy
+    refuses "_FillValue, -999.9" solve run/s.h5:single B.npy
+    refuses "_FillValue, -999.9" solve run/s.h5:double B.npy
+}
+
 @test "SciPy's .mat gives the answer of the .npy, dense, sparse or a batch" {
     needs mat scipy
     py '

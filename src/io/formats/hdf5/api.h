@@ -18,6 +18,8 @@
     X(H5Pget_chunk) X(H5Pget_nfilters) X(H5Pget_filter2) X(H5Pset_chunk_cache) \
     X(H5Pset_sieve_buf_size) X(H5Pset_alloc_time) X(H5Pset_fill_time) X(H5Pset_obj_track_times) \
     X(H5Pset_create_intermediate_group) X(H5Zfilter_avail) X(H5P_CLS_FILE_ACCESS_ID_g) \
+    X(H5Fget_name) X(H5Pget_layout) X(H5Pget_virtual_count) X(H5Pget_virtual_filename) \
+    X(H5Pget_virtual_dsetname) \
     X(H5T_NATIVE_FLOAT_g) X(H5T_NATIVE_DOUBLE_g) X(H5T_NATIVE_UINT64_g) \
     X(H5P_CLS_DATASET_ACCESS_ID_g) X(H5P_CLS_DATASET_CREATE_ID_g) X(H5P_CLS_LINK_CREATE_ID_g)
 /* clang-format on */

@@ -7,6 +7,7 @@
 #include "io/error.h"
 #include "io/formats/column_major.h"
 #include "io/formats/hdf5/variable.h"
+#include "io/formats/hdf5/virtual.h"
 #include "io/shape.h"
 
 enum { SCRATCH_BYTES = 8 << 20, MAX_CACHE_BYTES = 256 << 20 };
@@ -15,6 +16,7 @@ enum { SLOTS_PER_CHUNK = 16, MAX_SLOTS = 1 << 22 };
 struct hdf5 {
     struct variable variable;
     hid_t file, dataset, memory_type;
+    double missing;       /* NetCDF's mark for a missing value, or NaN */
     struct sparse sparse; /* loaded at the first read */
     void *starts, *rows, *values;
 };
@@ -35,6 +37,25 @@ static int stored_axis(const struct io_reader *reader, int axis)
 {
     const struct io_shape *shape = &reader->shape;
     return reader->is_column_major ? shape->axes - 1 - column_major_axis(shape, axis) : axis;
+}
+
+static bool check_none_missing(const struct io_reader *reader, const void *values,
+                               const int64_t *size, struct io_error *error)
+{
+    double missing = ((const struct hdf5 *)reader->state)->missing;
+    gpusolve_type type = reader->shape.type;
+    if (isnan(missing) || type_is_complex(type))
+        return true;
+    int64_t count = 1;
+    for (int axis = 0; axis < least_of(reader->shape.axes, 3); axis++)
+        count *= size[axis];
+    for (int64_t i = 0; i < count; i++)
+        if (type == GPUSOLVE_F32 ? ((const float *)values)[i] == (float)missing
+                                 : ((const double *)values)[i] == missing)
+            return io_fail(error, reader->path, 0,
+                           "a value is missing: it is the dataset's _FillValue, %g; fill it in",
+                           missing);
+    return true;
 }
 
 /* A box of the array, in the order of the file. */
@@ -62,7 +83,7 @@ static bool fetch(const struct io_reader *reader, const int64_t *start, const in
     hdf5_release(box);
     hdf5_release(selection);
     library_leave();
-    return ok;
+    return ok && check_none_missing(reader, bytes, size, error);
 }
 
 /* `pitch` is the elements from one slice to the next in `data`. */
@@ -216,7 +237,9 @@ static bool open_dense(struct io_reader *reader, struct io_error *error)
     hid_t storage = h5.H5Dget_create_plist(dataset);
     hid_t access = h5.H5Pcreate(*h5.H5P_CLS_DATASET_ACCESS_ID_g);
     set_cache(reader, storage, access);
-    bool ok = check_filters(reader, storage, error);
+    bool ok = check_filters(reader, storage, error) &&
+              virtual_check_sources(reader, hdf5->file, storage, error);
+    hdf5->missing = attribute_number(dataset, "_FillValue");
     if (h5.H5Aexists(dataset, "scale_factor") > 0 || h5.H5Aexists(dataset, "add_offset") > 0)
         ok = io_fail(error, reader->path, 0,
                      "the dataset is packed with NetCDF's scale_factor or add_offset; save the "

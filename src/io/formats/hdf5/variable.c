@@ -1,5 +1,6 @@
 #include "io/formats/hdf5/variable.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -48,6 +49,16 @@ static int64_t read_count_attribute(hid_t object, const char *name)
         h5.H5Aread(attribute, *h5.H5T_NATIVE_UINT64_g, &count);
     hdf5_release(attribute);
     return (int64_t)count;
+}
+
+double attribute_number(hid_t object, const char *name)
+{
+    double number = NAN;
+    hid_t attribute = h5.H5Aopen(object, name, H5P_DEFAULT);
+    if (space_length(h5.H5Aget_space(attribute)) == 1)
+        h5.H5Aread(attribute, *h5.H5T_NATIVE_DOUBLE_g, &number);
+    hdf5_release(attribute);
+    return number;
 }
 
 /* Characters, and objects such as strings and tables, are stored as integers too. */

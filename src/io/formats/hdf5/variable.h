@@ -28,4 +28,7 @@ bool variable_list(hid_t file, enum origin origin, struct catalog *catalog);
 /* Elements of a dataset, or -1. */
 int64_t dataset_length(hid_t dataset);
 
+/* An attribute that is one real number, or NaN. */
+double attribute_number(hid_t object, const char *name);
+
 #endif
