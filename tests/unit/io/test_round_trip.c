@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <utime.h>
 
 enum { MAX_SCALARS = 2 * 40 * 40 * 40 };
 
@@ -62,21 +63,22 @@ static void round_trip(const char *path, const struct io_shape *shape)
     io_reader_close(reader);
 }
 
+static const char *const extensions[] = {
+    "mtx", "npy", "txt", "csv", "tsv", "DAT",
+#ifdef HAS_LIBZIP
+    "npz",
+#endif
+#ifdef HAS_HDF5
+    "h5",
+#endif
+#ifdef HAS_MATIO
+    "mat",
+#endif
+};
+
 static void every_format_reads_back_bit_for_bit(void **state)
 {
     (void)state;
-    static const char *const extensions[] = {
-        "mtx", "npy", "txt", "csv", "tsv", "DAT",
-#ifdef HAS_LIBZIP
-        "npz",
-#endif
-#ifdef HAS_HDF5
-        "h5",
-#endif
-#ifdef HAS_MATIO
-        "mat",
-#endif
-    };
     for (int i = 0; i < 360; i++) {
         size_t format = (size_t)i % COUNT(extensions);
         char path[16];
@@ -89,6 +91,26 @@ static void every_format_reads_back_bit_for_bit(void **state)
             shape.size[0] = 0;
         round_trip(path, &shape);
         assert_int_equal(unlink(path), 0);
+    }
+}
+
+static void no_format_is_read_after_a_change(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT(extensions); i++) {
+        char path[16];
+        double values[] = {1, 2, 3, 4};
+        snprintf(path, sizeof path, "x.%s", extensions[i]);
+        write_in_parts(path, &(struct io_shape){GPUSOLVE_F64, 2, {2, 2}, false}, values,
+                       sizeof values / 2);
+        struct io_error error;
+        struct io_reader *reader = io_reader_open(path, NULL, &error);
+        assert_non_null(reader);
+        assert_true(io_reader_read(reader, 0, 1, GPUSOLVE_F64, values, &error));
+        assert_int_equal(utime(path, &(struct utimbuf){0, 0}), 0);
+        assert_false(io_reader_read(reader, 1, 1, GPUSOLVE_F64, values, &error));
+        assert_non_null(strstr(error.message, "changed"));
+        io_reader_close(reader);
     }
 }
 
@@ -126,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IO_TEST(every_format_reads_back_bit_for_bit),
+        IO_TEST(no_format_is_read_after_a_change),
         IO_TEST(written_text_is_plain),
         IO_TEST(rows_of_50000_values),
     };
