@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "io/element.h"
+#include "io/dtype.h"
 #include "io/error.h"
 #include "io/foreign.h"
 #include "io/formats/table.h"

@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_IO_FORMATS_COLUMN_MAJOR_H
 #define GPUSOLVE_IO_FORMATS_COLUMN_MAJOR_H
 
-#include "io/element.h"
+#include "io/dtype.h"
 #include "io/reader.h"
 
 enum { COLUMN_MAJOR_MAX_AXES = 32 };

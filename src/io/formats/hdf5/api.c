@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "io/element.h"
+#include "io/dtype.h"
 
 struct hdf5_api h5;
 static const char *const names[] = {HDF5_SYMBOLS(LIBRARY_NAME) NULL};

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "io/element.h"
+#include "io/dtype.h"
 
 struct path {
     char text[IO_PATH_SIZE + 32];

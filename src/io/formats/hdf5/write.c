@@ -3,7 +3,7 @@
  * streams to any output, and a full disk is met in our own writes. */
 #include <string.h>
 
-#include "io/element.h"
+#include "io/dtype.h"
 #include "io/error.h"
 #include "io/formats/hdf5/api.h"
 #include "io/output.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "io/element.h"
+#include "io/dtype.h"
 #include "io/error.h"
 #include "io/number.h"
 #include "io/shape.h"

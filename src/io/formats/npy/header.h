@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_IO_FORMATS_NPY_HEADER_H
 #define GPUSOLVE_IO_FORMATS_NPY_HEADER_H
 
-#include "io/element.h"
+#include "io/dtype.h"
 #include "io/source.h"
 
 #define NPY_MAGIC "\x93NUMPY"

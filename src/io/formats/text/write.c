@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "io/element.h"
+#include "io/dtype.h"
 #include "io/number.h"
 #include "io/shape.h"
 #include "io/writer.h"

@@ -1,6 +1,6 @@
 /* Conversion from the number types that files hold to the four that are solved in. */
-#ifndef GPUSOLVE_IO_ELEMENT_H
-#define GPUSOLVE_IO_ELEMENT_H
+#ifndef GPUSOLVE_IO_DTYPE_H
+#define GPUSOLVE_IO_DTYPE_H
 
 #include "common/type.h"
 #include "io/io.h"

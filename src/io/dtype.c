@@ -1,4 +1,4 @@
-#include "io/element.h"
+#include "io/dtype.h"
 
 #include <math.h>
 #include <string.h>
