@@ -1,6 +1,7 @@
 #!/bin/sh
 # Slurm's TaskProlog, optional. It runs as the user, and slurmstepd acts on what it prints.
-PATH=/usr/bin:/bin
+# The user's PATH finds squeue where Slurm has a prefix of its own.
+PATH=/usr/bin:/bin${PATH:+:$PATH}
 self=$(readlink -f "$0")
 
 "${self%/*}/../../bin/gpusolve-mps" task-prolog

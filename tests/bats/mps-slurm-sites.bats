@@ -109,6 +109,26 @@ END
     assert_nothing_left
 }
 
+@test "the TaskProlog maps no node where another might decide otherwise" {
+    enable_hook task-prolog
+    write_script show <<<'[[ $CUDA_VISIBLE_DEVICES == GPU-* ]] && echo mapped || echo whole'
+    local srun=(as_user timeout 60 srun --quiet)
+    # One task a GPU, four on one node and two on the other.
+    run -0 "${srun[@]}" --nodes=2 --ntasks=6 --distribution=plane=4 --gpus-per-task=1 \
+        --gpu-bind=none show
+    assert_equal "$(sort -u <<<"$output")" whole
+    # Only some releases of srun set SLURM_GPUS, and then both nodes map.
+    run -0 "${srun[@]}" --nodes=2 --ntasks=4 --ntasks-per-node=2 --gpus=3 show
+    assert_regex "$(sort -u <<<"$output")" '^(whole|mapped)$'
+    run -0 "${srun[@]}" --nodelist=node1 --ntasks=2 --gres=gpu:1 show \
+        : --nodelist=node2 --ntasks=2 --gres=gpu:2 show
+    assert_equal "$(sort -u <<<"$output")" whole
+    run -0 "${srun[@]}" --nodes=2 --ntasks=10 --ntasks-per-node=5 --gpus=3 show
+    assert_equal "$(sort -u <<<"$output")" mapped
+    run -0 "${srun[@]}" --nodes=2 --ntasks=4 --ntasks-per-node=2 --gpus-per-node=1 show
+    assert_equal "$(sort -u <<<"$output")" mapped
+}
+
 @test "each component of a heterogeneous step finds its own daemons" {
     local wrapped=("$CLUSTER/module/bin/gpusolve-mps" exec -- mps-client)
     run -0 as_user timeout 60 srun --quiet --nodelist=node1 --gres=gpu:1 "${wrapped[@]}" \

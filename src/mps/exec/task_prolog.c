@@ -10,6 +10,7 @@
 #include "mps/exec/record.h"
 #include "mps/exec/task.h"
 #include "mps/hooks/last_run.h"
+#include "mps/system/slurm.h"
 #include "mps/system/text.h"
 
 /* Each line is an order to slurmstepd. Later orders build on earlier ones. */
@@ -44,18 +45,43 @@ static long count_requested(const char *request)
     }
 }
 
-/* Ranks that see one GPU on one node and all on the next would not agree on their peers. So this
- * goes by what every node of the step is told alike. */
-static bool tasks_outnumber_gpus(const struct task *task)
+/* No variable tells --gres from a --gpus or --gpus-per-task that gives the nodes unequally many. */
+static bool step_asks_by_node(const struct config *config, const char *name)
 {
-    int tasks = launch_detect(false).tasks;
+    char filter[2 * JOB_NAME_SIZE + 16];
+    struct cause cause;
+    TEXT_FORMAT(filter, "--steps=%s.%s", name, text_variable("SLURM_STEP_ID"));
+    const char *arguments[] = {"squeue", "--all", "--noheader", "--Format=tres-per-node:400",
+                               filter,   NULL};
+    char *request = slurm_run(config, arguments, config->start_timeout, &cause);
+    if (!request)
+        printf("print gpusolve-mps: warning: this task gets MPS only through exec, since the "
+               "step's GPUs are not known: %s\n",
+               cause.text);
+    bool is_by_node = text_has_word(request, WHITE_SPACE ",:/=", "gpu");
+    free(request);
+    return is_by_node;
+}
+
+/* Ranks that see one GPU on one node and all on the next would not agree on their peers. So this
+ * goes by what every node of the step is told alike, and is false where that leaves doubt. */
+static bool tasks_outnumber_gpus(const struct config *config, const struct job *job,
+                                 const struct task *task)
+{
+    int tasks = launch_detect(false).tasks, most = launch_most_local_tasks();
     const char *total = text_variable("SLURM_GPUS"), *binding = text_variable("SLURMD_TRES_BIND");
     if (binding && strstr(binding, "gpu:per_task:"))
         return false;
-    /* The components of a heterogeneous job need not be alike. */
-    if (tasks <= task->ranks || text_variable("SLURM_HET_SIZE"))
+    if (tasks <= task->ranks)
         return task->ranks > task->spread;
-    return total ? tasks > count_requested(total) : launch_most_local_tasks() > task->spread;
+    /* A node is told nothing of the other components' GPUs. */
+    if (text_variable("SLURM_HET_SIZE"))
+        return false;
+    if (total)
+        return tasks > count_requested(total);
+    /* More tasks than a node has cards leave no doubt, and would crowd the controller. */
+    return most > task->spread &&
+           (most > job->node_gpu_count || step_asks_by_node(config, job->name));
 }
 
 static void warn(const char *text)
@@ -69,7 +95,7 @@ static void map_task(const struct config *config, const struct job *job)
     struct task task;
     struct cause cause;
     bool is_placed = task_place(config, job, &(struct placement){0}, &task, &cause);
-    if (is_placed ? !tasks_outnumber_gpus(&task) : task.has_no_gpu)
+    if (is_placed ? !tasks_outnumber_gpus(config, job, &task) : task.has_no_gpu)
         return;
     if (job->phase == PHASE_FAILED) {
         warn(job->reason.text);
