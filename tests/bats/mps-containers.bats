@@ -94,7 +94,24 @@ make_image() {
     done
 }
 
-@test "so it is under --start, and it counts as load" {
+@test "Apptainer is told the chosen GPU in place of the user's number, and not another job's" {
+    prolog 0,1
+    show=(sh -c 'echo "$APPTAINERENV_CUDA_VISIBLE_DEVICES|$SINGULARITYENV_CUDA_VISIBLE_DEVICES"')
+    run -0 task APPTAINERENV_CUDA_VISIBLE_DEVICES=0,1 gpusolve-mps exec --gpu 1 -- "${show[@]}"
+    assert_output "${GPU[1]}|${GPU[1]}"
+    run -0 task gpusolve-mps exec -- \
+        env "SLURM_JOB_ID=$OTHER_JOB" "$KIT/libexec/gpusolve/task-prolog.sh"
+    assert_line "unset APPTAINERENV_CUDA_VISIBLE_DEVICES"
+}
+
+@test "without MPS, a program in Apptainer with a clean environment is still on its GPU" {
+    make_image
+    run -0 --separate-stderr task HOME=/ CUDA_VISIBLE_DEVICES=1 gpusolve-mps exec --optional -- \
+        "${container[@]}" --cleanenv image "$NODE/bin/mps-client"
+    assert_output "mps=0 gpu=${GPU[1]}"
+}
+
+@test "a program in Apptainer is under MPS with --start too, and it counts as load" {
     make_image
     for index in 0 1; do
         spawn HOME=/ gpusolve-mps exec --start -- "${container[@]}" image "$NODE/bin/mps-client" 120

@@ -20,6 +20,17 @@ void container_set(setter *set, const char *name, const char *value)
     }
 }
 
+void container_take_back(setter *set, const char *name, const char *value)
+{
+    for (int i = 0; value && i < FAMILY_COUNT; i++) {
+        char inner[NAME_SIZE];
+        TEXT_FORMAT(inner, "%sENV_%s", families[i], name);
+        const char *copy = getenv(inner);
+        if (copy && strcmp(copy, value) == 0)
+            set(inner, NULL);
+    }
+}
+
 /* The list without `directory`, and with it at the end if it is wanted; to be freed. */
 static char *edit_list(const char *list, const char *directory, bool is_wanted)
 {

@@ -9,6 +9,9 @@ typedef void setter(const char *name, const char *value);
 /* The same, for the task and for the containers that it starts. */
 void container_set(setter *set, const char *name, const char *value);
 
+/* Unsets the containers' copies that have this value, which may be NULL. */
+void container_take_back(setter *set, const char *name, const char *value);
+
 void container_bind(setter *set, const char *directory);
 void container_unbind(setter *set, const char *directory);
 

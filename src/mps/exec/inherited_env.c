@@ -54,6 +54,7 @@ void inherited_drop_daemon(const struct config *config, setter *set)
     const char *directory = has_pipe_below(config->runtime_dir)                ? config->runtime_dir
                             : rootless_runtime_dir(own) && has_pipe_below(own) ? own
                                                                                : NULL;
+    container_take_back(set, DEVICES_VARIABLE, getenv(GPU_VARIABLE));
     if (directory)
         container_unbind(set, directory);
     if (directory || (pipe && strcmp(pipe, NO_DAEMON) == 0)) {

@@ -6,6 +6,8 @@
 #include "mps/config.h"
 #include "mps/exec/container.h"
 
+#define GPU_VARIABLE "GPUSOLVE_MPS_GPU"
+
 /* Records for which job the task's daemon was chosen. */
 void inherited_mark(setter *set);
 
@@ -14,8 +16,8 @@ void inherited_set_limit(setter *set, const char *name, const char *value);
 
 bool inherited_is_of_other_job(void);
 
-/* A daemon of the hooks or of `exec --start`, or the lack of one. One that the site runs for
- * gres/mps stays. */
+/* A daemon of the hooks or of `exec --start`, or the lack of one, and the GPU that containers were
+ * to use with it. A daemon that the site runs for gres/mps stays. */
 void inherited_drop_daemon(const struct config *config, setter *set);
 
 /* Those that `exec` set for another job. The user's and Slurm's stay. */

@@ -11,7 +11,6 @@
 #include "mps/system/inventory.h"
 #include "mps/system/text.h"
 
-#define GPU_VARIABLE "GPUSOLVE_MPS_GPU"
 #define UNMAPPED_VARIABLE "GPUSOLVE_MPS_UNMAPPED"
 #define ALL_DEVICES "all"
 
@@ -168,7 +167,7 @@ bool task_fits(const struct config *config, const struct task *task, struct caus
 void task_export_gpu(const struct task *task, const char *uuid, setter *set)
 {
     set(UNMAPPED_VARIABLE, task->devices ? task->devices : ALL_DEVICES);
-    set(DEVICES_VARIABLE, uuid);
+    container_set(set, DEVICES_VARIABLE, uuid);
     set(GPU_VARIABLE, uuid);
 }
 
