@@ -228,7 +228,7 @@ forbid_gpus() {
     run -1 task gpusolve-mps exec -- mps-client
     assert_output --partial start_timout
     refute_output --partial "no GPU"
-    run -0 srun_task 0 2 "$KIT/libexec/gpusolve/task-prolog.sh"
+    run -0 srun_task 0 2 CUDA_VISIBLE_DEVICES=0 "$KIT/libexec/gpusolve/task-prolog.sh"
     assert_line --regexp "^print .*without MPS.*start_timout"
 
     sed -i 's/^start_timout.*/mode = nevr/' mps.conf
@@ -327,9 +327,10 @@ forbid_gpus() {
 
 @test "the TaskProlog leaves alone batch scripts, multi-GPU steps and those who ask it to" {
     hook=$KIT/libexec/gpusolve/task-prolog.sh
-    assert_equal "$(srun_task 0 2 "$hook" 2>&1)" ""
+    assert_equal "$(srun_task 0 2 CUDA_VISIBLE_DEVICES=0 "$hook" 2>&1)" ""
     prolog 0,1
-    assert_equal "$(task SLURM_LOCALID=0 SLURM_TASKS_PER_NODE=4 "$hook" 2>&1)" ""
+    assert_equal "$(task CUDA_VISIBLE_DEVICES=0 SLURM_LOCALID=0 SLURM_TASKS_PER_NODE=4 \
+        "$hook" 2>&1)" ""
     run -0 srun_task 0 2 CUDA_VISIBLE_DEVICES=0 "$hook"
     assert_line "export CUDA_VISIBLE_DEVICES=${GPU[0]}"
     for step in "" 4294967291; do
@@ -337,14 +338,14 @@ forbid_gpus() {
     done
     assert_equal "$(srun_task 0 1 CUDA_VISIBLE_DEVICES=0,1 "$hook" 2>&1)" ""
     assert_equal "$(srun_task 0 2 CUDA_VISIBLE_DEVICES=0,1 "$hook" 2>&1)" ""
-    assert_equal "$(srun_task 0 4 GPUSOLVE_MPS=off "$hook" 2>&1)" ""
+    assert_equal "$(srun_task 0 4 CUDA_VISIBLE_DEVICES=0,1 GPUSOLVE_MPS=off "$hook" 2>&1)" ""
 }
 
 @test "the TaskProlog prints a line when the daemon has died, and succeeds" {
     prolog 0
     kill -KILL "$(daemon_pid 0)"
     wait_until has_ended "$(daemon_pid 0)"
-    run -0 srun_task 0 2 "$KIT/libexec/gpusolve/task-prolog.sh"
+    run -0 srun_task 0 2 CUDA_VISIBLE_DEVICES=0 "$KIT/libexec/gpusolve/task-prolog.sh"
     assert_line --regexp '^print .*does not answer'
     assert_line "export CUDA_MPS_PIPE_DIRECTORY=/proc/gpusolve-no-mps"
 }

@@ -129,6 +129,15 @@ END
     assert_equal "$(sort -u <<<"$output")" mapped
 }
 
+@test "the TaskProlog leaves alone a step that asked for no GPU" {
+    enable_hook task-prolog
+    submit_script --nodelist=node1 --ntasks=2 --gres=gpu:1 <<'END'
+srun --gres=none sh -c 'echo "${CUDA_MPS_PIPE_DIRECTORY-none}"' >shown
+END
+    assert_job_ends COMPLETED
+    assert_equal "$(xargs <shown)" "none none"
+}
+
 @test "each component of a heterogeneous step finds its own daemons" {
     local wrapped=("$CLUSTER/module/bin/gpusolve-mps" exec -- mps-client)
     run -0 as_user timeout 60 srun --quiet --nodelist=node1 --gres=gpu:1 "${wrapped[@]}" \

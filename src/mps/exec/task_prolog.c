@@ -32,6 +32,12 @@ static bool is_in_ordinary_step(void)
     return launch_has_step() && text_to_number(text_variable("SLURM_STEP_ID"), INT32_MAX, &step);
 }
 
+/* Under --gres=none, Slurm sets neither. */
+static bool step_has_gpus(void)
+{
+    return text_variable(DEVICES_VARIABLE) || text_variable("SLURM_STEP_GPUS");
+}
+
 /* The sum of a request such as "8" or "a100:2,h100:4". */
 static long count_requested(const char *request)
 {
@@ -122,7 +128,8 @@ int command_task_prolog(const struct request *request)
     if (inherited_is_of_other_job())
         inherited_drop_daemon(&config, order);
     inherited_drop_limits(order);
-    if (is_in_ordinary_step() && !text_has_word(getenv("GPUSOLVE_MPS"), "", "off") &&
+    if (is_in_ordinary_step() && step_has_gpus() &&
+        !text_has_word(getenv("GPUSOLVE_MPS"), "", "off") &&
         record_load(&config, name, &job, &cause) == JOB_LOADED && job.account.uid == geteuid() &&
         (job.phase == PHASE_RUNNING || (job.phase == PHASE_FAILED && !job.shares_gpus)))
         map_task(&config, &job);
