@@ -108,11 +108,19 @@ static struct route select_vendor(const struct card *card, const struct problem 
     struct route route = {LU_CUBLAS, GPUSOLVE_ENGINE_VENDOR, *card,
                           .storage = copied(problem, false), .calls_vendor = true};
     route.storage.is_for_vendor = true;
+    struct storage for_one = route.storage;
+    /* cuBLAS's batched calls follow pointers on the device themselves. A plan may get another ld.
+     */
+    const struct operand *factors = &problem->factors;
+    if (problem_is_factored(problem) && factors->lookup == LOOKUP_POINTER &&
+        !factors->is_row_major && factors->ld < INT32_MAX / WIDEST_TILE && !problem->is_planned)
+        route.storage.home = HOME_GIVEN;
     route.round = round_within(problem, &route.storage, (size_t)problem->n * sizeof(int32_t),
                                budget < BATCHED_WORKSPACE_BYTES ? budget : BATCHED_WORKSPACE_BYTES);
     if (problem->n > BATCHED_MAX_N || route.round == 1 ||
         route.round * BATCHED_ROWS_PER_SYSTEM < problem->n) {
         route.size_class = LU_CUSOLVER;
+        route.storage = for_one;
         route.round = 1;
     }
     return route;

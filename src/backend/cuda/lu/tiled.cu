@@ -27,6 +27,9 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     __shared__ StripBoard<T, TILED_MAX_THREADS / WARP> board;
     __shared__ int pivots[WIDEST_TILE];
     __shared__ unsigned ticket;
+    // So that the other ways to hold a system take no registers.
+    __builtin_assume(w.storage.home != HOME_IN_PLACE && !w.storage.is_row_major &&
+                     !w.storage.is_copied);
     if (threadIdx.x == 0)
         ticket = atomicAdd(&w.control->next_ticket, 1u);
     __syncthreads();

@@ -48,7 +48,7 @@ class Solver
     R scale = 1, unit = 1;
     double row_size = 0, column_weight = 1, half_weight = 1;
     conditioning matrix = {0, 1, false};
-    bool matrix_finite = true, singular = false;
+    bool matrix_finite = true;
 
     // Lanes run along whichever direction is contiguous in memory.
     template <class Visit>
@@ -369,22 +369,23 @@ class Solver
         source = shared.source[group.lane];
 
         const T diagonal = shared.lu[group.lane][group.lane];
-        singular = group.any(group.has_row() && is_zero(diagonal));
+        const unsigned zero_pivots =
+            group.own(__ballot_sync(ALL_LANES, group.has_row() && is_zero(diagonal)));
+        const bool singular = zero_pivots != 0;
         const bool stores = group.present && group.has_row();
-        const View<T> bs = batch.b.of(group.system), xs = batch.x.of(group.system);
         bool finite = matrix_finite, overflowed = group.has_row() && !is_finite(diagonal);
         refinement worst = {};
         if (batch.check)
             examine_matrix(registers);
         for (int column = 0; column < batch.nrhs; column++) {
-            T b = group.has_row() ? bs(group.row(), column) : T{};
+            T b = group.has_row() ? batch.b.of(group.system)(group.row(), column) : T{};
             T x = substitute(b * scale);
             if (batch.check)
                 x = check_and_refine(b, x, matrix_finite && !singular, worst);
             finite &= is_finite(b);
             overflowed |= !is_finite(x);
             if (stores)
-                xs(group.row(), column) = x;
+                batch.x.of(group.system)(group.row(), column) = x;
         }
 
         verdict result = batch.check ? rule_measured(SINGLE, batch.n, &matrix, &worst)
@@ -392,18 +393,16 @@ class Solver
         finite = !group.any(!finite);
         overflowed = group.any(overflowed);
         gpusolve_status cause = GPUSOLVE_SINGULAR;
-        int first_zero = 0;
-        if (__any_sync(ALL_LANES, overflowed || singular)) {
+        if (__any_sync(ALL_LANES, overflowed))
             cause = group.overflow_status(SINGLE, larger_part(diagonal));
-            first_zero = group.first_zero(is_zero(diagonal), group.lane);
-        }
         if (!finite || singular || overflowed) {
+            const int first_zero = singular ? (__ffs(zero_pivots) - 1) % G - group.skip + 1 : 0;
             result = rule_unmeasured_at(!finite    ? GPUSOLVE_NON_FINITE
                                         : singular ? GPUSOLVE_SINGULAR
                                                    : cause,
                                         first_zero, batch.n);
             for (int column = 0; stores && column < batch.nrhs; column++)
-                xs(group.row(), column) = not_a_number<T>();
+                batch.x.of(group.system)(group.row(), column) = not_a_number<T>();
         }
         if (group.present && group.lane == 0)
             rule_report(result, batch.verdicts, group.system);

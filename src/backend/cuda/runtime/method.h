@@ -44,11 +44,14 @@ static inline gpusolve_error run_stage(const char *name, cudaError_t (*launch)(c
     return cuda_check(status, STARTING_KERNELS);
 }
 
-/* Where the factors and the answer are, of work that has one system. */
+/* Where the factors and the answer are, of work that has one system. Of more, the ld holds. */
 static inline struct matrix work_factors(const struct work *work)
 {
     struct matrix own = {work->memory, work->batch.n, work->storage.is_row_major};
-    return work->storage.home == HOME_IN_PLACE ? operand_matrix(&work->in_place) : own;
+    return work->storage.home == HOME_WORKSPACE
+               ? own
+               : operand_matrix(work->storage.home == HOME_GIVEN ? &work->arrays.factors
+                                                                 : &work->in_place);
 }
 
 static inline void *work_answer(const struct work *work)
