@@ -17,13 +17,29 @@ lint_format() {
     "$(clang_tool clang-format)" --dry-run --Werror "${files[@]}"
 }
 
-# lint_tidy BUILD JOBS. A file that BUILD does not compile gets the flags of its neighbours.
+# tidy_file TIDY BUILD CACHE FILE: a pass is kept as the checksums of all that was read, under a
+# name made of the file's flags. A file that BUILD does not compile gets those of its neighbours.
+tidy_file() {
+    local flags passed
+    flags=$(grep -F -- "-c $PWD/$4" "$2/compile_commands.json")
+    passed=$3/$(sha1sum <<<"$4 $flags" | cut -d ' ' -f 1)
+    sha1sum --check --status "$passed" 2>/dev/null && return
+    "$1" --quiet -p "$2" --extra-arg={-Wno-unknown-warning-option,-UNDEBUG,"-Wp,-MD,$passed.d"} \
+        "$4" || return
+    sed 's/^[^ ]*://; s/\\$//' "$passed.d" |
+        xargs sha1sum .clang-tidy tests/support/lint.bash "$1" >"$passed.new" &&
+        mv "$passed.new" "$passed"
+}
+
+# lint_tidy BUILD JOBS CACHE
 lint_tidy() (
     set -o pipefail
     select_files -name '*.c'
+    mkdir -p "$3"
+    export -f tidy_file
     printf '%s\0' "${files[@]}" |
-        xargs -0 -n 1 -P "$2" "$(clang_tool clang-tidy)" --quiet -p "$1" \
-            --extra-arg=-Wno-unknown-warning-option --extra-arg=-UNDEBUG 2>&1 |
+        xargs -0 -n 1 -P "$2" bash -c 'tidy_file "$@"' - "$(command -v "$(clang_tool clang-tidy)")" \
+            "$1" "$3" 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 )
 

@@ -39,6 +39,8 @@ slurm_write_config() {
     read -ra ports < <(slurm_free_ports $((${#nodes[@]} + 1)))
     cat >"$SLURM_CONF" <<CONF
 ClusterName=test
+# The hooks know a job by its id, also in another test's cluster. No two have the same port.
+FirstJobId=${ports[-1]}000
 SlurmctldHost=$(hostname -s)(127.0.0.1)
 SlurmctldPort=${ports[-1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
