@@ -146,6 +146,7 @@ symbols_after_2_28() {
 }
 
 @test "CPack's .rpm installs, upgrades under a job, and leaves only an edited config" {
+    require_full
     command -v rpmbuild || skip "needs rpmbuild"
     make_root
     make_package RPM
@@ -153,6 +154,7 @@ symbols_after_2_28() {
 }
 
 @test "the spec builds this version from a tarball, into a package that does the same" {
+    require_full
     command -v rpmbuild || skip "needs rpmbuild"
     make_root
     tar -C "$GPUSOLVE_TEST_SOURCE" --transform "s,^,gpusolve-$version/," \
@@ -182,7 +184,7 @@ symbols_after_2_28() {
 }
 
 @test "gpusolve-mps builds and runs with the headers and libraries of glibc 2.28" {
-    [[ -n ${GPUSOLVE_TEST_FULL:-} ]] || skip "needs GPUSOLVE_TEST_FULL=1"
+    require_full
     command -v micromamba || skip "needs micromamba"
     [[ $(uname -m) == x86_64 ]] || skip "needs x86-64"
     HOME=$user_home micromamba create --quiet --yes --prefix "$PWD/old" --channel conda-forge \

@@ -82,6 +82,7 @@ litter() {
 }
 
 @test "EasyBuild installs the tarball, and its module solves the example" {
+    require_full
     eb=$(command -v "${GPUSOLVE_TEST_EB:-eb}" || command -v eb) || skip "needs EasyBuild"
     HOME=$PWD EB_PYTHON=${eb%/*}/python3 "$eb" "$GPUSOLVE_TEST_SOURCE/packaging/easybuild/$name.eb" \
         --prefix "$PWD/site" --sourcepath "$BATS_FILE_TMPDIR" --tmpdir "$PWD/tmp" \

@@ -37,6 +37,10 @@ require_gpu() {
     has_gpu || skip "needs a GPU"
 }
 
+require_full() {
+    [[ -n ${GPUSOLVE_TEST_FULL:-} ]] || skip "needs --full"
+}
+
 require_mps() {
     require_gpu
     command -v nvidia-cuda-mps-control >/dev/null || skip "needs NVIDIA's MPS programs"
