@@ -42,6 +42,8 @@ count_cases() {
         "${@:2}" 2>&1 </dev/null && status=0 || status=$?
         printf '\ncount_cases: exit %d\n' "$status"
     )
+    # Its CPU time becomes the caller's.
+    wait $!
     if ((seen == 0)); then
         record failed "$name: ran no test (exit status $status)"
     elif ((planned && seen != planned)); then
