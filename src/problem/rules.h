@@ -110,11 +110,12 @@ HOST_DEVICE double rule_row_scale(bool single, double largest, int own_floor, in
 /* Equilibration can balance rows and then columns, or columns and then rows. The order whose
  * divisors have the smaller product leaves the larger determinant. `gain` is the binary logarithm
  * of the first product over the second, and `least_weight` the second's least column over its
- * greatest. */
+ * greatest. Uneven columns count against the second order, for the error of x grows with them. */
 HOST_DEVICE bool rule_columns_go_first(bool single, double gain, double least_weight)
 {
     enum { CLEAR_GAIN = 5 };
-    return gain > CLEAR_GAIN && gain <= DBL_MAX && !rule_row_is_extreme(single, sqrt(least_weight));
+    double root = sqrt(least_weight);
+    return gain + log2(root) > CLEAR_GAIN && gain <= DBL_MAX && !rule_row_is_extreme(single, root);
 }
 
 /* A row's scale in the second order. */
