@@ -28,7 +28,7 @@ void gpusolve_plan_destroy(gpusolve_plan *plan)
 static void keep(gpusolve_plan *plan, const struct problem *problem)
 {
     plan->problem = *problem;
-    if (problem->systems)
+    if (plan->systems && problem->systems)
         plan->problem.systems =
             memcpy(plan->systems, problem->systems, (size_t)problem->count * sizeof *plan->systems);
 }

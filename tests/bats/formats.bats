@@ -404,11 +404,15 @@ with h5py.File("A.h5", "w") as f:
     a = f.create_dataset("A", (mib * 128, 32, 32), "f8")
     for first in range(0, len(a), len(block)):
         a[first : first + len(block)] = block
-command = "gpusolve solve A.h5 --rhs rowsum -o X.h5 --backend cpu".split()
-environment = {**os.environ, "OMP_NUM_THREADS": "2"}
-_, status, usage = os.wait4(os.posix_spawnp("gpusolve", command, environment), 0)
-print("peak MiB:", usage.ru_maxrss // 1024)
-assert status == 0 and usage.ru_maxrss < mib * 512
+def peak_mib(command):
+    pid = os.posix_spawnp("gpusolve", command.split(), {**os.environ, "OMP_NUM_THREADS": "2"})
+    _, status, usage = os.wait4(pid, 0)
+    assert status == 0
+    return usage.ru_maxrss / 1024
+# The pages of the CUDA libraries count as memory too.
+idle = peak_mib("gpusolve --version")
+peak = peak_mib("gpusolve solve A.h5 --rhs rowsum -o X.h5 --backend cpu")
+assert peak < min(idle + mib / 2, 1024), (idle, peak)
 x = h5py.File("X.h5")["X"][()]
 assert x.shape == (mib * 128, 32) and abs(x - 1).max() < 1e-13' $mib
 }

@@ -28,7 +28,8 @@ make_repository() {
 
 # assert_demo_runs SOURCE: what it installs works on when the source is gone.
 assert_demo_runs() {
-    run "$1/install.sh" --prefix prefix --link none --no-mpi --demo
+    # Paths that are relative to here let ccache serve every copy of the source.
+    CCACHE_BASEDIR=$PWD TMPDIR=$PWD run "$1/install.sh" --prefix prefix --link none --no-mpi --demo
     assert_success
     assert_equal "$(sed -n '/Demo:/,/To use it/p' <<<"$output" | grep -E '^[0-9]' |
         xargs printf '%.6g ')" "12 8 4 6 "
@@ -76,9 +77,10 @@ litter() {
 
 @test "a clone of a git URL installs and runs the demo" {
     make_repository
-    git clone --quiet "file://$PWD/$name" clone
-    rm -rf "$name"
-    assert_demo_runs clone
+    mv "$name" origin
+    git clone --quiet "file://$PWD/origin" "$name"
+    rm -rf origin
+    assert_demo_runs "$name"
 }
 
 @test "EasyBuild installs the tarball, and its module solves the example" {

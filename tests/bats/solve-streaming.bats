@@ -12,10 +12,6 @@ subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)' "$@"
 }
 
-require_full() {
-    [[ ${GPUSOLVE_TEST_FULL:-} == 1 ]] || skip "set GPUSOLVE_TEST_FULL=1"
-}
-
 @test "pieces from files, gzip and pipes give the same X, in order" {
     py 'save(A=random(9001, 12, 12), B=random(9001, 12, 2))'
     gzip -1 --keep A.npy B.npy

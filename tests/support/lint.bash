@@ -20,12 +20,14 @@ lint_format() {
 # tidy_file TIDY BUILD CACHE FILE: a pass is kept as the checksums of all that was read, under a
 # name made of the file's flags. A file that BUILD does not compile gets those of its neighbours.
 tidy_file() {
-    local flags passed
+    local flags passed steps=30000
+    # The analyser's own limit on the steps through one function takes five times as long.
+    [[ -z ${GPUSOLVE_TEST_FULL:-} ]] || steps=225000
     flags=$(grep -F -- "-c $PWD/$4" "$2/compile_commands.json")
-    passed=$3/$(sha1sum <<<"$4 $flags" | cut -d ' ' -f 1)
+    passed=$3/$(sha1sum <<<"$4 $flags $steps" | cut -d ' ' -f 1)
     sha1sum --check --status "$passed" 2>/dev/null && return
     "$1" --quiet -p "$2" --extra-arg={-Wno-unknown-warning-option,-UNDEBUG,"-Wp,-MD,$passed.d"} \
-        "$4" || return
+        --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=$steps} "$4" || return
     sed 's/^[^ ]*://; s/\\$//' "$passed.d" |
         xargs sha1sum .clang-tidy tests/support/lint.bash "$1" >"$passed.new" &&
         mv "$passed.new" "$passed"

@@ -322,8 +322,9 @@ static void equilibration_solves_a_vandermonde_system(void **state)
                              .n = 8,
                              .count = 1 + form % 2,
                              .flags = GPUSOLVE_EQUILIBRATE | (form / 2 ? GPUSOLVE_NO_CHECK : 0)});
-        for (int64_t k = 0; k < p.n * p.n; k++)
-            set(&p, &p.a, 0, k % p.n, k / p.n, powl(1 + 999.0L / 7 * (k % p.n), 7 - k / p.n));
+        for (int64_t i = 0; i < p.n; i++)
+            for (int64_t j = 0; j < p.n; j++)
+                set(&p, &p.a, 0, i, j, powl(1 + 999.0L / 7 * i, 7 - j));
         problem_run(&p, CALL_SOLVE);
         expect(&p, 0, p.results[0].status == (form / 2 ? GPUSOLVE_UNCHECKED : GPUSOLVE_OK));
         expect(&p, 0, true_error(&p, 0) < 1e-10);
