@@ -7,12 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/integer.h"
 #include "common/threads.h"
-
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 /* The `field`th number (from 0) on the first line of folder/name that starts with `key`; -1 where
  * there is none, which is also how "max" reads. */
@@ -56,7 +52,7 @@ static int64_t cgroup_memory(const char *folder, bool unified)
         return INT64_MAX;
     /* The page cache is given back under pressure, so only anonymous memory counts as used. */
     int64_t used = read_number(folder, "memory.stat", unified ? "anon " : "total_rss ", 0);
-    return used < 0 ? limit : limit - least(used, limit);
+    return used < 0 ? limit : limit - smaller(used, limit);
 }
 
 static bool list_holds(char *list, const char *word)
@@ -92,7 +88,7 @@ static int64_t cgroup_limit(const char *controller, int64_t (*limit_of)(const ch
         (void)snprintf(folder + root, sizeof folder - (size_t)root, "%s/", group);
         for (char *slash; (slash = strrchr(folder + root, '/'));) {
             *slash = '\0';
-            limit = least(limit, limit_of(folder, unified));
+            limit = smaller(limit, limit_of(folder, unified));
         }
     }
     (void)fclose(file);
@@ -109,9 +105,9 @@ static int64_t variable_limit(const char *name)
 int host_core_count(void)
 {
     int64_t cores = threads_core_count();
-    cores = least(cores, cgroup_limit("cpu", cgroup_cores));
-    cores = least(cores, variable_limit("SLURM_CPUS_PER_TASK"));
-    cores = least(cores, variable_limit("OMP_NUM_THREADS"));
+    cores = smaller(cores, cgroup_limit("cpu", cgroup_cores));
+    cores = smaller(cores, variable_limit("SLURM_CPUS_PER_TASK"));
+    cores = smaller(cores, variable_limit("OMP_NUM_THREADS"));
     return cores > 1 ? (int)cores : 1;
 }
 
@@ -120,5 +116,5 @@ int64_t host_memory_available(void)
     int64_t kibibytes = read_number("/proc", "meminfo", "MemAvailable:", 0);
     int64_t bytes = kibibytes >= 0 ? kibibytes * 1024
                                    : (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return least(bytes, cgroup_limit("memory", cgroup_memory));
+    return smaller(bytes, cgroup_limit("memory", cgroup_memory));
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "io/shape.h"
+#include "common/integer.h"
 
 enum { BLOCK = 512 };
 
@@ -105,7 +105,7 @@ void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type ty
     struct dtype target = dtype_of_type(type);
     for (int64_t done = 0; done < count; done += BLOCK) {
         double values[2 * BLOCK];
-        size_t block = (size_t)least_of(BLOCK, count - done);
+        size_t block = (size_t)smaller(BLOCK, count - done);
         widen(dtype, (const unsigned char *)from + (size_t)done * dtype_size(dtype), values,
               block << dtype->is_complex);
         if (target.is_complex && !dtype->is_complex) {

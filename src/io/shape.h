@@ -2,6 +2,7 @@
 #ifndef GPUSOLVE_IO_SHAPE_H
 #define GPUSOLVE_IO_SHAPE_H
 
+#include "common/integer.h"
 #include "io/io.h"
 
 #define SHAPE_MAX_ELEMENTS (INT64_C(1) << 40)
@@ -29,10 +30,5 @@ struct doubles {
 };
 
 bool doubles_reserve(struct doubles *array, size_t more, const char *path, struct io_error *error);
-
-static inline int64_t least_of(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 #endif

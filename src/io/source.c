@@ -8,10 +8,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "common/integer.h"
 #include "io/descriptor.h"
 #include "io/error.h"
 #include "io/output.h"
-#include "io/shape.h"
 
 struct inflater {
     z_stream stream;
@@ -68,7 +68,7 @@ static int64_t read_gzip(struct source *source, unsigned char *bytes, size_t siz
             stream->avail_in = (uInt)got;
         }
         stream->next_out = bytes + done;
-        stream->avail_out = (uInt)least_of((int64_t)(size - done), 1 << 30);
+        stream->avail_out = (uInt)smaller((int64_t)(size - done), 1 << 30);
         if (!inflate_some(source, error))
             return -1;
         done = (size_t)(stream->next_out - bytes);

@@ -181,7 +181,7 @@ bool writer_copy_scratch(struct io_writer *writer, int64_t first, int64_t end,
     char bytes[1 << 16];
     for (int64_t got = 1; got > 0 && first < end; first += got) {
         got = descriptor_read(output_scratch_descriptor(writer->scratch), bytes,
-                              (size_t)least_of(sizeof bytes, end - first), first);
+                              (size_t)smaller(sizeof bytes, end - first), first);
         if (got < 0)
             return io_fail_system(error, writer->name, "write", errno);
         if (!sink_write(writer->sink, bytes, (size_t)got, error))

@@ -52,7 +52,7 @@ bool column_major_set_shape(struct io_reader *reader, gpusolve_type type, int ax
     while (axes > 3 && size[axes - 1] == 1)
         axes--;
     *shape = (struct io_shape){.type = type, .axes = axes};
-    memcpy(shape->size, size, (size_t)least_of(axes, 3) * sizeof *size);
+    memcpy(shape->size, size, (size_t)smaller(axes, 3) * sizeof *size);
     reader->is_column_major = true;
     if (!shape_check(shape, SHAPE_MAX_ELEMENTS, reader->path, 0, error) ||
         (axes > 1 && size[0] > 0 && !find_batch_axis(reader, error)))
@@ -114,7 +114,7 @@ void column_major_gather(const struct numbers *numbers, const struct io_shape *s
             for (int64_t j = 0; j < size[1]; j++)
                 convert_run(numbers,
                             first * step[lacking] + i * step[0] + j * step[1] + k * step[2],
-                            step[2], least_of(RUN, size[2] - k), type,
+                            step[2], smaller(RUN, size[2] - k), type,
                             (char *)data + ((i * size[1] + j) * size[2] + k) * each);
 }
 

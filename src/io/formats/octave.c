@@ -204,7 +204,7 @@ static bool read_entry(struct io_reader *reader, const char **text, int64_t i,
     if (header->layout == SPARSE && (!next_index(reader, text, 1, rows, &row, error) ||
                                      !next_index(reader, text, 1, columns, &column, error)))
         return false;
-    if (header->layout == PERMUTATION ? !next_index(reader, text, 1, least_of(rows, columns),
+    if (header->layout == PERMUTATION ? !next_index(reader, text, 1, smaller(rows, columns),
                                                     header->by_columns ? &row : &column, error)
                                       : !next_number(reader, text, &number, error))
         return false;
@@ -218,7 +218,7 @@ static bool read_entry(struct io_reader *reader, const char **text, int64_t i,
 static bool read_values(struct io_reader *reader, struct io_error *error)
 {
     const struct header *header = &((const struct octave *)reader->state)->header;
-    int64_t count = least_of(header->size[0], header->size[1]);
+    int64_t count = smaller(header->size[0], header->size[1]);
     if (header->layout == DENSE)
         count = shape_elements(&reader->shape);
     else if (header->layout == SPARSE || header->layout == RANGE)
@@ -253,7 +253,7 @@ static int64_t members_declared(const char *line, bool in_cell, int64_t *rows)
         number_scan_count(value, rows);
     if ((value = value_of(line, in_cell ? "columns" : "length")))
         number_scan_count(value, &count);
-    return least_of(count, INT32_MAX) * (in_cell ? least_of(*rows, INT32_MAX) : 1);
+    return smaller(count, INT32_MAX) * (in_cell ? smaller(*rows, INT32_MAX) : 1);
 }
 
 static bool octave_open(struct io_reader *reader, struct io_error *error)
@@ -270,7 +270,7 @@ static bool octave_open(struct io_reader *reader, struct io_error *error)
             (void)snprintf(header.name, sizeof header.name, "%.*s", (int)strcspn(name, " \t"),
                            name);
         if (in_struct || in_cell)
-            members = least_of(members + members_declared(lines->text, in_cell, &rows), INT32_MAX);
+            members = smaller(members + members_declared(lines->text, in_cell, &rows), INT32_MAX);
         if (!type)
             continue;
         header.line = lines->number;

@@ -47,7 +47,7 @@ static bool check_none_missing(const struct io_reader *reader, const void *value
     if (isnan(missing) || type_is_complex(type))
         return true;
     int64_t count = 1;
-    for (int axis = 0; axis < least_of(reader->shape.axes, 3); axis++)
+    for (int axis = 0; axis < smaller(reader->shape.axes, 3); axis++)
         count *= size[axis];
     for (int64_t i = 0; i < count; i++)
         if (type == GPUSOLVE_F32 ? ((const float *)values)[i] == (float)missing
@@ -68,7 +68,7 @@ static bool fetch(const struct io_reader *reader, const int64_t *start, const in
     hsize_t first[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
     for (int axis = 0; axis < dropped; axis++)
         count[axis] = 1;
-    for (int axis = 0; axis < least_of(reader->shape.axes, 3); axis++) {
+    for (int axis = 0; axis < smaller(reader->shape.axes, 3); axis++) {
         first[dropped + stored_axis(reader, axis)] = (hsize_t)start[axis];
         count[dropped + stored_axis(reader, axis)] = (hsize_t)size[axis];
     }
@@ -98,7 +98,7 @@ static bool read_box(const struct io_reader *reader, const int64_t corner[3], st
     /* Where slices lie across the file, few at a time would mean many short reads. */
     int64_t least = stored_axis(reader, 0) > 0 ? IO_WINDOW_ROWS : 1;
     int64_t step = SCRATCH_BYTES / slice_bytes;
-    step = least_of(slices, step > least ? step : least);
+    step = smaller(slices, step > least ? step : least);
     char *scratch = grow_within_memory(NULL, 0, (size_t)(step * slice_bytes));
     if (!scratch)
         return io_fail_system(error, reader->path, "read", ENOMEM);
@@ -106,12 +106,12 @@ static bool read_box(const struct io_reader *reader, const int64_t corner[3], st
     int64_t run = pitch == slice ? step : 1;
     bool ok = true;
     for (int64_t done = 0; ok && done < slices; done += step) {
-        box.size[0] = least_of(step, slices - done);
+        box.size[0] = smaller(step, slices - done);
         ok = fetch(reader, (int64_t[]){corner[0] + done, corner[1], corner[2]}, box.size, scratch,
                    error);
         for (int64_t i = 0; ok && i < box.size[0]; i += run) {
             char *to = data + (size_t)((done + i) * pitch) * gpusolve_type_size(type);
-            int64_t count = least_of(run, box.size[0] - i);
+            int64_t count = smaller(run, box.size[0] - i);
             if (reader->is_column_major)
                 column_major_gather(&numbers, &box, i, count, type, to);
             else
@@ -155,7 +155,7 @@ static bool load_sparse(const struct io_reader *reader, struct io_error *error)
                                    hdf5->rows,
                                    sizeof(uint64_t),
                                    starts,
-                                   least_of(rows, values)};
+                                   smaller(rows, values)};
     return true;
 }
 

@@ -40,7 +40,7 @@ static bool unpacks(int fd, int64_t offset, int64_t size)
     for (int64_t end = offset + size; status == Z_OK;) {
         if (stream.avail_in == 0) {
             int64_t got =
-                descriptor_read(fd, packed, (size_t)least_of(sizeof packed, end - offset), offset);
+                descriptor_read(fd, packed, (size_t)smaller(sizeof packed, end - offset), offset);
             stream.next_in = packed;
             stream.avail_in = got > 0 ? (uInt)got : 0;
             offset += stream.avail_in;
@@ -258,7 +258,7 @@ static bool mat_read(struct io_reader *reader, int64_t first, int64_t count, gpu
                             stored->ir,
                             sizeof *stored->jc,
                             stored->njc,
-                            stored->data ? least_of(stored->nir, stored->ndata) : 0};
+                            stored->data ? smaller(stored->nir, stored->ndata) : 0};
     return sparse_read(reader, &sparse, first, count, type, data, error);
 }
 

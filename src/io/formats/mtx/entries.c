@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "common/host.h"
+#include "common/integer.h"
 #include "io/error.h"
 #include "io/formats/mtx/mtx.h"
 #include "io/number.h"
-#include "io/shape.h"
 
 enum { PART_BYTES = 256 << 10, ENTRIES_PER_THREAD = 50000, MAX_THREADS = 16 };
 
@@ -236,7 +236,7 @@ static void store_part(const struct job *job, const struct part *part, struct en
     const struct mtx *mtx = job->reader->state;
     int parts = job->dense->parts;
     int64_t step = mtx->symmetry == GENERAL ? mtx->rows : part->count;
-    for (int64_t first = 0; first < least_of(step, part->count); first++) {
+    for (int64_t first = 0; first < smaller(step, part->count); first++) {
         double *dtype = element_at(mtx, job->dense, place.row, place.column);
         for (int64_t i = first; i < part->count; i += step, dtype += parts) {
             dtype[parts - 1] = part->entries[i].value[1];
@@ -287,8 +287,8 @@ bool mtx_read_entries(struct io_reader *reader, const struct dense *dense, struc
                       .turn_changed = PTHREAD_COND_INITIALIZER,
                       .lines_done = reader->lines.number,
                       .next.row = first_row(mtx, 0)};
-    int64_t wanted = least_of(mtx->entries / ENTRIES_PER_THREAD, MAX_THREADS);
-    int64_t threads = wanted > 1 ? least_of(wanted, host_core_count()) : 1;
+    int64_t wanted = smaller(mtx->entries / ENTRIES_PER_THREAD, MAX_THREADS);
+    int64_t threads = wanted > 1 ? smaller(wanted, host_core_count()) : 1;
     pthread_t helpers[MAX_THREADS];
     int started = 0;
     while (started + 1 < threads && pthread_create(&helpers[started], NULL, work, &job) == 0)

@@ -22,7 +22,7 @@ static void mirror(const struct mtx *mtx, const struct dense *dense)
     const int64_t band = 32; /* columns at a time, so that their mirror rows stay in the cache */
     for (int64_t first = 0; first < mtx->rows; first += band)
         for (int64_t i = first + 1; i < mtx->rows; i++)
-            for (int64_t j = first; j < least_of(i, first + band); j++)
+            for (int64_t j = first; j < smaller(i, first + band); j++)
                 mirror_pair(mtx->symmetry, element_at(mtx, dense, i, j),
                             element_at(mtx, dense, j, i), dense->parts);
 }

@@ -72,7 +72,7 @@ static bool pass_stream(struct io_reader *reader, int64_t offset, int copy, stru
     const struct npy *npy = reader->state;
     char bytes[1 << 16];
     while (npy->position < offset) {
-        int64_t size = least_of(sizeof bytes, offset - npy->position);
+        int64_t size = smaller(sizeof bytes, offset - npy->position);
         if (!read_stream(reader, bytes, size, error))
             return false;
         if (copy >= 0 && !descriptor_write(copy, bytes, (size_t)size))
@@ -133,7 +133,7 @@ static bool read_c_order(struct io_reader *reader, const struct request *request
     int64_t slice = shape_slice_elements(&reader->shape);
     int64_t total = request->count * slice;
     for (int64_t done = 0; done < total; done += SCRATCH_ELEMENTS) {
-        int64_t count = least_of(SCRATCH_ELEMENTS, total - done);
+        int64_t count = smaller(SCRATCH_ELEMENTS, total - done);
         if (!fetch(reader, request->first * slice + done, count, request->raw, error))
             return false;
         dtype_convert(&npy->header.dtype, request->raw, request->type,
@@ -217,12 +217,12 @@ static bool read_fortran_order(struct io_reader *reader, const struct request *r
     struct tile tile;
     for (tile.first_slice = request->first; tile.first_slice < end;
          tile.first_slice += tile.slices) {
-        tile.slices = least_of(TILE_SLICES, end - tile.first_slice);
+        tile.slices = smaller(TILE_SLICES, end - tile.first_slice);
         tile.contiguous = length - tile.slices <= CHEAP_GAP;
         tile.pitch = tile.contiguous ? length : tile.slices;
-        int64_t most = least_of(TILE_RUNS, SCRATCH_ELEMENTS / tile.pitch);
+        int64_t most = smaller(TILE_RUNS, SCRATCH_ELEMENTS / tile.pitch);
         for (tile.first_run = 0; tile.first_run < runs; tile.first_run += tile.runs) {
-            tile.runs = least_of(most, runs - tile.first_run);
+            tile.runs = smaller(most, runs - tile.first_run);
             if (!read_tile(reader, request, &tile, error))
                 return false;
         }
