@@ -123,10 +123,3 @@ void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type ty
                 ((float *)to)[first + i] = (float)values[i];
     }
 }
-
-void array_get(gpusolve_type type, const void *array, int64_t index, double parts[2])
-{
-    struct dtype dtype = dtype_of_type(type);
-    dtype_convert(&dtype, (const char *)array + (size_t)index * dtype_size(&dtype), GPUSOLVE_C128,
-                  parts, 1);
-}

@@ -23,7 +23,4 @@ bool dtype_is_type(const struct dtype *dtype, gpusolve_type type);
 void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type type, void *to,
                    int64_t count);
 
-/* Element `index` of an array, as its real and imaginary parts. */
-void array_get(gpusolve_type type, const void *array, int64_t index, double parts[2]);
-
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "io/dtype.h"
+#include "common/element.h"
 #include "io/error.h"
 #include "io/number.h"
 #include "io/shape.h"
@@ -25,13 +25,12 @@ static bool write_by_column(struct io_writer *writer, int64_t rows, const void *
     int64_t columns = shape_slice_elements(&writer->shape);
     for (int64_t column = 0; column < columns; column++) {
         for (int64_t row = 0; row < rows; row++) {
-            double parts[2];
             char text[2 * NUMBER_MAX_TEXT + 2];
-            array_get(type, data, row * columns + column, parts);
-            size_t used = number_format(text, parts[0]);
+            struct element value = element_load(data, type, row * columns + column);
+            size_t used = number_format(text, value.re);
             if (type_is_complex(type)) {
                 text[used++] = ' ';
-                used += number_format(text + used, parts[1]);
+                used += number_format(text + used, value.im);
             }
             text[used++] = '\n';
             if (!sink_write(writer->sink, text, used, error))

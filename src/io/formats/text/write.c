@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "io/dtype.h"
+#include "common/element.h"
 #include "io/number.h"
 #include "io/shape.h"
 #include "io/writer.h"
@@ -23,13 +23,12 @@ static bool text_write(struct io_writer *writer, int64_t count, const void *data
     int64_t columns = shape->axes == 1 ? 1 : shape->size[shape->axes - 1];
     int64_t elements = count * shape_slice_elements(shape);
     for (int64_t i = 0; i < elements; i++) {
-        double parts[2];
         char text[2 * NUMBER_MAX_TEXT + 3];
-        array_get(shape->type, data, i, parts);
-        size_t used = number_format(text, parts[0]);
+        struct element value = element_load(data, shape->type, i);
+        size_t used = number_format(text, value.re);
         if (type_is_complex(shape->type)) {
-            text[used++] = signbit(parts[1]) && !isnan(parts[1]) ? '-' : '+';
-            used += number_format(text + used, fabs(parts[1]));
+            text[used++] = signbit(value.im) && !isnan(value.im) ? '-' : '+';
+            used += number_format(text + used, fabs(value.im));
             text[used++] = 'j';
         }
         text[used++] = (char)((i + 1) % columns ? writer->delimiter : '\n');
