@@ -19,41 +19,16 @@ static const char DEFAULT_ARRAY[] = "X";
 /* What the path of an output says. */
 struct choice {
     char file[IO_PATH_SIZE];
-    const char *array;     /* or NULL */
-    const char *extension; /* within `file`, and perhaps followed by .gz */
-    bool gzip;
+    const char *array; /* or NULL */
+    struct extension extension;
     const struct format *format;
 };
-
-static const struct format *find_format(const char *file, const char **extension, bool *gzip)
-{
-    size_t length = strlen(file);
-    *gzip = length >= 3 && strcasecmp(file + length - 3, ".gz") == 0;
-    length -= *gzip ? 3 : 0;
-    const char *dot = memrchr(file, '.', length);
-    *extension = dot ? dot : "";
-    return dot ? format_by_extension(dot, (size_t)(file + length - dot)) : NULL;
-}
-
-bool extension_is_known(const char *path)
-{
-    const char *extension = NULL;
-    bool gzip = false;
-    return find_format(path, &extension, &gzip);
-}
-
-bool extension_takes_name(const char *path)
-{
-    const char *extension = NULL;
-    bool gzip = false;
-    const struct format *format = find_format(path, &extension, &gzip);
-    return format && format->has_names;
-}
 
 static bool choose(const char *path, struct choice *choice, struct io_error *error)
 {
     choice->array = io_path_split(path ? path : "", choice->file);
-    choice->format = find_format(choice->file, &choice->extension, &choice->gzip);
+    choice->extension = extension_of(choice->file);
+    choice->format = choice->extension.format;
     if (!choice->format && (!path || output_is_in_place(choice->file)))
         choice->format = format_of_plain_text();
     if (!choice->format) {
@@ -112,7 +87,7 @@ static bool holds(const struct choice *choice, const char *path, const struct io
     return shape->axes <= choice->format->writer->max_axes ||
            io_fail(error, output_name(path), 0,
                    "a %.4s file cannot hold an array of %d axes; write .npy or .txt instead",
-                   choice->extension, shape->axes);
+                   choice->extension.text, shape->axes);
 }
 
 bool io_writer_check_shape(const char *path, const struct io_shape *shape, struct io_error *error)
@@ -142,8 +117,8 @@ static bool start(struct io_writer *writer, const char *path, struct io_error *e
         return io_fail_system(error, writer->name, "create", ENOMEM);
     writer->format = choice.format->writer;
     writer->array = choice.array ? choice.array : DEFAULT_ARRAY;
-    writer->delimiter = delimiter_of(choice.extension);
-    writer->sink = sink_open(writer->file, choice.gzip, error);
+    writer->delimiter = delimiter_of(choice.extension.text);
+    writer->sink = sink_open(writer->file, choice.extension.gzip, error);
     return writer->sink && writer->format->begin(writer, error);
 }
 
@@ -167,6 +142,12 @@ size_t writer_bytes(const struct io_writer *writer, int64_t count)
 {
     return (size_t)(count * shape_slice_elements(&writer->shape)) *
            gpusolve_type_size(writer->shape.type);
+}
+
+bool writer_write_raw(struct io_writer *writer, int64_t count, const void *data,
+                      struct io_error *error)
+{
+    return sink_write(writer->sink, data, writer_bytes(writer, count), error);
 }
 
 bool writer_open_scratch(struct io_writer *writer, struct io_error *error)

@@ -34,6 +34,9 @@ struct writer_format {
 /* Of so many slices. */
 size_t writer_bytes(const struct io_writer *writer, int64_t count);
 
+/* The `write` of a format that stores slices as they are in memory. */
+bool writer_write_raw(struct io_writer *writer, int64_t count, const void *data,
+                      struct io_error *error);
 bool writer_open_scratch(struct io_writer *writer, struct io_error *error);
 /* Sends the scratch file's bytes from `first` up to `end`, or to its own end, to the sink. */
 bool writer_copy_scratch(struct io_writer *writer, int64_t first, int64_t end,
@@ -41,10 +44,6 @@ bool writer_copy_scratch(struct io_writer *writer, int64_t first, int64_t end,
 
 enum { NPY_HEADER_SIZE = 128 };
 void npy_format_header(const struct io_shape *shape, char header[NPY_HEADER_SIZE]);
-
-bool extension_is_known(const char *path);
-/* True if it is that of a format with named arrays. */
-bool extension_takes_name(const char *path);
 
 extern const struct writer_format npy_writer, npz_writer, hdf5_writer, mat_writer, mtx_writer,
     text_writer;

@@ -108,13 +108,24 @@ const struct format *format_by_comment(const char *line)
     return NULL;
 }
 
-const struct format *format_by_extension(const char *extension, size_t length)
+static const struct format *format_by_extension(const char *extension, size_t length)
 {
     for (const struct format *format = formats; format < end; format++)
         for (const char *each = format->extensions; *each; each = strchr(each, ' ') + 1)
             if (strcspn(each, " ") == length && strncasecmp(each, extension, length) == 0)
                 return format;
     return NULL;
+}
+
+struct extension extension_of(const char *file)
+{
+    size_t length = strlen(file);
+    bool gzip = length >= 3 && strcasecmp(file + length - 3, ".gz") == 0;
+    length -= gzip ? 3 : 0;
+    const char *dot = memrchr(file, '.', length);
+    const struct format *format =
+        dot ? format_by_extension(dot, (size_t)(file + length - dot)) : NULL;
+    return (struct extension){dot ? dot : "", gzip, format};
 }
 
 const struct format *format_of_plain_text(void)

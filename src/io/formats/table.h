@@ -22,8 +22,14 @@ struct format {
 /* NULL if there is none. */
 const struct format *format_by_magic(const struct source *source);
 const struct format *format_by_comment(const char *line);
-/* `extension` includes the dot, and is `length` bytes long. */
-const struct format *format_by_extension(const char *extension, size_t length);
+
+struct extension {
+    const char *text; /* within the name, from its dot, and perhaps followed by .gz */
+    bool gzip;
+    const struct format *format; /* or NULL */
+};
+
+struct extension extension_of(const char *file);
 
 /* For what no other format claims. */
 const struct format *format_of_plain_text(void);

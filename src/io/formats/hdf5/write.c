@@ -68,16 +68,10 @@ static bool hdf5_begin(struct io_writer *writer, struct io_error *error)
     return ok && writer_copy_scratch(writer, 0, writer->data_offset, error);
 }
 
-static bool hdf5_write(struct io_writer *writer, int64_t count, const void *data,
-                       struct io_error *error)
-{
-    return sink_write(writer->sink, data, writer_bytes(writer, count), error);
-}
-
 static bool hdf5_end(struct io_writer *writer, struct io_error *error)
 {
     int64_t end = writer->data_offset + (int64_t)writer_bytes(writer, writer->shape.size[0]);
     return writer_copy_scratch(writer, end, INT64_MAX, error);
 }
 
-const struct writer_format hdf5_writer = {3, hdf5_check, hdf5_begin, hdf5_write, hdf5_end};
+const struct writer_format hdf5_writer = {3, hdf5_check, hdf5_begin, writer_write_raw, hdf5_end};

@@ -37,10 +37,4 @@ static bool npy_begin(struct io_writer *writer, struct io_error *error)
     return sink_write(writer->sink, header, sizeof header, error);
 }
 
-static bool npy_write(struct io_writer *writer, int64_t count, const void *data,
-                      struct io_error *error)
-{
-    return sink_write(writer->sink, data, writer_bytes(writer, count), error);
-}
-
-const struct writer_format npy_writer = {3, NULL, npy_begin, npy_write, NULL};
+const struct writer_format npy_writer = {3, NULL, npy_begin, writer_write_raw, NULL};
