@@ -1,6 +1,7 @@
 # gpusolve-prune, as a program to install and as a step of configuring.
 
-set(prune_sources cache.c library.c main.c merged.c plan.c system.c toolkit.c)
+set(prune_sources cache.c library.c main.c merged.c plan.c system.c toolkit.c
+  ../../src/common/threads.c)
 list(TRANSFORM prune_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 list(JOIN GPUSOLVE_ARCH_WITHOUT_GPU "," without_gpu)
 set(prune_definitions BUILD_VERSION="${PROJECT_VERSION}" ARCH_WITHOUT_GPU="${without_gpu}")
@@ -9,7 +10,7 @@ add_executable(gpusolve_prune ${prune_sources})
 set_target_properties(gpusolve_prune PROPERTIES OUTPUT_NAME gpusolve-prune)
 target_compile_definitions(gpusolve_prune PRIVATE ${prune_definitions})
 target_include_directories(gpusolve_prune PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(gpusolve_prune PRIVATE Threads::Threads)
+target_link_libraries(gpusolve_prune PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 install(TARGETS gpusolve_prune DESTINATION bin)
 
 # The plan decides what is linked and what `gpusolve info` says, so it is needed before any target
@@ -21,7 +22,7 @@ function(gpusolve_compile_planner program)
   try_compile(compiled ${PROJECT_BINARY_DIR}/pruned/scratch SOURCES ${prune_sources}
               CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/src;${PROJECT_SOURCE_DIR}/tools;${PROJECT_BINARY_DIR}"
               COMPILE_DEFINITIONS -D_GNU_SOURCE -includepruned/planner.h
-              LINK_LIBRARIES Threads::Threads COPY_FILE ${program} OUTPUT_VARIABLE said)
+              LINK_LIBRARIES Threads::Threads ${CMAKE_DL_LIBS} COPY_FILE ${program} OUTPUT_VARIABLE said)
   if(NOT compiled)
     message(FATAL_ERROR "gpusolve-prune did not compile:\n${said}")
   endif()

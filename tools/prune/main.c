@@ -1,6 +1,5 @@
 /* gpusolve-prune. The build compiles it first, and runs it on the toolkit's libraries. */
 #include <getopt.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/threads.h"
 #include "prune/cache.h"
 #include "prune/library.h"
 #include "prune/system.h"
@@ -93,19 +93,6 @@ static void *serve_libraries(void *context)
     return NULL;
 }
 
-static bool serve_side_by_side(struct command *command)
-{
-    pthread_t threads[THREADS - 1];
-    int started = 0;
-    while (started < THREADS - 1 &&
-           pthread_create(&threads[started], NULL, serve_libraries, command) == 0)
-        started++;
-    serve_libraries(command);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    return !command->failed;
-}
-
 static double megabytes(const char *path)
 {
     struct stat file;
@@ -151,10 +138,12 @@ static bool run(struct command *command)
     if (request->targets.count == 0)
         targets_default(&request->targets);
     if (!toolkit_has_targets(&request->toolkit, &request->targets) ||
-        !(request->cache = cache_open(command->cache)) || !serve_side_by_side(command))
+        !(request->cache = cache_open(command->cache)))
         return false;
-    report(command);
-    return true;
+    threads_run(THREADS, serve_libraries, command);
+    if (!command->failed)
+        report(command);
+    return !command->failed;
 }
 
 int main(int argc, char **argv)

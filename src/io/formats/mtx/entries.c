@@ -7,6 +7,7 @@
 
 #include "common/host.h"
 #include "common/integer.h"
+#include "common/threads.h"
 #include "io/error.h"
 #include "io/formats/mtx/mtx.h"
 #include "io/number.h"
@@ -289,13 +290,7 @@ bool mtx_read_entries(struct io_reader *reader, const struct dense *dense, struc
                       .next.row = first_row(mtx, 0)};
     int64_t wanted = smaller(mtx->entries / ENTRIES_PER_THREAD, MAX_THREADS);
     int64_t threads = wanted > 1 ? smaller(wanted, host_core_count()) : 1;
-    pthread_t helpers[MAX_THREADS];
-    int started = 0;
-    while (started + 1 < threads && pthread_create(&helpers[started], NULL, work, &job) == 0)
-        started++;
-    work(&job);
-    for (int i = 0; i < started; i++)
-        pthread_join(helpers[i], NULL);
+    threads_run((int)threads, work, &job);
 
     if (!job.failed && reader->lines.failed)
         *error = job.input_error;
