@@ -3,19 +3,12 @@
 set -euo pipefail
 
 source_dir=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
-# shellcheck source=install/gpu.bash
 source "$source_dir/install/gpu.bash"
-# shellcheck source=install/hooks.bash
 source "$source_dir/install/hooks.bash"
-# shellcheck source=install/lmod.bash
 source "$source_dir/install/lmod.bash"
-# shellcheck source=install/moduledir.bash
 source "$source_dir/install/moduledir.bash"
-# shellcheck source=install/packages.bash
 source "$source_dir/install/packages.bash"
-# shellcheck source=install/publish.bash
 source "$source_dir/install/publish.bash"
-# shellcheck source=install/verify.bash
 source "$source_dir/install/verify.bash"
 
 usage() {
