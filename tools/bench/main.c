@@ -67,15 +67,9 @@ static const struct suite {
     [BENCH_DISTRIBUTED] = {"distributed", "32768", 3},
 };
 
-struct request {
-    struct bench_settings settings;
-    bool help;
-};
-
-static bool take_option(int option, struct request *request, struct failure *failure)
+static bool take_option(int option, struct bench_settings *settings, struct failure *failure)
 {
     static const char *const peers[] = {"direct", "vendor", NULL};
-    struct bench_settings *settings = &request->settings;
     int peer = 0;
     switch (option) {
     case 's':
@@ -116,7 +110,7 @@ static bool take_option(int option, struct request *request, struct failure *fai
         settings->json = true;
         return true;
     default:
-        request->help = true;
+        settings->help = true;
         return true;
     }
 }
@@ -170,7 +164,8 @@ static bool take_suite(const char *name, struct bench_settings *settings, struct
     return true;
 }
 
-static bool parse_request(int argc, char **argv, struct request *request, struct failure *failure)
+static bool parse_arguments(int argc, char **argv, struct bench_settings *settings,
+                            struct failure *failure)
 {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'},         {"sizes", required_argument, NULL, 's'},
@@ -183,12 +178,12 @@ static bool parse_request(int argc, char **argv, struct request *request, struct
         {"help", no_argument, NULL, 'h'},         {0},
     };
     for (int option; (option = option_next(argc, argv, ":h", options, failure)) != -1;)
-        take_option(option, request, failure);
-    if (failure->status || request->help)
+        take_option(option, settings, failure);
+    if (failure->status || settings->help)
         return !failure->status;
     if (argc - optind != 1)
         return fail(failure, EXIT_USAGE, "bench takes one suite, as in `gpusolve bench batch`");
-    return take_suite(argv[optind], &request->settings, failure);
+    return take_suite(argv[optind], settings, failure);
 }
 
 static _Noreturn void leave(void)
@@ -210,9 +205,12 @@ void bench_stop(void)
     leave();
 }
 
-static void run_suite(const struct bench_settings *settings, const struct launch *launch,
-                      struct failure *failure)
+static void run_suite(const struct bench_settings *settings, struct failure *failure)
 {
+    bool has_ranks = settings->suite >= BENCH_COMM;
+    struct launch launch = has_ranks ? launch_detect(isatty(STDIN_FILENO)) : (struct launch){0};
+    if (has_ranks && !ranks_join(&launch, true, failure))
+        return;
     gpusolve_context *context = NULL;
     gpusolve_context_options options = {
         .size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA, .use_device = 1};
@@ -220,7 +218,7 @@ static void run_suite(const struct bench_settings *settings, const struct launch
     if (gpus == 0) {
         fail(failure, EXIT_MACHINE, "bench needs a GPU: %s", gpusolve_last_message());
     } else {
-        options.device = launch->local_task % gpus;
+        options.device = launch.local_task % gpus;
         gpusolve_error error = gpusolve_create(&context, &options);
         if (error)
             fail_library(failure, error);
@@ -235,22 +233,15 @@ static void run_suite(const struct bench_settings *settings, const struct launch
     gpusolve_destroy(context);
 }
 
-static bool join(struct launch *launch, struct failure *failure)
-{
-    *launch = launch_detect(isatty(STDIN_FILENO));
-    return ranks_join(launch, true, failure);
-}
-
 int main(int argc, char **argv)
 {
-    struct launch launch = {.tasks = 1, .local_tasks = 1};
     struct failure *failure = &bench_failure;
-    struct request request = {.settings = {.type = GPUSOLVE_F64, .nrhs = 1}};
+    struct bench_settings settings = {.type = GPUSOLVE_F64, .nrhs = 1};
     argv[0] = "bench"; /* as messages name it */
-    if (parse_request(argc, argv, &request, failure) && request.help)
+    if (parse_arguments(argc, argv, &settings, failure) && settings.help)
         (void)fputs(help, stdout);
-    else if (!failure->status && (request.settings.suite < BENCH_COMM || join(&launch, failure)))
-        run_suite(&request.settings, &launch, failure);
-    free(request.settings.sizes.sizes);
+    else if (!failure->status)
+        run_suite(&settings, failure);
+    free(settings.sizes.sizes);
     leave();
 }

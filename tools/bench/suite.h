@@ -26,7 +26,7 @@ struct bench_settings {
     int64_t nrhs, repeats;
     int64_t slow_repeats; /* for calls that take long */
     int64_t count;        /* 0: the suite's own */
-    bool against_vendor_engine, json;
+    bool against_vendor_engine, json, help;
     bool skips_peer, skips_checked, skips_keep, adds_host; /* in the single suite */
 };
 
