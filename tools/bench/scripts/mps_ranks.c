@@ -2,10 +2,9 @@
  * call, over a window that all ranks of the node share, then checks the answers and prints
  * {"solves": ..., "mps": ...}.
  *
- *   mps_ranks cuda|cpu N COUNT SECONDS RANKS FILE
+ *   mps_ranks N COUNT SECONDS RANKS FILE
  *
- * The ranks meet in FILE, which must be new. Without WITH_CUDA it needs no toolkit, and runs on the
- * CPU only. */
+ * The ranks meet in FILE, which must be new. */
 #include <fcntl.h>
 #include <math.h>
 #include <stdbool.h>
@@ -15,10 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <gpusolve.h>
-#ifdef WITH_CUDA
 #include <cuda_runtime_api.h>
-#endif
+#include <gpusolve.h>
 
 /* Every rank is at work for this long before the window opens. */
 static const double LEAD_SECONDS = 0.25;
@@ -29,11 +26,10 @@ struct arrays {
 };
 
 struct rank {
-    bool on_gpu;
     int64_t n, count;
     gpusolve_context *context;
     gpusolve_options options;
-    struct arrays host, work; /* the same arrays on the CPU */
+    struct arrays host, device;
 };
 
 static void require(bool succeeded, const char *message)
@@ -77,7 +73,6 @@ static size_t result_bytes(const struct rank *rank)
     return (size_t)rank->count * sizeof(gpusolve_result);
 }
 
-#ifdef WITH_CUDA
 static void require_cuda(cudaError_t error)
 {
     require(error == cudaSuccess, cudaGetErrorString(error));
@@ -96,38 +91,11 @@ static void move_to_gpu(struct rank *rank)
     cudaStream_t stream = NULL;
     require_cuda(cudaStreamCreate(&stream));
     rank->options.stream = stream;
-    rank->work.a = copy_to_gpu(rank->host.a, vector_bytes(rank) * (size_t)rank->n);
-    rank->work.b = copy_to_gpu(rank->host.b, vector_bytes(rank));
-    rank->work.x = copy_to_gpu(rank->host.x, vector_bytes(rank));
-    rank->work.results = copy_to_gpu(rank->host.results, result_bytes(rank));
+    rank->device.a = copy_to_gpu(rank->host.a, vector_bytes(rank) * (size_t)rank->n);
+    rank->device.b = copy_to_gpu(rank->host.b, vector_bytes(rank));
+    rank->device.x = copy_to_gpu(rank->host.x, vector_bytes(rank));
+    rank->device.results = copy_to_gpu(rank->host.results, result_bytes(rank));
 }
-
-static void wait_for_gpu(const struct rank *rank)
-{
-    require_cuda(cudaStreamSynchronize(rank->options.stream));
-}
-
-static void copy_with_gpu(void *to, const void *from, size_t bytes)
-{
-    require_cuda(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
-}
-#else
-static void move_to_gpu(struct rank *rank)
-{
-    (void)rank;
-    require(false, "built without WITH_CUDA");
-}
-
-static void wait_for_gpu(const struct rank *rank)
-{
-    (void)rank;
-}
-
-static void copy_with_gpu(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
-}
-#endif
 
 static void *allocate(size_t bytes)
 {
@@ -148,9 +116,7 @@ static void make_systems(struct rank *rank)
         host->a[i] = 2 * erand48(state) - 1;
     for (int64_t i = 0; i < rank->count * rank->n; i++)
         host->b[i] = 2 * erand48(state) - 1;
-    rank->work = *host;
-    if (rank->on_gpu)
-        move_to_gpu(rank);
+    move_to_gpu(rank);
 }
 
 static void solve(const struct rank *rank)
@@ -160,21 +126,19 @@ static void solve(const struct rank *rank)
                                   .n = rank->n,
                                   .nrhs = 1,
                                   .count = rank->count,
-                                  .a = rank->work.a,
-                                  .b = rank->work.b,
-                                  .x = rank->work.x};
+                                  .a = rank->device.a,
+                                  .b = rank->device.b,
+                                  .x = rank->device.x};
     require_gpusolve(
-        gpusolve_solve_batch(rank->context, &batch, rank->work.results, &rank->options));
-    if (rank->on_gpu)
-        wait_for_gpu(rank);
+        gpusolve_solve_batch(rank->context, &batch, rank->device.results, &rank->options));
+    require_cuda(cudaStreamSynchronize(rank->options.stream));
 }
 
 /* So that the answer of the warm-up cannot pass for that of a timed call. All ones is a NaN. */
 static void spoil_answers(const struct rank *rank)
 {
     memset(rank->host.x, 0xff, vector_bytes(rank));
-    if (rank->on_gpu)
-        copy_with_gpu(rank->work.x, rank->host.x, vector_bytes(rank));
+    require_cuda(cudaMemcpy(rank->device.x, rank->host.x, vector_bytes(rank), cudaMemcpyDefault));
 }
 
 /* Counts the systems whose call ends inside the window. */
@@ -213,8 +177,7 @@ static bool answers_are_right(const struct rank *rank)
 {
     const struct arrays *host = &rank->host;
     int64_t n = rank->n;
-    if (rank->on_gpu)
-        copy_with_gpu(host->x, rank->work.x, vector_bytes(rank));
+    require_cuda(cudaMemcpy(host->x, rank->device.x, vector_bytes(rank), cudaMemcpyDefault));
     for (int64_t i = 0; i < rank->count; i++)
         if (backward_error(n, host->a + i * n * n, host->b + i * n, host->x + i * n) >
             gpusolve_error_bound(GPUSOLVE_F64, n))
@@ -224,26 +187,22 @@ static bool answers_are_right(const struct rank *rank)
 
 int main(int argc, char **argv)
 {
-    const char *usage = "usage: mps_ranks cuda|cpu N COUNT SECONDS RANKS FILE";
-    require(argc == 7 && (strcmp(argv[1], "cuda") == 0 || strcmp(argv[1], "cpu") == 0), usage);
+    require(argc == 6, "usage: mps_ranks N COUNT SECONDS RANKS FILE");
     struct rank rank = {
-        .on_gpu = strcmp(argv[1], "cuda") == 0,
-        .n = strtol(argv[2], NULL, 10),
-        .count = strtol(argv[3], NULL, 10),
+        .n = strtol(argv[1], NULL, 10),
+        .count = strtol(argv[2], NULL, 10),
         .options = {.size = sizeof rank.options,
                     .engine = GPUSOLVE_ENGINE_VENDOR,
                     .flags = GPUSOLVE_NO_CHECK},
     };
-    double seconds = strtod(argv[4], NULL);
-    long ranks = strtol(argv[5], NULL, 10);
+    double seconds = strtod(argv[3], NULL);
+    long ranks = strtol(argv[4], NULL, 10);
     require(rank.n > 0 && rank.count > 0 && seconds > 0 && ranks > 0, "a number is not above 0");
-    int meeting = open(argv[6], O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    int meeting = open(argv[5], O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     require(meeting >= 0, "cannot open FILE");
 
-    const gpusolve_context_options options = {.size = sizeof options,
-                                              .backend = rank.on_gpu ? GPUSOLVE_BACKEND_CUDA
-                                                                     : GPUSOLVE_BACKEND_CPU,
-                                              .threads = 1};
+    const gpusolve_context_options options = {
+        .size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA, .threads = 1};
     require_gpusolve(gpusolve_create(&rank.context, &options));
     make_systems(&rank);
     solve(&rank);

@@ -20,7 +20,6 @@ TARGET_RANKS, TARGET_GAIN = 16, 8
 
 class Setup(NamedTuple):
     program: Path
-    backend: str
     size: int
     seconds: float
 
@@ -45,12 +44,12 @@ def cuda_flags() -> list[str]:
         sys.exit(f"{toolkit} is no CUDA toolkit; set CUDA_HOME")
     folders = [f"-L{toolkit}/{name}" for name in ("lib64", "lib")]
     libraries = ["-lcudart_static", "-ldl", "-lrt", "-pthread"]
-    return ["-DWITH_CUDA", f"-I{toolkit}/include", *folders, *libraries]
+    return [f"-I{toolkit}/include", *folders, *libraries]
 
 
 def build(setup: Setup) -> None:
     source = Path(__file__).with_name("mps_ranks.c")
-    cuda = cuda_flags() if setup.backend == "cuda" else []
+    cuda = cuda_flags()
     output_of(["cc", "-O2", str(source), "-o", str(setup.program), "-lgpusolve", *cuda, "-lm"])
 
 
@@ -64,7 +63,7 @@ def solves_per_second(setup: Setup, ranks: int, count: int, through_kit: bool) -
     }
     launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", str(ranks)]
     kit = ["gpusolve-mps", "exec", "--start", "--"] if through_kit else []
-    rank = [str(setup.program), setup.backend, str(setup.size), str(count), str(setup.seconds)]
+    rank = [str(setup.program), str(setup.size), str(count), str(setup.seconds)]
     with tempfile.NamedTemporaryFile(dir=setup.program.parent) as meeting:
         command = [*launcher, *kit, *rank, str(ranks), meeting.name]
         lines = output_of(command, environment).splitlines()
@@ -72,7 +71,7 @@ def solves_per_second(setup: Setup, ranks: int, count: int, through_kit: bool) -
     if len(reports) != ranks:
         sys.exit(f"{len(reports)} of {ranks} ranks reported")
     clients = sum(report["mps"] for report in reports)
-    expected = ranks if through_kit and setup.backend == "cuda" else 0
+    expected = ranks if through_kit else 0
     if clients != expected:
         sys.exit(f"{clients} of {ranks} ranks ran under MPS, where {expected} should have")
     solves: int = sum(report["solves"] for report in reports)
@@ -89,18 +88,15 @@ def main() -> None:
         "--batch", type=int, nargs="*", default=[16, 1024], help="systems a call for one rank"
     )
     parser.add_argument("--seconds", type=float, default=2, help="the window (default 2)")
-    parser.add_argument(
-        "--backend", choices=["cuda", "cpu"], default="cuda", help="cpu only tries the machinery"
-    )
     options = parser.parse_args()
     if "GPUSOLVE_ROOT" not in os.environ:
         sys.exit("run `module load gpusolve` first")
 
     gains = {}
     with tempfile.TemporaryDirectory() as folder:
-        setup = Setup(Path(folder, "mps_ranks"), options.backend, options.size, options.seconds)
+        setup = Setup(Path(folder, "mps_ranks"), options.size, options.seconds)
         build(setup)
-        print(f"Solves a second: n={setup.size}, FP64, vendor engine, {setup.backend}\n")
+        print(f"Solves a second: n={setup.size}, FP64, vendor engine\n")
         print("| Ranks | Systems a call | Without MPS | Through gpusolve-mps | Gain |")
         print("|---|---|---|---|---|", flush=True)
         for ranks in options.ranks:
@@ -112,7 +108,7 @@ def main() -> None:
             plain = solves_per_second(setup, 1, count, through_kit=False)
             print(f"| 1 | {count} | {plain:.0f} | | |", flush=True)
 
-    if setup.backend == "cuda" and TARGET_RANKS in gains:
+    if TARGET_RANKS in gains:
         met = gains[TARGET_RANKS] >= TARGET_GAIN
         print(f"\nTarget, {TARGET_GAIN} times at {TARGET_RANKS} ranks:", "met" if met else "missed")
         sys.exit(0 if met else 1)
