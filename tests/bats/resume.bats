@@ -222,7 +222,7 @@ for i, n in enumerate([400, 4, 4, 400, 4, 4, 400, 4, 4]):
     print(f"A{i}.npy X{i}.npy")' >list
 }
 
-@test "--part deals each line once, by cost" {
+@test "--part splits each line once, by cost" {
     make_uneven_list
     local part
     for part in 1 2 3; do
@@ -242,7 +242,7 @@ for i, n in enumerate([400, 4, 4, 400, 4, 4, 400, 4, 4]):
 
 @test "a failed part is repeated alone, though mending its input changes the costs" {
     make_uneven_list
-    refuses "no journal holds that run's deal" solve --list list --rhs rowsum --part 2
+    refuses "no journal holds that run's split" solve --list list --rhs rowsum --part 2
     mv A0.npy away
     local part failed=()
     for part in 1 2 3; do
@@ -257,7 +257,7 @@ for i, n in enumerate([400, 4, 4, 400, 4, 4, 400, 4, 4]):
     echo 'A1.npy Y.npy' >>list
     refuses "this list has changed since" solve --list list --rhs rowsum --part 1
     run -0 solve --list list --rhs rowsum --part 1/3 -q
-    assert_one_message "dealt anew; run every part"
+    assert_one_message "split anew; run every part"
 }
 
 @test "every part refuses a list in which one line's X is another's B" {
