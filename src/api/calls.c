@@ -4,10 +4,17 @@
 #include "api/arguments.h"
 #include "problem/message.h"
 
+/* Where each struct ended in the first release that had it. */
+enum {
+    FIRST_PROBLEM_SIZE = offsetof(gpusolve_problem, info) + sizeof(int32_t *),
+    FIRST_BATCH_SIZE = offsetof(gpusolve_batch, pivots) + sizeof(int32_t *)
+};
+
 struct call call_of_problem(const gpusolve_problem *problem, const gpusolve_options *options)
 {
     struct call call = {0};
-    call.error = problem ? abi_read(&call.problem, sizeof call.problem, problem, "gpusolve_problem")
+    call.error = problem ? abi_read_at_least(FIRST_PROBLEM_SIZE, &call.problem, sizeof call.problem,
+                                             problem, "gpusolve_problem")
                          : arguments_missing("the problem");
     if (!call.error)
         call.error = arguments_read_options(&call.options, options);
@@ -24,8 +31,9 @@ struct call call_of_batch(gpusolve_task task, gpusolve_transpose transpose,
 {
     struct call call = {0};
     gpusolve_batch whole = {0};
-    call.error = batch ? abi_read(&whole, sizeof whole, batch, "gpusolve_batch")
-                       : arguments_missing("the batch");
+    call.error =
+        batch ? abi_read_at_least(FIRST_BATCH_SIZE, &whole, sizeof whole, batch, "gpusolve_batch")
+              : arguments_missing("the batch");
     if (!call.error)
         call.error = arguments_read_options(&call.options, options);
     gpusolve_layout layout = call.options.layout;

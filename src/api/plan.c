@@ -101,9 +101,8 @@ static gpusolve_error bind(gpusolve_plan *plan, struct call call)
         return error;
     if (!problem_same_shape(&plan->problem, &problem))
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
-                           "a plan takes new arrays only of the same type, sizes and count, "
-                           "layouts and lookups, and "
-                           "only for those it has; make another plan");
+                           "a plan's task, type, sizes, count, layouts and lookups cannot change, "
+                           "and no array can be added or left out; make another plan");
     keep(plan, &problem);
     if (plan->built)
         error =

@@ -23,6 +23,7 @@ static void bad_batches_and_options_are_named(void **state)
     (void)state;
     struct problem p = small_problem();
     REFUSED_AFTER(batch.size = 0, "gpusolve_batch.size");
+    REFUSED_AFTER(batch.size = offsetof(gpusolve_batch, count), "gpusolve_batch.size");
     REFUSED_AFTER(batch.type = 0, "unknown type");
     REFUSED_AFTER(batch.n = -1, "n is -1");
     REFUSED_AFTER(batch.n = INT64_MAX, "outside");

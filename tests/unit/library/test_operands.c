@@ -236,6 +236,121 @@ static void mixed_sizes_take_a_layout_for_each_operand(void **state)
     assert_memory_equal(host.info, ((int32_t[]){0, 1}), sizeof host.info);
 }
 
+/* Two systems that are found by pointers, in reverse. Their answers are (1, 2) and (3, 4). */
+struct pair {
+    double a[2][4], b[2][2];
+    void *pointers[4]; /* to each A, and then each B */
+    int32_t pivots[4], info[2];
+    gpusolve_result results[2];
+};
+
+/* As for cuBLAS, the factors replace A and X replaces B. */
+static gpusolve_problem send_pair(struct pair *host, struct pair **on_target)
+{
+    *host = (struct pair){.a = {{4, 0, 0, 8}, {0, 2, 1, 0}}, .b = {{12, 32}, {2, 2}}};
+    struct pair *sent = *on_target = target_send(host, sizeof *host);
+    for (int i = 0; i < 2; i++) {
+        host->pointers[i] = sent->a[1 - i];
+        host->pointers[2 + i] = sent->b[1 - i];
+    }
+    void **pointers = target_send(host->pointers, sizeof host->pointers);
+    gpusolve_operand a = {.data = pointers, .lookup = GPUSOLVE_POINTERS};
+    gpusolve_operand b = {.data = pointers + 2, .lookup = GPUSOLVE_POINTERS};
+    return (gpusolve_problem){.size = sizeof(gpusolve_problem),
+                              .type = GPUSOLVE_F64,
+                              .n = 2,
+                              .nrhs = 1,
+                              .count = 2,
+                              .a = a,
+                              .b = b,
+                              .x = b,
+                              .factors = a,
+                              .pivots = sent->pivots,
+                              .results = sent->results,
+                              .info = sent->info};
+}
+
+static void expect_pair(struct pair *host, struct pair *sent, const gpusolve_problem *problem,
+                        gpusolve_status status)
+{
+    target_fetch(host, sent, sizeof *host);
+    target_fetch(host->pointers, (void *)problem->a.data, 0);
+    assert_memory_equal(host->b, ((double[]){3, 4, 1, 2}), sizeof host->b);
+    assert_memory_equal(host->a, ((double[]){4, 0, 0, 8, 2, 0, 0, 1}), sizeof host->a);
+    assert_memory_equal(host->pivots, ((int32_t[]){2, 2, 1, 2}), sizeof host->pivots);
+    assert_int_equal(host->results[0].status, status);
+    assert_int_equal(host->results[1].status, status);
+}
+
+static void arrays_of_pointers_work_in_place(void **state)
+{
+    (void)state;
+    gpusolve_context *context = target_context();
+    const gpusolve_options options = {.size = sizeof options, .engine = target.engine};
+    struct pair host, *sent = NULL;
+    gpusolve_problem problem = send_pair(&host, &sent);
+    problem.task = GPUSOLVE_TASK_FACTOR;
+    assert_succeeds(gpusolve_run(context, &problem, &options));
+    problem.task = GPUSOLVE_TASK_SOLVE_FACTORED;
+    assert_succeeds(gpusolve_run(context, &problem, &options));
+    expect_pair(&host, sent, &problem, GPUSOLVE_UNCHECKED);
+}
+
+static void a_plan_takes_other_pointers_but_no_other_form(void **state)
+{
+    (void)state;
+    gpusolve_context *context = target_context();
+    const gpusolve_options options = {.size = sizeof options, .engine = target.engine};
+    struct pair hosts[2], *sent[2];
+    const gpusolve_problem problems[] = {send_pair(&hosts[0], &sent[0]),
+                                         send_pair(&hosts[1], &sent[1])};
+    gpusolve_problem changed[] = {problems[1], problems[1], problems[1]};
+    changed[0].info = NULL;
+    changed[1].a.layout = changed[1].factors.layout = GPUSOLVE_ROW_MAJOR;
+    changed[2].x = (gpusolve_operand){.data = sent[1]->b};
+    gpusolve_plan *plan = NULL;
+    assert_succeeds(gpusolve_plan_create(context, &plan, &problems[0], &options));
+    assert_succeeds(gpusolve_plan_run(plan, NULL));
+    for (size_t i = 0; i < COUNT_OF(changed); i++)
+        assert_refused(gpusolve_plan_set(plan, &changed[i]), GPUSOLVE_ERROR_ARGUMENT,
+                       "layouts and lookups cannot change, and no array can be added or left out");
+    assert_succeeds(gpusolve_plan_set(plan, &problems[1]));
+    assert_succeeds(gpusolve_plan_run(plan, NULL));
+    for (int i = 0; i < 2; i++)
+        expect_pair(&hosts[i], sent[i], &problems[i], GPUSOLVE_OK);
+    gpusolve_plan_destroy(plan);
+}
+
+static void a_problem_may_be_newer_but_not_cut_short(void **state)
+{
+    (void)state;
+    gpusolve_context *context = target_context();
+    double a = 0, b = 1, x = 0;
+    int32_t info = -1;
+    gpusolve_result result;
+    struct {
+        gpusolve_problem known;
+        int64_t added;
+    } p = {.known = {.size = sizeof(gpusolve_options),
+                     .type = GPUSOLVE_F64,
+                     .n = 1,
+                     .nrhs = 1,
+                     .count = 1,
+                     .a.data = &a,
+                     .b.data = &b,
+                     .x.data = &x,
+                     .results = &result,
+                     .info = &info}};
+    assert_refused(gpusolve_run(context, &p.known, NULL), GPUSOLVE_ERROR_ARGUMENT,
+                   "set it to sizeof(gpusolve_problem)");
+    p.known.size = sizeof p;
+    assert_succeeds(gpusolve_run(context, &p.known, NULL));
+    assert_int_equal(info, 1);
+    p.added = 1;
+    assert_refused(gpusolve_run(context, &p.known, NULL), GPUSOLVE_ERROR_ARGUMENT,
+                   "gpusolve_problem sets a field");
+}
+
 static void bad_operands_are_named(void **state)
 {
     (void)state;
@@ -284,6 +399,9 @@ int run_operand_tests(void)
         cmocka_unit_test(each_operand_has_its_own_layout_and_lookup),
         cmocka_unit_test(info_is_the_first_zero_pivot),
         cmocka_unit_test(mixed_sizes_take_a_layout_for_each_operand),
+        cmocka_unit_test(arrays_of_pointers_work_in_place),
+        cmocka_unit_test(a_plan_takes_other_pointers_but_no_other_form),
+        cmocka_unit_test(a_problem_may_be_newer_but_not_cut_short),
         cmocka_unit_test(bad_operands_are_named),
     };
     return cmocka_run_group_tests(operands, NULL, NULL);
