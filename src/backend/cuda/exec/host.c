@@ -38,8 +38,10 @@ static int64_t piece_size(const struct cuda_state *state, const struct problem *
 {
     size_t bytes = shape->n <= WARP_MAX_N ? PIECE_BYTES_SMALL_N : PIECE_BYTES_LARGE_N;
     bytes = bytes < state->memory_limit / 8 ? bytes : state->memory_limit / 8;
-    size_t each =
-        operand_bytes(&shape->a) + operand_bytes(&shape->b) + operand_bytes(&shape->results);
+    /* A shared matrix is sent again with each piece, so it must not make them small. */
+    const struct operand *matrix = problem_is_factored(shape) ? &shape->factors : &shape->a;
+    size_t each = (matrix->lookup == LOOKUP_SHARED ? 0 : operand_bytes(matrix)) +
+                  operand_bytes(&shape->x) + operand_bytes(&shape->results);
     int64_t most = (int64_t)(bytes / each) + 1;
     int64_t pieces = (count + most - 1) / most;
     return (count + pieces - 1) / pieces;
