@@ -251,8 +251,8 @@ GPUSOLVE_API gpusolve_error gpusolve_plan_run(gpusolve_plan *plan, void *stream)
 
 /* Other arrays for later runs, of the same sizes and in the same kind of memory; ld and stride may
  * differ. The graph is updated, and runs already enqueued keep their arrays. Only a plan that had
- * no room for a copy of A waits for the device and builds it again. After an error it cannot run.
- */
+ * no room for a copy of A waits for the device and builds it again. After an error it has its old
+ * arrays, or cannot run. */
 GPUSOLVE_API gpusolve_error gpusolve_plan_set(gpusolve_plan *plan, const gpusolve_problem *problem);
 GPUSOLVE_API gpusolve_error gpusolve_plan_set_batch(gpusolve_plan *plan,
                                                     const gpusolve_batch *batch,
