@@ -168,7 +168,7 @@ template <class T>
 __global__ void __launch_bounds__(BLOCK_MAX_THREADS, sizeof(T) > 8 ? 1 : BLOCKS_PER_MULTIPROCESSOR)
     solve_in_block(const __grid_constant__ work w)
 {
-    __shared__ StripBoard<T, BLOCK_MAX_THREADS / 2 / WARP> board;
+    __shared__ StripScratch<T, BLOCK_MAX_THREADS / 2 / WARP> scratch;
     __shared__ RowRange range;
     const bool is_staged = w.records != nullptr;
     const System<T> input(w, blockIdx.x);
@@ -183,7 +183,7 @@ __global__ void __launch_bounds__(BLOCK_MAX_THREADS, sizeof(T) > 8 ? 1 : BLOCKS_
     if (is_staged && input.record->is_scaled)
         tile_scale_rows(chip.a, n, n + nrhs, input.row_scale);
 
-    factor_tile<false>(chip.a, {n, n + nrhs, n, is_staged}, chip.pivots, board);
+    factor_tile<false>(chip.a, {n, n + nrhs, n, is_staged}, chip.pivots, scratch);
 #pragma unroll 1
     for (int i = threadIdx.x; i < n; i += blockDim.x)
         chip.inverses[i] = reciprocal(chip.a(i, i));

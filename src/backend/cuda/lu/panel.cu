@@ -12,8 +12,8 @@ namespace
 {
 
 template <class T>
-struct PanelBoard {
-    StripBoard<T, TILED_MAX_THREADS / WARP> strip;
+struct PanelScratch {
+    StripScratch<T, TILED_MAX_THREADS / WARP> strip;
     Exchange<Post<T>, LARGEST_CLUSTER> exchange;
     int sources[WIDEST_TILE], swaps[WIDEST_TILE]; // of the tile whose pivot rows are in use
     unsigned ticket;
@@ -36,7 +36,7 @@ class PanelBlock
 {
     const panel &p;
     const Cluster cluster;
-    PanelBoard<T> &board;
+    PanelScratch<T> &scratch;
     const int width, top, rows, ld;
     const unsigned per_height; // 2^32 / height, rounded up
     const Tile<T> triangle, solved;
@@ -73,7 +73,7 @@ class PanelBlock
 #pragma unroll 1
         for (int i = warp_of_block(); is_remote && i < size; i += warps_of_block()) {
             if (holds(sources[i]))
-                board.outbox[i][lane] = tile(sources[i] - top, column);
+                scratch.outbox[i][lane] = tile(sources[i] - top, column);
         }
         if (is_remote)
             cluster.sync_shared();
@@ -83,7 +83,7 @@ class PanelBlock
             const int i = warp_of_block() + turn * warps_of_block();
             if (i < size && is_remote)
                 values[turn] =
-                    *cluster.in_block(&board.outbox[i][lane], __umulhi(sources[i], per_height));
+                    *cluster.in_block(&scratch.outbox[i][lane], __umulhi(sources[i], per_height));
             else if (i < size)
                 values[turn] = tile(sources[i] - top, column);
         }
@@ -148,29 +148,30 @@ class PanelBlock
             static_cast<const T *>(p.triangles) + int64_t(index) * width * width;
         tile_fetch<true>(triangle, {const_cast<T *>(square), 1, width}, width, width);
         if (threadIdx.x < width)
-            board.sources[threadIdx.x] = p.sources[index * width + threadIdx.x];
+            scratch.sources[threadIdx.x] = p.sources[index * width + threadIdx.x];
         const Waiting waiting = {positions_after(index), (index + 1) * width};
         if (std::is_same_v<T, double> && width < WIDEST_TILE)
-            eliminate<NARROWEST_SHARED_TILE>(board.sources, width, 0, false, copy_at(index * width),
-                                             waiting);
+            eliminate<NARROWEST_SHARED_TILE>(scratch.sources, width, 0, false,
+                                             copy_at(index * width), waiting);
         else
-            eliminate<WIDEST_TILE>(board.sources, width, 0, false, copy_at(index * width), waiting);
+            eliminate<WIDEST_TILE>(scratch.sources, width, 0, false, copy_at(index * width),
+                                   waiting);
     }
 
     DEVICE void note_pivot(int column, const Post<T> &post, int base) const
     {
-        board.sources[column] = post.origin;
-        board.swaps[column] = base + post.position;
+        scratch.sources[column] = post.origin;
+        scratch.swaps[column] = base + post.position;
     }
 
     template <int K = 0>
     DEVICE void eliminate_held(HeldRows<T> &held, int first, int warps) const
     {
-        const Post<T> *post = &choose_in_block<K, false, true>(held, warps, board.strip);
+        const Post<T> *post = &choose_in_block<K, false, true>(held, warps, scratch.strip);
         if (cluster.size > 1)
-            post =
-                &choose_among<K>(board.exchange.trade(cluster, *post, K, held.thread, warps * WARP),
-                                 cluster.size, held.thread % WARP);
+            post = &choose_among<K>(
+                scratch.exchange.trade(cluster, *post, K, held.thread, warps * WARP), cluster.size,
+                held.thread % WARP);
         if (held.thread == warps * WARP - 1)
             note_pivot(first + K, *post, left + first);
         follow_pivot<K>(held, *post);
@@ -232,7 +233,7 @@ class PanelBlock
             consider(strip(row, 0), positions[row] - base, row, 0);
 #pragma unroll 1
         for (int k = 0; k < size; k++) {
-            Post<T> *const posts = board.strip.posts[k % 2];
+            Post<T> *const posts = scratch.strip.posts[k % 2];
             if (lane_of_warp() == winning_lane(best)) {
                 Post<T> &own = posts[warp_of_block()];
 #pragma unroll
@@ -244,7 +245,7 @@ class PanelBlock
             __syncthreads();
             const Post<T> *post = &posts[choose_warp_exactly(posts, warps_of_block(), k)];
             if (cluster.size > 1) {
-                post = board.exchange.trade(cluster, *post, k, threadIdx.x, blockDim.x);
+                post = scratch.exchange.trade(cluster, *post, k, threadIdx.x, blockDim.x);
                 post += choose_warp_exactly(post, cluster.size, k);
             }
             if (threadIdx.x == 0)
@@ -280,7 +281,7 @@ class PanelBlock
     DEVICE void publish(int index) const
     {
         __syncthreads();
-        const int i = lane_of_warp() & (width - 1), source = board.sources[min(i, columns - 1)];
+        const int i = lane_of_warp() & (width - 1), source = scratch.sources[min(i, columns - 1)];
         T *const square = static_cast<T *>(p.triangles) + int64_t(index) * width * width;
 #pragma unroll 1
         for (int j = threadIdx.x / width; i < columns && holds(source) && j < columns;
@@ -291,7 +292,7 @@ class PanelBlock
             positions_after(index)[row] = positions[row];
         if (cluster.rank == 0 && threadIdx.x < columns) {
             p.sources[left + i] = source;
-            p.pivots[left + i] = p.corner + board.swaps[i] + 1;
+            p.pivots[left + i] = p.corner + scratch.swaps[i] + 1;
         }
         __syncthreads();
         if (threadIdx.x == 0) {
@@ -336,7 +337,7 @@ class PanelBlock
             else
                 factor_in_place(first);
             if (first + STRIP < columns)
-                eliminate<STRIP>(board.sources + first, STRIP, first, true, tile.at(0, first),
+                eliminate<STRIP>(scratch.sources + first, STRIP, first, true, tile.at(0, first),
                                  {positions, left + first + STRIP});
         }
         publish(index);
@@ -345,10 +346,11 @@ class PanelBlock
   public:
     DEVICE explicit PanelBlock(const panel &given)
         : p(given), cluster{p.tiling.cluster, int(blockIdx.x) & (p.tiling.cluster - 1)},
-          board(*dynamic_shared<PanelBoard<T>>()), width(p.tiling.width),
+          scratch(*dynamic_shared<PanelScratch<T>>()), width(p.tiling.width),
           top(cluster.rank * p.tiling.height), rows(min(p.tiling.height, p.rows - top)),
           ld(padded(p.rows)),
-          per_height(UINT32_MAX / p.tiling.height + 1), triangle{reinterpret_cast<T *>(&board + 1),
+          per_height(UINT32_MAX / p.tiling.height + 1), triangle{reinterpret_cast<T *>(&scratch +
+                                                                                       1),
                                                                  tiling_square_ld(width)},
           solved(triangle.at(0, width))
     {
@@ -357,13 +359,13 @@ class PanelBlock
     DEVICE void run()
     {
         if (threadIdx.x == 0 && cluster.size > 1)
-            board.exchange.open();
+            scratch.exchange.open();
 #pragma unroll 1
         for (;;) {
             if (threadIdx.x == 0 && cluster.rank == 0)
-                board.ticket = atomicAdd(&p.counters[PANEL_NEXT_TICKET], 1u);
+                scratch.ticket = atomicAdd(&p.counters[PANEL_NEXT_TICKET], 1u);
             cluster.sync();
-            const unsigned index = *cluster.in_block(&board.ticket, 0);
+            const unsigned index = *cluster.in_block(&scratch.ticket, 0);
             // No block may leave while another can still read its memory.
             cluster.sync();
             if (index * width >= p.tiling.columns)
@@ -377,7 +379,7 @@ template <class T, bool ON_CHIP>
 __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     factor_panel(const __grid_constant__ panel p)
 {
-    static_assert(sizeof(PanelBoard<T>) <= 1624 * sizeof(T) + 1536, "see panel_board_bytes");
+    static_assert(sizeof(PanelScratch<T>) <= 1624 * sizeof(T) + 1536, "see panel_scratch_bytes");
     PanelBlock<T, ON_CHIP>(p).run();
 }
 

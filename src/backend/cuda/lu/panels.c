@@ -79,18 +79,18 @@ struct panel_tiling panels_of(const struct card *card, size_t element, int64_t r
         bytes = tiling_tile_bytes(element, panel.height, panel.width) +
                 panel.height * (int64_t)sizeof(int32_t);
         panel.is_on_chip = panel.height <= STRIP_ROWS_PER_THREAD * panel.threads &&
-                           bytes + panel_board_bytes(element) <= card_shared_room(card);
+                           bytes + panel_scratch_bytes(element) <= card_shared_room(card);
         if (panel.is_on_chip)
             break;
     }
     if (!panel.is_on_chip) {
         bool fits_widest =
-            tiling_tile_bytes(element, 0, WIDEST_TILE) + panel_board_bytes(element) <=
+            tiling_tile_bytes(element, 0, WIDEST_TILE) + panel_scratch_bytes(element) <=
             card_shared_room(card);
         panel.width = fits_widest ? WIDEST_TILE : NARROWEST_SHARED_TILE;
         bytes = tiling_tile_bytes(element, 0, panel.width);
     }
-    panel.shared_bytes = (int)bytes + panel_board_bytes(element);
+    panel.shared_bytes = (int)bytes + panel_scratch_bytes(element);
 
     int64_t clusters = most_clusters(&panel, rows);
     panel.clusters = (int)smaller(smaller(clusters, tiling_tiles(panel.columns, panel.width)),

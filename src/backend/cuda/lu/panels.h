@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* What the panel kernel keeps in shared memory beside its tile and two squares, at most. */
-HOST_DEVICE int panel_board_bytes(size_t element)
+HOST_DEVICE int panel_scratch_bytes(size_t element)
 {
     return (int)(1624 * element + 1536);
 }

@@ -74,7 +74,7 @@ struct Post {
 };
 
 template <class T, int WARPS>
-struct StripBoard {
+struct StripScratch {
     // Columns alternate between two sets, so that one meeting a column is enough.
     Post<T> posts[2][WARPS];
     unsigned keys[2][WARPS];
@@ -166,11 +166,11 @@ DEVICE const Post<T> &choose_among(const Post<T> *posts, int count, int lane)
 // The block's best row for step K of a strip. It has no branch that is taken often.
 template <int K, bool ONE_WARP, bool NOTES_ORIGIN, class T, int WARPS>
 DEVICE const Post<T> &choose_in_block(const HeldRows<T> &held, int warps,
-                                      StripBoard<T, WARPS> &board)
+                                      StripScratch<T, WARPS> &scratch)
 {
     const int warp = held.thread / WARP, lane = held.thread % WARP;
     static_assert(STRIP_ROWS_PER_THREAD == 2 && WARPS <= 16);
-    Post<T> *const posts = board.posts[K % 2];
+    Post<T> *const posts = scratch.posts[K % 2];
     const unsigned keys[2] = {key_of<K>(held.at[0], held.positions[0]),
                               key_of<K>(held.at[1], held.positions[1])};
     const unsigned highest = warp_largest(max(keys[0], keys[1]));
@@ -201,14 +201,14 @@ DEVICE const Post<T> &choose_in_block(const HeldRows<T> &held, int warps,
         if (NOTES_ORIGIN)
             own.origin = held.origin + (leads[0] ? 0 : WARP);
         if (!ONE_WARP)
-            board.keys[K % 2][warp] = (highest & ~15u) | warp;
+            scratch.keys[K % 2][warp] = (highest & ~15u) | warp;
     }
     if constexpr (ONE_WARP) {
         __syncwarp();
         return own;
     } else {
         meet_block();
-        return choose_by_key<K>(posts, warps, lane < warps ? board.keys[K % 2][lane] : 0);
+        return choose_by_key<K>(posts, warps, lane < warps ? scratch.keys[K % 2][lane] : 0);
     }
 }
 
@@ -238,16 +238,16 @@ DEVICE int follow_pivot(HeldRows<T> &held, const Post<T> &post)
 
 // Thread k gets the position that step k swaps with.
 template <bool ONE_WARP, int K = 0, class T, int WARPS>
-DEVICE void eliminate_columns(HeldRows<T> &held, int width, int warps, StripBoard<T, WARPS> &board,
-                              int &swapped)
+DEVICE void eliminate_columns(HeldRows<T> &held, int width, int warps,
+                              StripScratch<T, WARPS> &scratch, int &swapped)
 {
     const int vacated =
-        follow_pivot<K>(held, choose_in_block<K, ONE_WARP, false>(held, warps, board));
+        follow_pivot<K>(held, choose_in_block<K, ONE_WARP, false>(held, warps, scratch));
     swapped = held.thread == K ? vacated : swapped;
     if constexpr (K + 1 < STRIP) {
         // Only the last strip is narrow, and that has few rows.
         if (!ONE_WARP || K + 1 < width)
-            eliminate_columns<ONE_WARP, K + 1>(held, width, warps, board, swapped);
+            eliminate_columns<ONE_WARP, K + 1>(held, width, warps, scratch, swapped);
     }
 }
 
@@ -255,7 +255,7 @@ DEVICE void eliminate_columns(HeldRows<T> &held, int width, int warps, StripBoar
 // `base`.
 template <class T, int WARPS>
 DEVICE void factor_strip_in_registers(Tile<T> strip, int rows, int width, int *pivots, int base,
-                                      StripBoard<T, WARPS> &board)
+                                      StripScratch<T, WARPS> &scratch)
 {
     constexpr int ROWS = STRIP_ROWS_PER_THREAD;
     const int warps = unsigned(rows + ROWS * WARP - 1) / (ROWS * WARP);
@@ -274,9 +274,9 @@ DEVICE void factor_strip_in_registers(Tile<T> strip, int rows, int width, int *p
     }
     int swapped = 0;
     if (warps == 1)
-        eliminate_columns<true>(held, width, warps, board, swapped);
+        eliminate_columns<true>(held, width, warps, scratch, swapped);
     else
-        eliminate_columns<false>(held, width, warps, board, swapped);
+        eliminate_columns<false>(held, width, warps, scratch, swapped);
 
     if (threadIdx.x < width)
         pivots[threadIdx.x] = base + swapped;
@@ -291,9 +291,9 @@ DEVICE void factor_strip_in_registers(Tile<T> strip, int rows, int width, int *p
         // A row of padding stays where it is.
         const int position = row < rows ? held.positions[r] : row;
         if (position < STRIP)
-            board.moves[position].source = row;
+            scratch.moves[position].source = row;
         if (row < STRIP)
-            board.moves[row].target = position;
+            scratch.moves[row].target = position;
     }
 }
 
@@ -311,7 +311,7 @@ DEVICE row_move move_of_swaps(int row, const int *pivots, int base, int count)
 // For a strip that is taller than the registers hold.
 template <class T, int WARPS>
 DEVICE void factor_strip_in_place(Tile<T> strip, int rows, int width, int *pivots, int base,
-                                  StripBoard<T, WARPS> &board)
+                                  StripScratch<T, WARPS> &scratch)
 {
     const int lane = lane_of_warp();
     Claim best = {};
@@ -324,11 +324,11 @@ DEVICE void factor_strip_in_place(Tile<T> strip, int rows, int width, int *pivot
 #pragma unroll 1
     for (int k = 0; k < width; k++) {
         if (lane == winning_lane(best))
-            board.claims[warp_of_block()] = best;
+            scratch.claims[warp_of_block()] = best;
         __syncthreads();
-        best = lane < warps_of_block() ? board.claims[lane] : Claim{};
+        best = lane < warps_of_block() ? scratch.claims[lane] : Claim{};
         const int vacated = shuffle(best.position, winning_lane(best));
-        Run<T> &pivot_row = board.posts[0][0].row;
+        Run<T> &pivot_row = scratch.posts[0][0].row;
         if (threadIdx.x < width) {
             const T chosen = strip(vacated, threadIdx.x);
             strip(vacated, threadIdx.x) = strip(k, threadIdx.x);
@@ -356,7 +356,7 @@ DEVICE void factor_strip_in_place(Tile<T> strip, int rows, int width, int *pivot
         }
     }
     if (threadIdx.x < STRIP)
-        board.moves[threadIdx.x] = move_of_swaps(threadIdx.x, pivots, base, width);
+        scratch.moves[threadIdx.x] = move_of_swaps(threadIdx.x, pivots, base, width);
 }
 
 // A thread makes the strip's move in one column and, right of the strip, solves for its part of U.
@@ -389,7 +389,7 @@ struct TileShape {
 // pivots[k] is the row of the tile that step k swaps with.
 template <bool MAY_BE_TALL, class T, int WARPS>
 DEVICE void factor_tile(Tile<T> tile, const TileShape shape, int *pivots,
-                        StripBoard<T, WARPS> &board)
+                        StripScratch<T, WARPS> &scratch)
 {
 #pragma unroll 1
     for (int top = 0; top < shape.pivot_columns; top += STRIP) {
@@ -397,15 +397,15 @@ DEVICE void factor_tile(Tile<T> tile, const TileShape shape, int *pivots,
         const int right = top + width;
         const Tile<T> strip = tile.at(top, top);
         if (MAY_BE_TALL && rows > STRIP_ROWS_PER_THREAD * blockDim.x)
-            factor_strip_in_place(strip, rows, width, pivots + top, top, board);
+            factor_strip_in_place(strip, rows, width, pivots + top, top, scratch);
         else
-            factor_strip_in_registers(strip, rows, width, pivots + top, top, board);
+            factor_strip_in_registers(strip, rows, width, pivots + top, top, scratch);
         __syncthreads();
         const int to_the_right = shape.columns - right;
 #pragma unroll 1
         for (int j = threadIdx.x; j < to_the_right + (shape.keeps_l ? top : 0); j += blockDim.x) {
             const int column = j < to_the_right ? right + j : j - to_the_right;
-            follow_strip(&tile(top, column), board.moves, strip, width, j < to_the_right);
+            follow_strip(&tile(top, column), scratch.moves, strip, width, j < to_the_right);
         }
         __syncthreads();
         update<STRIP>(tile.at(top + STRIP, right), strip.at(STRIP, 0), tile.at(top, right),

@@ -24,7 +24,7 @@ template <class T, bool SHARED>
 __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     tiled(const __grid_constant__ work w, const Order order)
 {
-    __shared__ StripBoard<T, TILED_MAX_THREADS / WARP> board;
+    __shared__ StripScratch<T, TILED_MAX_THREADS / WARP> scratch;
     __shared__ int pivots[WIDEST_TILE];
     __shared__ unsigned ticket;
     // So that the other ways to hold a system take no registers.
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     }
 
     if (!is_b)
-        factor_tile<true>(tile.at(left, 0), {n - left, columns, columns, true}, pivots, board);
+        factor_tile<true>(tile.at(left, 0), {n - left, columns, columns, true}, pivots, scratch);
     // Worked out again, so that its pointers take no registers in between.
     const LuSystem<T> out(w, opaque(system));
     if (transposed) {
