@@ -67,51 +67,54 @@ static const struct suite {
     [BENCH_DISTRIBUTED] = {"distributed", "32768", 3},
 };
 
-static bool take_option(int option, struct bench_settings *settings, struct failure *failure)
+static void take_option(int option, struct bench_settings *settings, struct failure *failure)
 {
     static const char *const peers[] = {"direct", "vendor", NULL};
-    int peer = 0;
     switch (option) {
     case 's':
-        return parse_sizes(optarg, LARGEST_MESSAGE, &settings->sizes, failure);
+        parse_sizes(optarg, LARGEST_MESSAGE, &settings->sizes, failure);
+        break;
     case 'c':
-        return parse_integer("--count", optarg, 1, LARGEST_COUNT, &settings->count, failure);
+        parse_integer("--count", optarg, 1, LARGEST_COUNT, &settings->count, failure);
+        break;
     case 'k':
-        return parse_integer("--nrhs", optarg, 1, LARGEST_NRHS, &settings->nrhs, failure);
+        parse_integer("--nrhs", optarg, 1, LARGEST_NRHS, &settings->nrhs, failure);
+        break;
     case 'r':
-        return parse_integer("--repeats", optarg, 1, BENCH_MOST_REPEATS, &settings->repeats,
-                             failure);
+        parse_integer("--repeats", optarg, 1, BENCH_MOST_REPEATS, &settings->repeats, failure);
+        break;
     case 't':
-        return parse_type(optarg, &settings->type, failure);
+        settings->type = parse_type(optarg, failure);
+        break;
     case 'e':
-        return parse_engine(optarg, &settings->engine, failure);
+        settings->engine = parse_engine(optarg, failure);
+        break;
     case 'g':
-        return parse_graphs(optarg, &settings->graphs, failure);
+        settings->graphs = parse_graphs(optarg, failure);
+        break;
     case 'p':
-        parse_choice("--peer", optarg, peers, &peer, failure);
-        settings->against_vendor_engine = peer == 1;
-        return !failure->status;
+        settings->against_vendor_engine = parse_choice("--peer", optarg, peers, failure) == 1;
+        break;
     case 'm':
         settings->layout = GPUSOLVE_ROW_MAJOR;
-        return true;
+        break;
     case 'P':
         settings->skips_peer = true;
-        return true;
+        break;
     case 'C':
         settings->skips_checked = true;
-        return true;
+        break;
     case 'K':
         settings->skips_keep = true;
-        return true;
+        break;
     case 'H':
         settings->adds_host = true;
-        return true;
+        break;
     case 'j':
         settings->json = true;
-        return true;
+        break;
     default:
         settings->help = true;
-        return true;
     }
 }
 

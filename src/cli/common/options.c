@@ -37,20 +37,19 @@ int option_next(int argc, char **argv, const char *letters, const struct option 
     return -1;
 }
 
-bool parse_choice(const char *option, const char *text, const char *const *choices, int *choice,
-                  struct failure *failure)
+int parse_choice(const char *option, const char *text, const char *const *choices,
+                 struct failure *failure)
 {
     char known[256] = "";
     for (int i = 0; choices[i]; i++) {
-        if (strcmp(text, choices[i]) == 0) {
-            *choice = i;
-            return true;
-        }
+        if (strcmp(text, choices[i]) == 0)
+            return i;
         const char *separator = choices[i + 1] ? ", " : " or ";
         size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, "%s%s", i ? separator : "", choices[i]);
     }
-    return fail(failure, EXIT_USAGE, "%s takes %s, not '%s'", option, known, text);
+    fail(failure, EXIT_USAGE, "%s takes %s, not '%s'", option, known, text);
+    return 0;
 }
 
 /* Reads digits and moves `*text` past them. */
@@ -76,38 +75,26 @@ bool parse_integer(const char *option, const char *text, int64_t least, int64_t 
                 most, text);
 }
 
-bool parse_type(const char *text, gpusolve_type *type, struct failure *failure)
+gpusolve_type parse_type(const char *text, struct failure *failure)
 {
-    int choice = 0;
-    bool known = parse_choice("--type", text, type_names, &choice, failure);
-    *type = (gpusolve_type)(GPUSOLVE_F32 + choice);
-    return known;
+    return (gpusolve_type)(GPUSOLVE_F32 + parse_choice("--type", text, type_names, failure));
 }
 
-bool parse_engine(const char *text, gpusolve_engine *engine, struct failure *failure)
+gpusolve_engine parse_engine(const char *text, struct failure *failure)
 {
-    int choice = 0;
-    bool known = parse_choice("--engine", text, engine_names, &choice, failure);
-    *engine = (gpusolve_engine)choice;
-    return known;
+    return (gpusolve_engine)parse_choice("--engine", text, engine_names, failure);
 }
 
-bool parse_backend(const char *text, gpusolve_backend *backend, struct failure *failure)
+gpusolve_backend parse_backend(const char *text, struct failure *failure)
 {
-    int choice = 0;
-    bool known = parse_choice("--backend", text, backend_names, &choice, failure);
-    *backend = (gpusolve_backend)choice;
-    return known;
+    return (gpusolve_backend)parse_choice("--backend", text, backend_names, failure);
 }
 
-bool parse_graphs(const char *text, uint64_t *flag, struct failure *failure)
+uint64_t parse_graphs(const char *text, struct failure *failure)
 {
     static const char *const names[] = {"auto", "on", "off", NULL};
     static const uint64_t flags[] = {0, GPUSOLVE_GRAPHS_ON, GPUSOLVE_GRAPHS_OFF};
-    int choice = 0;
-    bool known = parse_choice("--graphs", text, names, &choice, failure);
-    *flag = flags[choice];
-    return known;
+    return flags[parse_choice("--graphs", text, names, failure)];
 }
 
 const char *engine_name(gpusolve_engine engine)

@@ -13,16 +13,16 @@
 int option_next(int argc, char **argv, const char *letters, const struct option *options,
                 struct failure *failure);
 
-/* The position of `text` among `choices`, which end with NULL. */
-bool parse_choice(const char *option, const char *text, const char *const *choices, int *choice,
-                  struct failure *failure);
+/* The position of `text` among `choices`, which end with NULL; 0 after a failure. */
+int parse_choice(const char *option, const char *text, const char *const *choices,
+                 struct failure *failure);
 bool parse_integer(const char *option, const char *text, int64_t least, int64_t most,
                    int64_t *value, struct failure *failure);
-bool parse_type(const char *text, gpusolve_type *type, struct failure *failure);
-bool parse_engine(const char *text, gpusolve_engine *engine, struct failure *failure);
-bool parse_backend(const char *text, gpusolve_backend *backend, struct failure *failure);
+gpusolve_type parse_type(const char *text, struct failure *failure);
+gpusolve_engine parse_engine(const char *text, struct failure *failure);
+gpusolve_backend parse_backend(const char *text, struct failure *failure);
 /* GPUSOLVE_GRAPHS_ON, GPUSOLVE_GRAPHS_OFF or, for auto, 0. */
-bool parse_graphs(const char *text, uint64_t *flag, struct failure *failure);
+uint64_t parse_graphs(const char *text, struct failure *failure);
 
 const char *engine_name(gpusolve_engine engine);
 const char *backend_name(gpusolve_backend backend);

@@ -60,7 +60,6 @@ static void take_option(struct gen *gen, int option)
 {
     struct failure *failure = &gen->failure;
     int64_t seed = 0;
-    int kind = 0;
     switch (option) {
     case 'n':
         parse_integer("-n", optarg, 1, INT32_MAX, &gen->recipe.n, failure);
@@ -72,11 +71,11 @@ static void take_option(struct gen *gen, int option)
         gen->has_nrhs = parse_integer("--nrhs", optarg, 1, INT32_MAX, &gen->recipe.nrhs, failure);
         break;
     case 't':
-        parse_type(optarg, &gen->recipe.type, failure);
+        gen->recipe.type = parse_type(optarg, failure);
         break;
     case 'K':
-        parse_choice("--kind", optarg, matrix_kind_names, &kind, failure);
-        gen->recipe.kind = (enum matrix_kind)kind;
+        gen->recipe.kind =
+            (enum matrix_kind)parse_choice("--kind", optarg, matrix_kind_names, failure);
         break;
     case 's':
         parse_integer("--seed", optarg, 0, INT64_MAX, &seed, failure);

@@ -65,11 +65,13 @@ static bool parse(struct selftest *test, int argc, char **argv, struct failure *
         if (option == 's')
             test->sweep.thorough = parse_sizes(optarg, LARGEST_SYSTEM, &test->sizes, failure);
         if (option == 'b')
-            parse_backend(optarg, &test->backend, failure);
-        if (option == 'e' && parse_engine(optarg, &test->engines[0], failure))
+            test->backend = parse_backend(optarg, failure);
+        if (option == 'e') {
+            test->engines[0] = parse_engine(optarg, failure);
             test->engine_count = 1;
-        if (option == 't' && parse_type(optarg, &test->first_type, failure))
-            test->last_type = test->first_type;
+        }
+        if (option == 't')
+            test->first_type = test->last_type = parse_type(optarg, failure);
     }
     if (optind < argc)
         fail(failure, EXIT_USAGE, "unexpected '%s'; see 'gpusolve selftest --help'", argv[optind]);

@@ -109,8 +109,6 @@ static void take_option(int option, struct request *request, struct failure *fai
     static const char *const answers[] = {"yes", "no", NULL};
     static const char *const marks[] = {"point", "comma", NULL};
     static const char *const axes[] = {"first", "last", NULL};
-    int choice = 0;
-    uint64_t graphs = 0;
     switch (option) {
     case 'o':
         take_path("-o", &request->x, failure);
@@ -134,37 +132,36 @@ static void take_option(int option, struct request *request, struct failure *fai
         take_part(request, failure);
         break;
     case 'r':
-        request->rowsum = parse_choice("--rhs", optarg, right_hand_sides, &choice, failure);
+        parse_choice("--rhs", optarg, right_hand_sides, failure);
+        request->rowsum = failure->status == 0;
         break;
     case 'b':
-        parse_backend(optarg, &request->backend, failure);
+        request->backend = parse_backend(optarg, failure);
         break;
     case 'e':
-        parse_engine(optarg, &request->engine, failure);
+        request->engine = parse_engine(optarg, failure);
         break;
     case 'g':
-        parse_graphs(optarg, &graphs, failure);
         request->flags &= ~(uint64_t)(GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF);
-        request->flags |= graphs;
+        request->flags |= parse_graphs(optarg, failure);
         break;
     case 't':
-        parse_type(optarg, &request->type, failure);
+        request->type = parse_type(optarg, failure);
         break;
     case 'm':
-        parse_choice("--mpi", optarg, mpi_modes, &choice, failure);
-        request->mpi = (enum mpi_mode)choice;
+        request->mpi = (enum mpi_mode)parse_choice("--mpi", optarg, mpi_modes, failure);
         break;
     case 'L':
-        parse_choice("--labels", optarg, answers, &choice, failure);
-        request->reading.labels = choice == 0 ? IO_LABELS_YES : IO_LABELS_NO;
+        request->reading.labels =
+            IO_LABELS_YES + parse_choice("--labels", optarg, answers, failure);
         break;
     case 'D':
-        parse_choice("--decimal", optarg, marks, &choice, failure);
-        request->reading.decimal = choice == 0 ? IO_DECIMAL_POINT : IO_DECIMAL_COMMA;
+        request->reading.decimal =
+            IO_DECIMAL_POINT + parse_choice("--decimal", optarg, marks, failure);
         break;
     case 'B':
-        parse_choice("--batch-axis", optarg, axes, &choice, failure);
-        request->reading.batch_axis = choice == 0 ? IO_BATCH_FIRST : IO_BATCH_LAST;
+        request->reading.batch_axis =
+            IO_BATCH_FIRST + parse_choice("--batch-axis", optarg, axes, failure);
         break;
     case 'f':
         request->flags |= GPUSOLVE_REFINE;

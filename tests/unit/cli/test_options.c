@@ -55,9 +55,8 @@ static void names_match_the_enums_of_the_library(void **state)
     (void)state;
     struct failure failure = {0};
     for (gpusolve_type type = GPUSOLVE_F32; type <= GPUSOLVE_C128; type++) {
-        gpusolve_type parsed = 0;
-        assert_true(parse_type(gpusolve_type_name(type), &parsed, &failure));
-        assert_int_equal(parsed, type);
+        assert_int_equal(parse_type(gpusolve_type_name(type), &failure), type);
+        assert_int_equal(failure.status, 0);
     }
     assert_string_equal(engine_name(GPUSOLVE_ENGINE_AUTO), "auto");
     assert_string_equal(engine_name(GPUSOLVE_ENGINE_NATIVE), "native");
