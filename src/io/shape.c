@@ -53,6 +53,7 @@ int64_t shape_elements(const struct io_shape *shape)
 
 bool fits_in_memory(size_t size)
 {
+    /* Asking reads several files, which costs more than a small system does. */
     const size_t worth_asking = (size_t)32 << 20;
     return size < worth_asking || (int64_t)size <= host_memory_available();
 }

@@ -22,11 +22,6 @@ bool fail_memory(struct failure *failure)
     return fail(failure, EXIT_MACHINE, "out of host memory");
 }
 
-bool fail_signal(struct failure *failure, int number)
-{
-    return fail(failure, EXIT_SIGNAL_BASE + number, "stopped by a signal: %s", strsignal(number));
-}
-
 bool fail_io(struct failure *failure, const struct io_error *error)
 {
     return fail(failure, (int)error->fault, "%s", error->message);

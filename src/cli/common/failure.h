@@ -23,7 +23,6 @@ struct failure {
 bool fail(struct failure *failure, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool fail_memory(struct failure *failure);
-bool fail_signal(struct failure *failure, int number);
 bool fail_io(struct failure *failure, const struct io_error *error);
 /* Takes the text from gpusolve_last_message, so call it on the thread that got the error. */
 bool fail_library(struct failure *failure, gpusolve_error error);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "common/host.h"
 #include "common/integer.h"
+#include "io/shape.h"
 
 static bool fail_short(int64_t bytes, const char *purpose, const char *cause,
                        struct failure *failure)
@@ -17,10 +17,8 @@ static bool fail_short(int64_t bytes, const char *purpose, const char *cause,
 
 bool memory_check(int64_t bytes, const char *purpose, struct failure *failure)
 {
-    /* Asking reads several files, which costs more than a small system does. */
-    if (bytes < 32 * MEBIBYTE || bytes <= host_memory_available())
-        return true;
-    return fail_short(bytes, purpose, "more than is available", failure);
+    return fits_in_memory((size_t)bytes) ||
+           fail_short(bytes, purpose, "more than is available", failure);
 }
 
 void *memory_allocate(int64_t bytes, const char *purpose, struct failure *failure)

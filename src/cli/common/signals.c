@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/common/output_lock.h"
@@ -94,7 +95,7 @@ void signals_allow(void)
 bool signals_check(struct failure *failure)
 {
     if (pending)
-        fail_signal(failure, pending);
+        fail(failure, EXIT_SIGNAL_BASE + pending, "stopped by a signal: %s", strsignal(pending));
     return failure->status == 0;
 }
 

@@ -3,7 +3,10 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { MOST_THREADS = 64 };
+#include "common/integer.h"
+#include "common/threads.h"
+
+enum { MOST_HELPERS = 64 };
 
 struct loop {
     _Atomic int64_t next;
@@ -24,14 +27,7 @@ void parallel_for(int threads, int64_t count, void (*task)(void *argument, int64
                   void *argument)
 {
     struct loop loop = {.count = count, .task = task, .argument = argument};
-    pthread_t helpers[MOST_THREADS];
-    int started = 0;
-    while (started + 1 < threads && started + 1 < count && started < MOST_THREADS &&
-           pthread_create(&helpers[started], NULL, run_tasks, &loop) == 0)
-        started++;
-    run_tasks(&loop);
-    for (int i = 0; i < started; i++)
-        pthread_join(helpers[i], NULL);
+    threads_run((int)smaller(smaller(threads, count), 1 + MOST_HELPERS), run_tasks, &loop);
 }
 
 static struct timespec to_timespec(double seconds)

@@ -40,14 +40,12 @@ static void list_flagged(struct tally *tally, const struct flagged *system)
     tally->flagged[place] = *system;
 }
 
+/* fmax and fmin pass over NaN, which is what was not measured. */
 static void keep_worst(struct tally *tally, double backward_error, double rcond, double error)
 {
-    if (backward_error > tally->worst_backward_error || isnan(tally->worst_backward_error))
-        tally->worst_backward_error = backward_error;
-    if (rcond < tally->worst_rcond || isnan(tally->worst_rcond))
-        tally->worst_rcond = rcond;
-    if (error > tally->worst_error || isnan(tally->worst_error))
-        tally->worst_error = error;
+    tally->worst_backward_error = fmax(tally->worst_backward_error, backward_error);
+    tally->worst_rcond = fmin(tally->worst_rcond, rcond);
+    tally->worst_error = fmax(tally->worst_error, error);
 }
 
 /* Call it before the system is counted. */
