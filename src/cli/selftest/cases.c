@@ -50,11 +50,6 @@ static int64_t largest_count(const struct sweep *sweep, int64_t n)
     return n <= EVERY_VARIANT || (n <= LARGEST_BATCHED && is_landmark(sweep, n)) ? BATCH : 1;
 }
 
-struct pool_fill {
-    struct sweep *sweep;
-    int64_t elements;
-};
-
 static char *element_at(const struct sweep *sweep, char *array, int64_t index)
 {
     return array + index * (int64_t)gpusolve_type_size(sweep->type);
@@ -62,10 +57,9 @@ static char *element_at(const struct sweep *sweep, char *array, int64_t index)
 
 static void fill_pool(void *argument, int64_t task)
 {
-    const struct pool_fill *fill = argument;
-    struct sweep *sweep = fill->sweep;
+    const struct sweep *sweep = argument;
     int64_t first = task * POOL_TASK;
-    generate_uniform(sweep->type, 1, first, smaller(POOL_TASK, fill->elements - first),
+    generate_uniform(sweep->type, 1, first, smaller(POOL_TASK, sweep->pool_elements - first),
                      element_at(sweep, sweep->pool, first));
 }
 
@@ -84,24 +78,18 @@ bool sweep_prepare(struct sweep *sweep, gpusolve_type type, const struct size_li
             factors = larger(factors, padded_rows * n);
     }
     int64_t vectors = rows * (SEVERAL + MOST_PADDING);
-    struct pool_fill fill = {sweep, MOST_SHIFT + matrices + vectors};
+    sweep->pool_elements = MOST_SHIFT + matrices + vectors;
     sweep->type = type;
     sweep->threads = host_core_count();
-    int64_t bytes = (fill.elements + vectors + factors) * (int64_t)gpusolve_type_size(type);
+    int64_t bytes = (sweep->pool_elements + vectors + factors) * (int64_t)gpusolve_type_size(type);
     sweep->pool = memory_allocate(bytes + rows * (int64_t)sizeof(int32_t), "the test", failure);
     if (!sweep->pool)
         return false;
-    sweep->x = element_at(sweep, sweep->pool, fill.elements);
+    sweep->x = element_at(sweep, sweep->pool, sweep->pool_elements);
     sweep->lu = element_at(sweep, sweep->x, vectors);
     sweep->pivots = (void *)(sweep->pool + bytes);
-    parallel_for(sweep->threads, divide_up(fill.elements, POOL_TASK), fill_pool, &fill);
+    parallel_for(sweep->threads, divide_up(sweep->pool_elements, POOL_TASK), fill_pool, sweep);
     return true;
-}
-
-void sweep_release(struct sweep *sweep)
-{
-    free(sweep->pool);
-    sweep->pool = NULL;
 }
 
 static gpusolve_batch lay_out(const struct sweep *sweep, const struct trial *trial)

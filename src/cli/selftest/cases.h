@@ -11,16 +11,16 @@ struct sweep {
     int64_t trials, wrong;
     double worst; /* backward error, as a share of its bound */
 
-    /* Set by sweep_prepare. Every A and B is a window of the pool. */
+    /* Set by sweep_prepare. Every A and B is a window of the pool, which the caller frees. */
     gpusolve_type type;
     int threads;
+    int64_t pool_elements;
     char *pool, *x, *lu;
     int32_t *pivots;
 };
 
 bool sweep_prepare(struct sweep *sweep, gpusolve_type type, const struct size_list *sizes,
                    struct failure *failure);
-void sweep_release(struct sweep *sweep);
 
 /* Counts and prints wrong answers. False only if the library could not do its work. */
 bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure);

@@ -137,7 +137,8 @@ static bool test_all(struct selftest *test, struct failure *failure)
             working =
                 test_engine(test, &test->scores[i][type - GPUSOLVE_F32], &done, total, failure);
         }
-        sweep_release(&test->sweep);
+        free(test->sweep.pool);
+        test->sweep.pool = NULL;
     }
     return working;
 }
