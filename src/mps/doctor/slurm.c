@@ -36,7 +36,7 @@ void doctor_check_slurm(struct findings *findings, const struct config *config)
 {
     char path[PATH_SIZE] = "slurm.conf";
     struct cause cause;
-    char *conf = slurm_conf_read(NULL);
+    char *conf = slurm_conf_read();
     slurm_conf_path(NULL, path);
     if (!conf) {
         finding_add(findings, PROBLEM, "slurm.conf", "set SLURM_CONF to its path",

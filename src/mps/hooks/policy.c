@@ -53,7 +53,7 @@ bool policy_lets_ranks_start(const struct config *config, const struct job *reco
 
 static bool cluster_has_gres(const char *type)
 {
-    char types[PATH_SIZE], *text = slurm_conf_read(NULL);
+    char types[PATH_SIZE], *text = slurm_conf_read();
     bool found = text && slurm_conf_value(text, "GresTypes", types, sizeof types) &&
                  text_has_word(types, ",", type);
     free(text);

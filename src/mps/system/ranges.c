@@ -66,25 +66,6 @@ bool ranges_expand(const char *list, bool (*visit)(const char *name, void *conte
     return true;
 }
 
-struct search {
-    const char *wanted;
-    bool found;
-};
-
-static bool keep_searching(const char *name, void *context)
-{
-    struct search *search = context;
-    search->found = strcmp(name, search->wanted) == 0;
-    return !search->found;
-}
-
-bool ranges_hold_name(const char *list, const char *name)
-{
-    struct search search = {name, false};
-    ranges_expand(list, keep_searching, &search);
-    return search.found;
-}
-
 bool ranges_to_cpus(const char *list, cpu_set_t *cpus)
 {
     CPU_ZERO(cpus);

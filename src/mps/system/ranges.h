@@ -9,8 +9,6 @@
  * list that is malformed or has over a million names. */
 bool ranges_expand(const char *list, bool (*visit)(const char *name, void *context), void *context);
 
-bool ranges_hold_name(const char *list, const char *name);
-
 /* False for an empty or malformed list. */
 bool ranges_to_cpus(const char *list, cpu_set_t *cpus);
 

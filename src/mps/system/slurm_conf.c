@@ -82,12 +82,12 @@ static bool append_file(struct reading *reading, const char *path, int depth)
     return ok;
 }
 
-char *slurm_conf_read(const char *file)
+char *slurm_conf_read(void)
 {
     char path[PATH_SIZE], *text = NULL;
     size_t length = 0;
     struct reading reading = {0};
-    if (!slurm_conf_path(file, path) || !(reading.out = open_memstream(&text, &length)))
+    if (!slurm_conf_path(NULL, path) || !(reading.out = open_memstream(&text, &length)))
         return NULL;
     const char *cluster = text_variable("SLURM_CLUSTER_NAME");
     TEXT_FORMAT(reading.cluster, "%s", cluster ? cluster : "");

@@ -69,14 +69,33 @@ static bool join(const char *name, void *joined)
     return text_format((char *)joined + used, JOINED_SIZE - used, "%s ", name);
 }
 
+struct search {
+    const char *wanted;
+    bool found;
+};
+
+static bool keep_searching(const char *name, void *context)
+{
+    struct search *search = context;
+    search->found = strcmp(name, search->wanted) == 0;
+    return !search->found;
+}
+
+static bool holds_name(const char *list, const char *name)
+{
+    struct search search = {name, false};
+    ranges_expand(list, keep_searching, &search);
+    return search.found;
+}
+
 TEST(host_lists_expand_in_the_order_written)
 {
     char joined[JOINED_SIZE] = "";
     assert_true(ranges_expand("n[09-10,3],login,r[1-2]x[5,4]", join, joined));
     assert_string_equal(joined, "n09 n10 n3 login r1x5 r1x4 r2x5 r2x4 ");
-    assert_true(ranges_hold_name("gpu[001-128]", "gpu017"));
-    assert_false(ranges_hold_name("gpu[001-128]", "gpu17"));
-    assert_false(ranges_hold_name("n[0-999999][0-999999]", "other"));
+    assert_true(holds_name("gpu[001-128]", "gpu017"));
+    assert_false(holds_name("gpu[001-128]", "gpu17"));
+    assert_false(holds_name("n[0-999999][0-999999]", "other"));
     const char *bad[] = {"n[1", "n[]", "n[2-1]", "n[a]", "n[1,]", "n[1-]"};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         assert_false(ranges_expand(bad[i], join, joined));
