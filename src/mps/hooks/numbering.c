@@ -77,7 +77,7 @@ static bool add_file(const char *path, void *context)
 {
     struct files *files = context;
     char real[PATH_MAX];
-    const char *name = text_last_name(realpath(path, real) ? real : path);
+    const char *name = basename(realpath(path, real) ? real : path);
     uint64_t minor = 0;
     bool is_card = text_starts_with(name, "nvidia") &&
                    text_to_number(name + strlen("nvidia"), INT_MAX, &minor);

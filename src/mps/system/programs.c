@@ -56,9 +56,7 @@ static bool locate_beside_control(const struct config *config, const char *name,
 {
     char control[PATH_SIZE];
     return name[0] != '/' && locate_control(config, control) &&
-           text_format(path, PATH_SIZE, "%.*s/%s", (int)(strrchr(control, '/') - control), control,
-                       name) &&
-           is_executable(path);
+           text_path_beside(path, PATH_SIZE, control, name) && is_executable(path);
 }
 
 enum lookup program_find(const struct config *config, const char *name, char *path,

@@ -13,9 +13,7 @@
 
 static bool name_beside(const char *neighbour, const char *name, char *path)
 {
-    int folder = (int)(text_last_name(neighbour) - neighbour);
-    return text_format(path, PATH_SIZE, "%.*s%s", folder, neighbour, name) &&
-           access(path, X_OK) == 0;
+    return text_path_beside(path, PATH_SIZE, neighbour, name) && access(path, X_OK) == 0;
 }
 
 /* Hooks have no PATH, and many sites keep Slurm in a prefix of its own. */

@@ -13,13 +13,6 @@
 
 enum { LARGEST_FILE = 16 << 20, MOST_FILES = 1024, DEEPEST_INCLUDE = 8 };
 
-static bool name_beside(const char *neighbour, const char *file, char *path)
-{
-    const char *slash = strrchr(neighbour, '/');
-    int length = slash && file[0] != '/' ? (int)(slash + 1 - neighbour) : 0;
-    return text_format(path, PATH_SIZE, "%.*s%s", length, neighbour, file);
-}
-
 bool slurm_conf_path(const char *file, char path[PATH_SIZE])
 {
     static const char *const usual[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
@@ -29,7 +22,7 @@ bool slurm_conf_path(const char *file, char path[PATH_SIZE])
         main_file = access(usual[i], F_OK) == 0 ? usual[i] : NULL;
     if (!main_file)
         return false;
-    return file ? name_beside(main_file, file, path)
+    return file ? text_path_beside(path, PATH_SIZE, main_file, file)
                 : text_format(path, PATH_SIZE, "%s", main_file);
 }
 
@@ -50,7 +43,8 @@ static bool append_included(struct reading *reading, const char *including, cons
                                cluster + 2))
         name = expanded;
     glob_t found;
-    if (!name_beside(including, name, pattern) || glob(pattern, GLOB_NOCHECK, NULL, &found) != 0)
+    if (!text_path_beside(pattern, sizeof pattern, including, name) ||
+        glob(pattern, GLOB_NOCHECK, NULL, &found) != 0)
         return false;
     bool ok = true;
     for (size_t i = 0; i < found.gl_pathc && ok; i++)

@@ -20,10 +20,10 @@ bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-const char *text_last_name(const char *path)
+bool text_path_beside(char *path, size_t size, const char *neighbour, const char *file)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    int length = file[0] == '/' ? 0 : (int)(basename(neighbour) - neighbour);
+    return text_format(path, size, "%.*s%s", length, neighbour, file);
 }
 
 char *text_trim(char *text)

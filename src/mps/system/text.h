@@ -14,8 +14,9 @@ __attribute__((format(printf, 3, 4))) bool text_format(char *out, size_t size, c
 
 bool text_starts_with(const char *text, const char *prefix);
 
-/* What follows the last slash, or all of `path` if it has none. */
-const char *text_last_name(const char *path);
+/* The path of `file` in the directory of `neighbour`, unless it is absolute. False if it was cut.
+ */
+bool text_path_beside(char *path, size_t size, const char *neighbour, const char *file);
 
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
