@@ -20,7 +20,7 @@ enum { KEPT_BYTES = 64 << 10, KEPT_FILES = 100 };
 #define DRAIN_MARK ".drain"
 
 /* `text` has KEPT_BYTES + 1 bytes. */
-static size_t read_end(const struct job *job, int slot, const char *file, char *text)
+static void read_end(const struct job *job, int slot, const char *file, char *text)
 {
     int log = pipe_dirs_open_log(job, slot, file);
     off_t size = log >= 0 ? lseek(log, 0, SEEK_END) : 0;
@@ -31,7 +31,6 @@ static size_t read_end(const struct job *job, int slot, const char *file, char *
     /* Clients' names get into the logs, and an admin will read these on a terminal. */
     text[length] = '\0';
     text_make_lines_printable(text, length);
-    return length;
 }
 
 bool logs_show_failed_server(const struct job *job)
@@ -82,10 +81,9 @@ static bool write_logs(int file, const struct job *job, const char *summary)
     bool ok = dprintf(file, "job %s of uid %u: %s\n", job->name, job->account.uid, summary) > 0;
     for (int slot = 0; slot < job->gpus.count; slot++) {
         for (int i = 0; i < LOG_FILE_COUNT && ok; i++) {
-            size_t length = read_end(job, slot, pipe_dirs_log_files[i], text);
-            ok = dprintf(file, "\n== %s of %s\n", pipe_dirs_log_files[i], job->gpus.at[slot].uuid) >
-                     0 &&
-                 file_write_all(file, text, length);
+            read_end(job, slot, pipe_dirs_log_files[i], text);
+            ok = dprintf(file, "\n== %s of %s\n%s", pipe_dirs_log_files[i], job->gpus.at[slot].uuid,
+                         text) > 0;
         }
     }
     return ok;

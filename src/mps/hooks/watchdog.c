@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -63,7 +64,7 @@ static void relay(int output)
     char text[4096];
     ssize_t length = 0;
     for (off_t at = 0; (length = pread(output, text, sizeof text, at)) > 0; at += length)
-        if (!file_write_all(STDERR_FILENO, text, (size_t)length))
+        if (fwrite(text, (size_t)length, 1, stderr) != 1)
             break;
 }
 

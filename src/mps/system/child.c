@@ -76,8 +76,7 @@ void child_start(struct child *child, const struct command *command)
     child->pid = -1;
     /* A file, unlike a pipe, neither fills up nor is kept open by what the child leaves running. */
     child->output = memfd_create("output", MFD_CLOEXEC);
-    if (child->output >= 0 && pipe2(input, O_CLOEXEC) == 0 &&
-        file_write_all(input[1], text, strlen(text)))
+    if (child->output >= 0 && pipe2(input, O_CLOEXEC) == 0 && dprintf(input[1], "%s", text) >= 0)
         child->pid = fork();
     if (child->pid == 0) {
         become(command, input[0], child->output, parent);

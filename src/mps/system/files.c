@@ -60,21 +60,10 @@ char *file_read(int directory, const char *path, size_t limit, size_t *length)
     return text;
 }
 
-bool file_write_all(int file, const void *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(file, (const char *)bytes + done, size - done);
-        if (written < 0)
-            return false;
-        done += (size_t)written;
-    }
-    return true;
-}
-
 bool file_put(const char *path, const char *text)
 {
     int file = open(path, O_WRONLY | O_CLOEXEC);
-    bool ok = file >= 0 && file_write_all(file, text, strlen(text));
+    bool ok = file >= 0 && write(file, text, strlen(text)) == (ssize_t)strlen(text);
     file_close(file);
     return ok;
 }

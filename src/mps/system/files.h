@@ -10,8 +10,6 @@
 /* A whole regular file with a terminator added, for the caller to free. `length` may be NULL. */
 char *file_read(int directory, const char *path, size_t limit, size_t *length);
 
-bool file_write_all(int file, const void *bytes, size_t size);
-
 /* Writes to a file that exists, such as one of the kernel's. */
 bool file_put(const char *path, const char *text);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -145,7 +146,7 @@ static bool send_variable(const struct process *process, const char *name, size_
     for (size_t at = 0; strings && at < length && !value; at += strlen(strings + at) + 1)
         if (text_starts_with(strings + at, name) && strings[at + name_length] == '=')
             value = strings + at + name_length + 1;
-    bool sent = value && strlen(value) < size && file_write_all(out, value, strlen(value) + 1);
+    bool sent = value && strlen(value) < size && dprintf(out, "%s%c", value, '\0') > 0;
     free(strings);
     return sent;
 }
