@@ -7,6 +7,7 @@
 
 #include "common/hash.h"
 #include "common/integer.h"
+#include "common/text.h"
 
 enum { MOST_IDENTIFIERS = 3 };
 
@@ -40,15 +41,9 @@ static const struct launcher srun = {"SLURM_LOCALID",
 static const struct launcher other_pmi = {NULL, NULL, "PMI_RANK", "PMI_SIZE", {"PMI_JOBID"}};
 static const struct launcher other_pmix = {NULL, NULL, "PMIX_RANK", NULL, {"PMIX_NAMESPACE"}};
 
-static const char *variable(const char *name)
-{
-    const char *value = name ? getenv(name) : NULL;
-    return value && *value ? value : NULL;
-}
-
 static int number(const char *name, int otherwise)
 {
-    const char *text = variable(name);
+    const char *text = text_variable(name);
     if (!text)
         return otherwise;
     char *end = NULL;
@@ -61,7 +56,7 @@ static int number(const char *name, int otherwise)
 static int slurm_tasks_on(long node)
 {
     long most = 0, passed = 0;
-    for (const char *text = variable("SLURM_STEP_TASKS_PER_NODE"); text;) {
+    for (const char *text = text_variable("SLURM_STEP_TASKS_PER_NODE"); text;) {
         char *end = NULL;
         long tasks = smaller(larger(strtol(text, &end, 10), 1), INT_MAX);
         long nodes = strncmp(end, "(x", 2) == 0 ? strtol(end + 2, &end, 10) : 1;
@@ -109,42 +104,42 @@ static bool is_batch_script(void)
     if (!line)
         return false;
     read_process_file(strtol(line + strlen(parent), NULL, 10), "cmdline", text, sizeof text);
-    return strncmp(text, title, strlen(title)) == 0 && strstr(text, ".batch");
+    return text_starts_with(text, title) && strstr(text, ".batch");
 }
 
 bool launch_has_step(void)
 {
-    return variable("SLURM_STEP_ID") && !is_batch_script();
+    return text_variable("SLURM_STEP_ID") && !is_batch_script();
 }
 
 static const struct launcher *find_launcher(bool has_terminal)
 {
     for (size_t i = 0; i < sizeof mpi_launchers / sizeof *mpi_launchers; i++) {
         const struct launcher *launcher = &mpi_launchers[i];
-        if (!variable(launcher->local_task))
+        if (!text_variable(launcher->local_task))
             continue;
         bool is_cray = strcmp(launcher->local_task, cray_srun.local_task) == 0;
-        return is_cray && !variable(launcher->local_tasks) ? &cray_srun : launcher;
+        return is_cray && !text_variable(launcher->local_tasks) ? &cray_srun : launcher;
     }
-    if (variable("SLURM_STEP_ID")) {
+    if (text_variable("SLURM_STEP_ID")) {
         /* A shell of salloc or srun --pty is the only task that runs what the user types. Special
          * steps have numbers near 2^32. */
         bool is_shell =
-            number("SLURM_STEP_ID", -1) < 0 || (has_terminal && variable("SLURM_PTY_PORT"));
-        return is_shell || !variable(srun.tasks) || !launch_has_step() ? NULL : &srun;
+            number("SLURM_STEP_ID", -1) < 0 || (has_terminal && text_variable("SLURM_PTY_PORT"));
+        return is_shell || !text_variable(srun.tasks) || !launch_has_step() ? NULL : &srun;
     }
-    if (variable(other_pmi.tasks))
+    if (text_variable(other_pmi.tasks))
         return &other_pmi;
-    return variable(other_pmix.task) ? &other_pmix : NULL;
+    return text_variable(other_pmix.task) ? &other_pmix : NULL;
 }
 
 static uint64_t identify(const struct launcher *launcher)
 {
-    if (!variable(launcher->identifiers[0]))
+    if (!text_variable(launcher->identifiers[0]))
         return 0;
-    uint64_t identity = hash_text(HASH_START, variable("SLURM_RESTART_COUNT"));
+    uint64_t identity = hash_text(HASH_START, text_variable("SLURM_RESTART_COUNT"));
     for (int i = 0; i < MOST_IDENTIFIERS; i++)
-        identity = hash_text(identity, variable(launcher->identifiers[i]));
+        identity = hash_text(identity, text_variable(launcher->identifiers[i]));
     return identity;
 }
 
@@ -163,8 +158,8 @@ struct launch launch_detect(bool has_terminal)
         launch.local_tasks = (int)larger(count_local_tasks(launcher), 1);
         launch.knows_local_task = number(launcher->local_task, -1) >= 0;
         launch.knows_local_tasks = count_local_tasks(launcher) > launch.local_task;
-        launch.has_pmix = variable("PMIX_RANK") != NULL;
-        launch.has_pmi = variable("PMI_RANK") != NULL;
+        launch.has_pmix = text_variable("PMIX_RANK") != NULL;
+        launch.has_pmi = text_variable("PMI_RANK") != NULL;
         launch.identity = identify(launcher);
     }
     return launch;
@@ -176,6 +171,6 @@ int launch_core_share(const struct launch *launch, int cores, int allowed, int o
     if (sharers == 0)
         sharers = allowed < online ? 1 : launch->local_tasks;
     /* These two are counts for each task; any other limit is on the tasks together. */
-    bool is_per_task = variable("SLURM_CPUS_PER_TASK") || variable("OMP_NUM_THREADS");
+    bool is_per_task = text_variable("SLURM_CPUS_PER_TASK") || text_variable("OMP_NUM_THREADS");
     return (int)larger(1, smaller(cores, (is_per_task ? allowed : cores) / sharers));
 }

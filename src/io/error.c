@@ -6,25 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/text.h"
+
 /* Bytes in the printable UTF-8 character at `text`, or 0. */
 static size_t printable_length(const unsigned char *text)
 {
-    unsigned lead = text[0];
-    if (lead < 0x80)
-        return lead >= 0x20 && lead != 0x7f;
-    if (lead < 0xc2 || lead > 0xf4)
-        return 0;
-
-    size_t length = 2 + (size_t)(lead >= 0xe0) + (size_t)(lead >= 0xf0);
-    unsigned code = lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    static const unsigned least[] = {0, 0, 0xa0, 0x800, 0x10000};
-    bool surrogate = code >= 0xd800 && code < 0xe000;
-    return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
+    if (text[0] < 0x80)
+        return text[0] >= 0x20 && text[0] != 0x7f;
+    bool is_control = text[0] == 0xc2 && text[1] < 0xa0;
+    return is_control ? 0 : (size_t)text_utf8_length(text);
 }
 
 static void copy_escaped(char *to, size_t room, const char *text)

@@ -5,16 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_WITH_VARIANTS = 90, LARGEST_NUMBER = 9999 };
+#include "common/text.h"
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
+enum { FIRST_WITH_VARIANTS = 90, LARGEST_NUMBER = 9999 };
 
 const char *code_parse(const char *text, struct code *code)
 {
-    if (!starts_with(text, "sm_") || !isdigit((unsigned char)text[3]))
+    if (!text_starts_with(text, "sm_") || !isdigit((unsigned char)text[3]))
         return NULL;
     char *end = NULL;
     long number = strtol(text + 3, &end, 10);
@@ -135,13 +132,13 @@ bool plan_make(struct plan *plan, const char *listing, bool is_merged, const str
     struct member member = {0};
     bool is_ptx = false, is_loadable = false;
     for (const char *line = listing; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        if (starts_with(line, "member ")) {
+        if (text_starts_with(line, "member ")) {
             end_member(plan, &member, is_merged, targets);
-        } else if (starts_with(line, "Fatbin ")) {
-            is_ptx = starts_with(line, "Fatbin ptx ");
-            is_loadable = is_ptx || starts_with(line, "Fatbin elf ");
-            member.has_link_time_code |= starts_with(line, "Fatbin nvvm ");
-        } else if (is_loadable && starts_with(line, "arch = ")) {
+        } else if (text_starts_with(line, "Fatbin ")) {
+            is_ptx = text_starts_with(line, "Fatbin ptx ");
+            is_loadable = is_ptx || text_starts_with(line, "Fatbin elf ");
+            member.has_link_time_code |= text_starts_with(line, "Fatbin nvvm ");
+        } else if (is_loadable && text_starts_with(line, "arch = ")) {
             struct code code;
             if (!code_parse(line + strlen("arch = "), &code))
                 return false;

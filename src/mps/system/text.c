@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -13,11 +12,6 @@ bool text_format(char *out, size_t size, const char *format, ...)
     int length = vsnprintf(out, size, format, arguments);
     va_end(arguments);
     return length >= 0 && (size_t)length < size;
-}
-
-bool text_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool text_path_beside(char *path, size_t size, const char *neighbour, const char *file)
@@ -114,10 +108,4 @@ bool text_split_pair(char *line, char **key, char **value)
     *key = text_trim(line);
     *value = text_trim(equals + 1);
     return true;
-}
-
-const char *text_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
 }

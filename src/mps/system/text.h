@@ -1,9 +1,9 @@
 #ifndef GPUSOLVE_MPS_SYSTEM_TEXT_H
 #define GPUSOLVE_MPS_SYSTEM_TEXT_H
 
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "common/text.h"
 
 #define WHITE_SPACE " \t\r\n\v\f"
 
@@ -12,10 +12,7 @@ __attribute__((format(printf, 3, 4))) bool text_format(char *out, size_t size, c
                                                        ...);
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
 
-bool text_starts_with(const char *text, const char *prefix);
-
-/* The path of `file` in the directory of `neighbour`, unless it is absolute. False if it was cut.
- */
+/* `file` in the directory of `neighbour`, unless it is absolute. False if the path was cut. */
 bool text_path_beside(char *path, size_t size, const char *neighbour, const char *file);
 
 /* Cuts white space off both ends, in place. */
@@ -39,8 +36,5 @@ int text_split_words(char *text, const char **words, int size);
 
 /* Splits "key = value" in place and trims both. False without an equals sign. */
 bool text_split_pair(char *line, char **key, char **value);
-
-/* The variable's value, or NULL if it is unset or empty. */
-const char *text_variable(const char *name);
 
 #endif
