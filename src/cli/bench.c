@@ -1,7 +1,6 @@
 /* gpusolve bench hands the process over to tools/bench's program. A launcher sees no change. */
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

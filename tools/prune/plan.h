@@ -3,7 +3,6 @@
 #define GPUSOLVE_PRUNE_PLAN_H
 
 #include <stdbool.h>
-#include <stddef.h>
 
 enum { MOST_CODES = 128, CODE_NAME_SIZE = 24, CODES_TEXT_SIZE = MOST_CODES * CODE_NAME_SIZE };
 

@@ -1,7 +1,6 @@
 #include "io/formats/column_major.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "io/error.h"

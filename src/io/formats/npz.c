@@ -1,7 +1,6 @@
 /* NumPy .npz: a zip archive of .npy files. A member is read as a stream, so that its checksum is
  * compared. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

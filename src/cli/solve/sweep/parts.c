@@ -1,7 +1,6 @@
 #include "cli/solve/sweep/parts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/common/progress.h"
 #include "cli/common/ranks.h"

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "io/dtype.h"
-
 struct path {
     char text[IO_PATH_SIZE + 32];
 };
