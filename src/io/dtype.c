@@ -120,6 +120,7 @@ void dtype_convert(const struct dtype *dtype, const void *from, gpusolve_type ty
             memcpy((double *)to + first, values, scalars * sizeof(double));
         else
             for (size_t i = 0; i < scalars; i++)
+                // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): widen has set them
                 ((float *)to)[first + i] = (float)values[i];
     }
 }
