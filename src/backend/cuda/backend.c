@@ -23,8 +23,7 @@
 static void cuda_destroy(void *opaque)
 {
     struct cuda_state *state = opaque;
-    struct device_visit visit;
-    (void)device_enter(state->info.device, &visit);
+    VISIT_DEVICE(visit, state->info.device);
     /* The caller's streams may be gone by now, and an event after each call would slow it. */
     if (state->has_enqueued)
         (void)cudaDeviceSynchronize();
@@ -43,7 +42,6 @@ static void cuda_destroy(void *opaque)
             (void)cudaStreamDestroy(state->lanes[i].stream);
     }
     transfer_release(state);
-    device_leave(&visit);
     free(state);
 }
 
@@ -78,6 +76,9 @@ static gpusolve_error cuda_create(const struct backend_settings *settings, void 
         error = device_describe(device, &info);
     if (error)
         return error;
+    VISIT_DEVICE(visit, device);
+    if (visit.error)
+        return visit.error;
     struct cuda_state *state = calloc(1, sizeof *state);
     if (!state)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a context");
@@ -85,19 +86,11 @@ static gpusolve_error cuda_create(const struct backend_settings *settings, void 
     state->bounce_threads = settings->threads;
     state->memory_limit = settings->memory_limit ? (size_t)settings->memory_limit : SIZE_MAX;
     state->whole_limit = state->memory_limit;
-
-    struct device_visit visit;
-    error = device_enter(device, &visit);
-    bool entered = !error;
-    if (entered)
-        error = open_device(state);
-    device_leave(&visit);
-    if (!error)
-        *created = state;
-    else if (entered)
+    error = open_device(state);
+    if (error)
         cuda_destroy(state);
     else
-        free(state);
+        *created = state;
     return error;
 }
 
@@ -154,28 +147,21 @@ static gpusolve_error dispatch(struct cuda_state *state, struct problem problem)
 static gpusolve_error cuda_solve(void *opaque, const struct problem *problem)
 {
     struct cuda_state *state = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(state->info.device, &visit);
-    if (!error)
-        error = dispatch(state, *problem);
-    device_leave(&visit);
-    return error;
+    VISIT_DEVICE(visit, state->info.device);
+    return visit.error ? visit.error : dispatch(state, *problem);
 }
 
 static gpusolve_error cuda_plan_create(void *opaque, const struct problem *given, void **created)
 {
     struct cuda_state *state = opaque;
-    struct device_visit visit;
     struct problem problem = *given;
     struct cuda_plan *plan = NULL;
     enum placement placement = PLACEMENT_UNKNOWN;
-    gpusolve_error error = device_enter(state->info.device, &visit);
-    if (!error)
-        error = inspect(state, &problem, &placement);
+    VISIT_DEVICE(visit, state->info.device);
+    gpusolve_error error = visit.error ? visit.error : inspect(state, &problem, &placement);
     problem.stream = state->lanes[0].stream;
     if (!error)
         error = plan_create(state, &problem, placement == PLACEMENT_HOST, &plan);
-    device_leave(&visit);
     *created = plan;
     return error;
 }
@@ -183,24 +169,22 @@ static gpusolve_error cuda_plan_create(void *opaque, const struct problem *given
 static gpusolve_error cuda_plan_bind(void *opaque, void *plan, const struct problem *given)
 {
     struct cuda_state *state = opaque;
-    struct device_visit visit;
     struct problem problem = *given;
     enum placement placement = PLACEMENT_UNKNOWN;
-    gpusolve_error error = device_enter(state->info.device, &visit);
-    if (!error)
-        error = inspect(state, &problem, &placement);
+    VISIT_DEVICE(visit, state->info.device);
+    gpusolve_error error = visit.error ? visit.error : inspect(state, &problem, &placement);
     if (!error && (placement == PLACEMENT_HOST) != plan_is_on_host(plan))
         error = message_set(GPUSOLVE_ERROR_ARGUMENT, "the plan was made for arrays in %s memory",
                             plan_is_on_host(plan) ? "host" : "device");
-    if (!error)
-        error = plan_bind(state, plan, &problem);
-    device_leave(&visit);
-    return error;
+    return error ? error : plan_bind(state, plan, &problem);
 }
 
-static gpusolve_error run_plan(struct cuda_state *state, struct cuda_plan *plan,
-                               const struct problem *problem)
+static gpusolve_error cuda_plan_run(void *opaque, void *plan, const struct problem *problem)
 {
+    struct cuda_state *state = opaque;
+    VISIT_DEVICE(visit, state->info.device);
+    if (visit.error)
+        return visit.error;
     bool is_captured = false;
     gpusolve_error error =
         plan_is_on_host(plan)
@@ -213,47 +197,33 @@ static gpusolve_error run_plan(struct cuda_state *state, struct cuda_plan *plan,
     return is_captured ? dispatch(state, *problem) : plan_run(state, plan, problem->stream);
 }
 
-static gpusolve_error cuda_plan_run(void *opaque, void *plan, const struct problem *problem)
-{
-    struct cuda_state *state = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(state->info.device, &visit);
-    if (!error)
-        error = run_plan(state, plan, problem);
-    device_leave(&visit);
-    return error;
-}
-
 static void cuda_plan_destroy(void *opaque, void *plan)
 {
     struct cuda_state *state = opaque;
-    struct device_visit visit;
-    (void)device_enter(state->info.device, &visit);
+    VISIT_DEVICE(visit, state->info.device);
     plan_destroy(state, plan);
-    device_leave(&visit);
 }
 
 static gpusolve_error cuda_host_alloc(void *opaque, size_t bytes, void **memory)
 {
     const struct cuda_state *state = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(state->info.device, &visit);
-    if (!error)
-        error = cuda_check(cudaHostAlloc(memory, bytes, cudaHostAllocPortable), "pinning memory");
+    VISIT_DEVICE(visit, state->info.device);
+    gpusolve_error error =
+        visit.error
+            ? visit.error
+            : cuda_check(cudaHostAlloc(memory, bytes, cudaHostAllocPortable), "pinning memory");
     if (error == GPUSOLVE_ERROR_MEMORY)
         message_set(error, "cannot pin %.0f MiB of host memory; ask for more (sbatch --mem)",
                     (double)bytes / 0x1p20);
-    device_leave(&visit);
     return error;
 }
 
 static void cuda_host_free(void *opaque, void *memory)
 {
     const struct cuda_state *state = opaque;
-    struct device_visit visit;
-    if (!device_enter(state->info.device, &visit))
+    VISIT_DEVICE(visit, state->info.device);
+    if (!visit.error)
         (void)cudaFreeHost(memory);
-    device_leave(&visit);
 }
 
 const struct backend cuda_backend = {

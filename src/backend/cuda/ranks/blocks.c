@@ -95,7 +95,8 @@ static gpusolve_error open_blocks(void *opaque, const struct problem *problem, i
                               .width = width};
     blocks->launchers[LANE_PANEL].stream = problem->stream;
     blocks->launchers[LANE_UPDATE].stream = state->lanes[0].stream;
-    gpusolve_error error = device_enter(state->info.device, &blocks->visit);
+    blocks->visit = device_enter(state->info.device);
+    gpusolve_error error = blocks->visit.error;
     if (!error && !state->card.largest_cluster)
         error = cuda_check(launch_find_largest_cluster(&state->card), "measuring the GPU");
     cudaEvent_t *events[] = {&blocks->event, &blocks->milestone};

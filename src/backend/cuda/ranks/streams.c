@@ -139,13 +139,11 @@ static cudaError_t add_step(const struct streams *streams, const struct stream_s
 static void close_streams(void *opaque)
 {
     struct streams *streams = opaque;
-    struct device_visit visit;
-    (void)device_enter(streams->device, &visit);
+    VISIT_DEVICE(visit, streams->device);
     if (streams->second)
         (void)cudaStreamDestroy(streams->second);
     if (streams->event)
         (void)cudaEventDestroy(streams->event);
-    device_leave(&visit);
     free(streams);
 }
 
@@ -193,11 +191,8 @@ static gpusolve_error open_streams(void *opaque, const struct stream_settings *s
                                 .first = settings->stream,
                                 .signal = settings->signal,
                                 .spins_if_faster = settings->spins_if_faster};
-    struct device_visit visit;
-    gpusolve_error error = device_enter(streams->device, &visit);
-    if (!error)
-        error = prepare(streams, settings);
-    device_leave(&visit);
+    VISIT_DEVICE(visit, streams->device);
+    gpusolve_error error = visit.error ? visit.error : prepare(streams, settings);
     *only_spins = streams->only_spins;
     *opened = error ? NULL : streams;
     if (error)
@@ -208,68 +203,61 @@ static gpusolve_error open_streams(void *opaque, const struct stream_settings *s
 static gpusolve_error is_on_device(void *opaque, const void *memory, bool *answer)
 {
     const struct streams *streams = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(streams->device, &visit);
-    return device_return(&visit, error ? error : stream_locate(streams->device, memory, answer));
+    VISIT_DEVICE(visit, streams->device);
+    return visit.error ? visit.error : stream_locate(streams->device, memory, answer);
 }
 
 static gpusolve_error is_captured(void *opaque, bool *answer)
 {
     const struct streams *streams = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(streams->device, &visit);
-    return device_return(
-        &visit, error ? error : cuda_check(capture_is_active(streams->first, answer), ENQUEUING));
+    VISIT_DEVICE(visit, streams->device);
+    return visit.error ? visit.error
+                       : cuda_check(capture_is_active(streams->first, answer), ENQUEUING);
 }
 
 static gpusolve_error order(void *opaque, bool second_waits)
 {
     const struct streams *streams = opaque;
     cudaStream_t both[] = {streams->first, streams->second};
-    struct device_visit visit;
-    gpusolve_error error = device_enter(streams->device, &visit);
-    if (!error)
-        error = cuda_check(stream_follow(both[second_waits], both[!second_waits], streams->event),
-                           ENQUEUING);
-    return device_return(&visit, error);
+    VISIT_DEVICE(visit, streams->device);
+    return visit.error
+               ? visit.error
+               : cuda_check(stream_follow(both[second_waits], both[!second_waits], streams->event),
+                            ENQUEUING);
 }
 
 static gpusolve_error enqueue(void *opaque, const struct stream_step *step)
 {
     const struct streams *streams = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(streams->device, &visit);
-    return device_return(&visit, error ? error : cuda_check(add_step(streams, step), ENQUEUING));
+    VISIT_DEVICE(visit, streams->device);
+    return visit.error ? visit.error : cuda_check(add_step(streams, step), ENQUEUING);
 }
 
 static gpusolve_error synchronize(void *opaque)
 {
     const struct streams *streams = opaque;
-    struct device_visit visit;
-    gpusolve_error error = device_enter(streams->device, &visit);
-    return device_return(
-        &visit, error ? error : cuda_check(stream_await(streams->first), "waiting for the stream"));
+    VISIT_DEVICE(visit, streams->device);
+    return visit.error ? visit.error
+                       : cuda_check(stream_await(streams->first), "waiting for the stream");
 }
 
 static bool pin(void *opaque, void *memory, size_t bytes)
 {
     const struct streams *streams = opaque;
-    struct device_visit visit;
-    bool is_pinned = !device_enter(streams->device, &visit) &&
-                     cudaHostRegister(memory, bytes, cudaHostRegisterDefault) == cudaSuccess;
+    VISIT_DEVICE(visit, streams->device);
+    bool is_pinned =
+        !visit.error && cudaHostRegister(memory, bytes, cudaHostRegisterDefault) == cudaSuccess;
     if (!is_pinned)
         (void)cudaGetLastError();
-    device_leave(&visit);
     return is_pinned;
 }
 
 static void unpin(void *opaque, void *memory)
 {
     const struct streams *streams = opaque;
-    struct device_visit visit;
-    if (!device_enter(streams->device, &visit))
+    VISIT_DEVICE(visit, streams->device);
+    if (!visit.error)
         (void)cudaHostUnregister(memory);
-    device_leave(&visit);
 }
 
 const struct stream_calls cuda_stream_calls = {

@@ -146,29 +146,24 @@ gpusolve_error device_measure_card(const gpusolve_info *info, int architecture, 
 }
 
 /* The way back goes through the driver: cudaSetDevice would make a context on the earlier GPU. */
-gpusolve_error device_enter(int device, struct device_visit *visit)
+struct device_visit device_enter(int device)
 {
-    *visit = (struct device_visit){0};
-    if (!driver_is_loaded())
-        return message_set(GPUSOLVE_ERROR_NO_BACKEND, "libcuda.so.1 cannot be loaded");
+    struct device_visit visit = {0};
     int current = -1;
-    if (driver.get_context(&visit->previous_context) == 0 && visit->previous_context &&
-        cudaGetDevice(&current) == cudaSuccess && current == device)
-        return GPUSOLVE_SUCCESS;
-    visit->switched = true;
-    return cuda_check(cudaSetDevice(device), "opening the GPU");
+    if (!driver_is_loaded()) {
+        visit.error = message_set(GPUSOLVE_ERROR_NO_BACKEND, "libcuda.so.1 cannot be loaded");
+    } else if (driver.get_context(&visit.previous_context) != 0 || !visit.previous_context ||
+               cudaGetDevice(&current) != cudaSuccess || current != device) {
+        visit.switched = true;
+        visit.error = cuda_check(cudaSetDevice(device), "opening the GPU");
+    }
+    return visit;
 }
 
 void device_leave(const struct device_visit *visit)
 {
     if (visit->switched)
         (void)driver.set_context(visit->previous_context);
-}
-
-gpusolve_error device_return(const struct device_visit *visit, gpusolve_error error)
-{
-    device_leave(visit);
-    return error;
 }
 
 void device_find_function(const char *name, void *function_pointer)

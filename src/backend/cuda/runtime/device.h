@@ -15,15 +15,18 @@ gpusolve_error device_describe(int device, gpusolve_info *info);
 gpusolve_error device_measure_card(const gpusolve_info *info, int architecture, struct card *card);
 
 struct device_visit {
+    gpusolve_error error;
     void *previous_context;
     bool switched;
 };
 
 /* Makes `device` current until device_leave, which must follow whatever this returns. */
-gpusolve_error device_enter(int device, struct device_visit *visit);
+struct device_visit device_enter(int device);
 void device_leave(const struct device_visit *visit);
-/* device_leave, for the end of a function. */
-gpusolve_error device_return(const struct device_visit *visit, gpusolve_error error);
+/* The same until the end of the block. */
+#define VISIT_DEVICE(visit, device)                                                                \
+    const struct device_visit visit __attribute__((unused, cleanup(device_leave))) =               \
+        device_enter(device)
 
 /* Sets a function pointer to one of the driver's, or to NULL. */
 void device_find_function(const char *name, void *function_pointer);
