@@ -3,19 +3,22 @@
  * buffers: it fills or empties one while the other is on the link. */
 #include "backend/cuda/staging/transfer.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "backend/cuda/runtime/device.h"
 #include "common/integer.h"
 #include "common/threads.h"
 
 struct shipment {
+    struct cuda_state *state;
     cudaStream_t stream;
     bool is_upload;
-    int gpu;
+    struct operand_cursor start;
     char *device;
     size_t bytes, window;
     _Atomic size_t next; /* the first byte that no thread has taken */
+    _Atomic int carriers;
+    _Atomic cudaError_t status;
 };
 
 /* One thread's part in a shipment. */
@@ -23,8 +26,6 @@ struct carrier {
     struct shipment *shipment;
     struct bounce *bounces;
     struct operand_cursor cursor;
-    pthread_t thread;
-    cudaError_t status;
 };
 
 struct window {
@@ -91,41 +92,20 @@ static cudaError_t download(struct carrier *carrier)
     return status;
 }
 
-static void carry(struct carrier *carrier)
+static void *carry(void *argument)
 {
-    struct shipment *shipment = carrier->shipment;
-    if (!carrier->status)
-        carrier->status = shipment->is_upload ? upload(carrier) : download(carrier);
-    if (carrier->status)
+    struct shipment *shipment = argument;
+    struct carrier carrier = {shipment, shipment->state->bounces[shipment->carriers++],
+                              shipment->start};
+    VISIT_DEVICE(visit, shipment->state->info.device);
+    cudaError_t status = visit.error           ? cudaErrorDevicesUnavailable
+                         : shipment->is_upload ? upload(&carrier)
+                                               : download(&carrier);
+    if (status) {
+        shipment->status = status;
         shipment->next = shipment->bytes;
-}
-
-static void *carry_on_new_thread(void *argument)
-{
-    struct carrier *carrier = argument;
-    carrier->status = cudaSetDevice(carrier->shipment->gpu);
-    carry(carrier);
-    return NULL;
-}
-
-/* The calling thread is the first carrier. The windows of one that cannot start go to the rest. */
-static cudaError_t run_carriers(struct carrier *carriers, int count)
-{
-    int started = 1;
-    struct affinity affinity = {0};
-    if (count > 1)
-        threads_unbind(&affinity);
-    while (started < count && pthread_create(&carriers[started].thread, NULL, carry_on_new_thread,
-                                             &carriers[started]) == 0)
-        started++;
-    threads_rebind(&affinity);
-    carry(&carriers[0]);
-    cudaError_t status = carriers[0].status;
-    for (int i = 1; i < started; i++) {
-        pthread_join(carriers[i].thread, NULL);
-        status = status ? status : carriers[i].status;
     }
-    return status;
+    return NULL;
 }
 
 /* Leaves the buffer idle, since its last copy may have been on another stream. */
@@ -180,23 +160,21 @@ cudaError_t transfer(struct cuda_state *state, cudaStream_t stream, const struct
         return is_upload ? cudaMemcpyAsync(device, packed, bytes, direction, stream)
                          : cudaMemcpyAsync(packed, device, bytes, direction, stream);
 
-    struct shipment shipment = {.stream = stream,
+    struct shipment shipment = {.state = state,
+                                .stream = stream,
                                 .is_upload = is_upload,
-                                .gpu = state->info.device,
+                                .start = {.batch = batch, .role = role},
                                 .device = device,
                                 .bytes = bytes,
                                 .window = window_size(bytes / (size_t)count)};
-    struct carrier carriers[BOUNCE_MOST_THREADS];
     /* Waiting spins, so one thread waits for the kernels and not all. */
     cudaError_t status = count > 1 ? cudaStreamSynchronize(stream) : cudaSuccess;
-    for (int i = 0; i < count; i++) {
-        carriers[i] = (struct carrier){.shipment = &shipment,
-                                       .bounces = state->bounces[i],
-                                       .cursor = {.batch = batch, .role = role}};
+    for (int i = 0; i < count; i++)
         for (int turn = 0; !status && turn < 2; turn++)
             status = reserve(&state->bounces[i][turn], shipment.window);
-    }
-    return status ? status : run_carriers(carriers, count);
+    if (!status)
+        threads_run(count, carry, &shipment);
+    return status ? status : shipment.status;
 }
 
 void transfer_release(struct cuda_state *state)
