@@ -1,32 +1,20 @@
 #include <gpusolve.h>
 
-#include "common/element.h"
+#include "common/type.h"
 #include "problem/rules.h"
-
-static const struct {
-    const char *name;
-    size_t size;
-} types[] = {
-    {"unknown", 0},
-    [GPUSOLVE_F32] = {"f32", 4},
-    [GPUSOLVE_F64] = {"f64", 8},
-    [GPUSOLVE_C64] = {"c64", 8},
-    [GPUSOLVE_C128] = {"c128", 16},
-};
-
-static size_t type_index(gpusolve_type type)
-{
-    return (size_t)type < sizeof types / sizeof types[0] ? (size_t)type : 0;
-}
 
 size_t gpusolve_type_size(gpusolve_type type)
 {
-    return types[type_index(type)].size;
+    return type >= GPUSOLVE_F32 && type <= GPUSOLVE_C128 ? type_size(type) : 0;
 }
 
 const char *gpusolve_type_name(gpusolve_type type)
 {
-    return types[type_index(type)].name;
+    static const char *const names[] = {[GPUSOLVE_F32] = "f32",
+                                        [GPUSOLVE_F64] = "f64",
+                                        [GPUSOLVE_C64] = "c64",
+                                        [GPUSOLVE_C128] = "c128"};
+    return gpusolve_type_size(type) ? names[type] : "unknown";
 }
 
 const char *gpusolve_status_name(int status)

@@ -41,31 +41,22 @@ size_t check_sum_count(const struct problem *problem)
                           : 0;
 }
 
-static struct check_scratch lay_out_scratch(const struct check *check, struct layout *layout)
-{
-    size_t column = (size_t)check->problem->n * gpusolve_type_size(check->problem->type);
-    size_t group = (size_t)check_group(check->problem);
-    struct check_scratch scratch;
-    scratch.answers = layout_take(layout, group * column);
-    scratch.residuals = layout_take(layout, group * column);
-    scratch.probe = layout_take(layout, column);
-    scratch.pending = layout_take(layout, group * sizeof *scratch.pending);
-    return scratch;
-}
-
 void check_lay_out(struct check *check, const struct problem *problem, struct layout *layout)
 {
-    size_t n = (size_t)problem->n;
+    size_t n = (size_t)problem->n, column = n * type_size(problem->type);
+    size_t group = problem->check ? (size_t)check_group(problem) : 0;
     check->problem = problem;
-    check->x = layout_take(layout, n * (size_t)problem->nrhs * gpusolve_type_size(problem->type));
+    check->x = layout_take(layout, (size_t)problem->nrhs * column);
     check->rows = layout_take(layout, n * sizeof *check->rows);
     check->row_scale = layout_take(layout, n * sizeof(double));
     check->row_unit = layout_take(layout, n * sizeof(double));
     check->column_weight = layout_take(layout, n * sizeof(double));
     check->row_size = check->balanced_size = layout_take(layout, n * sizeof(double));
     check->trial = layout_take(layout, problem->equilibrate ? 2 * n * sizeof(double) : 0);
-    if (problem->check)
-        check->scratch = lay_out_scratch(check, layout);
+    check->scratch.answers = layout_take(layout, group * column);
+    check->scratch.residuals = layout_take(layout, group * column);
+    check->scratch.probe = layout_take(layout, problem->check ? column : 0);
+    check->scratch.pending = layout_take(layout, group * sizeof *check->scratch.pending);
 }
 
 static int floor_of(bool single, const struct row_survey *row)
