@@ -142,7 +142,7 @@ queue_default() {
 
 # queue_modules FILE FOLDER: FILE is the new install's modulefile. Sets `module` to its name.
 queue_modules() {
-    local plain=$2/$version.lua best=$1 file root its_name
+    local plain=$2/$version.lua best=$1 file root
     if root=$(module_root "$2/$module_name.lua") && [[ ! $root -ef $destdir$prefix ]]; then
         say "gpusolve/$module_name will no longer load $root"
     fi
@@ -155,11 +155,6 @@ queue_modules() {
             continue
         fi
         (($(module_rank "$file") <= $(module_rank "$best"))) || best=$file
-        # An install from before flavours had names has VERSION.lua alone.
-        its_name=$version-$(module_link "$file" | sed s/none/cpu/)
-        if [[ $its_name != "$module_name" && ! -e $2/$its_name.lua ]]; then
-            queue_module "$file" "$2/$its_name.lua" || return
-        fi
     done
     if [[ $best != "$1" ]]; then
         module=gpusolve/$module_name

@@ -133,14 +133,6 @@ module_files() {
     assert_output --partial "1.0.0-pruned is no longer in"
 }
 
-@test "an install that had the plain name alone gets its flavour's name when it is displaced" {
-    publish 1.0.0 shared
-    rm "the modules/gpusolve/1.0.0-shared.lua"
-    publish 1.0.0 pruned
-    assert_loads gpusolve/1.0.0-shared "1.0.0 shared"
-    assert_loads gpusolve "1.0.0 pruned"
-}
-
 # assert_manpath_returns VALUE...: each is as it was after an unload, and pages are found meanwhile.
 assert_manpath_returns() {
     local value page="$PWD/it's é/1.0.0-none/share/man/man1/gpusolve.1"
