@@ -3,12 +3,15 @@ add_library(gpusolve_code OBJECT
   arguments.c calls.c context.c abi.c names.c plan.c solve.c
   ../problem/check.c ../problem/problem.c  ../problem/message.c
   ../backend/registry.c ../common/host.c ../common/threads.c)
+set(objects $<TARGET_OBJECTS:gpusolve_code>)
 set(dependencies Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(GPUSOLVE_CPU)
   target_sources(gpusolve_code PRIVATE
     ../backend/cpu/backend.c ../backend/cpu/blocks.c ../backend/cpu/driver.c
-    ../backend/cpu/lu.c ../backend/cpu/openblas.c ../backend/cpu/residual.c ../backend/cpu/workers.c)
+    ../backend/cpu/lu.c ../backend/cpu/openblas.c ../backend/cpu/residual.c ../backend/cpu/workers.c
+    ../backend/cpu/small/batch.c)
+  include(../backend/cpu/small/kernels.cmake)
   # Sums in twice the precision need each product rounded by itself.
   set_property(SOURCE ../backend/cpu/residual.c PROPERTY COMPILE_OPTIONS -ffp-contract=off)
   list(APPEND dependencies gpusolve_lapack)
@@ -31,10 +34,10 @@ set_property(SOURCE ../backend/registry.c PROPERTY COMPILE_DEFINITIONS
   BUILD_HAS_CPU=$<BOOL:${GPUSOLVE_CPU}>
   BUILD_HAS_CUDA=$<BOOL:${GPUSOLVE_CUDA}>)
 
-add_library(gpusolve_objects STATIC $<TARGET_OBJECTS:gpusolve_code>)
+add_library(gpusolve_objects STATIC ${objects})
 target_link_libraries(gpusolve_objects PUBLIC ${dependencies})
 
-add_library(gpusolve SHARED $<TARGET_OBJECTS:gpusolve_code>)
+add_library(gpusolve SHARED ${objects})
 target_link_libraries(gpusolve PRIVATE ${dependencies})
 configure_file(exports.map.in exports.map @ONLY)
 target_link_options(gpusolve PRIVATE

@@ -165,8 +165,8 @@ typedef struct gpusolve_info {
     int32_t mps;              /* 1 if this process is a client of an MPS server */
     int32_t threads;
     int64_t memory;       /* bytes on the device or the host */
-    int64_t native_max_n; /* 0 where there is no native engine */
-    /* Systems that each engine has been given, and device allocations made, since creation. */
+    int64_t native_max_n; /* 0 where the native engine cannot be chosen */
+    /* Systems that each engine has solved, and device allocations made, since creation. */
     int64_t native_systems, vendor_systems, allocations;
     /* Since creation, of plans and of the cache: launches of a graph that was already there, graphs
      * built, graphs given new pointers, and graphs dropped from the cache. */

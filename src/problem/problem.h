@@ -102,4 +102,20 @@ struct problem problem_member(const struct problem *problem, int64_t index);
 struct problem problem_host_member(const struct problem *problem, int64_t index);
 gpusolve_error problem_check_host_pointers(const struct problem *problem);
 
+/* One operand of that member, without the cost of the others. */
+static inline struct matrix problem_host_matrix(const struct problem *problem, enum role role,
+                                                int64_t index)
+{
+    if (problem->systems) {
+        struct problem member = problem_member(problem, index);
+        return operand_matrix(&member.operands[role]);
+    }
+    const struct operand *operand = &problem->operands[role];
+    struct matrix matrix = operand_matrix(operand);
+    matrix.data = operand->lookup == LOOKUP_POINTER
+                      ? ((void **)operand->data)[index]
+                      : (char *)operand->data + index * operand->stride * operand->element_bytes;
+    return matrix;
+}
+
 #endif

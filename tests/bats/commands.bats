@@ -69,7 +69,7 @@ complete_words() {
     refuses "A.mtx: " gen -n 2 --count 2 A.mtx B.npy
     refuses "unexpected 'gpu'" info gpu
     refuses "--sizes takes" selftest --sizes 5-2
-    refuses "nothing would be tested" selftest --backend cpu --engine native
+    refuses "give --engine auto" selftest --backend cpu --engine native
     assert_files
 }
 
@@ -158,8 +158,8 @@ assert (load("hilbert") == 1 / (np.indices((20, 20)).sum(0) + 1)).all()'
 
 @test "selftest --quick passes in every type on every engine" {
     run -0 gpusolve selftest --quick
-    local engines=(vendor) engine type
-    if has_gpu; then engines+=(native); fi
+    local engines=(auto vendor) engine type
+    if has_gpu; then engines[0]=native; fi
     for engine in "${engines[@]}"; do
         for type in f32 f64 c64 c128; do
             assert_line --regexp "^$engine +$type +[1-9][0-9]+ +[1-9][0-9]+ +0 "

@@ -44,7 +44,7 @@ start_stalled_list() {
     assert_line --regexp "stopped by a signal: .*; 3 of 4 lines are done, which --resume skips"
     assert_report 'r["complete"] is False and r["exit_status"] == 143 and "signal" in r["failure"]
         and r["lines"] == dict(total=4, solved=3, resumed=0, bad=0)
-        and flagged == [(0, "singular"), (4, "singular")] and r["engine"] == "vendor"'
+        and flagged == [(0, "singular"), (4, "singular")] and r["engine"] == "mixed"'
     assert_equal "$(wc -l <results.csv)" 8
 }
 

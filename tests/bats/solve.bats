@@ -184,8 +184,8 @@ save(A=a, B=random(100))'
     py 'save(A=np.array([np.diag([1, 0.5, 0.25]), [[1, 0, 0], [0, 1, 0], [0, 499.5, 1]]]), B=random(2, 3))'
     run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --quiet
     assert_output ""
-    local backend=cpu engine=vendor
-    if has_gpu; then backend=cuda engine=native; fi
+    local backend=cpu engine=native
+    if has_gpu; then backend=cuda; fi
     assert_report "r['backend'] == '$backend' and r['engine'] == '$engine' and r['device']
         and r['engines']['$engine'] == 2 and 'gpusolve ' + r['version'] == '$(gpusolve --version)'"
     assert_report 'isinstance(r["mps"], bool) and r["ranks"] == 1 and r["type"] == "f64"
@@ -197,7 +197,7 @@ save(A=a, B=random(100))'
         and r["flagged"] == [] and r["flagged_truncated"] is False'
 }
 
-@test "the CPU back end works anywhere, and has no native engine" {
+@test "the CPU back end works anywhere, and its native engine cannot be asked for" {
     py 'save(A=random(30, 12, 12), B=random(30, 12))'
     gpusolve solve A.npy B.npy -o X.npy --backend cpu --report report.json
     assert_report 'r["backend"] == "cpu" and r["mps"] is False'

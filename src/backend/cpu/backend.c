@@ -1,4 +1,4 @@
-/* The CPU back end: LAPACKE on OpenBLAS. */
+/* The CPU back end: kernels of our own for small systems, and LAPACKE on OpenBLAS. */
 #include "backend/backend.h"
 
 #include <stdio.h>
@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "backend/cpu/blocks.h"
+#include "backend/cpu/small/batch.h"
 #include "backend/cpu/workers.h"
 #include "problem/message.h"
 
@@ -44,7 +45,8 @@ static void cpu_describe(const void *state, gpusolve_info *info)
     info->device = -1;
     info->threads = cpu->settings.threads;
     info->memory = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    info->vendor_systems = cpu->systems;
+    info->native_systems = cpu->native_systems;
+    info->vendor_systems = cpu->vendor_systems;
     info->has_vendor_engine = 1;
     read_processor_name(info->name, sizeof info->name);
 }
@@ -52,8 +54,8 @@ static void cpu_describe(const void *state, gpusolve_info *info)
 gpusolve_error cpu_refuse_native(void)
 {
     return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
-                       "the native engine runs on a GPU, and this is the CPU back end; use the "
-                       "auto or the vendor engine");
+                       "the native engine runs on a GPU, and on the CPU only for some small "
+                       "systems; use the auto or the vendor engine");
 }
 
 static gpusolve_error cpu_solve(void *state, const struct problem *problem)
@@ -64,8 +66,12 @@ static gpusolve_error cpu_solve(void *state, const struct problem *problem)
     gpusolve_error error = problem_check_host_pointers(problem);
     if (error)
         return error;
-    cpu->systems += problem->count;
-    return cpu_workers_run(&cpu->settings, problem);
+    int64_t finished =
+        problem->engine == GPUSOLVE_ENGINE_AUTO ? small_solve(problem, cpu->settings.threads) : 0;
+    int64_t left = problem->count - finished;
+    cpu->native_systems += finished;
+    cpu->vendor_systems += left;
+    return left > 0 ? cpu_workers_run(&cpu->settings, problem, left) : GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error cpu_host_alloc(void *state, size_t bytes, void **memory)

@@ -46,7 +46,7 @@ static gpusolve_error open_blocks(void *state, const struct problem *problem, in
                               .type = problem->type,
                               .element = gpusolve_type_size(problem->type),
                               .n = problem->n};
-    cpu->systems++;
+    cpu->vendor_systems++;
     cpu_blas_borrow(cpu->settings.threads, &blocks->loan);
     *opened = blocks;
     return GPUSOLVE_SUCCESS;

@@ -6,6 +6,7 @@
 
 #include "backend/cpu/driver.h"
 #include "backend/cpu/openblas.h"
+#include "backend/cpu/small/batch.h"
 #include "common/integer.h"
 #include "problem/message.h"
 
@@ -18,6 +19,7 @@ enum { ALWAYS_SHARED_N = 256, NEVER_SHARED_N = 2048, TAKES_PER_THREAD = 64 };
 struct work {
     const struct backend_settings *settings;
     const struct problem *problem;
+    int64_t left;
     double fair_share;
     bool large_ones;
     int64_t take;
@@ -29,6 +31,12 @@ static double cost(const struct problem *problem)
 {
     double n = (double)problem->n;
     return cost_per_call + n * n * (n / 3 + 2 * (double)problem->nrhs + 20);
+}
+
+static bool is_left(const struct work *work, int64_t system)
+{
+    return work->left == work->problem->count ||
+           problem_outputs(work->problem).results[system].status == SMALL_LEFT;
 }
 
 static bool is_large(const struct work *work, const struct problem *problem)
@@ -50,6 +58,8 @@ static void *take_systems(void *argument)
         if (first >= count)
             break;
         for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++) {
+            if (!is_left(work, i))
+                continue;
             struct problem problem = problem_host_member(work->problem, i);
             if (is_large(work, &problem) == work->large_ones &&
                 !cpu_driver_solve(&problem, threads, &scratch))
@@ -78,8 +88,8 @@ static struct load weigh(const struct work *work)
 {
     struct load load = {0};
     int64_t kinds = work->problem->systems ? work->problem->count : 1;
-    int64_t each = work->problem->systems ? 1 : work->problem->count;
     for (int64_t i = 0; i < kinds; i++) {
+        int64_t each = work->problem->systems ? is_left(work, i) : work->left;
         struct problem problem = problem_host_member(work->problem, i);
         load.cost += cost(&problem) * (double)each;
         *(is_large(work, &problem) ? &load.large : &load.small) += each;
@@ -88,9 +98,9 @@ static struct load weigh(const struct work *work)
 }
 
 gpusolve_error cpu_workers_run(const struct backend_settings *settings,
-                               const struct problem *problem)
+                               const struct problem *problem, int64_t left)
 {
-    struct work work = {.settings = settings, .problem = problem};
+    struct work work = {.settings = settings, .problem = problem, .left = left};
     work.fair_share = weigh(&work).cost / settings->threads;
     struct load load = weigh(&work);
     double worthwhile = fmin(1 + load.cost / cost_per_thread, (double)larger(load.small, 1));

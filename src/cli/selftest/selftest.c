@@ -92,15 +92,16 @@ static bool start(struct selftest *test, struct failure *failure)
     if (error)
         return fail_library(failure, error);
     if (test->engine_count == 0) {
-        if (test->info.native_max_n > 0)
-            test->engines[test->engine_count++] = GPUSOLVE_ENGINE_NATIVE;
+        /* Only auto reaches the CPU's own kernels. */
+        test->engines[test->engine_count++] =
+            test->info.native_max_n > 0 ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_AUTO;
         /* One that was pruned for other GPUs lacks it too, but must not pass. */
         if (test->info.has_vendor_engine || strcmp(gpusolve_get_build_info()->link, "slim") != 0)
             test->engines[test->engine_count++] = GPUSOLVE_ENGINE_VENDOR;
     }
     return test->engines[0] != GPUSOLVE_ENGINE_NATIVE || test->info.native_max_n > 0 ||
            fail(failure, EXIT_USAGE,
-                "the %s back end has no native engine, so nothing would be tested",
+                "the native engine cannot be chosen on the %s back end; give --engine auto",
                 backend_name(test->info.backend));
 }
 

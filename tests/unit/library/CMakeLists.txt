@@ -5,9 +5,9 @@ endif()
 
 add_executable(test_library main.c problem.c truth.c workload.c
   test_arguments.c test_blocked.c test_cases.c test_factors.c test_large.c test_mixed.c
-  test_operands.c test_panels.c test_pivots.c test_plans.c test_promise.c test_solve.c)
+  test_operands.c test_panels.c test_pivots.c test_plans.c test_promise.c test_small.c test_solve.c)
 target_link_libraries(test_library PRIVATE gpusolve gpusolve_lapack cmocka m)
-set(targets cpu)
+set(targets cpu lapack)
 if(GPUSOLVE_CUDA)
   target_sources(test_library PRIVATE test_cache.c test_device.c test_graphs.c test_streams.c)
   target_compile_definitions(test_library PRIVATE TEST_CUDA)

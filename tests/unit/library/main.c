@@ -11,6 +11,7 @@
 
 static const struct target targets[] = {
     {"cpu", GPUSOLVE_BACKEND_CPU, GPUSOLVE_ENGINE_AUTO, false},
+    {"lapack", GPUSOLVE_BACKEND_CPU, GPUSOLVE_ENGINE_VENDOR, false},
     {"native-host", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_NATIVE, false},
     {"native-device", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_NATIVE, true},
     {"vendor-host", GPUSOLVE_BACKEND_CUDA, GPUSOLVE_ENGINE_VENDOR, false},
@@ -114,6 +115,8 @@ static int run_other_tests(void)
     failures += run_solve_tests();
     failures += run_factor_tests();
     failures += run_large_tests();
+    if (target.backend == GPUSOLVE_BACKEND_CPU)
+        failures += run_small_tests();
 #ifdef TEST_CUDA
     if (target.engine == GPUSOLVE_ENGINE_NATIVE)
         failures += run_cache_tests();
@@ -123,6 +126,25 @@ static int run_other_tests(void)
     return failures;
 }
 
+/* Larger systems reach LAPACK from the target "cpu" too. */
+static int run_tests_of_small_sizes(void)
+{
+    int failures = run_pivot_tests();
+    failures += run_case_tests();
+    failures += run_promise_tests();
+    failures += run_operand_tests();
+    failures += run_solve_tests();
+    return failures + run_factor_tests();
+}
+
+static int run_all_tests(void)
+{
+    int failures = run_kernel_tests();
+    failures += run_tests_of_graphs();
+    /* In a build with another card's code, nothing else differs. */
+    return getenv("GPUSOLVE_AS_ARCH") ? failures : failures + run_other_tests();
+}
+
 int main(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < COUNT_OF(targets); i++) {
@@ -130,7 +152,7 @@ int main(int argc, char **argv)
             target = targets[i];
     }
     if (!target.name) {
-        fprintf(stderr, "usage: test_library cpu|{native,vendor}-{host,device} [PATTERN]\n");
+        fprintf(stderr, "usage: test_library cpu|lapack|{native,vendor}-{host,device} [PATTERN]\n");
         return 2;
     }
     if (argc > 2)
@@ -138,11 +160,8 @@ int main(int argc, char **argv)
     small_run = getenv("GPUSOLVE_TEST_SMALL");
     full_run = getenv("GPUSOLVE_TEST_FULL") && !small_run;
 
-    int failures = run_kernel_tests();
-    failures += run_tests_of_graphs();
-    /* In a build with another card's code, nothing else differs. */
-    if (!getenv("GPUSOLVE_AS_ARCH"))
-        failures += run_other_tests();
+    bool is_lapack = strcmp(target.name, "lapack") == 0;
+    int failures = is_lapack ? run_tests_of_small_sizes() : run_all_tests();
     gpusolve_destroy(shared_context);
     return failures != 0;
 }

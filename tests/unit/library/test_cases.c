@@ -265,7 +265,9 @@ static void try_wilkinson(struct problem *p)
         return;
     }
     expect_all_solved(p);
-    expect(p, 0, p->results[0].refinements > 0);
+    /* The CPU's own kernels work in double precision, where this growth does no harm. */
+    bool is_widened = target.engine == GPUSOLVE_ENGINE_AUTO && type_is_single(p->type) && p->n < 65;
+    expect(p, 0, is_widened || p->results[0].refinements > 0);
 }
 
 static void growth_is_refined_away_or_reported(void **state)

@@ -35,7 +35,7 @@ static void at_blocked_sizes(int64_t count, trial run)
 /* The vendors do not say how they break ties or treat subnormal numbers. */
 static void skip_on_vendor_engine(void)
 {
-    if (target.engine == GPUSOLVE_ENGINE_VENDOR)
+    if (target.engine == GPUSOLVE_ENGINE_VENDOR && target.backend == GPUSOLVE_BACKEND_CUDA)
         skip();
 }
 
@@ -168,7 +168,7 @@ static void try_zero_columns(struct problem *p)
             else
                 expect_solved(p, system);
             /* As in LAPACK, the factors are still complete. */
-            if (target.engine != GPUSOLVE_ENGINE_VENDOR)
+            if (target.engine != GPUSOLVE_ENGINE_VENDOR || target.backend == GPUSOLVE_BACKEND_CPU)
                 expect_factors(p, system);
         }
     }

@@ -129,7 +129,7 @@ static void the_chosen_engine_does_the_work(void **state)
     gpusolve_info before = context_info(target_context());
     solve_and_check((struct problem){.type = GPUSOLVE_F64, .n = 5, .count = 7});
     gpusolve_info after = context_info(target_context());
-    bool native = target.engine == GPUSOLVE_ENGINE_NATIVE;
+    bool native = target.engine != GPUSOLVE_ENGINE_VENDOR;
     assert_int_equal(after.backend, target.backend);
     assert_int_equal(after.native_systems - before.native_systems, native ? 7 : 0);
     assert_int_equal(after.vendor_systems - before.vendor_systems, native ? 0 : 7);

@@ -1,0 +1,233 @@
+/* One kernel of kernel.h. The build defines its name, KERNEL. */
+#include "backend/cpu/small/kernel.h"
+
+#include <string.h>
+
+#include "backend/cpu/small/measures.h"
+#include "backend/cpu/small/operands.h"
+
+struct run {
+    const struct problem *problem;
+    const struct small_group *group;
+    int n, ld;
+    bool single, is_scaled;
+    mask is_plain; /* nothing has been seen yet that needs the driver */
+    struct original matrix;
+    struct factors factors;
+    number *x;
+    real condition, defect;
+    real backward_error, unrounded_error; /* the second, of x before it is single precision */
+};
+
+/* Sizes of rows and answers within this factor of 1 have products whose squares are in range. */
+static const double widest = 0x1p200;
+
+INLINE mask is_within(real size, double least, double most)
+{
+    return (size >= least) & (size <= most);
+}
+
+/* Finds each row's size and scale. Returns the largest part in the scaled matrix, about. */
+static real survey(struct run *run, const number *a)
+{
+    real *sizes = run->matrix.row_size, *scales = run->factors.scale;
+    real least = all(INFINITY), greatest = {0};
+    for (int i = 0; i < run->n; i++) {
+        real size = {0}, largest = {0};
+        for (int j = 0; j < run->n; j++) {
+            size += modulus(a[j * run->ld + i]);
+            largest = greater(larger_part(a[j * run->ld + i]), largest);
+        }
+        sizes[i] = size;
+        scales[i] = largest;
+        least = lesser(largest, least);
+        greatest = greater(largest, greatest);
+    }
+    run->is_plain &= (least >= 1 / widest) & (greatest <= widest);
+    mask is_uneven = {0};
+    for (int lane = 0; lane < LANES; lane++) {
+        if (rule_row_is_extreme(run->single, least[lane]) ||
+            rule_row_is_extreme(run->single, greatest[lane]))
+            run->is_plain[lane] = 0;
+        else if (rule_row_needs_scale(run->single, least[lane], greatest[lane]))
+            is_uneven[lane] = -1;
+    }
+    run->is_scaled = any(is_uneven) && !problem_is_factored(run->problem);
+    for (int i = 0; i < run->n; i++)
+        scales[i] = run->is_scaled ? 1 / choose(is_uneven, power_of(scales[i]), all(1)) : all(1);
+    return choose(is_uneven, all(1), greatest);
+}
+
+static void check_diagonal(struct run *run, real least)
+{
+    for (int k = 0; k < run->n; k++) {
+        real size = larger_part(run->factors.lu[k * run->ld + k]);
+        run->is_plain &= (size > least) & (size < (run->single ? FLT_MAX : widest * widest));
+    }
+}
+
+static void make_factors(struct run *run, const number *a)
+{
+    real largest = survey(run, a);
+    for (int j = 0; (a != run->factors.lu || run->is_scaled) && j < run->n; j++)
+        for (int i = 0; i < run->n; i++)
+            run->factors.lu[j * run->ld + i] = scaled(a[j * run->ld + i], run->factors.scale[i]);
+    factor(&run->factors);
+    /* A pivot of the size of a rounding error may stand for a zero. */
+    check_diagonal(run, 16 * rule_epsilon(run->single) * largest);
+}
+
+static void take_factors(struct run *run)
+{
+    struct factors *f = &run->factors;
+    struct members given = members_of(run->problem, run->group, ROLE_FACTORS);
+    gather(f->lu, &given, run->n, run->n);
+    for (int k = 0; k < run->n; k++) {
+        f->scale[k] = all(1);
+        f->inverse[k] = reciprocal(f->lu[k * run->ld + k]);
+    }
+    for (int lane = 0; lane < LANES; lane++) {
+        const int32_t *pivots =
+            problem_host_matrix(run->problem, ROLE_PIVOTS, system_in(run->group, lane)).data;
+        for (int k = 0; k < run->n; k++) {
+            bool is_in_range = pivots[k] >= 1 && pivots[k] <= run->n;
+            f->pivots[k][lane] = is_in_range ? pivots[k] - 1 : k;
+            run->is_plain[lane] &= -(int64_t)is_in_range;
+        }
+    }
+    check_diagonal(run, all(1 / (widest * widest)));
+    if (run->problem->check)
+        survey(run, run->matrix.a);
+}
+
+static void give_factors(struct run *run, unsigned lanes)
+{
+    if (run->is_scaled)
+        unscale(&run->factors);
+    struct members kept = members_of(run->problem, run->group, ROLE_FACTORS);
+    scatter(&kept, lanes, run->factors.lu, run->n, run->n);
+    for (int lane = 0; lane < run->group->count; lane++) {
+        int32_t *pivots =
+            problem_host_matrix(run->problem, ROLE_PIVOTS, run->group->systems[lane]).data;
+        for (int k = 0; (lanes >> lane & 1) && k < run->n; k++)
+            pivots[k] = run->factors.pivots[k][lane] + 1;
+    }
+}
+
+static void round_to_single(number *x, int n)
+{
+    typedef float narrow __attribute__((vector_size(LANES * sizeof(float))));
+    for (int i = 0; i < n; i++)
+        for (int p = 0; p < PARTS; p++)
+            x[i].part[p] =
+                __builtin_convertvector(__builtin_convertvector(x[i].part[p], narrow), real);
+}
+
+/* `x` holds b at first. */
+static void solve_column(struct run *run, number *x)
+{
+    number b[SMALL_MAX_N];
+    real largest_of_b = {0};
+    for (int i = 0; i < run->n; i++) {
+        b[i] = x[i];
+        largest_of_b = greater(larger_part(b[i]), largest_of_b);
+    }
+    solve(&run->factors, x);
+    real norm = norm_of(x, run->n);
+    run->is_plain &=
+        (run->single ? is_within(norm, FLT_MIN, FLT_MAX) : is_within(norm, 1 / widest, widest)) |
+        ((largest_of_b == 0) & (norm == 0));
+    if (!run->problem->check)
+        return;
+    if (run->single) {
+        run->unrounded_error =
+            greater(backward_error(&run->matrix, run->n, b, x), run->unrounded_error);
+        round_to_single(x, run->n);
+    }
+    run->backward_error = greater(backward_error(&run->matrix, run->n, b, x), run->backward_error);
+}
+
+static void measure_matrix(struct run *run)
+{
+    struct probe probe;
+    run->condition = estimate_condition(&run->matrix, &run->factors, run->is_plain, &probe);
+    if (run->group->nrhs > 0)
+        run->defect = probe_defect(&run->matrix, run->n, &probe);
+}
+
+/* Returns whether the system is ok with no refinement. */
+static bool judge(const struct run *run, int lane, struct verdict *verdict)
+{
+    bool has_x = run->group->nrhs > 0;
+    struct conditioning matrix = {run->condition[lane], 1, true};
+    if (rule_is_singular(run->single, run->n, matrix.condition, has_x) ||
+        (has_x && !rule_probe_passes_at_once(false, matrix.condition, run->defect[lane])))
+        return false;
+    struct refinement column = has_x ? rule_begin_refinement() : (struct refinement){0};
+    /* Solving in double precision has done what a correction would. */
+    if (has_x && run->single) {
+        rule_judge(false, run->n, false, &matrix, run->unrounded_error[lane], false, &column);
+        column.error_by_steps = column.error;
+    }
+    if (has_x)
+        rule_judge(run->single, run->n, false, &matrix, run->backward_error[lane], false, &column);
+    *verdict = rule_measured(run->single, run->n, &matrix, &column);
+    return !column.goes_on && verdict->result.status == GPUSOLVE_OK;
+}
+
+static unsigned report(const struct run *run)
+{
+    unsigned finished = 0;
+    for (int lane = 0; lane < run->group->count; lane++) {
+        struct verdict verdict = rule_unmeasured(GPUSOLVE_UNCHECKED);
+        if (run->is_plain[lane] && (!run->problem->check || judge(run, lane, &verdict))) {
+            rule_report(verdict, problem_outputs(run->problem), run->group->systems[lane]);
+            finished |= 1U << lane;
+        }
+    }
+    return finished;
+}
+
+unsigned KERNEL(const struct problem *problem, const struct small_group *group, void *workspace)
+{
+    /* Its arrays are too large to clear for each group. */
+    struct run run;
+    run.problem = problem;
+    run.group = group;
+    run.n = run.factors.n = group->n;
+    run.ld = run.factors.ld = small_ld(group->n);
+    run.single = type_is_single(problem->type);
+    run.is_scaled = false;
+    run.is_plain = ~(mask){0};
+    run.backward_error = run.unrounded_error = run.condition = run.defect = all(0);
+    run.factors.lu = workspace;
+    run.x = run.factors.lu + run.n * run.ld;
+    number *a = problem->check ? run.x + group->nrhs * run.ld : run.factors.lu;
+    run.matrix.a = a;
+
+    if (problem->a.data || problem->systems) {
+        struct members given = members_of(problem, group, ROLE_A);
+        gather(a, &given, run.n, run.n);
+    }
+    if (problem_is_factored(problem))
+        take_factors(&run);
+    else
+        make_factors(&run, a);
+    if (problem->check)
+        measure_matrix(&run);
+    if (group->nrhs > 0) {
+        struct members b = members_of(problem, group, ROLE_B);
+        gather(run.x, &b, run.n, group->nrhs);
+    }
+    for (int j = 0; j < group->nrhs; j++)
+        solve_column(&run, run.x + j * run.ld);
+
+    unsigned finished = report(&run);
+    if (group->nrhs > 0) {
+        struct members x = members_of(problem, group, ROLE_X);
+        scatter(&x, finished, run.x, run.n, group->nrhs);
+    }
+    if (problem_keeps_factors(problem))
+        give_factors(&run, finished);
+    return finished;
+}

@@ -1,0 +1,167 @@
+/* Numbers with a lane for each system. The build defines LANES, and PARTS as 2 for complex ones.
+ * They are double precision whatever the caller's type. */
+#ifndef GPUSOLVE_BACKEND_CPU_SMALL_LANES_H
+#define GPUSOLVE_BACKEND_CPU_SMALL_LANES_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+typedef double real __attribute__((vector_size(LANES * sizeof(double))));
+/* What a comparison gives: all ones where it holds. */
+typedef int64_t mask __attribute__((vector_size(sizeof(real))));
+
+typedef struct {
+    real part[PARTS];
+} number;
+
+INLINE real all(double value)
+{
+    return value - (real){0};
+}
+
+INLINE bool any(mask holds)
+{
+    int64_t some = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        some |= holds[lane];
+    return some != 0;
+}
+
+INLINE real choose(mask holds, real one, real other)
+{
+    return (real)((holds & (mask)one) | (~holds & (mask)other));
+}
+
+INLINE real absolute(real value)
+{
+    return (real)((mask)value & INT64_MAX);
+}
+
+/* Of sizes, whose bits are in the order of their values. A NaN is the greatest. */
+INLINE real greater(real one, real other)
+{
+    return choose((mask)absolute(one) > (mask)other, absolute(one), other);
+}
+
+INLINE real lesser(real one, real other)
+{
+    return choose(one < other, one, other);
+}
+
+/* The power of two at or below a size. */
+INLINE real power_of(real size)
+{
+    return (real)((mask)size & (mask)all(INFINITY));
+}
+
+INLINE number from_real(real value)
+{
+    return (number){{value}};
+}
+
+INLINE number scaled(number value, real factor)
+{
+    for (int p = 0; p < PARTS; p++)
+        value.part[p] *= factor;
+    return value;
+}
+
+INLINE number choose_number(mask holds, number one, number other)
+{
+    for (int p = 0; p < PARTS; p++)
+        one.part[p] = choose(holds, one.part[p], other.part[p]);
+    return one;
+}
+
+#if PARTS == 1
+#define RE(value) (value).part[0]
+
+INLINE number conjugate(number value)
+{
+    return value;
+}
+
+INLINE number product(number a, number b)
+{
+    return from_real(RE(a) * RE(b));
+}
+
+INLINE number less_product(number sum, number a, number b)
+{
+    return from_real(RE(sum) - RE(a) * RE(b));
+}
+
+INLINE number reciprocal(number value)
+{
+    return from_real(1 / RE(value));
+}
+
+INLINE real modulus(number value)
+{
+    return absolute(RE(value));
+}
+
+#define pivot_size modulus
+#define larger_part modulus
+#else
+#define RE(value) (value).part[0]
+#define IM(value) (value).part[1]
+
+INLINE number conjugate(number value)
+{
+    return (number){{RE(value), -IM(value)}};
+}
+
+INLINE number product(number a, number b)
+{
+    return (number){{RE(a) * RE(b) - IM(a) * IM(b), RE(a) * IM(b) + IM(a) * RE(b)}};
+}
+
+INLINE number less_product(number sum, number a, number b)
+{
+    return (number){
+        {RE(sum) - RE(a) * RE(b) + IM(a) * IM(b), IM(sum) - RE(a) * IM(b) - IM(a) * RE(b)}};
+}
+
+/* The kernel takes no system whose squares would leave the range. */
+INLINE real square(number value)
+{
+    return RE(value) * RE(value) + IM(value) * IM(value);
+}
+
+INLINE number reciprocal(number value)
+{
+    return scaled(conjugate(value), 1 / square(value));
+}
+
+INLINE real modulus(number value)
+{
+    real size = square(value);
+    for (int lane = 0; lane < LANES; lane++)
+        size[lane] = sqrt(size[lane]);
+    return size;
+}
+
+/* As LAPACK measures it. */
+INLINE real pivot_size(number value)
+{
+    return absolute(RE(value)) + absolute(IM(value));
+}
+
+INLINE real larger_part(number value)
+{
+    return greater(RE(value), absolute(IM(value)));
+}
+#endif
+
+/* The correction makes it exact where a division would be. */
+INLINE number quotient(number value, number divisor, number inverse)
+{
+    number rough = product(value, inverse);
+    return less_product(rough, less_product(value, rough, divisor), scaled(inverse, all(-1)));
+}
+
+#endif

@@ -1,0 +1,81 @@
+/* Moves matrices between the caller's arrays and the lanes. */
+#ifndef GPUSOLVE_BACKEND_CPU_SMALL_OPERANDS_H
+#define GPUSOLVE_BACKEND_CPU_SMALL_OPERANDS_H
+
+#include "backend/cpu/small/kernel.h"
+#include "backend/cpu/small/lanes.h"
+#include "common/element.h"
+
+/* An operand's matrix for each lane. */
+struct members {
+    struct matrix of[LANES];
+    bool single;
+};
+
+/* Spare lanes repeat the first system, so that they raise no floating-point exception. */
+INLINE int64_t system_in(const struct small_group *group, int lane)
+{
+    return group->systems[lane < group->count ? lane : 0];
+}
+
+INLINE struct members members_of(const struct problem *problem, const struct small_group *group,
+                                 enum role role)
+{
+    struct members members;
+    members.single = type_is_single(problem->type);
+    for (int lane = 0; lane < LANES; lane++)
+        members.of[lane] = problem_host_matrix(problem, role, system_in(group, lane));
+    return members;
+}
+
+INLINE void *line_of(struct matrix matrix, bool single, int line)
+{
+    return (char *)matrix.data + line * matrix.ld * PARTS * (single ? 4 : 8);
+}
+
+INLINE void gather_line(number *to, int step, void *const lines[LANES], int length, bool single)
+{
+    for (int i = 0; i < length; i++) {
+        for (int p = 0; p < PARTS; p++) {
+            real value = {0};
+            for (int lane = 0; lane < LANES; lane++)
+                value[lane] = real_load(lines[lane], single, i * PARTS + p);
+            to[i * step].part[p] = value;
+        }
+    }
+}
+
+/* Into a column-major matrix of n rows. */
+static void gather(number *to, const struct members *from, int n, int columns)
+{
+    bool by_rows = from->of[0].is_row_major;
+    int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
+    for (int line = 0; line < (by_rows ? n : columns); line++, to += by_rows ? 1 : ld) {
+        void *lines[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            lines[lane] = line_of(from->of[lane], from->single, line);
+        /* A constant type keeps the test out of the loop. */
+        if (from->single)
+            gather_line(to, step, lines, length, true);
+        else
+            gather_line(to, step, lines, length, false);
+    }
+}
+
+/* Only the lanes whose bits are set. */
+static void scatter(const struct members *to, unsigned lanes, const number *from, int n,
+                    int columns)
+{
+    bool by_rows = to->of[0].is_row_major;
+    int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
+    for (int line = 0; line < (by_rows ? n : columns); line++, from += by_rows ? 1 : ld) {
+        for (int lane = 0; lane < LANES; lane++) {
+            void *values = line_of(to->of[lane], to->single, line);
+            for (int i = 0; (lanes >> lane & 1) && i < length; i++)
+                for (int p = 0; p < PARTS; p++)
+                    real_store(values, to->single, i * PARTS + p, from[i * step].part[p][lane]);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,124 @@
+/* The CPU's own kernels, which hold a small system in each lane of a vector. */
+#include "problem.h"
+
+#include <fenv.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int64_t solved_natively(struct problem *p, enum call call)
+{
+    int64_t before = context_info(target_context()).native_systems;
+    problem_run(p, call);
+    return context_info(target_context()).native_systems - before;
+}
+
+static void every_size_up_to_64_is_taken_in_every_task(void **state)
+{
+    (void)state;
+    random_seed(1);
+    for (int64_t n = 1; n <= 65; n++) {
+        struct problem p = problem_make((struct problem){.type = GPUSOLVE_F32 + random_below(4),
+                                                         .n = n,
+                                                         .nrhs = 1 + random_below(3),
+                                                         .count = 1 + random_below(n < 30 ? 19 : 6),
+                                                         .gap = random_below(3),
+                                                         .layout = random_below(2),
+                                                         .flags = n % 3 ? 0 : GPUSOLVE_NO_CHECK,
+                                                         .keeps_factors = true});
+        for (int64_t k = 0; k < p.count * n; k++)
+            set(&p, &p.a, k / n, k % n, (k + 1) % n, 3 + sqrtl(n));
+        for (enum call call = CALL_SOLVE; call <= CALL_SOLVE_FACTORED; call++) {
+            expect(&p, 0, solved_natively(&p, call) == (n <= 64 ? p.count : 0));
+            expect_factors(&p, p.count - 1);
+            if (call != CALL_FACTOR)
+                expect_all_solved(&p);
+        }
+        problem_free(&p);
+    }
+}
+
+/* Of each seven, one is singular, one holds a NaN, one needs refinement and one has uneven rows. */
+static struct problem make_varied(struct problem shape)
+{
+    struct problem p = problem_make(shape);
+    for (int64_t system = 0; system < p.count; system++) {
+        for (int64_t j = 0; j < p.n; j++) {
+            number entry = get(&p, &p.a, system, 0, j), below = get(&p, &p.a, system, 1, j);
+            number forms[] = {0, NAN, below + 1e-11L * entry, 1e-9L * entry, entry, entry, entry};
+            set(&p, &p.a, system, 0, j, forms[system % 7]);
+        }
+    }
+    return p;
+}
+
+static void an_answer_does_not_depend_on_its_neighbours(void **state)
+{
+    (void)state;
+    random_seed(2);
+    FOR_EACH_TYPE (type) {
+        struct problem p = make_varied((struct problem){.type = type, .n = 13, .count = 21});
+        problem_run(&p, CALL_SOLVE);
+        size_t bytes = (size_t)p.n * gpusolve_type_size(type);
+        for (int64_t system = 0; system < p.count; system++) {
+            double x[2 * 13];
+            gpusolve_result alone;
+            assert_succeeds(gpusolve_solve(target_context(), type, p.n, 1,
+                                           p.a.data + system * p.n * bytes, 0,
+                                           p.b.data + system * bytes, 0, x, 0, &alone, NULL));
+            assert_memory_equal(x, p.x.data + system * bytes, bytes);
+            assert_memory_equal(&alone, &p.results[system], sizeof alone);
+        }
+        problem_free(&p);
+    }
+}
+
+static void doubtful_systems_are_left_whole_for_lapack(void **state)
+{
+    (void)state;
+    random_seed(3);
+    /* Enough of them for several threads. */
+    struct problem p = make_varied((struct problem){.type = GPUSOLVE_F64,
+                                                    .n = 5,
+                                                    .count = 7000,
+                                                    .keeps_factors = true,
+                                                    .x_in_b = true,
+                                                    .lu_in_a = true});
+    assert_in_range(solved_natively(&p, CALL_SOLVE), 3990, 4000);
+    for (int64_t system = 0; system < p.count; system += 7) {
+        expect_unsolved(&p, system, GPUSOLVE_SINGULAR);
+        expect_unsolved(&p, system + 1, GPUSOLVE_NON_FINITE);
+        expect(&p, system + 2, p.results[system + 2].refinements > 0);
+        expect_solved(&p, system + 3);
+        for (int64_t good = system + 4; good < system + 7; good++) {
+            expect_solved(&p, good);
+            expect_factors(&p, good);
+        }
+    }
+    problem_free(&p);
+}
+
+/* Fortran programs often trap them. */
+static void spare_lanes_raise_no_floating_point_exception(void **state)
+{
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        struct problem p = problem_make((struct problem){.type = type, .n = 6, .count = 5});
+        gpusolve_batch batch = problem_batch(&p);
+        gpusolve_context *context = target_context();
+        feclearexcept(FE_ALL_EXCEPT);
+        assert_succeeds(gpusolve_solve_batch(context, &batch, p.results, NULL));
+        assert_int_equal(fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0);
+        problem_free(&p);
+    }
+}
+
+int run_small_tests(void)
+{
+    const struct CMUnitTest small[] = {
+        cmocka_unit_test(every_size_up_to_64_is_taken_in_every_task),
+        cmocka_unit_test(an_answer_does_not_depend_on_its_neighbours),
+        cmocka_unit_test(doubtful_systems_are_left_whole_for_lapack),
+        cmocka_unit_test(spare_lanes_raise_no_floating_point_exception),
+    };
+    return cmocka_run_group_tests(small, NULL, NULL);
+}
