@@ -16,7 +16,7 @@ struct Batch : batch {
     int32_t *pivots;
     int64_t pivot_stride;
     outputs verdicts;
-    bool transposed, conjugated;
+    bool transposed, conjugated, has_pointers;
 
     explicit Batch(const work &w)
         : batch(w.batch), a(w.arrays.a, transpose != GPUSOLVE_NO_TRANSPOSE), b(w.arrays.b),
@@ -24,8 +24,20 @@ struct Batch : batch {
           pivots(static_cast<int32_t *>(w.arrays.pivots.data)),
           pivot_stride(w.arrays.pivots.stride), verdicts(w.arrays.outputs),
           transposed(transpose != GPUSOLVE_NO_TRANSPOSE),
-          conjugated(transpose == GPUSOLVE_CONJUGATE_TRANSPOSE)
+          conjugated(transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
+          has_pointers(a.is_indirect || b.is_indirect || x.is_indirect || lu.is_indirect)
     {
+    }
+
+    // Those of a block that starts later, which then waits for memory once and not twice.
+    template <int G>
+    DEVICE void prefetch_pointers(int64_t system) const
+    {
+        const int64_t later = min(system + WARP_PREFETCH_THREADS / G, count - 1);
+        a.prefetch_pointer(later);
+        b.prefetch_pointer(later);
+        x.prefetch_pointer(later);
+        lu.prefetch_pointer(later);
     }
 };
 

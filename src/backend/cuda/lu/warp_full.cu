@@ -358,6 +358,11 @@ class Solver
     DEVICE void run()
     {
         T registers[G];
+        if (batch.has_pointers)
+            batch.template prefetch_pointers<G>(group.system);
+        // It is wanted only after the factorisation.
+        if (batch.nrhs > 0)
+            prefetch_to_l2(&batch.b.of(group.system)(group.row(), 0));
         if (batch.has_a)
             take_matrix(registers);
         if (batch.factored)

@@ -50,10 +50,16 @@ __global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
     warp_plain(const Batch<T> batch)
 {
     const Group<G> group(batch.n, batch.count);
+    if (INDIRECT)
+        batch.template prefetch_pointers<G>(group.system);
     T row[G + 1];
     T &b = row[G];
     load_row(row, batch.a.template of<INDIRECT>(group.system), group);
     b = batch.b.template of<INDIRECT>(group.system)(group.row(), 0);
+    View<T> answer = batch.x.template of<INDIRECT>(group.system);
+    // Its pointer is loaded beside the others, and not when all else is done.
+    if (INDIRECT)
+        asm volatile("" : "+l"(answer.data));
 
     const unsigned bits = row_high_bits<G>(row);
     bool finite = isfinite(from_high_bits<Real<T>>(bits)) && is_finite(b);
@@ -86,7 +92,7 @@ __global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
         status = group.any(!finite) ? GPUSOLVE_NON_FINITE : status;
     }
     if (group.present && group.has_row())
-        batch.x.template of<INDIRECT>(group.system)(factors.position - group.skip, 0) =
+        answer(factors.position - group.skip, 0) =
             status == GPUSOLVE_UNCHECKED ? x : not_a_number<T>();
     if (group.present && group.lane == 0)
         rule_report(rule_unmeasured_at(status, first_zero, batch.n), batch.verdicts, group.system);
@@ -96,17 +102,16 @@ __global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
 
 cudaError_t launch_warp_plain(const struct work *work)
 {
-    const arrays &given = work->arrays;
-    const bool is_indirect = given.a.lookup == LOOKUP_POINTER || given.b.lookup == LOOKUP_POINTER ||
-                             given.x.lookup == LOOKUP_POINTER;
     return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
+        const Batch<T> batch(*work);
         return for_group(work->batch.n, [&](auto group) {
             constexpr int G = decltype(group)::value;
             return launch_kernel(
-                is_indirect ? warp_plain<T, G, true> : warp_plain<T, G, false>, work->launcher,
+                batch.has_pointers ? warp_plain<T, G, true> : warp_plain<T, G, false>,
+                work->launcher,
                 binding(grid_of(blocks_for(work->batch.count, WARP_THREADS / G), WARP_THREADS)),
-                Batch<T>(*work));
+                batch);
         });
     });
 }

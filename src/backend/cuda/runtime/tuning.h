@@ -9,6 +9,8 @@ enum {
     WARP_THREADS = 128,
     /* Registers that a thread needs beside its row; they set the blocks a multiprocessor. */
     WARP_SPARE_REGISTERS = 30,
+    /* About so many threads start while one waits for memory. */
+    WARP_PREFETCH_THREADS = 65536,
     /* The warp kernel takes right-hand sides one at a time, so it needs systems to fill the card.
      * It beats the blocked kernels up to so many, and so many more for each system. */
     WARP_MAX_RHS = 32,

@@ -28,6 +28,11 @@ __host__ DEVICE View<T> make_view(const matrix &source)
     return View<T>{static_cast<T *>(source.data), 1, source.ld}.transposed_if(source.is_row_major);
 }
 
+DEVICE void prefetch_to_l2(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
 // An operand, with its steps worked out.
 template <class T>
 struct Members {
@@ -50,6 +55,12 @@ struct Members {
                                    : size_t(first.data + system * stride);
         return {static_cast<T *>(__cvta_global_to_generic(address)), first.row_step,
                 first.column_step};
+    }
+
+    DEVICE void prefetch_pointer(int64_t system) const
+    {
+        if (is_indirect)
+            prefetch_to_l2(reinterpret_cast<const size_t *>(first.data) + system);
     }
 };
 
