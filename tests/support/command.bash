@@ -33,9 +33,10 @@ refuses() {
     assert_one_message "$1"
 }
 
-# Launchers add lines of their own.
+# Launchers add lines of their own, and a busy machine adds lines of progress.
 assert_one_message() {
-    assert_equal "$(grep -c '^gpusolve: ' <<<"$output")" 1
+    local progress='^gpusolve: ( *[0-9]+% .*|[a-z ]+), [0-9]+ s$'
+    assert_equal "$(grep -Ev "$progress" <<<"$output" | grep -c '^gpusolve: ')" 1
     assert_output --partial -- "$1"
 }
 
