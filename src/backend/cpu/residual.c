@@ -27,11 +27,12 @@ INLINE void pack(const struct precise_product *p, struct tile *tile)
     int64_t row_step = p->a.is_row_major ? p->a.ld : 1,
             column_step = p->a.is_row_major ? 1 : p->a.ld;
     for (int64_t j = 0; j < tile->columns; j++) {
-        for (int64_t i = 0; i < TILE_ROWS; i++) {
+        for (int part = 0; tile->rows < TILE_ROWS && part < type_parts(p->type); part++)
+            memset(tile->parts[part][j], 0, sizeof tile->parts[part][j]);
+        for (int64_t i = 0; i < tile->rows; i++) {
             int64_t row = tile->top + i, index = row * row_step + (tile->left + j) * column_step;
-            struct element value = {0, 0};
-            if (i < tile->rows)
-                value = element_scaled(element_load(p->a.data, p->type, index), p->row_unit[row]);
+            struct element value =
+                element_scaled(element_load(p->a.data, p->type, index), p->row_unit[row]);
             tile->parts[0][j][i] = value.re;
             tile->parts[1][j][i] = p->is_conjugated ? -value.im : value.im;
         }

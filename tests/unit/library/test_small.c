@@ -37,14 +37,14 @@ static void every_size_up_to_64_is_taken_in_every_task(void **state)
     }
 }
 
-/* Of each seven, one is singular, one holds a NaN, one needs refinement and one has uneven rows. */
+/* Of each seven, the last four have uneven rows, a row of zeros, NaNs, and a need to refine. */
 static struct problem make_varied(struct problem shape)
 {
     struct problem p = problem_make(shape);
     for (int64_t system = 0; system < p.count; system++) {
         for (int64_t j = 0; j < p.n; j++) {
             number entry = get(&p, &p.a, system, 0, j), below = get(&p, &p.a, system, 1, j);
-            number forms[] = {0, NAN, below + 1e-11L * entry, 1e-9L * entry, entry, entry, entry};
+            number forms[] = {entry, entry, entry, 1e-9L * entry, 0, NAN, below + 1e-11L * entry};
             set(&p, &p.a, system, 0, j, forms[system % 7]);
         }
     }
@@ -59,14 +59,18 @@ static void an_answer_does_not_depend_on_its_neighbours(void **state)
         struct problem p = make_varied((struct problem){.type = type, .n = 13, .count = 21});
         problem_run(&p, CALL_SOLVE);
         size_t bytes = (size_t)p.n * gpusolve_type_size(type);
-        for (int64_t system = 0; system < p.count; system++) {
-            double x[2 * 13];
-            gpusolve_result alone;
-            assert_succeeds(gpusolve_solve(target_context(), type, p.n, 1,
-                                           p.a.data + system * p.n * bytes, 0,
-                                           p.b.data + system * bytes, 0, x, 0, &alone, NULL));
-            assert_memory_equal(x, p.x.data + system * bytes, bytes);
-            assert_memory_equal(&alone, &p.results[system], sizeof alone);
+        /* Each count gets another width of vector, or other lanes. */
+        for (int64_t first = 0, count = 1; first < p.count; first += count++) {
+            double x[6 * 2 * 13];
+            gpusolve_result results[6];
+            gpusolve_batch part = problem_batch(&p);
+            part.count = count;
+            part.a = p.a.data + first * p.n * bytes;
+            part.b = p.b.data + first * bytes;
+            part.x = x;
+            assert_succeeds(gpusolve_solve_batch(target_context(), &part, results, NULL));
+            assert_memory_equal(x, p.x.data + first * bytes, count * bytes);
+            assert_memory_equal(results, &p.results[first], count * sizeof *results);
         }
         problem_free(&p);
     }
@@ -85,14 +89,14 @@ static void doubtful_systems_are_left_whole_for_lapack(void **state)
                                                     .lu_in_a = true});
     assert_in_range(solved_natively(&p, CALL_SOLVE), 3990, 4000);
     for (int64_t system = 0; system < p.count; system += 7) {
-        expect_unsolved(&p, system, GPUSOLVE_SINGULAR);
-        expect_unsolved(&p, system + 1, GPUSOLVE_NON_FINITE);
-        expect(&p, system + 2, p.results[system + 2].refinements > 0);
-        expect_solved(&p, system + 3);
-        for (int64_t good = system + 4; good < system + 7; good++) {
+        for (int64_t good = system; good < system + 3; good++) {
             expect_solved(&p, good);
             expect_factors(&p, good);
         }
+        expect_solved(&p, system + 3);
+        expect_unsolved(&p, system + 4, GPUSOLVE_SINGULAR);
+        expect_unsolved(&p, system + 5, GPUSOLVE_NON_FINITE);
+        expect(&p, system + 6, p.results[system + 6].refinements > 0);
     }
     problem_free(&p);
 }

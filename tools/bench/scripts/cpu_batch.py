@@ -20,7 +20,7 @@ RESULT = np.dtype([("status", "i4"), ("refinements", "i4"), ("measures", "f8", 2
 
 
 def sized(*fields: int) -> "ctypes.Array[ctypes.c_int64]":
-    """A struct of gpusolve.h as 64-bit words. Fields that are left off take their defaults."""
+    """A struct of gpusolve.h as 64-bit words."""
     return (ctypes.c_int64 * (len(fields) + 1))(8 * (len(fields) + 1), *fields)
 
 
@@ -38,7 +38,8 @@ def time_size(library: ctypes.CDLL, n: int, options: argparse.Namespace) -> None
     a, b = both[..., :n].astype(dtype), both[..., n:].astype(dtype)
     x, results = np.empty_like(b), np.empty(count, RESULT)
     arrays = [word for array in (a, b, x) for word in (array.ctypes.data, 0, 0)]
-    batch = sized(list(TYPES).index(options.type) + 1, n, 1, count, *arrays)
+    no_factors = (0, 0, 0, 0)
+    batch = sized(list(TYPES).index(options.type) + 1, n, 1, count, *arrays, *no_factors)
 
     def solve(context: ctypes.c_void_p) -> None:
         how = sized(ROW_MAJOR << 32)

@@ -15,18 +15,20 @@ struct instruction_set {
     small_kernel *kernels[2]; /* real and complex */
 };
 
-/* Both vector widths give the same bits, so an answer does not depend on the batch around it. */
+/* The narrowest that holds them. Those with FMA all give the same bits, so an answer does not
+ * depend on the batch around it. */
 static const struct instruction_set *instructions_for(int systems)
 {
     static const struct instruction_set baseline = {2,
                                                     {small_real_baseline, small_complex_baseline}};
 #ifdef __x86_64__
+    static const struct instruction_set fused = {2, {small_real_fma, small_complex_fma}};
     static const struct instruction_set avx2 = {4, {small_real_avx2, small_complex_avx2}};
     static const struct instruction_set avx512 = {8, {small_real_avx512, small_complex_avx512}};
     if (systems > avx2.lanes && __builtin_cpu_supports("avx512dq"))
         return &avx512;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return &avx2;
+        return systems > fused.lanes ? &avx2 : &fused;
 #endif
     (void)systems;
     return &baseline;

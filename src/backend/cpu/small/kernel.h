@@ -32,7 +32,7 @@ static inline size_t small_workspace_elements(const struct small_group *group)
 }
 
 /* kernel.c is compiled once for each. */
-small_kernel small_real_baseline, small_real_avx2, small_real_avx512;
-small_kernel small_complex_baseline, small_complex_avx2, small_complex_avx512;
+small_kernel small_real_baseline, small_real_fma, small_real_avx2, small_real_avx512;
+small_kernel small_complex_baseline, small_complex_fma, small_complex_avx2, small_complex_avx512;
 
 #endif

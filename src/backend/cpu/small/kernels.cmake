@@ -14,6 +14,7 @@ endfunction()
 
 gpusolve_add_small_kernels(baseline 2)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  gpusolve_add_small_kernels(fma 2 -mavx2 -mfma)
   gpusolve_add_small_kernels(avx2 4 -mavx2 -mfma)
   gpusolve_add_small_kernels(avx512 8 -mavx512dq -mfma -mprefer-vector-width=512)
 endif()
