@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "backend/cpu/blocks.h"
-#include "backend/cpu/small/batch.h"
 #include "backend/cpu/workers.h"
 #include "problem/message.h"
 
@@ -66,12 +65,12 @@ static gpusolve_error cpu_solve(void *state, const struct problem *problem)
     gpusolve_error error = problem_check_host_pointers(problem);
     if (error)
         return error;
-    int64_t finished =
-        problem->engine == GPUSOLVE_ENGINE_AUTO ? small_solve(problem, cpu->settings.threads) : 0;
-    int64_t left = problem->count - finished;
-    cpu->native_systems += finished;
-    cpu->vendor_systems += left;
-    return left > 0 ? cpu_workers_run(&cpu->settings, problem, left) : GPUSOLVE_SUCCESS;
+    struct selection left = small_solve(problem, cpu->settings.threads);
+    cpu->native_systems += problem->count - left.count;
+    cpu->vendor_systems += left.count;
+    error = left.count > 0 ? cpu_workers_run(&cpu->settings, problem, left) : GPUSOLVE_SUCCESS;
+    free(left.systems);
+    return error;
 }
 
 static gpusolve_error cpu_host_alloc(void *state, size_t bytes, void **memory)

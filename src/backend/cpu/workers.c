@@ -6,7 +6,6 @@
 
 #include "backend/cpu/driver.h"
 #include "backend/cpu/openblas.h"
-#include "backend/cpu/small/batch.h"
 #include "common/integer.h"
 #include "problem/message.h"
 
@@ -19,7 +18,7 @@ enum { ALWAYS_SHARED_N = 256, NEVER_SHARED_N = 2048, TAKES_PER_THREAD = 64 };
 struct work {
     const struct backend_settings *settings;
     const struct problem *problem;
-    int64_t left;
+    struct selection selection;
     double fair_share;
     bool large_ones;
     int64_t take;
@@ -33,10 +32,10 @@ static double cost(const struct problem *problem)
     return cost_per_call + n * n * (n / 3 + 2 * (double)problem->nrhs + 20);
 }
 
-static bool is_left(const struct work *work, int64_t system)
+static struct problem member(const struct work *work, int64_t i)
 {
-    return work->left == work->problem->count ||
-           problem_outputs(work->problem).results[system].status == SMALL_LEFT;
+    const int64_t *systems = work->selection.systems;
+    return problem_host_member(work->problem, systems ? systems[i] : i);
 }
 
 static bool is_large(const struct work *work, const struct problem *problem)
@@ -49,7 +48,7 @@ static void *take_systems(void *argument)
 {
     struct work *work = argument;
     struct cpu_scratch scratch = {.memory_available = work->settings->host_memory_available};
-    int64_t count = work->problem->count;
+    int64_t count = work->selection.count;
     int threads = work->large_ones ? work->settings->threads : 1;
     struct blas_loan loan;
     cpu_blas_borrow(threads, &loan);
@@ -58,9 +57,7 @@ static void *take_systems(void *argument)
         if (first >= count)
             break;
         for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++) {
-            if (!is_left(work, i))
-                continue;
-            struct problem problem = problem_host_member(work->problem, i);
+            struct problem problem = member(work, i);
             if (is_large(work, &problem) == work->large_ones &&
                 !cpu_driver_solve(&problem, threads, &scratch))
                 work->refused = scratch.refused;
@@ -75,7 +72,7 @@ static void run_pass(struct work *work, bool large_ones, int threads)
 {
     work->large_ones = large_ones;
     work->next = 0;
-    work->take = work->problem->count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
+    work->take = work->selection.count / ((int64_t)threads * TAKES_PER_THREAD) + 1;
     threads_run(threads, take_systems, work);
 }
 
@@ -87,10 +84,10 @@ struct load {
 static struct load weigh(const struct work *work)
 {
     struct load load = {0};
-    int64_t kinds = work->problem->systems ? work->problem->count : 1;
+    int64_t kinds = work->problem->systems ? work->selection.count : 1;
+    int64_t each = work->problem->systems ? 1 : work->selection.count;
     for (int64_t i = 0; i < kinds; i++) {
-        int64_t each = work->problem->systems ? is_left(work, i) : work->left;
-        struct problem problem = problem_host_member(work->problem, i);
+        struct problem problem = member(work, i);
         load.cost += cost(&problem) * (double)each;
         *(is_large(work, &problem) ? &load.large : &load.small) += each;
     }
@@ -98,9 +95,9 @@ static struct load weigh(const struct work *work)
 }
 
 gpusolve_error cpu_workers_run(const struct backend_settings *settings,
-                               const struct problem *problem, int64_t left)
+                               const struct problem *problem, struct selection selection)
 {
-    struct work work = {.settings = settings, .problem = problem, .left = left};
+    struct work work = {.settings = settings, .problem = problem, .selection = selection};
     work.fair_share = weigh(&work).cost / settings->threads;
     struct load load = weigh(&work);
     double worthwhile = fmin(1 + load.cost / cost_per_thread, (double)larger(load.small, 1));

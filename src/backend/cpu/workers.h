@@ -3,6 +3,7 @@
 #define GPUSOLVE_BACKEND_CPU_WORKERS_H
 
 #include "backend/backend.h"
+#include "backend/cpu/small/batch.h"
 
 struct cpu_state {
     struct backend_settings settings;
@@ -11,8 +12,7 @@ struct cpu_state {
 
 gpusolve_error cpu_refuse_native(void);
 
-/* If fewer than all are `left`, they are those that small_solve has marked. */
 gpusolve_error cpu_workers_run(const struct backend_settings *settings,
-                               const struct problem *problem, int64_t left);
+                               const struct problem *problem, struct selection selection);
 
 #endif

@@ -39,7 +39,8 @@ struct work {
     int lanes;
     size_t elements; /* of workspace, for a lane */
     int64_t take;
-    _Atomic int64_t next, finished;
+    int64_t *left;
+    _Atomic int64_t next, left_count;
 };
 
 /* A group of no systems if that system is not small. */
@@ -51,22 +52,19 @@ static struct small_group shape_of(const struct problem *problem, int64_t index)
     return (struct small_group){.n = is_small ? (int)n : 0, .nrhs = is_small ? (int)nrhs : 0};
 }
 
-static void leave(const struct problem *problem, int64_t system)
+/* Empties the group. */
+static void solve_group(struct work *work, struct small_group *group, void *workspace)
 {
-    problem_outputs(problem).results[system].status = SMALL_LEFT;
-}
-
-/* Empties the group, and returns how many of its systems were finished. */
-static int solve_group(const struct problem *problem, struct small_group *group, void *workspace)
-{
+    if (group->count == 0)
+        return;
+    const struct problem *problem = work->problem;
     small_kernel *kernel = instructions_for(group->count)->kernels[type_is_complex(problem->type)];
-    unsigned finished = workspace && group->count > 0 ? kernel(problem, group, workspace) : 0;
+    unsigned finished = workspace ? kernel(problem, group, workspace) : 0;
     for (int lane = 0; lane < group->count; lane++) {
         if (!(finished >> lane & 1))
-            leave(problem, group->systems[lane]);
+            work->left[work->left_count++] = group->systems[lane];
     }
     group->count = 0;
-    return __builtin_popcount(finished);
 }
 
 static void *take_systems(void *argument)
@@ -77,33 +75,33 @@ static void *take_systems(void *argument)
     void *workspace = aligned_alloc(vector, work->elements * type_parts(problem->type) * vector);
     /* Systems of mixed sizes wait here for others of their size. */
     struct small_group groups[SMALL_MAX_N + 1] = {0};
-    int64_t finished = 0;
     for (int64_t first; (first = atomic_fetch_add(&work->next, work->take)) < problem->count;) {
         for (int64_t i = first; i < smaller(first + work->take, problem->count); i++) {
             struct small_group shape = shape_of(problem, i), *group = &groups[shape.n];
             if (shape.n == 0) {
-                leave(problem, i);
+                work->left[work->left_count++] = i;
                 continue;
             }
             if (group->count == work->lanes || group->nrhs != shape.nrhs)
-                finished += solve_group(problem, group, workspace);
+                solve_group(work, group, workspace);
             group->n = shape.n;
             group->nrhs = shape.nrhs;
             group->systems[group->count++] = i;
         }
     }
     for (int n = 1; n <= SMALL_MAX_N; n++)
-        finished += groups[n].count ? solve_group(problem, &groups[n], workspace) : 0;
-    work->finished += finished;
+        solve_group(work, &groups[n], workspace);
     free(workspace);
     return NULL;
 }
 
-int64_t small_solve(const struct problem *problem, int threads)
+struct selection small_solve(const struct problem *problem, int threads)
 {
+    struct selection all = {problem->count, NULL};
     /* The kernels balance rows alone, and do not refine. */
-    if (problem_balances_columns(problem) || problem->refine)
-        return 0;
+    if (problem->engine != GPUSOLVE_ENGINE_AUTO || problem_balances_columns(problem) ||
+        problem->refine)
+        return all;
     struct work work = {
         .problem = problem,
         .lanes = instructions_for((int)smaller(problem->count, SMALL_MOST_LANES))->lanes};
@@ -114,11 +112,11 @@ int64_t small_solve(const struct problem *problem, int threads)
         if (shape.n > 0)
             cost += COST_PER_SYSTEM + shape.n * shape.n * (shape.n / 3.0 + 2 * shape.nrhs + 20);
     }
-    if (cost == 0)
-        return 0;
+    if (cost == 0 || !(work.left = malloc((size_t)problem->count * sizeof *work.left)))
+        return all;
     cost *= problem->systems ? 1 : (double)problem->count;
     threads = (int)fmin(threads, 1 + cost / COST_PER_THREAD);
     work.take = (problem->count / work.lanes / threads / TAKES_PER_THREAD + 1) * work.lanes;
     threads_run(threads, take_systems, &work);
-    return work.finished;
+    return (struct selection){work.left_count, work.left};
 }

@@ -4,10 +4,13 @@
 
 #include "problem/problem.h"
 
-/* For now, the status of a system that is left for the driver. */
-enum { SMALL_LEFT = -1 };
+/* Some of a problem's systems, in any order. Without a list they are all. */
+struct selection {
+    int64_t count;
+    int64_t *systems;
+};
 
-/* Returns how many systems it has finished. If any, the others are marked SMALL_LEFT. */
-int64_t small_solve(const struct problem *problem, int threads);
+/* Returns those that are left for the driver. The caller frees their list. */
+struct selection small_solve(const struct problem *problem, int threads);
 
 #endif
