@@ -17,7 +17,7 @@ LABEL_HEIGHT, LABEL_WIDTH = 16, 30
 GREY = "#788089"
 SERIES = [
     ("peer_ms", "cuBLAS", "#d2691e", "none"),
-    ("magma_ms", "MAGMA", "#b05cc6", "none"),
+    ("magma_ms", "MAGMA in PyTorch", "#b05cc6", "none"),
     ("checked_ms", "gpusolve, checked", "#2f81d6", "6 4"),
     ("ms", "gpusolve", "#2f81d6", "none"),
     ("floor_ms", "floor", GREY, "2 4"),
