@@ -116,6 +116,34 @@ static void spare_lanes_raise_no_floating_point_exception(void **state)
     }
 }
 
+static void a_singular_system_springs_no_trap(void **state)
+{
+    (void)state;
+    enum { TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
+    FOR_EACH_TYPE (type) {
+        /* Enough of them for several threads. */
+        struct problem p = problem_make((struct problem){.type = type, .n = 4, .count = 4000});
+        for (int64_t k = 0; k < p.count * p.n; k++)
+            set(&p, &p.a, k / p.n, k % p.n, k % p.n, 9);
+        for (int64_t system = 0; system < p.count; system += 100)
+            for (int64_t i = 0; i < p.n; i++)
+                set(&p, &p.a, system, i, 1, 0);
+        gpusolve_batch batch = problem_batch(&p);
+        gpusolve_context *context = target_context();
+        feclearexcept(FE_ALL_EXCEPT);
+        /* Many Arm processors have flags but no traps. */
+        int expected = feenableexcept(TRAPS) == -1 ? 0 : TRAPS;
+        gpusolve_error error = gpusolve_solve_batch(context, &batch, p.results, NULL);
+        assert_int_equal(fedisableexcept(TRAPS), expected);
+        assert_int_equal(fetestexcept(TRAPS), 0);
+        assert_succeeds(error);
+        for (int64_t system = 0; system < p.count; system++)
+            expect(&p, system,
+                   p.results[system].status == (system % 100 ? GPUSOLVE_OK : GPUSOLVE_SINGULAR));
+        problem_free(&p);
+    }
+}
+
 int run_small_tests(void)
 {
     const struct CMUnitTest small[] = {
@@ -123,6 +151,7 @@ int run_small_tests(void)
         cmocka_unit_test(an_answer_does_not_depend_on_its_neighbours),
         cmocka_unit_test(doubtful_systems_are_left_whole_for_lapack),
         cmocka_unit_test(spare_lanes_raise_no_floating_point_exception),
+        cmocka_unit_test(a_singular_system_springs_no_trap),
     };
     return cmocka_run_group_tests(small, NULL, NULL);
 }

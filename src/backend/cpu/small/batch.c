@@ -1,5 +1,6 @@
 #include "backend/cpu/small/batch.h"
 
+#include <fenv.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -117,6 +118,11 @@ struct selection small_solve(const struct problem *problem, int threads)
     cost *= problem->systems ? 1 : (double)problem->count;
     threads = (int)fmin(threads, 1 + cost / COST_PER_THREAD);
     work.take = (problem->count / work.lanes / threads / TAKES_PER_THREAD + 1) * work.lanes;
+    /* A lane goes on past a zero pivot or an overflow, which the caller may trap. New threads
+     * inherit the environment. */
+    fenv_t callers;
+    (void)feholdexcept(&callers);
     threads_run(threads, take_systems, &work);
+    (void)fesetenv(&callers);
     return (struct selection){work.left_count, work.left};
 }

@@ -12,7 +12,7 @@ struct members {
     bool single;
 };
 
-/* Spare lanes repeat the first system, so that they raise no floating-point exception. */
+/* Spare lanes repeat the first system. */
 INLINE int64_t system_in(const struct small_group *group, int lane)
 {
     return group->systems[lane < group->count ? lane : 0];
