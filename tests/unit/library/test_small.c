@@ -101,6 +101,23 @@ static void doubtful_systems_are_left_whole_for_lapack(void **state)
     problem_free(&p);
 }
 
+/* The estimator finds a small part of this matrix's condition. */
+static void the_error_estimate_holds_with_single_precision_factors(void **state)
+{
+    (void)state;
+    static const double x[] = {-4, 8, -8};
+    struct problem p =
+        problem_make((struct problem){.type = GPUSOLVE_F32, .n = 3, .keeps_factors = true});
+    set_rows(&p, &p.a, 0, (double[]){-673, -22, -3, 977, -607, -336, -856, 33, -15});
+    set_rows(&p, &p.b, 0, (double[]){2540, -6076, 3808});
+    problem_run(&p, CALL_FACTOR);
+    assert_int_equal(solved_natively(&p, CALL_SOLVE_FACTORED), 1);
+    expect(&p, 0, p.results[0].status == GPUSOLVE_OK && p.errors[0] < 1e-5);
+    for (int64_t i = 0; i < p.n; i++)
+        expect(&p, 0, size_of(get(&p, &p.x, 0, i, 0) - x[i]) <= 8 * p.errors[0]);
+    problem_free(&p);
+}
+
 /* Fortran programs often trap them. */
 static void spare_lanes_raise_no_floating_point_exception(void **state)
 {
@@ -150,6 +167,7 @@ int run_small_tests(void)
         cmocka_unit_test(every_size_up_to_64_is_taken_in_every_task),
         cmocka_unit_test(an_answer_does_not_depend_on_its_neighbours),
         cmocka_unit_test(doubtful_systems_are_left_whole_for_lapack),
+        cmocka_unit_test(the_error_estimate_holds_with_single_precision_factors),
         cmocka_unit_test(spare_lanes_raise_no_floating_point_exception),
         cmocka_unit_test(a_singular_system_springs_no_trap),
     };

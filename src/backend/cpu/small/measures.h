@@ -26,9 +26,9 @@ static void form_residual(const struct original *matrix, int n, const number *b,
         subtract_multiple(residual, matrix->a + j * small_ld(n), x[j], 0, n);
 }
 
-static real backward_error(const struct original *matrix, int n, const number *b, const number *x)
+static real backward_error(const struct original *matrix, int n, const number *b, const number *x,
+                           number *restrict residual)
 {
-    number residual[SMALL_MAX_N];
     form_residual(matrix, n, b, x, residual);
     real worst = {0}, norm = norm_of(x, n);
     for (int i = 0; i < n; i++) {
