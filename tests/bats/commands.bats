@@ -170,7 +170,8 @@ assert (load("hilbert") == 1 / (np.indices((20, 20)).sum(0) + 1)).all()'
 
 @test "selftest takes a type and sizes, and fails without its back end" {
     run -0 gpusolve selftest --backend cpu --type c64 --sizes 3,10-30:10
-    assert_equal "${#lines[@]}" 3
+    assert_equal "${#lines[@]}" 4
+    assert_line --regexp '^auto +c64 +4 '
     assert_line --regexp '^vendor +c64 +4 '
     CUDA_VISIBLE_DEVICES='' run -1 gpusolve selftest --backend cuda --quick
 }

@@ -48,7 +48,7 @@ def time_size(library: ctypes.CDLL, n: int, options: argparse.Namespace) -> None
 
     calls: list[Callable[[], object]] = [partial(np.linalg.solve, a, b)]
     contexts = [ctypes.c_void_p() for _ in options.threads]
-    for context, threads in zip(contexts, options.threads):
+    for context, threads in zip(contexts, options.threads, strict=True):
         if library.gpusolve_create(ctypes.byref(context), sized(BACKEND_CPU, threads << 32)):
             raise SystemExit(library.gpusolve_last_message().decode())
         calls.append(partial(solve, context))
@@ -56,7 +56,8 @@ def time_size(library: ctypes.CDLL, n: int, options: argparse.Namespace) -> None
     for context in contexts:
         library.gpusolve_destroy(context)
 
-    times = (f"{statistics.median(column) * 1e3:10.1f}" for column in zip(*rounds[1:]))
+    columns = zip(*rounds[1:], strict=True)
+    times = (f"{statistics.median(column) * 1e3:10.1f}" for column in columns)
     peer = np.linalg.solve(a, b)
     difference = (abs(x - peer).max(1) / abs(peer).max(1))[results["status"] == 0]
     print(f"{n:3} {count:9}", *times, f"{count - len(difference):7} {difference.max():10.1e}")
