@@ -19,7 +19,7 @@ void fail_at(const char *file, int line, const char *text)
     abort();
 }
 
-uint64_t random_next(uint64_t *state)
+UNWATCHED uint64_t random_next(uint64_t *state)
 {
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return *state >> 33;

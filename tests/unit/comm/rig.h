@@ -46,6 +46,8 @@ void rig_close(struct rig *rig);
 /* Copies and waits. */
 void rig_copy(const struct rig *rig, void *to, const void *from, size_t bytes);
 
+/* Making up data touches every byte of a private buffer, which is slow under ThreadSanitizer. */
+#define UNWATCHED __attribute__((no_sanitize("thread")))
 uint64_t random_next(uint64_t *state);
 
 /* A failure ends every rank. */

@@ -197,7 +197,7 @@ static void sequence_free(struct sequence *sequence)
 }
 
 /* Whole numbers, whose sums do not depend on the order. */
-static void sequence_fill(struct sequence *sequence, uint64_t seed)
+UNWATCHED static void sequence_fill(struct sequence *sequence, uint64_t seed)
 {
     seed = seed * 1000 + (uint64_t)rank;
     for (struct step *s = sequence->steps; s < sequence->steps + STEPS; s++) {
