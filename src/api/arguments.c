@@ -8,7 +8,8 @@
 #define REFUSE(...) message_set(GPUSOLVE_ERROR_ARGUMENT, __VA_ARGS__)
 
 static const uint64_t known_flags = GPUSOLVE_NO_CHECK | GPUSOLVE_REFINE | GPUSOLVE_EQUILIBRATE |
-                                    GPUSOLVE_OVERWRITE_A | GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF;
+                                    GPUSOLVE_CONDITION | GPUSOLVE_OVERWRITE_A | GPUSOLVE_GRAPHS_ON |
+                                    GPUSOLVE_GRAPHS_OFF;
 
 gpusolve_error arguments_missing(const char *what)
 {
@@ -84,6 +85,8 @@ static void fill(struct problem *problem, const gpusolve_problem *given,
         .check = check,
         .refine = flags & GPUSOLVE_REFINE,
         .equilibrate = flags & GPUSOLVE_EQUILIBRATE,
+        .screens =
+            check && !(flags & (GPUSOLVE_CONDITION | GPUSOLVE_REFINE | GPUSOLVE_EQUILIBRATE)),
         .overwrite = !check && (flags & GPUSOLVE_OVERWRITE_A) && !given->factors.data &&
                      given->a.lookup != GPUSOLVE_SHARED,
         .graphs = flags & GPUSOLVE_GRAPHS_ON    ? GRAPHS_ON

@@ -66,7 +66,10 @@ enum gpusolve_flag {
     /* By default a call is replayed as a CUDA graph once its shape has come up often. With these it
      * is from the first call, or never. The answers are the same to the bit. */
     GPUSOLVE_GRAPHS_ON = 16,
-    GPUSOLVE_GRAPHS_OFF = 32
+    GPUSOLVE_GRAPHS_OFF = 32,
+    /* Make rcond as good as LAPACK's for every system. Otherwise it may be off by a factor of 100
+     * where the system is far from trouble. Needs the checks. */
+    GPUSOLVE_CONDITION = 64
 };
 
 typedef struct gpusolve_options {

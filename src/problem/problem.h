@@ -33,10 +33,12 @@ struct problem {
     int64_t n, nrhs, count;
     gpusolve_type type;
     gpusolve_task task;
-    enum method_name method;
     gpusolve_engine engine;
     gpusolve_transpose transpose;
+    uint8_t method; /* a method_name */
     bool check, refine, equilibrate, overwrite;
+    bool screens; /* a system that passes the screen is not examined */
+    uint8_t unused[2];
 
     bool is_planned; /* its arrays may be exchanged later */
     enum graphs graphs;
