@@ -46,13 +46,11 @@ HOST_DEVICE float screen_next_entry(uint32_t *seed)
 }
 
 /* A probe's product with any vector is below t times that vector's length with a chance of at most
- * 0.82 t. So all the probes fall short by more than this factor with a chance of 2^-21. */
+ * 0.82 t. So all the probes fall short by more than this factor with a chance of 2^-21. A probe
+ * with random imaginary parts counts as two. */
 HOST_DEVICE float screen_margin(int probes)
 {
-    return probes >= SCREEN_MANY_PROBES  ? 1.64F
-           : probes >= SCREEN_PROBES     ? 6.56F
-           : probes >= SCREEN_FEW_PROBES ? 105
-                                         : 1;
+    return probes ? 0.82F * exp2f(21.0F / (float)probes) : 1;
 }
 
 /* Each is the worst over its columns, and is NaN if one of them is. In a residual, each entry is

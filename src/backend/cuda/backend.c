@@ -33,8 +33,6 @@ static void cuda_destroy(void *opaque)
     side_streams_destroy(&state->side_streams);
     if (state->capture_stream)
         (void)cudaStreamDestroy(state->capture_stream);
-    if (state->loop_stream)
-        (void)cudaStreamDestroy(state->loop_stream);
     vendor_destroy(state->vendor);
     memory_release(state);
     for (int i = 0; i < LANES; i++) {

@@ -12,10 +12,9 @@
 #include "backend/cuda/runtime/trace.h"
 #include "listener.h"
 
-#define CHECKS "(check)(refine)(conclude)"
-#define BLOCKED "(prepare)(factor and solve)(pivots)" CHECKS
-#define IN_A_LOOP "(prepare)(factor and solve)(pivots)(check)(refine loop)(conclude)"
-#define IN_TWO_STEPS "(prepare)(factor)(pivots)(solve)" CHECKS
+#define ATTEMPT "(factor and solve)"
+#define BLOCKED ATTEMPT "(prepare)(factor and solve)(examine)"
+#define IN_TWO_STEPS "(prepare)(factor)(pivots)(solve)(check)(examine)"
 #define FROM_HOST(stages) "(copy in)" stages "(copy out)"
 
 enum { FUSED_N = 8, BLOCKED_N = 100, LARGE_N = 2100 };
@@ -69,7 +68,7 @@ static void each_method_names_its_stages_in_order(void **state)
     gpusolve_context *context = gpu_context();
     gpusolve_info info = {.size = sizeof info};
     assert_string_equal(ranges_of_host_call(context, GPUSOLVE_ENGINE_NATIVE, FUSED_N),
-                        FROM_HOST("(factor and solve)"));
+                        FROM_HOST(ATTEMPT "(examine)"));
     assert_string_equal(ranges_of_host_call(context, GPUSOLVE_ENGINE_NATIVE, BLOCKED_N),
                         FROM_HOST(BLOCKED));
     assert_string_equal(ranges_of_host_call(context, GPUSOLVE_ENGINE_NATIVE, LARGE_N),
@@ -101,16 +100,12 @@ static void a_plan_names_its_stages_once(void **state)
     assert_int_equal(gpusolve_plan_batch(context, &plan, GPUSOLVE_TASK_SOLVE, GPUSOLVE_NO_TRANSPOSE,
                                          &batch, result, NULL),
                      GPUSOLVE_SUCCESS);
-    int driver = 0;
-    assert_int_equal(cudaDriverGetVersion(&driver), cudaSuccess);
-    bool has_loops = CUDART_VERSION >= 12040 && driver >= 12040;
-    assert_string_equal(listener_take(),
-                        has_loops ? "(build graph" IN_A_LOOP ")" : "(build graph" BLOCKED ")");
+    assert_string_equal(listener_take(), "(build graph" BLOCKED ")");
     assert_int_equal(gpusolve_plan_run(plan, NULL), GPUSOLVE_SUCCESS);
     assert_string_equal(listener_take(), "(launch graph)");
     batch.x = b + 2 * n;
     assert_int_equal(gpusolve_plan_set_batch(plan, &batch, result), GPUSOLVE_SUCCESS);
-    assert_string_equal(listener_take(), "(update graph(prepare))");
+    assert_string_equal(listener_take(), "(update graph" ATTEMPT "(prepare))");
     gpusolve_plan_destroy(plan);
     gpusolve_destroy(context);
     assert_int_equal(cudaFree(result), cudaSuccess);

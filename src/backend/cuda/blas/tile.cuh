@@ -28,13 +28,6 @@ DEVICE int padded(int rows)
     return (rows + STRIP - 1) & -STRIP;
 }
 
-// The same value, which the compiler takes for a new one.
-DEVICE unsigned opaque(unsigned value)
-{
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
 // Opaque, or every phase's addresses would be worked out ahead of the loop and fill the registers.
 DEVICE int lane_of_warp()
 {

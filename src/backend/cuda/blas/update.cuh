@@ -31,6 +31,17 @@ DEVICE void multiply_add(double2 (&c)[2], double2 l, double u)
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
         : "+d"(c[0].y), "+d"(c[1].y)
         : "d"(l.y), "d"(u));
+#else
+    const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
+#pragma unroll 1
+    for (int k = 0; k < 4; k++) {
+        const double2 pair = {shuffle(l.x, 4 * g + k), shuffle(l.y, 4 * g + k)};
+#pragma unroll
+        for (int j = 0; j < 2; j++) {
+            const double factor = shuffle(u, 4 * (2 * t + j) + k);
+            c[j] = {fma(pair.x, factor, c[j].x), fma(pair.y, factor, c[j].y)};
+        }
+    }
 #endif
 }
 

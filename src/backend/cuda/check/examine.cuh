@@ -207,7 +207,7 @@ class Examiner
           transposed(options.transpose != GPUSOLVE_NO_TRANSPOSE),
           conjugated(options.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
           balances_columns(transposed || options.equilibrate), probe(s.vectors), answer(probe + n),
-          other(answer + n), matrix(s.record->matrix), half_weight(s.record->half_weight)
+          other(answer + n)
     {
     }
 
@@ -226,11 +226,20 @@ class Examiner
         matrix.is_trusted = !rule_is_singular(SINGLE, n, matrix.condition, s.nrhs > 0) &&
                             (s.nrhs == 0 || probe_is_solved());
         team.for_each(s.nrhs, [&](int j) { s.columns[j].progress = rule_begin_refinement(); });
-        if (team.thread() == 0) {
-            s.record->matrix = matrix;
-            s.record->half_weight = half_weight;
-        }
         team.sync();
+    }
+
+    DEVICE verdict verdict_on_columns() const
+    {
+        auto worst_of = [&](auto field) {
+            return block_reduce(s.nrhs, Worse{},
+                                [&](int j) { return s.columns[j].progress.*field; });
+        };
+        refinement worst = {};
+        worst.backward_error = worst_of(&refinement::backward_error);
+        worst.error = worst_of(&refinement::error);
+        worst.steps = int(worst_of(&refinement::steps));
+        return rule_measured(SINGLE, n, &matrix, &worst);
     }
 
     // Returns whether some column still goes on.

@@ -1,8 +1,9 @@
-// What comes after the solve, in three kernels: measure; refine; and write X, the result and the
-// kept factors. A team holds a system (team.cuh).
+// What comes after the solve and the screen. One kernel examines the systems that are listed, and
+// writes their X and results. Another does that for unchecked ones, and writes the kept factors. A
+// team holds a system (team.cuh).
 //
-// A method gives a subclass S of System<T>, which adds apply_inverse, as in examine.cuh, and
-// write_factors(team).
+// A method gives a subclass S of System<T>. It adds apply_inverse, as in examine.cuh; settle(work,
+// team), which goes before that; and write_factors(team).
 #pragma once
 
 #include "backend/cuda/check/examine.cuh"
@@ -32,7 +33,7 @@ DEVICE gpusolve_status find_status(const work &w, const Team &team, const System
     team.sync();
     bool zero_pivot = block_reduce(s.n, Worse{}, [&](int i) { return is_zero(s.factors(i, i)); });
     bool overflow = block_reduce(s.n, Worse{}, [&](int i) { return !is_finite(s.factors(i, i)); });
-    zero_pivot |= !w.batch.factored && w.vendor_info && w.vendor_info[team.system()] > 0;
+    zero_pivot |= !w.batch.factored && w.vendor_info && w.vendor_info[s.record - w.records] > 0;
     zero_pivot |= s.record->matrix_status == GPUSOLVE_SINGULAR;
     overflow |= s.record->has_overflowed;
     int status = zero_pivot ? GPUSOLVE_SINGULAR : overflow ? overflow_status(s) : GPUSOLVE_OK;
@@ -49,82 +50,88 @@ DEVICE int first_zero(const System<T> &s)
 }
 
 template <class T>
-DEVICE verdict checked_verdict(const System<T> &s)
+DEVICE void deliver(const Team &team, const System<T> &s, const verdict &outcome)
 {
-    auto worst_of = [&](auto field) {
-        return block_reduce(s.nrhs, Worse{}, [&](int j) { return s.columns[j].progress.*field; });
-    };
-    refinement worst = {};
-    worst.backward_error = worst_of(&refinement::backward_error);
-    worst.error = worst_of(&refinement::error);
-    worst.steps = int(worst_of(&refinement::steps));
-    return rule_measured(IS_SINGLE<T>, s.n, &s.record->matrix, &worst);
-}
-
-template <class T>
-DEVICE void note_refinement(const work &w, const Team &team, const System<T> &s, bool is_wanted,
-                            bool is_precise)
-{
-    if (team.thread() != 0)
-        return;
-    s.record->is_refining = is_wanted;
-    s.record->has_precise_residuals = is_precise;
-    if (is_wanted)
-        atomicOr(&w.control->wants_refinement, 1u);
-}
-
-template <class T, class S>
-__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
-    measure(const __grid_constant__ work w, const Team team)
-{
-    const S s(w, team.system());
-    Examiner<T, S> examiner(w.batch, team, s);
-    const gpusolve_status status = find_status(w, team, s);
+    team.map(
+        s.n, s.nrhs, [&](int i, int j) { return s.y(i, j); },
+        [&](int i, int j, T element) {
+            s.x(i, j) = outcome.result.status < GPUSOLVE_SINGULAR ? element : not_a_number<T>();
+        });
     if (team.thread() == 0)
-        s.record->status = status;
-    if (status != GPUSOLVE_OK)
-        return;
-    examiner.examine_matrix();
-    note_refinement(w, team, s, examiner.template measure_columns<false>(), IS_SINGLE<T>);
+        s.report(outcome);
 }
 
 template <class T, class S>
-__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
-    refine(const __grid_constant__ work w, const Team team, const bool to_the_end)
+DEVICE verdict examine_system(const work &w, const Team &team, const S &s)
 {
-    if (!w.records[team.system()].is_refining)
-        return;
-    const S s(w, team.system());
-    const Examiner<T, S> examiner(w.batch, team, s);
+    const gpusolve_status status = find_status(w, team, s);
+    if (status != GPUSOLVE_OK)
+        return rule_unmeasured_at(status, first_zero(s), s.n);
+    s.settle(w, team);
+    Examiner<T, S> examiner(w.batch, team, s);
+    examiner.examine_matrix();
+    bool goes_on = examiner.template measure_columns<false>();
     // Only a precise residual is solved for a correction.
-    bool goes_on, is_precise = s.record->has_precise_residuals;
-    do {
+#pragma unroll 1
+    for (bool is_precise = IS_SINGLE<T>; goes_on; is_precise = true) {
         if (is_precise)
             examiner.correct_columns();
         goes_on = examiner.template measure_columns<true>();
-        is_precise = true;
-    } while (goes_on && to_the_end);
-    note_refinement(w, team, s, goes_on, true);
+    }
+    return examiner.verdict_on_columns();
+}
+
+// It acts only if so many systems are listed.
+struct Listed {
+    unsigned least, most;
+};
+
+template <class T, class S>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
+    examine(const __grid_constant__ work w, const Team team, const Listed wanted)
+{
+    const unsigned listed = w.control->listed;
+    if (listed < wanted.least || listed > wanted.most)
+        return;
+#pragma unroll 1
+    for (unsigned place = team.system(); place < listed; place += gridDim.x / team.size) {
+        const S s(w, w.records[place].listed);
+        deliver(team, s, examine_system<T>(w, team, s));
+    }
+}
+
+// The host cannot know how many are listed. A few are soonest done by wide teams, and many by
+// narrow ones, so both are launched and one finds nothing to do.
+template <class T, class S>
+cudaError_t launch_examination(const work &w)
+{
+    const int64_t count = w.batch.count;
+    const TeamShape wide = team_shape(w, 1), narrow = team_shape(w, count);
+    const bool has_both = (w.storage.probes || w.batch.follows_attempt) &&
+                          (wide.threads != narrow.threads || wide.team.size != narrow.team.size);
+    const unsigned few = has_both ? unsigned(teams_resident(w, wide)) : 0;
+    const cudaError_t status =
+        has_both ? launch_teams(examine<T, S>, w, wide, int64_t(few), Listed{1, few}) : cudaSuccess;
+    const int64_t teams = std::min(count, EXAMINATION_WAVES * teams_resident(w, narrow));
+    return status ? status : launch_teams(examine<T, S>, w, narrow, teams, Listed{few + 1, ~0u});
 }
 
 template <class T, class S>
 __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
     conclude(const __grid_constant__ work w, const Team team)
 {
+    if (is_settled_already(w, team.system()))
+        return;
     const S s(w, team.system());
-    const auto status = w.batch.check ? gpusolve_status(s.record->status) : find_status(w, team, s);
-    const verdict outcome = status != GPUSOLVE_OK ? rule_unmeasured_at(status, first_zero(s), s.n)
-                            : w.batch.check       ? checked_verdict(s)
-                                                  : rule_unmeasured(GPUSOLVE_UNCHECKED);
+    if (!w.batch.check) {
+        const gpusolve_status status = find_status(w, team, s);
+        deliver(team, s,
+                status != GPUSOLVE_OK ? rule_unmeasured_at(status, first_zero(s), s.n)
+                                      : rule_unmeasured(GPUSOLVE_UNCHECKED));
+    }
+    if (!w.batch.keeps_factors)
+        return;
     // The factors may be unscaled in place.
     team.sync();
-    team.map(
-        s.n, s.nrhs, [&](int i, int j) { return s.y(i, j); },
-        [&](int i, int j, T element) {
-            s.x(i, j) = outcome.result.status < GPUSOLVE_SINGULAR ? element : not_a_number<T>();
-        });
-    if (w.batch.keeps_factors)
-        s.write_factors(team);
-    if (team.thread() == 0)
-        s.report(outcome);
+    s.write_factors(team);
 }

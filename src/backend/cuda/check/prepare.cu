@@ -1,6 +1,7 @@
 // What comes before the factorisation: find bad input, choose the row scales, measure the norms
 // and, for solvers that want it, copy A and B in. A team holds a system (team.cuh); it
 // reads A one to four times, so memory bandwidth bounds it.
+#include "backend/cuda/check/tally.cuh"
 #include "backend/cuda/runtime/team.cuh"
 
 namespace
@@ -209,8 +210,25 @@ DEVICE Scan scan_matrix(const Team &team, const batch &options, const System<T> 
 }
 
 template <class T>
+DEVICE void make_probes(const Team &team, const System<T> &s, bool is_copied)
+{
+    team.for_each(s.n, [&](int i) {
+        const double size = s.row_size[i] / s.row_unit[i];
+        uint32_t seed = screen_seed(i, size);
+#pragma unroll 1
+        for (int j = s.nrhs; j < s.carried; j++) {
+            const T entry = s.sides(i, j) = next_probe_entry<T>(seed, size);
+            if (is_copied)
+                s.y(i, j) = entry * Real<T>(s.row_scale[i]);
+        }
+    });
+}
+
+template <class T>
 __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const Team team)
 {
+    if (is_settled_already(w, team.system()))
+        return;
     const batch &options = w.batch;
     const System<T> s(w, team.system());
     const int n = s.n;
@@ -247,13 +265,19 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
         [&](int i, int j, T element) {
             if (w.storage.is_copied)
                 s.y(i, j) = element * Real<T>(s.row_scale[i]);
+            if (w.storage.probes)
+                s.sides(i, j) = element;
             if (!is_finite(element))
                 s.record->other_status = GPUSOLVE_NON_FINITE;
         });
+    if (w.storage.probes)
+        make_probes(team, s, w.storage.is_copied);
 
     if (team.thread() == 0) {
         s.record->matrix_status = scan.status;
         s.record->is_scaled = scan.is_scaled;
+        if (options.check && !w.storage.probes)
+            list_for_examination(w, team.system());
         if (w.factor_pointers) {
             w.factor_pointers[team.system()] = s.factors.data;
             w.y_pointers[team.system()] = s.y.data;
@@ -267,9 +291,4 @@ cudaError_t launch_prepare(const struct work *work)
 {
     return for_type(work->launcher.type,
                     [&](auto number) { return launch_teams(prepare<decltype(number)>, *work); });
-}
-
-bool launch_spans_grid(const struct work *work)
-{
-    return spans_grid(*work);
 }

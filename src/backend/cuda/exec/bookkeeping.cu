@@ -1,4 +1,4 @@
-// The small kernels that set a piece of work up and steer its graph. A thread holds one item.
+// The small kernels that set a piece of work up. A thread holds one item.
 #include <cstring>
 
 #include "backend/cuda/runtime/view.cuh"
@@ -25,9 +25,13 @@ __global__ void begin(const work w)
     if (item() == 0)
         w.control->arrays = w.arrays;
     if (item() == 1)
-        w.control->next_ticket = w.control->wants_refinement = 0;
-    if (item() < w.batch.count)
-        w.records[item()] = {};
+        w.control->next_ticket = w.control->listed = 0;
+    if (item() >= w.batch.count)
+        return;
+    stage_record record = {};
+    record.is_settled =
+        w.batch.follows_attempt && w.arrays.outputs.results[item()].status != STATUS_PENDING;
+    w.records[item()] = record;
 }
 
 struct MemberList {
@@ -47,14 +51,6 @@ __global__ void report_empty(const work w)
         return;
     rule_report(rule_empty_system(), w.members ? w.members[item()].outputs : w.arrays.outputs,
                 w.members ? 0 : item());
-}
-
-__global__ void decide(control *shared, const unsigned long long condition)
-{
-#if LAUNCH_HAS_LOOPS
-    cudaGraphSetConditional(condition, shared->wants_refinement);
-#endif
-    shared->wants_refinement = 0;
 }
 
 } // namespace
@@ -81,16 +77,10 @@ cudaError_t launch_empty(const struct work *work)
                          *work);
 }
 
-cudaError_t launch_decide(const struct work *work, unsigned long long condition)
-{
-    return launch_kernel(decide, work->launcher, grid_of(1, 1), work->control, condition);
-}
-
 cudaError_t launch_probe(int *architecture)
 {
     cudaFuncAttributes attributes = {};
-    // Loading a kernel can wait for the device, and this one is first used by a call that is warm.
-    const cudaError_t status = cudaFuncGetAttributes(&attributes, decide);
+    const cudaError_t status = cudaFuncGetAttributes(&attributes, begin);
     *architecture = attributes.ptxVersion;
     return status;
 }

@@ -14,9 +14,11 @@ const struct method *driver_method(const struct problem *problem)
 struct work driver_work(const struct launcher *launcher, const struct problem *problem,
                         const struct route *route)
 {
+    struct batch batch = batch_of(problem);
+    batch.follows_attempt = route->attempt != 0;
     return (struct work){
         .launcher = *launcher,
-        .batch = batch_of(problem),
+        .batch = batch,
         .arrays = {problem->a, problem->b, problem->x, problem->factors, problem->pivots,
                    problem_outputs(problem)},
         .card = route->card,
@@ -71,35 +73,52 @@ static cudaError_t prepare(const struct work *work)
     return status ? status : launch_prepare(work);
 }
 
-/* A WHILE node, whose body takes one step. Most answers need none, and it is then never entered. */
-static cudaError_t refine_in_loop(const struct method *method, const struct work *work)
+/* It runs before there is a control block, and holds the caller's pointers itself. */
+static gpusolve_error attempt(const struct method *method, const struct route *route,
+                              const struct work *work)
 {
-    unsigned long long condition = 0;
-    cudaError_t status = launch_make_condition(&work->launcher, &condition);
-    if (!status)
-        status = launch_decide(work, condition);
-    if (!status)
-        status = launch_begin_loop(&work->launcher, condition);
-    if (status)
-        return status;
-    struct work body = *work;
-    body.launcher.stream = work->launcher.recording->loop_stream;
-    status = method->refine(&body, false);
-    if (!status)
-        status = launch_decide(&body, condition);
-    cudaError_t ended = launch_end_loop(&work->launcher);
-    return status ? status : ended;
+    struct work bare = *work;
+    bare.control = NULL;
+    return run_stage(work->batch.factored ? "gpusolve solve" : "gpusolve factor and solve",
+                     method->attempts[route->attempt], &bare);
 }
 
-static gpusolve_error refine(const struct cuda_state *state, const struct method *method,
-                             const struct work *work)
+static cudaError_t screen(const struct solver *solver, const struct route *route,
+                          const struct work *work)
 {
-    /* Under MPS, CUDA allows no cooperative launch in a conditional node. */
-    bool loops = launch_has_loops(&work->launcher) && !(state->info.mps && launch_spans_grid(work));
-    trace_begin(loops ? "gpusolve refine loop" : "gpusolve refine");
-    cudaError_t status = loops ? refine_in_loop(method, work) : method->refine(work, true);
-    trace_end();
-    return cuda_check(status, STARTING_KERNELS);
+    struct work correction = *work;
+    correction.batch.is_correction = true;
+    cudaError_t status = work->batch.nrhs > 0 ? launch_residuals(work) : cudaSuccess;
+    if (!status)
+        status = launch_screen(work, false, !route->corrects);
+    if (status || !route->corrects)
+        return status;
+    status = solver->correct(&correction);
+    if (!status)
+        status = launch_residuals(&correction);
+    return status ? status : launch_screen(work, true, true);
+}
+
+static gpusolve_error run_stages(struct cuda_state *state, const struct method *method,
+                                 const struct route *route, const struct work *work)
+{
+    const struct solver *solver = method->solvers[route->size_class];
+    gpusolve_error error = run_stage("gpusolve prepare", prepare, work);
+    if (error || launch_is_updating(&work->launcher))
+        return error;
+    error = solver->factor(state, work);
+    if (!error && work_carried(work) > 0)
+        error = solver->solve(state, work);
+    if (!error && work->storage.probes) {
+        trace_begin("gpusolve check");
+        error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
+        trace_end();
+    }
+    if (!error && work->batch.check)
+        error = run_stage("gpusolve examine", method->examine, work);
+    if (!error && (!work->batch.check || work->batch.keeps_factors))
+        error = run_stage("gpusolve conclude", method->conclude, work);
+    return error;
 }
 
 gpusolve_error driver_run(struct cuda_state *state, const struct method *method,
@@ -108,19 +127,13 @@ gpusolve_error driver_run(struct cuda_state *state, const struct method *method,
     if (work->batch.n == 0)
         return cuda_check(launch_empty(work), "writing the results");
     const struct solver *solver = method->solvers[route->size_class];
-    if (solver->whole)
-        return run_stage("gpusolve factor and solve", solver->whole, work);
-    gpusolve_error error = run_stage("gpusolve prepare", prepare, work);
-    if (error || launch_is_updating(&work->launcher))
+    gpusolve_error error = route->attempt ? attempt(method, route, work) : GPUSOLVE_SUCCESS;
+    if (error)
         return error;
-    error = solver->factor(state, work);
-    if (!error && work->batch.nrhs > 0)
-        error = solver->solve(state, work);
-    if (!error && work->batch.check)
-        error = run_stage("gpusolve check", method->measure, work);
-    if (!error && work->batch.check)
-        error = refine(state, method, work);
-    return error ? error : run_stage("gpusolve conclude", method->conclude, work);
+    return solver->whole
+               ? run_stage(route->attempt ? "gpusolve examine" : "gpusolve factor and solve",
+                           solver->whole, work)
+               : run_stages(state, method, route, work);
 }
 
 gpusolve_error driver_enqueue(struct cuda_state *state, const struct launcher *launcher,

@@ -9,17 +9,6 @@
 
 #define BUILDING "building a graph"
 
-static cudaError_t need_streams(struct cuda_state *state)
-{
-    int driver = 0;
-    cudaError_t status = cudaDriverGetVersion(&driver);
-    if (!status && !state->capture_stream)
-        status = cudaStreamCreateWithFlags(&state->capture_stream, cudaStreamNonBlocking);
-    if (!status && !state->loop_stream && driver >= 12040)
-        status = cudaStreamCreateWithFlags(&state->loop_stream, cudaStreamNonBlocking);
-    return status;
-}
-
 static gpusolve_error replay_calls(struct cuda_state *state, struct graph *graph)
 {
     struct problem problem = graph->problem;
@@ -32,13 +21,14 @@ static gpusolve_error replay_calls(struct cuda_state *state, struct graph *graph
 static gpusolve_error capture(struct cuda_state *state, struct graph *graph,
                               const struct graph_ends *ends)
 {
-    cudaError_t status = need_streams(state);
+    cudaError_t status = state->capture_stream ? cudaSuccess
+                                               : cudaStreamCreateWithFlags(&state->capture_stream,
+                                                                           cudaStreamNonBlocking);
     cudaStream_t stream = state->capture_stream;
     if (!status)
         status = cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
     if (status)
         return cuda_check(status, BUILDING);
-    graph->recording.loop_stream = state->loop_stream;
     gpusolve_error error =
         cuda_check(ends ? ends->add(ends->context, true, stream) : cudaSuccess, BUILDING);
     if (!error)

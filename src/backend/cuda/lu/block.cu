@@ -1,26 +1,11 @@
 // Factor and solve in one pass over memory, for systems that fit in shared memory. A block holds A
 // with B beside it as further columns (strip.cuh). The latency of each column's pivot search bounds
 // it, and the blocks that share a multiprocessor hide part of that for each other.
+#include "backend/cuda/lu/chip.cuh"
 #include "backend/cuda/lu/kernels.h"
-#include "backend/cuda/lu/strip.cuh"
 
 namespace
 {
-
-template <class T>
-struct Chip {
-    Tile<T> a, b;
-    T *inverses;
-    int *pivots;
-    int n, nrhs;
-
-    DEVICE Chip(int rows, int columns)
-        : a{dynamic_shared<T>(), int(tiling_shared_ld(rows, sizeof(T)))}, b(a.at(0, rows)),
-          inverses(&b(0, columns)), pivots(reinterpret_cast<int *>(inverses + padded(rows))),
-          n(rows), nrhs(columns)
-    {
-    }
-};
 
 // Of all rows. The sizes are high bits.
 struct RowRange {
@@ -110,24 +95,6 @@ DEVICE void substitute_one(const Chip<T> &chip)
     __syncthreads();
 }
 
-template <class T>
-DEVICE void substitute_many(const Chip<T> &chip)
-{
-#pragma unroll 1
-    for (int top = padded(chip.n) - STRIP; top >= 0; top -= STRIP) {
-        const int size = min(STRIP, chip.n - top);
-#pragma unroll 1
-        for (int j = threadIdx.x; j < chip.nrhs; j += blockDim.x) {
-            Run<T> solved = Run<T>::from(chip.b(top, j));
-            solve_run<false, true>(solved, chip.a.at(top, top), size, chip.inverses + top);
-            Run<T>::from(chip.b(top, j)) = solved;
-        }
-        __syncthreads();
-        update<STRIP>(chip.b, chip.a.at(0, top), chip.b.at(top, 0), top, chip.nrhs, size);
-        __syncthreads();
-    }
-}
-
 // Counted from 1.
 template <class T>
 DEVICE int first_zero(const Chip<T> &chip)
@@ -171,11 +138,15 @@ __global__ void __launch_bounds__(BLOCK_MAX_THREADS, sizeof(T) > 8 ? 1 : BLOCKS_
     __shared__ StripScratch<T, BLOCK_MAX_THREADS / 2 / WARP> scratch;
     __shared__ RowRange range;
     const bool is_staged = w.records != nullptr;
+    if (w.batch.follows_attempt &&
+        (is_staged ? w.records[blockIdx.x].is_settled
+                   : w.arrays.outputs.results[blockIdx.x].status != STATUS_PENDING))
+        return;
     const System<T> input(w, blockIdx.x);
-    const Chip<T> chip(input.n, input.nrhs);
+    const Chip<T> chip(input.n, input.carried);
     const int n = chip.n, nrhs = chip.nrhs;
     tile_fetch<true>(chip.a, input.a, n, n);
-    tile_fetch<true>(chip.b, input.b, n, nrhs);
+    tile_fetch<true>(chip.b, input.sides, n, nrhs);
     if (threadIdx.x == 0)
         range = {~0u, 0, 0};
     tile_await();
@@ -184,10 +155,7 @@ __global__ void __launch_bounds__(BLOCK_MAX_THREADS, sizeof(T) > 8 ? 1 : BLOCKS_
         tile_scale_rows(chip.a, n, n + nrhs, input.row_scale);
 
     factor_tile<false>(chip.a, {n, n + nrhs, n, is_staged}, chip.pivots, scratch);
-#pragma unroll 1
-    for (int i = threadIdx.x; i < n; i += blockDim.x)
-        chip.inverses[i] = reciprocal(chip.a(i, i));
-    __syncthreads();
+    invert_pivots(chip);
     if (nrhs == 1)
         substitute_one(chip);
     else if (nrhs > 1)

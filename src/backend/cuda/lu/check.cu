@@ -2,7 +2,7 @@
 #include "backend/cuda/blas/trsv_block.cuh"
 #include "backend/cuda/check/finish.cuh"
 #include "backend/cuda/lu/kernels.h"
-#include "backend/cuda/lu/system.cuh"
+#include "backend/cuda/lu/pivots.cuh"
 
 namespace
 {
@@ -10,6 +10,18 @@ namespace
 template <class T>
 struct CheckedLu : LuSystem<T> {
     using LuSystem<T>::LuSystem;
+
+    // What the solve could do without.
+    DEVICE void settle(const work &w, const Team &team) const
+    {
+        const LuSystem<T> &s = *this;
+        if (w.tiling.kind != TILING_WHOLE && !w.storage.is_copied && !w.batch.factored &&
+            !w.batch.keeps_factors)
+            swap_left_of_panels(team, s, w.tiling.width);
+        if (!solve_needs_positions(w))
+            team.for_each(s.n, [&](int row) { s.positions[row] = s.find_position(row); });
+        team.sync();
+    }
 
     template <class Load, class Store>
     DEVICE void apply_inverse(Team team, bool transposed, bool conjugated, T *first, T *second,
@@ -61,19 +73,11 @@ struct CheckedLu : LuSystem<T> {
 
 } // namespace
 
-cudaError_t launch_lu_measure(const struct work *work)
+cudaError_t launch_lu_examine(const struct work *work)
 {
     return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
-        return launch_teams(measure<T, CheckedLu<T>>, *work);
-    });
-}
-
-cudaError_t launch_lu_refine(const struct work *work, bool to_the_end)
-{
-    return for_type(work->launcher.type, [&](auto number) {
-        using T = decltype(number);
-        return launch_teams(refine<T, CheckedLu<T>>, *work, to_the_end);
+        return launch_examination<T, CheckedLu<T>>(*work);
     });
 }
 

@@ -5,41 +5,7 @@
 // Rows never move: each lane notes the position at which its row was chosen.
 #pragma once
 
-#include "backend/cuda/lu/kernels.h"
-#include "backend/cuda/runtime/view.cuh"
-
-// The warp kernels' own arguments.
-template <class T>
-struct Batch : batch {
-    Members<T> a; // op(A), but for the conjugation
-    Members<T> b, x, lu;
-    int32_t *pivots;
-    int64_t pivot_stride;
-    outputs verdicts;
-    bool transposed, conjugated, has_pointers;
-
-    explicit Batch(const work &w)
-        : batch(w.batch), a(w.arrays.a, transpose != GPUSOLVE_NO_TRANSPOSE), b(w.arrays.b),
-          x(w.arrays.x), lu(w.arrays.factors, transpose != GPUSOLVE_NO_TRANSPOSE),
-          pivots(static_cast<int32_t *>(w.arrays.pivots.data)),
-          pivot_stride(w.arrays.pivots.stride), verdicts(w.arrays.outputs),
-          transposed(transpose != GPUSOLVE_NO_TRANSPOSE),
-          conjugated(transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
-          has_pointers(a.is_indirect || b.is_indirect || x.is_indirect || lu.is_indirect)
-    {
-    }
-
-    // Those of a block that starts later, which then waits for memory once and not twice.
-    template <int G>
-    DEVICE void prefetch_pointers(int64_t system) const
-    {
-        const int64_t later = min(system + WARP_PREFETCH_THREADS / G, count - 1);
-        a.prefetch_pointer(later);
-        b.prefetch_pointer(later);
-        x.prefetch_pointer(later);
-        lu.prefetch_pointer(later);
-    }
-};
+#include "backend/cuda/lu/batch.cuh"
 
 template <int G>
 struct Group {
@@ -47,12 +13,17 @@ struct Group {
     int64_t system;
     bool present; // false in groups past the end, which repeat the last system and store nothing
 
-    DEVICE Group(int n, int64_t count)
-        : lane(threadIdx.x % G), skip(G - n),
-          system(int64_t(blockIdx.x) * (blockDim.x / G) + threadIdx.x / G), present(system < count)
+    DEVICE Group(int n, int64_t own, bool is_present)
+        : lane(threadIdx.x % G), skip(G - n), system(own), present(is_present)
     {
         __builtin_assume(skip >= 0 && 2 * skip < G);
-        system = present ? system : count - 1;
+    }
+
+    // The systems go to the groups in order.
+    static DEVICE Group in_turn(int n, int64_t count)
+    {
+        const int64_t own = int64_t(blockIdx.x) * (blockDim.x / G) + threadIdx.x / G;
+        return {n, own < count ? own : count - 1, own < count};
     }
 
     DEVICE bool has_row() const

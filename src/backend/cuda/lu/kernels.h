@@ -8,6 +8,12 @@
 extern "C" {
 #endif
 
+/* The attempts of runtime/method.h. */
+cudaError_t launch_attempt_in_thread(const struct work *work);
+cudaError_t launch_attempt_in_rows(const struct work *work);
+cudaError_t launch_attempt_in_block(const struct work *work);
+cudaError_t launch_attempt_from_factors(const struct work *work);
+
 /* These solve as they factor. The first three do everything, where the work has no stages. */
 cudaError_t launch_warp_plain(const struct work *work);
 cudaError_t launch_warp(const struct work *work);
@@ -21,8 +27,7 @@ cudaError_t launch_wide_pivots(const struct work *work);
 /* For a large system's given factors: puts B in their order or, if transposed, y back in A's. */
 cudaError_t launch_permute(const struct work *work);
 
-cudaError_t launch_lu_measure(const struct work *work);
-cudaError_t launch_lu_refine(const struct work *work, bool to_the_end);
+cudaError_t launch_lu_examine(const struct work *work);
 cudaError_t launch_lu_conclude(const struct work *work);
 
 #ifdef __cplusplus

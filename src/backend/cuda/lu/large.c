@@ -44,7 +44,8 @@ static struct scratch lay_out(const struct card *card, const struct batch *batch
     scratch.triangles =
         layout_take(&layout, (size_t)(columns + WIDEST_TILE) * WIDEST_TILE * element);
     scratch.counters = layout_take(&layout, scratch.counter_bytes);
-    scratch.substitution_counters = layout_take(&layout, (FEW_RHS + 1) * sizeof(unsigned));
+    scratch.substitution_counters =
+        layout_take(&layout, (FEW_RHS + SCREEN_PROBES + 1) * sizeof(unsigned));
     for (int i = 0; i < 2; i++) {
         scratch.squares[i] = layout_take(&layout, (size_t)square * element);
         scratch.sources[i] = layout_take(&layout, (size_t)columns * sizeof(int32_t));
@@ -62,6 +63,7 @@ struct run {
     struct matrix lu, y;
     struct scratch scratch;
     size_t element;
+    int32_t columns; /* of y */
 };
 
 /* Otherwise the rows of L stay out of order, and the layout as it is. */
@@ -173,7 +175,7 @@ static gpusolve_error update_the_sides(struct branches *branches, struct run run
 {
     gpusolve_error error = branch_off(branches, &run);
     if (!error)
-        error = solve_and_update(&run, panel, run.y, run.batch->nrhs);
+        error = solve_and_update(&run, panel, run.y, run.columns);
     return error ? error
                  : follow_panel(&run, panel, run.lu, columns_to_the_left(&run, panel), false);
 }
@@ -219,38 +221,37 @@ static gpusolve_error take_step(const struct run *run, const struct panel *panel
 static gpusolve_error solve_triangle(const struct run *run, int64_t first, bool lower)
 {
     const struct batch *batch = run->batch;
-    if (batch->nrhs > 0 && batch->nrhs <= FEW_RHS)
+    if (run->columns > 0 && batch->nrhs <= FEW_RHS)
         return cuda_check(launch_substitute_large(&run->launcher, at(run, run->lu, first, first),
                                                   at(run, run->y, first, 0), batch->n - first,
-                                                  batch->nrhs, batch->transpose, lower,
+                                                  run->columns, batch->transpose, lower,
                                                   run->scratch.substitution_counters),
                           STARTING_KERNELS);
     int64_t most = panels_most_triangle(run->card, run->element);
-    int64_t blocks = batch->nrhs > 0 ? divide_up(batch->n - first, most) : 0;
+    int64_t blocks = run->columns > 0 ? divide_up(batch->n - first, most) : 0;
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t done = 0; !error && done < blocks; done++) {
         int64_t top = first + most * (lower ? done : blocks - 1 - done);
         int64_t size = smaller(most, batch->n - top), start = lower ? top + size : first;
-        struct block_row row = block_row_at(run, top, size, run->y, batch->nrhs);
+        struct block_row row = block_row_at(run, top, size, run->y, run->columns);
         row.lower = lower;
         row.transpose = batch->transpose;
         error = cuda_check(launch_block_row(&run->launcher, &row), STARTING_KERNELS);
         if (!error)
             error = update(run, top, size, start, (lower ? batch->n : top) - start, run->y,
-                           batch->nrhs);
+                           run->columns);
     }
     return error;
 }
 
 static gpusolve_error take_last_step(const struct run *run, const struct panel *panel)
 {
-    const struct batch *batch = run->batch;
     struct matrix left = at(run, run->lu, panel->corner, 0), y = at(run, run->y, panel->corner, 0);
     cudaError_t status = launch_reorder(&run->launcher, panel_positions(panel), panel->rows, left,
                                         left, columns_to_the_left(run, panel));
     if (!status)
         status =
-            launch_reorder(&run->launcher, panel_positions(panel), panel->rows, y, y, batch->nrhs);
+            launch_reorder(&run->launcher, panel_positions(panel), panel->rows, y, y, run->columns);
     return status ? cuda_check(status, STARTING_KERNELS) : solve_triangle(run, panel->corner, true);
 }
 
@@ -264,7 +265,8 @@ static struct run begin(struct cuda_state *state, const struct work *work)
                         work_factors(work),
                         {work_answer(work), work->batch.n, false},
                         lay_out(&work->card, &work->batch, element, work->scratch),
-                        element};
+                        element,
+                        work_carried(work)};
 }
 
 /* It solves with L on the way. */
@@ -343,4 +345,4 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
     return cuda_check(status, "measuring the GPU");
 }
 
-const struct solver lu_large = {NULL, measure_scratch, factor, solve};
+const struct solver lu_large = {NULL, measure_scratch, factor, solve, NULL};

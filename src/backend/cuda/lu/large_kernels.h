@@ -90,7 +90,7 @@ cudaError_t launch_block_row(const struct launcher *launcher, const struct block
 cudaError_t launch_block_row_in_registers(const struct launcher *launcher,
                                           const struct block_row *row);
 
-/* Solves with the whole n x n triangle for nrhs <= FEW_RHS columns. It takes a counter
+/* Solves with the whole n x n triangle for a few columns. It takes a counter
  * for each, and one more. */
 cudaError_t launch_substitute_large(const struct launcher *launcher, struct matrix triangle,
                                     struct matrix y, int64_t n, int64_t nrhs,

@@ -3,26 +3,21 @@
 #include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/lu/select.h"
 
-/* With given factors, only the pivots are looked at. */
-static gpusolve_error factor_blocked(const struct work *work,
-                                     cudaError_t (*launch)(const struct work *), bool wants_pivots)
-{
-    gpusolve_error error = work->batch.factored
-                               ? GPUSOLVE_SUCCESS
-                               : run_stage("gpusolve factor and solve", launch, work);
-    return error || !wants_pivots ? error : run_stage("gpusolve pivots", launch_pivots, work);
-}
-
 static gpusolve_error factor_in_block(struct cuda_state *state, const struct work *work)
 {
     (void)state;
-    return factor_blocked(work, launch_block, work->batch.check);
+    return run_stage("gpusolve factor and solve", launch_block, work);
 }
 
+/* With given factors, only the pivots are looked at. */
 static gpusolve_error factor_in_tiles(struct cuda_state *state, const struct work *work)
 {
     (void)state;
-    return factor_blocked(work, launch_tiled, work->batch.check || work->arrays.factors.data);
+    gpusolve_error error = work->batch.factored
+                               ? GPUSOLVE_SUCCESS
+                               : run_stage("gpusolve factor and solve", launch_tiled, work);
+    return error || !work->arrays.factors.data ? error
+                                               : run_stage("gpusolve pivots", launch_pivots, work);
 }
 
 static gpusolve_error solve_in_tiles(struct cuda_state *state, const struct work *work)
@@ -36,7 +31,8 @@ static const struct solver warp_plain = {.whole = launch_warp_plain};
 static const struct solver warp = {.whole = launch_warp};
 static const struct solver block_plain = {.whole = launch_block};
 static const struct solver block = {.factor = factor_in_block, .solve = solve_in_tiles};
-static const struct solver tiled = {.factor = factor_in_tiles, .solve = solve_in_tiles};
+static const struct solver tiled = {
+    .factor = factor_in_tiles, .solve = solve_in_tiles, .correct = launch_tiled};
 extern const struct solver lu_large, lu_cublas, lu_cusolver;
 
 static const struct solver *const solvers[] = {
@@ -52,5 +48,12 @@ static const struct solver *const solvers[] = {
 #endif
 };
 
-const struct method cuda_lu = {&lu_selector, solvers, launch_lu_measure, launch_lu_refine,
+static cudaError_t (*const attempts[])(const struct work *) = {
+    [LU_IN_THREAD] = launch_attempt_in_thread,
+    [LU_IN_ROWS] = launch_attempt_in_rows,
+    [LU_IN_BLOCK] = launch_attempt_in_block,
+    [LU_FROM_FACTORS] = launch_attempt_from_factors,
+};
+
+const struct method cuda_lu = {&lu_selector, solvers, attempts, launch_lu_examine,
                                launch_lu_conclude};

@@ -1,48 +1,16 @@
 // The passes over LU's pivots, between its kernels and the checks. A team holds a system.
 #include "backend/cuda/lu/kernels.h"
-#include "backend/cuda/lu/system.cuh"
-#include "backend/cuda/runtime/team.cuh"
+#include "backend/cuda/lu/pivots.cuh"
 
 namespace
 {
-
-// The tiled kernel swaps no rows to the left of a panel. Here a warp takes a few columns, and makes
-// the swaps of each later panel in one move.
-template <class T>
-DEVICE void swap_left_of_panels(const Team &team, const LuSystem<T> &s, int width)
-{
-    constexpr int RUN = 4;
-    const int lane = threadIdx.x % WARP;
-    for (int left = team.warp() * RUN; left < s.n; left += team.warps() * RUN) {
-        for (int top = (left / width + 1) * width; top < s.n; top += width) {
-            const int row = top + lane;
-            const bool has_row = lane < width && row < s.n;
-            const row_move move = has_row ? s.moves[row] : row_move{row, row};
-            const bool is_moved = move.source != row,
-                       is_displaced = has_row && move.target >= top + width;
-            T arriving[RUN], leaving[RUN];
-#pragma unroll
-            for (int j = 0; j < RUN; j++) {
-                arriving[j] = is_moved ? s.factors(move.source, left + j) : T{};
-                leaving[j] = is_displaced ? s.factors(row, left + j) : T{};
-            }
-            __syncwarp();
-#pragma unroll
-            for (int j = 0; j < RUN; j++) {
-                if (is_moved)
-                    s.factors(row, left + j) = arriving[j];
-                if (is_displaced)
-                    s.factors(move.target, left + j) = leaving[j];
-            }
-            __syncwarp();
-        }
-    }
-}
 
 template <class T>
 __global__ void __launch_bounds__(TEAM_MAX_THREADS)
     settle_pivots(const work w, const Team team, const bool is_wide)
 {
+    if (is_settled_already(w, team.system()))
+        return;
     const LuSystem<T> s(w, team.system());
     const int n = s.n;
     int32_t *batched = w.storage.is_copied && !is_wide
@@ -63,10 +31,10 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS)
                 wide[i] = pivot;
         });
         team.sync();
-    } else if (w.tiling.kind != TILING_WHOLE) {
+    } else {
         swap_left_of_panels(team, s, w.tiling.width);
     }
-    if (w.batch.check || (w.batch.factored && !w.storage.is_for_vendor))
+    if (solve_needs_positions(w))
         team.for_each(n, [&](int row) { s.positions[row] = s.find_position(row); });
 }
 
@@ -76,16 +44,16 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) permute(const work w, const 
     const LuSystem<T> s(w, team.system());
     if (w.batch.transpose == GPUSOLVE_NO_TRANSPOSE) {
         team.map(
-            s.n, s.nrhs, [&](int i, int j) { return s.b(i, j); },
+            s.n, s.carried, [&](int i, int j) { return s.sides(i, j); },
             [&](int i, int j, T element) { s.y(s.positions[i], j) = element; });
         return;
     }
     team.map(
-        s.n, s.nrhs, [&](int i, int j) { return s.y(s.positions[i], j); },
+        s.n, s.carried, [&](int i, int j) { return s.y(s.positions[i], j); },
         [&](int i, int j, T element) { s.residual(i, j) = element; });
     team.sync();
     team.map(
-        s.n, s.nrhs, [&](int i, int j) { return s.residual(i, j); },
+        s.n, s.carried, [&](int i, int j) { return s.residual(i, j); },
         [&](int i, int j, T element) { s.y(i, j) = element; });
 }
 

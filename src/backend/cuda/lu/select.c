@@ -1,5 +1,6 @@
 #include "backend/cuda/lu/select.h"
 
+#include "backend/cuda/lu/attempts/sizes.h"
 #include "common/integer.h"
 
 /* Shared memory sets how many blocks fit on a multiprocessor; their threads should fill it. */
@@ -88,6 +89,18 @@ static bool is_plain(const struct problem *problem)
     return !problem->check && !problem->equilibrate && !problem->factors.data;
 }
 
+static int32_t stage_probes(const struct problem *problem)
+{
+    return problem->screens && problem->nrhs <= INT32_MAX / 2 ? SCREEN_PROBES : 0;
+}
+
+static struct problem with_probes(const struct problem *problem, int probes)
+{
+    struct problem wider = *problem;
+    wider.nrhs += probes;
+    return wider;
+}
+
 /* For the solvers that work on a copy, or in the caller's array. */
 static struct storage copied(const struct problem *problem, bool may_be_row_major)
 {
@@ -97,6 +110,7 @@ static struct storage copied(const struct problem *problem, bool may_be_row_majo
         own && own->ld < INT32_MAX / WIDEST_TILE && (may_be_row_major || !own->is_row_major);
     return (struct storage){.home = is_in_place ? HOME_IN_PLACE : HOME_WORKSPACE,
                             .row_words = LU_ROW_WORDS,
+                            .probes = stage_probes(problem),
                             .is_row_major =
                                 may_be_row_major && (is_in_place ? own : &problem->a)->is_row_major,
                             .is_copied = true};
@@ -126,9 +140,12 @@ static struct route select_vendor(const struct card *card, const struct problem 
     return route;
 }
 
-static struct route select_blocked(const struct card *card, const struct problem *problem)
+/* `in_tiles` counts the probes that the tiling must have room for. */
+static struct route blocked(const struct card *card, const struct problem *problem, int32_t probes,
+                            int in_tiles)
 {
-    struct tiling tiling = lu_tiling(card, problem);
+    struct problem wider = with_probes(problem, in_tiles);
+    struct tiling tiling = lu_tiling(card, &wider);
     return (struct route){
         .size_class = tiling.kind != TILING_WHOLE ? LU_TILED
                       : is_plain(problem)         ? LU_BLOCK_PLAIN
@@ -137,27 +154,86 @@ static struct route select_blocked(const struct card *card, const struct problem
         .card = *card,
         .tiling = tiling,
         .storage = {.home = problem_is_factored(problem) ? HOME_GIVEN : HOME_WORKSPACE,
-                    .row_words = LU_BLOCKED_ROW_WORDS},
+                    .row_words = LU_BLOCKED_ROW_WORDS,
+                    .probes = probes},
         .round = problem->count,
+        /* At these sizes the first screen is too strict for single precision. Kept factors are no
+         * longer as the kernel left them, and a transposed solve works where the residuals are. */
+        .corrects = probes && tiling.kind != TILING_WHOLE && type_is_single(problem->type) &&
+                    problem->nrhs > 0 && !problem_keeps_factors(problem) &&
+                    problem->transpose == GPUSOLVE_NO_TRANSPOSE,
     };
+}
+
+static struct route select_blocked(const struct card *card, const struct problem *problem)
+{
+    return blocked(card, problem, stage_probes(problem), stage_probes(problem));
+}
+
+/* Without checks, the attempt pays where the plain kernels would leave many lanes idle. */
+static bool rows_beat_plain(const struct problem *problem)
+{
+    int64_t n = problem->n;
+    return problem->type == GPUSOLVE_F64 && ((n > 8 && n <= 12) || (n > 16 && n <= 20) || n > 32);
+}
+
+static enum lu_attempt choose_attempt(const struct card *card, const struct problem *problem)
+{
+    int64_t n = problem->n;
+    if (problem->engine == GPUSOLVE_ENGINE_VENDOR || problem->equilibrate || problem->nrhs > 1 ||
+        problem->check != problem->screens || is_large(problem))
+        return LU_NO_ATTEMPT;
+    if (problem_is_factored(problem)) {
+        int64_t bytes = lu_resolve_bytes(type_size(problem->type), n, problem->check,
+                                         problem->transpose != GPUSOLVE_NO_TRANSPOSE);
+        return problem->nrhs == 1 && bytes <= card_shared_room(card) &&
+                       (problem->check || n > WARP_MAX_N)
+                   ? LU_FROM_FACTORS
+                   : LU_NO_ATTEMPT;
+    }
+    if (n <= THREAD_MAX_N)
+        return is_plain(problem) ? LU_NO_ATTEMPT : LU_IN_THREAD;
+    if (problem_keeps_factors(problem) || problem->nrhs == 0)
+        return problem_keeps_factors(problem) && problem->nrhs == 0 && n <= WARP_MAX_N
+                   ? LU_IN_ROWS
+                   : LU_NO_ATTEMPT;
+    if (n <= (problem->type == GPUSOLVE_F64 ? ROWS_MAX_N : WARP_MAX_N))
+        return problem->check || rows_beat_plain(problem) ? LU_IN_ROWS : LU_NO_ATTEMPT;
+    struct problem wider = with_probes(problem, LU_BLOCK_PROBES(type_is_single(problem->type)));
+    struct tiling tiling;
+    return problem->check && fits_in_block(card, &wider, &tiling) ? LU_IN_BLOCK : LU_NO_ATTEMPT;
+}
+
+static struct route select_large(const struct card *card, const struct problem *problem)
+{
+    struct route route = {LU_LARGE,
+                          GPUSOLVE_ENGINE_NATIVE,
+                          *card,
+                          .storage = copied(problem, !problem_is_factored(problem)),
+                          .calls_vendor = true,
+                          .round = 1};
+    /* Beside many columns they cost nothing, and an examination costs most. */
+    if (route.storage.probes && problem->nrhs > FEW_RHS)
+        route.storage.probes = SCREEN_MANY_PROBES;
+    return route;
 }
 
 static struct route select_any(const struct card *card, const struct problem *problem,
                                size_t budget)
 {
-    if (goes_to_vendor(card, problem))
+    enum lu_attempt attempt = choose_attempt(card, problem);
+    if (!attempt && goes_to_vendor(card, problem))
         return select_vendor(card, problem, budget);
     if (is_large(problem))
-        return (struct route){LU_LARGE,
-                              GPUSOLVE_ENGINE_NATIVE,
-                              *card,
-                              .storage = copied(problem, !problem_is_factored(problem)),
-                              .calls_vendor = true,
-                              .round = 1};
+        return select_large(card, problem);
     if (fits_in_warp(problem))
-        return (struct route){problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN : LU_WARP,
-                              GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count};
-    struct route route = select_blocked(card, problem);
+        return (struct route){
+            problem->nrhs == 1 && is_plain(problem) && !attempt ? LU_WARP_PLAIN : LU_WARP,
+            GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count, .attempt = attempt};
+    int in_block = attempt == LU_IN_BLOCK ? LU_BLOCK_PROBES(type_is_single(problem->type)) : 0;
+    struct route route =
+        attempt ? blocked(card, problem, 0, in_block) : select_blocked(card, problem);
+    route.attempt = attempt;
     if (route.size_class != LU_BLOCK_PLAIN)
         route.round = round_within(problem, &route.storage, 0, budget);
     return route;

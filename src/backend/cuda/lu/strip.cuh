@@ -31,15 +31,6 @@ DEVICE Claim claim_of(T value, int position, bool is_waiting)
     return {is_waiting ? high_bits(size) + 1 : 0, is_waiting ? low : 0, position};
 }
 
-DEVICE unsigned warp_largest(unsigned value)
-{
-#if __CUDA_ARCH__ >= 800
-    return __reduce_max_sync(ALL_LANES, value);
-#else
-    return reduce_lanes(value, [](unsigned a, unsigned b) { return max(a, b); });
-#endif
-}
-
 DEVICE int winning_lane(const Claim &claim)
 {
     bool leads = claim.high == warp_largest(claim.high);

@@ -131,7 +131,7 @@ cudaError_t launch_substitute_large(const struct launcher *launcher, struct matr
                                     gpusolve_transpose transpose, bool lower, unsigned *counters)
 {
     const cudaError_t status =
-        cudaMemsetAsync(counters, 0, (FEW_RHS + 1) * sizeof *counters, launcher->stream);
+        cudaMemsetAsync(counters, 0, (nrhs + 1) * sizeof *counters, launcher->stream);
     return status ? status : for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
         const bool transposed = transpose != GPUSOLVE_NO_TRANSPOSE;

@@ -38,17 +38,20 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     const unsigned in_wave = ticket - wave_start * order.levels;
     const unsigned system = wave_start + in_wave % wave_size;
 
+    if (is_settled_already(w, system))
+        return;
+
     const LuSystem<T> s(w, system);
     const int n = s.n, width = w.tiling.width, panels = (n + width - 1) / width;
     const bool factored = w.batch.factored, transposed = w.batch.transpose != GPUSOLVE_NO_TRANSPOSE;
     // Smaller systems start later, so that all end together.
-    const int tiles = panels + int((unsigned(s.nrhs) + width - 1) / width);
+    const int tiles = panels + int((unsigned(s.carried) + width - 1) / width);
     const int index = tiles - int(order.levels - in_wave / wave_size);
-    if (index < (factored ? panels : 0))
+    if (index < (factored || w.batch.is_correction ? panels : 0))
         return;
     const bool is_b = index >= panels;
     const int left = (is_b ? index - panels : index) * width;
-    const int columns = min(width, (is_b ? s.nrhs : n) - left);
+    const int columns = min(width, (is_b ? s.carried : n) - left);
 
     const int square_ld = tiling_square_ld(width);
     const Tile<T> triangle = {dynamic_shared<T>(), square_ld}, solved = triangle.at(0, width);
@@ -57,7 +60,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     const View<T> home = from_column(!is_b ? s.factors : transposed ? s.residual : s.y, left);
     const Tile<T> tile = SHARED ? Tile<T>{inverses + width, int(tiling_shared_ld(n, sizeof(T)))}
                                 : Tile<T>{home.data, int(home.column_step)};
-    const View<T> input = from_column(is_b ? s.b : s.a, left);
+    const View<T> input = from_column(is_b ? s.sides : s.a, left);
     if (factored && !transposed) {
         for_each_element(n, columns, [&](int i, int j) { tile(s.positions[i], j) = input(i, j); });
         tile_pad(tile, n, columns);
@@ -131,8 +134,9 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
 cudaError_t launch_tiled(const struct work *work)
 {
     const tiling &plan = work->tiling;
-    const int64_t levels = (work->batch.factored ? 0 : tiling_tiles(work->batch.n, plan.width)) +
-                           tiling_tiles(work->batch.nrhs, plan.width);
+    const bool has_factors = work->batch.factored || work->batch.is_correction;
+    const int64_t levels = (has_factors ? 0 : tiling_tiles(work->batch.n, plan.width)) +
+                           tiling_tiles(work_carried(work), plan.width);
     const int64_t resident =
         work->card.multiprocessors *
         std::min(work->card.shared_bytes / plan.shared_bytes, TILED_MAX_THREADS / plan.threads);

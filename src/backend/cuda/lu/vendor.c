@@ -84,7 +84,7 @@ static gpusolve_error solve_lone(struct cuda_state *state, const struct work *wo
     trace_begin("gpusolve solve");
     gpusolve_error error = solver_check(
         cusolverDnXgetrs(state->vendor->solver, state->vendor->parameters,
-                         operation(launcher->type, batch->transpose), batch->n, batch->nrhs,
+                         operation(launcher->type, batch->transpose), batch->n, work_carried(work),
                          data_type(launcher), lu.data, lu.ld, scratch.pivots, data_type(launcher),
                          work_answer(work), batch->n, scratch.unread_info),
         "cusolverDnXgetrs", launcher);
@@ -124,7 +124,7 @@ static gpusolve_error solve_many(struct cuda_state *state, const struct work *wo
     trace_begin("gpusolve solve");
     gpusolve_error error = blas_check(
         TYPED_BLAS(launcher->type, getrsBatched, state->vendor->blas,
-                   operation(launcher->type, batch->transpose), batch->n, batch->nrhs,
+                   operation(launcher->type, batch->transpose), batch->n, work_carried(work),
                    (void *)work->factor_pointers, (int)work_factors(work).ld, work->scratch,
                    (void *)work->y_pointers, batch->n, &bad_argument, (int)batch->count),
         "cublas getrsBatched", launcher);
@@ -132,5 +132,5 @@ static gpusolve_error solve_many(struct cuda_state *state, const struct work *wo
     return error;
 }
 
-const struct solver lu_cusolver = {NULL, measure_lone, factor_lone, solve_lone};
-const struct solver lu_cublas = {NULL, measure_many, factor_many, solve_many};
+const struct solver lu_cusolver = {NULL, measure_lone, factor_lone, solve_lone, NULL};
+const struct solver lu_cublas = {NULL, measure_many, factor_many, solve_many, NULL};

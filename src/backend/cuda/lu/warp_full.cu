@@ -5,6 +5,7 @@
 // the condition number, which is therefore exact. A group of 1 to 32 lanes holds a system, with A
 // and its factors in shared memory. Shuffles and shared-memory loads bound it.
 #include "backend/cuda/check/residual.cuh"
+#include "backend/cuda/check/tally.cuh"
 #include "backend/cuda/lu/eliminate.cuh"
 #include "backend/cuda/lu/system.cuh"
 
@@ -349,9 +350,89 @@ class Solver
         return x;
     }
 
+    // A column that one lane holds, in the order of the factors.
+    DEVICE void substitute_alone(T (&x)[G]) const
+    {
+#pragma unroll
+        for (int k = 0; k < G - 1; k++) {
+            if (k < group.skip)
+                continue;
+#pragma unroll
+            for (int i = k + 1; i < G; i++)
+                x[i] = subtract_product(x[i], shared.lu[k][i], x[k]);
+        }
+#pragma unroll
+        for (int k = G - 1; k >= 0; k--) {
+            if (k < group.skip)
+                break;
+            x[k] = divide(x[k], shared.lu[k][k], shared.inverse[k]);
+#pragma unroll
+            for (int i = 0; i < k; i++)
+                x[i] = subtract_product(x[i], shared.lu[k][i], x[k]);
+        }
+    }
+
+    // Whether such a column needs no refinement. The norm of x must be in the screen's range.
+    DEVICE bool judge_alone(const T (&x)[G], const T *b, int64_t b_step, refinement &column) const
+    {
+        using W = Wide<T>;
+        unsigned bits = 0;
+#pragma unroll
+        for (int k = 0; k < G; k++)
+            bits = max(bits, k < group.skip ? 0 : high_bits(rough_modulus(x[k])));
+        const R norm_x = norm_of_bits<R>(bits);
+        Tally<T> tally;
+#pragma unroll 1
+        for (int i = group.skip; i < G; i++, b += b_step) {
+            const W given = convert<W>(*b) * double(shuffle<G>(unit, i));
+            W residual = given;
+#pragma unroll
+            for (int k = 0; k < G; k++) {
+                if (2 * k >= G || k >= group.skip)
+                    residual =
+                        subtract_product(residual, convert<W>(shared.a[k][i]), convert<W>(x[k]));
+            }
+            tally.add_residual(residual, given, shuffle<G>(row_size, i), norm_x);
+        }
+        rule_judge(SINGLE, batch.n, false, &matrix, tally.backward_error, SINGLE, &column);
+        return !column.goes_on && isfinite(tally.backward_error);
+    }
+
+    // Each lane solves one of the columns from `first`. Returns those that are left to do.
+    DEVICE unsigned solve_abreast(T (&x)[G], int64_t first, refinement &worst) const
+    {
+        const bool has_column = first + group.lane < batch.nrhs;
+        const int64_t column = has_column ? first + group.lane : first;
+        const View<T> b = batch.b.of(group.system).at(0, column);
+#pragma unroll
+        for (int k = 0; k < G; k++) {
+            const int from = shared.source[k];
+            x[k] = b(max(from - group.skip, 0), 0) * shuffle<G>(scale, from);
+        }
+        substitute_alone(x);
+        bool is_done = true;
+#pragma unroll
+        for (int k = 0; k < G; k++)
+            is_done &= k < group.skip || is_finite(x[k]);
+        refinement state = rule_begin_refinement();
+        if (batch.check)
+            is_done &= judge_alone(x, b.data, b.row_step, state);
+        // B may be X.
+        __syncwarp();
+        if (is_done && has_column && batch.check)
+            rule_keep_worst(&worst, &state);
+        const View<T> answer = batch.x.of(group.system).at(-group.skip, column);
+#pragma unroll
+        for (int k = 0; k < G; k++) {
+            if (is_done && has_column && group.present && k >= group.skip)
+                answer(k, 0) = x[k];
+        }
+        return __ballot_sync(ALL_LANES, has_column && !is_done);
+    }
+
   public:
-    DEVICE Solver(const Batch<T> &work, Shared<T, G> &memory)
-        : batch(work), group(work.n, work.count), shared(memory)
+    DEVICE Solver(const Batch<T> &work, Group<G> lanes, Shared<T, G> &memory)
+        : batch(work), group(lanes), shared(memory)
     {
     }
 
@@ -382,15 +463,36 @@ class Solver
         refinement worst = {};
         if (batch.check)
             examine_matrix(registers);
-        for (int column = 0; column < batch.nrhs; column++) {
-            T b = group.has_row() ? batch.b.of(group.system)(group.row(), column) : T{};
+        unsigned left_over = 0;
+#pragma unroll 1
+        for (int64_t column = 0; column < batch.nrhs; column++) {
+            const int place = column % G;
+            const bool goes_abreast = G > 1 && !batch.transposed && !batch.refine &&
+                                      batch.nrhs - (column - place) >= max(2, G / 4);
+            if (place == 0)
+                left_over = goes_abreast ? solve_abreast(registers, column, worst) : ALL_LANES;
+            const bool is_wanted = left_over >> (threadIdx.x % WARP / G * G + place) & 1;
+            if (!left_over)
+                column += G - 1;
+            if (!__any_sync(ALL_LANES, is_wanted))
+                continue;
+            T b =
+                group.has_row() && is_wanted ? batch.b.of(group.system)(group.row(), column) : T{};
             T x = substitute(b * scale);
+            refinement state = {};
             if (batch.check)
-                x = check_and_refine(b, x, matrix_finite && !singular, worst);
+                x = check_and_refine(b, x, is_wanted && matrix_finite && !singular, state);
+            if (!is_wanted)
+                continue;
+            rule_keep_worst(&worst, &state);
             finite &= is_finite(b);
             overflowed |= !is_finite(x);
             if (stores)
                 batch.x.of(group.system)(group.row(), column) = x;
+        }
+        if (batch.check && batch.nrhs > 1) {
+            worst.backward_error = group.worst(worst.backward_error);
+            worst.error = group.worst(worst.error);
         }
 
         verdict result = batch.check ? rule_measured(SINGLE, batch.n, &matrix, &worst)
@@ -406,9 +508,12 @@ class Solver
                                         : singular ? GPUSOLVE_SINGULAR
                                                    : cause,
                                         first_zero, batch.n);
-            for (int column = 0; stores && column < batch.nrhs; column++)
-                batch.x.of(group.system)(group.row(), column) = not_a_number<T>();
         }
+        // Other lanes may have written these.
+        __syncwarp();
+        for (int column = 0;
+             stores && result.result.status >= GPUSOLVE_SINGULAR && column < batch.nrhs; column++)
+            batch.x.of(group.system)(group.row(), column) = not_a_number<T>();
         if (group.present && group.lane == 0)
             rule_report(result, batch.verdicts, group.system);
         if (batch.keeps_factors)
@@ -416,12 +521,62 @@ class Solver
     }
 };
 
+// Hands a warp's groups the systems of its share that are left to do.
+template <int G>
+class Search
+{
+    const gpusolve_result *const results; // null where all are
+    int64_t next, first = 0;
+    const int64_t end;
+    unsigned found = 0; // of the 32 from `first`
+
+  public:
+    DEVICE Search(const gpusolve_result *marks, int64_t share, int64_t count)
+        : results(marks),
+          next((int64_t(blockIdx.x) * (blockDim.x / WARP) + threadIdx.x / WARP) * share),
+          end(min(next + share, count))
+    {
+    }
+
+    // Returns how many groups got a system of their own. The others repeat the last.
+    DEVICE int take(int64_t &system)
+    {
+        const int lane = threadIdx.x % WARP;
+        int taken = 0;
+        if (!results) {
+            taken = int(max(end - next, int64_t(0)));
+            system = min(next + lane / G, end - 1);
+            next = end;
+        }
+#pragma unroll 1
+        while (results && taken < WARP / G && (found || next < end)) {
+            if (found) {
+                system = taken++ <= lane / G ? first + __ffs(found) - 1 : system;
+                found &= found - 1;
+                continue;
+            }
+            first = next;
+            next += WARP;
+            found = __ballot_sync(ALL_LANES, first + lane < end &&
+                                                 results[first + lane].status == STATUS_PENDING);
+        }
+        return taken;
+    }
+};
+
 template <class T, int G>
 __global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
-    warp_full(const Batch<T> batch)
+    warp_full(const Batch<T> batch, const int64_t share)
 {
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
-    Solver<T, G>(batch, shared[threadIdx.x / G]).run();
+    Search<G> search(batch.follows_attempt ? batch.verdicts.results : nullptr, share, batch.count);
+    int64_t system = 0;
+#pragma unroll 1
+    for (int taken; (taken = search.take(system)) > 0; __syncwarp()) {
+        // Opaque, or all that depends on n would be worked out ahead of the loop.
+        const Group<G> group(opaque(batch.n), system, threadIdx.x % WARP / G < taken);
+        Solver<T, G>(batch, group, shared[threadIdx.x / G]).run();
+    }
 }
 
 } // namespace
@@ -433,10 +588,15 @@ cudaError_t launch_warp(const struct work *work)
         return for_group(work->batch.n, [&](auto group) {
             constexpr int G = decltype(group)::value;
             constexpr int threads = BLOCK_THREADS<T, G>;
+            const int64_t count = work->batch.count,
+                          warps = PENDING_WARPS * work->card.multiprocessors;
+            const int64_t share =
+                WARP / G *
+                (work->batch.follows_attempt ? blocks_for(count, warps * (WARP / G)) : 1);
             return launch_kernel(
                 warp_full<T, G>, work->launcher,
-                binding(grid_of(blocks_for(work->batch.count, threads / G), threads)),
-                Batch<T>(*work));
+                binding(grid_of(blocks_for(count, share * (threads / WARP)), threads)),
+                Batch<T>(*work), share);
         });
     });
 }

@@ -49,7 +49,7 @@ template <class T, int G, bool INDIRECT>
 __global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
     warp_plain(const Batch<T> batch)
 {
-    const Group<G> group(batch.n, batch.count);
+    const auto group = Group<G>::in_turn(batch.n, batch.count);
     if (INDIRECT)
         batch.template prefetch_pointers<G>(group.system);
     T row[G + 1];

@@ -162,58 +162,6 @@ cudaError_t launch_enqueue(const struct launcher *launcher, const struct launch 
     return status;
 }
 
-bool launch_has_loops(const struct launcher *launcher)
-{
-    return LAUNCH_HAS_LOOPS && launcher->recording && launcher->recording->loop_stream;
-}
-
-#if LAUNCH_HAS_LOOPS
-cudaError_t launch_make_condition(const struct launcher *launcher, unsigned long long *condition)
-{
-    struct frontier frontier;
-    cudaError_t status = find_frontier(launcher->stream, &frontier);
-    return status ? status : cudaGraphConditionalHandleCreate(condition, frontier.graph, 0, 0);
-}
-
-cudaError_t launch_begin_loop(const struct launcher *launcher, unsigned long long condition)
-{
-    struct cudaGraphNodeParams loop = {.type = cudaGraphNodeTypeConditional};
-    loop.conditional.handle = condition;
-    loop.conditional.type = cudaGraphCondTypeWhile;
-    loop.conditional.size = 1;
-    struct frontier frontier;
-    cudaGraphNode_t node = NULL;
-    cudaError_t status = find_frontier(launcher->stream, &frontier);
-    if (!status)
-        status = cudaGraphAddNode(&node, frontier.graph, WITH_EDGES(frontier.nodes), frontier.count,
-                                  &loop);
-    if (!status)
-        status = set_frontier(launcher->stream, &node, 1);
-    return status ? status
-                  : cudaStreamBeginCaptureToGraph(launcher->recording->loop_stream,
-                                                  loop.conditional.phGraph_out[0], NULL, NULL, 0,
-                                                  cudaStreamCaptureModeRelaxed);
-}
-#else
-cudaError_t launch_make_condition(const struct launcher *launcher, unsigned long long *condition)
-{
-    (void)launcher, (void)condition;
-    return cudaErrorNotSupported;
-}
-
-cudaError_t launch_begin_loop(const struct launcher *launcher, unsigned long long condition)
-{
-    (void)launcher, (void)condition;
-    return cudaErrorNotSupported;
-}
-#endif
-
-cudaError_t launch_end_loop(const struct launcher *launcher)
-{
-    cudaGraph_t body = NULL;
-    return cudaStreamEndCapture(launcher->recording->loop_stream, &body);
-}
-
 void side_streams_destroy(struct side_streams *side)
 {
     for (int i = 0; i < SIDE_STREAMS; i++) {

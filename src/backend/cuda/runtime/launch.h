@@ -13,13 +13,10 @@
 extern "C" {
 #endif
 
-#define LAUNCH_HAS_LOOPS (CUDART_VERSION >= 12040)
-
 /* What a launcher points to while one of our graphs is built or updated. */
 struct recording {
-    cudaGraphExec_t updated;  /* NULL while building */
-    cudaStream_t loop_stream; /* NULL where the driver has no conditional nodes */
-    cudaGraphNode_t *bound;   /* the nodes that hold the caller's pointers, in launch order */
+    cudaGraphExec_t updated; /* NULL while building */
+    cudaGraphNode_t *bound;  /* the nodes that hold the caller's pointers, in launch order */
     size_t bound_count, next;
 };
 
@@ -52,12 +49,6 @@ cudaError_t capture_is_active(cudaStream_t stream, bool *is_captured);
 
 /* The node that the last call added to a stream's capture. */
 cudaError_t capture_last_node(cudaStream_t stream, cudaGraphNode_t *node);
-
-/* A WHILE node. Between begin and end, what goes on loop_stream is its body. */
-bool launch_has_loops(const struct launcher *launcher);
-cudaError_t launch_make_condition(const struct launcher *launcher, unsigned long long *condition);
-cudaError_t launch_begin_loop(const struct launcher *launcher, unsigned long long condition);
-cudaError_t launch_end_loop(const struct launcher *launcher);
 
 enum { SIDE_STREAMS = 7 };
 

@@ -19,14 +19,18 @@ struct solver {
     gpusolve_error (*factor)(struct cuda_state *state, const struct work *work);
     /* Leaves the answer in y. */
     gpusolve_error (*solve)(struct cuda_state *state, const struct work *work);
+    /* Solves again, for the systems that are not settled, where the route corrects. */
+    cudaError_t (*correct)(const struct work *work);
 };
 
 struct method {
     const struct selector *selector;
     const struct solver *const *solvers;
+    /* An attempt is one kernel that solves and screens ordinary systems with no workspace. Of any
+     * other it writes nothing but STATUS_PENDING, and the solver then takes those. */
+    cudaError_t (*const *attempts)(const struct work *work);
     /* The kernels of check/finish.cuh, made with the method's way of applying its inverse. */
-    cudaError_t (*measure)(const struct work *work);
-    cudaError_t (*refine)(const struct work *work, bool to_the_end);
+    cudaError_t (*examine)(const struct work *work);
     cudaError_t (*conclude)(const struct work *work);
 };
 

@@ -5,6 +5,10 @@
 
 #include "backend/cuda/runtime/tiling.h"
 #include "common/layout.h"
+#include "problem/screen.h"
+
+/* In the result of a system that an attempt has left to the solver. */
+enum { STATUS_PENDING = -1 };
 
 /* Sizes and options. Of a mixed batch, the sizes are the largest. */
 struct batch {
@@ -12,6 +16,8 @@ struct batch {
     int32_t n, nrhs;
     gpusolve_transpose transpose;
     bool has_a, factored, keeps_factors, check, refine, equilibrate;
+    bool follows_attempt; /* only the systems that are pending are left */
+    bool is_correction;   /* the residuals stand for B, and the steps for the answer */
 };
 
 enum factor_home {
@@ -24,6 +30,7 @@ enum factor_home {
 struct storage {
     enum factor_home home;
     int32_t row_words; /* 32-bit words that the method keeps for each row */
+    int32_t probes;    /* columns that are solved for beside B, if the screen is a stage */
     bool is_row_major; /* the factors are */
     bool is_copied;    /* the prepare stage copies A and B in, scaled. Otherwise rows are padded. */
     bool is_for_vendor; /* whose kernels can miss a zero pivot */
@@ -54,12 +61,13 @@ HOST_DEVICE struct parts parts_of(const struct batch *batch, const struct storag
     struct parts parts;
     bool has_residual = batch->check || batch->transpose != GPUSOLVE_NO_TRANSPOSE;
     int64_t spares = nrhs < 1 ? 1 : nrhs < TEAM_SPARE_COLUMNS ? nrhs : (int64_t)TEAM_SPARE_COLUMNS;
+    int64_t carried = nrhs + storage->probes;
     parts.ld = storage->is_copied ? n : tiling_padded(n);
     parts.size = 0;
     parts.factors = parts_take(&parts, storage->home == HOME_WORKSPACE ? parts.ld * n : 0, element);
-    parts.y = parts_take(&parts, parts.ld * nrhs, element);
-    parts.residual = parts_take(&parts, has_residual ? parts.ld * nrhs : 0, element);
-    parts.step = parts_take(&parts, batch->check ? parts.ld * nrhs : 0, element);
+    parts.y = parts_take(&parts, parts.ld * carried, element);
+    parts.residual = parts_take(&parts, has_residual ? parts.ld * carried : 0, element);
+    parts.step = parts_take(&parts, batch->check ? parts.ld * carried : 0, element);
     parts.vectors = parts_take(&parts, batch->check ? 3 * n : 0, element);
     parts.spare = parts_take(&parts, batch->check ? spares * n : 0, element);
     parts.columns = parts_take(&parts, batch->check ? nrhs : 0, sizeof(struct column_state));
@@ -78,15 +86,14 @@ HOST_DEVICE struct parts parts_of(const struct batch *batch, const struct storag
 struct stage_record {
     int32_t matrix_status;  /* from A alone */
     int32_t other_status;   /* from B and the pivots */
-    int32_t status;         /* once the answer has been measured */
     int32_t has_overflowed; /* the answer has */
     int32_t varies;         /* not all entries of A are equal */
     int32_t is_scaled;      /* some row's scale is not 1 */
-    int32_t is_refining;    /* some column wants another step */
-    int32_t has_precise_residuals;
+    int32_t is_settled;     /* it has passed the screen, and has its x and its result */
     int32_t panels_done;
-    struct conditioning matrix;
-    double half_weight;
+    struct evidence seen;
+    float corrected_residual;
+    int32_t listed; /* the first records hold the list of the systems to examine */
 };
 
 #endif

@@ -16,6 +16,8 @@ struct route {
     bool calls_vendor;    /* or may, if only for matrix products */
     int64_t round;        /* systems that share the workspace at a time */
     size_t scratch_bytes; /* the solver's own, for a round */
+    int attempt;          /* which of the method's goes first; 0 for none */
+    bool corrects;        /* a system that fails the screen gets a second one, after a correction */
 };
 
 struct selector {

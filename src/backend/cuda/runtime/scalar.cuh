@@ -127,6 +127,16 @@ DEVICE T conjugate(T value)
     return value;
 }
 
+// By value and part by part, so that arrays stay in registers.
+template <class T>
+DEVICE T pick(bool takes_first, T first, T second)
+{
+    if constexpr (IS_COMPLEX<T>)
+        return {takes_first ? first.re : second.re, takes_first ? first.im : second.im};
+    else
+        return takes_first ? first : second;
+}
+
 // c - a * b
 template <class T>
 DEVICE T subtract_product(T c, T a, T b)
@@ -223,6 +233,21 @@ DEVICE T quick_reciprocal(T value)
     return inverse;
 }
 
+// The same for complex numbers too. Where the squares leave the range, it is not finite.
+template <class T>
+DEVICE T unguarded_reciprocal(T value)
+{
+    if constexpr (IS_COMPLEX<T>) {
+        const Real<T> square = fma(value.re, value.re, value.im * value.im);
+        Real<T> inverse = quick_reciprocal(square);
+        if constexpr (IS_SINGLE<T>)
+            inverse = fma(inverse, fma(-square, inverse, 1.0f), inverse);
+        return conjugate(value) * inverse;
+    } else {
+        return quick_reciprocal(value);
+    }
+}
+
 // value / divisor from a reciprocal that many divisions share. The quotient of equal numbers is
 // exactly 1, so that equal rows cancel and the system is found singular.
 template <class T>
@@ -233,6 +258,13 @@ DEVICE T divide(T value, T divisor, T inverse)
         return value == divisor ? from_real<T>(1) : quotient;
     else
         return fma(subtract_product(value, quotient, divisor), inverse, quotient);
+}
+
+// The same value, which the compiler takes for a new one.
+DEVICE unsigned opaque(unsigned value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
 }
 
 DEVICE void prefetch(const void *address)
@@ -260,4 +292,13 @@ DEVICE T reduce_lanes(T value, Merge merge)
     for (int distance = WIDTH / 2; distance > 0; distance /= 2)
         value = merge(value, __shfl_xor_sync(ALL_LANES, value, distance));
     return value;
+}
+
+DEVICE unsigned warp_largest(unsigned value)
+{
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(ALL_LANES, value);
+#else
+    return reduce_lanes(value, [](unsigned a, unsigned b) { return max(a, b); });
+#endif
 }

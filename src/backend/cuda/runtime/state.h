@@ -30,7 +30,7 @@ struct cuda_state {
     cudaEvent_t workspace_idle;
 
     struct cache *cache;
-    cudaStream_t capture_stream, loop_stream; /* on which graphs are built; made on first use */
+    cudaStream_t capture_stream; /* on which graphs are built; made on first use */
     struct side_streams side_streams;
 
     /* Pieces of host data alternate between lanes, so that copying overlaps solving. */

@@ -8,14 +8,16 @@
 template <class T>
 struct System {
     int n, nrhs;
-    View<T> a; // op(A), but for the conjugation
+    int carried; // columns that are solved for
+    View<T> a;   // op(A), but for the conjugation
     View<T> b, x, kept;
     int32_t *kept_pivots;
     outputs verdicts;
     int64_t place; // among those
 
     View<T> factors;
-    View<T> y; // the answer, until it is written to x
+    View<T> sides; // the right-hand sides of those, before any scaling
+    View<T> y;     // the answer, until it is written to x
     View<T> residual, step;
     T *vectors, *spare; // with checks: three of n, and one for each block that refines
     column_state *columns;
@@ -42,9 +44,11 @@ struct System {
                       ? make_view<T>({(T *)w.in_place.data + index * w.in_place.stride,
                                       w.in_place.ld, w.in_place.is_row_major})
                       : matrix(p.factors).transposed_if(w.storage.is_row_major);
-        y = matrix(p.y);
+        y = matrix(w.batch.is_correction ? p.step : p.y);
         residual = matrix(p.residual);
         step = matrix(p.step);
+        carried = nrhs + work_carried(&w) - w.batch.nrhs;
+        sides = w.storage.probes ? matrix(w.batch.is_correction ? p.residual : p.step) : b;
         vectors = (T *)(base + p.vectors);
         spare = (T *)(base + p.spare);
         columns = (column_state *)(base + p.columns);
@@ -90,3 +94,14 @@ struct System {
         place = index;
     }
 };
+
+DEVICE void list_for_examination(const work &w, int64_t system)
+{
+    w.records[atomicAdd(&w.control->listed, 1u)].listed = int32_t(system);
+}
+
+// Whether an earlier kernel has done all for a system. It reads memory only where one may have.
+DEVICE bool is_settled_already(const work &w, int64_t system)
+{
+    return (w.batch.follows_attempt || w.batch.is_correction) && w.records[system].is_settled;
+}

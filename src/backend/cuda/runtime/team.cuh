@@ -229,41 +229,67 @@ inline bool spans_grid(const work &w)
     return w.batch.count == 1 && team_blocks_wanted(w) > (card_has_clusters(&w.card) ? most : 1);
 }
 
-// Each system gets as much of the card as its size can use and the others leave.
-template <class... Extra>
-cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Extra... extra)
+struct TeamShape {
+    Team team;
+    int threads;
+};
+
+// Each of so many systems gets as much of the card as its size can use and the others leave.
+inline TeamShape team_shape(const work &w, int64_t count)
 {
-    const int64_t elements = elements_of(w);
-    int threads = elements <= 1024 ? WARP : elements <= 8192 ? 128 : TEAM_MAX_THREADS;
+    const int64_t elements = elements_of(w),
+                  room = TEAM_BLOCKS_PER_MULTIPROCESSOR * w.card.multiprocessors;
+    TeamShape shape = {{1, spans_grid(w)},
+                       elements <= 1024   ? WARP
+                       : elements <= 8192 ? 128
+                                          : TEAM_MAX_THREADS};
     // Substitution keeps few warps busy, so many small teams do better than few large ones.
-    while (threads > WARP && w.batch.count * threads >= 2 * w.card.multiprocessors *
-                                                            TEAM_MAX_THREADS *
-                                                            TEAM_BLOCKS_PER_MULTIPROCESSOR)
-        threads /= 2;
-    const int64_t wanted = team_blocks_wanted(w);
-    Team team{1, spans_grid(w)};
+    while (shape.threads > WARP && count * shape.threads >= 2 * room * TEAM_MAX_THREADS)
+        shape.threads /= 2;
+    while (!shape.team.whole_grid && card_has_clusters(&w.card) &&
+           shape.team.size < TEAM_LARGEST_CLUSTER &&
+           2 * shape.team.size <= std::min(team_blocks_wanted(w), room / count))
+        shape.team.size *= 2;
+    return shape;
+}
+
+// So many teams of that shape are resident at once.
+inline int64_t teams_resident(const work &w, const TeamShape &shape)
+{
+    return int64_t(TEAM_BLOCKS_PER_MULTIPROCESSOR) * w.card.multiprocessors * TEAM_MAX_THREADS /
+           (shape.threads * shape.team.size);
+}
+
+template <class... Extra>
+cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, TeamShape teams,
+                         int64_t count, Extra... extra)
+{
+    Team &team = teams.team;
     // The triangle and the sums of blas/trsv_grid.cuh, for a team of several blocks.
     const int relay_bytes = (WARP * WARP + TEAM_MAX_THREADS) * int(type_size(w.launcher.type));
-    int resident = TEAM_BLOCKS_PER_MULTIPROCESSOR;
     if (team.whole_grid) {
-        cudaError_t error =
-            cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, relay_bytes);
+        int resident = 0;
+        cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+            &resident, kernel, teams.threads, relay_bytes);
         if (error != cudaSuccess)
             return error;
+        // Under MPS, a kernel of another rank may hold a multiprocessor until this rank sends to
+        // it.
+        const int64_t usable =
+            w.card.multiprocessors - blocks_for(w.card.multiprocessors - 1, TEAM_SPARED_SHARE);
+        team.size = int(std::min(team_blocks_wanted(w),
+                                 std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR) * usable));
     }
-    resident = std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR);
-    const int64_t room = resident * w.card.multiprocessors;
-    // Under MPS, a kernel of another rank may hold a multiprocessor until this rank sends to it.
-    const int64_t spared = resident * blocks_for(w.card.multiprocessors - 1, TEAM_SPARED_SHARE);
-    if (team.whole_grid)
-        team.size = int(std::min(wanted, room - spared));
-    while (!team.whole_grid && card_has_clusters(&w.card) && team.size < TEAM_LARGEST_CLUSTER &&
-           2 * team.size <= std::min(wanted, room / w.batch.count))
-        team.size *= 2;
-
-    launch shape = grid_of(w.batch.count * team.size, threads);
+    launch shape = grid_of(count * team.size, teams.threads);
     shape.shared_bytes = team.size > 1 ? relay_bytes : 0;
     shape.is_cooperative = team.whole_grid;
     shape.cluster = team.whole_grid ? 1 : team.size;
     return launch_kernel(kernel, w.launcher, shape, w, team, extra...);
+}
+
+// A team for each system.
+template <class... Extra>
+cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Extra... extra)
+{
+    return launch_teams(kernel, w, team_shape(w, w.batch.count), w.batch.count, extra...);
 }

@@ -16,6 +16,17 @@ enum {
     WARP_MAX_RHS = 32,
     WARP_MAX_RHS_PER_SYSTEM = 3,
 
+    /* The attempts give a system a thread up to the first size, and in FP64 a part of a warp up to
+     * the second. */
+    THREAD_MAX_N = 4,
+    ROWS_MAX_N = 40,
+    ROWS_SPARE_REGISTERS = 16,
+    /* A solve from factors gives each system more warps while a multiprocessor has too few. */
+    RESOLVE_MAX_THREADS = 512,
+    RESOLVE_THREADS_WANTED = 900,
+    /* So many warps for each multiprocessor share out the search for pending systems. */
+    PENDING_WARPS = 64,
+
     /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
     STRIP = 8,
     STRIP_ROWS_PER_THREAD = 2,
@@ -79,6 +90,12 @@ enum {
     /* From so many right-hand sides, up to so many blocks each refine columns of their own. */
     TEAM_FEW_COLUMNS = 32,
     TEAM_SPARE_COLUMNS = 512,
+
+    /* The teams that examine systems go round, if they would fill the card more often than this. */
+    EXAMINATION_WAVES = 4,
+    /* From this size, several warps share a piece of a residual if a multiprocessor has too few. */
+    RESIDUAL_SPLIT_MIN_N = 96,
+    RESIDUAL_WARPS_WANTED = 32,
 
     /* Building a graph costs about as much as this many launches of it save. */
     CACHE_CALLS_BEFORE_BUILD = 24,

@@ -16,6 +16,11 @@ struct View {
         return data[i * row_step + j * column_step];
     }
 
+    DEVICE View at(int64_t i, int64_t j) const
+    {
+        return {&(*this)(i, j), row_step, column_step};
+    }
+
     __host__ DEVICE View transposed_if(bool transposed) const
     {
         return transposed ? View{data, column_step, row_step} : *this;

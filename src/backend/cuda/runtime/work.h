@@ -28,7 +28,7 @@ struct member {
 /* What the blocks of one piece of work share. */
 struct control {
     struct arrays arrays;
-    unsigned next_ticket, wants_refinement;
+    unsigned next_ticket, listed;
 };
 
 /* The systems of one set of launches. Where there are stages, only launch_begin and launch_members
@@ -55,6 +55,12 @@ struct work {
     int32_t *vendor_info;
 };
 
+/* The columns that are solved for. */
+HOST_DEVICE int32_t work_carried(const struct work *work)
+{
+    return work->batch.nrhs + (work->batch.is_correction ? 0 : work->storage.probes);
+}
+
 /* Fills the control block and clears the records. */
 cudaError_t launch_begin(const struct work *work);
 /* Copies host members to a table on the device, through the kernel's arguments. */
@@ -67,12 +73,12 @@ cudaError_t launch_members(const struct launcher *launcher, struct member *table
                            const struct member *members, int count);
 /* The results of systems with n = 0. */
 cudaError_t launch_empty(const struct work *work);
-/* Sets a graph's condition to whether a column still wants refinement. */
-cudaError_t launch_decide(const struct work *work, unsigned long long condition);
-/* Scans A and B, chooses the scales, and copies both in if the storage asks for that. */
+/* Scans A and B, chooses the scales, makes the probes, and copies all in if the storage asks for
+ * that. Without probes, it lists every system that is not settled for the examination. */
 cudaError_t launch_prepare(const struct work *work);
-/* Whether the stages around the solve are cooperative launches. */
-bool launch_spans_grid(const struct work *work);
+/* The two halves of the screen. A system that fails its last is listed for the examination. */
+cudaError_t launch_residuals(const struct work *work);
+cudaError_t launch_screen(const struct work *work, bool is_corrected, bool is_last);
 /* Finds the architecture of the code that runs on the current device. Fails if there is none. */
 cudaError_t launch_probe(int *architecture);
 

@@ -1,0 +1,90 @@
+// A warp's piece of the product of a square matrix and some columns, summed in double precision on
+// the tensor cores. It reads both straight from memory, in whole sectors in either layout.
+#pragma once
+
+#include "backend/cuda/blas/update.cuh"
+
+template <class T, int DOWN, int ACROSS>
+struct WarpProduct {
+    static constexpr int ROWS = 16 * DOWN, COLUMNS = 8 * ACROSS, PARTS = IS_COMPLEX<T> ? 2 : 1;
+    using W = Wide<T>;
+
+    double2 sums[DOWN][ACROSS][PARTS][2] = {};
+
+    // Adds the products of the 4 STEPS columns of the matrix from `first`, and of each such run
+    // `stride` further on, up to `depth`. Past `rows` and `columns`, lanes repeat the last.
+    template <int STEPS>
+    DEVICE void add(View<T> matrix, bool conjugated, View<T> answers, int rows, int columns,
+                    int depth, int first, int stride)
+    {
+        const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
+        const T *in_rows[2 * DOWN], *in_columns[ACROSS];
+#pragma unroll
+        for (int i = 0; i < 2 * DOWN; i++)
+            in_rows[i] = &matrix(min(8 * i + g, rows - 1), first + t);
+#pragma unroll
+        for (int j = 0; j < ACROSS; j++)
+            in_columns[j] = answers.data + min(8 * j + g, columns - 1) * answers.column_step;
+#pragma unroll 1
+        for (int k = first + t; k - t < depth; k += stride) {
+            T left[STEPS][2 * DOWN], right[STEPS][ACROSS];
+#pragma unroll
+            for (int step = 0; step < STEPS; step++) {
+                const bool is_inside = k + 4 * step < depth;
+#pragma unroll
+                for (int i = 0; i < 2 * DOWN; i++)
+                    left[step][i] = is_inside ? in_rows[i][4 * step * matrix.column_step] : T{};
+#pragma unroll
+                for (int j = 0; j < ACROSS; j++)
+                    right[step][j] = is_inside ? in_columns[j][k + 4 * step] : T{};
+            }
+#pragma unroll
+            for (int step = 0; step < STEPS; step++)
+                multiply(left[step], conjugated, right[step]);
+#pragma unroll
+            for (const T *&element : in_rows)
+                element += stride * matrix.column_step;
+        }
+    }
+
+    // Calls each(i, j, sum) for this lane's sums.
+    template <class Visit>
+    DEVICE void visit(Visit each) const
+    {
+        const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
+#pragma unroll
+        for (int j = 0; j < 2 * ACROSS; j++) {
+#pragma unroll
+            for (int i = 0; i < 2 * DOWN; i++) {
+                auto part = [&](int which) {
+                    const double2 pair = sums[i / 2][j / 2][which][j % 2];
+                    return i % 2 ? pair.y : pair.x;
+                };
+                if constexpr (IS_COMPLEX<T>)
+                    each(8 * i + g, j / 2 * 8 + 2 * t + j % 2, W{part(0), part(1)});
+                else
+                    each(8 * i + g, j / 2 * 8 + 2 * t + j % 2, part(0));
+            }
+        }
+    }
+
+  private:
+    DEVICE void multiply(const T (&left)[2 * DOWN], bool conjugated, const T (&right)[ACROSS])
+    {
+#pragma unroll
+        for (int turn = 0; turn < DOWN * ACROSS; turn++) {
+            const int i = turn / ACROSS, j = turn % ACROSS;
+            const W upper = convert<W>(conjugated ? conjugate(left[2 * i]) : left[2 * i]),
+                    lower = convert<W>(conjugated ? conjugate(left[2 * i + 1]) : left[2 * i + 1]),
+                    factor = convert<W>(right[j]);
+            if constexpr (IS_COMPLEX<T>) {
+                multiply_add(sums[i][j][0], {upper.re, lower.re}, factor.re);
+                multiply_add(sums[i][j][1], {upper.re, lower.re}, factor.im);
+                multiply_add(sums[i][j][0], {upper.im, lower.im}, -factor.im);
+                multiply_add(sums[i][j][1], {upper.im, lower.im}, factor.re);
+            } else {
+                multiply_add(sums[i][j][0], {upper, lower}, factor);
+            }
+        }
+    }
+};

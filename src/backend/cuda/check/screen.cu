@@ -1,0 +1,226 @@
+// The screen of a staged solve, in two kernels: the residuals of B and the probes as one matrix
+// product, and the verdict. Reading A once bounds it or, with many columns, the tensor cores do.
+#include "backend/cuda/blas/warp_product.cuh"
+#include "backend/cuda/check/tally.cuh"
+#include "backend/cuda/runtime/team.cuh"
+
+namespace
+{
+
+constexpr int PRODUCT_WARPS = 8;
+
+// How a system's residuals are cut into pieces. Neighbouring warps share rows or columns.
+struct Pieces {
+    int down, abreast;
+    int64_t each; // system
+};
+
+// With SPLIT, the warps of a block share one piece, for a system must fill the card by itself.
+template <class T, int ACROSS, bool SPLIT>
+__global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
+    form_residuals(const __grid_constant__ work w, const Pieces pieces)
+{
+    using Product = WarpProduct<T, 2, ACROSS>;
+    constexpr int STEPS = ACROSS > 1 || sizeof(T) > 8 ? 2 : 4;
+    const int warp = threadIdx.x / WARP;
+    const int64_t item = SPLIT ? blockIdx.x : int64_t(blockIdx.x) * PRODUCT_WARPS + warp;
+    const int64_t system = item / pieces.each, piece = item % pieces.each;
+    if (system >= w.batch.count || w.records[system].is_settled)
+        return;
+    const System<T> s(w, system);
+    const int top = piece / pieces.abreast % pieces.down * Product::ROWS;
+    const int64_t left =
+        (piece / pieces.abreast / pieces.down * pieces.abreast + piece % pieces.abreast) *
+        Product::COLUMNS;
+    if (top >= s.n || left >= s.carried || s.nrhs == 0)
+        return;
+
+    Product product;
+    product.template add<STEPS>(s.a.at(top, 0), w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
+                                s.y.at(0, left), s.n - top, s.carried - left, s.n,
+                                SPLIT ? 4 * STEPS * warp : 0,
+                                4 * STEPS * (SPLIT ? PRODUCT_WARPS : 1));
+    if constexpr (SPLIT) {
+        constexpr int PAIRS = sizeof product.sums / sizeof(double2);
+        __shared__ double2 shares[PRODUCT_WARPS][PAIRS][WARP];
+        double2 *const own = &product.sums[0][0][0][0];
+#pragma unroll
+        for (int k = 0; k < PAIRS; k++)
+            shares[warp][k][threadIdx.x % WARP] = own[k];
+        __syncthreads();
+        if (warp > 0)
+            return;
+#pragma unroll 1
+        for (int other = 1; other < PRODUCT_WARPS; other++) {
+#pragma unroll
+            for (int k = 0; k < PAIRS; k++) {
+                own[k].x += shares[other][k][threadIdx.x].x;
+                own[k].y += shares[other][k][threadIdx.x].y;
+            }
+        }
+    }
+    product.visit([&](int i, int j, Wide<T> sum) {
+        if (top + i < s.n && left + j < s.carried)
+            s.residual(top + i, left + j) =
+                convert<T>(convert<Wide<T>>(s.sides(top + i, left + j)) + sum * -1.0);
+    });
+}
+
+DEVICE void keep_larger(float &worst, float size)
+{
+    if (threadIdx.x % WARP == 0)
+        atomicMax(reinterpret_cast<unsigned *>(&worst), high_bits(size));
+}
+
+// This and the next three are by one warp.
+template <class T>
+DEVICE double norm_of(const T *column, int n)
+{
+    unsigned bits = 0;
+#pragma unroll 8
+    for (int i = threadIdx.x % WARP; i < n; i += WARP)
+        bits = max(bits, high_bits(rough_modulus(column[i])));
+    return norm_of_bits<Real<T>>(warp_largest(bits));
+}
+
+template <class T>
+DEVICE void weigh_probe(const System<T> &s, int column)
+{
+    Tally<T> tally;
+#pragma unroll 8
+    for (int i = threadIdx.x % WARP; i < s.n; i += WARP) {
+        tally.add_response(from_high_bits<Real<T>>(high_bits(s.y(i, column))));
+        tally.add_defect(s.nrhs == 0 ? 0
+                                     : size_times(convert<Wide<T>>(s.residual(i, column)),
+                                                  s.row_unit[i] * rough_reciprocal(s.row_size[i])));
+    }
+    tally.merge_lanes();
+    keep_larger(s.record->seen.response, tally.response);
+    keep_larger(s.record->seen.defect, tally.total().defect);
+}
+
+template <class T>
+DEVICE evidence weigh_residual(const System<T> &s, int column, double norm_x)
+{
+    Tally<T> tally;
+#pragma unroll 8
+    for (int i = threadIdx.x % WARP; i < s.n; i += WARP) {
+        const double unit = s.row_unit[i];
+        tally.add_residual(convert<Wide<T>>(s.residual(i, column)) * unit,
+                           convert<Wide<T>>(s.b(i, column)) * unit, s.row_size[i], norm_x);
+    }
+    tally.merge_lanes();
+    return tally.total();
+}
+
+template <class T>
+DEVICE void weigh_answer(const System<T> &s, int column, bool is_corrected)
+{
+    const double norm_x = norm_of(&s.y(0, column), s.n);
+    const evidence seen = weigh_residual(s, column, norm_x);
+    if (is_corrected) {
+        keep_larger(s.record->corrected_residual, seen.residual);
+        keep_larger(s.record->seen.correction,
+                    norm_x == 0 ? 0 : norm_of(&s.step(0, column), s.n) / norm_x);
+    } else {
+        keep_larger(s.record->seen.residual, seen.residual);
+        keep_larger(s.record->seen.backward_error, seen.backward_error);
+    }
+}
+
+// The least size of a row as it was factored, over the least pivot. NaN if a row is out of range
+// or a pivot is not finite.
+template <class T>
+DEVICE float weigh_pivots(const System<T> &s)
+{
+    const double lightness = block_reduce(s.n, Worse{}, [&](int i) {
+        const double size = s.row_size[i] / s.row_unit[i];
+        return screen_is_in_range(IS_SINGLE<T>, size) ? 1 / (size * s.row_scale[i]) : NAN;
+    });
+    return block_reduce(s.n, Worse{}, [&](int i) {
+        const T pivot = s.factors(i, i);
+        return is_finite(pivot) ? 1 / (pivot_size(pivot) * lightness) : NAN;
+    });
+}
+
+// Settles a system that passes, and lists another for the examination if this is its last chance.
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
+    screen(const __grid_constant__ work w, const Team team, const bool is_corrected,
+           const bool is_last)
+{
+    const System<T> s(w, team.system());
+    // For the solve of the corrections.
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        w.control->next_ticket = 0;
+    if (s.record->is_settled)
+        return;
+#pragma unroll 1
+    for (int64_t j = team.warp(); j < (is_corrected ? s.nrhs : s.carried); j += team.warps()) {
+        if (j < s.nrhs)
+            weigh_answer(s, j, is_corrected);
+        else
+            weigh_probe(s, j);
+    }
+    if (!is_corrected && team.block() == team.blocks() - 1)
+        keep_larger(s.record->seen.response, weigh_pivots(s));
+    team.sync();
+
+    const stage_record &record = *s.record;
+    evidence seen = record.seen;
+    seen.residual = is_corrected ? record.corrected_residual : seen.residual;
+    const bool is_sound = record.matrix_status == GPUSOLVE_OK &&
+                          record.other_status == GPUSOLVE_OK &&
+                          (w.batch.factored || !w.vendor_info || w.vendor_info[team.system()] == 0);
+    batch options = w.batch;
+    options.nrhs = s.nrhs;
+    const Screening<T> screening(options, s.n, w.storage.probes, is_sound, seen);
+    if (screening.passes)
+        team.map(
+            s.n, s.nrhs, [&](int i, int j) { return s.y(i, j); },
+            [&](int i, int j, T element) { s.x(i, j) = element; });
+    if (team.thread() != 0)
+        return;
+    s.record->is_settled = screening.passes;
+    if (screening.passes)
+        s.report(screening.outcome);
+    else if (is_last)
+        list_for_examination(w, team.system());
+}
+
+template <class T, int ACROSS, bool SPLIT>
+cudaError_t launch_pieces(const work &w, int64_t columns)
+{
+    using Product = WarpProduct<T, 2, ACROSS>;
+    const int64_t across = blocks_for(columns, Product::COLUMNS);
+    Pieces pieces = {int(blocks_for(w.batch.n, Product::ROWS)), across > 1 && !SPLIT ? 2 : 1, 0};
+    pieces.each = pieces.down * blocks_for(across, pieces.abreast) * pieces.abreast;
+    const int64_t blocks = blocks_for(w.batch.count * pieces.each, SPLIT ? 1 : PRODUCT_WARPS);
+    return launch_kernel(form_residuals<T, ACROSS, SPLIT>, w.launcher,
+                         grid_of(blocks, PRODUCT_WARPS * WARP), w, pieces);
+}
+
+} // namespace
+
+cudaError_t launch_residuals(const struct work *work)
+{
+    const int64_t columns = work_carried(work);
+    const int64_t warps =
+        work->batch.count * blocks_for(work->batch.n, WARP) * blocks_for(columns, 8);
+    return for_type(work->launcher.type, [&](auto number) {
+        using T = decltype(number);
+        if (work->batch.n >= RESIDUAL_SPLIT_MIN_N &&
+            warps < RESIDUAL_WARPS_WANTED * work->card.multiprocessors)
+            return launch_pieces<T, 1, true>(*work, columns);
+        constexpr int WIDE = IS_COMPLEX<T> ? 2 : 4;
+        return columns <= 8 ? launch_pieces<T, 1, false>(*work, columns)
+                            : launch_pieces<T, WIDE, false>(*work, columns);
+    });
+}
+
+cudaError_t launch_screen(const struct work *work, bool is_corrected, bool is_last)
+{
+    return for_type(work->launcher.type, [&](auto number) {
+        return launch_teams(screen<decltype(number)>, *work, is_corrected, is_last);
+    });
+}

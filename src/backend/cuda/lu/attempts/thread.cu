@@ -1,0 +1,257 @@
+// The attempt for n <= 4 and at most one right-hand side. A thread holds a system, and forms its
+// whole inverse for the screen. Memory bandwidth bounds it.
+#include "backend/cuda/check/tally.cuh"
+#include "backend/cuda/lu/batch.cuh"
+
+namespace
+{
+
+// A thread reads lines that no other does, so it pays to move them in few wide words.
+template <class T, int COUNT>
+struct alignas(COUNT * sizeof(T) % 16 ? sizeof(T) : 16) Packed {
+    T at[COUNT];
+
+    static DEVICE bool fits(const T *data)
+    {
+        return alignof(Packed) > sizeof(T) && uintptr_t(data) % alignof(Packed) == 0;
+    }
+};
+
+template <class T, int N>
+DEVICE void load_matrix(T (&to)[N][N], const View<T> &from)
+{
+    using Whole = Packed<T, N * N>;
+    const bool is_packed = Whole::fits(from.data) && from.row_step + from.column_step == N + 1;
+    Whole whole;
+    if (is_packed)
+        whole = *reinterpret_cast<const Whole *>(from.data);
+    if (is_packed && from.row_step == 1) {
+#pragma unroll
+        for (int k = 0; k < N * N; k++)
+            to[k % N][k / N] = whole.at[k];
+    } else if (is_packed) {
+#pragma unroll
+        for (int k = 0; k < N * N; k++)
+            to[k / N][k % N] = whole.at[k];
+    } else {
+#pragma unroll
+        for (int k = 0; k < N * N; k++)
+            to[k % N][k / N] = from(k % N, k / N);
+    }
+}
+
+template <bool STORES, class T, int N>
+DEVICE void move_vector(Packed<T, N> &own, const View<T> &memory)
+{
+    auto move = [](auto &held, auto &far) { (STORES ? far : held) = STORES ? held : far; };
+    if (Packed<T, N>::fits(memory.data) && memory.row_step == 1)
+        return move(own, *reinterpret_cast<Packed<T, N> *>(memory.data));
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        move(own.at[i], memory(i, 0));
+}
+
+// With all that follows it through the swaps.
+template <class T, int N>
+struct Row {
+    T at[N], b;
+    float scaled_size;
+    int exponent; // of its scale
+};
+
+template <class T, int N>
+struct Factors {
+    Row<T, N> rows[N];
+    T inverses[N];
+    int pivots[N];
+
+    DEVICE void eliminate()
+    {
+#pragma unroll
+        for (int k = 0; k < N; k++) {
+            Real<T> largest = pivot_size(rows[k].at[k]);
+            pivots[k] = k;
+#pragma unroll
+            for (int i = k + 1; i < N; i++) {
+                const bool is_larger = pivot_size(rows[i].at[k]) > largest;
+                pivots[k] = is_larger ? i : pivots[k];
+                largest = is_larger ? pivot_size(rows[i].at[k]) : largest;
+            }
+#pragma unroll
+            for (int i = k + 1; i < N; i++)
+                swap_if(pivots[k] == i, rows[k], rows[i]);
+            inverses[k] = unguarded_reciprocal(rows[k].at[k]);
+#pragma unroll
+            for (int i = k + 1; i < N; i++) {
+                const T multiplier = rows[i].at[k] =
+                    divide(rows[i].at[k], rows[k].at[k], inverses[k]);
+#pragma unroll
+                for (int j = k + 1; j < N; j++)
+                    rows[i].at[j] = subtract_product(rows[i].at[j], multiplier, rows[k].at[j]);
+                rows[i].b = subtract_product(rows[i].b, multiplier, rows[k].b);
+            }
+        }
+    }
+
+    DEVICE void substitute(T (&x)[N]) const
+    {
+#pragma unroll
+        for (int i = N - 1; i >= 0; i--) {
+            T sum = rows[i].b;
+#pragma unroll
+            for (int k = N - 1; k > i; k--)
+                sum = subtract_product(sum, rows[i].at[k], x[k]);
+            x[i] = divide(sum, rows[i].at[i], inverses[i]);
+        }
+    }
+
+    // Of the balanced matrix. The sizes of the rows are over `unit`.
+    DEVICE float condition(Real<T> unit) const
+    {
+        Real<T> sums[N] = {};
+#pragma unroll
+        for (int j = 0; j < N; j++) {
+            T column[N] = {};
+            column[j] = from_real<T>(1) * (rows[j].scaled_size * unit);
+#pragma unroll
+            for (int i = j + 1; i < N; i++) {
+#pragma unroll
+                for (int k = j; k < i; k++)
+                    column[i] = subtract_product(column[i], rows[i].at[k], column[k]);
+            }
+#pragma unroll
+            for (int i = N - 1; i >= 0; i--) {
+#pragma unroll
+                for (int k = N - 1; k > i; k--)
+                    column[i] = subtract_product(column[i], rows[i].at[k], column[k]);
+                column[i] = column[i] * inverses[i];
+                sums[i] += rough_modulus(column[i]);
+            }
+        }
+        float largest = 0;
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            largest = larger_size(largest, float(sums[i]));
+        return largest;
+    }
+
+    DEVICE void keep(const View<T> &to, int32_t *kept_pivots) const
+    {
+#pragma unroll
+        for (int k = 0; k < N * N; k++) {
+            const int i = k % N, j = k / N;
+            const int exponent = (i > j ? rows[j].exponent : 0) - rows[i].exponent;
+            to(i, j) = rows[i].at[j] * Real<T>(rule_power(IS_SINGLE<T>, exponent));
+        }
+#pragma unroll
+        for (int k = 0; k < N; k++)
+            kept_pivots[k] = pivots[k] + 1;
+    }
+
+  private:
+    static DEVICE void swap_if(bool swaps, Row<T, N> &one, Row<T, N> &other)
+    {
+        auto swap = [&](auto &first, auto &second) {
+            const auto held = first;
+            first = pick(swaps, second, held);
+            second = pick(swaps, held, second);
+        };
+#pragma unroll
+        for (int j = 0; j < N; j++)
+            swap(one.at[j], other.at[j]);
+        swap(one.b, other.b);
+        swap(one.scaled_size, other.scaled_size);
+        swap(one.exponent, other.exponent);
+    }
+};
+
+template <class T, int N>
+__global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
+    attempt_in_thread(const Batch<T> batch)
+{
+    using R = Real<T>;
+    using W = Wide<T>;
+    const int64_t system = int64_t(blockIdx.x) * WARP_THREADS + threadIdx.x;
+    if (system >= batch.count)
+        return;
+    if (batch.has_pointers)
+        batch.template prefetch_pointers<1>(system);
+    T a[N][N];
+    Packed<T, N> b = {}, x;
+    if (batch.nrhs > 0)
+        move_vector<false>(b, batch.b.of(system));
+    load_matrix(a, batch.a.of(system));
+
+    R sizes[N] = {};
+    SizeRange<T> range;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+#pragma unroll
+        for (int j = 0; j < N; j++)
+            sizes[i] += rough_modulus(a[i][j]);
+        range.add(sizes[i]);
+    }
+    Factors<T, N> factors;
+    const int least = rule_exponent(range.least_scaled());
+    const R unit = rule_power(IS_SINGLE<T>, least), to_units = rule_power(IS_SINGLE<T>, -least);
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        Row<T, N> &row = factors.rows[i];
+        row.exponent = range.is_uneven() ? -rule_exponent(sizes[i]) : 0;
+        const R scale = rule_power(IS_SINGLE<T>, row.exponent);
+#pragma unroll
+        for (int j = 0; j < N; j++)
+            row.at[j] = a[i][j] * scale;
+        row.b = b.at[i] * scale;
+        row.scaled_size = sizes[i] * scale * to_units;
+    }
+    factors.eliminate();
+    factors.substitute(x.at);
+
+    Tally<T> tally;
+    tally.add_response(factors.condition(unit));
+    // Even the worst growth is small, so it is not measured.
+    tally.add_defect(batch.nrhs * (8 << N) * float(rule_epsilon(IS_SINGLE<T>)) * tally.response);
+    unsigned norm_bits = 0;
+#pragma unroll
+    for (int j = 0; j < N; j++)
+        norm_bits = max(norm_bits, high_bits(rough_modulus(x.at[j])));
+    const R norm_x = norm_of_bits<R>(norm_bits);
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        W residual = convert<W>(b.at[i]);
+#pragma unroll
+        for (int j = 0; j < N; j++)
+            residual = subtract_product(residual, convert<W>(a[i][j]), convert<W>(x.at[j]));
+        tally.add_residual(residual, convert<W>(b.at[i]), sizes[i], norm_x);
+    }
+
+    const Screening<T> screening(batch, N, SCREEN_WHOLE_INVERSE,
+                                 range.is_safe() && isfinite(tally.response) && isfinite(norm_x),
+                                 tally.total());
+    screening.report(batch.verdicts, system);
+    if (screening.passes && batch.nrhs > 0)
+        move_vector<true>(x, batch.x.of(system));
+    if (screening.passes && batch.keeps_factors)
+        factors.keep(batch.lu.of(system), batch.pivots + system * batch.pivot_stride);
+}
+
+template <class T, int N = 1>
+cudaError_t launch_for_size(const work &w)
+{
+    if constexpr (N < THREAD_MAX_N) {
+        if (w.batch.n > N)
+            return launch_for_size<T, N + 1>(w);
+    }
+    return launch_kernel(attempt_in_thread<T, N>, w.launcher,
+                         binding(grid_of(blocks_for(w.batch.count, WARP_THREADS), WARP_THREADS)),
+                         Batch<T>(w));
+}
+
+} // namespace
+
+cudaError_t launch_attempt_in_thread(const struct work *work)
+{
+    return for_type(work->launcher.type,
+                    [&](auto number) { return launch_for_size<decltype(number)>(*work); });
+}

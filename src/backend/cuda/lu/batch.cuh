@@ -1,0 +1,37 @@
+// The arguments of the kernels that take a strided batch with no workspace.
+#pragma once
+
+#include "backend/cuda/lu/kernels.h"
+#include "backend/cuda/runtime/view.cuh"
+
+template <class T>
+struct Batch : batch {
+    Members<T> a; // op(A), but for the conjugation
+    Members<T> b, x, lu;
+    int32_t *pivots;
+    int64_t pivot_stride;
+    outputs verdicts;
+    bool transposed, conjugated, has_pointers;
+
+    explicit Batch(const work &w)
+        : batch(w.batch), a(w.arrays.a, transpose != GPUSOLVE_NO_TRANSPOSE), b(w.arrays.b),
+          x(w.arrays.x), lu(w.arrays.factors, transpose != GPUSOLVE_NO_TRANSPOSE),
+          pivots(static_cast<int32_t *>(w.arrays.pivots.data)),
+          pivot_stride(w.arrays.pivots.stride), verdicts(w.arrays.outputs),
+          transposed(transpose != GPUSOLVE_NO_TRANSPOSE),
+          conjugated(transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
+          has_pointers(a.is_indirect || b.is_indirect || x.is_indirect || lu.is_indirect)
+    {
+    }
+
+    // Those of a block that starts later, which then waits for memory once and not twice.
+    template <int G>
+    DEVICE void prefetch_pointers(int64_t system) const
+    {
+        const int64_t later = min(system + WARP_PREFETCH_THREADS / G, count - 1);
+        a.prefetch_pointer(later);
+        b.prefetch_pointer(later);
+        x.prefetch_pointer(later);
+        lu.prefetch_pointer(later);
+    }
+};
