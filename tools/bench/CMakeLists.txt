@@ -1,12 +1,13 @@
 # The program behind `gpusolve bench`. It uses the shared libraries, as any other program would.
 include_directories(..)
-add_executable(gpusolve_bench main.c print.c)
-target_link_libraries(gpusolve_bench PRIVATE gpusolve_cli_ranks gpusolve m)
+add_executable(gpusolve_bench magma_library.c main.c print.c)
+target_link_libraries(gpusolve_bench PRIVATE gpusolve_cli_ranks gpusolve m ${CMAKE_DL_LIBS})
 
 if(NOT GPUSOLVE_CUDA)
   target_sources(gpusolve_bench PRIVATE no_cuda.c)
 else()
-  target_sources(gpusolve_bench PRIVATE kernels.cu batch.c checks.c graphs.c run.c single.c trial.c)
+  target_sources(gpusolve_bench PRIVATE
+    kernels.cu batch.c batched_peer.c checks.c graphs.c magma.c run.c single.c trial.c)
   target_link_libraries(gpusolve_bench PRIVATE gpusolve_cuda_libraries)
   if(GPUSOLVE_MPI)
     target_sources(gpusolve_bench PRIVATE comm.c distributed.c)

@@ -5,15 +5,8 @@
 #include "bench/vendor_table.h"
 #include "common/clock.h"
 #include "common/element.h"
-#include "common/layout.h"
 
 enum { PRODUCT_REPEATS = 4 };
-
-struct peer {
-    cublasHandle_t handle;
-    void *a_pointers, *x_pointers;
-    int32_t *pivots, *info;
-};
 
 static cublasHandle_t open_handle(cudaStream_t stream)
 {
@@ -23,51 +16,35 @@ static cublasHandle_t open_handle(cudaStream_t stream)
     return handle;
 }
 
-static size_t lay_out(struct peer *peer, const struct batch *batch, void *base)
+static void factor(const struct batch *batch, const struct batched_peer *peer)
 {
-    struct layout layout = {base, 0};
-    size_t count = (size_t)batch->count;
-    peer->a_pointers = layout_take(&layout, count * sizeof(void *));
-    peer->x_pointers = layout_take(&layout, count * sizeof(void *));
-    peer->pivots = layout_take(&layout, count * (size_t)batch->n * sizeof *peer->pivots);
-    peer->info = layout_take(&layout, count * sizeof *peer->info);
-    return layout.size;
+    int n = (int)batch->n;
+    check_vendor(TYPED(batch->type, cublas, getrfBatched, (void *)peer->library, n, (void *)peer->a,
+                       n, peer->pivots, peer->info, (int)batch->count),
+                 "cuBLAS's getrfBatched");
 }
 
-static void run_batched(const struct trial *trial, void *own)
+static void solve(const struct batch *batch, const struct batched_peer *peer)
 {
-    const struct peer *peer = own;
-    const struct batch *batch = &trial->batch;
-    int n = (int)batch->n, count = (int)batch->count, bad_argument = 0;
-    check_vendor(TYPED(batch->type, cublas, getrfBatched, peer->handle, n, peer->a_pointers, n,
-                       peer->pivots, peer->info, count),
-                 "cuBLAS's getrfBatched");
-    check_vendor(TYPED(batch->type, cublas, getrsBatched, peer->handle, CUBLAS_OP_N, n,
-                       (int)batch->nrhs, peer->a_pointers, n, peer->pivots, peer->x_pointers, n,
-                       &bad_argument, count),
+    int n = (int)batch->n, bad_argument = 0;
+    check_vendor(TYPED(batch->type, cublas, getrsBatched, (void *)peer->library, CUBLAS_OP_N, n,
+                       (int)batch->nrhs, (void *)peer->a, n, peer->pivots, (void *)peer->x, n,
+                       &bad_argument, (int)batch->count),
                  "cuBLAS's getrsBatched");
 }
 
 void time_batched(struct trial *trial, struct bench_row *row)
 {
-    const char *doing = "preparing the peer";
-    const struct batch *batch = &trial->batch;
-    int64_t column = batch->n * (int64_t)gpusolve_type_size(batch->type);
-    struct peer peer = {.handle = open_handle(batch->stream)};
-    struct contender contender = {
-        .run = run_batched, .own = &peer, .repeats = trial->bench->settings->repeats};
-    void *memory = device_allocate(lay_out(&peer, batch, NULL), doing);
-    lay_out(&peer, batch, memory);
-    check_cuda(launch_fill_pointers(batch->stream, peer.a_pointers, batch->count, batch->a,
-                                    batch->n * column),
-               doing);
-    check_cuda(launch_fill_pointers(batch->stream, peer.x_pointers, batch->count, batch->x,
-                                    batch->nrhs * column),
-               doing);
-    row->peer = "cuBLAS getrfBatched + getrsBatched";
-    row->peer_ms = trial_time_peer(trial, contender);
-    (void)VENDOR(cublasDestroy)(peer.handle);
-    (void)cudaFree(memory);
+    static const char *const names[] = {[GPUSOLVE_TASK_SOLVE] =
+                                            "cuBLAS getrfBatched + getrsBatched",
+                                        [GPUSOLVE_TASK_FACTOR] = "cuBLAS getrfBatched",
+                                        [GPUSOLVE_TASK_SOLVE_FACTORED] = "cuBLAS getrsBatched"};
+    cublasHandle_t handle = open_handle(trial->batch.stream);
+    row->peer = names[trial->bench->settings->task];
+    row->peer_ms = time_batched_peer(
+        trial, (struct batched_peer){
+                   .name = row->peer, .library = handle, .factor = factor, .solve = solve});
+    (void)VENDOR(cublasDestroy)(handle);
 }
 
 double time_product(const struct trial *trial)

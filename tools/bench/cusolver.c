@@ -7,7 +7,7 @@
 #include "common/integer.h"
 #include "common/layout.h"
 
-enum { LOOP_MOST_STREAMS = 16, TYPED_MOST_ELEMENTS = 45000 * 45000 };
+enum { TYPED_MOST_ELEMENTS = 45000 * 45000 };
 
 #define DOING "running the peer"
 
@@ -171,7 +171,7 @@ static double time_loop(struct trial *trial, int streams, bool is_generic, bool 
     if (in_graph)
         loop_capture(&loop, trial);
     double ms = trial_time_peer(
-        trial, (struct contender){.run = loop_run, .own = &loop, .repeats = repeats});
+        trial, "cuSOLVER", (struct contender){.run = loop_run, .own = &loop, .repeats = repeats});
     if (in_graph)
         (void)cudaGraphExecDestroy(loop.graph);
     for (int i = 0; i < streams; i++)
@@ -193,11 +193,19 @@ void time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *
     bench_add_figure(row, "peer_xgetrf_ms", generic_ms);
 }
 
+void time_side_by_side(struct trial *trial, struct bench_row *row)
+{
+    bench_add_peer(
+        row, "cuSOLVER getrf + getrs, a stream for each system",
+        time_loop(trial, (int)trial->batch.count, true, false, trial->bench->settings->repeats));
+}
+
 void time_loops(struct trial *trial, struct bench_row *row)
 {
     int64_t repeats = trial->bench->settings->slow_repeats;
     row->peer = "cuSOLVER getrf + getrs in a loop";
     row->peer_ms = time_loop(trial, 1, true, false, repeats);
-    bench_add_figure(row, "peer_16_streams_ms",
-                     time_loop(trial, LOOP_MOST_STREAMS, true, false, repeats));
+    double streams_ms = time_loop(trial, LOOP_MOST_STREAMS, true, false, repeats);
+    bench_add_peer(row, "cuSOLVER getrf + getrs on 16 streams", streams_ms);
+    bench_add_figure(row, "peer_16_streams_ms", streams_ms);
 }

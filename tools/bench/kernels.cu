@@ -25,15 +25,39 @@ cudaError_t launch(void (*kernel)(Parameters...), cudaStream_t stream, int64_t t
     return cudaGetLastError();
 }
 
+// SplitMix64 at a position of the seed's sequence.
+DEVICE uint64_t random_bits(uint64_t seed, int64_t position)
+{
+    uint64_t bits = (seed << 40 ^ uint64_t(position)) * 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
+    return bits ^ bits >> 31;
+}
+
 template <class R>
 __global__ void fill_uniform(void *data, int64_t count, uint64_t seed)
 {
-    // SplitMix64 at position thread_index() of the seed's sequence.
-    uint64_t bits = (seed << 40 ^ uint64_t(thread_index())) * 0x9e3779b97f4a7c15u;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9u;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebu;
     if (thread_index() < count)
-        static_cast<R *>(data)[thread_index()] = R(int64_t(bits ^ bits >> 31) * 0x1p-63);
+        static_cast<R *>(data)[thread_index()] =
+            R(int64_t(random_bits(seed, thread_index())) * 0x1p-63);
+}
+
+// The batch is cut into `chosen` runs, and one member of each is drawn.
+__global__ void repeat_rows(double *a, int64_t parts, bool is_row_major, int64_t n, int64_t count,
+                            int64_t chosen)
+{
+    const int64_t i = thread_index(), part = i % parts, column = i / parts % n, run = i / parts / n;
+    if (run >= chosen)
+        return;
+    const int64_t first = run * count / chosen, length = (run + 1) * count / chosen - first;
+    const int64_t system = first + random_bits(1, run) % length;
+    const int64_t row = random_bits(2, run) % n,
+                  other = (row + 1 + random_bits(3, run) % (n - 1)) % n;
+    const int64_t step = (is_row_major ? n : 1) * parts;
+    double *entries = a + (system * n * n + column * (is_row_major ? 1 : n)) * parts + part;
+    // The condition is then about 10^9: x needs refining, and A is far from singular.
+    const double distance = 0x1p-28 * sqrt(double(n));
+    entries[row * step] = fma(distance, entries[row * step], entries[other * step]);
 }
 
 __global__ void fill_pointers(void **pointers, int64_t count, void *data, int64_t stride)
@@ -114,6 +138,13 @@ cudaError_t launch_fill_uniform(cudaStream_t stream, void *data, bool is_single,
 {
     return launch(is_single ? fill_uniform<float> : fill_uniform<double>, stream, count, data,
                   count, seed);
+}
+
+cudaError_t launch_repeat_rows(cudaStream_t stream, double *a, int64_t parts, bool is_row_major,
+                               int64_t n, int64_t count, int64_t chosen)
+{
+    return launch(repeat_rows, stream, chosen * n * parts, a, parts, is_row_major, n, count,
+                  chosen);
 }
 
 cudaError_t launch_scale_and_shift(cudaStream_t stream, double *to, const double *from,

@@ -15,6 +15,11 @@ extern "C" {
 cudaError_t launch_fill_uniform(cudaStream_t stream, void *data, bool is_single, int64_t count,
                                 uint64_t seed);
 
+/* Makes one row nearly repeat another in `chosen` of `count` packed matrices, scattered among them.
+ * An element is `parts` doubles, and n is at least 2. */
+cudaError_t launch_repeat_rows(cudaStream_t stream, double *a, int64_t parts, bool is_row_major,
+                               int64_t n, int64_t count, int64_t chosen);
+
 /* to = scale * from + shift, where a NULL `from` is zeros. */
 cudaError_t launch_scale_and_shift(cudaStream_t stream, double *to, const double *from,
                                    int64_t count, double scale, double shift);

@@ -4,16 +4,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bench/magma_library.h"
 #include "bench/suite.h"
 #include "cli/common/ranks.h"
 #include "common/address_space.h"
+#include "common/type.h"
 
 struct failure bench_failure;
 static struct bench_output output;
 
 static const char help[] =
     "Usage: gpusolve bench SUITE [OPTION]...\n"
-    "Time the solver on the GPU beside the vendor's library, and check every answer.\n"
+    "Time the solver on the GPU beside other libraries, and check every answer.\n"
+    "The speed-up is that of the call with no flags over the fastest of them.\n"
     "\n"
     "Suites:\n"
     "  single           one large system of each size, against cuSOLVER\n"
@@ -33,9 +36,14 @@ static const char help[] =
     "  --engine ENGINE  auto (default), native or vendor\n"
     "  --graphs WHEN    auto (default), on or off\n"
     "  --peer PEER      direct (default): cuBLAS or cuSOLVER; vendor: our vendor engine\n"
+    "  --magma LIBRARY  in the batch and mixed suites, time this MAGMA too\n"
     "  --row-major      give gpusolve row-major arrays\n"
     "  --repeats N      timed calls behind each median\n"
     "  -h, --help       print this help\n"
+    "\n"
+    "In the batch suite:\n"
+    "  --task TASK      solve (default); factor; or resolve, from kept factors\n"
+    "  --doubtful SHARE make that share of the systems need refining, such as 0.01\n"
     "\n"
     "In the single suite:\n"
     "  --no-peer        skip the peer\n"
@@ -46,7 +54,8 @@ static const char help[] =
     "Examples:\n"
     "  gpusolve bench single\n"
     "  gpusolve bench single --sizes 50000 --no-peer --no-checked\n"
-    "  gpusolve bench batch\n"
+    "  gpusolve bench batch --magma /opt/magma/lib/libmagma.so\n"
+    "  gpusolve bench batch --sizes 10,53,128 --task resolve\n"
     "  gpusolve bench batch --sizes 8,32 --type c64 --json\n"
     "  gpusolve bench batch --sizes 100,1000 --count 1 --peer vendor\n"
     "  mpirun -np 2 gpusolve-mps exec --start -- gpusolve bench comm\n";
@@ -66,6 +75,15 @@ static const struct suite {
     [BENCH_COMM] = {"comm", "8,256,4096,32768,131072,524288,2097152,8388608,67108864", 11},
     [BENCH_DISTRIBUTED] = {"distributed", "32768", 3},
 };
+
+static double parse_share(const char *text, struct failure *failure)
+{
+    char *end = NULL;
+    double share = strtod(text, &end);
+    if (end == text || *end || !(share >= 0 && share <= 1))
+        fail(failure, EXIT_USAGE, "--doubtful takes a share from 0 to 1, not '%s'", text);
+    return share;
+}
 
 static void take_option(int option, struct bench_settings *settings, struct failure *failure)
 {
@@ -94,6 +112,15 @@ static void take_option(int option, struct bench_settings *settings, struct fail
         break;
     case 'p':
         settings->against_vendor_engine = parse_choice("--peer", optarg, peers, failure) == 1;
+        break;
+    case 'M':
+        settings->magma_path = optarg;
+        break;
+    case 'T':
+        settings->task = (gpusolve_task)parse_choice("--task", optarg, bench_task_names, failure);
+        break;
+    case 'd':
+        settings->doubtful = parse_share(optarg, failure);
         break;
     case 'm':
         settings->layout = GPUSOLVE_ROW_MAJOR;
@@ -135,6 +162,17 @@ static bool options_suit(const struct bench_settings *settings, struct failure *
                     "the single suite solves one system, so it takes no --count");
     if (settings->skips_peer && settings->against_vendor_engine)
         return fail(failure, EXIT_USAGE, "give --peer or --no-peer, not both");
+    if (settings->magma_path && settings->suite != BENCH_BATCH && settings->suite != BENCH_MIXED)
+        return fail(failure, EXIT_USAGE, "only the batch and mixed suites take --magma");
+    if (settings->suite != BENCH_BATCH && (settings->task || settings->doubtful > 0))
+        return fail(failure, EXIT_USAGE, "only the batch suite takes --task and --doubtful");
+    if (settings->doubtful > 0 && settings->task == GPUSOLVE_TASK_FACTOR)
+        return fail(failure, EXIT_USAGE,
+                    "--task factor refines nothing, so it takes no --doubtful");
+    if (settings->doubtful > 0 && type_is_single(settings->type))
+        return fail(
+            failure, EXIT_USAGE,
+            "--doubtful needs f64 or c128; in single precision such systems would not all end ok");
     return true;
 }
 
@@ -163,6 +201,9 @@ static bool take_suite(const char *name, struct bench_settings *settings, struct
     for (int64_t i = 0; i < settings->sizes.count; i++) {
         if (settings->sizes.sizes[i] > largest)
             return fail(failure, EXIT_USAGE, "the %s suite takes sizes up to %d", name, largest);
+        if (settings->sizes.sizes[i] == 1 && settings->doubtful > 0)
+            return fail(failure, EXIT_USAGE,
+                        "--doubtful needs two rows, so give --sizes from 2 up");
     }
     return true;
 }
@@ -171,14 +212,25 @@ static bool parse_arguments(int argc, char **argv, struct bench_settings *settin
                             struct failure *failure)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},         {"sizes", required_argument, NULL, 's'},
-        {"count", required_argument, NULL, 'c'},  {"nrhs", required_argument, NULL, 'k'},
-        {"type", required_argument, NULL, 't'},   {"engine", required_argument, NULL, 'e'},
-        {"graphs", required_argument, NULL, 'g'}, {"peer", required_argument, NULL, 'p'},
-        {"row-major", no_argument, NULL, 'm'},    {"repeats", required_argument, NULL, 'r'},
-        {"no-peer", no_argument, NULL, 'P'},      {"no-checked", no_argument, NULL, 'C'},
-        {"no-keep", no_argument, NULL, 'K'},      {"host", no_argument, NULL, 'H'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"json", no_argument, NULL, 'j'},
+        {"sizes", required_argument, NULL, 's'},
+        {"count", required_argument, NULL, 'c'},
+        {"nrhs", required_argument, NULL, 'k'},
+        {"type", required_argument, NULL, 't'},
+        {"engine", required_argument, NULL, 'e'},
+        {"graphs", required_argument, NULL, 'g'},
+        {"peer", required_argument, NULL, 'p'},
+        {"row-major", no_argument, NULL, 'm'},
+        {"repeats", required_argument, NULL, 'r'},
+        {"no-peer", no_argument, NULL, 'P'},
+        {"no-checked", no_argument, NULL, 'C'},
+        {"no-keep", no_argument, NULL, 'K'},
+        {"host", no_argument, NULL, 'H'},
+        {"magma", required_argument, NULL, 'M'},
+        {"task", required_argument, NULL, 'T'},
+        {"doubtful", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int option; (option = option_next(argc, argv, ":h", options, failure)) != -1;)
         take_option(option, settings, failure);
@@ -240,10 +292,14 @@ int main(int argc, char **argv)
 {
     struct failure *failure = &bench_failure;
     struct bench_settings settings = {.type = GPUSOLVE_F64, .nrhs = 1};
+    struct magma magma;
     argv[0] = "bench"; /* as messages name it */
     if (parse_arguments(argc, argv, &settings, failure) && settings.help)
         (void)fputs(help, stdout);
-    else if (!failure->status)
+    else if (!failure->status && settings.magma_path &&
+             magma_load(&magma, settings.magma_path, settings.type, failure))
+        settings.magma = &magma;
+    if (!failure->status && !settings.help)
         run_suite(&settings, failure);
     free(settings.sizes.sizes);
     leave();

@@ -21,6 +21,12 @@ void time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *
     abort();
 }
 
+void time_side_by_side(struct trial *trial, struct bench_row *row)
+{
+    (void)trial, (void)row;
+    abort();
+}
+
 void time_loops(struct trial *trial, struct bench_row *row)
 {
     (void)trial, (void)row;

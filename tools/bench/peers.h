@@ -1,9 +1,34 @@
-/* The vendor's own calls on the systems of a trial, with handles and workspaces made ahead. Those
- * that take a row fill in its peer. Call them only where the GPU has a vendor engine. */
+/* Other libraries' calls on the systems of a trial, with handles and workspaces made ahead. Those
+ * that take a row add their peer to it. */
 #ifndef GPUSOLVE_BENCH_PEERS_H
 #define GPUSOLVE_BENCH_PEERS_H
 
 #include "bench/trial.h"
+
+/* A library's batched calls, which work in place on A and X. */
+struct batched_peer {
+    const char *name;
+    const void *library; /* for the calls */
+    bool has_own_stream;
+    /* Without `factor`, `solve` does both. */
+    void (*factor)(const struct batch *batch, const struct batched_peer *peer);
+    void (*solve)(const struct batch *batch, const struct batched_peer *peer);
+    /* On the device. time_batched_peer makes them. */
+    void **a, **x;
+    int32_t **pivot_pointers, *pivots, *info;
+};
+
+/* Times those calls that do the settings' task. */
+double time_batched_peer(struct trial *trial, struct batched_peer peer);
+
+struct magma_queue *magma_open(const struct magma *magma, int device);
+void magma_close(const struct magma *magma, struct magma_queue *queue);
+
+/* Each route that the settings' MAGMA exports. With none, they say so. */
+void time_magma_batched(struct trial *trial, struct bench_row *row);
+void time_magma_mixed(struct trial *trial, struct bench_row *row);
+
+/* Call the rest only where the GPU has a vendor engine. */
 
 /* cuBLAS's getrfBatched and getrsBatched. */
 void time_batched(struct trial *trial, struct bench_row *row);
@@ -16,7 +41,11 @@ double time_product(const struct trial *trial);
  */
 void time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);
 
-/* A loop over them on one stream, which is the peer, and on several. */
+/* The same with a stream for each system, for a batch of up to LOOP_MOST_STREAMS. */
+enum { LOOP_MOST_STREAMS = 16 };
+void time_side_by_side(struct trial *trial, struct bench_row *row);
+
+/* A loop over them on one stream, which is the first peer, and on several. */
 void time_loops(struct trial *trial, struct bench_row *row);
 
 #endif

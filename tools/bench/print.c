@@ -3,8 +3,58 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "common/json.h"
+
+const char *const bench_task_names[] = {"solve", "factor", "resolve", NULL};
+
+/* Every peer of a row, the suite's first one included. */
+struct peers {
+    struct bench_figure each[1 + BENCH_MOST_OTHER_PEERS], fastest;
+    int count;
+};
+
+static struct peers peers_of(const struct bench_row *row)
+{
+    struct peers peers = {.fastest = {NULL, NAN}};
+    if (row->peer)
+        peers.each[peers.count++] = (struct bench_figure){row->peer, row->peer_ms};
+    for (int i = 0; i < row->other_peer_count; i++)
+        peers.each[peers.count++] =
+            (struct bench_figure){row->other_peers[i].name, row->other_peers[i].ms};
+    for (int i = 0; i < peers.count; i++)
+        if (peers.each[i].value == fmin(peers.each[i].value, peers.fastest.value))
+            peers.fastest = peers.each[i];
+    return peers;
+}
+
+/* The graphs and comm suites set one mechanism against another, not a checked solve against a peer.
+ */
+static bool leads_with_default(const struct bench_output *output)
+{
+    return output->settings->suite != BENCH_GRAPHS && output->settings->suite != BENCH_COMM;
+}
+
+static double speed_up(const struct bench_output *output, const struct bench_row *row)
+{
+    return peers_of(row).fastest.value / (leads_with_default(output) ? row->checked_ms : row->ms);
+}
+
+static void print_json_peers(const struct peers *peers)
+{
+    printf(", \"fastest_peer\": ");
+    json_string(stdout, peers->fastest.name);
+    printf(", \"peers\": [");
+    for (int i = 0; i < peers->count; i++) {
+        printf("%s{\"name\": ", i ? ", " : "");
+        json_string(stdout, peers->each[i].name);
+        printf(", \"ms\": ");
+        json_number(stdout, peers->each[i].value);
+        printf("}");
+    }
+    printf("]");
+}
 
 static void print_json_figures(const struct bench_figure *figures, size_t most)
 {
@@ -16,8 +66,11 @@ static void print_json_figures(const struct bench_figure *figures, size_t most)
 
 static void print_json(const struct bench_output *output, const struct bench_row *row)
 {
-    const struct bench_figure figures[] = {{"ms", row->ms},
-                                           {"checked_ms", row->checked_ms},
+    struct peers peers = peers_of(row);
+    const struct bench_figure figures[] = {{"checked_ms", row->checked_ms},
+                                           {"speed_up", speed_up(output, row)},
+                                           {"ms", row->ms},
+                                           {"fastest_peer_ms", peers.fastest.value},
                                            {"peer_ms", row->peer_ms},
                                            {"floor_ms", row->floor_ms},
                                            {"backward_error", row->backward_error}};
@@ -29,6 +82,11 @@ static void print_json(const struct bench_output *output, const struct bench_row
     print_json_figures(row->extras, BENCH_MOST_EXTRAS);
     printf(", \"peer\": ");
     json_string(stdout, row->peer);
+    print_json_peers(&peers);
+    if (output->settings->suite == BENCH_BATCH)
+        printf(", \"task\": \"%s\"", bench_task_names[output->settings->task]);
+    printf(", \"layout\": \"%s\"",
+           output->settings->layout == GPUSOLVE_ROW_MAJOR ? "row-major" : "column-major");
     printf(", \"type\": \"%s\", \"nrhs\": %" PRId64 ", \"device\": ",
            gpusolve_type_name(output->settings->type), output->settings->nrhs);
     json_string(stdout, output->gpu.name);
@@ -50,25 +108,46 @@ static int size_width(const struct bench_output *output)
 
 static void print_heading(const struct bench_output *output, const struct bench_row *row)
 {
+    const struct bench_settings *settings = output->settings;
+    struct peers peers = peers_of(row);
     printf("%s%s, %s", output->rows ? "\n" : "", output->gpu.name,
-           gpusolve_type_name(output->settings->type));
+           gpusolve_type_name(settings->type));
+    if (settings->nrhs > 1)
+        printf(", %" PRId64 " right-hand sides", settings->nrhs);
+    if (settings->layout == GPUSOLVE_ROW_MAJOR)
+        printf(", row-major");
+    if (settings->task)
+        printf("; %s", bench_task_names[settings->task]);
     if (row->measure)
         printf("; %s", row->measure);
-    if (row->peer)
-        printf("; peer: %s", row->peer);
-    printf("\n%*s %9s %9s %10s %9s %8s %9s %14s\n", size_width(output), "n", "count", "ms",
-           "checked_ms", "peer_ms", "speed-up", "floor_ms", "backward_error");
+    if (peers.count == 1)
+        printf("; peer: %s", peers.each[0].name);
+    for (int i = 0; peers.count > 1 && i < peers.count; i++)
+        printf("\npeer %d: %s", i + 1, peers.each[i].name);
+    bool leads = leads_with_default(output);
+    printf("\n%*s %9s %10s %8s %12s", size_width(output), "n", "count", leads ? "default_ms" : "ms",
+           "speed-up", leads ? "unchecked_ms" : "checked_ms");
+    if (peers.count <= 1)
+        printf(" %9s", "peer_ms");
+    for (int i = 0; peers.count > 1 && i < peers.count; i++)
+        printf("  peer%d_ms", i + 1);
+    printf(" %9s %14s\n", "floor_ms", "backward_error");
 }
 
 static void print_table(const struct bench_output *output, const struct bench_row *row)
 {
-    if (output->rows == 0 || row->measure != output->measure)
+    struct peers peers = peers_of(row);
+    bool leads = leads_with_default(output);
+    if (output->rows == 0 || row->measure != output->measure || peers.count != output->peer_count)
         print_heading(output, row);
     printf("%*" PRId64 " %9" PRId64, size_width(output), row->n, row->count);
-    print_cell(9, 4, row->ms);
-    print_cell(10, 4, row->checked_ms);
-    print_cell(9, 4, row->peer_ms);
-    print_cell(8, 2, row->peer_ms / row->ms);
+    print_cell(10, 4, leads ? row->checked_ms : row->ms);
+    print_cell(8, 2, speed_up(output, row));
+    print_cell(12, 4, leads ? row->ms : row->checked_ms);
+    if (peers.count == 0)
+        print_cell(9, 4, NAN);
+    for (int i = 0; i < peers.count; i++)
+        print_cell(9, 4, peers.each[i].value);
     print_cell(9, 4, row->floor_ms);
     printf(" %14.1e", row->backward_error);
     for (int i = 0; i < BENCH_MOST_EXTRAS && row->extras[i].name; i++) {
@@ -95,6 +174,15 @@ void bench_add_figure(struct bench_row *row, const char *name, double value)
     *figure = (struct bench_figure){name, value};
 }
 
+void bench_add_peer(struct bench_row *row, const char *name, double ms)
+{
+    if (row->other_peer_count == BENCH_MOST_OTHER_PEERS)
+        abort();
+    struct bench_peer *peer = &row->other_peers[row->other_peer_count++];
+    (void)snprintf(peer->name, sizeof peer->name, "%s", name);
+    peer->ms = ms;
+}
+
 void bench_print(struct bench_output *output, const struct bench_row *row)
 {
     if (!output->is_silent && output->settings->json)
@@ -104,6 +192,8 @@ void bench_print(struct bench_output *output, const struct bench_row *row)
     (void)fflush(stdout);
     output->rows++;
     output->measure = row->measure;
+    output->peer_count = peers_of(row).count;
+    output->log_speed_ups += log(speed_up(output, row));
     if (!row_is_right(row, output->settings->type))
         fail(&bench_failure, EXIT_FLAGGED, "wrong answers at n = %" PRId64, row->n);
 }
@@ -112,4 +202,8 @@ void bench_print_end(const struct bench_output *output)
 {
     if (!output->is_silent && output->settings->json)
         printf("%s\n]\n", output->rows ? "" : "[");
+    else if (output->settings->suite == BENCH_BATCH && output->rows > 1 &&
+             isfinite(output->log_speed_ups))
+        printf("geometric mean of the speed-ups: %.2f\n",
+               exp(output->log_speed_ups / (double)output->rows));
 }

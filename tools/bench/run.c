@@ -63,7 +63,8 @@ void bench_run(gpusolve_context *context, struct bench_output *output)
         gpusolve_error refusal = ask_for_vendor(context);
         if (bench.settings->against_vendor_engine)
             check(refusal);
-        message_print("no peer is timed: %s", gpusolve_last_message());
+        message_print("%s is timed: %s", bench.settings->magma ? "no peer but MAGMA" : "no peer",
+                      gpusolve_last_message());
     }
     check_cuda(cudaSetDevice(output->gpu.device), "opening the GPU");
     check_cuda(cudaStreamCreateWithFlags(&bench.stream, cudaStreamNonBlocking), "making a stream");
@@ -71,6 +72,11 @@ void bench_run(gpusolve_context *context, struct bench_output *output)
         bench.bytes_per_ms = measure_copy_rate(bench.stream);
     if (has_floors && output->gpu.has_vendor_engine)
         bench.products_per_ms = measure_product_rate(&bench);
+    const struct magma *magma = bench.settings->magma;
+    if (magma)
+        bench.magma_queue = magma_open(magma, output->gpu.device);
     suites[bench.settings->suite](&bench);
+    if (magma)
+        magma_close(magma, bench.magma_queue);
     (void)cudaStreamDestroy(bench.stream);
 }

@@ -5,6 +5,7 @@
 #include "cli/common/options.h"
 
 enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
+enum { BENCH_MOST_OTHER_PEERS = 3, BENCH_NAME_SIZE = 128 };
 
 enum bench_suite {
     BENCH_BATCH,
@@ -18,6 +19,7 @@ enum bench_suite {
 
 struct bench_settings {
     enum bench_suite suite;
+    gpusolve_task task;
     gpusolve_type type;
     gpusolve_engine engine;
     gpusolve_layout layout;
@@ -26,9 +28,15 @@ struct bench_settings {
     int64_t nrhs, repeats;
     int64_t slow_repeats; /* for calls that take long */
     int64_t count;        /* 0: the suite's own */
+    double doubtful;      /* the share of a batch that is nearly singular */
+    const char *magma_path;
+    const struct magma *magma; /* NULL without a path */
     bool against_vendor_engine, json, help;
     bool skips_peer, skips_checked, skips_keep, adds_host; /* in the single suite */
 };
+
+/* By gpusolve_task, and then NULL. */
+extern const char *const bench_task_names[];
 
 /* The first thing that went wrong. Wrong answers are noted there, and the run goes on. */
 extern struct failure bench_failure;
@@ -38,13 +46,20 @@ struct bench_figure {
     double value;
 };
 
-/* A time that does not apply is NaN. */
+struct bench_peer {
+    char name[BENCH_NAME_SIZE]; /* the library, and then the calls */
+    double ms;
+};
+
+/* A time that does not apply is NaN. `checked_ms` is the call with no flags. */
 struct bench_row {
     const char *measure; /* where a suite's rows are of several kinds */
     int64_t n, count;
     double ms, checked_ms, peer_ms, floor_ms, backward_error;
     int64_t singular, inaccurate;
-    const char *peer;
+    const char *peer; /* the suite's first, or NULL */
+    struct bench_peer other_peers[BENCH_MOST_OTHER_PEERS];
+    int other_peer_count;
     struct bench_figure extras[BENCH_MOST_EXTRAS]; /* up to the first without a name */
 };
 
@@ -53,12 +68,17 @@ struct bench_output {
     const char *suite;
     gpusolve_info gpu;   /* bench_run fills it in */
     const char *measure; /* of the last row */
+    int peer_count;      /* likewise */
     int64_t rows;
-    bool is_silent; /* another rank prints */
+    double log_speed_ups; /* their sum */
+    bool is_silent;       /* another rank prints */
 };
 
 /* Puts a figure after the row's other extras. */
 void bench_add_figure(struct bench_row *row, const char *name, double value);
+
+/* Copies the name. */
+void bench_add_peer(struct bench_row *row, const char *name, double ms);
 
 /* Prints a row at once. Wrong answers become a failure. */
 void bench_print(struct bench_output *output, const struct bench_row *row);

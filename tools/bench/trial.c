@@ -37,6 +37,10 @@ static size_t lay_out(struct trial *t, void *base)
     batch->results = layout_take(&layout, count * sizeof *batch->results);
     t->totals = layout_take(&layout, sizeof *t->totals);
     t->members = t->systems ? layout_take(&layout, count * sizeof *t->members) : NULL;
+    if (t->bench->settings->task != GPUSOLVE_TASK_SOLVE) {
+        t->factors = layout_take(&layout, (size_t)t->a_elements * element);
+        t->pivots = layout_take(&layout, count * (size_t)batch->n * sizeof *t->pivots);
+    }
     return layout.size;
 }
 
@@ -135,8 +139,13 @@ static void fill(const struct trial *t, void *data, int64_t elements, uint64_t s
 
 static void fill_inputs(const struct trial *t)
 {
-    fill(t, t->batch.a, t->a_elements, 2 * t->seed);
-    fill(t, t->batch.b, t->b_elements, 2 * t->seed + 1);
+    const struct batch *batch = &t->batch;
+    fill(t, batch->a, t->a_elements, 2 * t->seed);
+    if (t->doubtful)
+        check_cuda(launch_repeat_rows(batch->stream, batch->a, type_parts(batch->type),
+                                      batch->is_row_major, batch->n, batch->count, t->doubtful),
+                   "making the systems");
+    fill(t, batch->b, t->b_elements, 2 * t->seed + 1);
 }
 
 void trial_renew(struct trial *trial)
@@ -226,8 +235,10 @@ struct timing trial_time(struct trial *trial, struct contender contender, struct
     for (int64_t i = -smaller(WARM_UPS, 1 + repeats / 4); i < repeats; i++) {
         if (!contender.keeps_systems)
             trial_renew(trial);
-        if (contender.prepare)
+        if (contender.prepare) {
             contender.prepare(trial, contender.own);
+            trial_wait(trial);
+        }
         double start = clock_seconds();
         contender.run(trial, contender.own);
         double returned = clock_seconds();
@@ -241,6 +252,8 @@ struct timing trial_time(struct trial *trial, struct contender contender, struct
         solved.is_row_major = false;
         solved.results = NULL;
     }
+    if (contender.finish)
+        contender.finish(trial, contender.own);
     if (contender.hand_in)
         contender.hand_in(trial, contender.own);
     else
@@ -248,6 +261,45 @@ struct timing trial_time(struct trial *trial, struct contender contender, struct
     trial_verify(trial, &solved);
     trial_take_errors(trial, row);
     return (struct timing){bench_median(times, repeats), bench_median(host_times, repeats)};
+}
+
+struct contender contender_for_task(const struct trial *trial, struct contender both,
+                                    contender_step *factor, contender_step *solve)
+{
+    gpusolve_task task = trial->bench->settings->task;
+    if (task == GPUSOLVE_TASK_FACTOR) {
+        both.run = factor;
+        both.finish = solve;
+    } else if (task == GPUSOLVE_TASK_SOLVE_FACTORED) {
+        both.prepare = factor;
+        both.run = solve;
+    }
+    return both;
+}
+
+static gpusolve_batch with_factors(const struct trial *t)
+{
+    gpusolve_batch batch = batch_public(&t->batch);
+    batch.lu = t->factors;
+    batch.pivots = t->pivots;
+    return batch;
+}
+
+static void run_factor(const struct trial *t, void *options)
+{
+    gpusolve_batch batch = with_factors(t);
+    check(gpusolve_factor(t->bench->context, &batch, t->batch.results, options));
+}
+
+static void run_factored(const struct trial *t, void *own)
+{
+    gpusolve_batch batch = with_factors(t);
+    gpusolve_options options = *(const gpusolve_options *)own;
+    /* Refinement would hide poor factors. */
+    if (t->bench->settings->task == GPUSOLVE_TASK_FACTOR)
+        options.flags |= GPUSOLVE_NO_CHECK;
+    check(gpusolve_solve_factored(t->bench->context, &batch, GPUSOLVE_NO_TRANSPOSE,
+                                  t->batch.results, &options));
 }
 
 static void run_call(const struct trial *t, void *options)
@@ -268,9 +320,9 @@ static void run_plan(const struct trial *t, void *plan)
 struct timing trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
                                  int64_t repeats, struct bench_row *row)
 {
+    struct contender call = {.run = run_call, .own = &options, .repeats = repeats};
     if (!is_planned)
-        return trial_time(
-            trial, (struct contender){.run = run_call, .own = &options, .repeats = repeats}, row);
+        return trial_time(trial, contender_for_task(trial, call, run_factor, run_factored), row);
     gpusolve_plan *plan = NULL;
     gpusolve_batch batch = batch_public(&trial->batch);
     check(gpusolve_plan_batch(trial->bench->context, &plan, GPUSOLVE_TASK_SOLVE,
@@ -283,16 +335,18 @@ struct timing trial_time_library(struct trial *trial, gpusolve_options options, 
 
 /* The longer of two times: to read A and B and write X once at the rate of a plain copy, and to do
  * the n^3 / 3 multiply-adds of each factorisation at the rate of a large matrix product, where that
- * is known. */
+ * is known. The other tasks count the arrays and the multiply-adds of their own step. */
 static double floor_ms(const struct trial *t)
 {
     const struct batch *batch = &t->batch;
+    gpusolve_task task = t->bench->settings->task;
     int64_t sizes = t->systems ? batch->count : 1;
     double elements = 0, products = 0, each = t->systems ? 1 : (double)batch->count;
     for (int64_t i = 0; i < sizes; i++) {
         double n = (double)(t->systems ? t->systems[i].n : batch->n);
-        elements += each * n * (n + 2 * (double)batch->nrhs);
-        products += each * n * n * n / 3;
+        double sides = n * (double)batch->nrhs;
+        elements += each * (n * n + (task == GPUSOLVE_TASK_FACTOR ? n * n : 2 * sides));
+        products += each * n * (task == GPUSOLVE_TASK_SOLVE_FACTORED ? sides : n * n / 3);
     }
     return fmax(elements * (double)gpusolve_type_size(batch->type) / t->bench->bytes_per_ms,
                 products / t->bench->products_per_ms);
@@ -337,15 +391,17 @@ bool trial_wants_peer(const struct trial *trial)
            !settings->against_vendor_engine;
 }
 
-double trial_time_peer(struct trial *trial, struct contender peer)
+double trial_time_peer(struct trial *trial, const char *name, struct contender peer)
 {
     struct bench_row errors = {0};
     peer.is_foreign = true;
     double ms = trial_time(trial, peer, &errors).ms;
     /* In single precision a large batch has singular members, which the peer does not mark. It does
      * not scale rows either, so it is not held to gpusolve's own bound. */
-    if (!type_is_single(trial->batch.type) && errors.backward_error > PEER_ERROR_BOUND)
-        STOP(EXIT_MACHINE, "the peer's answers are wrong at n = %" PRId64 " (backward error %.1e)",
-             trial->batch.n, errors.backward_error);
-    return ms;
+    if (type_is_single(trial->batch.type) || errors.backward_error <= PEER_ERROR_BOUND)
+        return ms;
+    fail(&bench_failure, EXIT_MACHINE,
+         "%s gave wrong answers at n = %" PRId64 " (backward error %.1e)", name, trial->batch.n,
+         errors.backward_error);
+    return NAN;
 }

@@ -12,6 +12,7 @@ struct bench {
     const struct bench_settings *settings;
     struct bench_output *output;
     cudaStream_t stream;
+    struct magma_queue *magma_queue;
     double bytes_per_ms, products_per_ms; /* of a plain copy, and of cuBLAS's GEMM or NaN */
 };
 
@@ -45,6 +46,9 @@ struct trial {
     gpusolve_system *systems; /* NULL unless mixed */
     struct member *members;   /* the same on the device */
     int64_t a_elements, b_elements;
+    void *factors; /* these two are NULL if the task is to solve */
+    int32_t *pivots;
+    int64_t doubtful;            /* how many systems trial_renew makes nearly singular */
     struct error_totals *totals; /* on the device */
     void *memory;
     uint64_t seed;
@@ -72,17 +76,25 @@ struct timing {
     double ms, host_ms; /* medians from the call to synchronisation, and to its return */
 };
 
+typedef void contender_step(const struct trial *trial, void *own);
+
 struct contender {
-    void (*run)(const struct trial *trial, void *own);
+    contender_step *run;
     void *own;
     int64_t repeats;
     bool is_foreign;    /* it reads column-major arrays, and leaves no results */
     bool keeps_systems; /* every call is for the present ones */
     /* Before each call, and not timed. */
-    void (*prepare)(const struct trial *trial, void *own);
+    contender_step *prepare;
+    /* After the last call, and not timed: it solves from the factors, so that they are verified. */
+    contender_step *finish;
     /* It runs on a copy of the present systems, and this brings the last answers back. */
-    void (*hand_in)(const struct trial *trial, void *own);
+    contender_step *hand_in;
 };
+
+/* From a contender that does both, one that times only the step that the settings' task names. */
+struct contender contender_for_task(const struct trial *trial, struct contender both,
+                                    contender_step *factor, contender_step *solve);
 
 /* Times the calls, each on new systems, and adds the last one's errors to `row`. */
 struct timing trial_time(struct trial *trial, struct contender contender, struct bench_row *row);
@@ -97,7 +109,7 @@ struct bench_row trial_start_row(struct trial *trial, bool is_planned);
 /* Whether the suite is to time the vendor's own calls. */
 bool trial_wants_peer(const struct trial *trial);
 
-/* Times a call of the vendor's own. Wrong answers end the run: its time would mean nothing. */
-double trial_time_peer(struct trial *trial, struct contender peer);
+/* Times another library's call. Wrong answers become a failure, and the time is then NaN. */
+double trial_time_peer(struct trial *trial, const char *name, struct contender peer);
 
 #endif
