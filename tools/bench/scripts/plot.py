@@ -1,8 +1,10 @@
-"""Draws the JSON of torch_batch.py, or of `gpusolve bench batch`, as time against n in an SVG."""
+"""Draws the JSON of one run of `gpusolve bench batch` as time against n, in an SVG."""
 
 import argparse
+import itertools
 import json
 import math
+import re
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -12,18 +14,53 @@ WIDTH, HEIGHT = 720, 420
 LEFT, RIGHT, TOP, BOTTOM = 60, 560, 44, 372
 LABEL_HEIGHT, LABEL_WIDTH = 16, 30
 
-# Field, label, colour and dashes. The colours stand out from both white and near black, since a
-# page's theme need not be the one that its images are told of.
-GREY = "#788089"
-SERIES = [
-    ("peer_ms", "cuBLAS", "#d2691e", "none"),
-    ("magma_ms", "MAGMA in PyTorch", "#b05cc6", "none"),
-    ("checked_ms", "gpusolve, checked", "#2f81d6", "6 4"),
-    ("ms", "gpusolve", "#2f81d6", "none"),
-    ("floor_ms", "floor", GREY, "2 4"),
-]
+# The colours stand out from both white and near black, since a page's theme need not be the one
+# that its images are told of.
+GREY, BLUE = "#788089", "#2f81d6"
+PEER_COLOURS = ["#d2691e", "#b05cc6", "#2e9e6b"]
+TITLES = {"solve": "solve a batch", "factor": "factor a batch", "resolve": "solve from factors"}
 
 Row = dict[str, Any]
+
+
+@dataclass
+class Series:
+    label: str
+    times: dict[int, float]  # by n
+    colour: str
+    dashes: str = "none"
+    leads: bool = False
+
+
+def peer_times(rows: list[Row]) -> dict[str, dict[int, float]]:
+    """For each library, the time of its fastest calls at each size."""
+    libraries: dict[str, dict[int, float]] = {}
+    for row in rows:
+        for peer in row.get("peers", [{"name": row["peer"], "ms": row["peer_ms"]}]):
+            if peer["ms"] is not None:
+                # A name is the library, its version if that is known, and then the calls.
+                library = re.split(r" (?!\d)", peer["name"])[0].replace(
+                    "gpusolve's", "vendor engine"
+                )
+                times = libraries.setdefault(library, {})
+                times[row["n"]] = min(peer["ms"], times.get(row["n"], math.inf))
+    return libraries
+
+
+def series_of(rows: list[Row]) -> list[Series]:
+    """In the order of drawing, so that the call with no flags lies on top."""
+
+    def times(field: str) -> dict[int, float]:
+        return {row["n"]: row[field] for row in rows if row[field] is not None}
+
+    peers = zip(peer_times(rows).items(), itertools.cycle(PEER_COLOURS))
+    every = [
+        Series("floor", times("floor_ms"), GREY, "2 4"),
+        *(Series(library, by_size, colour) for (library, by_size), colour in peers),
+        Series("gpusolve, unchecked", times("ms"), BLUE, "5 4"),
+        Series("gpusolve, default", times("checked_ms"), BLUE, leads=True),
+    ]
+    return [series for series in every if series.times]
 
 
 @dataclass
@@ -69,37 +106,48 @@ def draw_axes(sizes: list[int], ticks: list[float], x: LogAxis, y: LogAxis) -> l
     return [*parts, text((LEFT + RIGHT) / 2, BOTTOM + 38, "n"), text(LEFT - 8, 24, "ms", "end")]
 
 
-def draw_series(rows: list[Row], x: LogAxis, y: LogAxis) -> list[str]:
-    """Each line is named at its right end, and a name moves down if another is in its way."""
+def draw_line(series: Series, x: LogAxis, y: LogAxis) -> list[str]:
+    points = [(x.place(n), y.place(ms)) for n, ms in series.times.items()]
+    path = " ".join(f"{across},{down}" for across, down in points)
+    width, radius = (4, 4) if series.leads else (1.5, 2)
+    return [
+        f'<polyline points="{path}" fill="none" stroke="{series.colour}" stroke-width="{width}" '
+        f'stroke-linejoin="round" stroke-dasharray="{series.dashes}"/>',
+        *(
+            f'<circle cx="{cx}" cy="{cy}" r="{radius}" fill="{series.colour}"/>'
+            for cx, cy in points
+        ),
+    ]
+
+
+def draw_labels(every: list[Series], y: LogAxis) -> list[str]:
+    """Each line is named level with its right end, or lower if another name is in the way."""
     parts = []
     label_y = -math.inf
-    present = [series for series in SERIES if series[0] in rows[-1]]
-    for field, label, colour, dashes in sorted(present, key=lambda series: -rows[-1][series[0]]):
-        points = [(x.place(row["n"]), y.place(row[field])) for row in rows]
-        path = " ".join(f"{across},{down}" for across, down in points)
-        parts.append(
-            f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2" '
-            f'stroke-dasharray="{dashes}"/>'
-        )
-        parts += [f'<circle cx="{cx}" cy="{cy}" r="2.5" fill="{colour}"/>' for cx, cy in points]
-        label_y = max(points[-1][1] + 4, label_y + LABEL_HEIGHT)
-        parts.append(text(RIGHT + 10, round(label_y), label, "start", colour))
+    ends = [(y.place(series.times[max(series.times)]), series) for series in every]
+    for end, series in sorted(ends, key=lambda pair: pair[0]):
+        label_y = max(end + 4, label_y + LABEL_HEIGHT)
+        label = text(RIGHT + 10, round(label_y), series.label, "start", series.colour)
+        parts.append(f'<g font-weight="bold">{label}</g>' if series.leads else label)
     return parts
 
 
 def draw(rows: list[Row]) -> str:
     sizes = [row["n"] for row in rows]
-    times = [row[series[0]] for row in rows for series in SERIES if series[0] in row]
+    every = series_of(rows)
+    times = [ms for series in every for ms in series.times.values()]
     ticks = ticks_around(min(times), max(times))
     x, y = LogAxis(sizes[0], sizes[-1], LEFT, RIGHT), LogAxis(ticks[0], ticks[-1], BOTTOM, TOP)
-    title = f"Time to solve a batch: {rows[0]['type']}, {rows[0]['device']}"
+    first = rows[0]
+    title = f"Time to {TITLES[first.get('task', 'solve')]}: {first['type']}, {first['device']}"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" '
         f'height="{HEIGHT}" font-family="sans-serif" font-size="13" role="img">',
         f"<title>{escape(title)}</title>",
         text((LEFT + RIGHT) / 2, 24, title),
         *draw_axes(sizes, ticks, x, y),
-        *draw_series(rows, x, y),
+        *(part for series in every for part in draw_line(series, x, y)),
+        *draw_labels(every, y),
         "</svg>\n",
     ]
     return "\n".join(parts)
