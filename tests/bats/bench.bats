@@ -4,6 +4,19 @@
 load ../support/common
 load ../support/command
 
+# stand_in_magma INTEGER NAME...: builds magma.so, whose routines of these names do nothing.
+stand_in_magma() {
+    {
+        echo "void magma_version($1 *a, $1 *b, $1 *c) { *a = 2, *b = 9, *c = 0; }"
+        printf 'int magma_%s(void) { return 0; }\n' init queue_create_internal "${@:2}"
+    } | cc -shared -fPIC -x c -o magma.so -
+}
+
+require_magma() {
+    require_gpu
+    [[ ${GPUSOLVE_TEST_MAGMA-} ]] || skip "GPUSOLVE_TEST_MAGMA names no library"
+}
+
 @test "bad requests are named" {
     refuses "takes one suite" bench
     refuses "no suite 'fast'" bench fast
@@ -14,6 +27,54 @@ load ../support/command
     refuses "only the single suite takes" bench batch --no-peer
     refuses "takes no --count" bench single --count 2
     refuses "--peer or --no-peer" bench single --no-peer --peer vendor
+    refuses "only the batch and mixed suites take --magma" bench single --magma libmagma.so
+    refuses "--task takes solve, factor or resolve" bench batch --task invert
+    refuses "only the batch suite takes" bench mixed --task factor
+    refuses "only the batch suite takes" bench single --doubtful 0.5
+    for share in 1.5 -0.1 1% nan ""; do
+        refuses "a share from 0 to 1, not '$share'" bench batch --sizes 4 --doubtful "$share"
+    done
+    refuses "--sizes from 2 up" bench batch --sizes 4,1 --doubtful 0.01
+    refuses "needs f64 or c128" bench batch --sizes 4 --type c64 --doubtful 0.01
+    refuses "takes no --doubtful" bench batch --sizes 4 --task factor --doubtful 0.01
+}
+
+@test "a MAGMA that cannot be used is refused, with the reason" {
+    refuses "cannot load './absent.so'" bench batch --magma ./absent.so
+    echo "not a library" >text.so
+    refuses "cannot load './text.so'" bench mixed --magma ./text.so
+    refuses "does not export magma_init" bench batch --magma libm.so.6
+    stand_in_magma int dgetrf_batched
+    refuses "does not export magma_dgetrs_batched" bench batch --magma ./magma.so
+    refuses "does not export magma_cgetrf_batched" bench batch --type c64 --magma ./magma.so
+    stand_in_magma "long long" dgetrf_batched dgetrs_batched
+    refuses "has 64-bit integers" bench batch --magma ./magma.so
+}
+
+@test "a MAGMA needs no more than getrf_batched and getrs_batched" {
+    stand_in_magma int dgetrf_batched dgetrs_batched
+    for suite in batch mixed; do
+        CUDA_VISIBLE_DEVICES='' run -1 gpusolve bench $suite --magma ./magma.so
+        assert_one_message "bench needs a GPU"
+    done
+}
+
+@test "the plot has a line for each library, from its fastest calls" {
+    py 'import json
+json.dump([{"n": n, "type": "f64", "device": "a <card>", "checked_ms": 2, "ms": 1, "floor_ms": 0.5,
+            "peer": None, "peer_ms": None,
+            "peers": [{"name": "MAGMA 2.9.0 dgesv_batched", "ms": 2},
+                      {"name": "MAGMA 2.9.0 dgetrf_batched + dgetrs_batched", "ms": 8},
+                      {"name": "cuBLAS getrfBatched", "ms": 4 if n == 8 else None}]}
+           for n in (8, 4)], open("rows.json", "w"))'
+    "$GPUSOLVE_TEST_PYTHON" "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/plot.py" rows.json plot.svg
+    py 'from xml.etree import ElementTree
+svg = ElementTree.parse("plot.svg")
+floor, magma, cublas, unchecked, default = (x.attrib for x in svg.findall("{*}polyline"))
+assert magma["points"] == default["points"] != unchecked["points"]
+assert len(cublas["points"].split()) == 1
+assert float(default["stroke-width"]) > float(magma["stroke-width"])
+assert {"MAGMA 2.9.0", "cuBLAS", "floor"} < {x.text for x in svg.findall("{*}text")}'
 }
 
 @test "without a GPU it says so" {
@@ -51,6 +112,62 @@ load ../support/command
         == [("batch", 4, 2**22), ("batch", 33, 2**26 // 33**2)]'
     assert_json rows.json 'all(x[k] > 0 for x in r for k in ("ms", "checked_ms", "peer_ms", "floor_ms"))'
     assert_json rows.json 'all(0 < x["backward_error"] < 1e-14 and "cuBLAS" in x["peer"] for x in r)'
+}
+
+@test "the speed-up is that of the call with no flags over the fastest peer" {
+    require_gpu
+    gpusolve bench batch --json --sizes 300 --count 4 --repeats 1 >rows.json
+    assert_json rows.json '[p["name"].split()[0] for p in r[0]["peers"]] == ["cuBLAS", "cuSOLVER"]
+        and r[0]["fastest_peer_ms"] == min(p["ms"] for p in r[0]["peers"])
+        and r[0]["speed_up"] == r[0]["fastest_peer_ms"] / r[0]["checked_ms"]'
+    run -0 gpusolve bench batch --sizes 8,40 --count 100 --repeats 1
+    assert_line --index 1 --regexp '^ +n +count +default_ms +speed-up +unchecked_ms +peer_ms '
+    assert_line --index 4 --regexp '^geometric mean of the speed-ups: [0-9]'
+}
+
+@test "factor and resolve are set against the one call that does the same" {
+    require_gpu
+    for task in factor:getrf resolve:getrs; do
+        gpusolve bench batch --json --task ${task%:*} --sizes 10,150 --count 50 --nrhs 2 \
+            --row-major --repeats 1 >rows.json
+        assert_json rows.json "len(r) == 2 and all(x['task'] == '${task%:*}' and x['speed_up'] > 0
+            and x['peer'] == 'cuBLAS ${task#*:}Batched' and 0 < x['backward_error'] < 1e-14 for x in r)"
+    done
+}
+
+@test "doubtful systems are refined, and end ok" {
+    require_gpu
+    for more in --type=f64 --type=c128 --row-major --task=resolve; do
+        gpusolve bench batch --json --sizes 8,100 --count 400 --doubtful 0.125 $more --repeats 1 >rows.json
+        assert_json rows.json 'len(r) == 2 and all(x["doubtful"] == 50 and 45 <= x["refined"] <= 60
+            and x["flagged"] == 0 and x["clean_ms"] > 0 for x in r)'
+    done
+}
+
+@test "a peer with wrong answers gets no time, and one without the calls is left out" {
+    require_gpu
+    stand_in_magma int dgetrf_batched dgetrs_batched
+    run -1 --separate-stderr gpusolve bench batch --json --sizes 4,5 --count 99 --magma ./magma.so
+    # shellcheck disable=SC2154 # `run` sets it
+    assert_regex "$stderr" "MAGMA 2.9.0 dgetrf_batched . dgetrs_batched gave wrong answers at n = 4"
+    echo "$output" >rows.json
+    assert_json rows.json 'len(r) == 2
+        and all(x["peers"][1]["ms"] is None and x["fastest_peer"] == x["peer"] for x in r)'
+    run -0 gpusolve bench mixed --sizes 4,5 --magma ./magma.so
+    assert_one_message "does not export magma_dgetrf_vbatched"
+}
+
+@test "a real MAGMA is timed in every task, and gives right answers" {
+    require_magma
+    for more in --task=solve --task=factor --task=resolve "--type=c128 --nrhs=3"; do
+        # shellcheck disable=SC2086 # one or two options
+        gpusolve bench batch --json --sizes 8,100 --count 99 $more --repeats 1 \
+            --magma "$GPUSOLVE_TEST_MAGMA" >rows.json
+        assert_json rows.json 'len(r) == 2
+            and all(x["peers"][1]["name"].startswith("MAGMA") and x["peers"][1]["ms"] > 0 for x in r)'
+    done
+    run -0 gpusolve bench mixed --sizes 1-150:7 --repeats 1 --magma "$GPUSOLVE_TEST_MAGMA"
+    assert_output --regexp 'MAGMA .*factors only|MAGMA is not timed'
 }
 
 @test "mixed and replay have their rows, and the peers' other times" {
