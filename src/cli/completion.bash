@@ -27,7 +27,7 @@ _gpusolve_words() {
         info) echo --json ;;
         selftest) echo --quick --sizes --backend --engine --type --quiet ;;
         bench)
-            echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major \
+            echo --json --sizes --count --type --engine --graphs --peer --magma --task --doubtful --nrhs --row-major \
                 --repeats --no-peer --no-checked --no-keep --host
             ;;
         esac

@@ -80,8 +80,10 @@ HOST_DEVICE float screen_error(bool single, int32_t n, int probes, bool is_preci
                                struct evidence seen)
 {
     float epsilon = (float)rule_epsilon(single);
-    float residual = seen.residual + (is_precise ? 0 : sqrtf((float)n) * epsilon);
-    return 1.4F * screen_margin(probes) * seen.response * residual + 2 * seen.correction + epsilon;
+    float residual = seen.residual + (is_precise ? 0 : (1 + sqrtf((float)n) / 4) * epsilon);
+    /* Where the factors are trusted, the inverse of A is at most so much larger than theirs. */
+    float margin = screen_margin(probes), allowance = 1.05F + 1.4F * margin * seen.defect;
+    return allowance * margin * seen.response * residual + 2 * seen.correction + epsilon;
 }
 
 HOST_DEVICE bool screen_passes(bool single, int32_t n, int probes, bool is_precise,

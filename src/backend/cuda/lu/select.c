@@ -186,10 +186,8 @@ static enum lu_attempt choose_attempt(const struct card *card, const struct prob
     if (problem_is_factored(problem)) {
         int64_t bytes = lu_resolve_bytes(type_size(problem->type), n, problem->check,
                                          problem->transpose != GPUSOLVE_NO_TRANSPOSE);
-        return problem->nrhs == 1 && bytes <= card_shared_room(card) &&
-                       (problem->check || n > WARP_MAX_N)
-                   ? LU_FROM_FACTORS
-                   : LU_NO_ATTEMPT;
+        return problem->nrhs == 1 && bytes <= card_shared_room(card) ? LU_FROM_FACTORS
+                                                                     : LU_NO_ATTEMPT;
     }
     if (n <= THREAD_MAX_N)
         return is_plain(problem) ? LU_NO_ATTEMPT : LU_IN_THREAD;

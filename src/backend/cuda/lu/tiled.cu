@@ -20,13 +20,25 @@ struct Order {
     unsigned wave;   // systems that go through their tiles together
 };
 
-template <class T, bool SHARED>
+// What a block needs at each step of its way through the panels.
+template <class T>
+struct Itinerary {
+    View<T> factors;
+    const row_move *moves;
+    const int32_t *panels_done;
+    int n, columns, panels, steps;
+};
+
+// With CROWDED the itinerary is in shared memory. That spares the updates some spilt registers,
+// and lengthens the chain from panel to panel.
+template <class T, bool SHARED, bool CROWDED>
 __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     tiled(const __grid_constant__ work w, const Order order)
 {
     __shared__ StripScratch<T, TILED_MAX_THREADS / WARP> scratch;
     __shared__ int pivots[WIDEST_TILE];
     __shared__ unsigned ticket;
+    __shared__ Itinerary<T> shared_way;
     // So that the other ways to hold a system take no registers.
     __builtin_assume(w.storage.home != HOME_IN_PLACE && !w.storage.is_row_major &&
                      !w.storage.is_copied);
@@ -67,58 +79,69 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     } else {
         tile_fetch<SHARED>(tile, input, n, columns);
     }
+    const Itinerary<T> own_way = {s.factors.transposed_if(transposed),
+                                  factored ? nullptr : s.moves,
+                                  &s.record->panels_done,
+                                  n,
+                                  columns,
+                                  panels,
+                                  is_b ? 2 * panels : index};
+    if (CROWDED && threadIdx.x == 0)
+        shared_way = own_way;
     tile_await();
     if (s.record->is_scaled)
         tile_scale_rows(tile, n, columns, s.row_scale);
 
-    const Sweep<T> sweep = {
-        tile,
-        triangle,
-        solved,
-        inverses,
-        {s.factors.transposed_if(transposed), w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
-        factored ? nullptr : s.moves,
-        !factored,
-        n,
-        columns,
-        width};
-    int32_t *const panels_done = &s.record->panels_done;
-    int ready = factored ? panels : 0;
-    const int steps = is_b ? 2 * panels : index;
-    auto panel_of = [&](int step) { return step < panels ? step : 2 * panels - 1 - step; };
+    const Itinerary<T> &way = CROWDED ? shared_way : own_way;
+    auto sweep = [&] {
+        return Sweep<T>{tile,
+                        triangle,
+                        solved,
+                        inverses,
+                        {way.factors, w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
+                        way.moves,
+                        !factored,
+                        way.n,
+                        way.columns,
+                        width};
+    };
+    auto panel_of = [&](int step) { return step < way.panels ? step : 2 * way.panels - 1 - step; };
     // Each turn fetches for its step while it ends the step before, if that panel is done by then.
 #pragma unroll 1
-    for (int step = 0, updated = 0; updated < steps;) {
-        const bool goes_on = step < steps && (step == updated || min(step, panels - 1) < ready);
+    for (int step = 0, updated = 0, ready = factored ? panels : 0; updated < way.steps;) {
+        const bool is_ready = min(step, way.panels - 1) < ready;
+        const bool goes_on = step < way.steps && (step == updated || is_ready);
         row_move move = {};
-        if (goes_on && min(step, panels - 1) >= ready)
-            ready = await_panels(panels_done, step + 1);
+        if (goes_on && !is_ready)
+            ready = await_panels(way.panels_done, step + 1);
         if (goes_on)
-            move = sweep.fetch(panel_of(step), step < panels);
+            move = sweep().fetch(panel_of(step), step < way.panels);
         if (updated < step) {
-            sweep.update_rest(panel_of(updated), updated < panels);
+            sweep().update_rest(panel_of(updated), updated < way.panels);
             updated++;
         }
         if (goes_on) {
-            sweep.solve(panel_of(step), step < panels, (step < panels) == transposed, move);
+            const bool lower = step < way.panels;
+            sweep().solve(panel_of(step), lower, lower == transposed, move);
             step++;
         }
     }
 
     if (!is_b)
-        factor_tile<true>(tile.at(left, 0), {n - left, columns, columns, true}, pivots, scratch);
+        factor_tile<true>(tile.at(left, 0), {way.n - left, way.columns, way.columns, true}, pivots,
+                          scratch);
     // Worked out again, so that its pointers take no registers in between.
     const LuSystem<T> out(w, opaque(system));
     if (transposed) {
-        for_each_element(n, columns,
+        for_each_element(way.n, way.columns,
                          [&](int i, int j) { out.y(i, left + j) = tile(out.positions[i], j); });
     } else if (SHARED) {
-        tile_store(tile, from_column(is_b ? out.y : out.factors, left), n, columns);
+        tile_store(tile, from_column(is_b ? out.y : out.factors, left), way.n, way.columns);
     }
     if (is_b)
         return;
-    if (threadIdx.x < columns) {
-        const row_move move = move_of_swaps(threadIdx.x, pivots, 0, columns);
+    if (threadIdx.x < way.columns) {
+        const row_move move = move_of_swaps(threadIdx.x, pivots, 0, way.columns);
         out.moves[left + threadIdx.x] = {left + move.source, left + move.target};
         out.pivots[left + threadIdx.x] = left + pivots[threadIdx.x] + 1;
     }
@@ -146,7 +169,10 @@ cudaError_t launch_tiled(const struct work *work)
     shape.shared_bytes = plan.shared_bytes;
     return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
-        return launch_kernel(plan.kind == TILING_SHARED ? tiled<T, true> : tiled<T, false>,
-                             work->launcher, shape, *work, order);
+        constexpr bool SPILLS = std::is_same_v<T, double>;
+        const auto kernel = plan.kind != TILING_SHARED         ? tiled<T, false, false>
+                            : work->batch.count >= TILED_CROWD ? tiled<T, true, SPILLS>
+                                                               : tiled<T, true, false>;
+        return launch_kernel(kernel, work->launcher, shape, *work, order);
     });
 }

@@ -571,8 +571,9 @@ __global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
     Search<G> search(batch.follows_attempt ? batch.verdicts.results : nullptr, share, batch.count);
     int64_t system = 0;
+    // The vote tells the compiler that the warp stays together.
 #pragma unroll 1
-    for (int taken; (taken = search.take(system)) > 0; __syncwarp()) {
+    for (int taken; __any_sync(ALL_LANES, (taken = search.take(system)) > 0); __syncwarp()) {
         // Opaque, or all that depends on n would be worked out ahead of the loop.
         const Group<G> group(opaque(batch.n), system, threadIdx.x % WARP / G < taken);
         Solver<T, G>(batch, group, shared[threadIdx.x / G]).run();

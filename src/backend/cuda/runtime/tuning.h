@@ -19,8 +19,8 @@ enum {
     /* The attempts give a system a thread up to the first size, and in FP64 a part of a warp up to
      * the second. */
     THREAD_MAX_N = 4,
-    ROWS_MAX_N = 40,
-    ROWS_SPARE_REGISTERS = 16,
+    ROWS_MAX_N = 48,
+    ROWS_SPARE_REGISTERS = 26,
     /* A solve from factors gives each system more warps while a multiprocessor has too few. */
     RESOLVE_MAX_THREADS = 512,
     RESOLVE_THREADS_WANTED = 900,
@@ -33,6 +33,7 @@ enum {
     BLOCK_MAX_THREADS = 256,
     BLOCKS_PER_MULTIPROCESSOR = 2,
     TILED_MAX_THREADS = 512,
+    TILED_CROWD = 32, /* from so many systems, their updates count for more than their chains */
     THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */
     WIDEST_TILE = 32,
     NARROWEST_SHARED_TILE = 16,

@@ -102,6 +102,20 @@ class Attempt
         return sides;
     }
 
+    // A small system would otherwise wait for memory at each stage.
+    DEVICE void prefetch_lines(int i) const
+    {
+        auto fetch = [&](View<T> matrix) {
+            const T *const line = matrix.data + i * max(matrix.row_step, matrix.column_step);
+#pragma unroll
+            for (int k = 0; k < G; k += 64 / sizeof(T))
+                prefetch_to_l2(line + min(k, n - 1));
+        };
+        fetch(batch.lu.of(system));
+        if (batch.has_a)
+            fetch(batch.a.of(system));
+    }
+
     // Returns the range of the pivots' sizes. It ends in a NaN if a swap is out of range.
     DEVICE SizeRange<T> take_pivots() const
     {
@@ -109,6 +123,8 @@ class Attempt
         SizeRange<T> range;
         for_rows([&](int i) {
             prefetch(&batch.b.of(system)(i, 0));
+            if (n <= WARP_MAX_N)
+                prefetch_lines(i);
             const int pivot = batch.pivots[system * batch.pivot_stride + i] - 1;
             const R size = pivot_size(lu(i, i));
             const bool is_valid = pivot >= 0 && pivot < n;
@@ -334,7 +350,7 @@ class Attempt
 };
 
 template <class T, int G, int C>
-__global__ void __launch_bounds__(RESOLVE_MAX_THREADS)
+__global__ void __launch_bounds__(G < WARP ? 2 * WARP : RESOLVE_MAX_THREADS, G < WARP ? 12 : 1)
     attempt_from_factors(const Batch<T> batch, const int team, const int bytes)
 {
     Attempt<T, G, C>(batch, team, bytes).run();
@@ -356,18 +372,26 @@ cudaError_t launch_teams_of(const work &w)
                          bytes);
 }
 
+template <class T, int C, int G = 4>
+cudaError_t launch_for_size(const work &w)
+{
+    if constexpr (G < WARP) {
+        if (w.batch.n > G)
+            return launch_for_size<T, C, 2 * G>(w);
+    }
+    return launch_teams_of<T, G, C>(w);
+}
+
 } // namespace
 
 cudaError_t launch_attempt_from_factors(const struct work *work)
 {
     return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
-        constexpr int C = 1 + LU_RESOLVE_PROBES(sizeof(T));
-        const int n = work->batch.n;
-        return !work->batch.check ? launch_teams_of<T, WARP, 1>(*work)
-               : n <= 4           ? launch_teams_of<T, 4, C>(*work)
-               : n <= 8           ? launch_teams_of<T, 8, C>(*work)
-               : n <= 16          ? launch_teams_of<T, 16, C>(*work)
-                                  : launch_teams_of<T, WARP, C>(*work);
+        constexpr int SHORT = 1 + LU_RESOLVE_PROBES(sizeof(T), false),
+                      TALL = 1 + LU_RESOLVE_PROBES(sizeof(T), true);
+        return !work->batch.check            ? launch_for_size<T, 1>(*work)
+               : work->batch.n <= WARP_MAX_N ? launch_for_size<T, SHORT>(*work)
+                                             : launch_teams_of<T, WARP, TALL>(*work);
     });
 }

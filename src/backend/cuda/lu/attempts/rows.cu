@@ -1,23 +1,13 @@
-// The attempt for small systems: either one right-hand side, or the factors alone.
-//
-// Each of G lanes holds R rows in registers, with b and the probes as further columns. Several rows
-// to a lane put more systems in a warp, which then share each shuffle. As in eliminate.cuh, rows
-// never move, and a system of under N rows skips the first steps. Issuing instructions bounds it.
+// The attempt for small systems: either one right-hand side, or the factors alone. The probes are
+// further columns of the elimination of rows.cuh. Issuing instructions bounds it.
+#include "backend/cuda/lu/attempts/rows.cuh"
+
 #include <algorithm>
-#include <utility>
 
 #include "backend/cuda/check/tally.cuh"
-#include "backend/cuda/lu/attempts/lanes.cuh"
-#include "backend/cuda/lu/batch.cuh"
 
 namespace
 {
-
-// For systems of LEAST to COLUMNS rows.
-template <int LEAST, int COLUMNS, int LANES, int ROWS>
-struct Shape {
-    static constexpr int N = COLUMNS, MOST_SKIP = COLUMNS - LEAST, G = LANES, R = ROWS;
-};
 
 // Single precision has less room for a margin.
 template <class T>
@@ -26,56 +16,41 @@ constexpr int PROBES = sizeof(T) == 4   ? 5
                                         : 2;
 
 template <class T, class S>
+using Store = RowStore<T, S, 1 + PROBES<T>>;
+
+template <class T, class S>
+constexpr int BLOCK_WARPS = sizeof(Store<T, S>) > 20 << 10 ? 1 : 2;
+
+// A multiprocessor's four schedulers each have a quarter of its registers.
+template <class T, class S>
 constexpr int resident_blocks()
 {
     constexpr int held = S::R * (S::N + 1 + PROBES<T>)*sizeof(T) / 4;
-    return std::clamp(65536 / WARP_THREADS / (held + ROWS_SPARE_REGISTERS + 4 * S::R), 2, 6);
-}
-
-// The high word of a pivot's size, with any sign.
-template <class T>
-DEVICE unsigned size_word(T value)
-{
-    if constexpr (IS_COMPLEX<T>)
-        return size_word(pivot_size(value));
-    else
-        return IS_SINGLE<T> ? __float_as_uint(value) : __double2hiint(value);
+    return 4 * std::clamp(512 / (held + ROWS_SPARE_REGISTERS), 2, 6) / BLOCK_WARPS<T, S>;
 }
 
 template <class T, class S, bool FACTORS>
 class Attempt
 {
     using Size = Real<T>;
-    static constexpr int N = S::N, G = S::G, R = S::R, P = PROBES<T>;
-    // A row's key in the search for a pivot is the high bits of its size, and then its tag.
-    static constexpr int TAG_BITS = Lanes<G>::BITS + bits_to_count(R);
-    static constexpr unsigned TAG = (1u << TAG_BITS) - 1, WAITING = 0x7fffffffu & ~TAG,
-                              ABSENT = TAG + 1;
+    static constexpr int N = S::N, G = S::G, R = S::R, SIDES = 1 + PROBES<T>;
 
     const Batch<T> &batch;
-    const Lanes<G> lanes;
-    const int skip;
-
-    T rows[R][N], b[R], probes[R][P];
-    Size sizes[R];
+    Store<T, S> &store;
+    const int n, lane, group;
+    int64_t system;
+    unsigned size_bits[R];
     SizeRange<T> range;
-    // WAITING, which masks a key, and then the step at which the row was chosen.
-    unsigned states[R];
-    // They fall with the row's number or, where LAPACK's order of ties matters, with its position.
-    unsigned tags[R];
-    int swaps[R];              // of the steps that have this lane's numbers
-    unsigned inverse_bits = 0; // the high bits of the largest among the pivots' inverses
-    // In a column of zeros, the key of a row that is not waiting can win.
-    unsigned least_key = ~0u;
 
+    // Of a row, a position or an entry of x.
     DEVICE int number_of(int r) const
     {
-        return r * G + lanes.lane;
+        return r * G + lane;
     }
 
     DEVICE bool has_row(int r) const
     {
-        return (r + 1) * G <= N - S::MOST_SKIP || number_of(r) < batch.n;
+        return (r + 1) * G <= S::LEAST_N || number_of(r) < n;
     }
 
     DEVICE int row_of(int r) const
@@ -83,382 +58,229 @@ class Attempt
         return has_row(r) ? number_of(r) : 0;
     }
 
-    DEVICE bool has_column(int j) const
-    {
-        return j >= S::MOST_SKIP || j >= skip;
-    }
-
-    // With a step of 32 bits, each address takes one instruction.
-    struct Line {
-        char *first;
-        unsigned step;
-
-        DEVICE T &operator[](int j) const
-        {
-            return *reinterpret_cast<T *>(first + uint64_t(step) * j);
-        }
-    };
-
-    static DEVICE bool has_short_steps(const Members<T> &operand)
+    DEVICE static bool has_short_steps(const Members<T> &operand)
     {
         return operand.first.column_step * sizeof(T) <= UINT32_MAX;
     }
 
-    // The row is opaque, or the first loads of A would be kept for the residual.
-    DEVICE Line line_of(const Members<T> &operand, int row) const
+    // With a step of 32 bits, each address takes one instruction.
+    DEVICE void load(T (&rows)[R][N], T (&b)[R]) const
     {
-        const View<T> matrix = operand.of(lanes.system);
-        const unsigned step = unsigned(matrix.column_step * sizeof(T));
-        return {reinterpret_cast<char *>(&matrix(opaque(row), 0)) - uint64_t(step) * skip, step};
-    }
-
-    DEVICE T element_of(const Line &line, int j) const
-    {
-        return has_column(j) ? line[j] : T{};
-    }
-
-    DEVICE T load_b(int r) const
-    {
-        return FACTORS ? T{} : batch.b.of(lanes.system)(opaque(row_of(r)), 0);
+        const View<T> a = batch.a.of(system), given = FACTORS ? View<T>{} : batch.b.of(system);
+        const unsigned step = unsigned(a.column_step * sizeof(T));
+#pragma unroll
+        for (int r = 0; r < R; r++) {
+            const char *const first = reinterpret_cast<const char *>(&a(row_of(r), 0));
+#pragma unroll
+            for (int j = 0; j < N; j++)
+                rows[r][j] = j < S::LEAST_N || j < n
+                                 ? *reinterpret_cast<const T *>(first + uint64_t(step) * j)
+                                 : T{};
+            b[r] = FACTORS ? T{} : given(row_of(r), 0);
+        }
     }
 
     DEVICE Size scale_of(int r) const
     {
-        return range.is_uneven() ? rule_unit(IS_SINGLE<T>, sizes[r]) : 1;
+        return range.is_uneven() ? rule_unit(IS_SINGLE<T>, from_high_bits<Size>(size_bits[r])) : 1;
     }
 
-    DEVICE void load()
+    DEVICE bool factor()
     {
+        RowElimination<T, S, SIDES, FACTORS> elimination(store, n);
+        T b[R];
+        load(elimination.rows, b);
 #pragma unroll
         for (int r = 0; r < R; r++) {
-            const Line line = line_of(batch.a, row_of(r));
+            Size size = 0;
 #pragma unroll
-            for (int j = 0; j < N; j++)
-                rows[r][j] = element_of(line, j);
-            b[r] = load_b(r);
+            for (const T &element : elimination.rows[r])
+                size += rough_modulus(element);
+            range.add(size);
+            size_bits[r] = high_bits(size);
+            uint32_t seed = screen_seed(number_of(r), size);
+            elimination.sides[r][0] = b[r];
+#pragma unroll
+            for (int j = 1; j < SIDES; j++)
+                elimination.sides[r][j] = next_probe_entry<T>(seed, size);
         }
+        range = {~Group<G>::largest(~range.least), Group<G>::largest(range.most)};
+        if (__any_sync(ALL_LANES, range.is_uneven())) {
 #pragma unroll
-        for (int r = 0; r < R; r++) {
-            sizes[r] = 0;
+            for (int r = 0; r < R; r++) {
+                const Size scale = scale_of(r);
 #pragma unroll
-            for (int j = 0; j < N; j++)
-                sizes[r] += rough_modulus(rows[r][j]);
-            range.add(sizes[r]);
-            uint32_t seed = screen_seed(number_of(r), sizes[r]);
+                for (T &element : elimination.rows[r])
+                    element = element * scale;
 #pragma unroll
-            for (T &entry : probes[r])
-                entry = next_probe_entry<T>(seed, sizes[r]);
-            states[r] = has_row(r) ? WAITING : ABSENT;
-            tags[r] = TAG & ~(FACTORS ? number_of(r) + skip : r << Lanes<G>::BITS | lanes.lane);
-        }
-        range = {~lanes.largest(~range.least), lanes.largest(range.most)};
-        if (!__any_sync(ALL_LANES, range.is_uneven()))
-            return;
-#pragma unroll
-        for (int r = 0; r < R; r++) {
-            const Size scale = scale_of(r);
-#pragma unroll
-            for (T &element : rows[r])
-                element = element * scale;
-#pragma unroll
-            for (T &entry : probes[r])
-                entry = entry * scale;
-            b[r] = b[r] * scale;
-        }
-    }
-
-    // One row of each system.
-    struct Choice {
-        bool is_row[R];
-        int from;
-
-        // Right in the lane that holds the row.
-        template <class Element>
-        DEVICE auto own(Element of_row) const
-        {
-            auto value = of_row(0);
-#pragma unroll
-            for (int r = 1; r < R; r++)
-                value = pick(is_row[r], of_row(r), value);
-            return value;
-        }
-
-        template <class Element>
-        DEVICE auto shared(Element of_row) const
-        {
-            return Lanes<G>::fetch(own(of_row), from);
-        }
-
-        DEVICE bool is_here() const
-        {
-            bool found = false;
-#pragma unroll
-            for (bool is_this : is_row)
-                found |= is_this;
-            return found;
-        }
-    };
-
-    DEVICE bool is_waiting(int r) const
-    {
-        return states[r] == WAITING;
-    }
-
-    // The keys nearly always find the largest. Rows that turn out larger still are raised above
-    // the others, and the search goes round again.
-    DEVICE T find_pivot(int k, Choice &choice, unsigned &best) const
-    {
-        unsigned keys[R];
-#pragma unroll
-        for (int r = 0; r < R; r++)
-            keys[r] = (size_word(rows[r][k]) & states[r]) | tags[r];
-#pragma unroll 1
-        for (;;) {
-            best = keys[0];
-#pragma unroll
-            for (int r = 1; r < R; r++)
-                best = max(best, keys[r]);
-            best = lanes.largest(best);
-#pragma unroll
-            for (int r = 0; r < R; r++)
-                choice.is_row[r] = keys[r] == best;
-            choice.from = FACTORS ? lanes.source_where(choice.is_here()) : lanes.source(~best);
-            const T pivot = choice.shared([&](int r) { return rows[r][k]; });
-            auto is_larger = [&](int r) {
-                return is_waiting(r) & (pivot_size(rows[r][k]) > pivot_size(pivot));
-            };
-            bool is_beaten = false;
-#pragma unroll
-            for (int r = 0; r < R; r++)
-                is_beaten |= is_larger(r);
-            if (__builtin_expect(!__any_sync(ALL_LANES, is_beaten), 1))
-                return pivot;
-#pragma unroll
-            for (int r = 0; r < R; r++)
-                keys[r] = is_larger(r) ? (best | TAG) + 1 + tags[r] : keys[r];
-        }
-    }
-
-    template <int k>
-    DEVICE void eliminate()
-    {
-        Choice choice;
-        unsigned best;
-        const T pivot = find_pivot(k, choice, best), inverse = unguarded_reciprocal(pivot);
-        inverse_bits = max(inverse_bits, high_bits(inverse));
-        least_key = min(least_key, best);
-        if (FACTORS && lanes.lane == k % G)
-            swaps[k / G] = TAG & ~best;
-        T multipliers[R];
-#pragma unroll
-        for (int r = 0; r < R; r++) {
-            states[r] = choice.is_row[r] ? k : states[r];
-            multipliers[r] = pick(is_waiting(r), divide(rows[r][k], pivot, inverse), T{});
-            if constexpr (FACTORS) {
-                tags[r] = tags[r] == (TAG & ~k) ? best & TAG : tags[r];
-                rows[r][k] = pick(is_waiting(r), multipliers[r], rows[r][k]);
+                for (T &element : elimination.sides[r])
+                    element = element * scale;
+                // In the place of b.
+                if (FACTORS)
+                    store.at[N][r * WARP + threadIdx.x % WARP] = from_real<T>(scale);
             }
         }
-        auto update = [&](auto element, T in_pivot_row) {
-#pragma unroll
-            for (int r = 0; r < R; r++)
-                element(r) = subtract_product(element(r), multipliers[r], in_pivot_row);
-        };
-#pragma unroll
-        for (int j = k + 1; j < N + (!FACTORS && k < N - 1); j++) {
-            auto element = [&](int r) -> T & { return j < N ? rows[r][j % N] : b[r]; };
-            update(element, choice.shared(element));
-        }
-#pragma unroll
-        for (int p = 0; p < (k < N - 1 ? P : 0); p++) {
-            auto element = [&](int r) -> T & { return probes[r][p]; };
-            update(element, lanes.fetch_roughly(choice.own(element), choice.from));
-        }
+        return elimination.run();
     }
 
-    // As a loop it is too long for the compiler to unroll.
-    template <int... STEPS>
-    DEVICE void eliminate(std::integer_sequence<int, STEPS...>)
+    // Each lane takes the positions that have its numbers. Returns the largest sum along a row of
+    // U.
+    DEVICE Size substitute(T (&x)[R], Tally<T> &tally) const
     {
-        ((has_column(STEPS) ? eliminate<STEPS>() : void()), ...);
-    }
-
-    DEVICE Choice chosen_at(int k) const
-    {
-        Choice choice;
-#pragma unroll
-        for (int r = 0; r < R; r++)
-            choice.is_row[r] = states[r] == k;
-        choice.from = lanes.source_where(choice.is_here());
-        return choice;
-    }
-
-    // Every lane gets x(k), and adds the probes' entries to the high bits of the response. Rows
-    // that are solved already get updates too, which nothing reads.
-    DEVICE T substitute(int k, unsigned &response_bits)
-    {
-        const Choice choice = chosen_at(k);
-        const T pivot = choice.own([&](int r) { return rows[r][k]; });
-        const T inverse = unguarded_reciprocal(pivot);
-#pragma unroll
-        for (int p = 0; p < P; p++) {
-            const T own = choice.own([&](int r) { return probes[r][p]; });
-            const T solved = lanes.fetch_roughly(own * inverse, choice.from);
-            response_bits = max(response_bits, high_bits(solved));
-#pragma unroll
-            for (int r = 0; r < R; r++)
-                probes[r][p] = subtract_product(probes[r][p], rows[r][k], solved);
-        }
-        const T own = choice.own([&](int r) { return b[r]; });
-        const T solved = FACTORS ? T{} : lanes.fetch(divide(own, pivot, inverse), choice.from);
-#pragma unroll
-        for (int r = 0; r < R; r++)
-            b[r] = subtract_product(b[r], rows[r][k], solved);
-        return solved;
-    }
-
-    // Left of the diagonal, a row holds what it had when each column was eliminated.
-    DEVICE float growth() const
-    {
-        float largest = 0;
+        T sides[R][SIDES];
+        int places[R];
+        Size sums[R] = {};
+        unsigned response = 0, inverses = 0, growth = 0;
 #pragma unroll
         for (int r = 0; r < R; r++) {
-            Size sum = 0;
+            places[r] = store.places[group][row_of(r)];
 #pragma unroll
-            for (const T &element : rows[r])
-                sum += pivot_size(element);
-            largest = larger_size(largest, sum * rough_reciprocal(sizes[r] * scale_of(r)));
+            for (int j = FACTORS; j < SIDES; j++)
+                sides[r][j] = store.at[N + j][places[r]];
         }
-        return lanes.largest(largest);
+#pragma unroll
+        for (int last = R - 1; last >= 0; last--) {
+            const T pivot = store.at[row_of(last)][places[last]],
+                    inverse = unguarded_reciprocal(pivot);
+            auto solved = [&](int j) {
+                return j == 0 ? divide(sides[last][0], pivot, inverse) : sides[last][j] * inverse;
+            };
+#pragma unroll 4
+            for (int from = last == R - 1 ? n - 1 - last * G : G - 1; from >= (last == 0); from--) {
+                T column[R];
+#pragma unroll
+                for (int r = 0; r <= last; r++) {
+                    column[r] =
+                        r < last || lane < from ? store.at[last * G + from][places[r]] : T{};
+                    sums[r] += FACTORS ? 0 : pivot_size(column[r]);
+                }
+#pragma unroll
+                for (int j = FACTORS; j < SIDES; j++) {
+                    const T value =
+                        j == 0 ? shuffle<G>(solved(j), from) : shuffle_roughly<G>(solved(j), from);
+#pragma unroll
+                    for (int r = 0; r <= last; r++)
+                        sides[r][j] = subtract_product(sides[r][j], column[r], value);
+                }
+            }
+            x[last] = FACTORS || !has_row(last) ? T{} : solved(0);
+#pragma unroll
+            for (int j = 1; j < SIDES; j++)
+                response = max(response, has_row(last) ? high_bits(solved(j)) : 0);
+            inverses = max(inverses, high_bits(inverse));
+            growth = max(growth, high_bits(sums[last] + pivot_size(pivot)));
+        }
+        tally.add_response(from_high_bits<Size>(response));
+        tally.add_response(from_high_bits<Size>(inverses) * range.least_scaled());
+        return from_high_bits<Size>(growth);
     }
 
-    // A is still in the cache.
-    DEVICE void weigh_residual(const T (&x)[R], Size norm_x, Tally<T> &tally) const
+    DEVICE void weigh_residual(const T (&a)[R][N], const T (&b)[R], const T (&x)[R], Size norm_x,
+                               Tally<T> &tally) const
     {
         using W = Wide<T>;
-        Line lines[R];
-        W given[R], residuals[R];
+        W residuals[R];
 #pragma unroll
-        for (int r = 0; r < R; r++) {
-            lines[r] = line_of(batch.a, row_of(r));
-            residuals[r] = given[r] = convert<W>(load_b(r));
-        }
+        for (int r = 0; r < R; r++)
+            residuals[r] = convert<W>(b[r]);
 #pragma unroll
         for (int j = 0; j < N; j++) {
-            const W factor = convert<W>(lanes.fetch(x[j / G], lanes.source(j % G)));
+            const W factor = convert<W>(shuffle<G>(x[j / G], j));
 #pragma unroll
             for (int r = 0; r < R; r++)
-                residuals[r] =
-                    subtract_product(residuals[r], convert<W>(element_of(lines[r], j)), factor);
+                residuals[r] = subtract_product(residuals[r], convert<W>(a[r][j]), factor);
         }
 #pragma unroll
         for (int r = 0; r < R; r++) {
             if (has_row(r))
-                tally.add_residual(residuals[r], given[r], sizes[r], norm_x);
-        }
-        tally.backward_error = lanes.largest(tally.backward_error);
-        tally.residual = lanes.sum_at_least(tally.residual);
-    }
-
-    DEVICE void unscale_factors()
-    {
-        Size scales[R], inverses[R];
-#pragma unroll
-        for (int r = 0; r < R; r++) {
-            scales[r] = scale_of(r);
-            inverses[r] = rule_power(IS_SINGLE<T>, -rule_exponent(scales[r]));
-        }
-#pragma unroll
-        for (int k = 0; k < N; k++) {
-            const Size scale = chosen_at(k).shared([&](int r) { return scales[r]; });
-#pragma unroll
-            for (int r = 0; r < R; r++)
-                rows[r][k] = rows[r][k] * (inverses[r] * (states[r] > k ? scale : 1));
+                tally.add_residual(residuals[r], convert<W>(b[r]),
+                                   from_high_bits<Size>(size_bits[r]), norm_x);
         }
     }
 
     DEVICE void store_factors() const
     {
+        const View<T> lu = batch.lu.of(system);
+        auto scale_at = [&](int position) {
+            return larger_part(store.at[N][store.places[group][position]]);
+        };
 #pragma unroll
         for (int r = 0; r < R; r++) {
-            const Line line = line_of(batch.lu, states[r] - skip);
-#pragma unroll
-            for (int j = 0; j < N; j++) {
-                if (has_row(r) && has_column(j))
-                    line[j] = rows[r][j];
+            const int i = number_of(r), place = store.places[group][row_of(r)];
+            if (!has_row(r))
+                continue;
+            batch.pivots[system * batch.pivot_stride + i] = store.swaps[group][i] + 1;
+            if (range.is_uneven()) {
+                const Size unit = 1 / scale_at(i);
+#pragma unroll 1
+                for (int j = 0; j < n; j++)
+                    store.at[j][place] = store.at[j][place] * (i > j ? scale_at(j) * unit : unit);
             }
-            const int step = number_of(r) - skip;
-            if (step >= 0 && step < batch.n)
-                batch.pivots[lanes.system * batch.pivot_stride + step] = swaps[r] - skip + 1;
-        }
-    }
-
-    DEVICE void store_answer(const T (&own)[R]) const
-    {
-#pragma unroll
-        for (int r = 0; r < R; r++) {
-            const int i = number_of(r) - skip;
-            if (i >= 0 && i < batch.n)
-                batch.x.of(lanes.system)(i, 0) = own[r];
+            T *element = &lu(i, 0);
+#pragma unroll 4
+            for (int j = 0; j < n; j++, element += lu.column_step)
+                *element = store.at[j][place];
         }
     }
 
   public:
-    DEVICE explicit Attempt(const Batch<T> &work) : batch(work), lanes(work.count), skip(N - work.n)
+    DEVICE Attempt(const Batch<T> &work, Store<T, S> &memory)
+        : batch(work), store(memory), n(work.n), lane(threadIdx.x % G),
+          group(threadIdx.x % WARP / G)
     {
     }
 
     DEVICE void run()
     {
-        if (batch.has_pointers)
-            batch.template prefetch_pointers<G>(lanes.system);
-        load();
-        eliminate(std::make_integer_sequence<int, N>());
-        Tally<T> tally;
-        tally.add_response(from_high_bits<Size>(inverse_bits) * range.least_scaled());
-        const float grown = FACTORS || !batch.check ? 0 : growth();
+        const int64_t own = int64_t(blockIdx.x) * (blockDim.x / G) + threadIdx.x / G;
+        system = min(own, batch.count - 1);
+        if (G < 16 && batch.has_pointers)
+            batch.template prefetch_pointers<G>(system);
+        const bool has_pivots = factor();
 
-        // The lane and the slot that have the number k keep x(k).
-        T own[R] = {};
-        unsigned response_bits = 0, norm_bits = 0;
-#pragma unroll
-        for (int k = N - 1; k >= 0; k--) {
-            if (!has_column(k) || (FACTORS && !batch.check))
-                break;
-            own[k / G] = pick(lanes.lane == k % G, substitute(k, response_bits), own[k / G]);
-        }
-#pragma unroll
-        for (int r = 0; r < R; r++)
-            norm_bits = max(norm_bits, high_bits(rough_modulus(own[r])));
-        const Size norm_x = norm_of_bits<Size>(lanes.largest(norm_bits));
-        tally.add_response(from_high_bits<Size>(response_bits));
-        // The probes have no residuals. Their rounding errors grow as the rows did.
-        tally.add_defect(float(rule_epsilon(IS_SINGLE<T>)) * sqrtf(N) * grown * tally.response);
+        // A is still in the cache, and arrives during the substitution.
+        T a[R][N], b[R], x[R];
         if (!FACTORS && batch.check)
-            weigh_residual(own, norm_x, tally);
+            load(a, b);
+        Tally<T> tally;
+        const float growth = substitute(x, tally) * rough_reciprocal(range.least_scaled());
+        unsigned norm_bits = 0;
+#pragma unroll
+        for (const T &entry : x)
+            norm_bits = max(norm_bits, high_bits(rough_modulus(entry)));
+        const Size norm_x = FACTORS ? 0 : norm_of_bits<Size>(Group<G>::largest(norm_bits));
+        if (!FACTORS && batch.check)
+            weigh_residual(a, b, x, norm_x, tally);
+        // The probes have no residuals. Their rounding errors grow as the rows of U did.
+        tally.add_defect(FACTORS ? 0 : growth);
+        tally.template merge_lanes<G>();
+        evidence seen = tally.total();
+        seen.defect *= float(rule_epsilon(IS_SINGLE<T>)) * seen.response;
 
-        const bool is_sound = range.is_safe() && least_key >= 2 * ABSENT &&
-                              isfinite(tally.response) && isfinite(norm_x) &&
-                              has_short_steps(batch.a) && (!FACTORS || has_short_steps(batch.lu));
-        const Screening<T> screening(batch, batch.n, P, is_sound, tally.total());
-        if (lanes.stores && lanes.lane == 0)
-            screening.report(batch.verdicts, lanes.system);
-        if (FACTORS && __any_sync(ALL_LANES, range.is_uneven()))
-            unscale_factors();
-        if (!lanes.stores || !screening.passes)
+        const bool is_sound = range.is_safe() && has_pivots && isfinite(seen.response) &&
+                              isfinite(norm_x) && has_short_steps(batch.a);
+        const Screening<T> screening(batch, n, PROBES<T>, is_sound, seen);
+        if (own >= batch.count)
             return;
-        if constexpr (FACTORS)
+        if (lane == 0)
+            screening.report(batch.verdicts, system);
+        if (FACTORS && screening.passes)
             store_factors();
-        else
-            store_answer(own);
+        const View<T> answer = FACTORS ? View<T>{} : batch.x.of(system);
+#pragma unroll
+        for (int r = 0; r < R; r++) {
+            if (!FACTORS && screening.passes && has_row(r))
+                answer(number_of(r), 0) = x[r];
+        }
     }
 };
 
 template <class T, class S, bool FACTORS>
-__global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, S>())
+__global__ void __launch_bounds__(BLOCK_WARPS<T, S> *WARP, resident_blocks<T, S>())
     attempt_in_rows(const Batch<T> batch)
 {
-    Attempt<T, S, FACTORS>(batch).run();
+    __shared__ Store<T, S> stores[BLOCK_WARPS<T, S>];
+    Attempt<T, S, FACTORS>(batch, stores[threadIdx.x / WARP]).run();
 }
 
 template <class T, class S, class... Larger>
@@ -471,26 +293,27 @@ cudaError_t launch_for_size(const work &w)
     auto kernel = attempt_in_rows<T, S, false>;
     if constexpr (S::N <= WARP_MAX_N)
         kernel = w.batch.keeps_factors ? attempt_in_rows<T, S, true> : kernel;
-    const int64_t blocks = blocks_for(w.batch.count, WARP_THREADS / WARP * Lanes<S::G>::GROUPS);
-    return launch_kernel(kernel, w.launcher, binding(grid_of(blocks, WARP_THREADS)), Batch<T>(w));
+    constexpr int threads = BLOCK_WARPS<T, S> * WARP;
+    return launch_kernel(kernel, w.launcher,
+                         binding(grid_of(blocks_for(w.batch.count, threads / S::G), threads)),
+                         Batch<T>(w));
 }
 
 } // namespace
 
 cudaError_t launch_attempt_in_rows(const struct work *work)
 {
-    constexpr int LEAST = THREAD_MAX_N + 1;
+    using Tiny = Shape<THREAD_MAX_N + 1, 8, 4, 1>;
+    using Small = Shape<9, 16, 8, 2>;
+    using Full = Shape<17, 32, 16, 4>;
     return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
         if constexpr (sizeof(T) > 8)
-            return launch_for_size<T, Shape<LEAST, 8, 8, 1>, Shape<9, 16, 16, 1>,
-                                   Shape<17, 32, 32, 1>>(*work);
+            return launch_for_size<T, Tiny, Small, Shape<17, 32, 32, 4>>(*work);
         else if constexpr (IS_SINGLE<T>)
-            return launch_for_size<T, Shape<LEAST, 8, 4, 2>, Shape<9, 16, 8, 2>,
-                                   Shape<17, 32, 16, 2>>(*work);
+            return launch_for_size<T, Tiny, Small, Full>(*work);
         else
-            return launch_for_size<T, Shape<LEAST, 8, 4, 2>, Shape<9, 12, 4, 3>,
-                                   Shape<13, 16, 8, 2>, Shape<17, 20, 10, 2>, Shape<21, 32, 16, 2>,
-                                   Shape<33, ROWS_MAX_N, 32, 2>>(*work);
+            return launch_for_size<T, Tiny, Shape<9, 12, 4, 2>, Small, Shape<17, 20, 8, 2>, Full,
+                                   Shape<33, 36, 32, 4>, Shape<37, ROWS_MAX_N, 32, 4>>(*work);
     });
 }
