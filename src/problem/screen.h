@@ -53,6 +53,26 @@ HOST_DEVICE float screen_margin(int probes)
     return probes ? 0.82F * exp2f(21.0F / (float)probes) : 1;
 }
 
+/* A few digits are enough, and on a GPU the others would cost a tenth of a small solve. */
+HOST_DEVICE float screen_root(float value)
+{
+#ifdef __CUDA_ARCH__
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+#else
+    return sqrtf(value);
+#endif
+}
+
+HOST_DEVICE float screen_reciprocal(float value)
+{
+#ifdef __CUDA_ARCH__
+    return __fdividef(1, value);
+#else
+    return 1 / value;
+#endif
+}
+
 /* Each is the worst over its columns, and is NaN if one of them is. In a residual, each entry is
  * divided by the size of its row. */
 struct evidence {
@@ -71,8 +91,8 @@ HOST_DEVICE bool screen_trusts(bool single, int32_t n, int probes, struct eviden
 {
     float margin = screen_margin(probes), epsilon = (float)rule_epsilon(single);
     return margin * seen.defect <= 0.25F &&
-           margin * seen.response * sqrtf((float)n) * epsilon <= 0.25F &&
-           seen.backward_error <= (4 + sqrtf((float)n)) * epsilon;
+           margin * seen.response * screen_root((float)n) * epsilon <= 0.25F &&
+           seen.backward_error <= (4 + screen_root((float)n)) * epsilon;
 }
 
 /* `is_precise` tells that the residuals were summed in twice the working precision. */
@@ -80,7 +100,7 @@ HOST_DEVICE float screen_error(bool single, int32_t n, int probes, bool is_preci
                                struct evidence seen)
 {
     float epsilon = (float)rule_epsilon(single);
-    float residual = seen.residual + (is_precise ? 0 : (1 + sqrtf((float)n) / 4) * epsilon);
+    float residual = seen.residual + (is_precise ? 0 : (1 + screen_root((float)n) / 4) * epsilon);
     /* Where the factors are trusted, the inverse of A is at most so much larger than theirs. */
     float margin = screen_margin(probes), allowance = 1.05F + 1.4F * margin * seen.defect;
     return allowance * margin * seen.response * residual + 2 * seen.correction + epsilon;
@@ -98,8 +118,8 @@ HOST_DEVICE bool screen_passes(bool single, int32_t n, int probes, bool is_preci
 HOST_DEVICE struct verdict screen_verdict(bool single, int32_t n, int probes, bool is_precise,
                                           bool has_answer, struct evidence seen)
 {
-    float condition = seen.response * (probes ? sqrtf(sqrtf((float)n)) : 1);
-    struct verdict verdict = {{GPUSOLVE_OK, 0, seen.backward_error, 1 / fmaxf(1, condition)},
+    float condition = seen.response * (probes ? screen_root(screen_root((float)n)) : 1);
+    struct verdict verdict = {{GPUSOLVE_OK, 0, seen.backward_error, screen_reciprocal(fmaxf(1, condition))},
                               has_answer ? screen_error(single, n, probes, is_precise, seen) : 0,
                               0};
     return verdict;

@@ -14,8 +14,7 @@ DEVICE double rough_reciprocal(double value)
 
 DEVICE float rough_root(float value)
 {
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
-    return value;
+    return screen_root(value);
 }
 
 DEVICE double rough_root(double value)

@@ -482,12 +482,12 @@ class Solver
             refinement state = {};
             if (batch.check)
                 x = check_and_refine(b, x, is_wanted && matrix_finite && !singular, state);
-            if (!is_wanted)
-                continue;
-            rule_keep_worst(&worst, &state);
-            finite &= is_finite(b);
-            overflowed |= !is_finite(x);
-            if (stores)
+            if (is_wanted) {
+                rule_keep_worst(&worst, &state);
+                finite &= is_finite(b);
+                overflowed |= !is_finite(x);
+            }
+            if (is_wanted && stores)
                 batch.x.of(group.system)(group.row(), column) = x;
         }
         if (batch.check && batch.nrhs > 1) {
@@ -533,7 +533,7 @@ class Search
   public:
     DEVICE Search(const gpusolve_result *marks, int64_t share, int64_t count)
         : results(marks),
-          next((int64_t(blockIdx.x) * (blockDim.x / WARP) + threadIdx.x / WARP) * share),
+          next((int64_t(blockIdx.x) * (blockDim.x / WARP) + uniform_warp()) * share),
           end(min(next + share, count))
     {
     }
@@ -571,9 +571,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
     Search<G> search(batch.follows_attempt ? batch.verdicts.results : nullptr, share, batch.count);
     int64_t system = 0;
-    // The vote tells the compiler that the warp stays together.
 #pragma unroll 1
-    for (int taken; __any_sync(ALL_LANES, (taken = search.take(system)) > 0); __syncwarp()) {
+    for (int taken; (taken = search.take(system)) > 0; __syncwarp()) {
         // Opaque, or all that depends on n would be worked out ahead of the loop.
         const Group<G> group(opaque(batch.n), system, threadIdx.x % WARP / G < taken);
         Solver<T, G>(batch, group, shared[threadIdx.x / G]).run();

@@ -284,6 +284,12 @@ DEVICE T shuffle(T value, int from)
         return __shfl_sync(ALL_LANES, value, from, WIDTH);
 }
 
+// By way of a shuffle, from which the compiler knows that a branch on it keeps the warp together.
+DEVICE int uniform_warp()
+{
+    return shuffle(int(threadIdx.x / WARP), 0);
+}
+
 // Every lane of a run of WIDTH gets the run's result.
 template <int WIDTH = WARP, class T, class Merge>
 DEVICE T reduce_lanes(T value, Merge merge)

@@ -48,12 +48,6 @@ class Attempt
             __syncwarp();
     }
 
-    // Systems that share a warp go round together.
-    DEVICE bool any_of_warp(bool condition) const
-    {
-        return G < WARP ? __any_sync(ALL_LANES, condition) : condition;
-    }
-
     DEVICE unsigned largest(unsigned value) const
     {
         __shared__ unsigned of_warps[RESOLVE_MAX_THREADS / WARP];
@@ -183,12 +177,13 @@ class Attempt
 
     DEVICE void solve_lower(const View<T> matrix, bool divides, Entry *column, int direction) const
     {
+        const bool solves_corners = threads <= WARP || uniform_warp() == 0;
 #pragma unroll 1
         for (int top = 0; top < n; top += G) {
             Entry *const solved = column + top * direction;
-            if (thread < G && divides)
+            if (solves_corners && divides)
                 solve_corner<true>(matrix.at(top, top), min(G, n - top), solved, direction);
-            else if (thread < G)
+            else if (solves_corners)
                 solve_corner<false>(matrix.at(top, top), min(G, n - top), solved, direction);
             sync();
 #pragma unroll 1
@@ -313,9 +308,10 @@ class Attempt
         Tally<T> tally;
         R norm_x = 0;
         unsigned response = 0;
+        // Systems that share a warp go round together.
 #pragma unroll 1
         for (bool is_first = true;; is_first = false) {
-            if (!is_first || any_of_warp(!is_uneven)) {
+            if (!is_first || __any_sync(ALL_LANES, !is_uneven)) {
                 solve();
                 norm_x = weigh_answers(response);
             }
@@ -323,7 +319,7 @@ class Attempt
             if (batch.has_a)
                 rows = weigh_residuals(norm_x, tally);
             is_uneven |= C > 1 && spread(rows) > EVEN_ROWS;
-            if (!is_first || !any_of_warp(is_uneven))
+            if (!is_first || !__any_sync(ALL_LANES, is_uneven))
                 break;
             if (!is_uneven)
                 for_rows([&](int i) { weights[i] = 1; });

@@ -145,7 +145,7 @@ class Attempt
             auto solved = [&](int j) {
                 return j == 0 ? divide(sides[last][0], pivot, inverse) : sides[last][j] * inverse;
             };
-#pragma unroll 4
+#pragma unroll 2
             for (int from = last == R - 1 ? n - 1 - last * G : G - 1; from >= (last == 0); from--) {
                 T column[R];
 #pragma unroll
