@@ -193,6 +193,13 @@ static gpusolve_error check_sizes(const struct problem *problem)
     return GPUSOLVE_SUCCESS;
 }
 
+static gpusolve_error check_flags(const struct problem *problem, uint64_t flags)
+{
+    if (flags & GPUSOLVE_CONDITION && !problem->check)
+        return REFUSE("the condition estimate needs the checks, and they need the original A");
+    return GPUSOLVE_SUCCESS;
+}
+
 static gpusolve_error check_systems(const struct problem *problem)
 {
     gpusolve_error error = check_sizes(problem);
@@ -215,6 +222,9 @@ gpusolve_error arguments_take(struct problem *problem, const gpusolve_problem *g
     if (error)
         return error;
     fill(problem, given, options);
+    error = check_flags(problem, options->flags);
+    if (error)
+        return error;
     if (!problem->systems)
         return check_systems(problem);
     for (int64_t i = 0; i < problem->count; i++) {
@@ -245,5 +255,6 @@ gpusolve_error arguments_take_sizes(struct problem *problem, gpusolve_type type,
     if (error)
         return error;
     fill(problem, &given, &whole);
-    return check_sizes(problem);
+    error = check_flags(problem, whole.flags);
+    return error ? error : check_sizes(problem);
 }

@@ -20,8 +20,8 @@ _gpusolve_words() {
         case $command in
         solve)
             echo --output --rhs --list --report --backend --engine --graphs --type --refine \
-                --equilibrate --no-check --strict --no-strict --mpi --distribute --quiet \
-                --labels --decimal --batch-axis --results --resume --part --journal
+                --equilibrate --condition --no-check --strict --no-strict --mpi --distribute \
+                --quiet --labels --decimal --batch-axis --results --resume --part --journal
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;

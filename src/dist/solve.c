@@ -98,7 +98,8 @@ static void agree_on_shape(struct local_matrix *s)
         memcpy(values,
                (int64_t[VALUES]){s->comm->calls != NULL, problem->type, s->n, problem->nrhs,
                                  s->block,
-                                 problem->check + 2 * problem->refine + 4 * problem->equilibrate,
+                                 problem->check + 2 * problem->refine + 4 * problem->equilibrate +
+                                     8 * problem->screens,
                                  problem->a.is_row_major, s->width},
                sizeof(int64_t[VALUES]));
     compare(s, values, VALUES);

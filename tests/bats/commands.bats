@@ -62,6 +62,7 @@ complete_words() {
     refuses "--type takes f32, f64, c64 or c128, not 'f16'" solve A B --type f16
     refuses "--graphs takes auto, on or off" solve A B --graphs yes
     refuses "need the checks" solve A B --refine --no-check
+    refuses "need the checks" solve A B --condition --no-check
     refuses "-n takes a whole number" gen -n 1e3 A.npy
     refuses "give -n" gen A.npy
     refuses "more than any disk holds" gen -n 1000000 --count 1000000000 A.npy

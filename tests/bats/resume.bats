@@ -130,7 +130,8 @@ start_stalled_list() {
     sed -i '1i A.npy B.npy V.npy' list
     solve --list list --resume
     assert_lines 1 2
-    for option in --type=f32 --refine --equilibrate --no-check --labels=no --decimal=point; do
+    for option in --type=f32 --refine --equilibrate --condition --no-check --labels=no \
+        --decimal=point; do
         solve --list list --resume $option
         assert_lines 3 0
         solve --list list --resume

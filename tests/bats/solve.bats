@@ -182,7 +182,7 @@ save(A=a, B=random(100))'
 
 @test "the report has the documented fields and the true condition" {
     py 'save(A=np.array([np.diag([1, 0.5, 0.25]), [[1, 0, 0], [0, 1, 0], [0, 499.5, 1]]]), B=random(2, 3))'
-    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --quiet
+    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --quiet --condition
     assert_output ""
     local backend=cpu engine=native
     if has_gpu; then backend=cuda; fi

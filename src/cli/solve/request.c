@@ -31,6 +31,7 @@ const char request_help[] =
     "      --batch-axis A first or last: the axis of a MATLAB array that counts the systems\n"
     "      --refine       refine every answer, not only the doubtful ones\n"
     "      --equilibrate  balance the columns too; rows always are\n"
+    "      --condition    estimate rcond as well as LAPACK does, for every system\n"
     "      --no-check     skip the checks and refinement\n"
     "      --strict       exit with 3 for ill-conditioned systems too (the default)\n"
     "      --no-strict    exit with 0 for them\n"
@@ -66,6 +67,7 @@ static const struct option options[] = {
     {"batch-axis", required_argument, NULL, 'B'},
     {"refine", no_argument, NULL, 'f'},
     {"equilibrate", no_argument, NULL, 'E'},
+    {"condition", no_argument, NULL, 'c'},
     {"no-check", no_argument, NULL, 'n'},
     {"strict", no_argument, NULL, 's'},
     {"no-strict", no_argument, NULL, 'S'},
@@ -169,6 +171,9 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'E':
         request->flags |= GPUSOLVE_EQUILIBRATE;
         break;
+    case 'c':
+        request->flags |= GPUSOLVE_CONDITION;
+        break;
     case 'n':
         request->flags |= GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
         break;
@@ -204,8 +209,9 @@ static const char *find_conflict(const struct request *request, int files)
     if (files == 2 && request->rowsum)
         return "give either B or --rhs, not both";
     if (request->flags & GPUSOLVE_NO_CHECK &&
-        (request->flags & GPUSOLVE_REFINE || request->strictness == STRICT_ON))
-        return "--refine and --strict need the checks that --no-check turns off";
+        (request->flags & (GPUSOLVE_REFINE | GPUSOLVE_CONDITION) ||
+         request->strictness == STRICT_ON))
+        return "--refine, --condition and --strict need the checks that --no-check turns off";
     if (request->distribute && request->list)
         return "--distribute is for one system; the ranks share a list without it";
     if (request->distribute && request->mpi == MPI_MODE_OFF)

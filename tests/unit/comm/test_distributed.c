@@ -364,6 +364,13 @@ bool a_bad_distributed_call_fails_on_every_rank(void)
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), bad,
                   "not a multiple of 32");
     system.block = 32;
+    gpusolve_options options = {.size = sizeof options, .flags = rank ? 0 : GPUSOLVE_CONDITION};
+    if (ranks > 1)
+        check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, &options), bad,
+                      "different flags");
+    options.flags = GPUSOLVE_CONDITION | GPUSOLVE_NO_CHECK;
+    check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, &options), bad,
+                  "needs the checks");
     system.n -= rank;
     if (ranks > 1)
         check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), bad,

@@ -46,6 +46,7 @@ static void bad_batches_and_options_are_named(void **state)
     REFUSED_AFTER(options.layout = 2, "unknown layout");
     REFUSED_AFTER(options.flags = 1 << 30, "unknown flags");
     REFUSED_AFTER(options.flags = GPUSOLVE_NO_CHECK | GPUSOLVE_REFINE, "needs the checks");
+    REFUSED_AFTER(options.flags = GPUSOLVE_NO_CHECK | GPUSOLVE_CONDITION, "needs the checks");
     REFUSED_AFTER(options.flags = GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF, "both on and off");
     REFUSED_AFTER((options.flags = GPUSOLVE_EQUILIBRATE, batch.lu = p.a.data), "equilibrated");
     problem_run(&p, CALL_SOLVE);
@@ -70,6 +71,12 @@ static void missing_arguments_are_named(void **state)
     assert_refused(gpusolve_solve_mixed(p.context, p.type, 1, NULL, p.results, NULL), bad, "syst");
     assert_refused(gpusolve_solve_mixed(p.context, p.type, 2, systems, p.results, NULL), bad,
                    "system 1: a is NULL");
+    gpusolve_options wants_condition = {.size = sizeof wants_condition,
+                                        .flags = GPUSOLVE_CONDITION};
+    batch.lu = p.a.data;
+    batch.a = NULL;
+    assert_refused(gpusolve_solve_factored(p.context, &batch, 0, p.results, &wants_condition), bad,
+                   "need the original A");
     assert_refused(gpusolve_get_info(p.context, NULL), bad, "gpusolve_info");
     assert_refused(gpusolve_create(NULL, NULL), bad, "NULL");
     gpusolve_destroy(NULL);
