@@ -17,9 +17,9 @@ distribute() {
 
 @test "any number of ranks give one X and the report of one rank" {
     py 'save(A=random(301, 301), B=random(301, 3))'
-    gpusolve solve A.npy B.npy -o Y.npy --report alone.json
+    gpusolve solve A.npy B.npy -o Y.npy --report alone.json --condition
     for count in 1 2 3; do
-        run -0 distribute "$count" A.npy B.npy -o X.npy --mpi on
+        run -0 distribute "$count" A.npy B.npy -o X.npy --mpi on --condition
         assert_one_message "1 ok"
         py 'check_files()'
         assert_report "r['ranks'] == $count and all(rank['systems'] == 1 for rank in r['by_rank'])

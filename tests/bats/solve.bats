@@ -247,7 +247,10 @@ save(A=a, B=random(100))'
             matrices/SOURCES.tsv) || fail "SOURCES.tsv has no verdict on $file"
         echo "$file: LAPACK has info $info and rcond $rcond"
         py "save(B=load_coordinates('$file').sum(1))"
+        run gpusolve solve "$file" B.npy -o Y.npy --report sharp.json --condition
+        local status_of_sharp=$status
         run gpusolve solve "$file" B.npy -o X.npy --report report.json
+        assert_equal "$status" "$status_of_sharp"
         if ((info > 0)); then
             assert_failure 3
             assert_report 'flagged == [(0, "singular")]'
@@ -259,7 +262,8 @@ rcond = 1 / np.linalg.cond(a / abs(a).sum(1, keepdims=True), np.inf)
 print(rcond, report['worst'])
 if $status == 0:
     assert true_error(a, load('B'), load('X')) <= report['worst']['error'] <= 1e-6
-    assert 0.9 < report['worst']['rcond'] / rcond < 3
+    assert 0.01 < report['worst']['rcond'] / rcond < 100
+    assert 0.9 < json.load(open('sharp.json'))['worst']['rcond'] / rcond < 3
 else:
     assert $status == 3 and rcond < 100 * 2**-52"
         # Unchecked, so that no refinement helps.

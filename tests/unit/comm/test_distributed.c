@@ -142,8 +142,10 @@ static gpusolve_result check_like_one_rank(const struct rig *rig, struct system 
     double epsilon = gpusolve_error_bound(s->type, 1) / 16;
     bool is_right =
         result.status == alone.status && error <= gpusolve_error_bound(s->type, s->n ? s->n : 1);
+    /* The screen's rcond is rough. */
+    double slack = s->flags ? 3 : 100;
     if (result.status == GPUSOLVE_OK)
-        is_right &= result.rcond > alone.rcond / 3 && result.rcond < alone.rcond * 3 &&
+        is_right &= result.rcond > alone.rcond / slack && result.rcond < alone.rcond * slack &&
                     fabs(result.backward_error - error) <= error / 2 + 2 * epsilon;
     for (int64_t i = 0; result.status > GPUSOLVE_INACCURATE && i < s->n * s->nrhs; i++)
         is_right &= isnan(element_load(s->x, s->type, i).re);
@@ -162,7 +164,7 @@ bool distributed_systems_are_solved(void)
 {
     static const int64_t sizes[] = {0, 1, 2, 31, 32, 33, 64, 97, 130, 200, 257, 333};
     static const uint64_t flags[] = {0, GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A, GPUSOLVE_REFINE,
-                                     GPUSOLVE_EQUILIBRATE};
+                                     GPUSOLVE_EQUILIBRATE, GPUSOLVE_CONDITION};
     if (kind == &stand_in_streams)
         return false;
     struct rig rig = rig_open(0);

@@ -5,7 +5,8 @@ endif()
 
 add_executable(test_library main.c problem.c truth.c workload.c
   test_arguments.c test_blocked.c test_cases.c test_factors.c test_large.c test_mixed.c
-  test_operands.c test_panels.c test_pivots.c test_plans.c test_promise.c test_small.c test_solve.c)
+  test_operands.c test_panels.c test_pivots.c test_plans.c test_promise.c test_screen.c test_small.c
+  test_solve.c)
 target_link_libraries(test_library PRIVATE gpusolve gpusolve_lapack cmocka m)
 set(targets cpu lapack)
 if(GPUSOLVE_CUDA)

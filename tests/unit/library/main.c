@@ -95,6 +95,7 @@ static int run_kernel_tests(void)
     failures += run_panel_tests();
     failures += run_case_tests();
     failures += run_promise_tests();
+    failures += run_screen_tests();
     failures += run_operand_tests();
     return failures + run_mixed_tests();
 }
@@ -132,6 +133,7 @@ static int run_tests_of_small_sizes(void)
     int failures = run_pivot_tests();
     failures += run_case_tests();
     failures += run_promise_tests();
+    failures += run_screen_tests();
     failures += run_operand_tests();
     failures += run_solve_tests();
     return failures + run_factor_tests();

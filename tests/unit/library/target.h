@@ -67,6 +67,7 @@ int run_panel_tests(void);
 int run_pivot_tests(void);
 int run_plan_tests(void);
 int run_promise_tests(void);
+int run_screen_tests(void);
 int run_small_tests(void);
 int run_solve_tests(void);
 int run_stream_tests(void);

@@ -233,8 +233,12 @@ static void solve_with_row_scales(struct problem *p, long double even, long doub
         expect(p, 0,
                cabsl(get(p, &p->x, 0, j, 0) - (1 + (long double)(j % 4) / 4)) <
                    200 * type_epsilon(p->type));
-    if (!p->flags && even == odd)
-        expect(p, 0, p->results[0].rcond > 0.05);
+    if (p->flags || even != odd)
+        return;
+    p->flags = GPUSOLVE_CONDITION;
+    problem_run(p, CALL_SOLVE);
+    expect(p, 0, p->results[0].rcond > 0.05);
+    p->flags = 0;
 }
 
 static void try_extreme_entries(struct problem *p)

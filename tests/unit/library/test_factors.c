@@ -30,11 +30,16 @@ static void factors_serve_every_transposition(void **state)
             expect_all_solved(&p);
         for (; p.transpose <= GPUSOLVE_CONJUGATE_TRANSPOSE; p.transpose++) {
             p.withholds_a = random_below(4) == 0;
-            p.flags = p.withholds_a || shape.flags || seed % 3 ? shape.flags : GPUSOLVE_REFINE;
+            p.flags = shape.flags;
+            problem_run(&p, CALL_SOLVE_FACTORED);
+            expect_all_solved(&p);
+            if (p.withholds_a || shape.flags)
+                continue;
+            p.flags = seed % 3 ? GPUSOLVE_CONDITION : GPUSOLVE_REFINE;
             problem_run(&p, CALL_SOLVE_FACTORED);
             expect_all_solved(&p);
             double ratio = p.results[0].rcond / true_rcond(&p, 0, p.transpose);
-            expect(&p, 0, p.withholds_a || shape.flags || (ratio > 0.9 && ratio < 10));
+            expect(&p, 0, ratio > 0.9 && ratio < 10);
         }
         problem_free(&p);
     }
@@ -182,8 +187,8 @@ static void tiny_kept_factors_have_their_true_condition(void **state)
 {
     (void)state;
     for (int transpose = 0; transpose < 2; transpose++) {
-        struct problem p =
-            problem_make((struct problem){.type = GPUSOLVE_F64, .n = 3, .keeps_factors = true});
+        struct problem p = problem_make((struct problem){
+            .type = GPUSOLVE_F64, .n = 3, .flags = GPUSOLVE_CONDITION, .keeps_factors = true});
         /* The inverse overflows, though no pivot's reciprocal does. */
         set_rows(&p, &p.a, 0, (double[]){1e-305, 1e-300, 0, 0, 1e-305, 1e-300, 0, 0, 1e-303});
         set_rows(&p, &p.b, 0, (double[]){1e-300, 1e-300, 1e-300});

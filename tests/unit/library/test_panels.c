@@ -358,7 +358,8 @@ static void the_condition_estimate_does_not_depend_on_the_team(void **state)
     only_native(false);
     random_seed(9);
     FOR_EACH_TYPE (type) {
-        struct problem p = problem_make((struct problem){.type = type, .n = 197, .count = 140});
+        struct problem p = problem_make(
+            (struct problem){.type = type, .n = 197, .count = 140, .flags = GPUSOLVE_CONDITION});
         problem_run(&p, CALL_SOLVE);
         gpusolve_result in_crowd = p.results[0];
         p.count = 1;

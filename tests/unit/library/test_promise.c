@@ -415,11 +415,14 @@ static void uneven_rows_raise_no_alarm(void **state)
                     scale * (get(&p, &p.a, system, i, j) + (j == (i + 5) % p.n ? 12 : 0)));
             set(&p, &p.b, system, i, 0, scale * get(&p, &p.b, system, i, 0));
         }
-        for (enum call call = CALL_SOLVE; call <= CALL_SOLVE_FACTORED; call++) {
+        for (int form = 0; form < 6; form++) {
+            enum call call = (enum call)(form / 2);
+            p.flags = form % 2 ? GPUSOLVE_CONDITION : 0;
             problem_run(&p, call);
             for (int64_t system = 0; system < p.count; system++) {
                 const gpusolve_result *result = &p.results[system];
-                expect(&p, system, result->status == GPUSOLVE_OK && result->rcond > 1e-2);
+                expect(&p, system,
+                       result->status == GPUSOLVE_OK && result->rcond > (p.flags ? 1e-2 : 1e-4));
                 expect(&p, system,
                        call == CALL_FACTOR || true_error(&p, system) < 50 * type_epsilon(type));
             }

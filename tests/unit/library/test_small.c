@@ -106,8 +106,8 @@ static void the_error_estimate_holds_with_single_precision_factors(void **state)
 {
     (void)state;
     static const double x[] = {-4, 8, -8};
-    struct problem p =
-        problem_make((struct problem){.type = GPUSOLVE_F32, .n = 3, .keeps_factors = true});
+    struct problem p = problem_make((struct problem){
+        .type = GPUSOLVE_F32, .n = 3, .flags = GPUSOLVE_CONDITION, .keeps_factors = true});
     set_rows(&p, &p.a, 0, (double[]){-673, -22, -3, 977, -607, -336, -856, 33, -15});
     set_rows(&p, &p.b, 0, (double[]){2540, -6076, 3808});
     problem_run(&p, CALL_FACTOR);

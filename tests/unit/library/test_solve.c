@@ -24,6 +24,7 @@ static void random_shapes_and_options_are_solved(void **state)
                               GPUSOLVE_NO_CHECK,
                               GPUSOLVE_REFINE,
                               GPUSOLVE_EQUILIBRATE,
+                              GPUSOLVE_CONDITION,
                               GPUSOLVE_OVERWRITE_A,
                               GPUSOLVE_REFINE | GPUSOLVE_EQUILIBRATE,
                               GPUSOLVE_NO_CHECK | GPUSOLVE_EQUILIBRATE,
@@ -49,8 +50,11 @@ static void condition_estimate_is_near_the_truth(void **state)
     const int64_t sizes[] = {1, 2, 7, 16, 31, 90, 260};
     FOR_EACH_TYPE (type) {
         for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-            struct problem p = problem_make((struct problem){
-                .type = type, .n = affordable_size(sizes[i]), .count = 1 + i % 3, .layout = i % 2});
+            struct problem p = problem_make((struct problem){.type = type,
+                                                             .n = affordable_size(sizes[i]),
+                                                             .count = 1 + i % 3,
+                                                             .layout = i % 2,
+                                                             .flags = GPUSOLVE_CONDITION});
             /* A heavy row must make no difference. */
             for (int64_t j = 0; j < p.n; j++)
                 set(&p, &p.a, 0, 0, j, 20 * get(&p, &p.a, 0, 0, j));
@@ -113,8 +117,9 @@ static void one_system_call_takes_packed_arrays(void **state)
     void *sent_a = target_send(a, sizeof a);
     void *sent_b = target_send(b, sizeof b);
     void *sent_result = target_send(&result, sizeof result);
+    gpusolve_options options = {.size = sizeof options, .flags = GPUSOLVE_CONDITION};
     assert_succeeds(gpusolve_solve(context, GPUSOLVE_F64, 2, 1, sent_a, 0, sent_b, 0, sent_b, 0,
-                                   sent_result, NULL));
+                                   sent_result, &options));
     target_fetch(a, sent_a, sizeof a);
     target_fetch(b, sent_b, sizeof b);
     target_fetch(&result, sent_result, sizeof result);
