@@ -1,7 +1,7 @@
 # The library's code is compiled once, then archived for the command and linked as libgpusolve.so.
 add_library(gpusolve_code OBJECT
   arguments.c calls.c context.c abi.c names.c plan.c solve.c
-  ../problem/check.c ../problem/problem.c  ../problem/message.c
+  ../problem/check.c ../problem/problem.c ../problem/message.c ../problem/screening.c
   ../backend/registry.c ../common/host.c ../common/threads.c)
 set(objects $<TARGET_OBJECTS:gpusolve_code>)
 set(dependencies Threads::Threads m ${CMAKE_DL_LIBS})

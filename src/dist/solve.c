@@ -7,6 +7,7 @@
 #include "common/layout.h"
 #include "dist/local_matrix.h"
 #include "problem/message.h"
+#include "problem/screen.h"
 
 enum { BLOCK_MULTIPLE = 32, WIDEST_PANEL = 512 };
 
@@ -116,7 +117,7 @@ static void agree_on_shape(struct local_matrix *s)
 static size_t lay_out_resident(struct local_matrix *s, void *base)
 {
     struct layout layout = {base, 0};
-    size_t n = (size_t)s->n, vectors = n * (size_t)larger(s->problem.nrhs, 1) * s->element;
+    size_t n = (size_t)s->n, vectors = n * (size_t)check_columns(&s->problem) * s->element;
     /* Whole cache lines, and not a power of two, whose rows would all fall in one set. */
     int64_t ld = (divide_up(s->columns, 16) | 1) * 16;
     bool is_in_place = s->problem.overwrite && s->a_is_resident && s->a.is_row_major;
@@ -141,6 +142,7 @@ static size_t lay_out_host(struct local_matrix *s, void *base)
     s->b = layout_take(&layout, n * (size_t)s->problem.nrhs * s->element);
     s->check = (struct check){
         .b = {s->b, operand_line_length(&s->problem.b), s->problem.b.is_row_major},
+        .probes = SCREEN_PROBES,
         .owner = s,
         .solve = local_solve,
         .subtract = local_subtract,

@@ -1,8 +1,10 @@
 /* Ranks of a distributed solve hold the same vectors, so they take the same decisions here. */
 #include "problem/check.h"
 
-#include "common/element.h"
+#include <fenv.h>
+
 #include "common/integer.h"
+#include "problem/screening.h"
 
 /* Columns that are measured at once, and of those, columns whose precise sums are formed at once.
  */
@@ -29,9 +31,19 @@ struct run {
     bool has_failed;
 };
 
+static int most_probes(const struct problem *problem)
+{
+    return problem->screens ? SCREEN_PROBES : 0;
+}
+
 int64_t check_group(const struct problem *problem)
 {
-    return larger(smaller(problem->nrhs, GROUP), 1);
+    return larger(smaller(problem->nrhs, GROUP) + most_probes(problem), 1);
+}
+
+int64_t check_columns(const struct problem *problem)
+{
+    return larger(problem->nrhs + most_probes(problem), 1);
 }
 
 size_t check_sum_count(const struct problem *problem)
@@ -46,7 +58,7 @@ void check_lay_out(struct check *check, const struct problem *problem, struct la
     size_t n = (size_t)problem->n, column = n * type_size(problem->type);
     size_t group = problem->check ? (size_t)check_group(problem) : 0;
     check->problem = problem;
-    check->x = layout_take(layout, (size_t)problem->nrhs * column);
+    check->x = layout_take(layout, (size_t)check_columns(problem) * column);
     check->rows = layout_take(layout, n * sizeof *check->rows);
     check->row_scale = layout_take(layout, n * sizeof(double));
     check->row_unit = layout_take(layout, n * sizeof(double));
@@ -151,7 +163,7 @@ struct diagonal check_diagonal(const struct problem *problem, const void *diagon
     return (struct diagonal){first_zero  ? GPUSOLVE_SINGULAR
                              : is_finite ? GPUSOLVE_OK
                                          : overflow,
-                             overflow, first_zero};
+                             overflow, first_zero, smallest};
 }
 
 static inline struct element load(const struct run *run, const void *array, int64_t index)
@@ -167,12 +179,6 @@ static inline void store(const struct run *run, void *array, int64_t index, stru
 static inline char *column_of(const struct run *run, void *columns, int64_t index)
 {
     return (char *)columns + (size_t)index * run->column_bytes;
-}
-
-static inline struct element load_b(const struct run *run, int64_t i, int64_t j)
-{
-    const struct matrix *b = &run->check->b;
-    return load(run, b->data, b->is_row_major ? i * b->ld + j : i + j * b->ld);
 }
 
 static inline double weight_of_column(const struct run *run, int64_t j)
@@ -376,7 +382,7 @@ static void examine_matrix(struct run *run)
 static inline struct element magnified_b(const struct run *run, const struct pending *pending,
                                          int64_t i)
 {
-    struct element b = load_b(run, i, pending->column);
+    struct element b = check_b(run->check, i, pending->column);
     double unit = run->check->row_unit[i];
     return (struct element){rule_magnified(b.re, unit, pending->magnification),
                             rule_magnified(b.im, unit, pending->magnification)};
@@ -408,7 +414,7 @@ static double backward_error(const struct run *run, int64_t k)
     for (int64_t i = 0; i < run->n; i++) {
         /* An answer that underflowed to zero takes the scaled b with it. */
         double error = pending->x.plain == 0
-                           ? element_modulus(load_b(run, i, pending->column)) != 0
+                           ? element_modulus(check_b(run->check, i, pending->column)) != 0
                            : rule_backward_error(element_modulus(load(run, residual, i)),
                                                  run->check->row_size[i], pending->x.plain,
                                                  element_modulus(magnified_b(run, pending, i)));
@@ -473,28 +479,46 @@ static void examine_columns(struct run *run, int64_t first, int64_t count, struc
 
 bool check_b_is_finite(const struct check *check)
 {
-    struct run run = {.check = check, .type = check->problem->type};
     bool is_finite = true;
     for (int64_t j = 0; j < check->problem->nrhs; j++)
         for (int64_t i = 0; i < check->problem->n; i++)
-            is_finite &= element_is_finite(load_b(&run, i, j));
+            is_finite &= element_is_finite(check_b(check, i, j));
     return is_finite;
 }
 
-/* Returns whether it is finite. */
-static bool solve_for_x(struct run *run)
+/* Solves for the probes after it too. Returns whether x is finite. */
+static bool solve_for_x(struct run *run, int probes)
 {
     const struct check *check = run->check;
     int64_t nrhs = check->problem->nrhs;
     for (int64_t j = 0; j < nrhs; j++)
         for (int64_t i = 0; i < run->n; i++)
             store(run, check->x, i + j * run->n,
-                  element_scaled(load_b(run, i, j), check->is_scaled ? check->row_scale[i] : 1));
-    if (nrhs > 0)
-        solve(run, check->x, nrhs, false);
+                  element_scaled(check_b(check, i, j), check->is_scaled ? check->row_scale[i] : 1));
+    if (nrhs + probes > 0)
+        solve(run, check->x, nrhs + probes, false);
     bool is_finite = true;
     for (int64_t k = 0; k < run->n * nrhs; k++)
         is_finite &= element_is_finite(load(run, check->x, k));
+    return is_finite;
+}
+
+/* As solve_for_x. The screen takes no care of overflow, which the caller may trap. */
+static bool solve_and_screen(struct run *run, double least_pivot, bool *has_passed,
+                             struct verdict *verdict)
+{
+    int probes = screening_begin(run->check);
+    if (probes == 0)
+        return solve_for_x(run, 0);
+    fenv_t callers;
+    (void)feholdexcept(&callers);
+    bool is_finite = solve_for_x(run, probes);
+    if (is_finite && !run->has_failed) {
+        enum screening outcome = screening_judge(run->check, GROUP, least_pivot, verdict);
+        *has_passed = outcome == SCREENING_PASSED;
+        run->has_failed = outcome == SCREENING_OWNER_FAILED;
+    }
+    (void)fesetenv(&callers);
     return is_finite;
 }
 
@@ -513,8 +537,13 @@ struct verdict check_solve(const struct check *check, gpusolve_status of_a,
                           problem_balances_columns(problem) ? check->column_weight : NULL};
     if (!check_b_is_finite(check))
         status = GPUSOLVE_NON_FINITE;
-    if (status == GPUSOLVE_OK && !solve_for_x(&run))
+    bool has_passed = false;
+    struct verdict screened;
+    if (status == GPUSOLVE_OK &&
+        !solve_and_screen(&run, diagonal.least_pivot, &has_passed, &screened))
         status = diagonal.overflow;
+    if (has_passed)
+        return screened;
     if (status != GPUSOLVE_OK) {
         for (int64_t k = 0; k < problem->n * problem->nrhs; k++)
             store(&run, check->x, k, (struct element){NAN, NAN});

@@ -3,6 +3,7 @@
 #ifndef GPUSOLVE_PROBLEM_CHECK_H
 #define GPUSOLVE_PROBLEM_CHECK_H
 
+#include "common/element.h"
 #include "common/layout.h"
 #include "problem/private.h"
 #include "problem/problem.h"
@@ -18,7 +19,8 @@ struct check_scratch {
 struct check {
     const struct problem *problem;
     struct matrix b;
-    void *x;
+    int probes; /* of the screen, as many as pay for this owner: from none to SCREEN_PROBES */
+    void *x;    /* the probes follow its columns */
 
     struct row_survey *rows;
     double *row_scale; /* the factors are those of diag(row_scale) A */
@@ -45,10 +47,19 @@ struct check {
     const struct twofold *(*sum_products)(void *owner, const void *answers, int64_t count);
 };
 
+static inline struct element check_b(const struct check *check, int64_t i, int64_t j)
+{
+    const struct matrix *b = &check->b;
+    return element_load(b->data, check->problem->type,
+                        b->is_row_major ? i * b->ld + j : i + j * b->ld);
+}
+
 /* Takes x and the arrays after it from the layout. */
 void check_lay_out(struct check *check, const struct problem *problem, struct layout *layout)
     PRIVATE_API(check_lay_out);
-/* The most columns that `subtract` is given, and the most sums that `sum_products` returns. */
+/* The most columns that `solve` and `subtract` are given, and the most sums that `sum_products`
+ * returns. */
+int64_t check_columns(const struct problem *problem) PRIVATE_API(check_columns);
 int64_t check_group(const struct problem *problem) PRIVATE_API(check_group);
 size_t check_sum_count(const struct problem *problem) PRIVATE_API(check_sum_count);
 
@@ -65,6 +76,7 @@ struct diagonal {
     gpusolve_status status;
     gpusolve_status overflow; /* the status of an answer that is not finite */
     int32_t first_zero;
+    double least_pivot;
 };
 
 struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step)

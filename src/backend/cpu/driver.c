@@ -13,6 +13,7 @@
 #include "common/integer.h"
 #include "common/layout.h"
 #include "problem/check.h"
+#include "problem/screen.h"
 
 /* Smaller requests are not worth reading the kernel's figures for. */
 enum { LARGE_REQUEST = 64 << 20, TILE = 32 };
@@ -120,6 +121,13 @@ static const struct twofold *sum_products(void *owner, const void *answers, int6
     return s->sums;
 }
 
+/* Through LAPACK, more than a few probes cost as much as the examination. The margin of so few is
+ * too wide for most systems in single precision. */
+static int probes_for(const struct problem *problem)
+{
+    return type_is_single(problem->type) ? 0 : SCREEN_FEW_PROBES;
+}
+
 #define JOIN_EXPANDED(a, b, c) a##b##c
 #define JOIN(a, b, c) JOIN_EXPANDED(a, b, c)
 #define TYPED(name) JOIN(name, _, LETTER)
@@ -165,6 +173,7 @@ bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scr
         .method = methods[problem->method],
         .factors.problem = problem,
         .check = {.b = operand_matrix(&problem->b),
+                  .probes = probes_for(problem),
                   .owner = &s,
                   .solve = solve_with_factors,
                   .sum_products = sum_products},

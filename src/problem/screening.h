@@ -1,0 +1,19 @@
+/* The screen of screen.h, for check.c. The probes are further columns of x, so that they share each
+ * pass over the factors and over A with the right-hand sides. */
+#ifndef GPUSOLVE_PROBLEM_SCREENING_H
+#define GPUSOLVE_PROBLEM_SCREENING_H
+
+#include "problem/check.h"
+#include "problem/screen.h"
+
+/* Puts the probes after the columns of x, ready for a solve. Returns how many: none, if this system
+ * cannot be screened. */
+int screening_begin(const struct check *check);
+
+enum screening { SCREENING_PASSED, SCREENING_DOUBTFUL, SCREENING_OWNER_FAILED };
+
+/* After that solve. It takes `group` columns of X at a time, and sets the verdict of a pass. */
+enum screening screening_judge(const struct check *check, int64_t group, double least_pivot,
+                               struct verdict *verdict);
+
+#endif
