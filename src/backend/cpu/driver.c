@@ -17,6 +17,8 @@
 
 /* Smaller requests are not worth reading the kernel's figures for. */
 enum { LARGE_REQUEST = 64 << 20, TILE = 32 };
+/* The survey takes so many rows of a column at a time, or folds a row to so many places. */
+enum { STRIP = 512, FOLD = 16 };
 
 /* A matrix whose element (i, j) is at data[i * row_step + j * column_step]. */
 struct view {

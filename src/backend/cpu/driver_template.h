@@ -4,14 +4,10 @@
 #if IS_COMPLEX
 #define SCALAR REAL _Complex
 #define MODULUS(z) element_modulus((struct element){creal(z), cimag(z)})
-#define PARTS_ARE_FINITE(z) (isfinite(creal(z)) && isfinite(cimag(z)))
-#define LARGER_PART(z) (fabs(creal(z)) > fabs(cimag(z)) ? fabs(creal(z)) : fabs(cimag(z)))
 #define BLAS_FACTOR(z) (&(z))
 #else
 #define SCALAR REAL
 #define MODULUS(z) fabs((double)(z))
-#define PARTS_ARE_FINITE(z) isfinite(z)
-#define LARGER_PART(z) MODULUS(z)
 #define BLAS_FACTOR(z) (z)
 #endif
 #define AT(view, i, j) ((SCALAR *)(view)->data)[(i) * (view)->row_step + (j) * (view)->column_step]
@@ -33,24 +29,76 @@ static void TYPED(copy)(const struct view *to, const struct view *from, const do
         AT(to, i, j) = scale ? AT(from, i, j) * (REAL)scale[i] : AT(from, i, j);
 }
 
+/* The largest and the least non-zero sizes at each place of the lines seen so far. */
+struct TYPED(extremes) {
+    REAL largest[STRIP], least[STRIP];
+};
+
+static void TYPED(clear)(struct TYPED(extremes) * seen, int64_t length)
+{
+    for (int64_t k = 0; k < length; k++) {
+        seen->largest[k] = 0;
+        seen->least[k] = INFINITY;
+    }
+}
+
+/* With no branch and no reduction, so that it is vectorised. A NaN counts as infinite. */
+static inline void TYPED(widen)(struct TYPED(extremes) *restrict seen, const SCALAR *line,
+                                int64_t length)
+{
+    const REAL *restrict parts = (const REAL *)line;
+    for (int64_t k = 0; k < length; k++) {
+        REAL first = (REAL)fabs(parts[k * (1 + IS_COMPLEX)]);
+        REAL last = (REAL)fabs(parts[k * (1 + IS_COMPLEX) + IS_COMPLEX]);
+        REAL size = first > last ? first : last, largest = seen->largest[k], least = seen->least[k];
+        REAL non_zero = size + (size == 0 ? INFINITY : 0);
+        largest = size > largest ? size : largest;
+        seen->largest[k] = isunordered(first, last) ? INFINITY : largest;
+        seen->least[k] = non_zero < least ? non_zero : least;
+    }
+}
+
+static struct row_survey TYPED(gather)(const struct TYPED(extremes) * seen, int64_t first,
+                                       int64_t end)
+{
+    REAL largest = 0, least = INFINITY;
+    for (int64_t k = first; k < end; k++) {
+        largest = largest > seen->largest[k] ? largest : seen->largest[k];
+        least = least < seen->least[k] ? least : seen->least[k];
+    }
+    return (struct row_survey){.largest = largest, .negated_smallest = -least};
+}
+
+static bool TYPED(varies)(const struct system *s)
+{
+    FOR_EACH_ELEMENT (i, j, s->n, s->n) {
+        if (AT(&s->a, i, j) != AT(&s->a, 0, 0))
+            return true;
+    }
+    return false;
+}
+
+/* It reads A in the order of its memory. */
 static gpusolve_status TYPED(survey)(struct system *s)
 {
     struct row_survey *rows = s->check.rows;
-    SCALAR corner = AT(&s->a, 0, 0);
-    bool is_finite = true, varies = false;
-    for (int64_t i = 0; i < s->n; i++)
-        rows[i] = (struct row_survey){.negated_smallest = -INFINITY};
-    FOR_EACH_ELEMENT (i, j, s->n, s->n) {
-        SCALAR value = AT(&s->a, i, j);
-        double size = LARGER_PART(value), negated = size > 0 ? -size : -INFINITY;
-        is_finite &= PARTS_ARE_FINITE(value);
-        varies |= value != corner;
-        rows[i].largest = size > rows[i].largest ? size : rows[i].largest;
-        rows[i].negated_smallest =
-            negated > rows[i].negated_smallest ? negated : rows[i].negated_smallest;
+    struct TYPED(extremes) seen;
+    bool is_row_major = matrix_of_a(s->problem).is_row_major;
+    for (int64_t i = 0, width = smaller(FOLD, s->n); is_row_major && i < s->n; i++) {
+        TYPED(clear)(&seen, width);
+        for (int64_t j = 0; j < s->n; j += FOLD)
+            TYPED(widen)(&seen, &AT(&s->a, i, j), smaller(FOLD, s->n - j));
+        rows[i] = TYPED(gather)(&seen, 0, width);
     }
-    rows->varies = varies;
-    rows->largest = is_finite ? rows->largest : INFINITY;
+    for (int64_t top = 0; !is_row_major && top < s->n; top += STRIP) {
+        int64_t height = smaller(STRIP, s->n - top);
+        TYPED(clear)(&seen, height);
+        for (int64_t j = 0; j < s->n; j++)
+            TYPED(widen)(&seen, &AT(&s->a, top, j), height);
+        for (int64_t i = 0; i < height; i++)
+            rows[top + i] = TYPED(gather)(&seen, i, i + 1);
+    }
+    rows->varies = TYPED(varies)(s);
     return check_choose_scales(&s->check);
 }
 
@@ -122,8 +170,6 @@ static struct verdict TYPED(solve)(struct system *s)
 #undef IS_COMPLEX
 #undef SCALAR
 #undef MODULUS
-#undef PARTS_ARE_FINITE
-#undef LARGER_PART
 #undef BLAS_FACTOR
 #undef AT
 #undef FOR_EACH_ELEMENT
