@@ -3,20 +3,21 @@
 
 #include <string.h>
 
-#include "backend/cpu/small/measures.h"
 #include "backend/cpu/small/operands.h"
+#include "backend/cpu/small/probes.h"
 
 struct run {
     const struct problem *problem;
     const struct small_group *group;
     int n, ld;
-    bool single, is_scaled;
+    bool single, is_scaled, screens;
     mask is_plain; /* nothing has been seen yet that needs the driver */
     struct original matrix;
     struct factors factors;
     number *x;
     real condition, defect;
     real backward_error, unrounded_error; /* the second, of x before it is single precision */
+    real residual;                        /* as in struct evidence */
 };
 
 /* Sizes of rows and answers within this factor of 1 have products whose squares are in range. */
@@ -39,7 +40,7 @@ static real survey(struct run *run, const number *a)
             largest = greater(larger_part(a[j * run->ld + i]), largest);
         }
         sizes[i] = size;
-        scales[i] = largest;
+        run->matrix.largest[i] = largest;
         least = lesser(largest, least);
         greatest = greater(largest, greatest);
     }
@@ -54,7 +55,8 @@ static real survey(struct run *run, const number *a)
     }
     run->is_scaled = any(is_uneven) && !problem_is_factored(run->problem);
     for (int i = 0; i < run->n; i++)
-        scales[i] = run->is_scaled ? 1 / choose(is_uneven, power_of(scales[i]), all(1)) : all(1);
+        scales[i] = run->is_scaled ? 1 / choose(is_uneven, power_of(run->matrix.largest[i]), all(1))
+                                   : all(1);
     return choose(is_uneven, all(1), greatest);
 }
 
@@ -134,6 +136,14 @@ static void correct(const struct run *run, number *x, number *residual)
             x[i].part[p] += residual[i].part[p];
 }
 
+static void weigh_residual(struct run *run, const number *residual, real norm)
+{
+    if (run->screens)
+        run->residual = greater(root(balanced_square(&run->matrix, run->n, residual)) /
+                                    choose(norm == 0, all(1), norm),
+                                run->residual);
+}
+
 /* `x` holds b at first. */
 static void solve_column(struct run *run, number *x)
 {
@@ -156,16 +166,45 @@ static void solve_column(struct run *run, number *x)
         ((largest_of_b == 0) & (norm == 0));
     if (!run->problem->check)
         return;
+    /* The screen's error allows for one rounding of x, so the residual from before it serves. */
+    bool has_residual = run->single && !problem_is_factored(run->problem);
+    if (has_residual)
+        weigh_residual(run, residual, norm);
     if (run->single)
         round_to_single(x, run->n);
     run->backward_error =
         greater(backward_error(&run->matrix, run->n, b, x, residual), run->backward_error);
+    if (!has_residual)
+        weigh_residual(run, residual, norm);
 }
 
-static void measure_matrix(struct run *run)
+static void finish(const struct run *run, int lane, struct verdict verdict, unsigned *finished)
+{
+    rule_report(verdict, problem_outputs(run->problem), run->group->systems[lane]);
+    *finished |= 1U << lane;
+}
+
+/* Returns the lanes that it has finished. The kernel's own limits keep its sums in range. */
+static unsigned screen(const struct run *run)
+{
+    const int n = run->n;
+    const bool single = run->single, has_x = run->group->nrhs > 0;
+    struct findings found = send_probes(&run->matrix, &run->factors);
+    unsigned finished = 0;
+    for (int lane = 0; lane < run->group->count; lane++) {
+        struct evidence seen = {(float)found.response[lane], (float)found.defect[lane],
+                                (float)run->backward_error[lane], (float)run->residual[lane], 0};
+        if (run->is_plain[lane] && (has_x ? screen_passes(single, n, PROBES, single, seen)
+                                          : screen_trusts(single, n, PROBES, seen)))
+            finish(run, lane, screen_verdict(single, n, PROBES, single, has_x, seen), &finished);
+    }
+    return finished;
+}
+
+static void measure_matrix(struct run *run, mask going)
 {
     struct probe probe;
-    run->condition = estimate_condition(&run->matrix, &run->factors, run->is_plain, &probe);
+    run->condition = estimate_condition(&run->matrix, &run->factors, going, &probe);
     if (run->group->nrhs > 0)
         run->defect = probe_defect(&run->matrix, run->n, &probe);
 }
@@ -190,15 +229,20 @@ static bool judge(const struct run *run, int lane, struct verdict *verdict)
     return !column.goes_on && verdict->result.status == GPUSOLVE_OK;
 }
 
-static unsigned report(const struct run *run)
+static unsigned report(struct run *run)
 {
-    unsigned finished = 0;
+    unsigned finished = run->screens ? screen(run) : 0;
+    if (finished == (1U << run->group->count) - 1)
+        return finished;
+    mask is_open = {0};
+    for (int lane = 0; lane < run->group->count; lane++)
+        is_open[lane] = finished >> lane & 1 ? 0 : run->is_plain[lane];
+    if (run->problem->check && any(is_open))
+        measure_matrix(run, is_open);
     for (int lane = 0; lane < run->group->count; lane++) {
         struct verdict verdict = rule_unmeasured(GPUSOLVE_UNCHECKED);
-        if (run->is_plain[lane] && (!run->problem->check || judge(run, lane, &verdict))) {
-            rule_report(verdict, problem_outputs(run->problem), run->group->systems[lane]);
-            finished |= 1U << lane;
-        }
+        if (is_open[lane] && (!run->problem->check || judge(run, lane, &verdict)))
+            finish(run, lane, verdict, &finished);
     }
     return finished;
 }
@@ -213,8 +257,9 @@ unsigned KERNEL(const struct problem *problem, const struct small_group *group, 
     run.ld = run.factors.ld = small_ld(group->n);
     run.single = type_is_single(problem->type);
     run.is_scaled = false;
+    run.screens = problem->screens;
     run.is_plain = ~(mask){0};
-    run.backward_error = run.unrounded_error = run.condition = run.defect = all(0);
+    run.backward_error = run.unrounded_error = run.residual = run.condition = run.defect = all(0);
     run.factors.lu = workspace;
     run.x = run.factors.lu + run.n * run.ld;
     number *a = problem->check ? run.x + group->nrhs * run.ld : run.factors.lu;
@@ -228,8 +273,8 @@ unsigned KERNEL(const struct problem *problem, const struct small_group *group, 
         take_factors(&run);
     else
         make_factors(&run, a);
-    if (problem->check)
-        measure_matrix(&run);
+    for (int i = 0; run.screens && i < run.n; i++)
+        run.matrix.inverse_size[i] = 1 / run.matrix.row_size[i];
     if (group->nrhs > 0) {
         struct members b = members_of(problem, group, ROLE_B);
         gather(run.x, &b, run.n, group->nrhs);

@@ -6,6 +6,7 @@
 #define GPUSOLVE_BACKEND_CPU_SMALL_KERNEL_H
 
 #include "problem/problem.h"
+#include "problem/screen.h"
 
 /* Up to here the matrices of a group stay in a core's own cache. */
 enum { SMALL_MAX_N = 64, SMALL_MAX_B_ELEMENTS = 1024, SMALL_MOST_LANES = 8 };

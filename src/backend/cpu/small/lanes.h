@@ -57,6 +57,13 @@ INLINE real power_of(real size)
     return (real)((mask)size & (mask)all(INFINITY));
 }
 
+INLINE real root(real value)
+{
+    for (int lane = 0; lane < LANES; lane++)
+        value[lane] = sqrt(value[lane]);
+    return value;
+}
+
 INLINE number from_real(real value)
 {
     return (number){{value}};
@@ -92,6 +99,11 @@ INLINE number product(number a, number b)
 INLINE number less_product(number sum, number a, number b)
 {
     return from_real(RE(sum) - RE(a) * RE(b));
+}
+
+INLINE real square(number value)
+{
+    return RE(value) * RE(value);
 }
 
 INLINE number reciprocal(number value)
@@ -139,10 +151,7 @@ INLINE number reciprocal(number value)
 
 INLINE real modulus(number value)
 {
-    real size = square(value);
-    for (int lane = 0; lane < LANES; lane++)
-        size[lane] = sqrt(size[lane]);
-    return size;
+    return root(square(value));
 }
 
 /* As LAPACK measures it. */

@@ -6,7 +6,9 @@
 
 struct original {
     const number *a;
-    real row_size[SMALL_MAX_N]; /* the sum of its moduli */
+    real row_size[SMALL_MAX_N];     /* the sum of its moduli */
+    real largest[SMALL_MAX_N];      /* of its parts */
+    real inverse_size[SMALL_MAX_N]; /* only for the screen */
 };
 
 INLINE real norm_of(const number *column, int n)
