@@ -161,6 +161,47 @@ static void a_singular_system_springs_no_trap(void **state)
     }
 }
 
+/* The last two go to LAPACK, and the very last has more columns than the check takes at once. */
+static void an_easy_system_is_not_examined(void **state)
+{
+    (void)state;
+    static const int64_t sizes[] = {3, 13, 65, 20};
+    random_seed(4);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct problem p = problem_make((struct problem){
+            .type = GPUSOLVE_F64, .n = sizes[i], .nrhs = i == 3 ? 530 : 1, .keeps_factors = true});
+        for (int64_t k = 0; k < p.n; k++)
+            set(&p, &p.a, 0, k, k, 9);
+        for (enum call call = CALL_SOLVE; call <= CALL_SOLVE_FACTORED; call++) {
+            p.flags = GPUSOLVE_CONDITION;
+            problem_run(&p, call);
+            double examined = p.results[0].rcond;
+            p.flags = 0;
+            problem_run(&p, call);
+            expect(&p, 0, p.results[0].status == GPUSOLVE_OK);
+            expect(&p, 0, fabs(p.results[0].rcond / examined - 1) > 1e-6);
+        }
+        expect_all_solved(&p);
+        problem_free(&p);
+    }
+}
+
+/* The screen's measures are in single precision. */
+static void a_condition_beyond_single_precision_raises_no_exception(void **state)
+{
+    (void)state;
+    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = 65});
+    for (int64_t i = 0; i < p.n; i++)
+        set(&p, &p.a, 0, i, 0, 1e-60 * get(&p, &p.a, 0, i, 0));
+    gpusolve_batch batch = problem_batch(&p);
+    gpusolve_context *context = target_context();
+    feclearexcept(FE_ALL_EXCEPT);
+    assert_succeeds(gpusolve_solve_batch(context, &batch, p.results, NULL));
+    assert_int_equal(fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0);
+    assert_int_equal(p.results[0].status, GPUSOLVE_ILL_CONDITIONED);
+    problem_free(&p);
+}
+
 int run_small_tests(void)
 {
     const struct CMUnitTest small[] = {
@@ -170,6 +211,8 @@ int run_small_tests(void)
         cmocka_unit_test(the_error_estimate_holds_with_single_precision_factors),
         cmocka_unit_test(spare_lanes_raise_no_floating_point_exception),
         cmocka_unit_test(a_singular_system_springs_no_trap),
+        cmocka_unit_test(an_easy_system_is_not_examined),
+        cmocka_unit_test(a_condition_beyond_single_precision_raises_no_exception),
     };
     return cmocka_run_group_tests(small, NULL, NULL);
 }
