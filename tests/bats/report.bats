@@ -88,12 +88,12 @@ save(V=v, B=random(6), batch=np.array([np.eye(6), np.eye(6), v, v]), C=random(4,
     save_hilbert
     py 'save(A=np.array([np.eye(2), [[1, 1], [1, 1 + 2.0**-20]]]), B=np.array([[1, 1], [1, 0.1]]))'
     printf '%s\n' 'A.npy B.npy X.npy' 'good.npy Y.npy' 'H.npy Z.npy' >list
-    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --results R.npy
+    run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --results R.npy --condition
     py 'import json, sys
 worst, errors = json.load(open("report.json"))["worst"]["error"], load("R")[:, 3]
 assert errors[0] < 1e-14 < errors[1] == worst < 1e-6 and f"worst error estimate {worst:.1e}" in sys.argv[1]
 ' "$output"
-    run -3 gpusolve solve --list list --rhs rowsum --report report.json --results S.npy
+    run -3 gpusolve solve --list list --rhs rowsum --report report.json --results S.npy --condition
     assert_report 'r["worst"]["error"] == r["flagged"][0]["error"] > 1e-6'
     py 'errors = load("S")[:, 3]; assert errors[0] < 1e-14 < errors[1] < 1e-6 and 1e-9 < errors[2] < 1e-2'
     run -0 gpusolve solve A.npy B.npy -o X.npy --report report.json --no-check

@@ -299,8 +299,10 @@ bool distributed_statuses_are_those_of_one_rank(void)
     if (kind == &stand_in_streams)
         return false;
     struct rig rig = rig_open(0);
-    for (enum fault fault = 0; fault < FAULTS; fault++) {
+    for (int form = 0; form < 2 * FAULTS; form++) {
+        enum fault fault = form / 2;
         struct system s = {GPUSOLVE_F64, 70, 2, 32, .layout = fault % 2, .is_on_device = fault % 3};
+        s.flags = form % 2 ? GPUSOLVE_CONDITION : 0;
         system_fill(&s, fault);
         for (int64_t k = 0; k < s.n * s.n; k++)
             set_a(&s, k / s.n, k % s.n,
