@@ -48,8 +48,8 @@ static inline void TYPED(widen)(struct TYPED(extremes) *restrict seen, const SCA
 {
     const REAL *restrict parts = (const REAL *)line;
     for (int64_t k = 0; k < length; k++) {
-        REAL first = (REAL)fabs(parts[k * (1 + IS_COMPLEX)]);
-        REAL last = (REAL)fabs(parts[k * (1 + IS_COMPLEX) + IS_COMPLEX]);
+        REAL first = (REAL)fabs((double)parts[k * (1 + IS_COMPLEX)]);
+        REAL last = (REAL)fabs((double)parts[k * (1 + IS_COMPLEX) + IS_COMPLEX]);
         REAL size = first > last ? first : last, largest = seen->largest[k], least = seen->least[k];
         REAL non_zero = size + (size == 0 ? INFINITY : 0);
         largest = size > largest ? size : largest;
