@@ -46,13 +46,11 @@ HOST_DEVICE float screen_next_entry(uint32_t *seed)
 }
 
 /* A probe's product with any vector is below t times that vector's length with a chance of at most
- * 0.82 t. So all the probes fall short by more than this factor with a chance of 2^-21. */
+ * 0.82 t. So all the probes fall short by more than this factor with a chance of 2^-21. A probe
+ * with random imaginary parts counts as two. */
 HOST_DEVICE float screen_margin(int probes)
 {
-    return probes >= SCREEN_MANY_PROBES  ? 1.64F
-           : probes >= SCREEN_PROBES     ? 6.56F
-           : probes >= SCREEN_FEW_PROBES ? 105
-                                         : 1;
+    return probes ? 0.82F * exp2f(21.0F / (float)probes) : 1;
 }
 
 /* Each is the worst over its columns, and is NaN if one of them is. In a residual, each entry is
@@ -82,8 +80,10 @@ HOST_DEVICE float screen_error(bool single, int32_t n, int probes, bool is_preci
                                struct evidence seen)
 {
     float epsilon = (float)rule_epsilon(single);
-    float residual = seen.residual + (is_precise ? 0 : sqrtf((float)n) * epsilon);
-    return 1.4F * screen_margin(probes) * seen.response * residual + 2 * seen.correction + epsilon;
+    float residual = seen.residual + (is_precise ? 0 : (1 + sqrtf((float)n) / 4) * epsilon);
+    /* Where the factors are trusted, the inverse of A is at most so much larger than theirs. */
+    float margin = screen_margin(probes), allowance = 1.05F + 1.4F * margin * seen.defect;
+    return allowance * margin * seen.response * residual + 2 * seen.correction + epsilon;
 }
 
 HOST_DEVICE bool screen_passes(bool single, int32_t n, int probes, bool is_precise,
