@@ -142,8 +142,10 @@ static gpusolve_result check_like_one_rank(const struct rig *rig, struct system 
     double epsilon = gpusolve_error_bound(s->type, 1) / 16;
     bool is_right =
         result.status == alone.status && error <= gpusolve_error_bound(s->type, s->n ? s->n : 1);
+    /* The screen's rcond is rough. */
+    double slack = s->flags ? 3 : 100;
     if (result.status == GPUSOLVE_OK)
-        is_right &= result.rcond > alone.rcond / 3 && result.rcond < alone.rcond * 3 &&
+        is_right &= result.rcond > alone.rcond / slack && result.rcond < alone.rcond * slack &&
                     fabs(result.backward_error - error) <= error / 2 + 2 * epsilon;
     for (int64_t i = 0; result.status > GPUSOLVE_INACCURATE && i < s->n * s->nrhs; i++)
         is_right &= isnan(element_load(s->x, s->type, i).re);
@@ -162,7 +164,7 @@ bool distributed_systems_are_solved(void)
 {
     static const int64_t sizes[] = {0, 1, 2, 31, 32, 33, 64, 97, 130, 200, 257, 333};
     static const uint64_t flags[] = {0, GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A, GPUSOLVE_REFINE,
-                                     GPUSOLVE_EQUILIBRATE};
+                                     GPUSOLVE_EQUILIBRATE, GPUSOLVE_CONDITION};
     if (kind == &stand_in_streams)
         return false;
     struct rig rig = rig_open(0);
@@ -297,8 +299,10 @@ bool distributed_statuses_are_those_of_one_rank(void)
     if (kind == &stand_in_streams)
         return false;
     struct rig rig = rig_open(0);
-    for (enum fault fault = 0; fault < FAULTS; fault++) {
+    for (int form = 0; form < 2 * FAULTS; form++) {
+        enum fault fault = form / 2;
         struct system s = {GPUSOLVE_F64, 70, 2, 32, .layout = fault % 2, .is_on_device = fault % 3};
+        s.flags = form % 2 ? GPUSOLVE_CONDITION : 0;
         system_fill(&s, fault);
         for (int64_t k = 0; k < s.n * s.n; k++)
             set_a(&s, k / s.n, k % s.n,
@@ -364,6 +368,13 @@ bool a_bad_distributed_call_fails_on_every_rank(void)
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), bad,
                   "not a multiple of 32");
     system.block = 32;
+    gpusolve_options options = {.size = sizeof options, .flags = rank ? 0 : GPUSOLVE_CONDITION};
+    if (ranks > 1)
+        check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, &options), bad,
+                      "different flags");
+    options.flags = GPUSOLVE_CONDITION | GPUSOLVE_NO_CHECK;
+    check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, &options), bad,
+                  "needs the checks");
     system.n -= rank;
     if (ranks > 1)
         check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), bad,
