@@ -334,12 +334,13 @@ static double estimate_condition(struct run *run)
 static bool probe_is_solved(struct run *run)
 {
     char *residual = run->scratch.residuals, *answer = run->scratch.answers;
+    bool is_given = problem_is_factored(run->check->problem);
     memcpy(residual, run->scratch.probe, run->column_bytes);
     subtract(run, 1, false);
     double defect = defect_of(run, residual);
     if (!isfinite(defect))
         return false;
-    if (rule_probe_passes_at_once(run->single, run->matrix.condition, defect))
+    if (rule_probe_passes_at_once(run->single, is_given, run->matrix.condition, defect))
         return true;
     double last = INFINITY;
     for (int steps = 0; steps < RULE_MAX_REFINEMENTS; steps++) {
@@ -351,7 +352,7 @@ static bool probe_is_solved(struct run *run)
             return false;
         add(run, answer, residual, 1);
         double size = norms_of(run, answer).weighted;
-        if (rule_probe_passes(step / size)) {
+        if (step / size <= rule_probe_limit(run->single, is_given)) {
             run->matrix.condition = fmax(run->matrix.condition, size);
             return true;
         }

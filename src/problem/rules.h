@@ -184,23 +184,27 @@ HOST_DEVICE bool rule_is_singular(bool single, double n, double condition, bool 
     return !(condition * rule_epsilon(single) <= (is_probed ? fmax(1.0, n / 256) : 1));
 }
 
-/* The probe has passed once its residual, or else its correction, is this small. */
-HOST_DEVICE bool rule_probe_passes(double relative)
+/* The probe has passed once its residual, or else its correction, is this small. Given factors may
+ * be another matrix's. A singular A then passes with a chance of a few times this limit, where the
+ * probe happens to lie nearly in its range. */
+HOST_DEVICE double rule_probe_limit(bool single, bool is_given)
 {
-    return relative <= 0x1p-9;
+    return !is_given ? 0x1p-9 : single ? 0x1p-21 : 0x1p-28;
 }
 
 /* `defect` is the probe's first residual, relative to its right-hand side. */
-HOST_DEVICE bool rule_probe_passes_at_once(bool single, double condition, double defect)
+HOST_DEVICE bool rule_probe_passes_at_once(bool single, bool is_given, double condition,
+                                           double defect)
 {
-    return rule_probe_passes(defect + rule_epsilon(single) * condition);
+    return defect + rule_epsilon(single) * condition <= rule_probe_limit(single, is_given);
 }
 
 /* Whether our own factors need no probe: even the worst growth that pivoting allows is harmless. */
 HOST_DEVICE bool rule_probe_is_needless(bool single, bool is_complex, int n, double condition)
 {
     int doublings = is_complex ? n + n / 3 : n;
-    return rule_probe_passes(rule_power(false, doublings) * rule_epsilon(single) * condition);
+    return rule_power(false, doublings) * rule_epsilon(single) * condition <=
+           rule_probe_limit(single, false);
 }
 
 /* The infinity norm of a vector, and the same with each entry weighted as its column of A is. */

@@ -25,12 +25,13 @@ HOST_DEVICE bool screen_is_in_range(bool single, double size)
     return !rule_row_is_extreme(single, size);
 }
 
-/* The probes change with the matrix, so that no family of matrices is blind to them. `number` is
- * one that the row decides. Its exponent is left out, for scaling a row must change nothing. */
-HOST_DEVICE uint32_t screen_seed(int32_t row, double number)
+/* The probes change with the matrix, so that no family of matrices is blind to them. `mark` is a
+ * number that the row decides: not its size alone, which all stochastic matrices share. Its
+ * exponent is left out, for scaling a row must change nothing. */
+HOST_DEVICE uint32_t screen_seed(int32_t row, double mark)
 {
     uint64_t digits;
-    memcpy(&digits, &number, sizeof digits);
+    memcpy(&digits, &mark, sizeof digits);
     uint32_t bits = ((uint32_t)row + 1) * 0x9e3779b1U + (uint32_t)digits +
                     ((uint32_t)(digits >> 32) & 0xfffff) * 0x27d4eb2fU;
     bits = (bits ^ bits >> 16) * 0x85ebca6bU;
@@ -119,9 +120,10 @@ HOST_DEVICE struct verdict screen_verdict(bool single, int32_t n, int probes, bo
                                           bool has_answer, struct evidence seen)
 {
     float condition = seen.response * (probes ? screen_root(screen_root((float)n)) : 1);
-    struct verdict verdict = {{GPUSOLVE_OK, 0, seen.backward_error, screen_reciprocal(fmaxf(1, condition))},
-                              has_answer ? screen_error(single, n, probes, is_precise, seen) : 0,
-                              0};
+    struct verdict verdict = {
+        {GPUSOLVE_OK, 0, seen.backward_error, screen_reciprocal(fmaxf(1, condition))},
+        has_answer ? screen_error(single, n, probes, is_precise, seen) : 0,
+        0};
     return verdict;
 }
 

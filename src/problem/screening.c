@@ -18,7 +18,6 @@ static void put_probes(const struct check *check, void *columns, bool is_scaled)
     int64_t n = check->problem->n;
     for (int64_t i = 0; i < n; i++) {
         double size = size_of_row(check, i) * (is_scaled ? check->row_scale[i] : 1);
-        /* The size alone would give all stochastic matrices the same probes. */
         uint32_t seed = screen_seed((int32_t)i, size_of_row(check, i) + check->rows[i].largest);
         for (int probe = 0; probe < check->probes; probe++)
             element_store(columns, check->problem->type, i + probe * n,

@@ -1,6 +1,7 @@
 # The slowest to compile come first.
 set(cuda_sources
-  lu/attempts/rows.cu lu/warp_full.cu lu/check.cu lu/tiled.cu lu/panel.cu lu/block.cu lu/block_row.cu lu/warp_plain.cu
+  lu/warp_full.cu lu/warp_pending.cu lu/attempts/rows.cu
+  lu/check.cu lu/tiled.cu lu/panel.cu lu/block.cu lu/block_row.cu lu/warp_plain.cu
   lu/attempts/from_factors.cu lu/attempts/block.cu lu/attempts/thread.cu check/screen.cu
   check/prepare.cu lu/substitute_large.cu blas/gemm_native.cu lu/pivots.cu lu/block_row_registers.cu
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu

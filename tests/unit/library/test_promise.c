@@ -451,27 +451,51 @@ static void only_doubtful_systems_are_refined(void **state)
     }
 }
 
+static void expect_columns_refined(struct problem shape)
+{
+    struct problem p = problem_make(shape);
+    for (int64_t system = 0; system < p.count; system++) {
+        for (int64_t i = 0; i < p.n; i++)
+            set(&p, &p.a, system, i, (i + 3) % p.n, 30);
+        for (int64_t j = 0; j < p.n; j++)
+            set(&p, &p.a, system, 0, j,
+                get(&p, &p.a, system, 1, j) +
+                    3e3 * type_epsilon(p.type) * get(&p, &p.a, system, 0, j));
+        for (int64_t k = 0; k < p.n * p.nrhs; k++)
+            set(&p, &p.b, system, k % p.n, k / p.n, k / p.n % 3 ? random_number() : 0);
+    }
+    if (p.keeps_factors)
+        problem_run(&p, CALL_FACTOR);
+    problem_run(&p, p.keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
+    for (int64_t system = 0; system < p.count; system++) {
+        expect_solved(&p, system);
+        expect(&p, system,
+               p.results[system].status == GPUSOLVE_OK && p.results[system].refinements > 0);
+        expect(&p, system, true_error(&p, system) <= p.errors[system]);
+    }
+    problem_free(&p);
+}
+
 /* So many columns are refined side by side. Every third is zero, and needs no step. */
 static void many_columns_are_refined(void **state)
 {
     (void)state;
     random_seed(5);
     FOR_EACH_TYPE (type) {
-        struct problem p = problem_make(
+        expect_columns_refined(
             (struct problem){.type = type,
+                             .flags = GPUSOLVE_CONDITION,
                              .n = affordable_size(type % 2 ? 70 : 200),
                              .nrhs = affordable_size(type == GPUSOLVE_F32 ? 530 : 37)});
-        for (int64_t k = 0; k < p.n * p.n; k += p.n + 1)
-            set(&p, &p.a, 0, k / p.n, k % p.n, 30);
-        for (int64_t j = 0; j < p.n; j++)
-            set(&p, &p.a, 0, 0, j,
-                get(&p, &p.a, 0, 1, j) + 3e3 * type_epsilon(type) * get(&p, &p.a, 0, 0, j));
-        for (int64_t k = 0; k < p.n * p.nrhs; k++)
-            set(&p, &p.b, 0, k % p.n, k / p.n, k / p.n % 3 ? random_number() : 0);
-        problem_run(&p, CALL_SOLVE);
-        expect(&p, 0, p.results[0].status == GPUSOLVE_OK && p.results[0].refinements > 0);
-        expect(&p, 0, true_error(&p, 0) <= p.errors[0]);
-        problem_free(&p);
+        for (int form = 0; form < 3; form++)
+            expect_columns_refined((struct problem){.type = type,
+                                                    .flags = GPUSOLVE_REFINE,
+                                                    .n = 41 + form,
+                                                    .nrhs = 35 - form,
+                                                    .count = 2,
+                                                    .layout = (type + form) % 2,
+                                                    .keeps_factors = true,
+                                                    .transpose = (gpusolve_transpose)form});
     }
 }
 

@@ -1,6 +1,5 @@
 /* The call with no flags, in which a cheap screen spares most systems the examination. */
 #include "problem/screen.h"
-
 #include "truth.h"
 
 #include <stdlib.h>
@@ -342,25 +341,15 @@ static void try_other_factors(struct problem *p)
                 set(p, &p->b, system, i, column, is_zero ? 0 : operator_entry(p, system, i, 0));
         }
     }
-    /* The examination has one probe, and misses about 1% of these, where that is nearly in the
-     * range of A. The screen must add none. */
-    size_t bytes = (size_t)p->count * sizeof *p->results;
-    p->flags = GPUSOLVE_CONDITION;
-    problem_run(p, CALL_SOLVE_FACTORED);
-    gpusolve_result *examined = memcpy(allocate(bytes), p->results, bytes);
-    p->flags = 0;
-    problem_run(p, CALL_SOLVE_FACTORED);
-    int64_t missed = 0;
-    for (int64_t system = 0; system < p->count; system++) {
-        bool is_ok = p->results[system].status == GPUSOLVE_OK;
-        expect(p, system, !is_ok || examined[system].status == GPUSOLVE_OK);
-        missed += is_ok;
+    for (int form = 0; form < 2; form++) {
+        p->flags = form ? GPUSOLVE_CONDITION : 0;
+        problem_run(p, CALL_SOLVE_FACTORED);
+        for (int64_t system = 0; system < p->count; system++)
+            expect(p, system, p->results[system].status != GPUSOLVE_OK);
     }
-    expect(p, 0, missed <= 2 + p->count / 4);
-    free(examined);
 }
 
-static void factors_of_another_matrix_do_not_pass_the_screen(void **state)
+static void factors_of_another_matrix_do_not_hide_a_singular_one(void **state)
 {
     (void)state;
     in_every_class(try_other_factors);
@@ -547,7 +536,7 @@ int run_screen_tests(void)
 {
     const struct CMUnitTest screen[] = {
         cmocka_unit_test(no_matrix_hides_from_the_screen),
-        cmocka_unit_test(factors_of_another_matrix_do_not_pass_the_screen),
+        cmocka_unit_test(factors_of_another_matrix_do_not_hide_a_singular_one),
         cmocka_unit_test(rcond_is_within_a_factor_of_100_however_rows_are_scaled),
         cmocka_unit_test(systems_that_need_examining_disturb_no_other),
         cmocka_unit_test(ties_of_pivots_leave_no_multiplier_above_1),

@@ -215,7 +215,8 @@ static bool judge(const struct run *run, int lane, struct verdict *verdict)
     bool has_x = run->group->nrhs > 0;
     struct conditioning matrix = {run->condition[lane], 1, true};
     if (rule_is_singular(run->single, run->n, matrix.condition, has_x) ||
-        (has_x && !rule_probe_passes_at_once(false, matrix.condition, run->defect[lane])))
+        (has_x && !rule_probe_passes_at_once(false, problem_is_factored(run->problem),
+                                             matrix.condition, run->defect[lane])))
         return false;
     struct refinement column = has_x ? rule_begin_refinement() : (struct refinement){0};
     /* Solving in double precision has done what a correction would. */

@@ -11,11 +11,19 @@ struct WarpProduct {
 
     double2 sums[DOWN][ACROSS][PARTS][2] = {};
 
+    struct AsItIs {
+        DEVICE W operator()(W value, int) const
+        {
+            return value;
+        }
+    };
+
     // Adds the products of the 4 STEPS columns of the matrix from `first`, and of each such run
-    // `stride` further on, up to `depth`. Past `rows` and `columns`, lanes repeat the last.
-    template <int STEPS>
-    DEVICE void add(View<T> matrix, bool conjugated, View<T> answers, int rows, int columns,
-                    int depth, int first, int stride)
+    // `stride` further on, up to `depth`. Past `rows` and `columns`, lanes repeat the last. The
+    // last two arguments change each operand, given which of its lane's rows or columns it is in.
+    template <int STEPS, class OfRow = AsItIs, class OfColumn = AsItIs>
+    DEVICE void add(View<T> matrix, View<T> answers, int rows, int columns, int depth, int first,
+                    int stride, OfRow of_row = {}, OfColumn of_column = {})
     {
         const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
         const T *in_rows[2 * DOWN], *in_columns[ACROSS];
@@ -40,7 +48,7 @@ struct WarpProduct {
             }
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
-                multiply(left[step], conjugated, right[step]);
+                multiply(left[step], right[step], of_row, of_column);
 #pragma unroll
             for (const T *&element : in_rows)
                 element += stride * matrix.column_step;
@@ -69,14 +77,16 @@ struct WarpProduct {
     }
 
   private:
-    DEVICE void multiply(const T (&left)[2 * DOWN], bool conjugated, const T (&right)[ACROSS])
+    template <class OfRow, class OfColumn>
+    DEVICE void multiply(const T (&left)[2 * DOWN], const T (&right)[ACROSS], OfRow of_row,
+                         OfColumn of_column)
     {
 #pragma unroll
         for (int turn = 0; turn < DOWN * ACROSS; turn++) {
             const int i = turn / ACROSS, j = turn % ACROSS;
-            const W upper = convert<W>(conjugated ? conjugate(left[2 * i]) : left[2 * i]),
-                    lower = convert<W>(conjugated ? conjugate(left[2 * i + 1]) : left[2 * i + 1]),
-                    factor = convert<W>(right[j]);
+            const W upper = of_row(convert<W>(left[2 * i]), 2 * i),
+                    lower = of_row(convert<W>(left[2 * i + 1]), 2 * i + 1),
+                    factor = of_column(convert<W>(right[j]), j);
             if constexpr (IS_COMPLEX<T>) {
                 multiply_add(sums[i][j][0], {upper.re, lower.re}, factor.re);
                 multiply_add(sums[i][j][1], {upper.re, lower.re}, factor.im);

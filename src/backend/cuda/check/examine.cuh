@@ -4,10 +4,12 @@
 // S::apply_inverse(team, transposed, conjugated, first, second, load, store) solves with the
 // factors. Element i of the right-hand side is load(i), and the answer goes to store(i, value). It
 // works in the two vectors, of which the second may be the one that is loaded or stored, and ends
-// with a barrier.
+// with a barrier. S::apply_inverse_to_columns(transposed, conjugated, columns, count, spare, load,
+// finish) is for one block: element (i, j) is load(i, j), and `columns` get finish(value).
 #pragma once
 
-#include "backend/cuda/check/residual.cuh"
+#include "backend/cuda/blas/trsm_block.cuh"
+#include "backend/cuda/check/residual_tiles.cuh"
 
 template <class T, class S>
 class Examiner
@@ -35,10 +37,10 @@ class Examiner
     }
 
     // to = inverse(diag(row_unit) A) from, which may be the same.
-    DEVICE void apply_inverse(Team threads, const T *from, T *to, T *spare) const
+    DEVICE void apply_inverse(const T *from, T *to) const
     {
         s.apply_inverse(
-            threads, transposed, conjugated, spare, to,
+            team, transposed, conjugated, s.spare, to,
             [&](int i) { return scaled(from[i], weight_of_row(i)); },
             [&](int i, T value) { to[i] = scaled(value, 1 / half_weight); });
     }
@@ -46,7 +48,11 @@ class Examiner
     template <bool PRECISELY>
     DEVICE void subtract(const Columns<T> &columns) const
     {
-        subtract_products<T, (PRECISELY && !SINGLE)>(team, s.a, conjugated, n, s.row_unit, columns);
+        constexpr bool TWOFOLD = PRECISELY && !SINGLE;
+        if (has_many_columns(team, n, columns.count))
+            subtract_by_tiles<T, TWOFOLD>(team, s.a, conjugated, n, s.row_unit, columns);
+        else
+            subtract_products<T, TWOFOLD>(team, s.a, conjugated, n, s.row_unit, columns);
     }
 
     DEVICE double weighted_norm(const T *vector) const
@@ -79,7 +85,7 @@ class Examiner
         double estimate = 0;
 #pragma unroll 1
         for (int round = 0, last = -1;; round++) {
-            apply_inverse(team, probe, answer, s.spare);
+            apply_inverse(probe, answer);
             const double largest = weighted_norm(answer);
             const int best =
                 n - int(block_reduce(n, Worse{}, [&](int j) {
@@ -111,20 +117,20 @@ class Examiner
             block_reduce(n, Worse{}, [&](int i) { return modulus(other[i]) / s.balanced_size[i]; });
         if (!isfinite(defect))
             return false;
-        if (rule_probe_passes_at_once(SINGLE, matrix.condition, defect))
+        if (rule_probe_passes_at_once(SINGLE, options.factored, matrix.condition, defect))
             return true;
         double last = INFINITY;
 #pragma unroll 1
         for (int steps = 0; steps < RULE_MAX_REFINEMENTS; steps++) {
             form_probe_residual<true>();
-            apply_inverse(team, other, other, s.spare);
+            apply_inverse(other, other);
             const double step = weighted_norm(other);
             if (!(step < last / 2))
                 return false;
             team.for_each(n, [&](int i) { answer[i] = answer[i] + other[i]; });
             team.sync();
             const double size = weighted_norm(answer);
-            if (rule_probe_passes(step / size)) {
+            if (step / size <= rule_probe_limit(SINGLE, options.factored)) {
                 matrix.condition = fmax(matrix.condition, size);
                 return true;
             }
@@ -201,6 +207,24 @@ class Examiner
         team.sync();
     }
 
+    DEVICE void solve_for_own_columns() const
+    {
+        const int workers = min(team.size, TEAM_SPARE_COLUMNS), worker = team.block();
+        const int width = min(TRSM_COLUMNS<T>, (s.nrhs - 1) / workers + 1);
+#pragma unroll 1
+        for (int64_t left = worker * width; worker < workers && left < s.nrhs;
+             left += workers * width) {
+            const int count = min(int64_t(width), s.nrhs - left);
+            if (!__syncthreads_or(threadIdx.x < count &&
+                                  s.columns[left + threadIdx.x].progress.goes_on))
+                continue;
+            s.apply_inverse_to_columns(
+                transposed, conjugated, s.step.at(0, left), count, s.spare + int64_t(worker) * n,
+                [&](int i, int j) { return scaled(s.residual(i, left + j), weight_of_row(i)); },
+                [&](T value) { return scaled(value, 1 / half_weight); });
+        }
+    }
+
   public:
     DEVICE Examiner(const batch &source, Team threads, const S &system)
         : options(source), team(threads), s(system), n(s.n),
@@ -253,18 +277,17 @@ class Examiner
                0;
     }
 
-    // A few columns take the team in turn. Of many, each block takes its own.
+    // A few columns take the team in turn. Of many, each block takes its own, several at a time.
     DEVICE void correct_columns() const
     {
         const bool is_shared = s.nrhs < min(TEAM_FEW_COLUMNS, 2 * team.size);
-        const int workers = is_shared ? 1 : min(team.size, TEAM_SPARE_COLUMNS);
-        const int worker = is_shared ? 0 : team.block();
 #pragma unroll 1
-        for (int64_t j = worker; worker < workers && j < s.nrhs; j += workers) {
+        for (int j = 0; is_shared && j < s.nrhs; j++) {
             if (s.columns[j].progress.goes_on)
-                apply_inverse(is_shared ? team : Team{1, false}, &s.residual(0, j), &s.step(0, j),
-                              s.spare + int64_t(worker) * n);
+                apply_inverse(&s.residual(0, j), &s.step(0, j));
         }
+        if (!is_shared)
+            solve_for_own_columns();
         team.sync();
         subtract<false>({s.residual.data, s.step.data, s.columns, s.y.column_step, s.nrhs, false});
         for_columns_that_go_on([&](int64_t j, column_state &state) { take_step(j, state); });

@@ -214,7 +214,7 @@ DEVICE void make_probes(const Team &team, const System<T> &s, bool is_copied)
 {
     team.for_each(s.n, [&](int i) {
         const double size = s.row_size[i] / s.row_unit[i];
-        uint32_t seed = screen_seed(i, size);
+        uint32_t seed = seed_of_row(i, size, s.a(i, 0));
 #pragma unroll 1
         for (int j = s.nrhs; j < s.carried; j++) {
             const T entry = s.sides(i, j) = next_probe_entry<T>(seed, size);

@@ -93,6 +93,13 @@ struct Columns {
     int64_t ld;
     int count;
     bool magnifies;
+
+    // 0 for a column that is left out.
+    DEVICE double magnification_of(int64_t j) const
+    {
+        const bool goes_on = j < count && (!states || states[j].progress.goes_on);
+        return goes_on && magnifies ? states[j].magnification : goes_on;
+    }
 };
 
 // Minus a row of A times a few answers.
@@ -106,7 +113,7 @@ struct RowProducts {
     Columns<T> columns;
     const double *row_unit;
     bool conjugated;
-    double unit, magnification[COLUMNS]; // 0 for a column that is left out
+    double unit, magnification[COLUMNS];
 
     DEVICE bool begin(int i, int64_t pass)
     {
@@ -115,12 +122,8 @@ struct RowProducts {
         columns.answers += pass * COLUMNS * columns.ld;
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
-            const int64_t j = pass * COLUMNS + c;
-            const bool goes_on =
-                j < columns.count && (!columns.states || columns.states[j].progress.goes_on);
-            magnification[c] =
-                goes_on && columns.magnifies ? columns.states[j].magnification : goes_on;
-            is_wanted |= goes_on;
+            magnification[c] = columns.magnification_of(pass * COLUMNS + c);
+            is_wanted |= magnification[c] != 0;
         }
         return is_wanted;
     }

@@ -36,10 +36,11 @@ __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
         return;
 
     Product product;
-    product.template add<STEPS>(s.a.at(top, 0), w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
-                                s.y.at(0, left), s.n - top, s.carried - left, s.n,
-                                SPLIT ? 4 * STEPS * warp : 0,
-                                4 * STEPS * (SPLIT ? PRODUCT_WARPS : 1));
+    const bool conjugated = w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE;
+    product.template add<STEPS>(
+        s.a.at(top, 0), s.y.at(0, left), s.n - top, s.carried - left, s.n,
+        SPLIT ? 4 * STEPS * warp : 0, 4 * STEPS * (SPLIT ? PRODUCT_WARPS : 1),
+        [&](Wide<T> value, int) { return conjugated ? conjugate(value) : value; });
     if constexpr (SPLIT) {
         constexpr int PAIRS = sizeof product.sums / sizeof(double2);
         __shared__ double2 shares[PRODUCT_WARPS][PAIRS][WARP];

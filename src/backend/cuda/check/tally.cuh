@@ -55,6 +55,12 @@ __host__ DEVICE constexpr int counted_probes(int probes)
 }
 
 template <class T>
+DEVICE uint32_t seed_of_row(int i, double size, T first)
+{
+    return screen_seed(i, size + pivot_size(first));
+}
+
+template <class T>
 DEVICE T next_probe_entry(uint32_t &seed, Real<T> row_size)
 {
     const Real<T> first = screen_next_entry(&seed) * row_size;

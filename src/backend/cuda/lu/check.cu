@@ -45,6 +45,30 @@ struct CheckedLu : LuSystem<T> {
         team.sync();
     }
 
+    template <class Load, class Finish>
+    DEVICE void apply_inverse_to_columns(bool transposed, bool conjugated, View<T> columns,
+                                         int count, T *spare, Load load, Finish finish) const
+    {
+        const Team block = {1, false};
+        const int n = this->n;
+        const int32_t *const positions = this->positions;
+        const View<T> m = this->factors.transposed_if(transposed);
+        block.map(n, count, load, [&](int i, int j, T value) {
+            columns(transposed ? i : positions[i], j) = value;
+        });
+        block.sync();
+        solve_lower_for_columns<T>(m, conjugated, transposed, n, columns, count);
+        solve_lower_for_columns<T>({&m(n - 1, n - 1), -m.row_step, -m.column_step}, conjugated,
+                                   !transposed, n, {&columns(n - 1, 0), -1, columns.column_step},
+                                   count);
+#pragma unroll 1
+        for (int j = 0; j < count; j++) {
+            block.for_each(n, [&](int i) { spare[i] = columns(transposed ? positions[i] : i, j); });
+            block.sync();
+            block.for_each(n, [&](int i) { columns(i, j) = finish(spare[i]); });
+        }
+    }
+
     DEVICE void write_factors(const Team &team) const
     {
         const LuSystem<T> &s = *this;

@@ -189,13 +189,15 @@ DEVICE Elimination<T> eliminate(const Group<G> &group, T (&row)[COLUMNS])
     return result;
 }
 
-// Calls `launch` with the smallest group that holds n rows, as an integral_constant.
+// Calls `launch` with a value of the number type, and with the smallest group that holds n rows as
+// an integral_constant.
 template <int G = 1, class Launch>
-cudaError_t for_group(int64_t n, Launch launch)
+cudaError_t for_type_and_group(const work &w, Launch launch)
 {
     if constexpr (G < WARP_MAX_N) {
-        if (n > G)
-            return for_group<2 * G>(n, launch);
+        if (w.batch.n > G)
+            return for_type_and_group<2 * G>(w, launch);
     }
-    return launch(std::integral_constant<int, G>{});
+    return for_type(w.launcher.type,
+                    [&](auto number) { return launch(number, std::integral_constant<int, G>{}); });
 }

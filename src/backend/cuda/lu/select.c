@@ -225,9 +225,11 @@ static struct route select_any(const struct card *card, const struct problem *pr
     if (is_large(problem))
         return select_large(card, problem);
     if (fits_in_warp(problem))
-        return (struct route){
-            problem->nrhs == 1 && is_plain(problem) && !attempt ? LU_WARP_PLAIN : LU_WARP,
-            GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count, .attempt = attempt};
+        return (struct route){attempt                                   ? LU_WARP_PENDING
+                              : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN
+                                                                        : LU_WARP,
+                              GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count,
+                              .attempt = attempt};
     int in_block = attempt == LU_IN_BLOCK ? LU_BLOCK_PROBES(type_is_single(problem->type)) : 0;
     struct route route =
         attempt ? blocked(card, problem, 0, in_block) : select_blocked(card, problem);

@@ -5,7 +5,8 @@
 #include "backend/cuda/runtime/route.h"
 
 enum lu_size_class {
-    LU_WARP_PLAIN, /* a warp or less for each system, with one right-hand side and no option */
+    LU_WARP_PLAIN,   /* a warp or less for each system, with one right-hand side and no option */
+    LU_WARP_PENDING, /* after an attempt */
     LU_WARP,
     LU_BLOCK_PLAIN, /* a block for each system, where nothing follows the solve */
     LU_BLOCK,

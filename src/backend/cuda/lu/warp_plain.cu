@@ -102,16 +102,12 @@ __global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
 
 cudaError_t launch_warp_plain(const struct work *work)
 {
-    return for_type(work->launcher.type, [&](auto number) {
+    return for_type_and_group(*work, [&](auto number, auto group) {
         using T = decltype(number);
+        constexpr int G = decltype(group)::value;
         const Batch<T> batch(*work);
-        return for_group(work->batch.n, [&](auto group) {
-            constexpr int G = decltype(group)::value;
-            return launch_kernel(
-                batch.has_pointers ? warp_plain<T, G, true> : warp_plain<T, G, false>,
-                work->launcher,
-                binding(grid_of(blocks_for(work->batch.count, WARP_THREADS / G), WARP_THREADS)),
-                batch);
-        });
+        return launch_kernel(
+            batch.has_pointers ? warp_plain<T, G, true> : warp_plain<T, G, false>, work->launcher,
+            binding(grid_of(blocks_for(work->batch.count, WARP_THREADS / G), WARP_THREADS)), batch);
     });
 }

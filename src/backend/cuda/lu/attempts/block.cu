@@ -10,11 +10,17 @@
 namespace
 {
 
+template <class T>
+struct RowNote {
+    Real<T> size;
+    uint32_t seed;
+};
+
 // It lies in the gap after a column, since a little more shared memory would cost a resident block.
 template <class T>
-DEVICE Real<T> &size_of_row(const Chip<T> &chip, int i)
+DEVICE RowNote<T> &note_on_row(const Chip<T> &chip, int i)
 {
-    return reinterpret_cast<Real<T> &>(chip.a(padded(chip.n), i));
+    return reinterpret_cast<RowNote<T> &>(chip.a(padded(chip.n), i));
 }
 
 // Leaves the range of the rows' sizes in `shared_range`.
@@ -27,10 +33,10 @@ DEVICE void weigh_and_scale(const Chip<T> &chip, unsigned (&shared_range)[2])
 #pragma unroll 8
         for (int j = 0; j < chip.n; j++)
             size += rough_modulus(chip.a(i, j));
-        size_of_row(chip, i) = size;
         atomicMin(&shared_range[0], high_bits(size));
         atomicMax(&shared_range[1], high_bits(size));
-        uint32_t seed = screen_seed(i, size);
+        uint32_t seed = seed_of_row(i, size, chip.a(i, 0));
+        note_on_row(chip, i) = {size, seed};
 #pragma unroll 1
         for (int j = 1; j < chip.nrhs; j++)
             chip.b(i, j) = next_probe_entry<T>(seed, size);
@@ -40,7 +46,7 @@ DEVICE void weigh_and_scale(const Chip<T> &chip, unsigned (&shared_range)[2])
         return;
 #pragma unroll 1
     for (int i = threadIdx.x; i < chip.n; i += blockDim.x) {
-        const Real<T> scale = rule_unit(IS_SINGLE<T>, size_of_row(chip, i));
+        const Real<T> scale = rule_unit(IS_SINGLE<T>, note_on_row(chip, i).size);
 #pragma unroll 4
         for (int j = 0; j < chip.n + chip.nrhs; j++)
             chip.a(i, j) = chip.a(i, j) * scale;
@@ -80,14 +86,13 @@ DEVICE void weigh_residuals(const Chip<T> &chip, const System<T> &s, Real<T> nor
         const int upper = top + lane_of_warp() / 4;
         const T given[] = {s.b(min(upper, n - 1), 0), s.b(min(upper + 8, n - 1), 0)};
         Product product;
-        product.template add<STEPS>(s.a.at(top, 0), false, {chip.b.data, 1, chip.b.ld}, n - top,
-                                    chip.nrhs, n, 0, 4 * STEPS);
+        product.template add<STEPS>(s.a.at(top, 0), {chip.b.data, 1, chip.b.ld}, n - top, chip.nrhs,
+                                    n, 0, 4 * STEPS);
         product.visit([&](int i, int j, W sum) {
             if (top + i >= n || j >= chip.nrhs)
                 return;
-            const Real<T> size = size_of_row(chip, top + i);
+            auto [size, seed] = note_on_row(chip, top + i);
             T side = pick(i < 8, given[0], given[1]);
-            uint32_t seed = screen_seed(top + i, size);
 #pragma unroll 1
             for (int probe = 0; probe < j; probe++)
                 side = next_probe_entry<T>(seed, size);

@@ -98,7 +98,7 @@ class Attempt
                 size += rough_modulus(element);
             range.add(size);
             size_bits[r] = high_bits(size);
-            uint32_t seed = screen_seed(number_of(r), size);
+            uint32_t seed = seed_of_row(number_of(r), size, elimination.rows[r][0]);
             elimination.sides[r][0] = b[r];
 #pragma unroll
             for (int j = 1; j < SIDES; j++)

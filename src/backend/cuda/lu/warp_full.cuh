@@ -1,0 +1,523 @@
+// Everything for one system of n <= 32: factor or take factors, solve any number of right-hand
+// sides, measure the backward error, refine, and find the condition number.
+//
+// A thread holds a row while factoring, an element while solving one right-hand side, a column
+// while solving many, and a row of the inverse for the condition number, which is therefore exact.
+// A group of 1 to 32 lanes holds a system, with A and its factors in shared memory. Shuffles and
+// shared-memory loads bound it.
+#pragma once
+
+#include "backend/cuda/check/residual.cuh"
+#include "backend/cuda/check/tally.cuh"
+#include "backend/cuda/lu/eliminate.cuh"
+#include "backend/cuda/lu/system.cuh"
+
+// Indexed [column][row]. The padding spreads a row over the banks and keeps columns aligned.
+template <class T, int G>
+using Tile = T[G][G < 8 ? G : G + 16 / sizeof(T)];
+
+template <class T, int G>
+struct alignas(16) Shared {
+    Tile<T, G> a, lu; // the rows of A are in their units
+    T inverse[G], aim[G];
+    double row_weight[G];
+    int source[G];
+};
+
+template <class T, int G>
+constexpr int BLOCK_THREADS = G <= 8    ? 128
+                              : G == 16 ? 64
+                                        : 32;
+
+// Here a fifth block gains more than its few spilt registers cost. 0 leaves it open.
+template <class T, int G>
+constexpr int RESIDENT_BLOCKS = G == 4 && sizeof(T) <= 8 ? 5 : 0;
+
+// Without ABREAST there is at most one right-hand side.
+template <class T, int G, bool ABREAST>
+class Solver
+{
+    using R = Real<T>;
+    static constexpr bool SINGLE = IS_SINGLE<T>;
+
+    const Batch<T> &batch;
+    const Group<G> group;
+    Shared<T, G> &shared;
+
+    int position; // where this lane's row stands in the factors
+    int source;   // the row that stands at this lane's position
+    int swapped;  // the position that step `lane` swapped with
+    R scale = 1, unit = 1;
+    double row_size = 0, column_weight = 1, half_weight = 1;
+    conditioning matrix = {0, 1, false};
+    bool matrix_finite = true;
+
+    // Lanes run along whichever direction is contiguous in memory.
+    template <class Visit>
+    DEVICE void for_each_element(const Members<T> &view, Tile<T, G> &tile, Visit visit) const
+    {
+        bool by_rows = view.first.row_step != 1;
+        View<T> lines = view.of(group.system).transposed_if(by_rows);
+        T *element = &lines(group.row(), -group.skip);
+        T *cell = by_rows ? &tile[group.lane][0] : &tile[0][group.lane];
+        int cell_step = by_rows ? 1 : sizeof tile[0] / sizeof(T);
+#pragma unroll
+        for (int k = 0; k < G; k++, element += lines.column_step, cell += cell_step)
+            visit(*cell, element, k >= group.skip && group.has_row());
+    }
+
+    DEVICE void load(const Members<T> &view, Tile<T, G> &tile) const
+    {
+        // All loads are issued before the first store waits for one.
+        T line[G];
+        int k = 0;
+        for_each_element(view, tile, [&](T &, const T *element, bool inside) {
+            line[k++] = inside ? *element : T{};
+        });
+        k = 0;
+        for_each_element(view, tile, [&](T &cell, const T *, bool) {
+            cell = batch.conjugated ? conjugate(line[k]) : line[k];
+            k++;
+        });
+        __syncwarp();
+    }
+
+    DEVICE bool balances_columns() const
+    {
+        return batch.transposed;
+    }
+
+    DEVICE void weigh(const T (&row)[G], R largest)
+    {
+        unit = rule_unit(SINGLE, largest);
+#pragma unroll
+        for (int j = 0; j < G; j++)
+            row_size += modulus(shared.a[j][group.lane] = row[j] * unit);
+        __syncwarp();
+        if (batch.factored)
+            half_weight = rule_half_weight(1 / group.worst(group.has_row() ? unit : 0),
+                                           group.worst(group.has_row() ? 1.0 / unit : 0));
+        if (!balances_columns())
+            return;
+        column_weight = 0;
+        const double reciprocal_size = 1 / row_size;
+        for (int k = group.skip; k < G; k++)
+            column_weight += modulus(shared.a[group.lane][k]) * shuffle<G>(reciprocal_size, k);
+        matrix.spread = fmax(1.0, group.worst(group.has_row() ? 1 / column_weight : 0));
+    }
+
+    DEVICE void take_matrix(T (&row)[G])
+    {
+        load(batch.a, shared.a);
+#pragma unroll
+        for (int j = 0; j < G; j++)
+            row[j] = shared.a[j][group.lane];
+        const unsigned bits = row_high_bits<G>(row);
+        matrix_finite = !group.any(!isfinite(from_high_bits<R>(bits)));
+        if (batch.check)
+            weigh(row, from_high_bits<R>(bits));
+        if (!batch.factored)
+            scale = scale_rows(group, row, bits);
+    }
+
+    DEVICE void factor(T (&row)[G])
+    {
+        const Elimination<T> factors = eliminate<G, true>(group, row);
+        position = factors.position;
+        swapped = factors.swapped;
+        shared.inverse[position] = factors.inverse;
+#pragma unroll
+        for (int j = 0; j < G; j++)
+            shared.lu[j][position] = row[j];
+    }
+
+    DEVICE void give_factors() const
+    {
+        __syncwarp();
+        if (__any_sync(ALL_LANES, scale != 1)) {
+            const R placed = shuffle<G>(scale, source);
+#pragma unroll 1
+            for (int j = group.skip; j < G; j++)
+                shared.lu[j][group.lane] = times_power(
+                    shared.lu[j][group.lane],
+                    rule_unscaling_exponent(group.lane > j, placed, shuffle<G>(placed, j)));
+            __syncwarp();
+        }
+        if (!group.present)
+            return;
+        for_each_element(batch.lu, shared.lu, [&](T &cell, T *element, bool inside) {
+            if (inside)
+                *element = matrix_finite ? cell : not_a_number<T>();
+        });
+        if (group.has_row())
+            batch.pivots[group.system * batch.pivot_stride + group.row()] =
+                (matrix_finite ? swapped : group.lane) - group.skip + 1;
+    }
+
+    DEVICE void take_factors()
+    {
+        load(batch.lu, shared.lu);
+        shared.inverse[group.lane] = reciprocal(shared.lu[group.lane][group.lane]);
+        int pivot = batch.pivots[group.system * batch.pivot_stride + group.row()];
+        bool in_range = pivot >= 1 && pivot <= batch.n;
+        matrix_finite &= !group.any(!in_range);
+        swapped = in_range ? pivot - 1 + group.skip : group.lane;
+        position = group.lane;
+        for (int k = group.skip; k < G; k++)
+            position = follow_swap(position, k, shuffle<G>(swapped, k));
+    }
+
+    // Lane i gives element i of the right-hand side and gets element i of the answer. The tile
+    // holds op(LU), so after a transposition the diagonal belongs to the lower triangle.
+    DEVICE T substitute(T value) const
+    {
+        const int lane = group.lane;
+        const T diagonal = shared.lu[lane][lane], inverse = shared.inverse[lane];
+        if (!batch.transposed)
+            value = shuffle<G>(value, source);
+#pragma unroll 4
+        for (int k = group.skip; k < G; k++) {
+            if (batch.transposed && lane == k)
+                value = divide(value, diagonal, inverse);
+            T updated = subtract_product(value, shared.lu[k][lane], shuffle<G>(value, k));
+            value = lane > k ? updated : value;
+        }
+#pragma unroll 4
+        for (int k = G - 1; k >= group.skip; k--) {
+            T quotient = divide(value, diagonal, inverse);
+            value = !batch.transposed && lane == k ? quotient : value;
+            T updated = subtract_product(value, shared.lu[k][lane], shuffle<G>(value, k));
+            value = lane < k ? updated : value;
+        }
+        if (batch.transposed)
+            value = shuffle<G>(value, position);
+        return group.has_row() ? value : T{};
+    }
+
+    // Takes this row from the checks' units to those of a solve with the factors.
+    DEVICE double weight_of_row() const
+    {
+        return double(scale) / unit * half_weight;
+    }
+
+    DEVICE T apply_inverse(T value) const
+    {
+        return scaled(substitute(scaled(value, weight_of_row())), 1 / half_weight);
+    }
+
+    template <bool TWOFOLD>
+    DEVICE T subtract_products(T b, T x) const
+    {
+        using W = Wide<T>;
+        ProductSum<T, TWOFOLD> sum = {};
+#pragma unroll 4
+        for (int k = group.skip; k < G; k++)
+            sum.subtract(convert<W>(shared.a[k][group.lane]), convert<W>(shuffle<G>(x, k)));
+        return sum.plus(b);
+    }
+
+    DEVICE T residual_of(T b, T x, bool precisely) const
+    {
+        return precisely && !SINGLE ? subtract_products<true>(b, x)
+                                    : subtract_products<false>(b, x);
+    }
+
+    DEVICE norms norms_of(T x) const
+    {
+        const double size = modulus(x), plain = group.worst(size);
+        return {plain, balances_columns() ? group.worst(size * column_weight) : plain};
+    }
+
+    DEVICE double defect_of(T residual) const
+    {
+        return group.worst(group.has_row() ? modulus(residual) / row_size : 0);
+    }
+
+    // Lane j forms row j of the inverse of the factors. Returns its norm, balanced.
+    DEVICE double invert(T (&row)[G]) const
+    {
+        shared.row_weight[batch.transposed ? group.lane : position] = weight_of_row() * row_size;
+        __syncwarp();
+        const double weight = batch.transposed ? shuffle<G>(column_weight, source) : column_weight;
+        const T start = from_real<T>(weight / half_weight);
+#pragma unroll
+        for (int k = 0; k < G; k++) {
+            row[k] = k == group.lane ? start : T{};
+            if (k < group.skip)
+                continue;
+#pragma unroll
+            for (int i = 0; i < k; i++)
+                row[k] = subtract_product(row[k], shared.lu[k][i], row[i]);
+            if (!batch.transposed)
+                row[k] = row[k] * shared.inverse[k];
+        }
+        double sum = 0;
+#pragma unroll
+        for (int k = G - 1; k >= 0; k--) {
+            if (k < group.skip)
+                break;
+#pragma unroll
+            for (int i = G - 1; i > k; i--)
+                row[k] = subtract_product(row[k], shared.lu[k][i], row[i]);
+            if (batch.transposed)
+                row[k] = row[k] * shared.inverse[k];
+            sum += shared.row_weight[k] * modulus(row[k]);
+        }
+        return group.has_row() ? sum : 0;
+    }
+
+    // The condition is that of the factors. It is A's too if they solve the probe, or refinement
+    // does. The groups of a warp go round together for as long as one of them has to.
+    DEVICE void try_probe(T probe, bool going)
+    {
+        T answer = apply_inverse(probe);
+        double last = INFINITY;
+#pragma unroll 1
+        for (int steps = 0; __any_sync(ALL_LANES, going); steps++) {
+            const T residual = residual_of(probe, answer, steps > 0);
+            if (steps == 0) {
+                const double defect = defect_of(residual);
+                matrix.is_trusted |= going && rule_probe_passes_at_once(SINGLE, batch.factored,
+                                                                        matrix.condition, defect);
+                going &= !matrix.is_trusted && isfinite(defect);
+                continue;
+            }
+            const T step = apply_inverse(residual);
+            answer = answer + step;
+            const double change = norms_of(step).weighted, size = norms_of(answer).weighted;
+            going &= change < last / 2;
+            if (going && change / size <= rule_probe_limit(SINGLE, batch.factored)) {
+                matrix.condition = fmax(matrix.condition, size);
+                matrix.is_trusted = true;
+            }
+            going &= !matrix.is_trusted && steps < RULE_MAX_REFINEMENTS;
+            last = change;
+        }
+    }
+
+    DEVICE void examine_matrix(T (&row)[G])
+    {
+        const double norm = invert(row);
+        matrix.condition = group.worst(norm);
+        const bool is_regular =
+            !rule_is_singular(SINGLE, batch.n, matrix.condition, batch.nrhs > 0);
+        const bool wants_probe =
+            is_regular && batch.nrhs > 0 &&
+            (batch.factored ||
+             !rule_probe_is_needless(SINGLE, IS_COMPLEX<T>, batch.n, matrix.condition));
+        matrix.is_trusted = is_regular && !wants_probe;
+        if (!__any_sync(ALL_LANES, wants_probe))
+            return;
+        const int worst_lane = group.lane_where(norm == matrix.condition || !is_regular);
+        if (worst_lane == threadIdx.x % WARP) {
+#pragma unroll
+            for (int k = 0; k < G; k++)
+                shared.aim[k] = row[k];
+        }
+        __syncwarp();
+        const T aim = shared.aim[batch.transposed ? group.lane : position];
+        try_probe(group.has_row() ? aimed_probe(aim, group.row(), 1, row_size) : T{}, wants_probe);
+    }
+
+    DEVICE T check_and_refine(T b, T x, bool going, refinement &worst) const
+    {
+        refinement column = rule_begin_refinement();
+#pragma unroll 1
+        for (bool precisely = SINGLE || batch.refine;; precisely = true) {
+            norms size = norms_of(x);
+            const double factor = rule_magnification(SINGLE, size.plain);
+            size = {size.plain * factor, size.weighted * factor};
+            const T residual =
+                residual_of(magnified(b, unit, factor), scaled(x, factor), precisely);
+            const double error =
+                group.worst(group.has_row() ? row_backward_error(residual, b, unit, row_size,
+                                                                 factor, size.plain)
+                                            : 0);
+            if (going)
+                rule_judge(SINGLE, batch.n, batch.refine, &matrix, error, precisely, &column);
+            going &= column.goes_on;
+            if (!__any_sync(ALL_LANES, going))
+                break;
+            // Only a precise residual is solved for a correction.
+            if (!precisely)
+                continue;
+            const T step = apply_inverse(residual);
+            const norms change = norms_of(step);
+            const double defect = defect_of(subtract_products<false>(residual, step));
+            if (going && rule_takes_step(SINGLE, &matrix, change, defect, size, &column))
+                x = x + scaled(step, 1 / factor);
+        }
+        rule_keep_worst(&worst, &column);
+        return x;
+    }
+
+    // A column that one lane holds, in the order of the factors.
+    DEVICE void substitute_alone(T (&x)[G]) const
+    {
+#pragma unroll
+        for (int k = 0; k < G - 1; k++) {
+            if (k < group.skip)
+                continue;
+#pragma unroll
+            for (int i = k + 1; i < G; i++)
+                x[i] = subtract_product(x[i], shared.lu[k][i], x[k]);
+        }
+#pragma unroll
+        for (int k = G - 1; k >= 0; k--) {
+            if (k < group.skip)
+                break;
+            x[k] = divide(x[k], shared.lu[k][k], shared.inverse[k]);
+#pragma unroll
+            for (int i = 0; i < k; i++)
+                x[i] = subtract_product(x[i], shared.lu[k][i], x[k]);
+        }
+    }
+
+    // Whether such a column needs no refinement. The norm of x must be in the screen's range.
+    DEVICE bool judge_alone(const T (&x)[G], const T *b, int64_t b_step, refinement &column) const
+    {
+        using W = Wide<T>;
+        unsigned bits = 0;
+#pragma unroll
+        for (int k = 0; k < G; k++)
+            bits = max(bits, k < group.skip ? 0 : high_bits(rough_modulus(x[k])));
+        const R norm_x = norm_of_bits<R>(bits);
+        Tally<T> tally;
+#pragma unroll 1
+        for (int i = group.skip; i < G; i++, b += b_step) {
+            const W given = convert<W>(*b) * double(shuffle<G>(unit, i));
+            W residual = given;
+#pragma unroll
+            for (int k = 0; k < G; k++) {
+                if (2 * k >= G || k >= group.skip)
+                    residual =
+                        subtract_product(residual, convert<W>(shared.a[k][i]), convert<W>(x[k]));
+            }
+            tally.add_residual(residual, given, shuffle<G>(row_size, i), norm_x);
+        }
+        rule_judge(SINGLE, batch.n, false, &matrix, tally.backward_error, SINGLE, &column);
+        return !column.goes_on && isfinite(tally.backward_error);
+    }
+
+    // Each lane solves one of the columns from `first`. Returns those that are left to do.
+    DEVICE unsigned solve_abreast(T (&x)[G], int64_t first, refinement &worst) const
+    {
+        const bool has_column = first + group.lane < batch.nrhs;
+        const int64_t column = has_column ? first + group.lane : first;
+        const View<T> b = batch.b.of(group.system).at(0, column);
+#pragma unroll
+        for (int k = 0; k < G; k++) {
+            const int from = shared.source[k];
+            x[k] = b(max(from - group.skip, 0), 0) * shuffle<G>(scale, from);
+        }
+        substitute_alone(x);
+        bool is_done = true;
+#pragma unroll
+        for (int k = 0; k < G; k++)
+            is_done &= k < group.skip || is_finite(x[k]);
+        refinement state = rule_begin_refinement();
+        if (batch.check)
+            is_done &= judge_alone(x, b.data, b.row_step, state);
+        // B may be X.
+        __syncwarp();
+        if (is_done && has_column && batch.check)
+            rule_keep_worst(&worst, &state);
+        const View<T> answer = batch.x.of(group.system).at(-group.skip, column);
+#pragma unroll
+        for (int k = 0; k < G; k++) {
+            if (is_done && has_column && group.present && k >= group.skip)
+                answer(k, 0) = x[k];
+        }
+        return __ballot_sync(ALL_LANES, has_column && !is_done);
+    }
+
+  public:
+    DEVICE Solver(const Batch<T> &work, Group<G> lanes, Shared<T, G> &memory)
+        : batch(work), group(lanes), shared(memory)
+    {
+    }
+
+    DEVICE void run()
+    {
+        T registers[G];
+        if (batch.has_pointers)
+            batch.template prefetch_pointers<G>(group.system);
+        // It is wanted only after the factorisation.
+        if (batch.nrhs > 0)
+            prefetch_to_l2(&batch.b.of(group.system)(group.row(), 0));
+        if (batch.has_a)
+            take_matrix(registers);
+        if (batch.factored)
+            take_factors();
+        else
+            factor(registers);
+        shared.source[position] = group.lane;
+        __syncwarp();
+        source = shared.source[group.lane];
+
+        const T diagonal = shared.lu[group.lane][group.lane];
+        const unsigned zero_pivots =
+            group.own(__ballot_sync(ALL_LANES, group.has_row() && is_zero(diagonal)));
+        const bool singular = zero_pivots != 0;
+        const bool stores = group.present && group.has_row();
+        bool finite = matrix_finite, overflowed = group.has_row() && !is_finite(diagonal);
+        refinement worst = {};
+        if (batch.check)
+            examine_matrix(registers);
+        unsigned left_over = 0;
+#pragma unroll 1
+        for (int64_t column = 0; column < batch.nrhs; column++) {
+            const int place = column % G;
+            const bool goes_abreast = ABREAST && G > 1 && !batch.transposed && !batch.refine &&
+                                      batch.nrhs - (column - place) >= max(2, G / 4);
+            if (place == 0)
+                left_over = goes_abreast ? solve_abreast(registers, column, worst) : ALL_LANES;
+            const bool is_wanted = left_over >> (threadIdx.x % WARP / G * G + place) & 1;
+            if (!left_over)
+                column += G - 1;
+            if (!__any_sync(ALL_LANES, is_wanted))
+                continue;
+            T b =
+                group.has_row() && is_wanted ? batch.b.of(group.system)(group.row(), column) : T{};
+            T x = substitute(b * scale);
+            refinement state = {};
+            if (batch.check)
+                x = check_and_refine(b, x, is_wanted && matrix_finite && !singular, state);
+            if (is_wanted) {
+                rule_keep_worst(&worst, &state);
+                finite &= is_finite(b);
+                overflowed |= !is_finite(x);
+            }
+            if (is_wanted && stores)
+                batch.x.of(group.system)(group.row(), column) = x;
+        }
+        if (batch.check && batch.nrhs > 1) {
+            worst.backward_error = group.worst(worst.backward_error);
+            worst.error = group.worst(worst.error);
+        }
+
+        verdict result = batch.check ? rule_measured(SINGLE, batch.n, &matrix, &worst)
+                                     : rule_unmeasured(GPUSOLVE_UNCHECKED);
+        finite = !group.any(!finite);
+        overflowed = group.any(overflowed);
+        gpusolve_status cause = GPUSOLVE_SINGULAR;
+        if (__any_sync(ALL_LANES, overflowed))
+            cause = group.overflow_status(SINGLE, larger_part(diagonal));
+        if (!finite || singular || overflowed) {
+            const int first_zero = singular ? (__ffs(zero_pivots) - 1) % G - group.skip + 1 : 0;
+            result = rule_unmeasured_at(!finite    ? GPUSOLVE_NON_FINITE
+                                        : singular ? GPUSOLVE_SINGULAR
+                                                   : cause,
+                                        first_zero, batch.n);
+        }
+        // Other lanes may have written these.
+        __syncwarp();
+        for (int column = 0;
+             stores && result.result.status >= GPUSOLVE_SINGULAR && column < batch.nrhs; column++)
+            batch.x.of(group.system)(group.row(), column) = not_a_number<T>();
+        if (group.present && group.lane == 0)
+            rule_report(result, batch.verdicts, group.system);
+        if (batch.keeps_factors)
+            give_factors();
+    }
+};
