@@ -205,6 +205,12 @@ static void measure_matrix(struct run *run, mask going)
 {
     struct probe probe;
     run->condition = estimate_condition(&run->matrix, &run->factors, going, &probe);
+    /* The rounding of given single-precision factors would look like another matrix's. */
+    for (int step = 0; step < (run->single && problem_is_factored(run->problem) ? 2 : 0); step++) {
+        number residual[SMALL_MAX_N];
+        form_residual(&run->matrix, run->n, probe.b, probe.x, residual);
+        correct(run, probe.x, residual);
+    }
     if (run->group->nrhs > 0)
         run->defect = probe_defect(&run->matrix, run->n, &probe);
 }

@@ -13,7 +13,7 @@ __device__ __noinline__ void solve_lower_for_columns(const View<T> matrix, bool 
                                                      bool has_diagonal, int n, const View<T> x,
                                                      int columns)
 {
-    constexpr int C = TRSM_COLUMNS<T>, RUN = 2 * C;
+    constexpr int C = TRSM_COLUMNS<T>, RUN = C;
     alignas(16) __shared__ T solved[WARP][C];
     // With a conjugated right-hand side and answer, the matrix need not be.
     auto plain = [&](T value) { return conjugated ? conjugate(value) : value; };

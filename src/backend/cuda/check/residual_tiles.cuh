@@ -25,7 +25,7 @@ struct ResidualTile {
             of_columns[j] = shuffle(magnification, 8 * j + g);
         const unsigned wanted = __ballot_sync(ALL_LANES, magnification != 0);
         Product product;
-        constexpr int STEPS = sizeof(T) > 8 ? 2 : 4;
+        constexpr int STEPS = sizeof(T) > 4 ? 2 : 4;
         product.template add<STEPS>(
             a, answers, rows, columns, depth, 0, 4 * STEPS,
             [&](Wide<T> value, int i) {

@@ -480,14 +480,10 @@ class Solver
             T b =
                 group.has_row() && is_wanted ? batch.b.of(group.system)(group.row(), column) : T{};
             T x = substitute(b * scale);
-            refinement state = {};
             if (batch.check)
-                x = check_and_refine(b, x, is_wanted && matrix_finite && !singular, state);
-            if (is_wanted) {
-                rule_keep_worst(&worst, &state);
-                finite &= is_finite(b);
-                overflowed |= !is_finite(x);
-            }
+                x = check_and_refine(b, x, is_wanted && matrix_finite && !singular, worst);
+            finite &= is_finite(b);
+            overflowed |= !is_finite(x);
             if (is_wanted && stores)
                 batch.x.of(group.system)(group.row(), column) = x;
         }

@@ -66,7 +66,8 @@ cudaError_t launch_warp_pending(const struct work *work)
     return for_type_and_group(*work, [&](auto number, auto group) {
         using T = decltype(number);
         constexpr int G = decltype(group)::value, threads = BLOCK_THREADS<T, G>;
-        const int64_t count = work->batch.count, warps = PENDING_WARPS * work->card.multiprocessors;
+        const int64_t count = work->batch.count,
+                      warps = (G == WARP ? 2 : 1) * PENDING_WARPS * work->card.multiprocessors;
         const int64_t share = WARP / G * blocks_for(count, warps * (WARP / G));
         return launch_kernel(warp_pending<T, G>, work->launcher,
                              binding(grid_of(blocks_for(count, share * (threads / WARP)), threads)),

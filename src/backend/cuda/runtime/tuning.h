@@ -20,11 +20,12 @@ enum {
      * the second. */
     THREAD_MAX_N = 4,
     ROWS_MAX_N = 48,
-    ROWS_SPARE_REGISTERS = 26,
+    ROWS_SPARE_REGISTERS = 44,
     /* A solve from factors gives each system more warps while a multiprocessor has too few. */
     RESOLVE_MAX_THREADS = 512,
     RESOLVE_THREADS_WANTED = 900,
-    /* So many warps for each multiprocessor share out the search for pending systems. */
+    /* So many warps for each multiprocessor share out the search for pending systems, and twice as
+     * many where a system takes a whole warp. */
     PENDING_WARPS = 64,
 
     /* The blocked kernels factor strips of columns in registers, so many rows a thread. */

@@ -313,7 +313,8 @@ cudaError_t launch_attempt_in_rows(const struct work *work)
         else if constexpr (IS_SINGLE<T>)
             return launch_for_size<T, Tiny, Small, Full>(*work);
         else
-            return launch_for_size<T, Tiny, Shape<9, 12, 4, 2>, Small, Shape<17, 20, 8, 2>, Full,
+            return launch_for_size<T, Shape<THREAD_MAX_N + 1, 6, 2, 1>, Tiny, Shape<9, 12, 4, 2>,
+                                   Small, Shape<17, 18, 8, 2>, Shape<19, 24, 8, 4>, Full,
                                    Shape<33, 36, 32, 4>, Shape<37, ROWS_MAX_N, 32, 4>>(*work);
     });
 }
