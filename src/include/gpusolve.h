@@ -58,7 +58,7 @@ enum gpusolve_flag {
     /* Refine every answer to full precision, not only the doubtful ones. Needs the checks. */
     GPUSOLVE_REFINE = 2,
     /* Judge A with its columns balanced as well as its rows; rcond is then that matrix's. Not with
-     * kept factors, where a transposed solve always does it. */
+     * kept factors, where a transposed solve does it for each system that it examines. */
     GPUSOLVE_EQUILIBRATE = 4,
     /* A may be destroyed, which saves a copy. The checks read A, so it has effect only together
      * with GPUSOLVE_NO_CHECK. */
@@ -68,7 +68,8 @@ enum gpusolve_flag {
     GPUSOLVE_GRAPHS_ON = 16,
     GPUSOLVE_GRAPHS_OFF = 32,
     /* Make rcond as good as LAPACK's for every system. Otherwise it may be off by a factor of 100
-     * where the system is far from trouble. Needs the checks. */
+     * where the system is far from trouble, and is that of balanced rows alone in a transposed
+     * solve. Needs the checks. */
     GPUSOLVE_CONDITION = 64
 };
 

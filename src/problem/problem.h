@@ -40,7 +40,8 @@ struct problem {
     bool screens; /* a system that passes the screen is not examined */
     uint8_t unused[2];
 
-    bool is_planned; /* its arrays may be exchanged later */
+    bool is_planned;  /* its arrays may be exchanged later */
+    bool is_captured; /* its kernels become nodes of the caller's graph */
     enum graphs graphs;
     void *stream;
     union {

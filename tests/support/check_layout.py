@@ -20,7 +20,7 @@ ALLOWED = {
     "backend/cpu": [*BASE, "backend", "backend/cpu/small"],
     "backend/cuda/runtime": [*BASE, "backend"],
     "backend/cuda/blas": RUNTIME,
-    "backend/cuda/check": RUNTIME,
+    "backend/cuda/check": [*RUNTIME, "backend/cuda/blas"],
     "backend/cuda/staging": RUNTIME,
     "backend/cuda/lu": [*RUNTIME, "backend/cuda/blas", "backend/cuda/check"],
     "backend/cuda/exec": [*RUNTIME, "backend/cuda/staging"],

@@ -371,15 +371,20 @@ static void factors_alone_are_ok_only_from_an_rcond_of_epsilon(void **state)
 static void an_answer_that_underflows_has_no_certain_digit(void **state)
 {
     (void)state;
-    for (int64_t n = 2; n < 100; n += ON_CHIP_N + 20) {
-        struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64, .n = n});
-        for (int64_t k = 0; k < n * n; k++) {
-            set(&p, &p.a, 0, k % n, k / n, k % n == k / n ? 1e200 : 0);
-            set(&p, &p.b, 0, k % n, 0, 1e-200);
+    /* The rows are beyond the screen's range, or within it. */
+    static const double sizes[][2] = {{1e200, 1e-200}, {1e100, 1e-300}};
+    for (int form = 0; form < 8; form++) {
+        for (int64_t n = 2; n < 100; n += ON_CHIP_N + 20) {
+            struct problem p = problem_make((struct problem){
+                .type = form / 4 ? GPUSOLVE_C128 : GPUSOLVE_F64, .n = n, .nrhs = 1 + form % 2});
+            for (int64_t k = 0; k < n * n; k++) {
+                set(&p, &p.a, 0, k % n, k / n, k % n == k / n ? sizes[form / 2 % 2][0] : 0);
+                set(&p, &p.b, 0, k % n, k / n % p.nrhs, sizes[form / 2 % 2][1]);
+            }
+            problem_run(&p, CALL_SOLVE);
+            expect(&p, 0, p.results[0].status == GPUSOLVE_INACCURATE && isinf(p.errors[0]));
+            problem_free(&p);
         }
-        problem_run(&p, CALL_SOLVE);
-        expect(&p, 0, p.results[0].status == GPUSOLVE_INACCURATE && isinf(p.errors[0]));
-        problem_free(&p);
     }
 }
 

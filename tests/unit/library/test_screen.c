@@ -532,6 +532,51 @@ static void ties_of_pivots_leave_no_multiplier_above_1(void **state)
     in_every_class(try_ties);
 }
 
+static void a_full_row_among_sparse_ones_changes_no_pivot(void **state)
+{
+    (void)state;
+    FOR_EACH_TYPE (type) {
+        struct problem p =
+            problem_make((struct problem){.type = type, .n = 32, .keeps_factors = true});
+        for (int64_t k = 0; k < p.n * p.n; k++)
+            put(&p, 0, k % p.n, k / p.n, k % p.n == 0 ? 2 : k % p.n == k / p.n);
+        put(&p, 0, 1, 0, 0.5);
+        put(&p, 0, 1, 1, 0.25);
+        problem_run(&p, CALL_FACTOR);
+        expect(&p, 0, p.results[0].status == GPUSOLVE_OK && p.pivots[0] == 1);
+        expect_factors(&p, 0);
+        problem_free(&p);
+    }
+}
+
+/* In so big a batch the GPU lists the systems that are left, and of the larger ones it examines
+ * a few with other teams than many. */
+static void a_big_batch_examines_few_or_many(void **state)
+{
+    (void)state;
+    static const int64_t shapes[][2] = {{3, 9000}, {7, 9000}, {34, 1200}};
+    random_seed(7);
+    for (size_t form = 0; form < (small_run ? 2 : 2 * COUNT_OF(shapes)); form++) {
+        struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64,
+                                                         .n = shapes[form / 2][0],
+                                                         .count = shapes[form / 2][1],
+                                                         .keeps_factors = form == 2,
+                                                         .x_in_b = true});
+        int64_t every = form % 2 && !small_run ? 2 : 100;
+        for (int64_t system = 0; system < p.count; system++) {
+            put_easy(&p, system);
+            spoil(&p, system, system % every ? NO_FLAW : NEEDS_REFINEMENT);
+        }
+        solve_as_it_asks(&p, p.keeps_factors);
+        for (int64_t system = 0; system < p.count; system++) {
+            expect_solved(&p, system);
+            expect(&p, system, p.results[system].status == GPUSOLVE_OK);
+            expect(&p, system, (p.results[system].refinements > 0) == (system % every == 0));
+        }
+        problem_free(&p);
+    }
+}
+
 int run_screen_tests(void)
 {
     const struct CMUnitTest screen[] = {
@@ -539,6 +584,8 @@ int run_screen_tests(void)
         cmocka_unit_test(factors_of_another_matrix_do_not_hide_a_singular_one),
         cmocka_unit_test(rcond_is_within_a_factor_of_100_however_rows_are_scaled),
         cmocka_unit_test(systems_that_need_examining_disturb_no_other),
+        cmocka_unit_test(a_big_batch_examines_few_or_many),
+        cmocka_unit_test(a_full_row_among_sparse_ones_changes_no_pivot),
         cmocka_unit_test(ties_of_pivots_leave_no_multiplier_above_1),
     };
     return cmocka_run_group_tests(screen, NULL, NULL);

@@ -113,6 +113,36 @@ static void only_a_plain_solve_on_chip_needs_no_workspace(void **state)
                      LU_BLOCK);
 }
 
+static void only_a_screened_call_with_one_column_is_attempted(void **state)
+{
+    (void)state;
+    static const struct {
+        int64_t n;
+        enum lu_attempt attempt;
+    } sizes[] = {{4, LU_IN_THREAD}, {48, LU_IN_ROWS}, {49, LU_IN_BLOCK}, {400, LU_NO_ATTEMPT}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct problem problem = {.n = sizes[i].n, .nrhs = 1, .count = 9, .check = true};
+        assert_int_equal(route_of(h100, problem).attempt, LU_NO_ATTEMPT);
+        problem.screens = true;
+        struct route route = route_of(h100, problem);
+        assert_int_equal(route.attempt, sizes[i].attempt);
+        assert_int_equal(route.storage.probes, route.attempt ? 0 : SCREEN_PROBES);
+        problem.task = GPUSOLVE_TASK_SOLVE_FACTORED;
+        assert_int_equal(route_of(h100, problem).attempt, LU_FROM_FACTORS);
+        problem.nrhs = 2;
+        assert_int_equal(route_of(h100, problem).attempt, LU_NO_ATTEMPT);
+    }
+}
+
+static void small_systems_take_no_workspace_in_a_capture(void **state)
+{
+    (void)state;
+    struct problem problem = {.n = 8, .nrhs = 1, .count = 1000000, .check = true, .screens = true};
+    assert_true(route_of(h100, problem).lists_pending);
+    problem.is_captured = true;
+    assert_false(route_of(h100, problem).lists_pending);
+}
+
 static void a_named_engine_is_kept_and_auto_chooses_one(void **state)
 {
     (void)state;
@@ -359,6 +389,8 @@ static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
     problem.n = 200;
     assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
     problem.task = GPUSOLVE_TASK_SOLVE_FACTORED;
+    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
+    problem.nrhs = 2;
     assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_VENDOR);
     card.has_vendor = false;
     assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
@@ -383,6 +415,8 @@ int main(void)
         cmocka_unit_test(a_tiling_fits_the_card_and_holds_the_system),
         cmocka_unit_test(each_method_has_its_sizes),
         cmocka_unit_test(only_a_plain_solve_on_chip_needs_no_workspace),
+        cmocka_unit_test(only_a_screened_call_with_one_column_is_attempted),
+        cmocka_unit_test(small_systems_take_no_workspace_in_a_capture),
         cmocka_unit_test(a_named_engine_is_kept_and_auto_chooses_one),
         cmocka_unit_test(each_member_is_placed_exactly_once),
         cmocka_unit_test(members_go_to_the_engine_that_was_asked_for),

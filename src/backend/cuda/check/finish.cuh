@@ -113,7 +113,9 @@ cudaError_t launch_examination(const work &w)
     const cudaError_t status =
         has_both ? launch_teams(examine<T, S>, w, wide, int64_t(few), Listed{1, few}) : cudaSuccess;
     const int64_t teams = std::min(count, EXAMINATION_WAVES * teams_resident(w, narrow));
-    return status ? status : launch_teams(examine<T, S>, w, narrow, teams, Listed{few + 1, ~0u});
+    return status || count <= few
+               ? status
+               : launch_teams(examine<T, S>, w, narrow, teams, Listed{few + 1, ~0u});
 }
 
 template <class T, class S>

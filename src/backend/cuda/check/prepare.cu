@@ -222,6 +222,8 @@ DEVICE void make_probes(const Team &team, const System<T> &s, bool is_copied)
                 s.y(i, j) = entry * Real<T>(s.row_scale[i]);
         }
     });
+    // A may be scaled in place next.
+    team.sync();
 }
 
 template <class T>
@@ -245,6 +247,8 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
                   s.column_weight);
     if (options.equilibrate)
         try_columns_first(team, s);
+    if (w.storage.probes)
+        make_probes(team, s, w.storage.is_copied);
 
     // The vendors get an identity in place of a matrix whose NaNs could derail their pivoting. The
     // native kernels read A for themselves.
@@ -270,8 +274,6 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
             if (!is_finite(element))
                 s.record->other_status = GPUSOLVE_NON_FINITE;
         });
-    if (w.storage.probes)
-        make_probes(team, s, w.storage.is_copied);
 
     if (team.thread() == 0) {
         s.record->matrix_status = scan.status;

@@ -75,12 +75,12 @@ DEVICE void keep_larger(float &worst, float size)
 
 // This and the next three are by one warp.
 template <class T>
-DEVICE double norm_of(const T *column, int n)
+DEVICE double norm_of(const T *column, int n, Real<T> factor = 1)
 {
     unsigned bits = 0;
 #pragma unroll 8
     for (int i = threadIdx.x % WARP; i < n; i += WARP)
-        bits = max(bits, high_bits(rough_modulus(column[i])));
+        bits = max(bits, high_bits(rough_modulus(column[i] * factor)));
     return norm_of_bits<Real<T>>(warp_largest(bits));
 }
 
@@ -108,7 +108,7 @@ DEVICE evidence weigh_residual(const System<T> &s, int column, double norm_x)
     for (int i = threadIdx.x % WARP; i < s.n; i += WARP) {
         const double unit = s.row_unit[i];
         tally.add_residual(convert<Wide<T>>(s.residual(i, column)) * unit,
-                           convert<Wide<T>>(s.b(i, column)) * unit, s.row_size[i], norm_x);
+                           convert<Wide<T>>(s.b(i, column)), s.row_size[i], norm_x, unit);
     }
     tally.merge_lanes();
     return tally.total();
@@ -122,7 +122,7 @@ DEVICE void weigh_answer(const System<T> &s, int column, bool is_corrected)
     if (is_corrected) {
         keep_larger(s.record->corrected_residual, seen.residual);
         keep_larger(s.record->seen.correction,
-                    norm_x == 0 ? 0 : norm_of(&s.step(0, column), s.n) / norm_x);
+                    norm_x == 0 ? 0 : norm_of(&s.step(0, column), s.n, 1 / norm_x));
     } else {
         keep_larger(s.record->seen.residual, seen.residual);
         keep_larger(s.record->seen.backward_error, seen.backward_error);

@@ -133,8 +133,10 @@ struct Tally : evidence {
         defect = fma(relative, relative, defect);
     }
 
-    // Of one row. An answer of zeros is right for a b of zeros alone.
-    DEVICE void add_residual(Wide<T> value, Wide<T> b, double row_size, double norm_x)
+    // Of one row, whose residual and size are in `unit`. An answer of zeros is right for a b of
+    // zeros alone, so b comes as it was given: in that unit it could underflow, as x did.
+    DEVICE void add_residual(Wide<T> value, Wide<T> b, double row_size, double norm_x,
+                             double unit = 1)
     {
         const double factor =
             screen_is_in_range(IS_SINGLE<T>, norm_x) ? rough_reciprocal(row_size * norm_x) : NAN;
@@ -143,7 +145,7 @@ struct Tally : evidence {
         residual = fma(relative, relative, residual);
         if (!is_trivial)
             backward_error =
-                larger_size(backward_error, __fdividef(relative, 1 + size_times(b, factor)));
+                larger_size(backward_error, __fdividef(relative, 1 + size_times(b * unit, factor)));
     }
 
     DEVICE void merge(const evidence &other)
@@ -208,11 +210,12 @@ struct Screening {
     }
 
     // An attempt leaves nothing but this mark of a system that does not pass.
-    DEVICE void report(outputs verdicts, int64_t system) const
+    DEVICE void report(outputs verdicts, int64_t system, pending_list *pending = nullptr) const
     {
         if (passes)
-            rule_report(outcome, verdicts, system);
-        else
-            verdicts.results[system].status = STATUS_PENDING;
+            return rule_report(outcome, verdicts, system);
+        verdicts.results[system].status = STATUS_PENDING;
+        if (pending)
+            pending_systems(pending)[atomicAdd(&pending->count, 1u)] = uint32_t(system);
     }
 };

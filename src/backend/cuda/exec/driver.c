@@ -57,6 +57,8 @@ gpusolve_error driver_route(struct cuda_state *state, const struct problem *prob
         return GPUSOLVE_SUCCESS;
     *route = method->selector->select(&state->card, problem, memory_budget(state));
     const struct solver *solver = method->solvers[route->size_class];
+    if (route->lists_pending)
+        *bytes = sizeof(struct pending_list) + (size_t)route->round * sizeof(uint32_t);
     if (solver->whole)
         return GPUSOLVE_SUCCESS;
     gpusolve_error error =
@@ -79,6 +81,12 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
 {
     struct work bare = *work;
     bare.control = NULL;
+    cudaError_t status =
+        work->pending && !launch_is_updating(&work->launcher)
+            ? cudaMemsetAsync(work->pending, 0, sizeof *work->pending, work->launcher.stream)
+            : cudaSuccess;
+    if (status)
+        return cuda_check(status, STARTING_KERNELS);
     return run_stage(work->batch.factored ? "gpusolve solve" : "gpusolve factor and solve",
                      method->attempts[route->attempt], &bare);
 }
@@ -149,6 +157,7 @@ gpusolve_error driver_enqueue(struct cuda_state *state, const struct launcher *l
         struct work work = driver_work(launcher, &slice, route);
         if (has_stages)
             lay_out(&work, &slice, workspace);
+        work.pending = route->lists_pending ? workspace : NULL;
         error = driver_run(state, method, route, &work);
     }
     return error;

@@ -68,7 +68,9 @@ gpusolve_error execute(struct cuda_state *state, const struct problem *problem)
         return replay(state, graph, problem);
 
     struct schedule schedule;
-    error = (is_captured ? schedule_make : schedule_make_to_fit)(state, problem, &schedule);
+    struct problem routed = *problem;
+    routed.is_captured = is_captured;
+    error = (is_captured ? schedule_make : schedule_make_to_fit)(state, &routed, &schedule);
     if (!error && uses_cache && (problem->graphs == GRAPHS_ON || graph_may_pay(&schedule)))
         graph = cache_admit(state, key, problem->graphs == GRAPHS_ON);
     if (!error)

@@ -11,13 +11,14 @@ struct Batch : batch {
     int32_t *pivots;
     int64_t pivot_stride;
     outputs verdicts;
+    pending_list *pending;
     bool transposed, conjugated, has_pointers;
 
     explicit Batch(const work &w)
         : batch(w.batch), a(w.arrays.a, transpose != GPUSOLVE_NO_TRANSPOSE), b(w.arrays.b),
           x(w.arrays.x), lu(w.arrays.factors, transpose != GPUSOLVE_NO_TRANSPOSE),
           pivots(static_cast<int32_t *>(w.arrays.pivots.data)),
-          pivot_stride(w.arrays.pivots.stride), verdicts(w.arrays.outputs),
+          pivot_stride(w.arrays.pivots.stride), verdicts(w.arrays.outputs), pending(w.pending),
           transposed(transpose != GPUSOLVE_NO_TRANSPOSE),
           conjugated(transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
           has_pointers(a.is_indirect || b.is_indirect || x.is_indirect || lu.is_indirect)

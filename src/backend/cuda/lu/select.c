@@ -22,6 +22,10 @@ static bool fits_in_block(const struct card *card, const struct problem *problem
     size_t element = gpusolve_type_size(problem->type);
     if (problem_is_factored(problem) || problem->n > BLOCK_MAX_THREADS / 2 * STRIP_ROWS_PER_THREAD)
         return false;
+    /* Too many of these would fail the first screen, and only the tiles have a second. */
+    if (problem->type == GPUSOLVE_F32 && problem->n > F32_SCREENED_BLOCK_MAX_N &&
+        problem->screens && !problem_keeps_factors(problem) && problem->count >= TILED_CROWD)
+        return false;
     /* A and B, the pivots' inverses, and the pivots. */
     int64_t elements = tiling_shared_ld(problem->n, element) * (problem->n + problem->nrhs) +
                        tiling_padded(problem->n);
@@ -216,6 +220,25 @@ static struct route select_large(const struct card *card, const struct problem *
     return route;
 }
 
+static struct route select_warp(const struct card *card, const struct problem *problem,
+                                enum lu_attempt attempt, size_t budget)
+{
+    struct route route = {attempt                                   ? LU_WARP_PENDING
+                          : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN
+                                                                    : LU_WARP,
+                          GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count,
+                          .attempt = attempt};
+    /* The list counts in 32 bits. */
+    int64_t most =
+        (int64_t)(budget < UINT32_MAX ? budget : UINT32_MAX) / (int64_t)sizeof(uint32_t) - 1;
+    /* A graph with memory of its own can be neither cloned nor instantiated twice. */
+    route.lists_pending =
+        attempt && !problem->is_captured && smaller(problem->count, most) >= PENDING_LIST_MIN_COUNT;
+    if (attempt)
+        route.round = smaller(problem->count, larger(most, PENDING_LIST_MIN_COUNT));
+    return route;
+}
+
 static struct route select_any(const struct card *card, const struct problem *problem,
                                size_t budget)
 {
@@ -225,11 +248,7 @@ static struct route select_any(const struct card *card, const struct problem *pr
     if (is_large(problem))
         return select_large(card, problem);
     if (fits_in_warp(problem))
-        return (struct route){attempt                                   ? LU_WARP_PENDING
-                              : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN
-                                                                        : LU_WARP,
-                              GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count,
-                              .attempt = attempt};
+        return select_warp(card, problem, attempt, budget);
     int in_block = attempt == LU_IN_BLOCK ? LU_BLOCK_PROBES(type_is_single(problem->type)) : 0;
     struct route route =
         attempt ? blocked(card, problem, 0, in_block) : select_blocked(card, problem);

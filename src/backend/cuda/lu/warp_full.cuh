@@ -385,15 +385,16 @@ class Solver
         Tally<T> tally;
 #pragma unroll 1
         for (int i = group.skip; i < G; i++, b += b_step) {
-            const W given = convert<W>(*b) * double(shuffle<G>(unit, i));
-            W residual = given;
+            const W given = convert<W>(*b);
+            const double row_unit = shuffle<G>(unit, i);
+            W residual = given * row_unit;
 #pragma unroll
             for (int k = 0; k < G; k++) {
                 if (2 * k >= G || k >= group.skip)
                     residual =
                         subtract_product(residual, convert<W>(shared.a[k][i]), convert<W>(x[k]));
             }
-            tally.add_residual(residual, given, shuffle<G>(row_size, i), norm_x);
+            tally.add_residual(residual, given, shuffle<G>(row_size, i), norm_x, row_unit);
         }
         rule_judge(SINGLE, batch.n, false, &matrix, tally.backward_error, SINGLE, &column);
         return !column.goes_on && isfinite(tally.backward_error);

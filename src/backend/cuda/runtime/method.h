@@ -10,7 +10,7 @@
 struct cuda_state;
 
 struct solver {
-    /* One kernel that does everything, with no workspace. A solver has this or the other three. */
+    /* One kernel that does everything, with no workspace. A solver has this or the others. */
     cudaError_t (*whole)(const struct work *work);
     /* Optional. Sets scratch_bytes. Unlike `select`, it may ask the device or the vendor. */
     gpusolve_error (*measure_scratch)(struct cuda_state *state, const struct problem *problem,

@@ -10,6 +10,16 @@
 /* In the result of a system that an attempt has left to the solver. */
 enum { STATUS_PENDING = -1 };
 
+/* The numbers of those systems follow it, in no order. */
+struct pending_list {
+    uint32_t count;
+};
+
+HOST_DEVICE uint32_t *pending_systems(struct pending_list *list)
+{
+    return &list->count + 1;
+}
+
 /* Sizes and options. Of a mixed batch, the sizes are the largest. */
 struct batch {
     int64_t count;
@@ -82,7 +92,7 @@ HOST_DEVICE struct parts parts_of(const struct batch *batch, const struct storag
     return parts;
 }
 
-/* What the stages know about one system. It starts as zeros. */
+/* What the stages know about one system. It starts as zeros, unless an attempt has settled it. */
 struct stage_record {
     int32_t matrix_status;  /* from A alone */
     int32_t other_status;   /* from B and the pivots */

@@ -17,6 +17,7 @@ struct route {
     int64_t round;        /* systems that share the workspace at a time */
     size_t scratch_bytes; /* the solver's own, for a round */
     int attempt;          /* which of the method's goes first; 0 for none */
+    bool lists_pending;   /* for a solver that is one kernel, and takes no other workspace */
     bool corrects;        /* a system that fails the screen gets a second one, after a correction */
 };
 

@@ -11,8 +11,8 @@ enum {
     WARP_SPARE_REGISTERS = 30,
     /* About so many threads start while one waits for memory. */
     WARP_PREFETCH_THREADS = 65536,
-    /* The warp kernel takes right-hand sides one at a time, so it needs systems to fill the card.
-     * It beats the blocked kernels up to so many, and so many more for each system. */
+    /* The warp kernel gives all right-hand sides of a system one warp, so it needs systems to fill
+     * the card. It beats the blocked kernels up to so many, and so many more for each system. */
     WARP_MAX_RHS = 32,
     WARP_MAX_RHS_PER_SYSTEM = 3,
 
@@ -21,18 +21,21 @@ enum {
     THREAD_MAX_N = 4,
     ROWS_MAX_N = 48,
     ROWS_SPARE_REGISTERS = 44,
+    ROWS_FEWEST_SPARE_REGISTERS = 26,
     /* A solve from factors gives each system more warps while a multiprocessor has too few. */
     RESOLVE_MAX_THREADS = 512,
     RESOLVE_THREADS_WANTED = 900,
-    /* So many warps for each multiprocessor share out the search for pending systems, and twice as
-     * many where a system takes a whole warp. */
-    PENDING_WARPS = 64,
+    /* From so many systems, it pays to list the pending ones for the warp kernel. So many warps for
+     * each multiprocessor then go through them. */
+    PENDING_LIST_MIN_COUNT = 8192,
+    PENDING_WARPS = 24,
 
     /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
     STRIP = 8,
     STRIP_ROWS_PER_THREAD = 2,
     BLOCK_MAX_THREADS = 256,
     BLOCKS_PER_MULTIPROCESSOR = 2,
+    F32_SCREENED_BLOCK_MAX_N = 128,
     TILED_MAX_THREADS = 512,
     TILED_CROWD = 32, /* from so many systems, their updates count for more than their chains */
     THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */

@@ -31,9 +31,9 @@ struct control {
     unsigned next_ticket, listed;
 };
 
-/* The systems of one set of launches. Where there are stages, only launch_begin and launch_members
- * carry the caller's pointers, to the control block and the members. So a graph gets new pointers
- * through those nodes alone. */
+/* The systems of one set of launches. Where there are stages, only an attempt, launch_begin and
+ * launch_members carry the caller's pointers, to the control block and the members. So a graph gets
+ * new pointers through those nodes alone. */
 struct work {
     struct launcher launcher;
     struct batch batch;
@@ -42,6 +42,7 @@ struct work {
     struct card card;
     struct tiling tiling;
     struct storage storage;
+    struct pending_list *pending; /* NULL unless the route has one */
 
     /* The rest is for stages. */
     struct control *control;

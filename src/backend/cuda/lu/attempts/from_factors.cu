@@ -341,7 +341,7 @@ class Attempt
         if (stores && screening.passes)
             for_rows([&](int i) { batch.x.of(system)(i, 0) = plain(answers[i].at[0]); });
         if (stores && thread == 0)
-            screening.report(batch.verdicts, system);
+            screening.report(batch.verdicts, system, batch.pending);
     }
 };
 

@@ -21,12 +21,21 @@ using Store = RowStore<T, S, 1 + PROBES<T>>;
 template <class T, class S>
 constexpr int BLOCK_WARPS = sizeof(Store<T, S>) > 20 << 10 ? 1 : 2;
 
+// Reading A again before the substitution hides the wait, and takes more registers. In these cases
+// more resident warps gain more.
+template <class T, class S>
+constexpr bool READS_LATE = IS_COMPLEX<T> || S::N == 18;
+
 // A multiprocessor's four schedulers each have a quarter of its registers.
 template <class T, class S>
 constexpr int resident_blocks()
 {
     constexpr int held = S::R * (S::N + 1 + PROBES<T>)*sizeof(T) / 4;
-    return 4 * std::clamp(512 / (held + ROWS_SPARE_REGISTERS), 2, 6) / BLOCK_WARPS<T, S>;
+    return 4 *
+           std::clamp(512 / (held + (READS_LATE<T, S> ? ROWS_FEWEST_SPARE_REGISTERS
+                                                      : ROWS_SPARE_REGISTERS)),
+                      2, 6) /
+           BLOCK_WARPS<T, S>;
 }
 
 template <class T, class S, bool FACTORS>
@@ -41,6 +50,7 @@ class Attempt
     int64_t system;
     unsigned size_bits[R];
     SizeRange<T> range;
+    bool is_scaled;
 
     // Of a row, a position or an entry of x.
     DEVICE int number_of(int r) const
@@ -82,10 +92,29 @@ class Attempt
 
     DEVICE Size scale_of(int r) const
     {
-        return range.is_uneven() ? rule_unit(IS_SINGLE<T>, from_high_bits<Size>(size_bits[r])) : 1;
+        return is_scaled ? rule_unit(IS_SINGLE<T>, from_high_bits<Size>(size_bits[r])) : 1;
     }
 
-    DEVICE bool factor()
+    DEVICE Size least_scaled() const
+    {
+        return is_scaled ? 1 : range.least_size();
+    }
+
+    DEVICE static SizeRange<T> merged(SizeRange<T> own)
+    {
+        return {~Group<G>::largest(~own.least), Group<G>::largest(own.most)};
+    }
+
+    DEVICE static SizeRange<T> range_of_largest(const T (&rows)[R][N])
+    {
+        SizeRange<T> own;
+#pragma unroll
+        for (const auto &row : rows)
+            own.add(from_high_bits<Size>(row_high_bits<N>(row)));
+        return merged(own);
+    }
+
+    DEVICE void factor()
     {
         RowElimination<T, S, SIDES, FACTORS> elimination(store, n);
         T b[R];
@@ -104,8 +133,12 @@ class Attempt
             for (int j = 1; j < SIDES; j++)
                 elimination.sides[r][j] = next_probe_entry<T>(seed, size);
         }
-        range = {~Group<G>::largest(~range.least), Group<G>::largest(range.most)};
-        if (__any_sync(ALL_LANES, range.is_uneven())) {
+        range = merged(range);
+        is_scaled = range.is_uneven();
+        if (__any_sync(ALL_LANES, is_scaled)) {
+            // Kept pivots are LAPACK's wherever the rows' largest entries are even.
+            if (FACTORS)
+                is_scaled &= range_of_largest(elimination.rows).is_uneven();
 #pragma unroll
             for (int r = 0; r < R; r++) {
                 const Size scale = scale_of(r);
@@ -120,7 +153,7 @@ class Attempt
                     store.at[N][r * WARP + threadIdx.x % WARP] = from_real<T>(scale);
             }
         }
-        return elimination.run();
+        elimination.run();
     }
 
     // Each lane takes the positions that have its numbers. Returns the largest sum along a row of
@@ -171,7 +204,7 @@ class Attempt
             growth = max(growth, high_bits(sums[last] + pivot_size(pivot)));
         }
         tally.add_response(from_high_bits<Size>(response));
-        tally.add_response(from_high_bits<Size>(inverses) * range.least_scaled());
+        tally.add_response(from_high_bits<Size>(inverses) * least_scaled());
         return from_high_bits<Size>(growth);
     }
 
@@ -210,7 +243,7 @@ class Attempt
             if (!has_row(r))
                 continue;
             batch.pivots[system * batch.pivot_stride + i] = store.swaps[group][i] + 1;
-            if (range.is_uneven()) {
+            if (is_scaled) {
                 const Size unit = 1 / scale_at(i);
 #pragma unroll 1
                 for (int j = 0; j < n; j++)
@@ -236,20 +269,23 @@ class Attempt
         system = min(own, batch.count - 1);
         if (G < 16 && batch.has_pointers)
             batch.template prefetch_pointers<G>(system);
-        const bool has_pivots = factor();
+        factor();
 
-        // A is still in the cache, and arrives during the substitution.
+        // A is still in the cache.
         T a[R][N], b[R], x[R];
-        if (!FACTORS && batch.check)
+        const bool has_residual = !FACTORS && batch.check;
+        if (has_residual && !READS_LATE<T, S>)
             load(a, b);
         Tally<T> tally;
-        const float growth = substitute(x, tally) * rough_reciprocal(range.least_scaled());
+        const float growth = substitute(x, tally) * rough_reciprocal(least_scaled());
         unsigned norm_bits = 0;
 #pragma unroll
         for (const T &entry : x)
             norm_bits = max(norm_bits, high_bits(rough_modulus(entry)));
         const Size norm_x = FACTORS ? 0 : norm_of_bits<Size>(Group<G>::largest(norm_bits));
-        if (!FACTORS && batch.check)
+        if (has_residual && READS_LATE<T, S>)
+            load(a, b);
+        if (has_residual)
             weigh_residual(a, b, x, norm_x, tally);
         // The probes have no residuals. Their rounding errors grow as the rows of U did.
         tally.add_defect(FACTORS ? 0 : growth);
@@ -257,13 +293,13 @@ class Attempt
         evidence seen = tally.total();
         seen.defect *= float(rule_epsilon(IS_SINGLE<T>)) * seen.response;
 
-        const bool is_sound = range.is_safe() && has_pivots && isfinite(seen.response) &&
-                              isfinite(norm_x) && has_short_steps(batch.a);
+        const bool is_sound = range.is_safe() && isfinite(seen.response) && isfinite(norm_x) &&
+                              has_short_steps(batch.a);
         const Screening<T> screening(batch, n, PROBES<T>, is_sound, seen);
         if (own >= batch.count)
             return;
         if (lane == 0)
-            screening.report(batch.verdicts, system);
+            screening.report(batch.verdicts, system, batch.pending);
         if (FACTORS && screening.passes)
             store_factors();
         const View<T> answer = FACTORS ? View<T>{} : batch.x.of(system);

@@ -42,17 +42,17 @@ template <class T, class S, int SIDES, bool FACTORS>
 class RowElimination
 {
     static constexpr int N = S::N, G = S::G, R = S::R;
-    // A row's key in the search for a pivot is the high bits of its size, and then its tag.
-    static constexpr unsigned TAG = (R == 3 ? 4 : R) * G - 1, WAITING = 0x7fffffffu & ~TAG;
+    // A row's key in the search for a pivot has a top bit if it is waiting, then the high bits of
+    // its size, and in the last few its rank among equals.
+    static constexpr unsigned RANK = (R == 3 ? 4 : R) * G - 1, TOP = 1u << 31;
 
     RowStore<T, S, SIDES> &store;
     const int n, lane, group;
     int k = 0;
     int places[R];
-    unsigned masks[R]; // of the keys: WAITING or 0
-    // They fall with the row's slot and lane or, with FACTORS, with its position.
-    unsigned tags[R];
-    unsigned least_key = ~0u;
+    // 0 unless the row is waiting. Then the complement of its slot and lane or, with FACTORS, of
+    // its position.
+    unsigned masks[R];
 
     // A row of each system, among the first LIVE of each lane.
     template <int LIVE>
@@ -105,7 +105,7 @@ class RowElimination
         unsigned keys[LIVE];
 #pragma unroll
         for (int r = 0; r < LIVE; r++)
-            keys[r] = (size_word(rows[r][0]) & masks[r]) | tags[r];
+            keys[r] = (size_word(rows[r][0]) | TOP | RANK) & masks[r];
 #pragma unroll 1
         for (;;) {
             unsigned best = 0;
@@ -129,7 +129,7 @@ class RowElimination
                 return pivot;
 #pragma unroll
             for (int r = 0; r < LIVE; r++)
-                keys[r] = is_larger(r) ? (choice.key | TAG) + 1 + tags[r] : keys[r];
+                keys[r] = is_larger(r) ? (choice.key | RANK) + 1 + (masks[r] & RANK) : keys[r];
         }
     }
 
@@ -138,9 +138,8 @@ class RowElimination
     {
         Choice<LIVE> choice;
         const T pivot = find_pivot(choice), inverse = unguarded_reciprocal(pivot);
-        least_key = min(least_key, choice.key);
         if (FACTORS && lane == 0)
-            store.swaps[group][k] = TAG & ~choice.key;
+            store.swaps[group][k] = RANK & ~choice.key;
         T multipliers[LIVE];
 #pragma unroll
         for (int r = 0; r < LIVE; r++) {
@@ -151,7 +150,7 @@ class RowElimination
             multipliers[r] = divide(pick(masks[r] != 0, rows[r][0], T{}), pivot, inverse);
             store.at[k][places[r]] = pick(FACTORS && masks[r] != 0, multipliers[r], rows[r][0]);
             if (FACTORS)
-                tags[r] = tags[r] == TAG - k ? choice.key & TAG : tags[r];
+                masks[r] = masks[r] == ~unsigned(k) ? choice.key | ~RANK : masks[r];
         }
 #pragma unroll
         for (int j = 1; j < WIDTH; j++) {
@@ -195,9 +194,9 @@ class RowElimination
         for (int r = 0; r <= LIVE; r++) {
             for_rest_of_row<WIDTH>(r, [](const T &held, T &stored) { stored = held; });
             const unsigned waiting = Group<G>::own(__ballot_sync(ALL_LANES, masks[r]));
-            const int position = FACTORS ? TAG - tags[r] : next + __popc(waiting & earlier_lanes);
+            const int position = FACTORS ? ~masks[r] : next + __popc(waiting & earlier_lanes);
             next += __popc(waiting);
-            if (LIVE > 0 && masks[r] && position < n)
+            if (LIVE > 0 && masks[r])
                 store.places[group][position] = places[r];
         }
         __syncwarp();
@@ -205,8 +204,7 @@ class RowElimination
         for (int r = 0; r + 1 <= LIVE; r++) {
             places[r] = store.places[group][k + r * G + lane];
             for_rest_of_row<WIDTH>(r, [](T &held, const T &stored) { held = stored; });
-            masks[r] = WAITING;
-            tags[r] = TAG - (FACTORS ? k : 0) - r * G - lane;
+            masks[r] = ~((FACTORS ? k : 0) + r * G + lane);
         }
         __syncwarp();
     }
@@ -235,18 +233,14 @@ class RowElimination
     {
     }
 
-    // Leaves all in the store. Returns false if a column was zero, or all but: the key of a row
-    // that is not waiting can then win.
-    DEVICE bool run()
+    // Leaves all in the store.
+    DEVICE void run()
     {
 #pragma unroll
         for (int r = 0; r < R; r++) {
-            store.places[group][r * G + lane] = places[r] = r * WARP + threadIdx.x % WARP;
-            masks[r] = r * G + lane < n ? WAITING : 0;
-            tags[r] = TAG - r * G - lane;
+            places[r] = r * WARP + threadIdx.x % WARP;
+            masks[r] = r * G + lane < n ? ~(r * G + lane) : 0;
         }
-        __syncwarp();
         eliminate_from<N>();
-        return least_key > TAG;
     }
 };

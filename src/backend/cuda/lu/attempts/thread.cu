@@ -229,7 +229,7 @@ __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
     const Screening<T> screening(batch, N, SCREEN_WHOLE_INVERSE,
                                  range.is_safe() && isfinite(tally.response) && isfinite(norm_x),
                                  tally.total());
-    screening.report(batch.verdicts, system);
+    screening.report(batch.verdicts, system, batch.pending);
     if (screening.passes && batch.nrhs > 0)
         move_vector<true>(x, batch.x.of(system));
     if (screening.passes && batch.keeps_factors)
