@@ -197,8 +197,9 @@ cudaError_t launch_pieces(const work &w, int64_t columns)
     Pieces pieces = {int(blocks_for(w.batch.n, Product::ROWS)), across > 1 && !SPLIT ? 2 : 1, 0};
     pieces.each = pieces.down * blocks_for(across, pieces.abreast) * pieces.abreast;
     const int64_t blocks = blocks_for(w.batch.count * pieces.each, SPLIT ? 1 : PRODUCT_WARPS);
-    return launch_kernel(form_residuals<T, ACROSS, SPLIT>, w.launcher,
-                         grid_of(blocks, PRODUCT_WARPS * WARP), w, pieces);
+    launch shape = grid_of(blocks, PRODUCT_WARPS * WARP);
+    shape.is_urgent = is_urgent_stage(w);
+    return launch_kernel(form_residuals<T, ACROSS, SPLIT>, w.launcher, shape, w, pieces);
 }
 
 } // namespace

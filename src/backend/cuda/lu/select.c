@@ -174,11 +174,14 @@ static struct route select_blocked(const struct card *card, const struct problem
     return blocked(card, problem, stage_probes(problem), stage_probes(problem));
 }
 
-/* Without checks, the attempt pays where the plain kernels would leave many lanes idle. */
-static bool rows_beat_plain(const struct problem *problem)
+/* Without checks, an attempt pays where the plain kernels would leave many lanes idle, or read in
+ * narrow words. A warp's plain kernel is one launch, which counts for more in a small batch. */
+static bool attempt_beats_plain(const struct problem *problem)
 {
     int64_t n = problem->n;
-    return problem->type == GPUSOLVE_F64 && ((n > 8 && n <= 12) || (n > 16 && n <= 20) || n > 32);
+    bool suits = (n > 1 && n <= THREAD_MAX_N) || (n > 8 && n <= 12) || (n > 16 && n <= 20);
+    return problem->type == GPUSOLVE_F64 &&
+           (n > WARP_MAX_N || (suits && problem->count >= PENDING_LIST_MIN_COUNT));
 }
 
 static enum lu_attempt choose_attempt(const struct card *card, const struct problem *problem)
@@ -194,13 +197,13 @@ static enum lu_attempt choose_attempt(const struct card *card, const struct prob
                                                                      : LU_NO_ATTEMPT;
     }
     if (n <= THREAD_MAX_N)
-        return is_plain(problem) ? LU_NO_ATTEMPT : LU_IN_THREAD;
+        return !is_plain(problem) || attempt_beats_plain(problem) ? LU_IN_THREAD : LU_NO_ATTEMPT;
     if (problem_keeps_factors(problem) || problem->nrhs == 0)
         return problem_keeps_factors(problem) && problem->nrhs == 0 && n <= WARP_MAX_N
                    ? LU_IN_ROWS
                    : LU_NO_ATTEMPT;
     if (n <= (problem->type == GPUSOLVE_F64 ? ROWS_MAX_N : WARP_MAX_N))
-        return problem->check || rows_beat_plain(problem) ? LU_IN_ROWS : LU_NO_ATTEMPT;
+        return problem->check || attempt_beats_plain(problem) ? LU_IN_ROWS : LU_NO_ATTEMPT;
     struct problem wider = with_probes(problem, LU_BLOCK_PROBES(type_is_single(problem->type)));
     struct tiling tiling;
     return problem->check && fits_in_block(card, &wider, &tiling) ? LU_IN_BLOCK : LU_NO_ATTEMPT;

@@ -4,12 +4,12 @@
 namespace
 {
 
-template <class T, int G>
+template <class T, int G, bool ABREAST>
 __global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
     warp_full(const Batch<T> batch)
 {
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
-    Solver<T, G, true>(batch, Group<G>::in_turn(batch.n, batch.count), shared[threadIdx.x / G])
+    Solver<T, G, ABREAST>(batch, Group<G>::in_turn(batch.n, batch.count), shared[threadIdx.x / G])
         .run();
 }
 
@@ -20,7 +20,10 @@ cudaError_t launch_warp(const struct work *work)
     return for_type_and_group(*work, [&](auto number, auto group) {
         using T = decltype(number);
         constexpr int G = decltype(group)::value, threads = BLOCK_THREADS<T, G>;
-        return launch_kernel(warp_full<T, G>, work->launcher,
+        // In the larger groups, the code for many columns would cost a few of them a fifth.
+        const auto kernel = work->batch.nrhs >= ABREAST_LEAST<G> ? warp_full<T, G, true>
+                                                                 : warp_full<T, G, (G < 16)>;
+        return launch_kernel(kernel, work->launcher,
                              binding(grid_of(blocks_for(work->batch.count, threads / G), threads)),
                              Batch<T>(*work));
     });

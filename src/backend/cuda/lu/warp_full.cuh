@@ -33,7 +33,11 @@ constexpr int BLOCK_THREADS = G <= 8    ? 128
 template <class T, int G>
 constexpr int RESIDENT_BLOCKS = G == 4 && sizeof(T) <= 8 ? 5 : 0;
 
-// Without ABREAST there is at most one right-hand side.
+// From so many right-hand sides on, each lane solves one.
+template <int G>
+constexpr int ABREAST_LEAST = G < 8 ? 2 : G / 4;
+
+// Without ABREAST it takes them one at a time.
 template <class T, int G, bool ABREAST>
 class Solver
 {
@@ -470,7 +474,7 @@ class Solver
         for (int64_t column = 0; column < batch.nrhs; column++) {
             const int place = column % G;
             const bool goes_abreast = ABREAST && G > 1 && !batch.transposed && !batch.refine &&
-                                      batch.nrhs - (column - place) >= max(2, G / 4);
+                                      batch.nrhs - (column - place) >= ABREAST_LEAST<G>;
             if (place == 0)
                 left_over = goes_abreast ? solve_abreast(registers, column, worst) : ALL_LANES;
             const bool is_wanted = left_over >> (threadIdx.x % WARP / G * G + place) & 1;

@@ -229,6 +229,13 @@ inline bool spans_grid(const work &w)
     return w.batch.count == 1 && team_blocks_wanted(w) > (card_has_clusters(&w.card) ? most : 1);
 }
 
+// The groups of a mixed batch run side by side. A short stage of one should not wait for the
+// factorisations of the others, or an examination would have nothing left to hide behind.
+inline bool is_urgent_stage(const work &w)
+{
+    return w.members && w.batch.check;
+}
+
 struct TeamShape {
     Team team;
     int threads;
@@ -283,6 +290,7 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Te
     launch shape = grid_of(count * team.size, teams.threads);
     shape.shared_bytes = team.size > 1 ? relay_bytes : 0;
     shape.is_cooperative = team.whole_grid;
+    shape.is_urgent = is_urgent_stage(w);
     shape.cluster = team.whole_grid ? 1 : team.size;
     return launch_kernel(kernel, w.launcher, shape, w, team, extra...);
 }

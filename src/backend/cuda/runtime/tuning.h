@@ -35,7 +35,7 @@ enum {
     STRIP_ROWS_PER_THREAD = 2,
     BLOCK_MAX_THREADS = 256,
     BLOCKS_PER_MULTIPROCESSOR = 2,
-    F32_SCREENED_BLOCK_MAX_N = 128,
+    F32_SCREENED_BLOCK_MAX_N = 96,
     TILED_MAX_THREADS = 512,
     TILED_CROWD = 32, /* from so many systems, their updates count for more than their chains */
     THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */

@@ -341,7 +341,7 @@ cudaError_t launch_attempt_in_rows(const struct work *work)
 {
     using Tiny = Shape<THREAD_MAX_N + 1, 8, 4, 1>;
     using Small = Shape<9, 16, 8, 2>;
-    using Full = Shape<17, 32, 16, 4>;
+    using Full = Shape<17, 32, 16, 2>;
     return for_type(work->launcher.type, [&](auto number) {
         using T = decltype(number);
         if constexpr (sizeof(T) > 8)
@@ -350,7 +350,7 @@ cudaError_t launch_attempt_in_rows(const struct work *work)
             return launch_for_size<T, Tiny, Small, Full>(*work);
         else
             return launch_for_size<T, Shape<THREAD_MAX_N + 1, 6, 2, 1>, Tiny, Shape<9, 12, 4, 2>,
-                                   Small, Shape<17, 18, 8, 2>, Shape<19, 24, 8, 4>, Full,
-                                   Shape<33, 36, 32, 4>, Shape<37, ROWS_MAX_N, 32, 4>>(*work);
+                                   Small, Shape<17, 18, 8, 1>, Shape<19, 24, 8, 4>, Full,
+                                   Shape<33, 36, 32, 2>, Shape<37, ROWS_MAX_N, 32, 4>>(*work);
     });
 }

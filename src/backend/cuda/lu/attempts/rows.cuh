@@ -54,15 +54,14 @@ class RowElimination
     // its position.
     unsigned masks[R];
 
-    // A row of each system, among the first LIVE of each lane.
-    template <int LIVE>
     struct Choice {
-        bool is_row[LIVE];
+        bool is_row[R];
         unsigned key;
         int from;
+        T pivot, inverse;
 
-        // Right in the lane that holds the row.
-        template <int WIDTH>
+        // Of the chosen row, among the first LIVE. Right in the lane that holds it.
+        template <int LIVE, int WIDTH>
         DEVICE T own(const T (&lines)[R][WIDTH], int j) const
         {
             T value = lines[0][j];
@@ -71,7 +70,7 @@ class RowElimination
                 value = pick(is_row[r], lines[r][j], value);
             return value;
         }
-    };
+    } choice; // for the next step
 
     // With any sign.
     template <class U>
@@ -97,78 +96,105 @@ class RowElimination
         return key;
     }
 
-    // The keys nearly always find the largest. Rows that turn out larger still are raised above
-    // the others, and the search goes round again.
     template <int LIVE>
-    DEVICE T find_pivot(Choice<LIVE> &choice) const
+    DEVICE void choose_by_keys(const unsigned (&keys)[LIVE])
+    {
+        unsigned best = 0;
+#pragma unroll
+        for (unsigned key : keys)
+            best = max(best, key);
+        choice.key = largest_key(best);
+#pragma unroll
+        for (int r = 0; r < LIVE; r++)
+            choice.is_row[r] = keys[r] == choice.key;
+        choice.from = FACTORS ? Group<G>::lane_where(best == choice.key) : ~choice.key;
+        choice.pivot = shuffle<G>(choice.template own<LIVE>(rows, 0), choice.from);
+        choice.inverse = unguarded_reciprocal(choice.pivot);
+    }
+
+    DEVICE bool beats_pivot(int r) const
+    {
+        return (masks[r] != 0) & (pivot_size(rows[r][0]) > pivot_size(choice.pivot));
+    }
+
+    template <int LIVE>
+    DEVICE bool is_beaten() const
+    {
+        bool is_here = false;
+#pragma unroll
+        for (int r = 0; r < LIVE; r++)
+            is_here |= beats_pivot(r);
+        return __builtin_expect(__any_sync(ALL_LANES, is_here), 0);
+    }
+
+    // The keys nearly always find the largest. Rows that turn out larger still are raised above
+    // the others, and the search goes round again. `meanwhile` fills the first round's waits.
+    template <int LIVE, class Work>
+    DEVICE void find_pivot(Work meanwhile)
     {
         unsigned keys[LIVE];
 #pragma unroll
         for (int r = 0; r < LIVE; r++)
             keys[r] = (size_word(rows[r][0]) | TOP | RANK) & masks[r];
+        choose_by_keys(keys);
+        meanwhile();
 #pragma unroll 1
-        for (;;) {
-            unsigned best = 0;
-#pragma unroll
-            for (unsigned key : keys)
-                best = max(best, key);
-            choice.key = largest_key(best);
+        while (is_beaten<LIVE>()) {
 #pragma unroll
             for (int r = 0; r < LIVE; r++)
-                choice.is_row[r] = keys[r] == choice.key;
-            choice.from = FACTORS ? Group<G>::lane_where(best == choice.key) : ~choice.key;
-            const T pivot = shuffle<G>(choice.own(rows, 0), choice.from);
-            auto is_larger = [&](int r) {
-                return (masks[r] != 0) & (pivot_size(rows[r][0]) > pivot_size(pivot));
-            };
-            bool is_beaten = false;
-#pragma unroll
-            for (int r = 0; r < LIVE; r++)
-                is_beaten |= is_larger(r);
-            if (__builtin_expect(!__any_sync(ALL_LANES, is_beaten), 1))
-                return pivot;
-#pragma unroll
-            for (int r = 0; r < LIVE; r++)
-                keys[r] = is_larger(r) ? (choice.key | RANK) + 1 + (masks[r] & RANK) : keys[r];
+                keys[r] = beats_pivot(r) ? (choice.key | RANK) + 1 + (masks[r] & RANK) : keys[r];
+            choose_by_keys(keys);
         }
     }
 
     template <int WIDTH, int LIVE>
     DEVICE void take_step()
     {
-        Choice<LIVE> choice;
-        const T pivot = find_pivot(choice), inverse = unguarded_reciprocal(pivot);
+        const Choice taken = choice;
         if (FACTORS && lane == 0)
-            store.swaps[group][k] = RANK & ~choice.key;
+            store.swaps[group][k] = RANK & ~taken.key;
         T multipliers[LIVE];
 #pragma unroll
         for (int r = 0; r < LIVE; r++) {
-            if (choice.is_row[r]) {
+            if (taken.is_row[r]) {
                 store.places[group][k] = places[r];
                 masks[r] = 0;
             }
-            multipliers[r] = divide(pick(masks[r] != 0, rows[r][0], T{}), pivot, inverse);
+            multipliers[r] =
+                divide(pick(masks[r] != 0, rows[r][0], T{}), taken.pivot, taken.inverse);
             store.at[k][places[r]] = pick(FACTORS && masks[r] != 0, multipliers[r], rows[r][0]);
             if (FACTORS)
-                masks[r] = masks[r] == ~unsigned(k) ? choice.key | ~RANK : masks[r];
+                masks[r] = masks[r] == ~unsigned(k) ? taken.key | ~RANK : masks[r];
         }
-#pragma unroll
-        for (int j = 1; j < WIDTH; j++) {
-            const T in_pivot_row = shuffle<G>(choice.own(rows, j), choice.from);
+        k++;
+        auto update_column = [&](int j) {
+            const T in_pivot_row = shuffle<G>(taken.template own<LIVE>(rows, j), taken.from);
 #pragma unroll
             for (int r = 0; r < LIVE; r++)
                 rows[r][j - 1] = subtract_product(rows[r][j], multipliers[r], in_pivot_row);
-        }
+        };
+        if constexpr (WIDTH > 1)
+            update_column(1);
+        auto update_the_rest = [&] {
 #pragma unroll
-        for (int j = FACTORS; j < SIDES; j++) {
-            const T own = choice.own(sides, j);
-            const T in_pivot_row =
-                j == 0 ? shuffle<G>(own, choice.from) : shuffle_roughly<G>(own, choice.from);
+            for (int j = 2; j < WIDTH; j++)
+                update_column(j);
 #pragma unroll
-            for (int r = 0; r < LIVE; r++)
-                sides[r][j] = subtract_product(sides[r][j], multipliers[r], in_pivot_row);
-        }
-        k++;
+            for (int j = FACTORS; j < SIDES; j++) {
+                const T own = taken.template own<LIVE>(sides, j);
+                const T in_pivot_row =
+                    j == 0 ? shuffle<G>(own, taken.from) : shuffle_roughly<G>(own, taken.from);
+#pragma unroll
+                for (int r = 0; r < LIVE; r++)
+                    sides[r][j] = subtract_product(sides[r][j], multipliers[r], in_pivot_row);
+            }
+        };
+        // Before a deal the search is in vain, but only a step with code of its own can leave it
+        // out.
+        if constexpr (S::STAGE == 1 && (WIDTH - 1) % G == 0)
+            update_the_rest();
+        else
+            find_pivot<LIVE>(update_the_rest);
     }
 
     // Calls move(in registers, in the store) for all that is left of a row.
@@ -207,6 +233,8 @@ class RowElimination
             masks[r] = ~((FACTORS ? k : 0) + r * G + lane);
         }
         __syncwarp();
+        if constexpr (LIVE > 0)
+            find_pivot<LIVE>([] {});
     }
 
     template <int WIDTH>
@@ -241,6 +269,7 @@ class RowElimination
             places[r] = r * WARP + threadIdx.x % WARP;
             masks[r] = r * G + lane < n ? ~(r * G + lane) : 0;
         }
+        find_pivot<R>([] {});
         eliminate_from<N>();
     }
 };
