@@ -9,6 +9,7 @@ _gpusolve_words() {
     --type) echo f32 f64 c64 c128 ;;
     --peer) echo direct vendor ;;
     --mpi | --graphs) echo auto on off ;;
+    --task) echo solve factor resolve ;;
     --rhs) echo rowsum ;;
     --labels) echo yes no ;;
     --decimal) echo point comma ;;
@@ -27,8 +28,8 @@ _gpusolve_words() {
         info) echo --json ;;
         selftest) echo --quick --sizes --backend --engine --type --quiet ;;
         bench)
-            echo --json --sizes --count --type --engine --graphs --peer --magma --task --doubtful --nrhs --row-major \
-                --repeats --no-peer --no-checked --no-keep --host
+            echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major \
+                --magma --task --doubtful --repeats --no-peer --no-checked --no-keep --host
             ;;
         esac
         echo --help
