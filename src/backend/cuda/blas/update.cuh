@@ -1,7 +1,7 @@
 // C -= L U by a whole block, where the arithmetic of the blocked kernels is. C and U are tiles, and
 // L has at most DEPTH columns. Each element takes its products in the order of k.
 //
-// In FP64 a warp takes 16 rows across the tile on the tensor cores, and shared memory's
+// In double precision a warp takes 16 rows across the tile on the tensor cores, and shared memory's
 // bandwidth bounds it. Otherwise a thread takes one row of 8 columns.
 #pragma once
 
@@ -72,6 +72,16 @@ DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, i
     }
 }
 
+// Where rows are few, the warps share out the columns too, in runs of `run`. Returns the binary
+// logarithm of the number of shares.
+DEVICE int column_shares(int rows, int columns, int run)
+{
+    int shares = 0;
+    while (max(rows, 16) << shares <= 8 * warps_of_block() && run << shares < columns)
+        shares++;
+    return shares;
+}
+
 // `rows` is whole strips, and U is zero from row `depth` to DEPTH. Lanes past an edge repeat the
 // last rows or column, and store nothing.
 template <int DEPTH, class Rows>
@@ -80,10 +90,7 @@ DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> 
 {
     constexpr int STEPS = DEPTH / 4;
     const int g = lane_of_warp() / 4, t = lane_of_warp() % 4;
-    // Where rows are few, the warps share out the columns too.
-    int shares = 0;
-    while (max(rows, 16) << shares <= 8 * warps_of_block() && 16 << shares < columns)
-        shares++;
+    const int shares = column_shares(rows, columns, 16);
     const int first = 16 * (warp_of_block() & ((1 << shares) - 1)), stride = 16 << shares;
 #pragma unroll 1
     for (int top = 16 * (warp_of_block() >> shares); top < rows;
@@ -109,6 +116,92 @@ DEVICE void update_on_tensor_cores(Tile<double> c, Tile<double> l, Tile<double> 
             update_columns<1>({&c(row, min(even, last)), &c(row, min(even + 1, last))},
                               &u(t, min(left + g, last)), 0, 0, factors, has_rows && even <= last,
                               has_rows && even < last);
+        }
+    }
+}
+
+// A complex product is a real one of twice the depth and width, in which each part still takes its
+// products in the order of subtract_product. `c` points at this lane's first elements.
+template <int ACROSS, int STEPS>
+DEVICE void update_complex_columns(Complex<double> *const (&c)[2], int c_step, const double *u,
+                                   int u_step, const double2 (&factors)[STEPS], int depth,
+                                   const bool (&stores)[2])
+{
+    // Only the product of two imaginary parts is added.
+    const bool adds = threadIdx.x % 2 == 1 && threadIdx.x / 4 % 2 == 0;
+    double2 sums[ACROSS][2];
+#pragma unroll
+    for (int across = 0; across < ACROSS; across++) {
+        const Complex<double> upper = c[0][across * c_step], lower = c[1][across * c_step];
+        sums[across][0] = make_double2(upper.re, lower.re);
+        sums[across][1] = make_double2(upper.im, lower.im);
+    }
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+        if (2 * step % STRIP == 0 && 2 * step >= depth)
+            break;
+#pragma unroll
+        for (int across = 0; across < ACROSS; across++) {
+            const double part = u[2 * across * u_step + 4 * step];
+            multiply_add(sums[across], factors[step],
+                         __hiloint2double(__double2hiint(part) ^ (adds ? 0 : 1u << 31),
+                                          __double2loint(part)));
+        }
+    }
+    __syncwarp();
+#pragma unroll
+    for (int across = 0; across < ACROSS; across++) {
+        if (stores[0])
+            c[0][across * c_step] = {sums[across][0].x, sums[across][1].x};
+        if (stores[1])
+            c[1][across * c_step] = {sums[across][0].y, sums[across][1].y};
+    }
+}
+
+template <int DEPTH, class Rows>
+DEVICE void update_on_tensor_cores(Tile<Complex<double>> c, Tile<Complex<double>> l,
+                                   Tile<Complex<double>> u, int rows, int columns, int depth,
+                                   Rows takes_part)
+{
+    // More factors at a time would spill.
+    constexpr int STEPS = (DEPTH < 16 ? DEPTH : 16) / 2;
+    const int g = lane_of_warp() / 4, t = lane_of_warp() % 4, part = (t ^ g) % 2;
+    const int shares = column_shares(rows, columns, 8);
+    const int first = 8 * (warp_of_block() & ((1 << shares) - 1)), stride = 8 << shares;
+#pragma unroll 1
+    for (int top = 16 * (warp_of_block() >> shares); top < rows;
+         top += 16 * (warps_of_block() >> shares)) {
+        // In this order, a quarter of a warp meets every bank once.
+        const int own = top + g % 2 * 4 + g / 2,
+                  row[] = {min(own, rows - 1), min(own + 8, rows - 1)};
+        const bool takes[] = {own < rows && takes_part(row[0]),
+                              own + 8 < rows && takes_part(row[1])};
+#pragma unroll 1
+        for (int done = 0; done < depth; done += 2 * STEPS) {
+            double2 factors[STEPS];
+#pragma unroll
+            for (int step = 0; step < STEPS; step++) {
+                const int k = done + 2 * step + t / 2;
+                auto of_row = [&](int which) {
+                    return k < depth && takes[which] ? (&l(row[which], k).re)[t % 2] : 0;
+                };
+                factors[step] = {of_row(0), of_row(1)};
+            }
+            int left = first;
+#pragma unroll 1
+            for (; left + 8 <= columns; left += stride)
+                update_complex_columns<2>({&c(row[0], left + t), &c(row[1], left + t)}, 4 * c.ld,
+                                          &u(done + t / 2, left + g / 2).re + part, 4 * u.ld,
+                                          factors, depth - done, takes);
+#pragma unroll 1
+            for (const int last = columns - 1; left < columns; left += 4) {
+                const int column = min(left + t, last);
+                update_complex_columns<1>(
+                    {&c(row[0], column), &c(row[1], column)}, 0,
+                    &u(done + t / 2, min(left + g / 2, last)).re + part, 0, factors, depth - done,
+                    {takes[0] && left + t <= last, takes[1] && left + t <= last});
+            }
+            __syncwarp();
         }
     }
 }
@@ -166,8 +259,9 @@ DEVICE void update(Tile<T> c, Tile<T> l, Tile<T> u, int rows, int columns, int d
     if (rows <= 0 || columns <= 0)
         return;
 #if __CUDA_ARCH__ >= 800
-    if constexpr (std::is_same_v<T, double>)
-        update_on_tensor_cores<DEPTH>(c, l, u, padded(rows), columns, depth, takes_part);
+    if constexpr (!IS_SINGLE<T>)
+        update_on_tensor_cores<DEPTH>(c, l, u, IS_COMPLEX<T> ? rows : padded(rows), columns, depth,
+                                      takes_part);
     else
 #endif
         update_by_rows(c, l, u, rows, columns, depth, takes_part);

@@ -25,11 +25,16 @@ struct Batch : batch {
     {
     }
 
-    // Those of a block that starts later, which then waits for memory once and not twice.
+    // Those of a block that starts later, which then waits for memory once and not twice. One warp
+    // does it for its block, a sector of pointers in each lane.
     template <int G>
-    DEVICE void prefetch_pointers(int64_t system) const
+    DEVICE void prefetch_pointers() const
     {
-        const int64_t later = min(system + WARP_PREFETCH_THREADS / G, count - 1);
+        const unsigned ahead = 4 * threadIdx.x;
+        if (ahead >= max(blockDim.x / G, 1u))
+            return;
+        const int64_t later =
+            min((int64_t(blockIdx.x) * blockDim.x + WARP_PREFETCH_THREADS) / G + ahead, count - 1);
         a.prefetch_pointer(later);
         b.prefetch_pointer(later);
         x.prefetch_pointer(later);

@@ -446,7 +446,7 @@ class Solver
     {
         T registers[G];
         if (batch.has_pointers)
-            batch.template prefetch_pointers<G>(group.system);
+            batch.template prefetch_pointers<G>();
         // It is wanted only after the factorisation.
         if (batch.nrhs > 0)
             prefetch_to_l2(&batch.b.of(group.system)(group.row(), 0));

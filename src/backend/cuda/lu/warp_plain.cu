@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(WARP_THREADS, resident_blocks<T, G>())
 {
     const auto group = Group<G>::in_turn(batch.n, batch.count);
     if (INDIRECT)
-        batch.template prefetch_pointers<G>(group.system);
+        batch.template prefetch_pointers<G>();
     T row[G + 1];
     T &b = row[G];
     load_row(row, batch.a.template of<INDIRECT>(group.system), group);

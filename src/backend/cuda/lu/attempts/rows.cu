@@ -268,7 +268,7 @@ class Attempt
         const int64_t own = int64_t(blockIdx.x) * (blockDim.x / G) + threadIdx.x / G;
         system = min(own, batch.count - 1);
         if (G < 16 && batch.has_pointers)
-            batch.template prefetch_pointers<G>(system);
+            batch.template prefetch_pointers<G>();
         factor();
 
         // A is still in the cache.

@@ -175,7 +175,7 @@ __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
     if (system >= batch.count)
         return;
     if (batch.has_pointers)
-        batch.template prefetch_pointers<1>(system);
+        batch.template prefetch_pointers<1>();
     T a[N][N];
     Packed<T, N> b = {}, x;
     if (batch.nrhs > 0)
