@@ -67,11 +67,13 @@ json.dump([{"n": n, "type": "f64", "device": "a <card>", "checked_ms": 2, "ms": 
                       {"name": "MAGMA 2.9.0 dgetrf_batched + dgetrs_batched", "ms": 8},
                       {"name": "cuBLAS getrfBatched", "ms": 4 if n == 8 else None}]}
            for n in (8, 4)], open("rows.json", "w"))'
-    "$GPUSOLVE_TEST_PYTHON" "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/plot.py" rows.json plot.svg
+    printf 'peer,n,ms\nOther 1.0,4,1\nOther 1.0,8,1\nOther 1.0,9,3\n' >recorded.csv
+    "$GPUSOLVE_TEST_PYTHON" "$GPUSOLVE_TEST_SOURCE/tools/bench/scripts/plot.py" rows.json plot.svg \
+        --recorded recorded.csv
     py 'from xml.etree import ElementTree
 svg = ElementTree.parse("plot.svg")
-floor, magma, cublas, unchecked, default = (x.attrib for x in svg.findall("{*}polyline"))
-assert magma["points"] == default["points"] != unchecked["points"]
+floor, magma, other, cublas, unchecked, default = (x.attrib for x in svg.findall("{*}polyline"))
+assert magma["points"] == default["points"] != unchecked["points"] == other["points"]
 assert len(cublas["points"].split()) == 1
 assert float(default["stroke-width"]) > float(magma["stroke-width"])
 assert {"MAGMA 2.9.0", "cuBLAS", "floor"} < {x.text for x in svg.findall("{*}text")}'

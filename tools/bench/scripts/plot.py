@@ -1,6 +1,7 @@
 """Draws the JSON of one run of `gpusolve bench batch` as time against n, in an SVG."""
 
 import argparse
+import csv
 import itertools
 import json
 import math
@@ -17,7 +18,7 @@ LABEL_HEIGHT, LABEL_WIDTH = 16, 30
 # The colours stand out from both white and near black, since a page's theme need not be the one
 # that its images are told of.
 GREY, BLUE = "#788089", "#2f81d6"
-PEER_COLOURS = ["#d2691e", "#b05cc6", "#2e9e6b"]
+PEER_COLOURS = ["#d2691e", "#b05cc6", "#2e9e6b", "#c9465d"]
 TITLES = {"solve": "solve a batch", "factor": "factor a batch", "resolve": "solve from factors"}
 
 Row = dict[str, Any]
@@ -153,15 +154,28 @@ def draw(rows: list[Row]) -> str:
     return "\n".join(parts)
 
 
+def add_recorded(rows: list[Row], path: Path) -> None:
+    with path.open(newline="") as file:
+        for line in csv.DictReader(file):
+            for row in rows:
+                if row["n"] == int(line["n"]):
+                    row["peers"].append({"name": line["peer"], "ms": float(line["ms"])})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=Path, help="the JSON file to read")
     default = Path(__file__).resolve().parents[3] / "docs" / "batch.svg"
     parser.add_argument("svg", type=Path, nargs="?", default=default, help="default: %(default)s")
+    parser.add_argument(
+        "--recorded", type=Path, help="times from other runs, as CSV with the columns peer,n,ms"
+    )
     options = parser.parse_args()
     rows = sorted(json.loads(options.rows.read_text()), key=lambda row: row["n"])
     if len({row["n"] for row in rows}) < 2:
         parser.error(f"{options.rows} needs rows for at least two sizes")
+    if options.recorded:
+        add_recorded(rows, options.recorded)
     options.svg.write_text(draw(rows))
 
 

@@ -25,6 +25,7 @@ enum {
     /* A solve from factors gives each system more warps while a multiprocessor has too few. */
     RESOLVE_MAX_THREADS = 512,
     RESOLVE_THREADS_WANTED = 900,
+    RESOLVE_PROBE_ROUNDS = 5,
     /* From so many systems, it pays to list the pending ones for the warp kernel. So many warps for
      * each multiprocessor then go through them. */
     PENDING_LIST_MIN_COUNT = 8192,

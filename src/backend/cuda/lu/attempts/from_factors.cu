@@ -5,7 +5,8 @@
 // threads solve a triangle of G rows by shuffles, and then each thread updates a row below it.
 //
 // The probes are needed before A has been read. So they suppose that its rows are even, and where
-// the pivots or A tell otherwise, they are solved for after a first reading.
+// the pivots or A tell otherwise, they are solved for after a first reading. A system that
+// just misses the screen gets more probes, since its examination would take as long as the batch.
 #include <algorithm>
 
 #include "backend/cuda/check/tally.cuh"
@@ -285,6 +286,31 @@ class Attempt
         return merged(range);
     }
 
+    DEVICE evidence merged(Tally<T> tally) const
+    {
+        if (threads > WARP)
+            tally.template merge_block<RESOLVE_MAX_THREADS / WARP>();
+        else
+            tally.template merge_lanes<G>();
+        return tally.total();
+    }
+
+    // Each round has other probes, and the same x.
+    static DEVICE evidence with_earlier(evidence seen, const evidence &earlier)
+    {
+        seen.response = larger_size(seen.response, earlier.response);
+        seen.defect = larger_size(seen.defect, earlier.defect);
+        return seen;
+    }
+
+    // Whether only the margin of so few probes is in the way.
+    DEVICE bool wants_more(int probes, bool is_sound, const evidence &seen) const
+    {
+        constexpr int MOST = RESOLVE_PROBE_ROUNDS * (C - 1);
+        return probes < MOST && !Screening<T>(batch, n, probes, is_sound, seen).passes &&
+               Screening<T>(batch, n, MOST, is_sound, seen).passes;
+    }
+
   public:
     DEVICE Attempt(const Batch<T> &work, int team, int bytes)
         : batch(work), n(work.n), threads(G < WARP ? G : team), thread(threadIdx.x % threads),
@@ -303,41 +329,46 @@ class Attempt
     DEVICE void run()
     {
         const SizeRange<T> diagonal = take_pivots();
-        bool is_uneven = C > 1 && spread(diagonal) > EVEN_PIVOTS;
+        bool is_uneven = C > 1 && spread(diagonal) > EVEN_PIVOTS, is_sound = false;
         SizeRange<T> rows = {high_bits(R(1)), high_bits(R(1))};
-        Tally<T> tally;
-        R norm_x = 0;
-        unsigned response = 0;
+        evidence seen = {};
+        int probes = 0;
         // Systems that share a warp go round together.
 #pragma unroll 1
         for (bool is_first = true;; is_first = false) {
+            R norm_x = 0;
+            unsigned response = 0;
             if (!is_first || __any_sync(ALL_LANES, !is_uneven)) {
                 solve();
                 norm_x = weigh_answers(response);
             }
-            tally = {};
+            Tally<T> tally;
             if (batch.has_a)
                 rows = weigh_residuals(norm_x, tally);
             is_uneven |= C > 1 && spread(rows) > EVEN_ROWS;
-            if (!is_first || !__any_sync(ALL_LANES, is_uneven))
+            if (is_first && __any_sync(ALL_LANES, is_uneven)) {
+                if (!is_uneven)
+                    for_rows([&](int i) { weights[i] = 1; });
+                sync();
+                continue;
+            }
+            // Even weights stand for the greatest size, which overstates the response a little.
+            tally.add_response(from_high_bits<R>(response) *
+                               double(is_uneven ? 1 : rows.greatest_size()));
+            tally.add_response(rows.least_size() * rough_reciprocal(diagonal.least_size()));
+            seen = with_earlier(merged(tally), seen);
+            probes += C - 1;
+            is_sound = rows.is_safe() &&
+                       screen_is_in_range(IS_SINGLE<T>, diagonal.greatest_size()) &&
+                       isfinite(norm_x);
+            if (G < WARP || C == 1 || !__any_sync(ALL_LANES, wants_more(probes, is_sound, seen)))
                 break;
-            if (!is_uneven)
-                for_rows([&](int i) { weights[i] = 1; });
+            is_uneven = true;
+            for_rows([&](int i) { seeds[i] = screen_seed(i, seeds[i]); });
             sync();
         }
-        // Even weights stand for the greatest size, which overstates the response a little.
-        tally.add_response(from_high_bits<R>(response) *
-                           double(is_uneven ? 1 : rows.greatest_size()));
-        tally.add_response(rows.least_size() * rough_reciprocal(diagonal.least_size()));
-        if (threads > WARP)
-            tally.template merge_block<RESOLVE_MAX_THREADS / WARP>();
-        else
-            tally.template merge_lanes<G>();
 
-        const bool is_sound = rows.is_safe() &&
-                              screen_is_in_range(IS_SINGLE<T>, diagonal.greatest_size()) &&
-                              isfinite(norm_x);
-        const Screening<T> screening(batch, n, C - 1, is_sound, tally.total());
+        const Screening<T> screening(batch, n, probes, is_sound, seen);
         if (stores && screening.passes)
             for_rows([&](int i) { batch.x.of(system)(i, 0) = plain(answers[i].at[0]); });
         if (stores && thread == 0)
