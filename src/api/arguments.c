@@ -25,6 +25,12 @@ gpusolve_error arguments_read_options(gpusolve_options *options, const gpusolve_
         return REFUSE("unknown engine %d", (int)options->engine);
     if ((unsigned)options->layout > GPUSOLVE_ROW_MAJOR)
         return REFUSE("unknown layout %d", (int)options->layout);
+    if ((unsigned)options->method > GPUSOLVE_CHOLESKY)
+        return REFUSE("unknown method %d", (int)options->method);
+    if ((unsigned)options->triangle > GPUSOLVE_UPPER)
+        return REFUSE("unknown triangle %d", (int)options->triangle);
+    if (options->triangle != GPUSOLVE_WHOLE && options->method != GPUSOLVE_CHOLESKY)
+        return REFUSE("only Cholesky takes one triangle of A");
     if (options->flags & ~known_flags)
         return REFUSE("unknown flags 0x%" PRIx64, options->flags & ~known_flags);
     if ((options->flags & GPUSOLVE_GRAPHS_ON) && (options->flags & GPUSOLVE_GRAPHS_OFF))
@@ -32,10 +38,15 @@ gpusolve_error arguments_read_options(gpusolve_options *options, const gpusolve_
     return GPUSOLVE_SUCCESS;
 }
 
+static bool needs_factors(gpusolve_task task)
+{
+    return task == GPUSOLVE_TASK_FACTOR || task == GPUSOLVE_TASK_SOLVE_FACTORED;
+}
+
 static gpusolve_error check_task(const gpusolve_problem *given)
 {
     const gpusolve_operand *operands[] = {&given->a, &given->b, &given->x, &given->factors};
-    if ((unsigned)given->task > GPUSOLVE_TASK_SOLVE_FACTORED)
+    if ((unsigned)given->task > GPUSOLVE_TASK_INVERT)
         return REFUSE("unknown task %d", (int)given->task);
     if ((unsigned)given->transpose > GPUSOLVE_CONJUGATE_TRANSPOSE)
         return REFUSE("unknown transpose %d", (int)given->transpose);
@@ -47,8 +58,9 @@ static gpusolve_error check_task(const gpusolve_problem *given)
         return REFUSE("count is negative (%" PRId64 ")", given->count);
     if (given->count > 0 && !given->results)
         return arguments_missing("results");
-    if (given->systems &&
-        (given->task != GPUSOLVE_TASK_SOLVE || given->factors.data || given->pivots))
+    if (given->logdets && given->task == GPUSOLVE_TASK_SOLVE_FACTORED)
+        return REFUSE("the log-determinant comes from the call that factors A");
+    if (given->systems && (needs_factors(given->task) || given->factors.data || given->pivots))
         return REFUSE("systems of mixed sizes neither keep nor take factors");
     for (enum role role = 0; role < ROLE_PIVOTS; role++) {
         if ((unsigned)operands[role]->layout > GPUSOLVE_ROW_MAJOR)
@@ -75,11 +87,13 @@ static void fill(struct problem *problem, const gpusolve_problem *given,
     bool check = !(flags & GPUSOLVE_NO_CHECK) && !lacks_a;
     *problem = (struct problem){
         .n = given->systems ? 0 : given->n,
-        .nrhs = given->systems || given->task == GPUSOLVE_TASK_FACTOR ? 0 : given->nrhs,
+        .nrhs = given->systems || given->task == GPUSOLVE_TASK_FACTOR ? 0
+                : given->task == GPUSOLVE_TASK_INVERT                 ? given->n
+                                                                      : given->nrhs,
         .count = given->count,
         .type = given->type,
         .task = given->task,
-        .method = METHOD_LU,
+        .method = (uint8_t)options->method,
         .engine = options->engine,
         .transpose = given->transpose,
         .check = check,
@@ -100,14 +114,21 @@ static void fill(struct problem *problem, const gpusolve_problem *given,
         [ROLE_B] = given->b,
         [ROLE_X] = given->x,
         [ROLE_FACTORS] = given->factors,
-        [ROLE_PIVOTS] = {given->pivots, .lookup = given->factors.lookup == GPUSOLVE_SHARED
-                                                      ? GPUSOLVE_SHARED
-                                                      : GPUSOLVE_STRIDED},
+        [ROLE_PIVOTS] = {problem_is_hermitian(problem) ? NULL : given->pivots,
+                         .lookup = given->factors.lookup == GPUSOLVE_SHARED ? GPUSOLVE_SHARED
+                                                                            : GPUSOLVE_STRIDED},
         [ROLE_RESULTS] = {.data = given->results},
         [ROLE_ERRORS] = {.data = given->error_estimates ? given->error_estimates
                                                         : options->error_estimates},
         [ROLE_INFO] = {.data = given->info},
+        [ROLE_LOGDETS] = {.data = given->logdets},
     };
+    if (problem_is_hermitian(problem)) {
+        gpusolve_triangle held = options->triangle ? options->triangle : GPUSOLVE_LOWER;
+        problem->factors.triangle = (uint8_t)held;
+        /* Only the checks look at the rest of a whole A. */
+        problem->a.triangle = (uint8_t)(check ? options->triangle : held);
+    }
     for (enum role role = 0; role < ROLES; role++) {
         problem->operands[role].is_row_major = operands[role].layout == GPUSOLVE_ROW_MAJOR;
         problem->operands[role].lookup = lookups[operands[role].lookup];
@@ -176,7 +197,7 @@ static gpusolve_error check_aliases(const struct problem *p)
 
 static bool has_factors(const struct problem *problem)
 {
-    return problem->task != GPUSOLVE_TASK_SOLVE || problem->factors.data || problem->pivots.data;
+    return needs_factors(problem->task) || problem->factors.data || problem->pivots.data;
 }
 
 static gpusolve_error check_sizes(const struct problem *problem)
@@ -186,6 +207,10 @@ static gpusolve_error check_sizes(const struct problem *problem)
     if (problem->nrhs < 0 || problem->nrhs > PROBLEM_LARGEST_NRHS)
         return REFUSE("nrhs is %" PRId64 ", outside 0 to %" PRId64, problem->nrhs,
                       PROBLEM_LARGEST_NRHS);
+    if (problem_inverts(problem) && problem->nrhs != problem->n)
+        return REFUSE("an inverse has n columns, but nrhs is %" PRId64, problem->nrhs);
+    if (problem_is_hermitian(problem) && problem->transpose != GPUSOLVE_NO_TRANSPOSE)
+        return REFUSE("a solve by Cholesky takes no transpose");
     if (problem->refine && !problem->check)
         return REFUSE("refinement needs the checks, and they need the original A");
     if (problem->equilibrate && has_factors(problem))
@@ -206,10 +231,11 @@ static gpusolve_error check_systems(const struct problem *problem)
     if (error || problem->n == 0 || problem->count == 0)
         return error;
     const bool is_needed[] = {[ROLE_A] = !problem_is_factored(problem) || problem->a.data,
-                              [ROLE_B] = problem->nrhs > 0,
+                              [ROLE_B] = problem->nrhs > 0 && !problem_inverts(problem),
                               [ROLE_X] = problem->nrhs > 0,
                               [ROLE_FACTORS] = has_factors(problem),
-                              [ROLE_PIVOTS] = has_factors(problem)};
+                              [ROLE_PIVOTS] =
+                                  has_factors(problem) && !problem_is_hermitian(problem)};
     for (enum role role = 0; !error && role <= ROLE_PIVOTS; role++)
         error = is_needed[role] ? check_operand(problem, role) : GPUSOLVE_SUCCESS;
     return error ? error : check_aliases(problem);
@@ -250,6 +276,8 @@ gpusolve_error arguments_take_sizes(struct problem *problem, gpusolve_type type,
                               .b = none,
                               .x = none,
                               .results = result};
+    if (!error && whole.method != GPUSOLVE_LU)
+        error = message_set(GPUSOLVE_ERROR_UNSUPPORTED, "a distributed solve is by LU alone");
     if (!error)
         error = check_task(&given);
     if (error)

@@ -26,6 +26,7 @@ const char *gpusolve_status_name(int status)
         [GPUSOLVE_INACCURATE] = "inaccurate",
         [GPUSOLVE_SINGULAR] = "singular",
         [GPUSOLVE_NON_FINITE] = "non_finite",
+        [GPUSOLVE_NOT_POSITIVE_DEFINITE] = "not_positive_definite",
     };
     return (size_t)status < sizeof names / sizeof names[0] ? names[status] : "unknown";
 }

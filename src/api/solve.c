@@ -62,6 +62,25 @@ gpusolve_error gpusolve_solve_factored(gpusolve_context *context, const gpusolve
                call_of_batch(GPUSOLVE_TASK_SOLVE_FACTORED, transpose, batch, results, options));
 }
 
+gpusolve_error gpusolve_invert(gpusolve_context *context, const gpusolve_batch *batch,
+                               gpusolve_result *results, const gpusolve_options *options)
+{
+    return run(context,
+               call_of_batch(GPUSOLVE_TASK_INVERT, GPUSOLVE_NO_TRANSPOSE, batch, results, options));
+}
+
+gpusolve_error gpusolve_logdet(gpusolve_context *context, const gpusolve_batch *batch,
+                               void *logdets, gpusolve_result *results,
+                               const gpusolve_options *options)
+{
+    struct call call =
+        call_of_batch(GPUSOLVE_TASK_SOLVE, GPUSOLVE_NO_TRANSPOSE, batch, results, options);
+    call.problem.logdets = logdets;
+    if (!call.error && !logdets && call.problem.count > 0)
+        call.error = arguments_missing("logdets");
+    return run(context, call);
+}
+
 gpusolve_error gpusolve_solve_mixed(gpusolve_context *context, gpusolve_type type, int64_t count,
                                     const gpusolve_system *systems, gpusolve_result *results,
                                     const gpusolve_options *options)

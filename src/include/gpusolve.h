@@ -1,4 +1,4 @@
-/* gpusolve: dense A X = B by LU with partial pivoting, on a GPU or the CPU, every answer checked.
+/* gpusolve: dense A X = B by LU or Cholesky, on a GPU or the CPU, every answer checked.
  *
  * Threads   One thread at a time may use a context. Separate contexts are independent.
  * Memory    The arrays of one call are all in host memory, or (CUDA back end) all in device
@@ -38,10 +38,16 @@ typedef enum gpusolve_engine {
 
 typedef enum gpusolve_layout { GPUSOLVE_COLUMN_MAJOR = 0, GPUSOLVE_ROW_MAJOR = 1 } gpusolve_layout;
 
+typedef enum gpusolve_method {
+    GPUSOLVE_LU = 0,      /* with partial pivoting, for any A */
+    GPUSOLVE_CHOLESKY = 1 /* for a symmetric or Hermitian A that is positive definite */
+} gpusolve_method;
+
 typedef enum gpusolve_task {
-    GPUSOLVE_TASK_SOLVE = 0,         /* keeps the factors too, if given a place for them */
-    GPUSOLVE_TASK_FACTOR = 1,        /* ignores nrhs, b and x. A non-finite A gives NaN factors */
-    GPUSOLVE_TASK_SOLVE_FACTORED = 2 /* op(A) X = B from factors and pivots, ours or LAPACK's */
+    GPUSOLVE_TASK_SOLVE = 0,          /* keeps the factors too, if given a place for them */
+    GPUSOLVE_TASK_FACTOR = 1,         /* ignores nrhs, b and x. A non-finite A gives NaN factors */
+    GPUSOLVE_TASK_SOLVE_FACTORED = 2, /* op(A) X = B from factors and pivots, ours or LAPACK's */
+    GPUSOLVE_TASK_INVERT = 3          /* a solve whose B is the identity; ignores nrhs and b */
 } gpusolve_task;
 
 /* How the matrix of each system is found. */
@@ -83,6 +89,11 @@ typedef struct gpusolve_options {
      * estimate from above of the relative error of x, for its worst column. That is infinite if no
      * digit is certain, and NaN if not measured. */
     double *error_estimates;
+    gpusolve_method method;
+    /* For Cholesky alone. The factor is L for GPUSOLVE_WHOLE and GPUSOLVE_LOWER, and U for
+     * GPUSOLVE_UPPER, as LAPACK's potrf leaves them. It has no pivots, and the other triangle of
+     * its array is neither read nor written. It is NaN if A is not positive definite. */
+    gpusolve_triangle triangle;
 } gpusolve_options;
 
 typedef struct gpusolve_context_options {
@@ -107,7 +118,7 @@ typedef struct gpusolve_batch {
     int64_t ldb, stride_b;
     void *x;
     int64_t ldx, stride_x;
-    /* The factors as LAPACK's getrf leaves them, and n pivots a system, counted from 1. */
+    /* The factors as LAPACK's getrf or potrf leaves them, and LU's n pivots a system, from 1. */
     void *lu;
     int64_t ldlu, stride_lu;
     int32_t *pivots;
@@ -138,25 +149,31 @@ typedef struct gpusolve_problem {
     size_t size;
     gpusolve_task task;
     gpusolve_type type;
-    gpusolve_transpose transpose; /* for GPUSOLVE_TASK_SOLVE_FACTORED alone */
+    gpusolve_transpose transpose; /* for GPUSOLVE_TASK_SOLVE_FACTORED by LU alone */
     int64_t n, nrhs, count;
     /* The checks of a solve from factors need the original A too. Where a is NULL or is the factors
      * themselves, systems end unchecked. */
     gpusolve_operand a, b, x;
-    /* As LAPACK's getrf leaves them, with n pivots a system, counted from 1. Shared factors share
-     * their pivots. Given pivots outside 1..n end a system non_finite. */
+    /* As LAPACK's getrf or potrf leaves them. LU has n pivots a system, counted from 1. Shared
+     * factors share their pivots. Given pivots outside 1..n end a system non_finite. */
     gpusolve_operand factors;
     int32_t *pivots;
     /* Set for systems of mixed sizes, which are solved without keeping factors. It replaces n, nrhs
-     * and all of a, b and x but their layouts. The array is host memory, free again on return. */
+     * and all of a, b and x but their layouts. To be inverted, each has nrhs = n. The array is host
+     * memory, free again on return. */
     const gpusolve_system *systems;
 
     /* An element a system, in device or pinned memory if the matrices are on the device. */
     gpusolve_result *results;
     double *error_estimates; /* optional, and takes the place of the options' */
     /* Optional, as LAPACK's: for a singular system its first zero pivot, counted from 1, or n where
-     * rounding left none. 0 for any other. */
+     * rounding left none. For one that is not positive definite, the first pivot that is not
+     * positive, or 0 if a whole A is not Hermitian. 0 for any other. */
     int32_t *info;
+    /* Optional, with two numbers of the problem's type a system: the sign of det A, which has
+     * modulus 1, and log |det A|. A zero pivot of LU gives 0 and minus infinity, and a matrix
+     * without factors gives NaN. With nrhs = 0 there is no solve. Not with given factors. */
+    void *logdets;
 } gpusolve_problem;
 
 typedef struct gpusolve_info {
@@ -195,7 +212,7 @@ GPUSOLVE_API void gpusolve_destroy(gpusolve_context *context);
 /* The cause of this thread's last error and, where there is one, the remedy. Never NULL. */
 GPUSOLVE_API const char *gpusolve_last_message(void);
 
-/* Does what the problem says. The next five calls are short forms of it. */
+/* Does what the problem says. The next seven calls are short forms of it. */
 GPUSOLVE_API gpusolve_error gpusolve_run(gpusolve_context *context, const gpusolve_problem *problem,
                                          const gpusolve_options *options);
 
@@ -231,6 +248,17 @@ GPUSOLVE_API gpusolve_error gpusolve_solve_factored(gpusolve_context *context,
                                                     gpusolve_transpose transpose,
                                                     gpusolve_result *results,
                                                     const gpusolve_options *options);
+
+/* Writes the inverse of a to x, and ignores nrhs and b. It keeps the factors as a solve does. */
+GPUSOLVE_API gpusolve_error gpusolve_invert(gpusolve_context *context, const gpusolve_batch *batch,
+                                            gpusolve_result *results,
+                                            const gpusolve_options *options);
+
+/* gpusolve_solve_batch, which also writes `logdets` as in gpusolve_problem. With nrhs = 0 it gives
+ * those alone. */
+GPUSOLVE_API gpusolve_error gpusolve_logdet(gpusolve_context *context, const gpusolve_batch *batch,
+                                            void *logdets, gpusolve_result *results,
+                                            const gpusolve_options *options);
 
 /* A plan is one of the calls above, checked once and held as one CUDA graph with a workspace of its
  * own. Making it solves nothing. `transpose` is for GPUSOLVE_TASK_SOLVE_FACTORED alone, and

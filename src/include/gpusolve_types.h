@@ -30,7 +30,14 @@ typedef enum gpusolve_transpose {
     GPUSOLVE_CONJUGATE_TRANSPOSE = 2
 } gpusolve_transpose;
 
-/* How one system ended. A larger value outranks a smaller.
+/* Which part of a Hermitian A is given. The rest of the array is never read. */
+typedef enum gpusolve_triangle {
+    GPUSOLVE_WHOLE = 0,
+    GPUSOLVE_LOWER = 1,
+    GPUSOLVE_UPPER = 2
+} gpusolve_triangle;
+
+/* How one system ended. A larger value outranks a smaller, except that non_finite outranks all.
  *
  * GPUSOLVE_OK is a promise: in the infinity norm, every column of x is within gpusolve_tolerance of
  * the exact solution of the system as it was given, relative to that solution. */
@@ -40,7 +47,9 @@ typedef enum gpusolve_status {
     GPUSOLVE_ILL_CONDITIONED = 2, /* x is written, but the promise could not be shown */
     GPUSOLVE_INACCURATE = 3,      /* backward error above the bound, even after refinement */
     GPUSOLVE_SINGULAR = 4,        /* a zero pivot, or pivots so small that x overflowed; x is NaN */
-    GPUSOLVE_NON_FINITE = 5       /* NaN or infinity in A or B, or x overflowed; x is NaN */
+    GPUSOLVE_NON_FINITE = 5,      /* NaN or infinity in A or B, or x overflowed; x is NaN */
+    /* Only by Cholesky: a pivot is not positive, or a whole A is not Hermitian; x is NaN. */
+    GPUSOLVE_NOT_POSITIVE_DEFINITE = 6
 } gpusolve_status;
 
 /* Neither measure depends on how the rows are scaled. */

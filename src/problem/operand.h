@@ -2,6 +2,8 @@
 #ifndef GPUSOLVE_PROBLEM_OPERAND_H
 #define GPUSOLVE_PROBLEM_OPERAND_H
 
+#include <gpusolve_types.h>
+
 #include "problem/matrix.h"
 
 enum lookup { LOOKUP_STRIDE, LOOKUP_SHARED, LOOKUP_POINTER };
@@ -13,6 +15,7 @@ struct operand {
     int32_t element_bytes;
     uint8_t lookup;
     bool is_row_major;
+    uint8_t triangle; /* a gpusolve_triangle: the part of a square that may be touched */
 };
 
 /* A line is a row or a column, whichever is contiguous. */
@@ -24,6 +27,12 @@ static inline int64_t operand_line_length(const struct operand *operand)
 static inline int64_t operand_line_count(const struct operand *operand)
 {
     return operand->is_row_major ? operand->rows : operand->columns;
+}
+
+/* Whether each line of a triangle ends at the diagonal. Otherwise it starts there. */
+static inline bool operand_lines_end_at_diagonal(const struct operand *operand)
+{
+    return (operand->triangle == GPUSOLVE_LOWER) == operand->is_row_major;
 }
 
 /* Of one member, packed. */

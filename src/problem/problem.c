@@ -13,7 +13,7 @@ _Static_assert(SHAPE_BYTES % sizeof(int64_t) == 0, "the shape is hashed in whole
 const char *role_name(enum role role)
 {
     static const char *const names[ROLES] = {
-        "a", "b", "x", "factors", "pivots", "results", "error_estimates", "info"};
+        "a", "b", "x", "factors", "pivots", "results", "error_estimates", "info", "logdets"};
     return names[role];
 }
 
@@ -26,11 +26,12 @@ void problem_place(struct problem *problem, enum role role, const void *data, in
                                              [ROLE_INFO] = sizeof(int32_t)};
     struct operand *operand = &problem->operands[role];
     bool is_square = role == ROLE_A || role == ROLE_FACTORS;
-    operand->rows = role < ROLE_RESULTS ? problem->n : 1;
+    operand->rows = role < ROLE_RESULTS ? problem->n : role == ROLE_LOGDETS ? 2 : 1;
     operand->columns = is_square ? problem->n : role < ROLE_PIVOTS ? problem->nrhs : 1;
     operand->element_bytes = own_bytes[role] ? own_bytes[role] : (int32_t)type_size(problem->type);
     /* Without right-hand sides, b and x are ignored. */
-    bool is_ignored = !is_square && operand->columns == 0;
+    bool is_ignored =
+        (!is_square && operand->columns == 0) || (role == ROLE_B && problem_inverts(problem));
     operand_place(operand, is_ignored ? NULL : data, ld, stride);
 }
 
@@ -49,7 +50,8 @@ static int form_of(const struct problem *problem, enum role role)
 {
     const struct operand *operand = &problem->operands[role];
     bool is_there = operand->data || (problem->systems && role <= ROLE_X);
-    return is_there ? 1 + (operand->lookup << 1 | operand->is_row_major) : 0;
+    return is_there ? 1 + (operand->triangle << 3 | operand->lookup << 1 | operand->is_row_major)
+                    : 0;
 }
 
 bool problem_same_shape(const struct problem *one, const struct problem *other)

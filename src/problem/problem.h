@@ -12,7 +12,6 @@
 #define PROBLEM_LARGEST_N (INT64_C(1) << 24)
 #define PROBLEM_LARGEST_NRHS INT64_C(2147483647)
 
-enum method_name { METHOD_LU };
 enum graphs { GRAPHS_AUTO, GRAPHS_ON, GRAPHS_OFF };
 
 /* From ROLE_RESULTS on they tell how each system ended. */
@@ -25,6 +24,7 @@ enum role {
     ROLE_RESULTS,
     ROLE_ERRORS,
     ROLE_INFO,
+    ROLE_LOGDETS,
     ROLES
 };
 
@@ -35,7 +35,7 @@ struct problem {
     gpusolve_task task;
     gpusolve_engine engine;
     gpusolve_transpose transpose;
-    uint8_t method; /* a method_name */
+    uint8_t method; /* a gpusolve_method */
     bool check, refine, equilibrate, overwrite;
     bool screens; /* a system that passes the screen is not examined */
     uint8_t unused[2];
@@ -46,7 +46,7 @@ struct problem {
     void *stream;
     union {
         struct {
-            struct operand a, b, x, factors, pivots, results, errors, info;
+            struct operand a, b, x, factors, pivots, results, errors, info, logdets;
         };
         struct operand operands[ROLES];
     };
@@ -58,6 +58,18 @@ struct problem {
 static inline bool problem_is_factored(const struct problem *problem)
 {
     return problem->task == GPUSOLVE_TASK_SOLVE_FACTORED;
+}
+
+/* Then nrhs is n, and b has no array: it stands for the identity. */
+static inline bool problem_inverts(const struct problem *problem)
+{
+    return problem->task == GPUSOLVE_TASK_INVERT;
+}
+
+/* Then the rows are never scaled, and the factors are one triangle with no pivots. */
+static inline bool problem_is_hermitian(const struct problem *problem)
+{
+    return problem->method == GPUSOLVE_CHOLESKY;
 }
 
 static inline bool problem_keeps_factors(const struct problem *problem)
@@ -79,13 +91,14 @@ static inline bool problem_reads(const struct problem *problem, enum role role)
 
 static inline struct outputs problem_outputs(const struct problem *problem)
 {
-    return (struct outputs){problem->results.data, problem->errors.data, problem->info.data};
+    return (struct outputs){problem->results.data, problem->errors.data, problem->info.data,
+                            problem->logdets.data};
 }
 
 /* As the public header spells it. */
 const char *role_name(enum role role);
 
-/* Gives an operand the shape of its role, and an array. Its layout and lookup stay. */
+/* Gives an operand the shape of its role, and an array. Its layout, lookup and triangle stay. */
 void problem_place(struct problem *problem, enum role role, const void *data, int64_t ld,
                    int64_t stride);
 

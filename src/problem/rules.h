@@ -288,6 +288,27 @@ HOST_DEVICE gpusolve_status rule_overflow(bool single, double smallest, double l
                : GPUSOLVE_NON_FINITE;
 }
 
+HOST_DEVICE gpusolve_status rule_graver(gpusolve_status one, gpusolve_status other)
+{
+    return one == GPUSOLVE_NON_FINITE || (one > other && other != GPUSOLVE_NON_FINITE) ? one
+                                                                                       : other;
+}
+
+/* Cholesky factors the lower triangle of a whole A. The asymmetry is the largest
+ * |a_ij - conj(a_ji)| / sqrt(|a_ii a_jj|), and beyond this limit A is not taken for Hermitian.
+ * Below it x is judged against A as it was given. */
+HOST_DEVICE double rule_asymmetry_limit(bool single)
+{
+    return single ? 0x1p-12 : 0x1p-26;
+}
+
+/* No residual vouches for kept factors or a determinant, so there the asymmetry counts as a
+ * backward error. */
+HOST_DEVICE double rule_error_of_asymmetry(bool gives_only_x, double asymmetry)
+{
+    return gives_only_x ? 0 : asymmetry;
+}
+
 /* All that a call tells of one system. */
 struct verdict {
     gpusolve_result result;
@@ -295,11 +316,12 @@ struct verdict {
     int32_t info;
 };
 
-/* Where verdicts go. The last two are NULL unless the caller wants them. */
+/* Where verdicts go. All but the first are NULL unless the caller wants them. */
 struct outputs {
     gpusolve_result *results;
     double *errors;
     int32_t *info;
+    void *logdets;
 };
 
 HOST_DEVICE void rule_report(struct verdict verdict, struct outputs outputs, int64_t system)
@@ -311,17 +333,44 @@ HOST_DEVICE void rule_report(struct verdict verdict, struct outputs outputs, int
         outputs.info[system] = verdict.info;
 }
 
+/* A determinant is its sign times the exponential of `log`. */
+struct logdet {
+    double sign_re, sign_im, log;
+};
+
+/* Where the pivots give none, by what A and they say of the status. */
+HOST_DEVICE struct logdet rule_failed_logdet(gpusolve_status status)
+{
+    struct logdet zero = {0, 0, -INFINITY}, none = {NAN, NAN, NAN};
+    return status == GPUSOLVE_SINGULAR ? zero : none;
+}
+
+HOST_DEVICE void rule_report_logdet(gpusolve_type type, struct logdet value, struct outputs outputs,
+                                    int64_t system)
+{
+    const int count = type >= GPUSOLVE_C64 ? 4 : 2;
+    const double parts[4] = {value.sign_re, count == 4 ? value.sign_im : value.log, value.log, 0};
+    for (int i = 0; outputs.logdets && i < count; i++) {
+        if (type == GPUSOLVE_F32 || type == GPUSOLVE_C64)
+            ((float *)outputs.logdets)[system * count + i] = (float)parts[i];
+        else
+            ((double *)outputs.logdets)[system * count + i] = parts[i];
+    }
+}
+
 HOST_DEVICE struct verdict rule_unmeasured(gpusolve_status status)
 {
     struct verdict verdict = {{status, 0, NAN, status == GPUSOLVE_SINGULAR ? 0 : NAN}, NAN, 0};
     return verdict;
 }
 
-/* The same for a system that may be singular. `first_zero` counts from 1, and is 0 for none. */
-HOST_DEVICE struct verdict rule_unmeasured_at(gpusolve_status status, int32_t first_zero, int32_t n)
+/* The same for a system whose factorisation may have failed. `pivot` is the first that is zero or,
+ * in Cholesky's, not positive. It counts from 1, and is 0 for none. */
+HOST_DEVICE struct verdict rule_unmeasured_at(gpusolve_status status, int32_t pivot, int32_t n)
 {
     struct verdict verdict = rule_unmeasured(status);
-    verdict.info = status != GPUSOLVE_SINGULAR ? 0 : first_zero ? first_zero : n;
+    if (status == GPUSOLVE_SINGULAR || status == GPUSOLVE_NOT_POSITIVE_DEFINITE)
+        verdict.info = pivot || status != GPUSOLVE_SINGULAR ? pivot : n;
     return verdict;
 }
 
@@ -352,6 +401,13 @@ HOST_DEVICE struct verdict rule_empty_system(void)
 {
     struct verdict verdict = {{GPUSOLVE_OK, 0, 0, 1}, 0, 0};
     return verdict;
+}
+
+HOST_DEVICE void rule_report_empty(gpusolve_type type, struct outputs outputs, int64_t system)
+{
+    struct logdet one = {1, 0, 0};
+    rule_report(rule_empty_system(), outputs, system);
+    rule_report_logdet(type, one, outputs, system);
 }
 
 #endif

@@ -114,6 +114,14 @@ HOST_DEVICE bool screen_passes(bool single, int32_t n, int probes, bool is_preci
            screen_error(single, n, probes, is_precise, seen) <= (float)rule_tolerance(single) / 2;
 }
 
+/* Factors alone promise nothing of an x. */
+HOST_DEVICE bool screen_settles(bool single, int32_t n, int probes, bool is_precise,
+                                bool has_answer, struct evidence seen)
+{
+    return has_answer ? screen_passes(single, n, probes, is_precise, seen)
+                      : screen_trusts(single, n, probes, seen);
+}
+
 /* Of a system that passes. The probes measure the 2-norms of the inverse's rows, and the condition
  * is from 1 to sqrt(n) times the largest. */
 HOST_DEVICE struct verdict screen_verdict(bool single, int32_t n, int probes, bool is_precise,

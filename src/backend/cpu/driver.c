@@ -156,7 +156,7 @@ static int probes_for(const struct problem *problem)
 
 bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch)
 {
-    static const struct cpu_method *const methods[] = {[METHOD_LU] = &cpu_lu};
+    static const struct cpu_method *const methods[] = {[GPUSOLVE_LU] = &cpu_lu};
     static struct verdict (*const solvers[])(struct system *) = {
         [GPUSOLVE_F32] = solve_s,
         [GPUSOLVE_F64] = solve_d,

@@ -49,8 +49,8 @@ __global__ void report_empty(const work w)
 {
     if (item() >= w.batch.count)
         return;
-    rule_report(rule_empty_system(), w.members ? w.members[item()].outputs : w.arrays.outputs,
-                w.members ? 0 : item());
+    rule_report_empty(w.launcher.type, w.members ? w.members[item()].outputs : w.arrays.outputs,
+                      w.members ? 0 : item());
 }
 
 } // namespace

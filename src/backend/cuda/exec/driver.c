@@ -7,7 +7,7 @@
 
 const struct method *driver_method(const struct problem *problem)
 {
-    static const struct method *const methods[] = {[METHOD_LU] = &cuda_lu};
+    static const struct method *const methods[] = {[GPUSOLVE_LU] = &cuda_lu};
     return methods[problem->method];
 }
 

@@ -177,7 +177,7 @@ gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batc
     if (host_batch_member(batch, 0).n == 0) {
         for (int64_t i = 0; i < batch->problem.count; i++) {
             struct problem member = host_batch_member(batch, i);
-            rule_report(rule_empty_system(), problem_outputs(&member), 0);
+            rule_report_empty(member.type, problem_outputs(&member), 0);
         }
         return GPUSOLVE_SUCCESS;
     }
