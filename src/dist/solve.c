@@ -196,7 +196,7 @@ static struct verdict solve(struct local_matrix *s)
     struct diagonal diagonal = {.status = GPUSOLVE_NON_FINITE};
     if (!s->error && status == GPUSOLVE_OK && check_b_is_finite(&s->check)) {
         local_factor(s);
-        diagonal = check_diagonal(&s->problem, s->spare, 1);
+        diagonal = check_diagonal(&s->problem, s->spare, 1, false);
     }
     struct verdict verdict =
         check_solve(&s->check, s->error ? GPUSOLVE_NON_FINITE : status, diagonal);
@@ -225,7 +225,7 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
     agree_on_shape(&s);
     if (s.error)
         return s.error;
-    rule_report(rule_empty_system(), problem_outputs(&s.problem), 0);
+    rule_report_empty(s.problem.type, problem_outputs(&s.problem), 0);
     if (s.n == 0)
         return GPUSOLVE_SUCCESS;
     void *host = allocate(&s);

@@ -96,7 +96,7 @@ gpusolve_status check_choose_scales(struct check *check)
         is_uneven |= rule_row_needs_scale(single, rows[i].largest, largest);
         check->is_extreme |= rule_row_is_extreme(single, rows[i].largest);
     }
-    check->is_scaled = is_uneven && !problem_is_factored(problem);
+    check->is_scaled = is_uneven && !problem_is_factored(problem) && !problem_is_hermitian(problem);
     for (int64_t i = 0; i < problem->n; i++) {
         check->row_unit[i] = rule_unit(single, rows[i].largest);
         check->row_scale[i] =
@@ -131,21 +131,23 @@ static void try_columns_first(struct check *check)
     for (int64_t i = 0; i < n; i++) {
         check->column_weight[i] = weights[i] / greatest;
         sizes[i] *= greatest;
-        check->row_scale[i] = rule_balanced_row_scale(single, check->row_unit[i], sizes[i]);
+        if (check->is_scaled)
+            check->row_scale[i] = rule_balanced_row_scale(single, check->row_unit[i], sizes[i]);
     }
 }
 
 void check_weigh(struct check *check)
 {
     const struct problem *problem = check->problem;
-    if ((problem->check || problem->equilibrate) &&
+    if ((problem->check || (problem->equilibrate && check->is_scaled)) &&
         check->sum_rows(check->owner, NULL, check->row_size) && problem_balances_columns(problem) &&
         check->sum_columns(check->owner, check->row_size, check->column_weight) &&
         problem->equilibrate)
         try_columns_first(check);
 }
 
-struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step)
+struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step,
+                               bool has_roots)
 {
     int32_t first_zero = 0;
     double smallest = INFINITY, largest = 0;
@@ -158,6 +160,10 @@ struct diagonal check_diagonal(const struct problem *problem, const void *diagon
         largest = element_is_finite(pivot) && size > largest ? size : largest;
         first_zero =
             first_zero || size != 0 || !element_is_finite(pivot) ? first_zero : (int32_t)i + 1;
+    }
+    if (has_roots) {
+        smallest *= smallest;
+        largest *= largest;
     }
     gpusolve_status overflow = rule_overflow(type_is_single(problem->type), smallest, largest);
     return (struct diagonal){first_zero  ? GPUSOLVE_SINGULAR
@@ -334,7 +340,9 @@ static double estimate_condition(struct run *run)
 static bool probe_is_solved(struct run *run)
 {
     char *residual = run->scratch.residuals, *answer = run->scratch.answers;
-    bool is_given = problem_is_factored(run->check->problem);
+    /* Those of an A that is not Hermitian but for rounding are another matrix's too. */
+    bool is_given = problem_is_factored(run->check->problem) ||
+                    run->check->asymmetry > rule_error_bound(run->single, (double)run->n);
     memcpy(residual, run->scratch.probe, run->column_bytes);
     subtract(run, 1, false);
     double defect = defect_of(run, residual);
@@ -481,7 +489,7 @@ static void examine_columns(struct run *run, int64_t first, int64_t count, struc
 bool check_b_is_finite(const struct check *check)
 {
     bool is_finite = true;
-    for (int64_t j = 0; j < check->problem->nrhs; j++)
+    for (int64_t j = 0; check->b.data && j < check->problem->nrhs; j++)
         for (int64_t i = 0; i < check->problem->n; i++)
             is_finite &= element_is_finite(check_b(check, i, j));
     return is_finite;
@@ -526,7 +534,7 @@ static bool solve_and_screen(struct run *run, double least_pivot, bool *has_pass
 struct verdict check_solve(const struct check *check, gpusolve_status of_a,
                            struct diagonal diagonal)
 {
-    gpusolve_status status = of_a == GPUSOLVE_OK ? diagonal.status : of_a;
+    gpusolve_status status = check_status_of_matrix(of_a, diagonal);
     const struct problem *problem = check->problem;
     struct run run = {.check = check,
                       .type = problem->type,
@@ -548,12 +556,12 @@ struct verdict check_solve(const struct check *check, gpusolve_status of_a,
     if (status != GPUSOLVE_OK) {
         for (int64_t k = 0; k < problem->n * problem->nrhs; k++)
             store(&run, check->x, k, (struct element){NAN, NAN});
-        return rule_unmeasured_at(status, diagonal.first_zero, (int32_t)problem->n);
+        return rule_unmeasured_at(status, diagonal.failed_pivot, (int32_t)problem->n);
     }
     if (!problem->check)
         return rule_unmeasured(GPUSOLVE_UNCHECKED);
 
-    struct refinement worst = {0};
+    struct refinement worst = {.backward_error = check_error_of_asymmetry(check)};
     examine_matrix(&run);
     for (int64_t first = 0; first < problem->nrhs; first += GROUP)
         examine_columns(&run, first, smaller(GROUP, problem->nrhs - first), &worst);

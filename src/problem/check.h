@@ -18,9 +18,9 @@ struct check_scratch {
 /* Here A stands for the transpose, in a transposed solve. Columns are packed. */
 struct check {
     const struct problem *problem;
-    struct matrix b;
-    int probes; /* of the screen, as many as pay for this owner: from none to SCREEN_PROBES */
-    void *x;    /* the probes follow its columns */
+    struct matrix b; /* with no data, the identity */
+    int probes;      /* of the screen, as many as pay for this owner: from none to SCREEN_PROBES */
+    void *x;         /* the probes follow its columns */
 
     struct row_survey *rows;
     double *row_scale; /* the factors are those of diag(row_scale) A */
@@ -31,6 +31,7 @@ struct check {
     double *trial;         /* two vectors, to equilibrate */
     bool is_scaled;        /* some row's scale is not 1 */
     bool is_extreme;       /* products with A itself might overflow or underflow */
+    double asymmetry;      /* of a whole A that Cholesky takes for Hermitian, and otherwise 0 */
     struct check_scratch scratch;
 
     /* They return false or NULL after a failure, which ends the check. */
@@ -50,8 +51,19 @@ struct check {
 static inline struct element check_b(const struct check *check, int64_t i, int64_t j)
 {
     const struct matrix *b = &check->b;
+    if (!b->data)
+        return (struct element){i == j, 0};
     return element_load(b->data, check->problem->type,
                         b->is_row_major ? i * b->ld + j : i + j * b->ld);
+}
+
+/* The least backward error that the system can be said to have. */
+static inline double check_error_of_asymmetry(const struct check *check)
+{
+    const struct problem *problem = check->problem;
+    return rule_error_of_asymmetry(problem->nrhs > 0 && !problem_keeps_factors(problem) &&
+                                       !problem->logdets.data,
+                                   check->asymmetry);
 }
 
 /* Takes x and the arrays after it from the layout. */
@@ -75,15 +87,24 @@ bool check_b_is_finite(const struct check *check) PRIVATE_API(check_b_is_finite)
 struct diagonal {
     gpusolve_status status;
     gpusolve_status overflow; /* the status of an answer that is not finite */
-    int32_t first_zero;
+    int32_t failed_pivot;     /* as in rule_unmeasured_at */
     double least_pivot;
 };
 
-struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step)
-    PRIVATE_API(check_diagonal);
+/* `has_roots` tells that it holds the square roots of the pivots. */
+struct diagonal check_diagonal(const struct problem *problem, const void *diagonal, int64_t step,
+                               bool has_roots) PRIVATE_API(check_diagonal);
 
-/* Solves for x, and checks and refines it unless the problem says not to. `of_a` is what A alone
- * says of the status. Where there is no answer, x is NaN. */
+/* What is known before B is looked at. `of_a` is what A alone says. */
+static inline gpusolve_status check_status_of_matrix(gpusolve_status of_a, struct diagonal diagonal)
+{
+    return of_a == GPUSOLVE_OK || diagonal.status == GPUSOLVE_NOT_POSITIVE_DEFINITE
+               ? diagonal.status
+               : of_a;
+}
+
+/* Solves for x, and checks and refines it unless the problem says not to. Where there is no answer,
+ * x is NaN. */
 struct verdict check_solve(const struct check *check, gpusolve_status of_a,
                            struct diagonal diagonal) PRIVATE_API(check_solve);
 

@@ -19,6 +19,7 @@ struct precise_product {
     gpusolve_type type;
     struct matrix a, answers;
     bool is_conjugated; /* a is; only on the CPU */
+    uint8_t triangle;   /* a gpusolve_triangle, of a Hermitian a; only on the CPU */
     int64_t rows, depth, count;
     const double *row_unit;
     struct twofold *sums;

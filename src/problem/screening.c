@@ -121,17 +121,17 @@ static bool measure_group(const struct check *check, int64_t first, int64_t coun
 
 static bool passes(const struct check *check, struct evidence seen)
 {
-    bool single = type_is_single(check->problem->type);
-    int32_t n = (int32_t)check->problem->n;
-    return check->problem->nrhs > 0 ? screen_passes(single, n, check->probes, false, seen)
-                                    : screen_trusts(single, n, check->probes, seen);
+    const struct problem *problem = check->problem;
+    return screen_settles(type_is_single(problem->type), (int32_t)problem->n, check->probes, false,
+                          problem->nrhs > 0, seen);
 }
 
 enum screening screening_judge(const struct check *check, int64_t group, double least_pivot,
                                struct verdict *verdict)
 {
     const struct problem *problem = check->problem;
-    struct evidence seen = {.response = response(check, least_pivot)};
+    struct evidence seen = {.response = response(check, least_pivot),
+                            .backward_error = (float)check_error_of_asymmetry(check)};
     /* Evidence only gets worse. Without right-hand sides the factors may have replaced A, and as in
      * the examination they are taken at their word. */
     for (int64_t first = 0; first < problem->nrhs && passes(check, seen); first += group) {

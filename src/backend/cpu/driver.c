@@ -9,6 +9,7 @@
 
 #include "backend/cpu/method.h"
 #include "backend/cpu/residual.h"
+#include "backend/cpu/routines.h"
 #include "common/element.h"
 #include "common/integer.h"
 #include "common/layout.h"
@@ -35,6 +36,14 @@ struct system {
     struct cpu_factors factors;
     struct twofold *sums;
     struct check check;
+};
+
+/* The passes over a whole A, or over one triangle. The last three are those of struct check. */
+struct reader {
+    gpusolve_status (*survey)(struct system *s);
+    bool (*sum_rows)(void *owner, const double *column_divisors, double *sums);
+    bool (*sum_columns)(void *owner, const double *row_divisors, double *sums);
+    bool (*subtract)(void *owner, void *residuals, const void *answers, int64_t count);
 };
 
 static bool reserve(struct cpu_scratch *scratch, struct cpu_block *block, size_t size)
@@ -81,12 +90,22 @@ static size_t lay_out(struct system *s, void *base)
     return layout.size;
 }
 
+/* Of a triangle's diagonal only the real parts count, but LAPACK reads both. */
+static bool needs_real_diagonal(const struct problem *problem)
+{
+    const struct operand *given = &problem->factors;
+    bool is_needed = false;
+    for (int64_t i = 0; given->triangle && problem_is_factored(problem) && i < problem->n; i++)
+        is_needed |= element_load(given->data, problem->type, i * (given->ld + 1)).im != 0;
+    return is_needed;
+}
+
 /* Factors in the caller's array where LAPACK can and nothing still reads what is there. */
 static bool place_factors(struct system *s, struct cpu_scratch *scratch)
 {
     const struct problem *problem = s->problem;
     const struct operand *own = problem_workable(problem);
-    if (own && !own->is_row_major && own->ld <= INT32_MAX) {
+    if (own && !own->is_row_major && own->ld <= INT32_MAX && !needs_real_diagonal(problem)) {
         s->factors.matrix = operand_matrix(own);
         return true;
     }
@@ -113,6 +132,7 @@ static const struct twofold *sum_products(void *owner, const void *answers, int6
                                   .a = matrix_of_a(problem),
                                   .is_conjugated =
                                       problem->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
+                                  .triangle = problem->a.triangle,
                                   .answers = {(void *)answers, problem->n, false},
                                   .rows = problem->n,
                                   .depth = problem->n,
@@ -128,6 +148,42 @@ static const struct twofold *sum_products(void *owner, const void *answers, int6
 static int probes_for(const struct problem *problem)
 {
     return type_is_single(problem->type) ? 0 : SCREEN_FEW_PROBES;
+}
+
+/* Returns what A alone says of the status. */
+static gpusolve_status scan(struct system *s, const struct reader *reader)
+{
+    const struct problem *problem = s->problem;
+    s->check.sum_rows = reader->sum_rows;
+    s->check.sum_columns = reader->sum_columns;
+    s->check.subtract = problem->a.ld <= INT32_MAX ? reader->subtract : NULL;
+    gpusolve_status status = problem->a.data ? reader->survey(s) : GPUSOLVE_OK;
+    if (status == GPUSOLVE_NON_FINITE || !s->method->asymmetry)
+        return status;
+    s->check.asymmetry = s->method->asymmetry(problem);
+    return s->check.asymmetry > rule_asymmetry_limit(type_is_single(problem->type))
+               ? GPUSOLVE_NOT_POSITIVE_DEFINITE
+               : status;
+}
+
+static struct logdet logdet_of(const struct system *s, gpusolve_status of_a,
+                               struct diagonal diagonal)
+{
+    gpusolve_status status = check_status_of_matrix(of_a, diagonal);
+    /* Pivots that overflowed may pass for singular, but they do not show a determinant of 0. */
+    if (status != GPUSOLVE_OK)
+        return rule_failed_logdet(
+            of_a == GPUSOLVE_OK && !diagonal.failed_pivot ? GPUSOLVE_NON_FINITE : status);
+    const struct matrix *factors = &s->factors.matrix;
+    struct determinant product = {{1, 0}, 0};
+    for (int64_t i = 0; i < s->n; i++)
+        product = determinant_product(
+            product,
+            determinant_of(element_load(factors->data, s->problem->type, i * (factors->ld + 1))));
+    product = s->method->determinant(&s->factors, product);
+    for (int64_t i = 0; s->check.is_scaled && i < s->n; i++)
+        product.exponent -= rule_exponent(s->check.row_scale[i]);
+    return determinant_logarithm(product);
 }
 
 #define JOIN_EXPANDED(a, b, c) a##b##c
@@ -156,7 +212,8 @@ static int probes_for(const struct problem *problem)
 
 bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch)
 {
-    static const struct cpu_method *const methods[] = {[GPUSOLVE_LU] = &cpu_lu};
+    static const struct cpu_method *const methods[] = {
+        [GPUSOLVE_LU] = &cpu_lu, [GPUSOLVE_CHOLESKY] = &cpu_cholesky};
     static struct verdict (*const solvers[])(struct system *) = {
         [GPUSOLVE_F32] = solve_s,
         [GPUSOLVE_F64] = solve_d,
@@ -164,7 +221,7 @@ bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scr
         [GPUSOLVE_C128] = solve_z,
     };
     if (problem->n == 0) {
-        rule_report(rule_empty_system(), problem_outputs(problem), 0);
+        rule_report_empty(problem->type, problem_outputs(problem), 0);
         return true;
     }
     struct system s = {

@@ -5,10 +5,12 @@
 #define SCALAR REAL _Complex
 #define MODULUS(z) element_modulus((struct element){creal(z), cimag(z)})
 #define BLAS_FACTOR(z) (&(z))
+#define HERMITIAN_PRODUCT hemm
 #else
 #define SCALAR REAL
 #define MODULUS(z) fabs((double)(z))
 #define BLAS_FACTOR(z) (z)
+#define HERMITIAN_PRODUCT symm
 #endif
 #define AT(view, i, j) ((SCALAR *)(view)->data)[(i) * (view)->row_step + (j) * (view)->column_step]
 
@@ -136,31 +138,62 @@ static bool TYPED(subtract)(void *owner, void *residuals, const void *answers, i
     return true;
 }
 
+static const struct reader TYPED(whole_reader) = {TYPED(survey), TYPED(sum_rows),
+                                                  TYPED(sum_columns), TYPED(subtract)};
+
+#include "backend/cpu/triangle_template.h"
+
+/* Into the factors' place, from A or from those that are given. */
+static void TYPED(load_factors)(const struct system *s, const struct view *from,
+                                const double *row_scale)
+{
+    const struct problem *problem = s->problem;
+    struct view to = view_of(s->factors.matrix);
+    if (problem->factors.triangle == GPUSOLVE_WHOLE) {
+        TYPED(copy)(&to, from, row_scale, s->n, s->n);
+    } else if (to.data != from->data || !problem_is_factored(problem)) {
+        TYPED(copy_beside_diagonal)(to, *from, s->n, problem->factors.triangle == GPUSOLVE_LOWER);
+        for (int64_t i = 0; i < s->n; i++)
+            AT(&to, i, i) = TYPED(real_part)(&AT(from, i, i));
+    }
+}
+
+static void TYPED(store_factors)(const struct system *s, const struct view *to)
+{
+    gpusolve_triangle triangle = s->problem->factors.triangle;
+    struct view from = view_of(s->factors.matrix);
+    if (triangle == GPUSOLVE_WHOLE) {
+        TYPED(copy)(to, &from, NULL, s->n, s->n);
+        return;
+    }
+    TYPED(copy_beside_diagonal)(*to, from, s->n, triangle == GPUSOLVE_LOWER);
+    for (int64_t i = 0; i < s->n; i++)
+        AT(to, i, i) = AT(&from, i, i);
+}
+
 static struct verdict TYPED(solve)(struct system *s)
 {
     const struct problem *problem = s->problem;
-    struct view factors = view_of(s->factors.matrix),
-                kept = view_of(operand_matrix(&problem->factors));
-    s->check.subtract = problem->a.ld <= INT32_MAX ? TYPED(subtract) : NULL;
-    s->check.sum_rows = TYPED(sum_rows);
-    s->check.sum_columns = TYPED(sum_columns);
-    gpusolve_status of_a = problem->a.data ? TYPED(survey)(s) : GPUSOLVE_OK;
+    const bool is_factored = problem_is_factored(problem);
+    struct view kept = view_of(operand_matrix(&problem->factors));
+    gpusolve_status of_a =
+        scan(s, problem->a.triangle ? &TYPED(triangle_reader) : &TYPED(whole_reader));
     double *row_scale = s->check.is_scaled ? s->check.row_scale : NULL;
-    struct diagonal diagonal = {.status = GPUSOLVE_NON_FINITE};
-    if (of_a != GPUSOLVE_NON_FINITE) {
+    struct diagonal diagonal = {.status = of_a};
+    if (of_a == GPUSOLVE_OK || of_a == GPUSOLVE_SINGULAR) {
         check_weigh(&s->check);
-        TYPED(copy)(&factors, problem_is_factored(problem) ? &kept : &s->a, row_scale, s->n, s->n);
-        if (!problem_is_factored(problem))
-            s->method->factor(&s->factors);
-        if (!problem_is_factored(problem) || s->method->take(&s->factors))
-            diagonal = check_diagonal(problem, factors.data, factors.column_step + 1);
+        TYPED(load_factors)(s, is_factored ? &kept : &s->a, row_scale);
+        diagonal = (is_factored ? s->method->take : s->method->factor)(&s->factors);
     }
+    if (problem->logdets.data)
+        rule_report_logdet(problem->type, logdet_of(s, of_a, diagonal), problem_outputs(problem),
+                           0);
     struct verdict verdict = check_solve(&s->check, of_a, diagonal);
     struct view x = view_of(operand_matrix(&problem->x)), answer = {s->check.x, 1, s->n};
     TYPED(copy)(&x, &answer, NULL, s->n, problem->nrhs);
     if (problem_keeps_factors(problem)) {
-        s->method->give(&s->factors, row_scale, of_a);
-        TYPED(copy)(&kept, &factors, NULL, s->n, s->n);
+        s->method->give(&s->factors, row_scale, of_a, diagonal.status);
+        TYPED(store_factors)(s, &kept);
     }
     return verdict;
 }
@@ -171,5 +204,6 @@ static struct verdict TYPED(solve)(struct system *s)
 #undef SCALAR
 #undef MODULUS
 #undef BLAS_FACTOR
+#undef HERMITIAN_PRODUCT
 #undef AT
 #undef FOR_EACH_ELEMENT

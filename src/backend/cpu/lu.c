@@ -1,16 +1,8 @@
 /* LU with partial pivoting, by LAPACK. */
 #include "backend/cpu/lu.h"
 
-#include <lapacke.h>
-
 #include "backend/cpu/method.h"
-#include "common/element.h"
-
-#define LAPACK(type, routine, ...)                                                                 \
-    ((type) == GPUSOLVE_F32   ? LAPACKE_s##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__)           \
-     : (type) == GPUSOLVE_F64 ? LAPACKE_d##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__)           \
-     : (type) == GPUSOLVE_C64 ? LAPACKE_c##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__)           \
-                              : LAPACKE_z##routine##_work(LAPACK_COL_MAJOR, __VA_ARGS__))
+#include "backend/cpu/routines.h"
 
 void cpu_lu_factor_panel(gpusolve_type type, struct matrix panel, int64_t rows, int64_t columns,
                          int32_t *pivots)
@@ -18,12 +10,18 @@ void cpu_lu_factor_panel(gpusolve_type type, struct matrix panel, int64_t rows, 
     (void)LAPACK(type, getrf, (int)rows, (int)columns, panel.data, (int)panel.ld, pivots);
 }
 
-static void factor(const struct cpu_factors *lu)
+static struct diagonal diagonal_of(const struct cpu_factors *lu)
 {
-    cpu_lu_factor_panel(lu->problem->type, lu->matrix, lu->problem->n, lu->problem->n, lu->pivots);
+    return check_diagonal(lu->problem, lu->matrix.data, lu->matrix.ld + 1, false);
 }
 
-static bool take(const struct cpu_factors *lu)
+static struct diagonal factor(const struct cpu_factors *lu)
+{
+    cpu_lu_factor_panel(lu->problem->type, lu->matrix, lu->problem->n, lu->problem->n, lu->pivots);
+    return diagonal_of(lu);
+}
+
+static struct diagonal take(const struct cpu_factors *lu)
 {
     const int32_t *given = lu->problem->pivots.data;
     bool in_range = true;
@@ -31,26 +29,27 @@ static bool take(const struct cpu_factors *lu)
         lu->pivots[i] = given[i];
         in_range &= given[i] >= 1 && given[i] <= lu->problem->n;
     }
-    return in_range;
+    return in_range ? diagonal_of(lu) : (struct diagonal){.status = GPUSOLVE_NON_FINITE};
 }
 
-static void conjugate(gpusolve_type type, void *values, int64_t count)
-{
-    for (int64_t k = 0; type_is_complex(type) && k < count; k++)
-        real_store(values, type_is_single(type), 2 * k + 1, -element_load(values, type, k).im);
-}
-
-/* The transpose of a conjugate transpose is the conjugate, for which LAPACK has no letter. */
+/* The transpose of a conjugate transpose is the conjugate. */
 static void solve(const struct cpu_factors *lu, void *columns, int64_t count, bool transposed)
 {
     const struct problem *problem = lu->problem;
     int n = (int)problem->n;
     int64_t conjugated =
         transposed && problem->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? n * count : 0;
-    conjugate(problem->type, columns, conjugated);
+    cpu_conjugate(problem->type, columns, conjugated);
     (void)LAPACK(problem->type, getrs, (transposed ? "TNN" : "NTC")[problem->transpose], n,
                  (int)count, lu->matrix.data, (int)lu->matrix.ld, lu->pivots, columns, n);
-    conjugate(problem->type, columns, conjugated);
+    cpu_conjugate(problem->type, columns, conjugated);
+}
+
+static struct determinant determinant(const struct cpu_factors *lu, struct determinant of_diagonal)
+{
+    for (int32_t i = 0; i < lu->problem->n; i++)
+        of_diagonal.digits = element_scaled(of_diagonal.digits, lu->pivots[i] == i + 1 ? 1 : -1);
+    return of_diagonal;
 }
 
 static void unscale(const struct cpu_factors *lu, double *scales)
@@ -71,8 +70,10 @@ static void unscale(const struct cpu_factors *lu, double *scales)
     }
 }
 
-static void give(const struct cpu_factors *lu, double *row_scale, gpusolve_status of_a)
+static void give(const struct cpu_factors *lu, double *row_scale, gpusolve_status of_a,
+                 gpusolve_status of_diagonal)
 {
+    (void)of_diagonal;
     const struct problem *problem = lu->problem;
     int32_t *kept = problem->pivots.data;
     bool is_finite = of_a != GPUSOLVE_NON_FINITE;
@@ -89,4 +90,4 @@ static void give(const struct cpu_factors *lu, double *row_scale, gpusolve_statu
                       (struct element){0, 0});
 }
 
-const struct cpu_method cpu_lu = {factor, take, solve, give};
+const struct cpu_method cpu_lu = {NULL, factor, take, solve, determinant, give};

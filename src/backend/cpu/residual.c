@@ -22,7 +22,15 @@ struct work {
 
 #define INLINE static inline __attribute__((always_inline))
 
-INLINE void pack(const struct precise_product *p, struct tile *tile)
+static struct element hermitian_entry(const struct precise_product *p, int64_t i, int64_t j)
+{
+    bool is_given = (i > j) == (p->triangle == GPUSOLVE_LOWER);
+    struct element value = element_load(
+        p->a.data, p->type, is_given == p->a.is_row_major ? i * p->a.ld + j : i + j * p->a.ld);
+    return (struct element){value.re, i == j ? 0 : is_given ? value.im : -value.im};
+}
+
+INLINE void pack(const struct precise_product *p, struct tile *tile, bool is_whole)
 {
     int64_t row_step = p->a.is_row_major ? p->a.ld : 1,
             column_step = p->a.is_row_major ? 1 : p->a.ld;
@@ -32,7 +40,9 @@ INLINE void pack(const struct precise_product *p, struct tile *tile)
         for (int64_t i = 0; i < tile->rows; i++) {
             int64_t row = tile->top + i, index = row * row_step + (tile->left + j) * column_step;
             struct element value =
-                element_scaled(element_load(p->a.data, p->type, index), p->row_unit[row]);
+                element_scaled(is_whole ? element_load(p->a.data, p->type, index)
+                                        : hermitian_entry(p, row, tile->left + j),
+                               p->row_unit[row]);
             tile->parts[0][j][i] = value.re;
             tile->parts[1][j][i] = p->is_conjugated ? -value.im : value.im;
         }
@@ -80,7 +90,10 @@ INLINE void *take_rows(struct work *work)
         tile.rows = smaller(TILE_ROWS, p->rows - tile.top);
         for (tile.left = 0; tile.left < p->depth; tile.left += TILE_COLUMNS) {
             tile.columns = smaller(TILE_COLUMNS, p->depth - tile.left);
-            pack(p, &tile);
+            if (p->triangle == GPUSOLVE_WHOLE)
+                pack(p, &tile, true);
+            else
+                pack(p, &tile, false);
             for (int64_t answer = 0; answer < p->count; answer++)
                 subtract_tile(p, &tile, answer);
         }

@@ -101,7 +101,8 @@ struct selection small_solve(const struct problem *problem, int threads)
     struct selection all = {problem->count, NULL};
     /* The kernels balance rows alone, and do not refine. */
     if (problem->engine != GPUSOLVE_ENGINE_AUTO || problem_balances_columns(problem) ||
-        problem->refine)
+        problem->refine || problem->method != GPUSOLVE_LU || problem_inverts(problem) ||
+        problem->logdets.data)
         return all;
     struct work work = {
         .problem = problem,
