@@ -88,6 +88,13 @@ void target_fetch(void *host, void *sent, size_t bytes)
     (void)host, (void)sent, (void)bytes;
 }
 
+static int run_task_tests(void)
+{
+    int failures = run_cholesky_tests();
+    failures += run_inverse_tests();
+    return failures + run_logdet_tests();
+}
+
 static int run_kernel_tests(void)
 {
     int failures = run_blocked_tests();
@@ -97,6 +104,8 @@ static int run_kernel_tests(void)
     failures += run_promise_tests();
     failures += run_screen_tests();
     failures += run_operand_tests();
+    failures += run_task_tests();
+    failures += run_lu_tests();
     return failures + run_mixed_tests();
 }
 
@@ -136,6 +145,7 @@ static int run_tests_of_small_sizes(void)
     failures += run_screen_tests();
     failures += run_operand_tests();
     failures += run_solve_tests();
+    failures += run_task_tests();
     return failures + run_factor_tests();
 }
 

@@ -37,8 +37,8 @@ double type_epsilon(gpusolve_type type)
     return type == GPUSOLVE_F32 || type == GPUSOLVE_C64 ? FLT_EPSILON : DBL_EPSILON;
 }
 
-static void *element(const struct problem *p, const struct matrices *m, int64_t system, int64_t i,
-                     int64_t j)
+void *element(const struct problem *p, const struct matrices *m, int64_t system, int64_t i,
+              int64_t j)
 {
     int64_t offset = p->layout == GPUSOLVE_ROW_MAJOR ? i * m->ld + j : j * m->ld + i;
     return m->data + (size_t)(system * m->stride + offset) * gpusolve_type_size(p->type);
@@ -368,11 +368,11 @@ void expect_at(const struct problem *p, int64_t system, bool holds, const char *
     const gpusolve_result *result = &p->results[system];
     print_error(
         "%s:%d: %s\n  %s n=%" PRId64 " nrhs=%" PRId64 " count=%" PRId64 " gap=%" PRId64
-        " layout=%d flags=%" PRIu64 " transpose=%d keep=%d x_in_b=%d lu_in_a=%d\n"
+        " layout=%d flags=%" PRIu64 " transpose=%d keep=%d x_in_b=%d lu_in_a=%d %s\n"
         "  system %" PRId64
         ": %s, backward error %g (truly %g), rcond %g, %d refinements, error %g (truly %g)\n",
         file, line, text, gpusolve_type_name(p->type), p->n, p->nrhs, p->count, p->gap, p->layout,
-        p->flags, p->transpose, p->keeps_factors, p->x_in_b, p->lu_in_a, system,
+        p->flags, p->transpose, p->keeps_factors, p->x_in_b, p->lu_in_a, p->note, system,
         gpusolve_status_name(result->status), result->backward_error,
         true_backward_error(p, system), result->rcond, result->refinements, p->errors[system],
         p->n <= TILED_N ? true_error(p, system) : NAN);
@@ -388,7 +388,7 @@ void expect_estimates(const struct problem *p)
         expect(p, system,
                status == GPUSOLVE_OK                ? error >= 0 && error <= tolerance
                : status == GPUSOLVE_ILL_CONDITIONED ? error > tolerance
-               : status == GPUSOLVE_INACCURATE      ? error > 0
+               : status == GPUSOLVE_INACCURATE      ? error > 0 || (error == 0 && p->nrhs == 0)
                                                     : isnan(error));
     }
 }

@@ -28,6 +28,7 @@ struct problem {
     gpusolve_transpose transpose;
     bool keeps_factors, x_in_b, lu_in_a, withholds_a;
     gpusolve_context *context; /* NULL for the target's */
+    char note[128];            /* more for the message of a failure */
 
     struct matrices a, b, x, lu;
     int32_t *pivots;
@@ -53,6 +54,8 @@ struct matrices make_matrices(const struct problem *p, int64_t columns, bool ran
 struct problem problem_make(struct problem shape);
 void problem_free(struct problem *p);
 
+void *element(const struct problem *p, const struct matrices *m, int64_t system, int64_t i,
+              int64_t j);
 number get(const struct problem *p, const struct matrices *m, int64_t system, int64_t i, int64_t j);
 void set(const struct problem *p, const struct matrices *m, int64_t system, int64_t i, int64_t j,
          number value);
