@@ -49,7 +49,8 @@ static struct small_group shape_of(const struct problem *problem, int64_t index)
 {
     int64_t n = problem->systems ? problem->systems[index].n : problem->n;
     int64_t nrhs = problem->systems ? problem->systems[index].nrhs : problem->nrhs;
-    bool is_small = n <= SMALL_MAX_N && n * nrhs <= SMALL_MAX_B_ELEMENTS;
+    bool is_small =
+        n <= SMALL_MAX_N && (n * nrhs <= SMALL_MAX_B_ELEMENTS || problem_inverts(problem));
     return (struct small_group){.n = is_small ? (int)n : 0, .nrhs = is_small ? (int)nrhs : 0};
 }
 
@@ -101,8 +102,7 @@ struct selection small_solve(const struct problem *problem, int threads)
     struct selection all = {problem->count, NULL};
     /* The kernels balance rows alone, and do not refine. */
     if (problem->engine != GPUSOLVE_ENGINE_AUTO || problem_balances_columns(problem) ||
-        problem->refine || problem->method != GPUSOLVE_LU || problem_inverts(problem) ||
-        problem->logdets.data)
+        problem->refine)
         return all;
     struct work work = {
         .problem = problem,

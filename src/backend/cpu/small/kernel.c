@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "backend/cpu/small/cholesky.h"
+#include "backend/cpu/small/lu.h"
 #include "backend/cpu/small/operands.h"
 #include "backend/cpu/small/probes.h"
 
@@ -15,7 +17,7 @@ struct run {
     struct original matrix;
     struct factors factors;
     number *x;
-    real condition, defect;
+    real condition, defect, asymmetry;
     real backward_error, unrounded_error; /* the second, of x before it is single precision */
     real residual;                        /* as in struct evidence */
 };
@@ -53,7 +55,8 @@ static real survey(struct run *run, const number *a)
         else if (rule_row_needs_scale(run->single, least[lane], greatest[lane]))
             is_uneven[lane] = -1;
     }
-    run->is_scaled = any(is_uneven) && !problem_is_factored(run->problem);
+    run->is_scaled =
+        any(is_uneven) && run->factors.has_pivots && !problem_is_factored(run->problem);
     for (int i = 0; i < run->n; i++)
         scales[i] = run->is_scaled ? 1 / choose(is_uneven, power_of(run->matrix.largest[i]), all(1))
                                    : all(1);
@@ -68,26 +71,22 @@ static void check_diagonal(struct run *run, real least)
     }
 }
 
-static void make_factors(struct run *run, const number *a)
+static void make_lu(struct run *run, const number *a)
 {
     real largest = survey(run, a);
     for (int j = 0; (a != run->factors.lu || run->is_scaled) && j < run->n; j++)
         for (int i = 0; i < run->n; i++)
             run->factors.lu[j * run->ld + i] = scaled(a[j * run->ld + i], run->factors.scale[i]);
-    factor(&run->factors);
+    lu_factor(&run->factors);
     /* A pivot of the size of a rounding error may stand for a zero. */
     check_diagonal(run, 16 * rule_epsilon(run->single) * largest);
 }
 
-static void take_factors(struct run *run)
+static void take_lu(struct run *run)
 {
     struct factors *f = &run->factors;
-    struct members given = members_of(run->problem, run->group, ROLE_FACTORS);
-    gather(f->lu, &given, run->n, run->n);
-    for (int k = 0; k < run->n; k++) {
-        f->scale[k] = all(1);
+    for (int k = 0; k < run->n; k++)
         f->inverse[k] = reciprocal(f->lu[k * run->ld + k]);
-    }
     for (int lane = 0; lane < LANES; lane++) {
         const int32_t *pivots =
             problem_host_matrix(run->problem, ROLE_PIVOTS, system_in(run->group, lane)).data;
@@ -97,6 +96,71 @@ static void take_factors(struct run *run)
             run->is_plain[lane] &= -(int64_t)is_in_range;
         }
     }
+}
+
+static void give_lu(struct run *run, unsigned lanes)
+{
+    if (run->is_scaled)
+        unscale(&run->factors);
+    for (int lane = 0; lane < run->group->count; lane++) {
+        int32_t *pivots =
+            problem_host_matrix(run->problem, ROLE_PIVOTS, run->group->systems[lane]).data;
+        for (int k = 0; (lanes >> lane & 1) && k < run->n; k++)
+            pivots[k] = run->factors.pivots[k][lane] + 1;
+    }
+}
+
+static void make_cholesky(struct run *run, const number *a)
+{
+    const int n = run->n, ld = run->ld;
+    number *lower = run->factors.lu;
+    survey(run, a);
+    if (run->problem->a.triangle == GPUSOLVE_WHOLE) {
+        run->asymmetry = asymmetry_of(a, n);
+        run->is_plain &= run->asymmetry <= rule_asymmetry_limit(run->single);
+    }
+    /* A pivot of the size of a rounding error may stand for one that is not positive. */
+    real least[SMALL_MAX_N];
+    for (int j = 0; j < n; j++) {
+        least[j] =
+            greater(16 * rule_epsilon(run->single) * RE(a[j * ld + j]), all(1 / (widest * widest)));
+        for (int i = j; a != lower && i < n; i++)
+            lower[j * ld + i] = a[j * ld + i];
+    }
+    cholesky_factor(&run->factors);
+    for (int k = 0; k < n; k++)
+        run->is_plain &= RE(lower[k * ld + k]) > least[k];
+}
+
+static void take_cholesky(struct run *run)
+{
+    cholesky_drop_roots(&run->factors);
+}
+
+static void give_cholesky(struct run *run, unsigned lanes)
+{
+    (void)lanes;
+    cholesky_take_roots(&run->factors);
+}
+
+static const struct method {
+    bool has_pivots;
+    /* Surveys A and factors it. It may lie in the factors' place. */
+    void (*make)(struct run *run, const number *a);
+    /* From the caller's form of the factors, and back to it. They also move the pivots. */
+    void (*take)(struct run *run);
+    void (*give)(struct run *run, unsigned lanes);
+} methods[] = {
+    [GPUSOLVE_LU] = {true, make_lu, take_lu, give_lu},
+    [GPUSOLVE_CHOLESKY] = {false, make_cholesky, take_cholesky, give_cholesky},
+};
+
+static void take_factors(struct run *run)
+{
+    gather_square(run->factors.lu, run->problem, run->group, ROLE_FACTORS);
+    for (int k = 0; k < run->n; k++)
+        run->factors.scale[k] = all(1);
+    methods[run->problem->method].take(run);
     check_diagonal(run, all(1 / (widest * widest)));
     if (run->problem->check)
         survey(run, run->matrix.a);
@@ -104,16 +168,35 @@ static void take_factors(struct run *run)
 
 static void give_factors(struct run *run, unsigned lanes)
 {
-    if (run->is_scaled)
-        unscale(&run->factors);
+    methods[run->problem->method].give(run, lanes);
     struct members kept = members_of(run->problem, run->group, ROLE_FACTORS);
     scatter(&kept, lanes, run->factors.lu, run->n, run->n);
+}
+
+static void give_logdets(const struct run *run, unsigned lanes)
+{
+    struct determinants found = determinants_of(&run->factors);
     for (int lane = 0; lane < run->group->count; lane++) {
-        int32_t *pivots =
-            problem_host_matrix(run->problem, ROLE_PIVOTS, run->group->systems[lane]).data;
-        for (int k = 0; (lanes >> lane & 1) && k < run->n; k++)
-            pivots[k] = run->factors.pivots[k][lane] + 1;
+        if (!(lanes >> lane & 1))
+            continue;
+        struct logdet value = {RE(found.sign)[lane],
+                               PARTS == 2 ? found.sign.part[PARTS - 1][lane] : 0,
+                               log(found.digits[lane]) + (double)found.exponent[lane] * log(2)};
+        rule_report_logdet(run->problem->type, value, problem_outputs(run->problem),
+                           run->group->systems[lane]);
     }
+}
+
+static void take_right_hand_sides(struct run *run)
+{
+    if (!problem_inverts(run->problem)) {
+        struct members b = members_of(run->problem, run->group, ROLE_B);
+        gather(run->x, &b, run->n, run->group->nrhs);
+        return;
+    }
+    memset(run->x, 0, (size_t)(run->n * run->ld) * sizeof *run->x);
+    for (int j = 0; j < run->n; j++)
+        run->x[j * run->ld + j] = from_real(all(1));
 }
 
 static void round_to_single(number *x, int n)
@@ -194,8 +277,7 @@ static unsigned screen(const struct run *run)
     for (int lane = 0; lane < run->group->count; lane++) {
         struct evidence seen = {(float)found.response[lane], (float)found.defect[lane],
                                 (float)run->backward_error[lane], (float)run->residual[lane], 0};
-        if (run->is_plain[lane] && (has_x ? screen_passes(single, n, PROBES, single, seen)
-                                          : screen_trusts(single, n, PROBES, seen)))
+        if (run->is_plain[lane] && screen_settles(single, n, PROBES, single, has_x, seen))
             finish(run, lane, screen_verdict(single, n, PROBES, single, has_x, seen), &finished);
     }
     return finished;
@@ -219,12 +301,15 @@ static void measure_matrix(struct run *run, mask going)
 static bool judge(const struct run *run, int lane, struct verdict *verdict)
 {
     bool has_x = run->group->nrhs > 0;
+    bool is_given = problem_is_factored(run->problem) ||
+                    run->asymmetry[lane] > rule_error_bound(run->single, run->n);
     struct conditioning matrix = {run->condition[lane], 1, true};
     if (rule_is_singular(run->single, run->n, matrix.condition, has_x) ||
-        (has_x && !rule_probe_passes_at_once(false, problem_is_factored(run->problem),
-                                             matrix.condition, run->defect[lane])))
+        (has_x && !rule_probe_passes_at_once(false, is_given, matrix.condition, run->defect[lane])))
         return false;
-    struct refinement column = has_x ? rule_begin_refinement() : (struct refinement){0};
+    struct refinement column =
+        has_x ? rule_begin_refinement()
+              : (struct refinement){.backward_error = run->backward_error[lane]};
     /* Solving in double precision has done what a correction would. */
     if (has_x && run->single) {
         rule_judge(false, run->n, false, &matrix, run->unrounded_error[lane], false, &column);
@@ -267,25 +352,27 @@ unsigned KERNEL(const struct problem *problem, const struct small_group *group, 
     run.screens = problem->screens;
     run.is_plain = ~(mask){0};
     run.backward_error = run.unrounded_error = run.residual = run.condition = run.defect = all(0);
+    run.asymmetry = all(0);
+    run.factors.has_pivots = methods[problem->method].has_pivots;
     run.factors.lu = workspace;
     run.x = run.factors.lu + run.n * run.ld;
     number *a = problem->check ? run.x + group->nrhs * run.ld : run.factors.lu;
     run.matrix.a = a;
 
-    if (problem->a.data || problem->systems) {
-        struct members given = members_of(problem, group, ROLE_A);
-        gather(a, &given, run.n, run.n);
-    }
+    if (problem->a.data || problem->systems)
+        gather_square(a, problem, group, ROLE_A);
     if (problem_is_factored(problem))
         take_factors(&run);
     else
-        make_factors(&run, a);
+        methods[problem->method].make(&run, a);
+    bool gives_only_x =
+        group->nrhs > 0 && !problem_keeps_factors(problem) && !problem->logdets.data;
+    for (int lane = 0; lane < LANES; lane++)
+        run.backward_error[lane] = rule_error_of_asymmetry(gives_only_x, run.asymmetry[lane]);
     for (int i = 0; run.screens && i < run.n; i++)
         run.matrix.inverse_size[i] = 1 / run.matrix.row_size[i];
-    if (group->nrhs > 0) {
-        struct members b = members_of(problem, group, ROLE_B);
-        gather(run.x, &b, run.n, group->nrhs);
-    }
+    if (group->nrhs > 0)
+        take_right_hand_sides(&run);
     for (int j = 0; j < group->nrhs; j++)
         solve_column(&run, run.x + j * run.ld);
 
@@ -294,6 +381,8 @@ unsigned KERNEL(const struct problem *problem, const struct small_group *group, 
         struct members x = members_of(problem, group, ROLE_X);
         scatter(&x, finished, run.x, run.n, group->nrhs);
     }
+    if (problem->logdets.data)
+        give_logdets(&run, finished);
     if (problem_keeps_factors(problem))
         give_factors(&run, finished);
     return finished;

@@ -3,6 +3,7 @@
 #ifndef GPUSOLVE_BACKEND_CPU_SMALL_LANES_H
 #define GPUSOLVE_BACKEND_CPU_SMALL_LANES_H
 
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -57,6 +58,17 @@ INLINE real power_of(real size)
     return (real)((mask)size & (mask)all(INFINITY));
 }
 
+INLINE mask exponent_of(real power)
+{
+    return ((mask)power >> (DBL_MANT_DIG - 1)) - (DBL_MAX_EXP - 1);
+}
+
+/* By the bits, which is sooner than a division. */
+INLINE real reciprocal_of_power(real power)
+{
+    return (real)((mask)all(1) - (mask)power + (mask)all(1));
+}
+
 INLINE real root(real value)
 {
     for (int lane = 0; lane < LANES; lane++)
@@ -67,6 +79,13 @@ INLINE real root(real value)
 INLINE number from_real(real value)
 {
     return (number){{value}};
+}
+
+INLINE number difference(number one, number other)
+{
+    for (int p = 0; p < PARTS; p++)
+        one.part[p] -= other.part[p];
+    return one;
 }
 
 INLINE number scaled(number value, real factor)

@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_CPU_SMALL_MEASURES_H
 #define GPUSOLVE_BACKEND_CPU_SMALL_MEASURES_H
 
-#include "backend/cpu/small/lu.h"
+#include "backend/cpu/small/factors.h"
 
 struct original {
     const number *a;

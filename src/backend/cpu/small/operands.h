@@ -10,7 +10,21 @@
 struct members {
     struct matrix of[LANES];
     bool single;
+    const struct operand *operand;
 };
+
+/* The part of a line that may be touched. */
+struct span {
+    int first, end;
+};
+
+INLINE struct span span_of(const struct operand *operand, int line, int length)
+{
+    if (operand->triangle == GPUSOLVE_WHOLE)
+        return (struct span){0, length};
+    return operand_lines_end_at_diagonal(operand) ? (struct span){0, line + 1}
+                                                  : (struct span){line, length};
+}
 
 /* Spare lanes repeat the first system. */
 INLINE int64_t system_in(const struct small_group *group, int lane)
@@ -22,6 +36,7 @@ INLINE struct members members_of(const struct problem *problem, const struct sma
                                  enum role role)
 {
     struct members members;
+    members.operand = &problem->operands[role];
     members.single = type_is_single(problem->type);
     for (int lane = 0; lane < LANES; lane++)
         members.of[lane] = problem_host_matrix(problem, role, system_in(group, lane));
@@ -33,9 +48,10 @@ INLINE void *line_of(struct matrix matrix, bool single, int line)
     return (char *)matrix.data + line * matrix.ld * PARTS * (single ? 4 : 8);
 }
 
-INLINE void gather_line(number *to, int step, void *const lines[LANES], int length, bool single)
+INLINE void gather_line(number *to, int step, void *const lines[LANES], struct span span,
+                        bool single)
 {
-    for (int i = 0; i < length; i++) {
+    for (int i = span.first; i < span.end; i++) {
         for (int p = 0; p < PARTS; p++) {
             real value = {0};
             for (int lane = 0; lane < LANES; lane++)
@@ -54,12 +70,34 @@ static void gather(number *to, const struct members *from, int n, int columns)
         void *lines[LANES];
         for (int lane = 0; lane < LANES; lane++)
             lines[lane] = line_of(from->of[lane], from->single, line);
+        struct span span = span_of(from->operand, line, length);
         /* A constant type keeps the test out of the loop. */
         if (from->single)
-            gather_line(to, step, lines, length, true);
+            gather_line(to, step, lines, span, true);
         else
-            gather_line(to, step, lines, length, false);
+            gather_line(to, step, lines, span, false);
     }
+}
+
+static void mirror(number *matrix, int n, gpusolve_triangle given)
+{
+    int down = given == GPUSOLVE_LOWER ? 1 : small_ld(n),
+        across = given == GPUSOLVE_LOWER ? small_ld(n) : 1;
+    for (int j = 0; j < n; j++) {
+        matrix[j * (down + across)] = from_real(RE(matrix[j * (down + across)]));
+        for (int i = j + 1; i < n; i++)
+            matrix[j * down + i * across] = conjugate(matrix[i * down + j * across]);
+    }
+}
+
+/* One triangle gives the Hermitian matrix that it is a part of. */
+INLINE void gather_square(number *to, const struct problem *problem,
+                          const struct small_group *group, enum role role)
+{
+    struct members given = members_of(problem, group, role);
+    gather(to, &given, group->n, group->n);
+    if (given.operand->triangle != GPUSOLVE_WHOLE)
+        mirror(to, group->n, given.operand->triangle);
 }
 
 /* Only the lanes whose bits are set. */
@@ -69,9 +107,10 @@ static void scatter(const struct members *to, unsigned lanes, const number *from
     bool by_rows = to->of[0].is_row_major;
     int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
     for (int line = 0; line < (by_rows ? n : columns); line++, from += by_rows ? 1 : ld) {
+        struct span span = span_of(to->operand, line, length);
         for (int lane = 0; lane < LANES; lane++) {
             void *values = line_of(to->of[lane], to->single, line);
-            for (int i = 0; (lanes >> lane & 1) && i < length; i++)
+            for (int i = span.first; (lanes >> lane & 1) && i < span.end; i++)
                 for (int p = 0; p < PARTS; p++)
                     real_store(values, to->single, i * PARTS + p, from[i * step].part[p][lane]);
         }

@@ -55,7 +55,7 @@ INLINE void solve_probes(const struct factors *f, const probe_row *b, probe_row 
     for (int i = 0; i < n; i++)
         for (int k = 0; k < PROBES; k++)
             x[i].of[k] = scaled(b[i].of[k], f->scale[i]);
-    for (int i = 0; i < n; i++)
+    for (int i = 0; f->has_pivots && i < n; i++)
         swap_probe_rows(f, x, i);
     for (int i = 1; i < n; i++)
         x[i] = less_products(x[i], f->lu + i, ld, x, 0, i);
