@@ -340,9 +340,7 @@ static double estimate_condition(struct run *run)
 static bool probe_is_solved(struct run *run)
 {
     char *residual = run->scratch.residuals, *answer = run->scratch.answers;
-    /* Those of an A that is not Hermitian but for rounding are another matrix's too. */
-    bool is_given = problem_is_factored(run->check->problem) ||
-                    run->check->asymmetry > rule_error_bound(run->single, (double)run->n);
+    bool is_given = check_factors_are_given(run->check->problem, run->n, run->check->asymmetry);
     memcpy(residual, run->scratch.probe, run->column_bytes);
     subtract(run, 1, false);
     double defect = defect_of(run, residual);
@@ -561,7 +559,8 @@ struct verdict check_solve(const struct check *check, gpusolve_status of_a,
     if (!problem->check)
         return rule_unmeasured(GPUSOLVE_UNCHECKED);
 
-    struct refinement worst = {.backward_error = check_error_of_asymmetry(check)};
+    struct refinement worst = {
+        .backward_error = check_error_of_asymmetry(problem, problem->nrhs, check->asymmetry)};
     examine_matrix(&run);
     for (int64_t first = 0; first < problem->nrhs; first += GROUP)
         examine_columns(&run, first, smaller(GROUP, problem->nrhs - first), &worst);

@@ -57,13 +57,21 @@ static inline struct element check_b(const struct check *check, int64_t i, int64
                         b->is_row_major ? i * b->ld + j : i + j * b->ld);
 }
 
-/* The least backward error that the system can be said to have. */
-static inline double check_error_of_asymmetry(const struct check *check)
+/* The least backward error that a system can be said to have. */
+static inline double check_error_of_asymmetry(const struct problem *problem, int64_t nrhs,
+                                              double asymmetry)
 {
-    const struct problem *problem = check->problem;
-    return rule_error_of_asymmetry(problem->nrhs > 0 && !problem_keeps_factors(problem) &&
-                                       !problem->logdets.data,
-                                   check->asymmetry);
+    return rule_error_of_asymmetry(
+        nrhs > 0 && !problem_keeps_factors(problem) && !problem->logdets.data, asymmetry);
+}
+
+/* Whether the factors may be another matrix's, by more than rounding. */
+static inline bool check_factors_are_given(const struct problem *problem, int64_t n,
+                                           double asymmetry)
+{
+    return problem_is_factored(problem) ||
+           (asymmetry > 0 &&
+            asymmetry > rule_error_bound(type_is_single(problem->type), (double)n));
 }
 
 /* Takes x and the arrays after it from the layout. */

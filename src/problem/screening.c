@@ -131,7 +131,8 @@ enum screening screening_judge(const struct check *check, int64_t group, double 
 {
     const struct problem *problem = check->problem;
     struct evidence seen = {.response = response(check, least_pivot),
-                            .backward_error = (float)check_error_of_asymmetry(check)};
+                            .backward_error = (float)check_error_of_asymmetry(
+                                problem, problem->nrhs, check->asymmetry)};
     /* Evidence only gets worse. Without right-hand sides the factors may have replaced A, and as in
      * the examination they are taken at their word. */
     for (int64_t first = 0; first < problem->nrhs && passes(check, seen); first += group) {

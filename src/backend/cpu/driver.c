@@ -151,7 +151,8 @@ static int probes_for(const struct problem *problem)
 }
 
 /* Returns what A alone says of the status. */
-static gpusolve_status scan(struct system *s, const struct reader *reader)
+static inline __attribute__((always_inline)) gpusolve_status scan(struct system *s,
+                                                                  const struct reader *reader)
 {
     const struct problem *problem = s->problem;
     s->check.sum_rows = reader->sum_rows;

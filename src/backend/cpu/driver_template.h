@@ -177,7 +177,7 @@ static struct verdict TYPED(solve)(struct system *s)
     const bool is_factored = problem_is_factored(problem);
     struct view kept = view_of(operand_matrix(&problem->factors));
     gpusolve_status of_a =
-        scan(s, problem->a.triangle ? &TYPED(triangle_reader) : &TYPED(whole_reader));
+        problem->a.triangle ? scan(s, &TYPED(triangle_reader)) : scan(s, &TYPED(whole_reader));
     double *row_scale = s->check.is_scaled ? s->check.row_scale : NULL;
     struct diagonal diagonal = {.status = of_a};
     if (of_a == GPUSOLVE_OK || of_a == GPUSOLVE_SINGULAR) {

@@ -66,14 +66,21 @@ INLINE void apply_panel(const struct factors *f, number *restrict column, int fi
     subtract_panel(f, column, first, top, first + PANEL);
 }
 
+INLINE void scale_and_swap(const struct factors *f, number *restrict column)
+{
+    const int n = f->n;
+    for (int i = 0; i < n; i++)
+        column[i] = scaled(column[i], f->scale[i]);
+    for (int k = 0; k < n; k++)
+        swap_rows(f, column, k);
+}
+
 /* Multiplies by the inverse of A. */
 static void solve(const struct factors *f, number *restrict column)
 {
     const int n = f->n, ld = f->ld;
-    for (int i = 0; i < n; i++)
-        column[i] = scaled(column[i], f->scale[i]);
-    for (int k = 0; f->has_pivots && k < n; k++)
-        swap_rows(f, column, k);
+    if (f->has_pivots)
+        scale_and_swap(f, column);
     int done = 0;
     for (; done + PANEL <= n; done += PANEL)
         apply_panel(f, column, done);
@@ -85,7 +92,43 @@ static void solve(const struct factors *f, number *restrict column)
     }
 }
 
-/* Multiplies by the transpose of that. */
+/* So many columns can go together, so that each entry of a matrix is read once for all. They get
+ * the bits that they would get alone. */
+enum { BLOCK = 4 };
+
+/* Takes from each sum the product of a matrix's row with a column of x, from entry `first` to the
+ * one before `end`. */
+INLINE void subtract_row(number sums[BLOCK], const number *row, const number *x, int ld, int first,
+                         int end, int step)
+{
+    for (int j = first; j != end; j += step)
+        for (int c = 0; c < BLOCK; c++)
+            sums[c] = less_product(sums[c], row[j * ld], x[c * ld + j]);
+}
+
+static void solve_block(const struct factors *f, number *restrict x)
+{
+    const int n = f->n, ld = f->ld;
+    number sums[BLOCK];
+    for (int c = 0; f->has_pivots && c < BLOCK; c++)
+        scale_and_swap(f, x + c * ld);
+    for (int i = 1; i < n; i++) {
+        for (int c = 0; c < BLOCK; c++)
+            sums[c] = x[c * ld + i];
+        subtract_row(sums, f->lu + i, x, ld, 0, i, 1);
+        for (int c = 0; c < BLOCK; c++)
+            x[c * ld + i] = sums[c];
+    }
+    for (int i = n - 1; i >= 0; i--) {
+        for (int c = 0; c < BLOCK; c++)
+            sums[c] = x[c * ld + i];
+        subtract_row(sums, f->lu + i, x, ld, n - 1, i, -1);
+        for (int c = 0; c < BLOCK; c++)
+            x[c * ld + i] = quotient(sums[c], f->lu[i * ld + i], f->inverse[i]);
+    }
+}
+
+/* Multiplies by the transpose of the inverse. */
 static void solve_transposed(const struct factors *f, number *restrict column)
 {
     const int n = f->n, ld = f->ld;

@@ -7,6 +7,7 @@
 #include "backend/cpu/small/lu.h"
 #include "backend/cpu/small/operands.h"
 #include "backend/cpu/small/probes.h"
+#include "problem/check.h"
 
 struct run {
     const struct problem *problem;
@@ -63,7 +64,7 @@ static real survey(struct run *run, const number *a)
     return choose(is_uneven, all(1), greatest);
 }
 
-static void check_diagonal(struct run *run, real least)
+static void check_pivots(struct run *run, real least)
 {
     for (int k = 0; k < run->n; k++) {
         real size = larger_part(run->factors.lu[k * run->ld + k]);
@@ -79,22 +80,26 @@ static void make_lu(struct run *run, const number *a)
             run->factors.lu[j * run->ld + i] = scaled(a[j * run->ld + i], run->factors.scale[i]);
     lu_factor(&run->factors);
     /* A pivot of the size of a rounding error may stand for a zero. */
-    check_diagonal(run, 16 * rule_epsilon(run->single) * largest);
+    check_pivots(run, 16 * rule_epsilon(run->single) * largest);
 }
 
 static void take_lu(struct run *run)
 {
     struct factors *f = &run->factors;
-    for (int k = 0; k < run->n; k++)
+    const int n = run->n;
+    for (int k = 0; k < n; k++)
         f->inverse[k] = reciprocal(f->lu[k * run->ld + k]);
     for (int lane = 0; lane < LANES; lane++) {
         const int32_t *pivots =
             problem_host_matrix(run->problem, ROLE_PIVOTS, system_in(run->group, lane)).data;
-        for (int k = 0; k < run->n; k++) {
-            bool is_in_range = pivots[k] >= 1 && pivots[k] <= run->n;
-            f->pivots[k][lane] = is_in_range ? pivots[k] - 1 : k;
-            run->is_plain[lane] &= -(int64_t)is_in_range;
+        bool are_rows = true;
+        for (int k = 0; k < n; k++) {
+            bool is_row = pivots[k] >= 1 && pivots[k] <= n;
+            f->pivots[k][lane] = is_row ? pivots[k] - 1 : k;
+            are_rows &= is_row;
         }
+        if (!are_rows)
+            run->is_plain[lane] = 0;
     }
 }
 
@@ -118,6 +123,9 @@ static void make_cholesky(struct run *run, const number *a)
     if (run->problem->a.triangle == GPUSOLVE_WHOLE) {
         run->asymmetry = asymmetry_of(a, n);
         run->is_plain &= run->asymmetry <= rule_asymmetry_limit(run->single);
+        for (int lane = 0; lane < LANES; lane++)
+            run->backward_error[lane] =
+                check_error_of_asymmetry(run->problem, run->group->nrhs, run->asymmetry[lane]);
     }
     /* A pivot of the size of a rounding error may stand for one that is not positive. */
     real least[SMALL_MAX_N];
@@ -161,7 +169,7 @@ static void take_factors(struct run *run)
     for (int k = 0; k < run->n; k++)
         run->factors.scale[k] = all(1);
     methods[run->problem->method].take(run);
-    check_diagonal(run, all(1 / (widest * widest)));
+    check_pivots(run, all(1 / (widest * widest)));
     if (run->problem->check)
         survey(run, run->matrix.a);
 }
@@ -227,38 +235,63 @@ static void weigh_residual(struct run *run, const number *residual, real norm)
                                 run->residual);
 }
 
-/* `x` holds b at first. */
-static void solve_column(struct run *run, number *x)
+INLINE mask is_in_range(const struct run *run, const number *b, real norm)
 {
-    number b[SMALL_MAX_N], residual[SMALL_MAX_N];
     real largest_of_b = {0};
-    for (int i = 0; i < run->n; i++) {
-        b[i] = x[i];
+    for (int i = 0; i < run->n; i++)
         largest_of_b = greater(larger_part(b[i]), largest_of_b);
+    return (run->single ? is_within(norm, FLT_MIN, FLT_MAX) : is_within(norm, 1 / widest, widest)) |
+           ((largest_of_b == 0) & (norm == 0));
+}
+
+/* One column, or a BLOCK of them. `x` holds b at first. */
+INLINE void solve_columns(struct run *run, number *x, int count)
+{
+    const int n = run->n, ld = run->ld;
+    const bool check = run->problem->check, is_factored = problem_is_factored(run->problem);
+    number b[BLOCK * (SMALL_MAX_N + 1)], residuals[BLOCK * (SMALL_MAX_N + 1)];
+    real norms[BLOCK];
+    for (int c = 0; c < count; c++)
+        for (int i = 0; i < n; i++)
+            b[c * ld + i] = x[c * ld + i];
+    (count == 1 ? solve : solve_block)(&run->factors, x);
+    if (check && run->single)
+        form_residuals(&run->matrix, n, count, b, x, residuals);
+    for (int c = 0, at = 0; c < count; c++, at += ld) {
+        if (check && run->single)
+            run->unrounded_error =
+                greater(backward_error(&run->matrix, n, b + at, x + at, residuals + at),
+                        run->unrounded_error);
+        if (check && run->single && is_factored)
+            correct(run, x + at, residuals + at);
+        norms[c] = norm_of(x + at, n);
+        run->is_plain &= is_in_range(run, b + at, norms[c]);
     }
-    solve(&run->factors, x);
-    if (run->problem->check && run->single) {
-        run->unrounded_error =
-            greater(backward_error(&run->matrix, run->n, b, x, residual), run->unrounded_error);
-        if (problem_is_factored(run->problem))
-            correct(run, x, residual);
-    }
-    real norm = norm_of(x, run->n);
-    run->is_plain &=
-        (run->single ? is_within(norm, FLT_MIN, FLT_MAX) : is_within(norm, 1 / widest, widest)) |
-        ((largest_of_b == 0) & (norm == 0));
-    if (!run->problem->check)
+    if (!check)
         return;
     /* The screen's error allows for one rounding of x, so the residual from before it serves. */
-    bool has_residual = run->single && !problem_is_factored(run->problem);
-    if (has_residual)
-        weigh_residual(run, residual, norm);
-    if (run->single)
-        round_to_single(x, run->n);
-    run->backward_error =
-        greater(backward_error(&run->matrix, run->n, b, x, residual), run->backward_error);
-    if (!has_residual)
-        weigh_residual(run, residual, norm);
+    bool has_residuals = run->single && !is_factored;
+    for (int c = 0; run->single && c < count; c++) {
+        if (has_residuals)
+            weigh_residual(run, residuals + c * ld, norms[c]);
+        round_to_single(x + c * ld, n);
+    }
+    form_residuals(&run->matrix, n, count, b, x, residuals);
+    for (int c = 0, at = 0; c < count; c++, at += ld) {
+        run->backward_error = greater(
+            backward_error(&run->matrix, n, b + at, x + at, residuals + at), run->backward_error);
+        if (!has_residuals)
+            weigh_residual(run, residuals + at, norms[c]);
+    }
+}
+
+static void solve_all(struct run *run)
+{
+    int done = 0;
+    for (; done + BLOCK <= run->group->nrhs; done += BLOCK)
+        solve_columns(run, run->x + done * run->ld, BLOCK);
+    for (; done < run->group->nrhs; done++)
+        solve_columns(run, run->x + done * run->ld, 1);
 }
 
 static void finish(const struct run *run, int lane, struct verdict verdict, unsigned *finished)
@@ -301,8 +334,7 @@ static void measure_matrix(struct run *run, mask going)
 static bool judge(const struct run *run, int lane, struct verdict *verdict)
 {
     bool has_x = run->group->nrhs > 0;
-    bool is_given = problem_is_factored(run->problem) ||
-                    run->asymmetry[lane] > rule_error_bound(run->single, run->n);
+    bool is_given = check_factors_are_given(run->problem, run->n, run->asymmetry[lane]);
     struct conditioning matrix = {run->condition[lane], 1, true};
     if (rule_is_singular(run->single, run->n, matrix.condition, has_x) ||
         (has_x && !rule_probe_passes_at_once(false, is_given, matrix.condition, run->defect[lane])))
@@ -365,16 +397,11 @@ unsigned KERNEL(const struct problem *problem, const struct small_group *group, 
         take_factors(&run);
     else
         methods[problem->method].make(&run, a);
-    bool gives_only_x =
-        group->nrhs > 0 && !problem_keeps_factors(problem) && !problem->logdets.data;
-    for (int lane = 0; lane < LANES; lane++)
-        run.backward_error[lane] = rule_error_of_asymmetry(gives_only_x, run.asymmetry[lane]);
     for (int i = 0; run.screens && i < run.n; i++)
         run.matrix.inverse_size[i] = 1 / run.matrix.row_size[i];
     if (group->nrhs > 0)
         take_right_hand_sides(&run);
-    for (int j = 0; j < group->nrhs; j++)
-        solve_column(&run, run.x + j * run.ld);
+    solve_all(&run);
 
     unsigned finished = report(&run);
     if (group->nrhs > 0) {

@@ -28,10 +28,26 @@ static void form_residual(const struct original *matrix, int n, const number *b,
         subtract_multiple(residual, matrix->a + j * small_ld(n), x[j], 0, n);
 }
 
-static real backward_error(const struct original *matrix, int n, const number *b, const number *x,
-                           number *restrict residual)
+/* Of one column, or of a BLOCK of them. */
+INLINE void form_residuals(const struct original *matrix, int n, int count, const number *b,
+                           const number *x, number *restrict residuals)
 {
-    form_residual(matrix, n, b, x, residual);
+    const int ld = small_ld(n);
+    if (count == 1)
+        form_residual(matrix, n, b, x, residuals);
+    for (int i = 0; count == BLOCK && i < n; i++) {
+        number sums[BLOCK];
+        for (int c = 0; c < BLOCK; c++)
+            sums[c] = b[c * ld + i];
+        subtract_row(sums, matrix->a + i, x, ld, 0, n, 1);
+        for (int c = 0; c < BLOCK; c++)
+            residuals[c * ld + i] = sums[c];
+    }
+}
+
+static real backward_error(const struct original *matrix, int n, const number *b, const number *x,
+                           const number *residual)
+{
     real worst = {0}, norm = norm_of(x, n);
     for (int i = 0; i < n; i++) {
         real bound = matrix->row_size[i] * norm + modulus(b[i]);

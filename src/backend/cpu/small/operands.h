@@ -8,23 +8,16 @@
 
 /* An operand's matrix for each lane. */
 struct members {
-    struct matrix of[LANES];
-    bool single;
     const struct operand *operand;
+    bool single;
+    char *data[LANES];
+    int64_t pitch[LANES]; /* bytes from a line to the next */
 };
 
 /* The part of a line that may be touched. */
 struct span {
     int first, end;
 };
-
-INLINE struct span span_of(const struct operand *operand, int line, int length)
-{
-    if (operand->triangle == GPUSOLVE_WHOLE)
-        return (struct span){0, length};
-    return operand_lines_end_at_diagonal(operand) ? (struct span){0, line + 1}
-                                                  : (struct span){line, length};
-}
 
 /* Spare lanes repeat the first system. */
 INLINE int64_t system_in(const struct small_group *group, int lane)
@@ -38,45 +31,49 @@ INLINE struct members members_of(const struct problem *problem, const struct sma
     struct members members;
     members.operand = &problem->operands[role];
     members.single = type_is_single(problem->type);
-    for (int lane = 0; lane < LANES; lane++)
-        members.of[lane] = problem_host_matrix(problem, role, system_in(group, lane));
+    for (int lane = 0; lane < LANES; lane++) {
+        struct matrix matrix = problem_host_matrix(problem, role, system_in(group, lane));
+        members.data[lane] = matrix.data;
+        members.pitch[lane] = matrix.ld * PARTS * (members.single ? 4 : 8);
+    }
     return members;
 }
 
-INLINE void *line_of(struct matrix matrix, bool single, int line)
+INLINE struct span span_of(const struct operand *operand, int line, int length)
 {
-    return (char *)matrix.data + line * matrix.ld * PARTS * (single ? 4 : 8);
+    if (operand->triangle == GPUSOLVE_WHOLE)
+        return (struct span){0, length};
+    return operand_lines_end_at_diagonal(operand) ? (struct span){0, line + 1}
+                                                  : (struct span){line, length};
 }
 
-INLINE void gather_line(number *to, int step, void *const lines[LANES], struct span span,
-                        bool single)
+INLINE void gather_as(bool single, number *to, const struct members *from, int n, int columns)
 {
-    for (int i = span.first; i < span.end; i++) {
-        for (int p = 0; p < PARTS; p++) {
-            real value = {0};
-            for (int lane = 0; lane < LANES; lane++)
-                value[lane] = real_load(lines[lane], single, i * PARTS + p);
-            to[i * step].part[p] = value;
+    bool by_rows = from->operand->is_row_major;
+    int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
+    for (int line = 0; line < (by_rows ? n : columns); line++, to += by_rows ? 1 : ld) {
+        const char *lines[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            lines[lane] = from->data[lane] + line * from->pitch[lane];
+        struct span span = span_of(from->operand, line, length);
+        for (int i = span.first; i < span.end; i++) {
+            for (int p = 0; p < PARTS; p++) {
+                real value = {0};
+                for (int lane = 0; lane < LANES; lane++)
+                    value[lane] = real_load(lines[lane], single, i * PARTS + p);
+                to[i * step].part[p] = value;
+            }
         }
     }
 }
 
-/* Into a column-major matrix of n rows. */
+/* Into a column-major matrix of n rows. A constant type keeps its test out of the loops. */
 static void gather(number *to, const struct members *from, int n, int columns)
 {
-    bool by_rows = from->of[0].is_row_major;
-    int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
-    for (int line = 0; line < (by_rows ? n : columns); line++, to += by_rows ? 1 : ld) {
-        void *lines[LANES];
-        for (int lane = 0; lane < LANES; lane++)
-            lines[lane] = line_of(from->of[lane], from->single, line);
-        struct span span = span_of(from->operand, line, length);
-        /* A constant type keeps the test out of the loop. */
-        if (from->single)
-            gather_line(to, step, lines, span, true);
-        else
-            gather_line(to, step, lines, span, false);
-    }
+    if (from->single)
+        gather_as(true, to, from, n, columns);
+    else
+        gather_as(false, to, from, n, columns);
 }
 
 static void mirror(number *matrix, int n, gpusolve_triangle given)
@@ -100,21 +97,35 @@ INLINE void gather_square(number *to, const struct problem *problem,
         mirror(to, group->n, given.operand->triangle);
 }
 
+INLINE void scatter_as(bool single, const struct members *to, unsigned lanes, const number *from,
+                       int n, int columns)
+{
+    bool by_rows = to->operand->is_row_major;
+    int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
+    double discarded[SMALL_MAX_B_ELEMENTS * PARTS];
+    for (int line = 0; line < (by_rows ? n : columns); line++, from += by_rows ? 1 : ld) {
+        void *lines[LANES];
+        for (int lane = 0; lane < LANES; lane++)
+            lines[lane] =
+                lanes >> lane & 1 ? (void *)(to->data[lane] + line * to->pitch[lane]) : discarded;
+        struct span span = span_of(to->operand, line, length);
+        for (int i = span.first; i < span.end; i++) {
+            number value = from[i * step];
+            for (int lane = 0; lane < LANES; lane++)
+                for (int p = 0; p < PARTS; p++)
+                    real_store(lines[lane], single, i * PARTS + p, value.part[p][lane]);
+        }
+    }
+}
+
 /* Only the lanes whose bits are set. */
 static void scatter(const struct members *to, unsigned lanes, const number *from, int n,
                     int columns)
 {
-    bool by_rows = to->of[0].is_row_major;
-    int ld = small_ld(n), length = by_rows ? columns : n, step = by_rows ? ld : 1;
-    for (int line = 0; line < (by_rows ? n : columns); line++, from += by_rows ? 1 : ld) {
-        struct span span = span_of(to->operand, line, length);
-        for (int lane = 0; lane < LANES; lane++) {
-            void *values = line_of(to->of[lane], to->single, line);
-            for (int i = span.first; (lanes >> lane & 1) && i < span.end; i++)
-                for (int p = 0; p < PARTS; p++)
-                    real_store(values, to->single, i * PARTS + p, from[i * step].part[p][lane]);
-        }
-    }
+    if (to->single)
+        scatter_as(true, to, lanes, from, n, columns);
+    else
+        scatter_as(false, to, lanes, from, n, columns);
 }
 
 #endif
