@@ -28,6 +28,7 @@ struct run {
     double half_weight;
     struct check_scratch scratch;
     struct conditioning matrix;
+    double error_of_factors; /* a backward error that stays, however x is refined */
     bool has_failed;
 };
 
@@ -48,9 +49,8 @@ int64_t check_columns(const struct problem *problem)
 
 size_t check_sum_count(const struct problem *problem)
 {
-    return problem->check ? (size_t)(problem->n * smaller(problem->nrhs, PRECISE_GROUP) *
-                                     type_parts(problem->type))
-                          : 0;
+    int64_t columns = smaller(larger(problem->nrhs, check_doubts_logdet(problem)), PRECISE_GROUP);
+    return problem->check ? (size_t)(problem->n * columns * type_parts(problem->type)) : 0;
 }
 
 void check_lay_out(struct check *check, const struct problem *problem, struct layout *layout)
@@ -335,6 +335,16 @@ static double estimate_condition(struct run *run)
     return rule_worse(estimate, largest);
 }
 
+/* A defect that the condition explains is not held against the factors. */
+static void judge_logdet(struct run *run, double defect)
+{
+    if (check_defect_is_harmless(run->check->problem, defect))
+        return;
+    double error = defect / norms_of(run, run->scratch.answers).weighted;
+    if (error > rule_error_bound(run->single, (double)run->n))
+        run->error_of_factors = error;
+}
+
 /* The estimate is that of the factors. It is A's too if they solve the probe, which is the worst
  * right-hand side that the estimator found, or if refinement does. */
 static bool probe_is_solved(struct run *run)
@@ -346,6 +356,7 @@ static bool probe_is_solved(struct run *run)
     double defect = defect_of(run, residual);
     if (!isfinite(defect))
         return false;
+    judge_logdet(run, defect);
     if (rule_probe_passes_at_once(run->single, is_given, run->matrix.condition, defect))
         return true;
     double last = INFINITY;
@@ -381,9 +392,10 @@ static void examine_matrix(struct run *run)
     run->matrix.spread = 1 / least_column;
     run->matrix.condition = estimate_condition(run);
     /* Without right-hand sides the factors may have replaced A. */
-    run->matrix.is_trusted = !rule_is_singular(run->single, (double)run->n, run->matrix.condition,
-                                               check->problem->nrhs > 0) &&
-                             (check->problem->nrhs == 0 || probe_is_solved(run));
+    bool is_probed = check->problem->nrhs > 0 || check_doubts_logdet(check->problem);
+    run->matrix.is_trusted =
+        !rule_is_singular(run->single, (double)run->n, run->matrix.condition, is_probed) &&
+        (!is_probed || probe_is_solved(run));
 }
 
 static inline struct element magnified_b(const struct run *run, const struct pending *pending,
@@ -559,9 +571,9 @@ struct verdict check_solve(const struct check *check, gpusolve_status of_a,
     if (!problem->check)
         return rule_unmeasured(GPUSOLVE_UNCHECKED);
 
-    struct refinement worst = {
-        .backward_error = check_error_of_asymmetry(problem, problem->nrhs, check->asymmetry)};
+    run.error_of_factors = check_error_of_asymmetry(problem, problem->nrhs, check->asymmetry);
     examine_matrix(&run);
+    struct refinement worst = {.backward_error = run.error_of_factors};
     for (int64_t first = 0; first < problem->nrhs; first += GROUP)
         examine_columns(&run, first, smaller(GROUP, problem->nrhs - first), &worst);
     return rule_measured(run.single, (double)problem->n, &run.matrix, &worst);

@@ -74,6 +74,19 @@ static inline bool check_factors_are_given(const struct problem *problem, int64_
             asymmetry > rule_error_bound(type_is_single(problem->type), (double)n));
 }
 
+/* Pivot growth can spoil a determinant, and no refinement mends that. So the factors are tried
+ * against A even where there is no right-hand side. */
+static inline bool check_doubts_logdet(const struct problem *problem)
+{
+    return problem->logdets.data && problem->check && !problem_is_hermitian(problem);
+}
+
+/* A probe's residual, relative to the probe, is about the error of the log-determinant. */
+static inline bool check_defect_is_harmless(const struct problem *problem, double defect)
+{
+    return !check_doubts_logdet(problem) || defect <= rule_tolerance(type_is_single(problem->type));
+}
+
 /* Takes x and the arrays after it from the layout. */
 void check_lay_out(struct check *check, const struct problem *problem, struct layout *layout)
     PRIVATE_API(check_lay_out);

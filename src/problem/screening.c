@@ -123,7 +123,8 @@ static bool passes(const struct check *check, struct evidence seen)
 {
     const struct problem *problem = check->problem;
     return screen_settles(type_is_single(problem->type), (int32_t)problem->n, check->probes, false,
-                          problem->nrhs > 0, seen);
+                          problem->nrhs > 0, seen) &&
+           check_defect_is_harmless(problem, seen.defect);
 }
 
 enum screening screening_judge(const struct check *check, int64_t group, double least_pivot,
@@ -134,8 +135,9 @@ enum screening screening_judge(const struct check *check, int64_t group, double 
                             .backward_error = (float)check_error_of_asymmetry(
                                 problem, problem->nrhs, check->asymmetry)};
     /* Evidence only gets worse. Without right-hand sides the factors may have replaced A, and as in
-     * the examination they are taken at their word. */
-    for (int64_t first = 0; first < problem->nrhs && passes(check, seen); first += group) {
+     * the examination they are taken at their word unless they give a determinant. */
+    int64_t end = larger(problem->nrhs, check_doubts_logdet(problem));
+    for (int64_t first = 0; first < end && passes(check, seen); first += group) {
         if (!measure_group(check, first, smaller(group, problem->nrhs - first), &seen))
             return SCREENING_OWNER_FAILED;
     }

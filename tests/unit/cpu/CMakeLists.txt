@@ -10,3 +10,7 @@ add_test(NAME openblas COMMAND test_openblas)
 add_executable(test_baseline test_baseline.c)
 target_link_libraries(test_baseline PRIVATE gpusolve_objects cmocka)
 add_test(NAME baseline COMMAND test_baseline)
+
+add_executable(test_growth test_growth.c)
+target_link_libraries(test_growth PRIVATE gpusolve_objects cmocka)
+add_test(NAME growth COMMAND test_growth)

@@ -56,9 +56,53 @@ static void the_baseline_kernels_solve_one_system_and_leave_the_other(void **sta
     try_kernel(small_complex_baseline, GPUSOLVE_C128);
 }
 
+/* min(i, j), counted from 1, has a triangle of ones for its factor, and second differences for its
+ * inverse. Here it is doubled, and the second system's last pivot is negative. */
+static void try_cholesky(small_kernel *kernel, gpusolve_type type)
+{
+    int parts = type_parts(type);
+    double a[COUNT * N * N * 2] = {0}, x[COUNT * N * N * 2] = {0}, logdets[COUNT * 2 * 2] = {0};
+    for (int k = 0; k < COUNT * N * N; k++) {
+        int i = k % N, j = k / N % N;
+        a[k * parts] = i > j ? NAN : k == COUNT * N * N - 1 ? 1.0 : 2.0 * (i + 1);
+    }
+    gpusolve_result results[COUNT];
+    gpusolve_problem given = {.task = GPUSOLVE_TASK_INVERT,
+                              .type = type,
+                              .n = N,
+                              .count = COUNT,
+                              .a.data = a,
+                              .x.data = x,
+                              .results = results,
+                              .logdets = logdets};
+    gpusolve_options options = {.method = GPUSOLVE_CHOLESKY, .triangle = GPUSOLVE_UPPER};
+    struct problem problem;
+    assert_int_equal(arguments_take(&problem, &given, &options), GPUSOLVE_SUCCESS);
+    struct small_group group = {N, N, COUNT, {0, 1}};
+    _Alignas(16) double workspace[N * 3 * N * COUNT * 2];
+
+    assert_int_equal(kernel(&problem, &group, workspace), 1);
+    assert_int_equal(results[0].status, GPUSOLVE_OK);
+    assert_true(logdets[0] == 1 && fabs(logdets[parts] - N * log(2)) < 1e-13);
+    assert_true(logdets[2 * parts] == 0);
+    for (int k = 0; k < N * N; k++) {
+        int i = k % N, j = k / N;
+        double entry = k == N * N - 1 ? 0.5 : i == j ? 1 : i == j + 1 || j == i + 1 ? -0.5 : 0;
+        assert_true(fabs(x[k * parts] - entry) < 1e-13 && x[(N * N + k) * parts] == 0);
+    }
+}
+
+static void they_invert_a_definite_triangle_and_leave_an_indefinite_one(void **state)
+{
+    (void)state;
+    try_cholesky(small_real_baseline, GPUSOLVE_F64);
+    try_cholesky(small_complex_baseline, GPUSOLVE_C128);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_baseline_kernels_solve_one_system_and_leave_the_other)};
+        cmocka_unit_test(the_baseline_kernels_solve_one_system_and_leave_the_other),
+        cmocka_unit_test(they_invert_a_definite_triangle_and_leave_an_indefinite_one)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -310,7 +310,8 @@ static unsigned screen(const struct run *run)
     for (int lane = 0; lane < run->group->count; lane++) {
         struct evidence seen = {(float)found.response[lane], (float)found.defect[lane],
                                 (float)run->backward_error[lane], (float)run->residual[lane], 0};
-        if (run->is_plain[lane] && screen_settles(single, n, PROBES, single, has_x, seen))
+        if (run->is_plain[lane] && screen_settles(single, n, PROBES, single, has_x, seen) &&
+            check_defect_is_harmless(run->problem, seen.defect))
             finish(run, lane, screen_verdict(single, n, PROBES, single, has_x, seen), &finished);
     }
     return finished;
@@ -326,7 +327,7 @@ static void measure_matrix(struct run *run, mask going)
         form_residual(&run->matrix, run->n, probe.b, probe.x, residual);
         correct(run, probe.x, residual);
     }
-    if (run->group->nrhs > 0)
+    if (run->group->nrhs > 0 || check_doubts_logdet(run->problem))
         run->defect = probe_defect(&run->matrix, run->n, &probe);
 }
 
@@ -337,6 +338,7 @@ static bool judge(const struct run *run, int lane, struct verdict *verdict)
     bool is_given = check_factors_are_given(run->problem, run->n, run->asymmetry[lane]);
     struct conditioning matrix = {run->condition[lane], 1, true};
     if (rule_is_singular(run->single, run->n, matrix.condition, has_x) ||
+        !check_defect_is_harmless(run->problem, run->defect[lane]) ||
         (has_x && !rule_probe_passes_at_once(false, is_given, matrix.condition, run->defect[lane])))
         return false;
     struct refinement column =
