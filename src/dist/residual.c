@@ -15,8 +15,14 @@ static void subtract_own_columns(struct local_matrix *s, const void *answers, in
             a = (struct matrix){s->messages[0], size, true};
             local_fetch_columns(s, a, left, size);
         }
-        struct precise_product product = {s->problem.type, a,          x, false, s->n, size, count,
-                                          s->own_units,    s->own_sums};
+        struct precise_product product = {.type = s->problem.type,
+                                          .a = a,
+                                          .answers = x,
+                                          .rows = s->n,
+                                          .depth = size,
+                                          .count = count,
+                                          .row_unit = s->own_units,
+                                          .sums = s->own_sums};
         if (precisely)
             LOCAL_CALL(s, subtract_precisely, &product);
         else
