@@ -28,7 +28,14 @@ require_magma() {
     refuses "takes no --count" bench single --count 2
     refuses "--peer or --no-peer" bench single --no-peer --peer vendor
     refuses "only the batch and mixed suites take --magma" bench single --magma libmagma.so
-    refuses "--task takes solve, factor or resolve" bench batch --task invert
+    refuses "--task takes solve, factor, resolve, inv or logdet" bench batch --task invert
+    refuses "--assume takes general or pos" bench batch --assume sym
+    refuses "only the batch and single suites take --task inv" bench replay --task inv
+    refuses "--task logdet takes no --nrhs or --host" bench single --task logdet --host
+    refuses "--task inv takes no --nrhs" bench batch --task inv --nrhs 2
+    refuses "suites take --assume pos" bench graphs --assume pos
+    refuses "only the batch suite takes --magma" bench mixed --assume pos --magma libmagma.so
+    refuses "takes no --assume pos" bench batch --sizes 4 --assume pos --doubtful 0.01
     refuses "only the batch suite takes" bench mixed --task factor
     refuses "only the batch suite takes" bench single --doubtful 0.5
     for share in 1.5 -0.1 1% nan ""; do
@@ -137,6 +144,49 @@ assert {"MAGMA 2.9.0", "cuBLAS", "floor"} < {x.text for x in svg.findall("{*}tex
     done
 }
 
+@test "definite systems are set against potrf and potrs" {
+    require_gpu
+    local more peer
+    while IFS=: read -r more peer; do
+        # shellcheck disable=SC2086 # a suite and its options
+        gpusolve bench $more --json --assume pos --sizes 10,150 --repeats 1 >rows.json
+        assert_json rows.json "r and all(x['assume'] == 'pos' and x['speed_up'] > 0
+            and x['peer'] == '$peer' and 0 < x['backward_error'] < 1e-14 for x in r)"
+    done <<'END'
+batch --count 50:cuSOLVER potrfBatched + potrsBatched
+batch --count 3 --nrhs 2 --type c128 --row-major:cuSOLVER potrfBatched + cuBLAS trsmBatched
+batch --count 50 --task factor:cuSOLVER potrfBatched
+batch --count 50 --task resolve:cuSOLVER potrsBatched
+single --host:cuSOLVER potrf + potrs
+mixed --count 2:cuSOLVER potrf + potrs in a loop
+replay:cuSOLVER potrf + potrs in a graph
+END
+}
+
+@test "an inverse is set against every route that the peers have" {
+    require_gpu
+    gpusolve bench batch --json --task inv --sizes 8,40 --count 50 --repeats 1 >rows.json
+    assert_json rows.json '[[p["name"].split()[-1] for p in x["peers"] if p["ms"] > 0] for x in r]
+        == [["getrsBatched", "getriBatched", "matinvBatched"], ["getrsBatched", "getriBatched"]]
+        and all(x["nrhs"] == x["n"] and 0 < x["backward_error"] < 1e-14 for x in r)'
+    gpusolve bench single --json --task inv --assume pos --type c128 --sizes 300 --repeats 1 >rows.json
+    assert_json rows.json '"potri" in r[0]["peers"][1]["name"] and r[0]["peers"][1]["ms"] > 0
+        and r[0]["task"] == "inv" and 0 < r[0]["backward_error"] < 1e-14'
+}
+
+@test "a log-determinant is set against the factorisation alone" {
+    require_gpu
+    for suite in "batch --count 50" single; do
+        for kind in general:getrf pos:potrf; do
+            # shellcheck disable=SC2086 # a suite and its options
+            gpusolve bench $suite --json --task logdet --assume ${kind%:*} --sizes 10,300 \
+                --repeats 1 >rows.json
+            assert_json rows.json "len(r) == 2 and all(x['nrhs'] == 0 and x['speed_up'] > 0
+                and x['peer'].split()[-1].startswith('${kind#*:}') for x in r)"
+        done
+    done
+}
+
 @test "doubtful systems are refined, and end ok" {
     require_gpu
     for more in --type=f64 --type=c128 --row-major --task=resolve; do
@@ -161,7 +211,7 @@ assert {"MAGMA 2.9.0", "cuBLAS", "floor"} < {x.text for x in svg.findall("{*}tex
 
 @test "a real MAGMA is timed in every task, and gives right answers" {
     require_magma
-    for more in --task=solve --task=factor --task=resolve "--type=c128 --nrhs=3"; do
+    for more in --task=solve --task=factor --task=resolve --task=inv "--type=c128 --nrhs=3"; do
         # shellcheck disable=SC2086 # one or two options
         gpusolve bench batch --json --sizes 8,100 --count 99 $more --repeats 1 \
             --magma "$GPUSOLVE_TEST_MAGMA" >rows.json

@@ -50,7 +50,7 @@ void bench_batch(const struct bench *bench)
             time_batched(&trial, &row);
         /* A few large systems leave the batched calls short of work. */
         if (trial_wants_peer(&trial) && count <= LOOP_MOST_STREAMS &&
-            settings->task == GPUSOLVE_TASK_SOLVE)
+            trial_times_both_steps(&trial))
             time_side_by_side(&trial, &row);
         if (settings->magma)
             time_magma_batched(&trial, &row);

@@ -49,6 +49,13 @@ static void run_both(const struct trial *trial, void *own)
     run_solve(trial, own);
 }
 
+const char *name_for_task(const struct trial *trial, struct route_names names)
+{
+    return trial_times_both_steps(trial)                   ? names.both
+           : trial->bench->settings->task == BENCH_RESOLVE ? names.solve
+                                                           : names.factor;
+}
+
 double time_batched_peer(struct trial *trial, struct batched_peer peer)
 {
     const struct batch *batch = &trial->batch;

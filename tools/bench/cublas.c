@@ -1,3 +1,4 @@
+/* The batched calls of cuBLAS, with the two of cuSOLVER, and its matrix product. */
 #include "bench/peers.h"
 
 #include <math.h>
@@ -5,8 +6,29 @@
 #include "bench/vendor_table.h"
 #include "common/clock.h"
 #include "common/element.h"
+#include "common/integer.h"
 
-enum { PRODUCT_REPEATS = 4 };
+enum { PRODUCT_REPEATS = 4, MATINV_MAX_N = 32 };
+/* Some releases' batched triangular solves take no more systems than this in one call. */
+enum { MOST_TRIANGLES = 524280 };
+
+struct handles {
+    cublasHandle_t blas;
+    cusolverDnHandle_t solver;
+};
+
+/* 1 or -1 in the type. */
+static const void *unit_of(gpusolve_type type, bool is_negative)
+{
+    _Alignas(16) static const float singles[2][2] = {{1, 0}, {-1, 0}};
+    _Alignas(16) static const double doubles[2][2] = {{1, 0}, {-1, 0}};
+    return type_is_single(type) ? (const void *)singles[is_negative] : doubles[is_negative];
+}
+
+static const struct handles *handles_of(const struct batched_peer *peer)
+{
+    return peer->library;
+}
 
 static cublasHandle_t open_handle(cudaStream_t stream)
 {
@@ -19,41 +41,119 @@ static cublasHandle_t open_handle(cudaStream_t stream)
 static void factor(const struct batch *batch, const struct batched_peer *peer)
 {
     int n = (int)batch->n;
-    check_vendor(TYPED(batch->type, cublas, getrfBatched, (void *)peer->library, n, (void *)peer->a,
-                       n, peer->pivots, peer->info, (int)batch->count),
+    check_vendor(TYPED(batch->type, cublas, getrfBatched, handles_of(peer)->blas, n,
+                       (void *)peer->a, n, peer->pivots, peer->info, (int)batch->count),
                  "cuBLAS's getrfBatched");
 }
 
 static void solve(const struct batch *batch, const struct batched_peer *peer)
 {
     int n = (int)batch->n, bad_argument = 0;
-    check_vendor(TYPED(batch->type, cublas, getrsBatched, (void *)peer->library, CUBLAS_OP_N, n,
+    check_vendor(TYPED(batch->type, cublas, getrsBatched, handles_of(peer)->blas, CUBLAS_OP_N, n,
                        (int)batch->nrhs, (void *)peer->a, n, peer->pivots, (void *)peer->x, n,
                        &bad_argument, (int)batch->count),
                  "cuBLAS's getrsBatched");
 }
 
+static void invert_factors(const struct batch *batch, const struct batched_peer *peer)
+{
+    int n = (int)batch->n;
+    check_vendor(TYPED(batch->type, cublas, getriBatched, handles_of(peer)->blas, n,
+                       (void *)peer->a, n, peer->pivots, (void *)peer->x, n, peer->info,
+                       (int)batch->count),
+                 "cuBLAS's getriBatched");
+}
+
+static void invert(const struct batch *batch, const struct batched_peer *peer)
+{
+    int n = (int)batch->n;
+    check_vendor(TYPED(batch->type, cublas, matinvBatched, handles_of(peer)->blas, n,
+                       (void *)peer->a, n, (void *)peer->x, n, peer->info, (int)batch->count),
+                 "cuBLAS's matinvBatched");
+}
+
+static void factor_definite(const struct batch *batch, const struct batched_peer *peer)
+{
+    int n = (int)batch->n;
+    for (int64_t first = 0; first < batch->count; first += MOST_TRIANGLES)
+        check_vendor(TYPED(batch->type, cusolverDn, potrfBatched, handles_of(peer)->solver,
+                           CUBLAS_FILL_MODE_LOWER, n, (void *)(peer->a + first), n,
+                           peer->info + first, (int)smaller(batch->count - first, MOST_TRIANGLES)),
+                     "cuSOLVER's potrfBatched");
+}
+
+static void solve_one_column(const struct batch *batch, const struct batched_peer *peer)
+{
+    int n = (int)batch->n;
+    for (int64_t first = 0; first < batch->count; first += MOST_TRIANGLES)
+        check_vendor(TYPED(batch->type, cusolverDn, potrsBatched, handles_of(peer)->solver,
+                           CUBLAS_FILL_MODE_LOWER, n, 1, (void *)(peer->a + first), n,
+                           (void *)(peer->x + first), n, peer->info,
+                           (int)smaller(batch->count - first, MOST_TRIANGLES)),
+                     "cuSOLVER's potrsBatched");
+}
+
+static void solve_triangles(const struct batch *batch, const struct batched_peer *peer)
+{
+    int n = (int)batch->n;
+    for (int64_t first = 0; first < batch->count; first += MOST_TRIANGLES) {
+        for (int pass = 0; pass < 2; pass++)
+            check_vendor(TYPED(batch->type, cublas, trsmBatched, handles_of(peer)->blas,
+                               CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
+                               pass ? CUBLAS_OP_C : CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n,
+                               (int)batch->nrhs, unit_of(batch->type, false),
+                               (void *)(peer->a + first), n, (void *)(peer->x + first), n,
+                               (int)smaller(batch->count - first, MOST_TRIANGLES)),
+                         "cuBLAS's trsmBatched");
+    }
+}
+
+static struct batched_peer solving_route(const struct trial *trial)
+{
+    static const struct route_names lu = {"cuBLAS getrfBatched", "cuBLAS getrsBatched",
+                                          "cuBLAS getrfBatched + getrsBatched"},
+                                    one_column = {"cuSOLVER potrfBatched", "cuSOLVER potrsBatched",
+                                                  "cuSOLVER potrfBatched + potrsBatched"},
+                                    columns = {"cuSOLVER potrfBatched", "cuBLAS trsmBatched",
+                                               "cuSOLVER potrfBatched + cuBLAS trsmBatched"};
+    if (trial->bench->settings->method == GPUSOLVE_LU)
+        return (struct batched_peer){name_for_task(trial, lu), .factor = factor, .solve = solve};
+    bool has_one = trial->batch.nrhs == 1;
+    return (struct batched_peer){name_for_task(trial, has_one ? one_column : columns),
+                                 .factor = factor_definite,
+                                 .solve = has_one ? solve_one_column : solve_triangles};
+}
+
 void time_batched(struct trial *trial, struct bench_row *row)
 {
-    static const char *const names[] = {[GPUSOLVE_TASK_SOLVE] =
-                                            "cuBLAS getrfBatched + getrsBatched",
-                                        [GPUSOLVE_TASK_FACTOR] = "cuBLAS getrfBatched",
-                                        [GPUSOLVE_TASK_SOLVE_FACTORED] = "cuBLAS getrsBatched"};
-    cublasHandle_t handle = open_handle(trial->batch.stream);
-    row->peer = names[trial->bench->settings->task];
-    row->peer_ms = time_batched_peer(
-        trial, (struct batched_peer){
-                   .name = row->peer, .library = handle, .factor = factor, .solve = solve});
-    (void)VENDOR(cublasDestroy)(handle);
+    struct handles handles = {.blas = open_handle(trial->batch.stream)};
+    check_vendor(VENDOR(cusolverDnCreate)(&handles.solver), "cusolverDnCreate");
+    check_vendor(VENDOR(cusolverDnSetStream)(handles.solver, trial->batch.stream),
+                 "cusolverDnSetStream");
+    struct batched_peer routes[] = {
+        solving_route(trial),
+        {"cuBLAS getrfBatched + getriBatched", .factor = factor, .solve = invert_factors},
+        {"cuBLAS matinvBatched", .solve = invert}};
+    bool inverts = trial->bench->settings->task == BENCH_INVERT;
+    int count = !inverts ? 1 : trial->batch.n > MATINV_MAX_N ? 2 : 3;
+    for (int i = 0; i < count; i++) {
+        routes[i].library = &handles;
+        double ms = time_batched_peer(trial, routes[i]);
+        if (i == 0) {
+            row->peer = routes[i].name;
+            row->peer_ms = ms;
+        } else {
+            bench_add_peer(row, routes[i].name, ms);
+        }
+    }
+    (void)VENDOR(cusolverDnDestroy)(handles.solver);
+    (void)VENDOR(cublasDestroy)(handles.blas);
 }
 
 double time_product(const struct trial *trial)
 {
-    _Alignas(16) static const float singles[] = {-1, 0, 1, 0};
-    _Alignas(16) static const double doubles[] = {-1, 0, 1, 0};
     const struct batch *batch = &trial->batch;
-    const void *minus_one = type_is_single(batch->type) ? (const void *)singles : doubles;
-    const void *one = type_is_single(batch->type) ? (const void *)&singles[2] : &doubles[2];
+    const void *minus_one = unit_of(batch->type, true), *one = unit_of(batch->type, false);
     int n = (int)batch->n;
     cublasHandle_t handle = open_handle(batch->stream);
     double ms = INFINITY;

@@ -2,6 +2,7 @@
 #include "bench/kernels.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "backend/cuda/runtime/scalar.cuh"
 
@@ -86,6 +87,59 @@ DEVICE member member_at(const answers &all, int64_t system)
             static_cast<const T *>(first.x) + rows_before * all.nrhs, first.bound};
 }
 
+template <class R>
+__global__ void fill_identities(void *data, int64_t parts, int64_t n, int64_t count)
+{
+    const int64_t i = thread_index(), entry = i / parts % (n * n);
+    if (i < count * n * n * parts)
+        static_cast<R *>(data)[i] = i % parts == 0 && entry % (n + 1) == 0;
+}
+
+template <class T>
+__global__ void make_hermitian(const answers all, bool is_definite)
+{
+    const int64_t most = all.first.n, entries = all.count * most * most;
+    for (int64_t k = thread_index(); k < entries; k += int64_t(gridDim.x) * THREADS) {
+        const member system = member_at<T>(all, k / most / most);
+        const int64_t n = system.n, i = k % most, j = k / most % most;
+        T *a = static_cast<T *>(const_cast<void *>(system.a));
+        if (j < n && i < j)
+            a[j * n + i] = conjugate(a[i * n + j]);
+        // The rest of the matrix has a norm of up to 1.7 sqrt(n).
+        else if (j < n && i == j && is_definite)
+            a[j * n + i] = from_real<T>(2 * sqrt(double(n)) + 2);
+    }
+}
+
+template <class T>
+__global__ void compare_logdets(const answers all, const void *logdets, const void *factors,
+                                const int32_t *pivots, const gpusolve_result *results,
+                                error_totals *totals)
+{
+    using W = Wide<T>;
+    const int64_t n = all.first.n, system = thread_index();
+    if (system >= all.count)
+        return;
+    W sign = from_real<W>(1);
+    double logarithm = 0;
+    for (int64_t i = 0; i < n; i++) {
+        const W pivot = convert<W>(static_cast<const T *>(factors)[(system * n + i) * n + i]);
+        const bool is_swapped = pivots && pivots[system * n + i] != i + 1;
+        sign = sign * (pivot * ((is_swapped ? -1 : 1) / modulus(pivot)));
+        logarithm += (pivots ? 1 : 2) * log(modulus(pivot));
+    }
+    const T *given = static_cast<const T *>(logdets) + 2 * system;
+    const double epsilon = IS_SINGLE<T> ? FLT_EPSILON : DBL_EPSILON;
+    const double of_pivots = 64 * epsilon / results[system].rcond + 16 * n * epsilon;
+    const double of_sum = (4 * epsilon + sqrt(double(n)) * DBL_EPSILON) * fabs(logarithm);
+    const bool agrees =
+        modulus(convert<W>(given[0]) + sign * -1.0) <= of_pivots &&
+        modulus(convert<W>(given[1]) + from_real<W>(-logarithm)) <= of_pivots + of_sum;
+    // Two factorisations of a nearly singular matrix need share no digit.
+    if (!agrees && !(of_pivots >= 1))
+        totals->inaccurate = 1;
+}
+
 template <class T>
 DEVICE double row_error(const answers &all, const member &system, int64_t row, int64_t column)
 {
@@ -159,11 +213,34 @@ cudaError_t launch_fill_pointers(cudaStream_t stream, void **pointers, int64_t c
     return launch(fill_pointers, stream, count, pointers, count, data, stride);
 }
 
+cudaError_t launch_fill_identities(cudaStream_t stream, void *data, bool is_single, int64_t parts,
+                                   int64_t n, int64_t count)
+{
+    return launch(is_single ? fill_identities<float> : fill_identities<double>, stream,
+                  count * n * n * parts, data, parts, n, count);
+}
+
+#define KERNEL_FOR(all, kernel)                                                                    \
+    ((all)->is_complex  ? (all)->is_single ? kernel<Complex<float>> : kernel<Complex<double>>      \
+      : (all)->is_single ? kernel<float>                                                           \
+                        : kernel<double>)
+
+cudaError_t launch_make_hermitian(cudaStream_t stream, const answers *all, bool is_definite)
+{
+    return launch(KERNEL_FOR(all, make_hermitian), stream, all->count * all->first.n * all->first.n,
+                  *all, is_definite);
+}
+
 cudaError_t launch_measure_error(cudaStream_t stream, const answers *all, error_totals *totals)
 {
-    const auto real = all->is_single ? measure_error<float> : measure_error<double>;
-    const auto complex =
-        all->is_single ? measure_error<Complex<float>> : measure_error<Complex<double>>;
-    return launch(all->is_complex ? complex : real, stream, all->count * all->nrhs * all->first.n,
+    return launch(KERNEL_FOR(all, measure_error), stream, all->count * all->nrhs * all->first.n,
                   *all, totals);
+}
+
+cudaError_t launch_compare_logdets(cudaStream_t stream, const answers *all, const void *logdets,
+                                   const void *factors, const int32_t *pivots,
+                                   const gpusolve_result *results, error_totals *totals)
+{
+    return launch(KERNEL_FOR(all, compare_logdets), stream, all->count, *all, logdets, factors,
+                  pivots, results, totals);
 }

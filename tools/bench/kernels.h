@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include <cuda_runtime_api.h>
+#include <gpusolve_types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -44,6 +45,15 @@ struct answers {
     int32_t status_step, singular;
 };
 
+/* Mirrors the lower triangle of each column-major A. `is_definite` also gives it a diagonal that
+ * outweighs entries in [-1, 1). */
+cudaError_t launch_make_hermitian(cudaStream_t stream, const struct answers *systems,
+                                  bool is_definite);
+
+/* `count` packed identities, whose elements are `parts` real numbers. */
+cudaError_t launch_fill_identities(cudaStream_t stream, void *data, bool is_single, int64_t parts,
+                                   int64_t n, int64_t count);
+
 struct error_totals {
     double worst;
     unsigned singular;   /* systems with that status, which are not measured */
@@ -54,6 +64,12 @@ struct error_totals {
  * columns. All arrays are in device memory. */
 cudaError_t launch_measure_error(cudaStream_t stream, const struct answers *answers,
                                  struct error_totals *totals);
+
+/* Sets totals->inaccurate where a system's sign and logarithm are further from those of its packed
+ * factors than its rcond explains. Cholesky's factors have no pivots. */
+cudaError_t launch_compare_logdets(cudaStream_t stream, const struct answers *systems,
+                                   const void *logdets, const void *factors, const int32_t *pivots,
+                                   const gpusolve_result *results, struct error_totals *totals);
 
 #ifdef __cplusplus
 }

@@ -53,6 +53,24 @@ static void factor_and_solve(const struct batch *batch, const struct batched_pee
                  "MAGMA's gesv_batched");
 }
 
+static void factor_definite(const struct batch *batch, const struct batched_peer *peer)
+{
+    const struct bench *bench = peer->library;
+    int n = (int)batch->n;
+    check_vendor(bench->settings->magma->potrf(MAGMA_LOWER, n, peer->a, n, peer->info,
+                                               (int)batch->count, bench->magma_queue),
+                 "MAGMA's potrf_batched");
+}
+
+static void solve_definite(const struct batch *batch, const struct batched_peer *peer)
+{
+    const struct bench *bench = peer->library;
+    int n = (int)batch->n;
+    check_vendor(bench->settings->magma->potrs(MAGMA_LOWER, n, (int)batch->nrhs, peer->a, n,
+                                               peer->x, n, (int)batch->count, bench->magma_queue),
+                 "MAGMA's potrs_batched");
+}
+
 /* Its workspaces take up to four bytes a row, and are counted in an int. */
 static bool count_fits(const struct batch *batch)
 {
@@ -78,11 +96,23 @@ static void time_route(struct trial *trial, struct batched_peer peer, const char
     bench_add_peer(row, name, time_batched_peer(trial, peer));
 }
 
+static void time_definite(struct trial *trial, struct bench_row *row)
+{
+    static const struct route_names calls = {"?potrf_batched", "?potrs_batched",
+                                             "?potrf_batched + ?potrs_batched"};
+    const struct magma *magma = trial->bench->settings->magma;
+    if (magma->potrf && magma->potrs)
+        time_route(trial, (struct batched_peer){.factor = factor_definite, .solve = solve_definite},
+                   name_for_task(trial, calls), row);
+    else
+        message_print("MAGMA is not timed: it does not export magma_%cpotr%c_batched",
+                      magma->letter, magma->potrf ? 's' : 'f');
+}
+
 void time_magma_batched(struct trial *trial, struct bench_row *row)
 {
-    static const char *const calls[] = {[GPUSOLVE_TASK_SOLVE] = "?getrf_batched + ?getrs_batched",
-                                        [GPUSOLVE_TASK_FACTOR] = "?getrf_batched",
-                                        [GPUSOLVE_TASK_SOLVE_FACTORED] = "?getrs_batched"};
+    static const struct route_names calls = {"?getrf_batched", "?getrs_batched",
+                                             "?getrf_batched + ?getrs_batched"};
     const struct bench_settings *settings = trial->bench->settings;
     if (trial->batch.n > BATCHED_MAX_N) {
         message_print("MAGMA is not timed at n = %" PRId64 ": its batched calls are for n up to %d",
@@ -91,9 +121,13 @@ void time_magma_batched(struct trial *trial, struct bench_row *row)
     }
     if (!count_fits(&trial->batch))
         return;
+    if (settings->method == GPUSOLVE_CHOLESKY) {
+        time_definite(trial, row);
+        return;
+    }
     time_route(trial, (struct batched_peer){.factor = factor, .solve = solve},
-               calls[settings->task], row);
-    if (settings->magma->gesv && settings->task == GPUSOLVE_TASK_SOLVE)
+               name_for_task(trial, calls), row);
+    if (settings->magma->gesv && trial_times_both_steps(trial))
         time_route(trial, (struct batched_peer){.solve = factor_and_solve}, "?gesv_batched", row);
 }
 

@@ -58,6 +58,8 @@ bool magma_load(struct magma *magma, const char *path, gpusolve_type type, struc
                     "'%s' has 64-bit integers; give --magma a build without MAGMA_ILP64", path);
     find(&lookup, "queue_destroy_internal", &magma->queue_destroy);
     find(&lookup, "?gesv_batched", &magma->gesv);
+    find(&lookup, "?potrf_batched", &magma->potrf);
+    find(&lookup, "?potrs_batched", &magma->potrs);
     find(&lookup, "?" MAGMA_GETRF_MIXED, &magma->getrf_mixed);
     return true;
 }

@@ -5,7 +5,7 @@
 
 #include "cli/common/failure.h"
 
-enum { MAGMA_NO_TRANSPOSE = 111 };
+enum { MAGMA_NO_TRANSPOSE = 111, MAGMA_LOWER = 122 };
 
 struct magma_queue;
 
@@ -25,6 +25,10 @@ struct magma {
                           int line);
     int (*gesv)(int n, int nrhs, void **a, int lda, int **pivots, void **b, int ldb, int *info,
                 int count, struct magma_queue *queue);
+    int (*potrf)(int triangle, int n, void **a, int lda, int *info, int count,
+                 struct magma_queue *queue);
+    int (*potrs)(int triangle, int n, int nrhs, void **a, int lda, void **b, int ldb, int count,
+                 struct magma_queue *queue);
     int (*getrf_mixed)(int *m, int *n, int most_m, int most_n, int most_pivots, int most_elements,
                        void **a, int *lda, int **pivots, int *info, void *workspace, int *bytes,
                        int count, struct magma_queue *queue);

@@ -32,6 +32,9 @@ static const char help[] =
     "  --sizes LIST     such as 4,8,16-32:8; each suite has its own default\n"
     "  --count N        systems of each size; in the graphs suite, calls\n"
     "  --nrhs K         right-hand sides (default 1)\n"
+    "  --assume KIND    general (default), or pos: definite systems, by Cholesky\n"
+    "  --task TASK      solve (default); in batch and single, inv or logdet;\n"
+    "                   in batch, factor, or resolve from kept factors\n"
     "  --type TYPE      f32, f64 (default), c64 or c128\n"
     "  --engine ENGINE  auto (default), native or vendor\n"
     "  --graphs WHEN    auto (default), on or off\n"
@@ -42,7 +45,6 @@ static const char help[] =
     "  -h, --help       print this help\n"
     "\n"
     "In the batch suite:\n"
-    "  --task TASK      solve (default); factor; or resolve, from kept factors\n"
     "  --doubtful SHARE make that share of the systems need refining, such as 0.01\n"
     "\n"
     "In the single suite:\n"
@@ -56,6 +58,8 @@ static const char help[] =
     "  gpusolve bench single --sizes 50000 --no-peer --no-checked\n"
     "  gpusolve bench batch --magma /opt/magma/lib/libmagma.so\n"
     "  gpusolve bench batch --sizes 10,53,128 --task resolve\n"
+    "  gpusolve bench batch --sizes 8,32,128 --assume pos\n"
+    "  gpusolve bench single --sizes 4000 --task inv\n"
     "  gpusolve bench batch --sizes 8,32 --type c64 --json\n"
     "  gpusolve bench batch --sizes 100,1000 --count 1 --peer vendor\n"
     "  mpirun -np 2 gpusolve-mps exec --start -- gpusolve bench comm\n";
@@ -117,7 +121,11 @@ static void take_option(int option, struct bench_settings *settings, struct fail
         settings->magma_path = optarg;
         break;
     case 'T':
-        settings->task = (gpusolve_task)parse_choice("--task", optarg, bench_task_names, failure);
+        settings->task = (enum bench_task)parse_choice("--task", optarg, bench_task_names, failure);
+        break;
+    case 'a':
+        settings->method =
+            (gpusolve_method)parse_choice("--assume", optarg, bench_assumptions, failure);
         break;
     case 'd':
         settings->doubtful = parse_share(optarg, failure);
@@ -145,6 +153,39 @@ static void take_option(int option, struct bench_settings *settings, struct fail
     }
 }
 
+static bool task_suits(const struct bench_settings *settings, struct failure *failure)
+{
+    const char *task = bench_task_names[settings->task];
+    bool is_of_a_alone = settings->task == BENCH_INVERT || settings->task == BENCH_LOGDET;
+    bool is_definite = settings->method == GPUSOLVE_CHOLESKY;
+    if (settings->suite != BENCH_BATCH && settings->task && !is_of_a_alone)
+        return fail(failure, EXIT_USAGE, "only the batch suite takes --task %s", task);
+    if (settings->suite != BENCH_BATCH && settings->suite != BENCH_SINGLE && is_of_a_alone)
+        return fail(failure, EXIT_USAGE, "only the batch and single suites take --task %s", task);
+    if (is_of_a_alone && (settings->nrhs > 1 || settings->adds_host))
+        return fail(failure, EXIT_USAGE, "--task %s takes no --nrhs or --host", task);
+    if (is_definite && (settings->suite == BENCH_GRAPHS || settings->suite >= BENCH_COMM))
+        return fail(failure, EXIT_USAGE,
+                    "only the single, batch, mixed and replay suites take --assume pos");
+    if (is_definite && settings->suite == BENCH_MIXED && settings->magma_path)
+        return fail(failure, EXIT_USAGE, "with --assume pos, only the batch suite takes --magma");
+    if (settings->doubtful == 0)
+        return true;
+    if (settings->suite != BENCH_BATCH)
+        return fail(failure, EXIT_USAGE, "only the batch suite takes --doubtful");
+    if (settings->task == BENCH_FACTOR || settings->task == BENCH_LOGDET)
+        return fail(failure, EXIT_USAGE, "--task %s refines nothing, so it takes no --doubtful",
+                    task);
+    if (is_definite)
+        return fail(failure, EXIT_USAGE,
+                    "--doubtful makes matrices unsymmetric, so it takes no --assume pos");
+    if (type_is_single(settings->type))
+        return fail(
+            failure, EXIT_USAGE,
+            "--doubtful needs f64 or c128; in single precision such systems would not all end ok");
+    return true;
+}
+
 static bool options_suit(const struct bench_settings *settings, struct failure *failure)
 {
     bool is_single = settings->suite == BENCH_SINGLE;
@@ -164,16 +205,7 @@ static bool options_suit(const struct bench_settings *settings, struct failure *
         return fail(failure, EXIT_USAGE, "give --peer or --no-peer, not both");
     if (settings->magma_path && settings->suite != BENCH_BATCH && settings->suite != BENCH_MIXED)
         return fail(failure, EXIT_USAGE, "only the batch and mixed suites take --magma");
-    if (settings->suite != BENCH_BATCH && (settings->task || settings->doubtful > 0))
-        return fail(failure, EXIT_USAGE, "only the batch suite takes --task and --doubtful");
-    if (settings->doubtful > 0 && settings->task == GPUSOLVE_TASK_FACTOR)
-        return fail(failure, EXIT_USAGE,
-                    "--task factor refines nothing, so it takes no --doubtful");
-    if (settings->doubtful > 0 && type_is_single(settings->type))
-        return fail(
-            failure, EXIT_USAGE,
-            "--doubtful needs f64 or c128; in single precision such systems would not all end ok");
-    return true;
+    return task_suits(settings, failure);
 }
 
 /* Names the suite, and takes its defaults for what the options left open. */
@@ -192,8 +224,11 @@ static bool take_suite(const char *name, struct bench_settings *settings, struct
         return false;
     settings->slow_repeats = settings->repeats ? settings->repeats : SLOW_REPEATS;
     settings->repeats = settings->repeats ? settings->repeats : suite->repeats;
+    /* Verifying a larger inverse takes minutes. */
+    bool inverts_one = settings->suite == BENCH_SINGLE && settings->task == BENCH_INVERT;
+    const char *sizes = inverts_one ? "1000,2000,4000,10000" : suite->sizes;
     if (settings->sizes.count == 0 &&
-        !parse_sizes(suite->sizes, LARGEST_MESSAGE, &settings->sizes, failure))
+        !parse_sizes(sizes, LARGEST_MESSAGE, &settings->sizes, failure))
         return false;
     int largest = settings->suite == BENCH_COMM     ? LARGEST_MESSAGE
                   : settings->suite >= BENCH_SINGLE ? LARGEST_SYSTEM
@@ -212,25 +247,16 @@ static bool parse_arguments(int argc, char **argv, struct bench_settings *settin
                             struct failure *failure)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},
-        {"sizes", required_argument, NULL, 's'},
-        {"count", required_argument, NULL, 'c'},
-        {"nrhs", required_argument, NULL, 'k'},
-        {"type", required_argument, NULL, 't'},
-        {"engine", required_argument, NULL, 'e'},
-        {"graphs", required_argument, NULL, 'g'},
-        {"peer", required_argument, NULL, 'p'},
-        {"row-major", no_argument, NULL, 'm'},
-        {"repeats", required_argument, NULL, 'r'},
-        {"no-peer", no_argument, NULL, 'P'},
-        {"no-checked", no_argument, NULL, 'C'},
-        {"no-keep", no_argument, NULL, 'K'},
-        {"host", no_argument, NULL, 'H'},
-        {"magma", required_argument, NULL, 'M'},
-        {"task", required_argument, NULL, 'T'},
-        {"doubtful", required_argument, NULL, 'd'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"json", no_argument, NULL, 'j'},         {"sizes", required_argument, NULL, 's'},
+        {"count", required_argument, NULL, 'c'},  {"nrhs", required_argument, NULL, 'k'},
+        {"type", required_argument, NULL, 't'},   {"engine", required_argument, NULL, 'e'},
+        {"graphs", required_argument, NULL, 'g'}, {"peer", required_argument, NULL, 'p'},
+        {"row-major", no_argument, NULL, 'm'},    {"repeats", required_argument, NULL, 'r'},
+        {"no-peer", no_argument, NULL, 'P'},      {"no-checked", no_argument, NULL, 'C'},
+        {"no-keep", no_argument, NULL, 'K'},      {"host", no_argument, NULL, 'H'},
+        {"magma", required_argument, NULL, 'M'},  {"task", required_argument, NULL, 'T'},
+        {"assume", required_argument, NULL, 'a'}, {"doubtful", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     for (int option; (option = option_next(argc, argv, ":h", options, failure)) != -1;)
         take_option(option, settings, failure);

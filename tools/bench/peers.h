@@ -18,6 +18,13 @@ struct batched_peer {
     int32_t **pivot_pointers, *pivots, *info;
 };
 
+/* Of a route's calls: those that factor, those that solve, and both. */
+struct route_names {
+    const char *factor, *solve, *both;
+};
+
+const char *name_for_task(const struct trial *trial, struct route_names names);
+
 /* Times those calls that do the settings' task. */
 double time_batched_peer(struct trial *trial, struct batched_peer peer);
 
@@ -30,15 +37,15 @@ void time_magma_mixed(struct trial *trial, struct bench_row *row);
 
 /* Call the rest only where the GPU has a vendor engine. */
 
-/* cuBLAS's getrfBatched and getrsBatched. */
+/* Each of the batched routes that cuBLAS and cuSOLVER have for the task. */
 void time_batched(struct trial *trial, struct bench_row *row);
 
 /* The least time of a few of its products X -= A B, where the trial has one system and nrhs is n.
  */
 double time_product(const struct trial *trial);
 
-/* cuSOLVER's getrf and getrs by its two interfaces, directly or in a graph. The faster is the peer.
- */
+/* cuSOLVER's getrf and getrs, or potrf and potrs, by its two interfaces, directly or in a graph.
+ * The faster is the peer. For the inverse of a definite matrix, potri is another. */
 void time_both_interfaces(struct trial *trial, bool in_graph, struct bench_row *row);
 
 /* The same with a stream for each system, for a batch of up to LOOP_MOST_STREAMS. */

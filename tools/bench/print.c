@@ -7,7 +7,8 @@
 
 #include "common/json.h"
 
-const char *const bench_task_names[] = {"solve", "factor", "resolve", NULL};
+const char *const bench_task_names[] = {"solve", "factor", "resolve", "inv", "logdet", NULL};
+const char *const bench_assumptions[] = {"general", "pos", NULL};
 
 /* Every peer of a row, the suite's first one included. */
 struct peers {
@@ -83,12 +84,17 @@ static void print_json(const struct bench_output *output, const struct bench_row
     printf(", \"peer\": ");
     json_string(stdout, row->peer);
     print_json_peers(&peers);
-    if (output->settings->suite == BENCH_BATCH)
-        printf(", \"task\": \"%s\"", bench_task_names[output->settings->task]);
+    enum bench_task task = output->settings->task;
+    if (output->settings->suite == BENCH_BATCH || output->settings->suite == BENCH_SINGLE)
+        printf(", \"task\": \"%s\"", bench_task_names[task]);
+    printf(", \"assume\": \"%s\"", bench_assumptions[output->settings->method]);
     printf(", \"layout\": \"%s\"",
            output->settings->layout == GPUSOLVE_ROW_MAJOR ? "row-major" : "column-major");
     printf(", \"type\": \"%s\", \"nrhs\": %" PRId64 ", \"device\": ",
-           gpusolve_type_name(output->settings->type), output->settings->nrhs);
+           gpusolve_type_name(output->settings->type),
+           task == BENCH_INVERT   ? row->n
+           : task == BENCH_LOGDET ? 0
+                                  : output->settings->nrhs);
     json_string(stdout, output->gpu.name);
     printf("}");
 }
@@ -112,6 +118,8 @@ static void print_heading(const struct bench_output *output, const struct bench_
     struct peers peers = peers_of(row);
     printf("%s%s, %s", output->rows ? "\n" : "", output->gpu.name,
            gpusolve_type_name(settings->type));
+    if (settings->method == GPUSOLVE_CHOLESKY)
+        printf(", positive definite");
     if (settings->nrhs > 1)
         printf(", %" PRId64 " right-hand sides", settings->nrhs);
     if (settings->layout == GPUSOLVE_ROW_MAJOR)

@@ -47,7 +47,7 @@ static void time_keeping(struct trial *trial, struct bench_row *row)
     call.batch.lu = trial->batch.a;
     call.batch.pivots =
         device_allocate((size_t)trial->batch.n * sizeof(int32_t), "allocating the pivots");
-    bool skips = settings->skips_keep;
+    bool skips = settings->skips_keep || settings->task != BENCH_SOLVE;
     bench_add_figure(row, "keep_ms", skips ? NAN : trial_time(trial, contender, row).ms);
     bench_add_figure(row, "factored_ms", skips ? NAN : time_factored(trial, contender, row));
     (void)cudaFree(call.batch.pivots);
@@ -114,7 +114,7 @@ static void time_on_device(struct trial *trial, struct bench_row *row)
     double rate = trial->bench->products_per_ms;
     double flops_per_product = type_is_complex(trial->batch.type) ? 8 : 2;
     bench_add_figure(row, "gemm_tflops", flops_per_product * rate / 1e9);
-    bench_add_figure(row, "gemm_share", pow((double)row->n, 3) / 3 / row->ms / rate);
+    bench_add_figure(row, "gemm_share", trial_products(trial, (double)row->n) / row->ms / rate);
 }
 
 /* A context keeps its workspace, which can be as large as A. So that no more than two matrices are

@@ -5,7 +5,7 @@
 #include "cli/common/options.h"
 
 enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
-enum { BENCH_MOST_OTHER_PEERS = 3, BENCH_NAME_SIZE = 128 };
+enum { BENCH_MOST_OTHER_PEERS = 6, BENCH_NAME_SIZE = 128 };
 
 enum bench_suite {
     BENCH_BATCH,
@@ -17,9 +17,12 @@ enum bench_suite {
     BENCH_DISTRIBUTED
 };
 
+enum bench_task { BENCH_SOLVE, BENCH_FACTOR, BENCH_RESOLVE, BENCH_INVERT, BENCH_LOGDET };
+
 struct bench_settings {
     enum bench_suite suite;
-    gpusolve_task task;
+    enum bench_task task;
+    gpusolve_method method;
     gpusolve_type type;
     gpusolve_engine engine;
     gpusolve_layout layout;
@@ -35,8 +38,8 @@ struct bench_settings {
     bool skips_peer, skips_checked, skips_keep, adds_host; /* in the single suite */
 };
 
-/* By gpusolve_task, and then NULL. */
-extern const char *const bench_task_names[];
+/* By bench_task and by gpusolve_method, and then NULL. */
+extern const char *const bench_task_names[], *const bench_assumptions[];
 
 /* The first thing that went wrong. Wrong answers are noted there, and the run goes on. */
 extern struct failure bench_failure;

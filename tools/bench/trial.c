@@ -11,6 +11,14 @@
 
 enum { WARM_UPS = 2, MOST_MIXED = 1 << 24 };
 #define PEER_ERROR_BOUND 1e-10
+/* The residual of an inverse that no solve made may grow with the condition. */
+#define PEER_INVERSE_BOUND 1e-5
+
+bool trial_times_both_steps(const struct trial *trial)
+{
+    enum bench_task task = trial->bench->settings->task;
+    return task == BENCH_SOLVE || task == BENCH_INVERT;
+}
 
 /* Each member of a mixed batch is aligned as an allocation of its own would be. */
 static void lay_out_members(struct trial *t, struct layout *a, struct layout *b, struct layout *x)
@@ -37,7 +45,9 @@ static size_t lay_out(struct trial *t, void *base)
     batch->results = layout_take(&layout, count * sizeof *batch->results);
     t->totals = layout_take(&layout, sizeof *t->totals);
     t->members = t->systems ? layout_take(&layout, count * sizeof *t->members) : NULL;
-    if (t->bench->settings->task != GPUSOLVE_TASK_SOLVE) {
+    if (t->bench->settings->task == BENCH_LOGDET)
+        t->logdets = layout_take(&layout, 2 * count * element);
+    if (!trial_times_both_steps(t)) {
         t->factors = layout_take(&layout, (size_t)t->a_elements * element);
         t->pivots = layout_take(&layout, count * (size_t)batch->n * sizeof *t->pivots);
     }
@@ -47,15 +57,16 @@ static size_t lay_out(struct trial *t, void *base)
 static void describe(struct trial *t, const struct bench *bench, int64_t n, int64_t count)
 {
     const struct bench_settings *settings = bench->settings;
+    int64_t nrhs = settings->task == BENCH_INVERT ? n : settings->nrhs;
     *t = (struct trial){.bench = bench,
                         .batch = {.type = settings->type,
                                   .n = n,
-                                  .nrhs = settings->nrhs,
+                                  .nrhs = nrhs,
                                   .count = count,
                                   .is_row_major = settings->layout == GPUSOLVE_ROW_MAJOR,
                                   .stream = bench->stream},
                         .a_elements = count * n * n,
-                        .b_elements = count * n * settings->nrhs};
+                        .b_elements = count * n * nrhs};
 }
 
 static void allocate(struct trial *t)
@@ -137,38 +148,58 @@ static void fill(const struct trial *t, void *data, int64_t elements, uint64_t s
                "making the systems");
 }
 
+static void fill_right_sides(const struct trial *t, void *data)
+{
+    const struct batch *batch = &t->batch;
+    if (t->bench->settings->task == BENCH_INVERT)
+        check_cuda(launch_fill_identities(batch->stream, data, type_is_single(batch->type),
+                                          type_parts(batch->type), batch->n, batch->count),
+                   "making the systems");
+    else
+        fill(t, data, t->b_elements, 2 * t->seed + 1);
+}
+
 static void fill_inputs(const struct trial *t)
 {
     const struct batch *batch = &t->batch;
     fill(t, batch->a, t->a_elements, 2 * t->seed);
+    if (t->bench->settings->method == GPUSOLVE_CHOLESKY) {
+        struct answers systems = trial_answers(t, batch);
+        check_cuda(launch_make_hermitian(batch->stream, &systems, true), "making the systems");
+    }
     if (t->doubtful)
         check_cuda(launch_repeat_rows(batch->stream, batch->a, type_parts(batch->type),
                                       batch->is_row_major, batch->n, batch->count, t->doubtful),
                    "making the systems");
-    fill(t, batch->b, t->b_elements, 2 * t->seed + 1);
+    fill_right_sides(t, batch->b);
 }
 
 void trial_renew(struct trial *trial)
 {
     trial->seed++;
     fill_inputs(trial);
-    fill(trial, trial->batch.x, trial->b_elements, 2 * trial->seed + 1);
+    fill_right_sides(trial, trial->batch.x);
     trial_wait(trial);
+}
+
+struct answers trial_answers(const struct trial *trial, const struct batch *batch)
+{
+    return (struct answers){.is_single = type_is_single(batch->type),
+                            .is_complex = type_is_complex(batch->type),
+                            .is_row_major = batch->is_row_major,
+                            .nrhs = batch->nrhs,
+                            .count = batch->count,
+                            .first = {batch->n, batch->a, batch->b, batch->x,
+                                      gpusolve_error_bound(batch->type, batch->n)},
+                            .members = trial->members,
+                            .statuses = batch->results ? &batch->results->status : NULL,
+                            .status_step = sizeof(gpusolve_result) / sizeof(int32_t),
+                            .singular = GPUSOLVE_SINGULAR};
 }
 
 void trial_verify(const struct trial *trial, const struct batch *batch)
 {
-    struct answers answers = {.is_single = type_is_single(batch->type),
-                              .is_complex = type_is_complex(batch->type),
-                              .is_row_major = batch->is_row_major,
-                              .nrhs = batch->nrhs,
-                              .count = batch->count,
-                              .first = {batch->n, batch->a, batch->b, batch->x,
-                                        gpusolve_error_bound(batch->type, batch->n)},
-                              .members = trial->members,
-                              .statuses = batch->results ? &batch->results->status : NULL,
-                              .status_step = sizeof(gpusolve_result) / sizeof(int32_t),
-                              .singular = GPUSOLVE_SINGULAR};
+    struct answers answers = trial_answers(trial, batch);
     check_cuda(launch_measure_error(batch->stream, &answers, trial->totals), "measuring the error");
 }
 
@@ -212,7 +243,8 @@ gpusolve_options trial_options(const struct trial *trial, uint64_t flags)
                               .engine = settings->engine,
                               .layout = settings->layout,
                               .flags = flags | settings->graphs,
-                              .stream = trial->batch.stream};
+                              .stream = trial->batch.stream,
+                              .method = settings->method};
 }
 
 static int compare_times(const void *left, const void *right)
@@ -266,11 +298,11 @@ struct timing trial_time(struct trial *trial, struct contender contender, struct
 struct contender contender_for_task(const struct trial *trial, struct contender both,
                                     contender_step *factor, contender_step *solve)
 {
-    gpusolve_task task = trial->bench->settings->task;
-    if (task == GPUSOLVE_TASK_FACTOR) {
+    enum bench_task task = trial->bench->settings->task;
+    if (task == BENCH_FACTOR || task == BENCH_LOGDET) {
         both.run = factor;
         both.finish = solve;
-    } else if (task == GPUSOLVE_TASK_SOLVE_FACTORED) {
+    } else if (task == BENCH_RESOLVE) {
         both.prepare = factor;
         both.run = solve;
     }
@@ -296,10 +328,37 @@ static void run_factored(const struct trial *t, void *own)
     gpusolve_batch batch = with_factors(t);
     gpusolve_options options = *(const gpusolve_options *)own;
     /* Refinement would hide poor factors. */
-    if (t->bench->settings->task == GPUSOLVE_TASK_FACTOR)
+    if (t->bench->settings->task != BENCH_RESOLVE)
         options.flags |= GPUSOLVE_NO_CHECK;
     check(gpusolve_solve_factored(t->bench->context, &batch, GPUSOLVE_NO_TRANSPOSE,
                                   t->batch.results, &options));
+}
+
+static void run_inverse(const struct trial *t, void *options)
+{
+    gpusolve_batch batch = batch_public(&t->batch);
+    check(gpusolve_invert(t->bench->context, &batch, t->batch.results, options));
+}
+
+static void run_logdet(const struct trial *t, void *options)
+{
+    gpusolve_batch batch = batch_public(&t->batch);
+    batch.nrhs = 0;
+    check(gpusolve_logdet(t->bench->context, &batch, t->logdets, t->batch.results, options));
+}
+
+/* Against the diagonal of factors from another call, which a solve then verifies in turn. */
+static void compare_logdets(const struct trial *t, void *options)
+{
+    gpusolve_options with_rcond = trial_options(t, GPUSOLVE_CONDITION);
+    struct answers systems = trial_answers(t, &t->batch);
+    fill_inputs(t);
+    run_factor(t, &with_rcond);
+    check_cuda(launch_compare_logdets(t->batch.stream, &systems, t->logdets, t->factors,
+                                      with_rcond.method == GPUSOLVE_LU ? t->pivots : NULL,
+                                      t->batch.results, t->totals),
+               "measuring the error");
+    run_factored(t, options);
 }
 
 static void run_call(const struct trial *t, void *options)
@@ -320,7 +379,11 @@ static void run_plan(const struct trial *t, void *plan)
 struct timing trial_time_library(struct trial *trial, gpusolve_options options, bool is_planned,
                                  int64_t repeats, struct bench_row *row)
 {
-    struct contender call = {.run = run_call, .own = &options, .repeats = repeats};
+    enum bench_task task = trial->bench->settings->task;
+    struct contender call = {
+        .run = task == BENCH_INVERT ? run_inverse : run_call, .own = &options, .repeats = repeats};
+    if (task == BENCH_LOGDET)
+        return trial_time(trial, contender_for_task(trial, call, run_logdet, compare_logdets), row);
     if (!is_planned)
         return trial_time(trial, contender_for_task(trial, call, run_factor, run_factored), row);
     gpusolve_plan *plan = NULL;
@@ -333,20 +396,40 @@ struct timing trial_time_library(struct trial *trial, gpusolve_options options, 
     return timing;
 }
 
-/* The longer of two times: to read A and B and write X once at the rate of a plain copy, and to do
- * the n^3 / 3 multiply-adds of each factorisation at the rate of a large matrix product, where that
- * is known. The other tasks count the arrays and the multiply-adds of their own step. */
+double trial_products(const struct trial *trial, double n)
+{
+    const struct bench_settings *settings = trial->bench->settings;
+    double of_factors = n * n * n / (settings->method == GPUSOLVE_CHOLESKY ? 6 : 3);
+    return settings->task == BENCH_RESOLVE  ? n * n * (double)trial->batch.nrhs
+           : settings->task == BENCH_INVERT ? 3 * of_factors
+                                            : of_factors;
+}
+
+/* What the task reads and writes of one system. */
+static double elements_of(const struct trial *t, double n)
+{
+    const struct bench_settings *settings = t->bench->settings;
+    double square = n * n, sides = 2 * n * (double)t->batch.nrhs;
+    double factors = settings->method == GPUSOLVE_CHOLESKY ? n * (n + 1) / 2 : square;
+    const double by_task[] = {[BENCH_SOLVE] = square + sides,
+                              [BENCH_FACTOR] = square + factors,
+                              [BENCH_RESOLVE] = factors + sides,
+                              [BENCH_INVERT] = 2 * square,
+                              [BENCH_LOGDET] = square};
+    return by_task[settings->task];
+}
+
+/* The longer of two times: to move the task's arrays once at the rate of a plain copy, and to do
+ * its multiply-adds at the rate of a large matrix product, where that is known. */
 static double floor_ms(const struct trial *t)
 {
     const struct batch *batch = &t->batch;
-    gpusolve_task task = t->bench->settings->task;
     int64_t sizes = t->systems ? batch->count : 1;
     double elements = 0, products = 0, each = t->systems ? 1 : (double)batch->count;
     for (int64_t i = 0; i < sizes; i++) {
         double n = (double)(t->systems ? t->systems[i].n : batch->n);
-        double sides = n * (double)batch->nrhs;
-        elements += each * (n * n + (task == GPUSOLVE_TASK_FACTOR ? n * n : 2 * sides));
-        products += each * n * (task == GPUSOLVE_TASK_SOLVE_FACTORED ? sides : n * n / 3);
+        elements += each * elements_of(t, n);
+        products += each * trial_products(t, n);
     }
     return fmax(elements * (double)gpusolve_type_size(batch->type) / t->bench->bytes_per_ms,
                 products / t->bench->products_per_ms);
@@ -396,9 +479,11 @@ double trial_time_peer(struct trial *trial, const char *name, struct contender p
     struct bench_row errors = {0};
     peer.is_foreign = true;
     double ms = trial_time(trial, peer, &errors).ms;
+    double bound =
+        trial->bench->settings->task == BENCH_INVERT ? PEER_INVERSE_BOUND : PEER_ERROR_BOUND;
     /* In single precision a large batch has singular members, which the peer does not mark. It does
      * not scale rows either, so it is not held to gpusolve's own bound. */
-    if (type_is_single(trial->batch.type) || errors.backward_error <= PEER_ERROR_BOUND)
+    if (type_is_single(trial->batch.type) || errors.backward_error <= bound)
         return ms;
     fail(&bench_failure, EXIT_MACHINE,
          "%s gave wrong answers at n = %" PRId64 " (backward error %.1e)", name, trial->batch.n,

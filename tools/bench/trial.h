@@ -46,8 +46,9 @@ struct trial {
     gpusolve_system *systems; /* NULL unless mixed */
     struct member *members;   /* the same on the device */
     int64_t a_elements, b_elements;
-    void *factors; /* these two are NULL if the task is to solve */
+    void *factors; /* these two are NULL if the task is to solve or to invert */
     int32_t *pivots;
+    void *logdets;
     int64_t doubtful;            /* how many systems trial_renew makes nearly singular */
     struct error_totals *totals; /* on the device */
     void *memory;
@@ -60,11 +61,15 @@ void trial_open_mixed(struct trial *trial, const struct bench *bench, const stru
                       int64_t count);
 void trial_close(struct trial *trial);
 
-/* New random systems, and a copy of B in X for the peers that solve in place. It waits for them. */
+/* New random systems, and a copy of B in X for the peers that solve in place. For an inverse, B is
+ * the identity. It waits for them. */
 void trial_renew(struct trial *trial);
 void trial_wait(const struct trial *trial);
 /* Between any two kinds of memory, after the stream's work. It waits too. */
 void trial_copy(const struct trial *trial, void *to, const void *from, size_t bytes);
+
+/* The batch as the kernels take it. */
+struct answers trial_answers(const struct trial *trial, const struct batch *batch);
 
 /* Enqueues the measuring of a batch's answers, which trial_take_errors adds to a row. */
 void trial_verify(const struct trial *trial, const struct batch *batch);
@@ -92,7 +97,14 @@ struct contender {
     contender_step *hand_in;
 };
 
-/* From a contender that does both, one that times only the step that the settings' task names. */
+/* Whether the task is a factorisation and a solve, or only one of them. */
+bool trial_times_both_steps(const struct trial *trial);
+
+/* The multiply-adds that the task takes for one system. */
+double trial_products(const struct trial *trial, double n);
+
+/* From a contender that does both, one that times only the step that the settings' task names. A
+ * log-determinant counts as a factorisation. */
 struct contender contender_for_task(const struct trial *trial, struct contender both,
                                     contender_step *factor, contender_step *solve);
 

@@ -16,12 +16,23 @@
     EACH_TYPE(ONE, cublas, gemm)                                                                   \
     EACH_TYPE(ONE, cublas, getrfBatched)                                                           \
     EACH_TYPE(ONE, cublas, getrsBatched)                                                           \
+    EACH_TYPE(ONE, cublas, getriBatched)                                                           \
+    EACH_TYPE(ONE, cublas, matinvBatched)                                                          \
+    EACH_TYPE(ONE, cublas, trsmBatched)                                                            \
     ONE(cusolverDnCreate) ONE(cusolverDnDestroy) ONE(cusolverDnSetStream)                          \
     ONE(cusolverDnCreateParams) ONE(cusolverDnDestroyParams)                                       \
     ONE(cusolverDnXgetrf_bufferSize) ONE(cusolverDnXgetrf) ONE(cusolverDnXgetrs)                   \
     EACH_TYPE(ONE, cusolverDn, getrf_bufferSize)                                                   \
     EACH_TYPE(ONE, cusolverDn, getrf)                                                              \
-    EACH_TYPE(ONE, cusolverDn, getrs)
+    EACH_TYPE(ONE, cusolverDn, getrs)                                                              \
+    ONE(cusolverDnXpotrf_bufferSize) ONE(cusolverDnXpotrf) ONE(cusolverDnXpotrs)                   \
+    EACH_TYPE(ONE, cusolverDn, potrf_bufferSize)                                                   \
+    EACH_TYPE(ONE, cusolverDn, potrf)                                                              \
+    EACH_TYPE(ONE, cusolverDn, potrs)                                                              \
+    EACH_TYPE(ONE, cusolverDn, potri_bufferSize)                                                   \
+    EACH_TYPE(ONE, cusolverDn, potri)                                                              \
+    EACH_TYPE(ONE, cusolverDn, potrfBatched)                                                       \
+    EACH_TYPE(ONE, cusolverDn, potrsBatched)
 // clang-format on
 
 #define VENDOR_FIELD(name) __typeof__(name) *(name);

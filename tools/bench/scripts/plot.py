@@ -19,7 +19,13 @@ LABEL_HEIGHT, LABEL_WIDTH = 16, 30
 # that its images are told of.
 GREY, BLUE = "#788089", "#2f81d6"
 PEER_COLOURS = ["#d2691e", "#b05cc6", "#2e9e6b", "#c9465d"]
-TITLES = {"solve": "solve a batch", "factor": "factor a batch", "resolve": "solve from factors"}
+TITLES = {
+    "solve": "solve a batch",
+    "factor": "factor a batch",
+    "resolve": "solve from factors",
+    "inv": "invert a batch",
+    "logdet": "find log-determinants",
+}
 
 Row = dict[str, Any]
 
