@@ -9,6 +9,9 @@ target_link_libraries(host PRIVATE gpusolve::gpusolve)
 add_executable(plan plan.c)
 target_link_libraries(plan PRIVATE gpusolve::gpusolve)
 
+add_executable(regression regression.c)
+target_link_libraries(regression PRIVATE gpusolve::gpusolve m)
+
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)
   add_executable(device device.c)

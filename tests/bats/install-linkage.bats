@@ -122,6 +122,27 @@ int main(void) { return gpusolve_type_size(GPUSOLVE_C128) != 16; }' >header.c
     assert_line "$bridge"
 }
 
+@test "the regression example agrees with SciPy" {
+    require_some_backend
+    cc "$GPUSOLVE_EXAMPLES/regression.c" -lgpusolve -lm -o regression
+    ./regression >table.txt
+    "$GPUSOLVE_TEST_PYTHON" -c 'import numpy as np
+from scipy import linalg, stats
+*rows, last = open("table.txt").read().splitlines()[1:]
+table = np.loadtxt(rows)
+i = np.arange(200)
+t = i / 20
+y = np.sin(t) + 0.15 * np.sin(i * i)
+assert len(table) == 5
+for length, *got in table:
+    whole = np.exp(-0.5 * (np.subtract.outer(t, t) / length) ** 2) + 0.01 * np.eye(200)
+    k = np.exp(-0.5 * ((t - 10.5) / length) ** 2)
+    weights = linalg.solve(whole, k, assume_a="pos")
+    wanted = stats.multivariate_normal(cov=whole).logpdf(y), weights @ y, (1 - weights @ k) ** 0.5
+    assert np.allclose(got, wanted, rtol=0, atol=1e-6), (got, wanted)
+assert last == f"the likeliest length is {table[table[:, 1].argmax(), 0]:g}"'
+}
+
 @test "the headers and the host example serve as C++" {
     require_some_backend
     c++ -x c++ -std=c++20 -Wall -Werror "$GPUSOLVE_EXAMPLES/host.c" -lgpusolve -o host

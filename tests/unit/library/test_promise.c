@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "tasks/job.h"
+
 enum kind { SPECTRUM, DEPENDENT_ROW, TRIANGULAR, TRIDIAGONAL, CAUCHY, GROWTH, SINGULAR, KINDS };
 
 struct tally {
@@ -160,6 +162,25 @@ static void choose_scales(long double *scales, int64_t n, long double widest, en
     }
 }
 
+/* A right-hand side in the range of A hides its small singular values. */
+static void set_right_sides(const struct problem *p, int64_t system, const struct square *a,
+                            const long double *rows)
+{
+    int64_t n = p->n;
+    for (int64_t column = 0; column < p->nrhs; column++) {
+        number *x = a->at + n * n;
+        int64_t form = random_below(3);
+        for (int64_t j = 0; j < n; j++)
+            x[j] = form == 0 ? entry(a) : (long double)(1 + random_below(3));
+        for (int64_t i = 0; i < n; i++) {
+            number sum = form == 2 ? entry(a) : 0;
+            for (int64_t j = 0; form < 2 && j < n; j++)
+                sum += a->at[i * n + j] * x[j];
+            set(p, &p->b, system, i, column, sum * rows[i]);
+        }
+    }
+}
+
 static void set_system(const struct problem *p, int64_t system, enum kind kind)
 {
     int64_t n = p->n;
@@ -176,36 +197,26 @@ static void set_system(const struct problem *p, int64_t system, enum kind kind)
                 p->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? conjl(value) : value);
         }
     }
-    /* A right-hand side in the range of A hides its small singular values. */
-    for (int64_t column = 0; column < p->nrhs; column++) {
-        number *x = a.at + n * n;
-        int64_t form = random_below(3);
-        for (int64_t j = 0; j < n; j++)
-            x[j] = form == 0 ? entry(&a) : (long double)(1 + random_below(3));
-        for (int64_t i = 0; i < n; i++) {
-            number sum = form == 2 ? entry(&a) : 0;
-            for (int64_t j = 0; form < 2 && j < n; j++)
-                sum += a.at[i * n + j] * x[j];
-            set(p, &p->b, system, i, column, sum * rows[i]);
-        }
-    }
+    set_right_sides(p, system, &a, rows);
     free(a.at);
     free(rows);
 }
 
-static void judge(const struct problem *p, int64_t system, enum kind kind, struct tally *tally)
+/* `may_be_tame` if the condition alone should decide whether it ends ok. */
+static void judge(const struct problem *p, int64_t system, bool is_singular, bool may_be_tame,
+                  struct tally *tally)
 {
     bool is_ok = p->results[system].status == GPUSOLVE_OK;
     double tolerance = type_epsilon(p->type) > 1e-10 ? 1e-2 : 1e-6;
     if (is_ok) {
         double error = true_error(p, system);
-        expect(p, system, kind != SINGULAR);
+        expect(p, system, !is_singular);
         expect(p, system, error <= tolerance);
         expect(p, system, p->errors[system] <= tolerance);
         tally->understated += error > p->errors[system];
         tally->worst_share = fmax(tally->worst_share, error / tolerance);
     }
-    bool is_tame = kind < GROWTH && true_rcond(p, system, false) > 100 * type_epsilon(p->type);
+    bool is_tame = may_be_tame && true_rcond(p, system, false) > 100 * type_epsilon(p->type);
     tally->systems++;
     tally->ok += is_ok;
     tally->tame += is_tame;
@@ -234,29 +245,30 @@ static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally
     if (p.keeps_factors)
         problem_run(&p, CALL_FACTOR);
     problem_run(&p, p.keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
-    for (int64_t system = 0; system < count; system++)
-        judge(&p, system, (first_kind + system) % KINDS, tally);
+    for (int64_t system = 0; system < count; system++) {
+        enum kind kind = (first_kind + system) % KINDS;
+        judge(&p, system, kind == SINGULAR, kind < GROWTH, tally);
+    }
     problem_free(&p);
 }
 
-static void ok_is_never_wrong_and_seldom_withheld(void **state)
+/* A class of sizes that has kernels of its own. Each batch is of one type. */
+struct size_class {
+    int64_t least_n, most_n, count, batches, full_batches;
+};
+
+static void try_classes(void (*try_one)(gpusolve_type, int64_t, int64_t, struct tally *),
+                        const struct size_class *classes, size_t class_count)
 {
-    (void)state;
-    /* Each class of sizes that has kernels of its own. The batches are of one type. */
-    static const struct {
-        int64_t least_n, most_n, count, batches, full_batches;
-    } classes[] = {{1, 8, 70, 12, 250},  {9, 32, 28, 6, 250}, {33, 64, 14, 2, 60},
-                   {65, 140, 7, 1, 20},  {33, 140, 1, 2, 40}, {TILED_N, 300, 3, 0, 4},
-                   {1025, 1040, 1, 0, 1}};
     const char *seed = getenv("GPUSOLVE_TEST_SEED");
     struct tally tally = {0};
     random_seed(seed ? strtoull(seed, NULL, 10) : 1);
-    for (size_t i = 0; i < (small_run ? 3 : COUNT_OF(classes)); i++) {
+    for (size_t i = 0; i < (small_run ? 3 : class_count); i++) {
         int64_t batches = small_run ? 1 : full_run ? classes[i].full_batches : classes[i].batches;
         for (int64_t batch = 0; batch < 4 * batches; batch++) {
             int64_t n =
                 classes[i].least_n + random_below(classes[i].most_n - classes[i].least_n + 1);
-            try_batch(GPUSOLVE_F32 + batch % 4, n, classes[i].count, &tally);
+            try_one(GPUSOLVE_F32 + batch % 4, n, classes[i].count, &tally);
         }
     }
     print_message("# %" PRId64 " systems, %" PRId64
@@ -266,8 +278,244 @@ static void ok_is_never_wrong_and_seldom_withheld(void **state)
                   tally.systems, tally.ok, tally.worst_share, tally.understated, tally.tame_ok,
                   tally.tame);
     assert_true(tally.understated <= tally.ok / 10000);
-    assert_true(tally.tame > tally.systems / 4 && tally.ok < tally.systems * 9 / 10);
+    assert_true(tally.tame > 0 && tally.ok < tally.systems);
+    if (tally.systems > 400)
+        assert_true(tally.tame > tally.systems / 4 && tally.ok < tally.systems * 9 / 10);
     assert_true(small_run || 100 * tally.tame_ok >= 99 * tally.tame);
+}
+
+static void ok_is_never_wrong_and_seldom_withheld(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {1, 8, 70, 12, 250}, {9, 32, 28, 6, 250},     {33, 64, 14, 2, 60},  {65, 140, 7, 1, 20},
+        {33, 140, 1, 2, 40}, {TILED_N, 300, 3, 0, 4}, {1025, 1040, 1, 0, 1}};
+    try_classes(try_batch, classes, COUNT_OF(classes));
+}
+
+/* Those from UNSYMMETRIC on may fail however good their condition is. */
+enum definite_kind {
+    EIGENVALUES,
+    NEARLY_SEMIDEFINITE,
+    KERNEL,
+    HILBERT,
+    UNSYMMETRIC,
+    INDEFINITE,
+    SEMIDEFINITE,
+    DEFINITE_KINDS
+};
+
+/* A becomes H A H, where H is a random reflection. */
+static void reflect_both_sides(const struct square *a)
+{
+    int64_t n = a->n;
+    number *v = a->at + n * n, *w = v + n;
+    long double square = 0, along = 0;
+    for (int64_t i = 0; i < n; i++) {
+        v[i] = entry(a);
+        square += creall(v[i] * conjl(v[i]));
+    }
+    for (int64_t i = 0; i < n; i++) {
+        w[i] = 0;
+        for (int64_t j = 0; j < n; j++)
+            w[i] += 2 / square * a->at[i * n + j] * v[j];
+        along += 2 / square * creall(conjl(v[i]) * w[i]);
+    }
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++)
+            a->at[i * n + j] += (along * v[i] - w[i]) * conjl(v[j]) - v[i] * conjl(w[j]);
+}
+
+static void fill_eigenvalues(const struct square *a, long double condition, bool is_indefinite)
+{
+    int64_t n = a->n, shape = random_below(3);
+    for (int64_t i = 0; i < n; i++) {
+        long double fall = shape == 0 ? i == n - 1 : shape == 1 ? i > 0 : (long double)i / n;
+        a->at[i * n + i] = powl(condition, -fall) * (is_indefinite && i == n - 1 ? -1 : 1);
+    }
+    for (int pass = 0; pass < 3; pass++)
+        reflect_both_sides(a);
+}
+
+/* A sum of fewer than n outer products of integers, which every type holds exactly. */
+static void fill_semidefinite(const struct square *a)
+{
+    int64_t n = a->n, rank = n <= 140 && random_below(2) ? n - 1 : random_below(n < 30 ? n : 30);
+    number *v = a->at + n * n;
+    for (int64_t term = 0; term < rank; term++) {
+        for (int64_t i = 0; i < n; i++) {
+            number value = 9 * entry(a);
+            v[i] = __builtin_complex(roundl(creall(value)), roundl(cimagl(value)));
+        }
+        for (int64_t i = 0; i < n; i++)
+            for (int64_t j = 0; j <= i; j++)
+                a->at[i * n + j] += v[i] * conjl(v[j]);
+    }
+}
+
+/* The covariance of a Gaussian process at random points of a square, smooth or rough. */
+static void fill_kernel(const struct square *a)
+{
+    int64_t n = a->n;
+    number *points = a->at + n * n;
+    long double length = 0.05L + 2 * uniform(), wave = a->is_complex ? 5 : 0;
+    bool is_smooth = random_below(3);
+    for (int64_t i = 0; i < n; i++) {
+        points[i] = random_number();
+        for (int64_t j = 0; j <= i; j++) {
+            double distance = (double)(size_of(points[i] - points[j]) / length);
+            a->at[i * n + j] = cexp((is_smooth ? -distance * distance : -distance) +
+                                    I * (double)(wave * creall(points[i] - points[j])));
+        }
+    }
+}
+
+/* Only the lower triangle counts until the end. */
+static void fill_definite(const struct square *a, enum definite_kind kind, long double condition)
+{
+    int64_t n = a->n;
+    for (int64_t k = 0; k < n * n; k++)
+        a->at[k] = 0;
+    if (kind == NEARLY_SEMIDEFINITE || kind == SEMIDEFINITE)
+        fill_semidefinite(a);
+    else if (kind == KERNEL)
+        fill_kernel(a);
+    else if (kind == HILBERT)
+        fill_cauchy(a, condition);
+    else
+        fill_eigenvalues(a, condition, kind == INDEFINITE);
+    bool has_jitter = kind == NEARLY_SEMIDEFINITE || kind == KERNEL;
+    long double jitter = has_jitter ? (1 + creall(a->at[0])) / condition : 0;
+    for (int64_t i = 0; i < n; i++) {
+        a->at[i * n + i] = creall(a->at[i * n + i]) + jitter;
+        for (int64_t j = 0; j < i; j++)
+            a->at[j * n + i] = conjl(a->at[i * n + j]);
+    }
+}
+
+static void set_definite(struct job *job, int64_t system, enum definite_kind kind)
+{
+    const struct problem *p = &job->p;
+    int64_t n = p->n;
+    struct square a = {n, type_is_complex(p->type),
+                       allocate((size_t)(n * n + 2 * n) * sizeof(number))};
+    long double *scales = allocate((size_t)n * sizeof *scales);
+    long double digits = -log2l(type_epsilon(p->type));
+    fill_definite(&a, kind, exp2l(1.15L * digits * uniform()));
+    /* From rounding level to beyond what is taken for Hermitian. */
+    long double asymmetry = exp2l(-digits * (1 - 0.55L * uniform()));
+    bool is_unsymmetric = kind == UNSYMMETRIC && job->triangle == GPUSOLVE_WHOLE;
+    for (int64_t i = 0; is_unsymmetric && i < n; i++)
+        for (int64_t j = i + 1; j < n; j++)
+            a.at[i * n + j] +=
+                asymmetry * entry(&a) * sqrtl(creall(a.at[i * n + i] * a.at[j * n + j]));
+    choose_scales(scales, n, random_below(3) ? 0 : digits, SINGULAR);
+    int range = digits < 30 ? 20 : 300;
+    long double all = random_below(3) ? 1 : scalbnl(1, (int)random_below(2 * range) - range);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j < n; j++)
+            set(p, &p->a, system, i, j, a.at[i * n + j] * scales[i] * scales[j] * all);
+    if (job->task != GPUSOLVE_TASK_INVERT)
+        set_right_sides(p, system, &a, scales);
+    free(a.at);
+    free(scales);
+}
+
+/* Most calls have no flag. */
+static struct job make_job(gpusolve_method method, gpusolve_task task, gpusolve_type type,
+                           int64_t n, int64_t count)
+{
+    int64_t call = random_below(10);
+    struct job shape = job_shape(method, task, type, n);
+    shape.p.count = count;
+    shape.p.nrhs = random_below(3) ? 1 : 2 + random_below(4);
+    shape.p.flags = call == 0 ? GPUSOLVE_REFINE : 0;
+    if (call == 1 && task != GPUSOLVE_TASK_SOLVE_FACTORED)
+        shape.p.flags = GPUSOLVE_EQUILIBRATE;
+    shape.triangle = random_below(2) ? GPUSOLVE_WHOLE : shape.triangle;
+    return job_make(shape);
+}
+
+static void try_definite(gpusolve_task task, gpusolve_type type, int64_t n, int64_t count,
+                         struct tally *tally)
+{
+    struct job job = make_job(GPUSOLVE_CHOLESKY, task, type, n, count);
+    int64_t first_kind = random_below(DEFINITE_KINDS);
+    for (int64_t system = 0; system < count; system++)
+        set_definite(&job, system, (first_kind + system) % DEFINITE_KINDS);
+    if (task == GPUSOLVE_TASK_SOLVE_FACTORED)
+        job_factor(&job);
+    job_run(&job);
+    for (int64_t system = 0; system < count; system++) {
+        enum definite_kind kind = (first_kind + system) % DEFINITE_KINDS;
+        judge(&job.p, system, kind == SEMIDEFINITE, kind < UNSYMMETRIC, tally);
+    }
+    job_free(&job);
+}
+
+static void try_cholesky(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    try_definite(random_below(4) ? GPUSOLVE_TASK_SOLVE : GPUSOLVE_TASK_SOLVE_FACTORED, type, n,
+                 count, tally);
+}
+
+static void try_inverses(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    if (random_below(2)) {
+        try_definite(GPUSOLVE_TASK_INVERT, type, n, count, tally);
+        return;
+    }
+    struct job job = make_job(GPUSOLVE_LU, GPUSOLVE_TASK_INVERT, type, n, count);
+    struct problem without_b = job.p;
+    without_b.nrhs = 0;
+    int64_t first_kind = random_below(KINDS);
+    for (int64_t system = 0; system < count; system++)
+        set_system(&without_b, system, (first_kind + system) % KINDS);
+    job_run(&job);
+    for (int64_t system = 0; system < count; system++) {
+        enum kind kind = (first_kind + system) % KINDS;
+        judge(&job.p, system, kind == SINGULAR, kind < GROWTH, tally);
+    }
+    job_free(&job);
+}
+
+static void cholesky_promise_holds_up_to_64(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {1, 8, 70, 8, 200}, {9, 32, 28, 3, 150}, {33, 64, 14, 1, 40}};
+    try_classes(try_cholesky, classes, COUNT_OF(classes));
+}
+
+static void cholesky_promise_holds_above_64(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {{65, 110, 7, 2, 15},
+                                                {65, 240, 1, 1, 20},
+                                                {111, 240, 7, 0, 3},
+                                                {TILED_N, 330, 3, 0, 3},
+                                                {1025, 1040, 1, 0, 1}};
+    if (small_run)
+        skip();
+    try_classes(try_cholesky, classes, COUNT_OF(classes));
+}
+
+static void inverse_promise_holds_up_to_40(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {1, 8, 70, 4, 150}, {9, 24, 14, 2, 60}, {25, 40, 3, 1, 40}};
+    try_classes(try_inverses, classes, COUNT_OF(classes));
+}
+
+static void inverse_promise_holds_above_40(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {41, 70, 7, 0, 4}, {71, 140, 2, 0, 3}, {TILED_N, 270, 1, 0, 1}};
+    if (!full_run)
+        skip();
+    try_classes(try_inverses, classes, COUNT_OF(classes));
 }
 
 static void expect_answer(struct problem *p, const double *a, const double *b, const double *x)
@@ -508,6 +756,10 @@ int run_promise_tests(void)
 {
     const struct CMUnitTest promise[] = {
         cmocka_unit_test(ok_is_never_wrong_and_seldom_withheld),
+        cmocka_unit_test(cholesky_promise_holds_up_to_64),
+        cmocka_unit_test(cholesky_promise_holds_above_64),
+        cmocka_unit_test(inverse_promise_holds_up_to_40),
+        cmocka_unit_test(inverse_promise_holds_above_40),
         cmocka_unit_test(a_heavy_row_does_not_win_the_pivot),
         cmocka_unit_test(balancing_columns_does_not_weaken_the_promise),
         cmocka_unit_test(equilibration_solves_a_vandermonde_system),

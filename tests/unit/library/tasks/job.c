@@ -415,6 +415,16 @@ void job_run(struct job *job)
     run(job, 1, false);
 }
 
+void job_factor(struct job *job)
+{
+    struct job first = *job;
+    first.task = GPUSOLVE_TASK_FACTOR;
+    first.way = BY_CALL;
+    first.p.nrhs = 0;
+    first.p.flags &= GPUSOLVE_NO_CHECK;
+    job_run(&first);
+}
+
 void job_run_mixed(struct job *jobs, int64_t count)
 {
     run(jobs, count, true);

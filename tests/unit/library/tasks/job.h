@@ -47,6 +47,8 @@ void job_share(struct job *job, int matrix);
 
 /* Fails the test if the call changes a byte that it must not. */
 void job_run(struct job *job);
+/* Gives a solve from factors the library's own. */
+void job_factor(struct job *job);
 /* Jobs of one system each, as one call of mixed sizes in the forms of the first. */
 void job_run_mixed(struct job *jobs, int64_t count);
 

@@ -93,15 +93,10 @@ static void given_factors_solve(gpusolve_type type, int64_t n)
         shape.p.x_in_b = random_below(3) == 0;
         struct job job = job_make(shape);
         make_doubtful(&job, job.p.count - 1);
-        if (form < 3) {
+        if (form < 3)
             factor_by_lapack(&job);
-        } else {
-            job.task = GPUSOLVE_TASK_FACTOR;
-            job.p.nrhs = 0;
-            job_run(&job);
-            job.task = shape.task;
-            job.p.nrhs = shape.p.nrhs;
-        }
+        else
+            job_factor(&job);
         job.p.withholds_a = random_below(4) == 0;
         job_finish(&job);
     }

@@ -129,13 +129,7 @@ static void try_given_factors(struct job shape, enum rows rows)
     else if (rows == HIDDEN_WEIGHT || rows == HIDDEN_DEPENDENCE)
         hide_weight(&job, last, rows == HIDDEN_DEPENDENCE);
     job.members[last].is_doubtful |= rows == HIDDEN_WEIGHT && type_is_single(p->type);
-    job.task = GPUSOLVE_TASK_FACTOR;
-    job.way = BY_CALL;
-    job.p.nrhs = 0;
-    job_run(&job);
-    job.task = shape.task;
-    job.way = shape.way;
-    job.p.nrhs = shape.p.nrhs;
+    job_factor(&job);
     if (rows == HIDDEN_NAN) {
         set(p, &p->a, last, random_below(n / 2), n / 2 + random_below(n / 2), NAN);
         job.members[last].status = GPUSOLVE_NON_FINITE;
