@@ -38,7 +38,8 @@ void problem_place(struct problem *problem, enum role role, const void *data, in
 const struct operand *problem_workable(const struct problem *problem)
 {
     const struct operand *target = problem->overwrite ? &problem->a : &problem->factors;
-    bool is_still_read = target->data == problem->a.data && problem->check && problem->nrhs > 0;
+    bool is_still_read = target->data == problem->a.data && problem->check &&
+                         (problem->nrhs > 0 || problem->logdets.data);
     return target->data && target->lookup != LOOKUP_POINTER && !is_still_read &&
                    !problem->is_planned
                ? target

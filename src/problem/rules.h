@@ -309,6 +309,14 @@ HOST_DEVICE double rule_error_of_asymmetry(bool gives_only_x, double asymmetry)
     return gives_only_x ? 0 : asymmetry;
 }
 
+/* Pivot growth can spoil a determinant, and no refinement mends that. A probe's `defect` is about
+ * the error of its logarithm, and counts as a backward error unless the condition explains it. */
+HOST_DEVICE double rule_error_of_logdet(bool single, double n, double defect, double norm_of_answer)
+{
+    double error = defect / norm_of_answer;
+    return defect > rule_tolerance(single) && error > rule_error_bound(single, n) ? error : 0;
+}
+
 /* All that a call tells of one system. */
 struct verdict {
     gpusolve_result result;

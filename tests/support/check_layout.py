@@ -23,6 +23,7 @@ ALLOWED = {
     "backend/cuda/check": [*RUNTIME, "backend/cuda/blas"],
     "backend/cuda/staging": RUNTIME,
     "backend/cuda/lu": [*RUNTIME, "backend/cuda/blas", "backend/cuda/check"],
+    "backend/cuda/cholesky": [*RUNTIME, "backend/cuda/blas", "backend/cuda/check"],
     "backend/cuda/exec": [*RUNTIME, "backend/cuda/staging"],
     "backend/cuda/ranks": [*RUNTIME, *(f"backend/cuda/{name}" for name in ("blas", "check", "lu"))],
     "backend/cuda": [

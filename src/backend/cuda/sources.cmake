@@ -1,11 +1,13 @@
 # The slowest to compile come first.
 set(cuda_sources
-  lu/warp_full.cu lu/warp_pending.cu lu/attempts/rows.cu
+  lu/warp_full.cu lu/warp_pending.cu cholesky/warp.cu lu/attempts/rows.cu
+  cholesky/check.cu cholesky/rows.cu cholesky/tiled.cu cholesky/block.cu lu/attempts/slabs.cu
   lu/check.cu lu/tiled.cu lu/panel.cu lu/block.cu lu/block_row.cu lu/warp_plain.cu
   lu/attempts/from_factors.cu lu/attempts/block.cu lu/attempts/thread.cu check/screen.cu
   check/prepare.cu lu/substitute_large.cu blas/gemm_native.cu lu/pivots.cu lu/block_row_registers.cu
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu
-  backend.c blas/gemm.c
+  lu/attempts/halves.cu cholesky/scan.cu
+  backend.c blas/gemm.c cholesky/method.c cholesky/select.c
   exec/cache.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
   exec/host_varsize.c exec/plan.c exec/schedule.c exec/varsize.c
   lu/large.c lu/method.c lu/panels.c lu/select.c
@@ -13,11 +15,11 @@ set(cuda_sources
   runtime/device.c runtime/errors.c runtime/launch.c runtime/linkage.c runtime/memory.c runtime/trace.c
   staging/device_copy.c staging/host_batch.c staging/placement.c staging/transfer.c)
 if(GPUSOLVE_VENDOR)
-  list(APPEND cuda_sources blas/vendor.c lu/vendor.c)
+  list(APPEND cuda_sources blas/vendor.c cholesky/large.c cholesky/vendor.c lu/vendor.c)
 else()
   list(APPEND cuda_sources blas/vendor_absent.c)
 endif()
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 target_sources(gpusolve_code PRIVATE ${cuda_sources})
-set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/lu/method.c PROPERTY COMPILE_DEFINITIONS
-  BUILD_HAS_VENDOR=$<BOOL:${GPUSOLVE_VENDOR}>)
+set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/lu/method.c ${CMAKE_CURRENT_LIST_DIR}/cholesky/method.c
+  PROPERTY COMPILE_DEFINITIONS BUILD_HAS_VENDOR=$<BOOL:${GPUSOLVE_VENDOR}>)

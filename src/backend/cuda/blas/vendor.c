@@ -101,23 +101,44 @@ gpusolve_error vendor_use_solver(struct vendor *vendor, const struct launcher *l
                                 "cusolverDnSetStream", launcher);
 }
 
+gpusolve_error vendor_use_blas_workspace(struct vendor *vendor, const struct launcher *launcher,
+                                         void *workspace)
+{
+    gpusolve_error error = vendor_use_blas(vendor, launcher);
+    return error ? error
+                 : blas_check(cublasSetWorkspace(vendor->blas, workspace, GEMM_WORKSPACE_BYTES),
+                              "cublasSetWorkspace", launcher);
+}
+
+gpusolve_error vendor_reserve_host(struct vendor *vendor, size_t bytes)
+{
+    if (bytes <= vendor->host_bytes)
+        return GPUSOLVE_SUCCESS;
+    void *larger = realloc(vendor->host_workspace, bytes);
+    if (!larger)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for cuSOLVER's workspace");
+    vendor->host_workspace = larger;
+    vendor->host_bytes = bytes;
+    return GPUSOLVE_SUCCESS;
+}
+
+const void *vendor_number(const struct launcher *launcher, int value)
+{
+    _Alignas(16) static const float singles[][2] = {{-1}, {0}, {1}};
+    _Alignas(16) static const double doubles[][2] = {{-1}, {0}, {1}};
+    return type_is_single(launcher->type) ? (const void *)singles[value + 1] : doubles[value + 1];
+}
+
 gpusolve_error vendor_gemm(struct vendor *vendor, const struct launcher *launcher,
                            const struct gemm *gemm)
 {
-    _Alignas(16) static const float singles[] = {-1, 0, 1, 0};
-    _Alignas(16) static const double doubles[] = {-1, 0, 1, 0};
-    const void *minus_one = type_is_single(launcher->type) ? (const void *)singles : doubles;
-    const void *one = type_is_single(launcher->type) ? (const void *)&singles[2] : &doubles[2];
-    gpusolve_error error = vendor_use_blas(vendor, launcher);
-    if (!error)
-        error = blas_check(cublasSetWorkspace(vendor->blas, gemm->workspace, GEMM_WORKSPACE_BYTES),
-                           "cublasSetWorkspace", launcher);
+    gpusolve_error error = vendor_use_blas_workspace(vendor, launcher, gemm->workspace);
     if (error)
         return error;
-    return blas_check(TYPED_BLAS(launcher->type, gemm, vendor->blas,
-                                 operation(launcher->type, gemm->transpose), CUBLAS_OP_N,
-                                 (int)gemm->rows, (int)gemm->columns, (int)gemm->depth, minus_one,
-                                 gemm->a.data, (int)gemm->a.ld, gemm->b.data, (int)gemm->b.ld, one,
-                                 gemm->c.data, (int)gemm->c.ld),
-                      "cublas gemm", launcher);
+    return blas_check(
+        TYPED_BLAS(launcher->type, gemm, vendor->blas, operation(launcher->type, gemm->transpose),
+                   CUBLAS_OP_N, (int)gemm->rows, (int)gemm->columns, (int)gemm->depth,
+                   vendor_number(launcher, -1), gemm->a.data, (int)gemm->a.ld, gemm->b.data,
+                   (int)gemm->b.ld, vendor_number(launcher, 1), gemm->c.data, (int)gemm->c.ld),
+        "cublas gemm", launcher);
 }

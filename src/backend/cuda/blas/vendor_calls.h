@@ -18,6 +18,14 @@ struct vendor {
 /* Each makes its handle if need be, and gives it the launcher's stream. */
 gpusolve_error vendor_use_blas(struct vendor *vendor, const struct launcher *launcher);
 gpusolve_error vendor_use_solver(struct vendor *vendor, const struct launcher *launcher);
+/* With GEMM_WORKSPACE_BYTES of its own. */
+gpusolve_error vendor_use_blas_workspace(struct vendor *vendor, const struct launcher *launcher,
+                                         void *workspace);
+
+gpusolve_error vendor_reserve_host(struct vendor *vendor, size_t bytes);
+
+/* -1, 0 or 1, in the launcher's type and in its real one. */
+const void *vendor_number(const struct launcher *launcher, int value);
 
 gpusolve_error blas_check(cublasStatus_t status, const char *call, const struct launcher *launcher);
 gpusolve_error solver_check(cusolverStatus_t status, const char *call,
@@ -43,10 +51,11 @@ static inline cublasOperation_t operation(gpusolve_type type, gpusolve_transpose
 }
 
 /* The arrays of pointers go in as void *, which converts to each routine's own pointer type. */
-#define TYPED_BLAS(type, routine, ...)                                                             \
-    ((type) == GPUSOLVE_F32   ? cublasS##routine(__VA_ARGS__)                                      \
-     : (type) == GPUSOLVE_F64 ? cublasD##routine(__VA_ARGS__)                                      \
-     : (type) == GPUSOLVE_C64 ? cublasC##routine(__VA_ARGS__)                                      \
-                              : cublasZ##routine(__VA_ARGS__))
+#define TYPED_CALL(library, type, routine, ...)                                                    \
+    ((type) == GPUSOLVE_F32   ? library##S##routine(__VA_ARGS__)                                   \
+     : (type) == GPUSOLVE_F64 ? library##D##routine(__VA_ARGS__)                                   \
+     : (type) == GPUSOLVE_C64 ? library##C##routine(__VA_ARGS__)                                   \
+                              : library##Z##routine(__VA_ARGS__))
+#define TYPED_BLAS(...) TYPED_CALL(cublas, __VA_ARGS__)
 
 #endif

@@ -82,18 +82,20 @@ struct WarpProduct {
                          OfColumn of_column)
     {
 #pragma unroll
-        for (int turn = 0; turn < DOWN * ACROSS; turn++) {
-            const int i = turn / ACROSS, j = turn % ACROSS;
+        for (int i = 0; i < DOWN; i++) {
             const W upper = of_row(convert<W>(left[2 * i]), 2 * i),
-                    lower = of_row(convert<W>(left[2 * i + 1]), 2 * i + 1),
-                    factor = of_column(convert<W>(right[j]), j);
-            if constexpr (IS_COMPLEX<T>) {
-                multiply_add(sums[i][j][0], {upper.re, lower.re}, factor.re);
-                multiply_add(sums[i][j][1], {upper.re, lower.re}, factor.im);
-                multiply_add(sums[i][j][0], {upper.im, lower.im}, -factor.im);
-                multiply_add(sums[i][j][1], {upper.im, lower.im}, factor.re);
-            } else {
-                multiply_add(sums[i][j][0], {upper, lower}, factor);
+                    lower = of_row(convert<W>(left[2 * i + 1]), 2 * i + 1);
+#pragma unroll
+            for (int j = 0; j < ACROSS; j++) {
+                const W factor = of_column(convert<W>(right[j]), j);
+                if constexpr (IS_COMPLEX<T>) {
+                    multiply_add(sums[i][j][0], {upper.re, lower.re}, factor.re);
+                    multiply_add(sums[i][j][1], {upper.re, lower.re}, factor.im);
+                    multiply_add(sums[i][j][0], {upper.im, lower.im}, -factor.im);
+                    multiply_add(sums[i][j][1], {upper.im, lower.im}, factor.re);
+                } else {
+                    multiply_add(sums[i][j][0], {upper, lower}, factor);
+                }
             }
         }
     }

@@ -24,6 +24,7 @@ class Examiner
     T *const probe, *const answer, *const other;
     conditioning matrix;
     double half_weight;
+    double error_of_factors; // a backward error that stays, however x is refined
 
     DEVICE double weight_of_column(int j) const
     {
@@ -112,12 +113,15 @@ class Examiner
     // does.
     DEVICE bool probe_is_solved()
     {
+        const bool is_given = options.factored || s.record->asymmetry > rule_error_bound(SINGLE, n);
         form_probe_residual<false>();
         const double defect =
             block_reduce(n, Worse{}, [&](int i) { return modulus(other[i]) / s.balanced_size[i]; });
         if (!isfinite(defect))
             return false;
-        if (rule_probe_passes_at_once(SINGLE, options.factored, matrix.condition, defect))
+        if (batch_doubts_logdet(&options))
+            error_of_factors = rule_error_of_logdet(SINGLE, n, defect, weighted_norm(answer));
+        if (rule_probe_passes_at_once(SINGLE, is_given, matrix.condition, defect))
             return true;
         double last = INFINITY;
 #pragma unroll 1
@@ -130,7 +134,7 @@ class Examiner
             team.for_each(n, [&](int i) { answer[i] = answer[i] + other[i]; });
             team.sync();
             const double size = weighted_norm(answer);
-            if (step / size <= rule_probe_limit(SINGLE, options.factored)) {
+            if (step / size <= rule_probe_limit(SINGLE, is_given)) {
                 matrix.condition = fmax(matrix.condition, size);
                 return true;
             }
@@ -246,9 +250,11 @@ class Examiner
             matrix.spread =
                 fmax(1.0, block_reduce(n, Worse{}, [&](int j) { return 1 / s.column_weight[j]; }));
         matrix.condition = estimate_condition();
-        // Without right-hand sides the factors may have replaced A.
-        matrix.is_trusted = !rule_is_singular(SINGLE, n, matrix.condition, s.nrhs > 0) &&
-                            (s.nrhs == 0 || probe_is_solved());
+        error_of_factors =
+            rule_error_of_asymmetry(batch_gives_only_x(&options, s.nrhs), s.record->asymmetry);
+        const bool is_probed = batch_has_residuals(&options, s.nrhs);
+        matrix.is_trusted = !rule_is_singular(SINGLE, n, matrix.condition, is_probed) &&
+                            (!is_probed || probe_is_solved());
         team.for_each(s.nrhs, [&](int j) { s.columns[j].progress = rule_begin_refinement(); });
         team.sync();
     }
@@ -260,7 +266,7 @@ class Examiner
                                 [&](int j) { return s.columns[j].progress.*field; });
         };
         refinement worst = {};
-        worst.backward_error = worst_of(&refinement::backward_error);
+        worst.backward_error = fmax(worst_of(&refinement::backward_error), error_of_factors);
         worst.error = worst_of(&refinement::error);
         worst.steps = int(worst_of(&refinement::steps));
         return rule_measured(SINGLE, n, &matrix, &worst);

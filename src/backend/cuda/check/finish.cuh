@@ -1,28 +1,51 @@
 // What comes after the solve and the screen. One kernel examines the systems that are listed, and
-// writes their X and results. Another does that for unchecked ones, and writes the kept factors. A
-// team holds a system (team.cuh).
+// writes their X and results. Another does that for unchecked ones, and writes the kept factors and
+// the determinants. A team holds a system (team.cuh).
 //
 // A method gives a subclass S of System<T>. It adds apply_inverse, as in examine.cuh; settle(work,
-// team), which goes before that; and write_factors(team).
+// team), which goes before that; is_swapped(i), for the sign of pivot i; and write_factors(work,
+// team).
 #pragma once
 
 #include "backend/cuda/check/examine.cuh"
+#include "backend/cuda/check/logdet.cuh"
 
 template <class T>
-DEVICE gpusolve_status overflow_status(const System<T> &s)
+DEVICE gpusolve_status overflow_status(const batch &options, const System<T> &s)
 {
     auto largest = [&](bool of_inverses) {
         return block_reduce(s.n, Worse{}, [&](int i) {
-            double size = larger_part(s.factors(i, i));
+            double size = larger_part(pivot_of(options, s.factors(i, i)));
             return !is_finite(s.factors(i, i)) ? 0 : of_inverses ? 1 / size : size;
         });
     };
     return rule_overflow(IS_SINGLE<T>, 1 / largest(true), largest(false));
 }
 
-// OK where there is a finite answer.
+// What A and the pivots say.
+struct Diagnosis {
+    gpusolve_status status;
+    int first_zero; // counted from 1
+};
+
 template <class T>
-DEVICE gpusolve_status find_status(const work &w, const Team &team, const System<T> &s)
+DEVICE Diagnosis diagnose(const work &w, const System<T> &s)
+{
+    const gpusolve_status of_a = gpusolve_status(s.record->matrix_status);
+    const int from_end = int(block_reduce(s.n, Worse{}, [&](int i) {
+        const T diagonal = s.factors(i, i);
+        return (w.batch.is_hermitian ? real_part(diagonal) == 0 : is_zero(diagonal)) ? s.n - i : 0;
+    }));
+    const int by_vendor =
+        !w.batch.factored && w.vendor_info ? w.vendor_info[s.record - w.records] : 0;
+    const int first = by_vendor > 0 ? by_vendor : from_end ? s.n - from_end + 1 : 0;
+    return {rule_graver(of_a, first ? batch_breakdown(&w.batch) : GPUSOLVE_OK),
+            of_a == GPUSOLVE_NOT_POSITIVE_DEFINITE ? 0 : first};
+}
+
+// Unchecked where there is a finite answer.
+template <class T>
+DEVICE verdict judge_unmeasured(const work &w, const Team &team, const System<T> &s)
 {
     team.map(
         s.n, s.nrhs, [&](int i, int j) { return s.y(i, j); },
@@ -31,22 +54,17 @@ DEVICE gpusolve_status find_status(const work &w, const Team &team, const System
                 s.record->has_overflowed = true;
         });
     team.sync();
-    bool zero_pivot = block_reduce(s.n, Worse{}, [&](int i) { return is_zero(s.factors(i, i)); });
-    bool overflow = block_reduce(s.n, Worse{}, [&](int i) { return !is_finite(s.factors(i, i)); });
-    zero_pivot |= !w.batch.factored && w.vendor_info && w.vendor_info[s.record - w.records] > 0;
-    zero_pivot |= s.record->matrix_status == GPUSOLVE_SINGULAR;
-    overflow |= s.record->has_overflowed;
-    int status = zero_pivot ? GPUSOLVE_SINGULAR : overflow ? overflow_status(s) : GPUSOLVE_OK;
-    return gpusolve_status(max(status, max(s.record->matrix_status, s.record->other_status)));
-}
-
-// Counted from 1.
-template <class T>
-DEVICE int first_zero(const System<T> &s)
-{
-    const int from_end = int(
-        block_reduce(s.n, Worse{}, [&](int i) { return is_zero(s.factors(i, i)) ? s.n - i : 0; }));
-    return from_end ? s.n - from_end + 1 : 0;
+    const Diagnosis found = diagnose(w, s);
+    const bool overflow = block_reduce(s.n, Worse{}, [&](int i) {
+        const T diagonal = s.factors(i, i);
+        return !(w.batch.is_hermitian ? isfinite(real_part(diagonal)) : is_finite(diagonal)) ||
+               s.record->has_overflowed;
+    });
+    const gpusolve_status status = found.status != GPUSOLVE_OK ? found.status
+                                   : overflow                  ? overflow_status(w.batch, s)
+                                                               : GPUSOLVE_UNCHECKED;
+    return rule_unmeasured_at(rule_graver(status, gpusolve_status(s.record->other_status)),
+                              found.first_zero, s.n);
 }
 
 template <class T>
@@ -64,9 +82,9 @@ DEVICE void deliver(const Team &team, const System<T> &s, const verdict &outcome
 template <class T, class S>
 DEVICE verdict examine_system(const work &w, const Team &team, const S &s)
 {
-    const gpusolve_status status = find_status(w, team, s);
-    if (status != GPUSOLVE_OK)
-        return rule_unmeasured_at(status, first_zero(s), s.n);
+    const verdict unmeasured = judge_unmeasured(w, team, s);
+    if (unmeasured.result.status != GPUSOLVE_UNCHECKED)
+        return unmeasured;
     s.settle(w, team);
     Examiner<T, S> examiner(w.batch, team, s);
     examiner.examine_matrix();
@@ -118,6 +136,22 @@ cudaError_t launch_examination(const work &w)
                : launch_teams(examine<T, S>, w, narrow, teams, Listed{few + 1, ~0u});
 }
 
+// By one block.
+template <class T, class S>
+DEVICE void write_logdet(const batch &options, const S &s, gpusolve_status of_a)
+{
+    double half_turns = 0;
+    const double sum = block_reduce(s.n, Plus{}, [&](int i) {
+        const Logarithm term = logarithm_of(s.factors(i, i), s.row_scale[i], s.is_swapped(i));
+        half_turns += term.half_turns;
+        return term.of_modulus;
+    });
+    half_turns = block_reduce(blockDim.x, Plus{}, [&](int) { return half_turns; });
+    if (threadIdx.x == 0)
+        report_logdet<T>({half_turns, options.is_hermitian ? 2 * sum : sum}, of_a,
+                         s.verdicts.logdets, s.place);
+}
+
 template <class T, class S>
 __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESSOR)
     conclude(const __grid_constant__ work w, const Team team)
@@ -125,15 +159,13 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESS
     if (is_settled_already(w, team.system()))
         return;
     const S s(w, team.system());
-    if (!w.batch.check) {
-        const gpusolve_status status = find_status(w, team, s);
-        deliver(team, s,
-                status != GPUSOLVE_OK ? rule_unmeasured_at(status, first_zero(s), s.n)
-                                      : rule_unmeasured(GPUSOLVE_UNCHECKED));
-    }
+    if (!w.batch.check)
+        deliver(team, s, judge_unmeasured(w, team, s));
+    if (w.batch.gives_logdets && team.block() == 0)
+        write_logdet<T>(w.batch, s, diagnose(w, s).status);
     if (!w.batch.keeps_factors)
         return;
     // The factors may be unscaled in place.
     team.sync();
-    s.write_factors(team);
+    s.write_factors(w, team);
 }

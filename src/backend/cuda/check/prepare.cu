@@ -78,7 +78,7 @@ DEVICE void sum_lines(const Team &team, const View<T> &matrix, int n, const Sum 
 
 // As in problem/check.c.
 template <class T>
-DEVICE void try_columns_first(const Team &team, const System<T> &s)
+DEVICE void try_columns_first(const Team &team, const System<T> &s, bool scales_rows)
 {
     const int n = s.n;
     double *const sizes = s.balanced_size, *const weights = sizes + n;
@@ -100,7 +100,8 @@ DEVICE void try_columns_first(const Team &team, const System<T> &s)
         }
         s.column_weight[i] = weights[i] / greatest;
         sizes[i] *= greatest;
-        s.row_scale[i] = rule_balanced_row_scale(IS_SINGLE<T>, s.row_unit[i], sizes[i]);
+        if (scales_rows)
+            s.row_scale[i] = rule_balanced_row_scale(IS_SINGLE<T>, s.row_unit[i], sizes[i]);
     });
     team.sync();
 }
@@ -142,6 +143,47 @@ DEVICE void sum_rows(const Team &team, const View<T> matrix, int n, double *sums
     }
 }
 
+// Whether no row sum is out of range or, for a matrix that `must_be_even`, far below the largest.
+template <class T>
+DEVICE bool sums_are_ordinary(const Team &team, const System<T> &s, bool must_be_even,
+                              double &largest)
+{
+    constexpr bool SINGLE = IS_SINGLE<T>;
+    team.sync();
+    largest = block_reduce(s.n, Worse{}, [&](int i) { return s.row_size[i]; });
+    const bool is_odd = block_reduce(s.n, Worse{}, [&](int i) {
+        const double sum = s.row_size[i];
+        return rule_row_needs_scale(SINGLE, sum, must_be_even ? largest : sum) ||
+               rule_row_is_extreme(SINGLE, sum / (2 * s.n));
+    });
+    team.sync();
+    return !is_odd;
+}
+
+// See work_may_guess_rows. Returns whether a few elements of each row look even.
+template <class T>
+DEVICE bool guess_rows(const Team &team, const System<T> &s)
+{
+    constexpr int SAMPLE = 8;
+    team.for_each(s.n, [&](int i) {
+        double sum = modulus(s.a(i, i));
+#pragma unroll
+        for (int j = 0; j < SAMPLE; j++)
+            sum += modulus(s.a(i, min(j, s.n - 1)));
+        s.row_size[i] = sum;
+    });
+    double largest;
+    if (!sums_are_ordinary(team, s, true, largest))
+        return false;
+    team.for_each(s.n, [&](int i) {
+        s.row_scale[i] = s.row_unit[i] = 1;
+        s.row_size[i] = from_high_bits<double>(high_bits(largest));
+    });
+    if (team.thread() == 0)
+        s.record->probe_weight = high_bits(largest);
+    return true;
+}
+
 // Most matrices are finite, even and far from the ends of the range, which their row sums show at a
 // fraction of a scan's cost. Returns whether this is one, and then has measured its rows.
 template <class T>
@@ -149,15 +191,8 @@ DEVICE bool scan_ordinary(const Team &team, const batch &options, const System<T
 {
     constexpr bool SINGLE = IS_SINGLE<T>;
     sum_rows(team, s.a, s.n, s.row_size);
-    team.sync();
-    const double largest = block_reduce(s.n, Worse{}, [&](int i) { return s.row_size[i]; });
-    const bool is_odd = block_reduce(s.n, Worse{}, [&](int i) {
-        const double sum = s.row_size[i];
-        return rule_row_needs_scale(SINGLE, sum, options.factored ? sum : largest) ||
-               rule_row_is_extreme(SINGLE, sum / (2 * s.n));
-    });
-    team.sync();
-    if (is_odd)
+    double largest;
+    if (!sums_are_ordinary(team, s, batch_scales_rows(&options), largest))
         return false;
     team.for_each(s.n, [&](int i) {
         s.row_scale[i] = 1;
@@ -188,13 +223,13 @@ DEVICE Scan scan_matrix(const Team &team, const batch &options, const System<T> 
                    });
     team.sync();
     const double largest = block_reduce(n, Worse{}, [&](int i) { return s.row_size[i]; });
-    const bool constant = n > 1 && !s.record->varies;
+    const bool constant = n > 1 && !s.record->varies && !options.is_hermitian;
     const bool is_uneven = block_reduce(
         n, Worse{}, [&](int i) { return rule_row_needs_scale(SINGLE, s.row_size[i], largest); });
     const int highest_floor = int(block_reduce(n, Worse{}, [&](int i) { return floors[i]; }));
     Scan scan;
     scan.status = isnan(largest) ? GPUSOLVE_NON_FINITE : constant ? GPUSOLVE_SINGULAR : GPUSOLVE_OK;
-    scan.is_scaled = (is_uneven || options.equilibrate) && !options.factored;
+    scan.is_scaled = (is_uneven || options.equilibrate) && batch_scales_rows(&options);
     team.for_each(n, [&](int i) {
         s.row_unit[i] = rule_unit(SINGLE, s.row_size[i]);
         s.row_scale[i] = scan.is_scaled
@@ -227,7 +262,25 @@ DEVICE void make_probes(const Team &team, const System<T> &s, bool is_copied)
 }
 
 template <class T>
-__global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const Team team)
+DEVICE Scan measure_matrix(const work &w, const Team &team, const System<T> &s)
+{
+    const batch &options = w.batch;
+    Scan scan;
+    if (w.storage.is_for_vendor || options.equilibrate || !scan_ordinary(team, options, s))
+        scan = scan_matrix(team, options, s);
+    team.sync();
+    if (options.equilibrate || (options.check && options.transpose != GPUSOLVE_NO_TRANSPOSE))
+        sum_lines(team, s.a.transposed_if(true), s.n, ColumnSum<T>{{0, s.row_unit, s.row_size}},
+                  s.column_weight);
+    if (options.equilibrate)
+        try_columns_first(team, s, batch_scales_rows(&options));
+    return scan;
+}
+
+// With `is_late` it is launch_late_scan's.
+template <class T>
+__global__ void __launch_bounds__(TEAM_MAX_THREADS)
+    prepare(const work w, const Team team, const bool is_late)
 {
     if (is_settled_already(w, team.system()))
         return;
@@ -235,29 +288,39 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
     const System<T> s(w, team.system());
     const int n = s.n;
 
+    if (is_late && (s.record->is_settled || !s.record->probe_weight))
+        return;
+    if (options.inverts)
+        team.for_each(2 * n, [&](int i) { s.b(i - n, 0) = from_real<T>(i == n); });
+    if (w.storage.has_counters && !is_late)
+        team.for_each(parts_counter_count(n, s.carried), [&](int i) { s.counters[i] = 0; });
+
     Scan scan;
-    if (!options.has_a)
+    const bool is_unread = !options.check && !batch_scales_rows(&options);
+    if (is_unread)
         team.for_each(n, [&](int i) { s.row_scale[i] = 1; });
-    else if (w.storage.is_for_vendor || options.equilibrate || !scan_ordinary(team, options, s))
-        scan = scan_matrix(team, options, s);
-    team.sync();
+    if (is_unread || (!is_late && work_may_guess_rows(&w) && s.nrhs > 0 && guess_rows(team, s)))
+        team.sync();
+    else
+        scan = measure_matrix(w, team, s);
+    if (team.thread() == 0)
+        s.record->matrix_status =
+            rule_graver(gpusolve_status(s.record->matrix_status), scan.status);
+    if (is_late)
+        return;
     const bool finite = scan.status != GPUSOLVE_NON_FINITE;
-    if (options.equilibrate || (options.check && options.transpose != GPUSOLVE_NO_TRANSPOSE))
-        sum_lines(team, s.a.transposed_if(true), n, ColumnSum<T>{{0, s.row_unit, s.row_size}},
-                  s.column_weight);
-    if (options.equilibrate)
-        try_columns_first(team, s);
     if (w.storage.probes)
         make_probes(team, s, w.storage.is_copied);
 
     // The vendors get an identity in place of a matrix whose NaNs could derail their pivoting. The
-    // native kernels read A for themselves.
+    // native kernels read A for themselves, and a Hermitian method copies its own triangle.
     const View<T> from = options.factored ? s.kept : s.a;
     const bool replaced = !finite && !options.factored;
     // Lanes run along the copy's lines.
     const bool turned = w.storage.is_row_major;
     const View<T> source = from.transposed_if(turned), copy = s.factors.transposed_if(turned);
-    if (w.storage.is_copied && (from.data != s.factors.data || scan.is_scaled || replaced))
+    if (w.storage.is_copied && !options.is_hermitian &&
+        (from.data != s.factors.data || scan.is_scaled || replaced))
         team.map(
             n, n, [&](int i, int j) { return source(i, j); },
             [&](int i, int j, T element) {
@@ -276,7 +339,6 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
         });
 
     if (team.thread() == 0) {
-        s.record->matrix_status = scan.status;
         s.record->is_scaled = scan.is_scaled;
         if (options.check && !w.storage.probes)
             list_for_examination(w, team.system());
@@ -291,6 +353,14 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS) prepare(const work w, const 
 
 cudaError_t launch_prepare(const struct work *work)
 {
-    return for_type(work->launcher.type,
-                    [&](auto number) { return launch_teams(prepare<decltype(number)>, *work); });
+    return for_type(work->launcher.type, [&](auto number) {
+        return launch_teams(prepare<decltype(number)>, *work, false);
+    });
+}
+
+cudaError_t launch_late_scan(const struct work *work)
+{
+    return for_type(work->launcher.type, [&](auto number) {
+        return launch_teams(prepare<decltype(number)>, *work, true);
+    });
 }

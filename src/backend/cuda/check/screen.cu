@@ -16,7 +16,8 @@ struct Pieces {
 };
 
 // With SPLIT, the warps of a block share one piece, for a system must fill the card by itself.
-template <class T, int ACROSS, bool SPLIT>
+// With MEASURES it sums the moduli along the rows too, where those were guessed.
+template <class T, int ACROSS, bool SPLIT, bool MEASURES>
 __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
     form_residuals(const __grid_constant__ work w, const Pieces pieces)
 {
@@ -32,18 +33,30 @@ __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
     const int64_t left =
         (piece / pieces.abreast / pieces.down * pieces.abreast + piece % pieces.abreast) *
         Product::COLUMNS;
-    if (top >= s.n || left >= s.carried || s.nrhs == 0)
+    if (top >= s.n || left >= s.carried || !batch_has_residuals(&w.batch, s.nrhs))
         return;
 
     Product product;
+    double sizes[Product::ROWS / 8] = {};
     const bool conjugated = w.batch.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE;
-    product.template add<STEPS>(
-        s.a.at(top, 0), s.y.at(0, left), s.n - top, s.carried - left, s.n,
-        SPLIT ? 4 * STEPS * warp : 0, 4 * STEPS * (SPLIT ? PRODUCT_WARPS : 1),
-        [&](Wide<T> value, int) { return conjugated ? conjugate(value) : value; });
+    product.template add<STEPS>(s.a.at(top, 0), s.y.at(0, left), s.n - top, s.carried - left, s.n,
+                                SPLIT ? 4 * STEPS * warp : 0,
+                                4 * STEPS * (SPLIT ? PRODUCT_WARPS : 1), [&](Wide<T> value, int i) {
+                                    if (MEASURES)
+                                        sizes[i] += rough_modulus(value);
+                                    return conjugate_if(conjugated, value);
+                                });
+    // Lane 4 g + t gets that of row 8 t + g.
+    double size = 0;
+#pragma unroll
+    for (int i = 0; MEASURES && i < Product::ROWS / 8; i++)
+        size = pick(threadIdx.x % 4 == i, reduce_lanes<4>(sizes[i], Plus{}), size);
     if constexpr (SPLIT) {
         constexpr int PAIRS = sizeof product.sums / sizeof(double2);
         __shared__ double2 shares[PRODUCT_WARPS][PAIRS][WARP];
+        __shared__ double shared_sizes[PRODUCT_WARPS][WARP];
+        if (MEASURES)
+            shared_sizes[warp][threadIdx.x % WARP] = size;
         double2 *const own = &product.sums[0][0][0][0];
 #pragma unroll
         for (int k = 0; k < PAIRS; k++)
@@ -53,6 +66,8 @@ __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
             return;
 #pragma unroll 1
         for (int other = 1; other < PRODUCT_WARPS; other++) {
+            if (MEASURES)
+                size += shared_sizes[other][threadIdx.x];
 #pragma unroll
             for (int k = 0; k < PAIRS; k++) {
                 own[k].x += shares[other][k][threadIdx.x].x;
@@ -60,6 +75,9 @@ __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
             }
         }
     }
+    const int row = top + threadIdx.x % 4 * 8 + threadIdx.x % WARP / 4;
+    if (MEASURES && left == 0 && row < s.n && s.record->probe_weight)
+        s.row_size[row] = size;
     product.visit([&](int i, int j, Wide<T> sum) {
         if (top + i < s.n && left + j < s.carried)
             s.residual(top + i, left + j) =
@@ -85,15 +103,18 @@ DEVICE double norm_of(const T *column, int n, Real<T> factor = 1)
 }
 
 template <class T>
-DEVICE void weigh_probe(const System<T> &s, int column)
+DEVICE void weigh_probe(const batch &options, const System<T> &s, int column, double shortfall)
 {
+    const int32_t guess = s.record->probe_weight;
     Tally<T> tally;
 #pragma unroll 8
     for (int i = threadIdx.x % WARP; i < s.n; i += WARP) {
-        tally.add_response(from_high_bits<Real<T>>(high_bits(s.y(i, column))));
-        tally.add_defect(s.nrhs == 0 ? 0
-                                     : size_times(convert<Wide<T>>(s.residual(i, column)),
-                                                  s.row_unit[i] * rough_reciprocal(s.row_size[i])));
+        const double weight = guess ? from_high_bits<double>(guess) : s.row_size[i];
+        tally.add_response(from_high_bits<Real<T>>(high_bits(s.y(i, column))) * shortfall);
+        tally.add_defect(!batch_has_residuals(&options, s.nrhs)
+                             ? 0
+                             : size_times(convert<Wide<T>>(s.residual(i, column)),
+                                          s.row_unit[i] * rough_reciprocal(weight)));
     }
     tally.merge_lanes();
     keep_larger(s.record->seen.response, tally.response);
@@ -132,16 +153,36 @@ DEVICE void weigh_answer(const System<T> &s, int column, bool is_corrected)
 // The least size of a row as it was factored, over the least pivot. NaN if a row is out of range
 // or a pivot is not finite.
 template <class T>
-DEVICE float weigh_pivots(const System<T> &s)
+DEVICE float weigh_pivots(const batch &options, const System<T> &s)
 {
     const double lightness = block_reduce(s.n, Worse{}, [&](int i) {
         const double size = s.row_size[i] / s.row_unit[i];
         return screen_is_in_range(IS_SINGLE<T>, size) ? 1 / (size * s.row_scale[i]) : NAN;
     });
     return block_reduce(s.n, Worse{}, [&](int i) {
-        const T pivot = s.factors(i, i);
+        const T pivot = pivot_of(options, s.factors(i, i));
         return is_finite(pivot) ? 1 / (pivot_size(pivot) * lightness) : NAN;
     });
+}
+
+// How a guess at the rows has turned out. Even probes stand for the greatest row, which overstates
+// the condition by up to the spread of the rows.
+struct Guess {
+    double shortfall = 1; // that row over the probes' weight
+    double spread = 1;
+    bool holds = true;
+};
+
+template <class T>
+DEVICE Guess judge_guess(const System<T> &s)
+{
+    if (!s.record->probe_weight)
+        return {};
+    const double greatest = block_reduce(s.n, Worse{}, [&](int i) { return s.row_size[i]; });
+    const double spread =
+        block_reduce(s.n, Worse{}, [&](int i) { return greatest / s.row_size[i]; });
+    return {greatest / from_high_bits<double>(s.record->probe_weight), spread,
+            !rule_row_needs_scale(IS_SINGLE<T>, greatest / spread, greatest)};
 }
 
 // Settles a system that passes, and lists another for the examination if this is its last chance.
@@ -156,26 +197,31 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESS
         w.control->next_ticket = 0;
     if (s.record->is_settled)
         return;
+    const Guess guess = judge_guess(s);
 #pragma unroll 1
     for (int64_t j = team.warp(); j < (is_corrected ? s.nrhs : s.carried); j += team.warps()) {
         if (j < s.nrhs)
             weigh_answer(s, j, is_corrected);
         else
-            weigh_probe(s, j);
+            weigh_probe(w.batch, s, j, guess.shortfall);
     }
     if (!is_corrected && team.block() == team.blocks() - 1)
-        keep_larger(s.record->seen.response, weigh_pivots(s));
+        keep_larger(s.record->seen.response, weigh_pivots(w.batch, s));
     team.sync();
 
     const stage_record &record = *s.record;
     evidence seen = record.seen;
     seen.residual = is_corrected ? record.corrected_residual : seen.residual;
-    const bool is_sound = record.matrix_status == GPUSOLVE_OK &&
-                          record.other_status == GPUSOLVE_OK &&
-                          (w.batch.factored || !w.vendor_info || w.vendor_info[team.system()] == 0);
+    const bool is_sound =
+        record.matrix_status == GPUSOLVE_OK && record.other_status == GPUSOLVE_OK && guess.holds &&
+        (!batch_doubts_logdet(&w.batch) || seen.defect <= rule_tolerance(IS_SINGLE<T>)) &&
+        is_symmetric_enough<T>(w.batch, s.n, s.nrhs, record.asymmetry) &&
+        (w.batch.factored || !w.vendor_info || w.vendor_info[team.system()] == 0);
     batch options = w.batch;
     options.nrhs = s.nrhs;
-    const Screening<T> screening(options, s.n, w.storage.probes, is_sound, seen);
+    Screening<T> screening(options, s.n, w.storage.probes, is_sound, seen);
+    double &rcond = screening.outcome.result.rcond;
+    rcond = fmin(1.0, rcond * sqrt(guess.spread));
     if (screening.passes)
         team.map(
             s.n, s.nrhs, [&](int i, int j) { return s.y(i, j); },
@@ -199,7 +245,10 @@ cudaError_t launch_pieces(const work &w, int64_t columns)
     const int64_t blocks = blocks_for(w.batch.count * pieces.each, SPLIT ? 1 : PRODUCT_WARPS);
     launch shape = grid_of(blocks, PRODUCT_WARPS * WARP);
     shape.is_urgent = is_urgent_stage(w);
-    return launch_kernel(form_residuals<T, ACROSS, SPLIT>, w.launcher, shape, w, pieces);
+    const auto kernel = work_may_guess_rows(&w) && !w.batch.is_correction
+                            ? form_residuals<T, ACROSS, SPLIT, true>
+                            : form_residuals<T, ACROSS, SPLIT, false>;
+    return launch_kernel(kernel, w.launcher, shape, w, pieces);
 }
 
 } // namespace

@@ -17,11 +17,22 @@ DEVICE float rough_root(float value)
     return screen_root(value);
 }
 
-DEVICE double rough_root(double value)
+// Finite for zero too.
+DEVICE double rough_inverse_root(double value)
 {
     double inverse = value + DBL_MIN;
     asm("rsqrt.approx.ftz.f64 %0, %0;" : "+d"(inverse));
-    return value * inverse;
+    return inverse;
+}
+
+DEVICE float rough_inverse_root(float value)
+{
+    return rsqrtf(value + FLT_MIN);
+}
+
+DEVICE double rough_root(double value)
+{
+    return value * rough_inverse_root(value);
 }
 
 // Right within the screen's range, and outside it beyond.
@@ -46,6 +57,12 @@ DEVICE R norm_of_bits(unsigned bits)
 {
     return bits ? from_high_bits<R>(bits) : 0;
 }
+
+// For the attempts that hold a row in a lane. Single precision has less room for a margin.
+template <class T>
+constexpr int ROW_PROBES = sizeof(T) == 4   ? 5
+                           : sizeof(T) == 8 ? SCREEN_FEW_PROBES
+                                            : 2;
 
 // A complex probe counts as two.
 template <class T>
@@ -190,6 +207,15 @@ struct Tally : evidence {
     }
 };
 
+// Whether a Hermitian system may pass the screen.
+template <class T>
+DEVICE bool is_symmetric_enough(const batch &options, int n, int nrhs, float asymmetry)
+{
+    return asymmetry <= float(rule_asymmetry_limit(IS_SINGLE<T>)) &&
+           float(rule_error_of_asymmetry(batch_gives_only_x(&options, nrhs), asymmetry)) <=
+               (4 + screen_root(float(n))) * float(rule_epsilon(IS_SINGLE<T>));
+}
+
 // The screen's word on a system, for kernels that sum single-precision residuals in double.
 template <class T>
 struct Screening {
@@ -201,10 +227,8 @@ struct Screening {
     {
         constexpr bool SINGLE = IS_SINGLE<T>;
         const int counted = counted_probes<T>(probes);
-        // Factors alone promise nothing of an x.
-        passes = is_sound && (!options.check     ? true
-                              : options.nrhs > 0 ? screen_passes(SINGLE, n, counted, SINGLE, seen)
-                                                 : screen_trusts(SINGLE, n, counted, seen));
+        passes = is_sound && (!options.check ||
+                              screen_settles(SINGLE, n, counted, SINGLE, options.nrhs > 0, seen));
         outcome = options.check ? screen_verdict(SINGLE, n, counted, SINGLE, options.nrhs > 0, seen)
                                 : rule_unmeasured(GPUSOLVE_UNCHECKED);
     }

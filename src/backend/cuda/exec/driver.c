@@ -7,7 +7,8 @@
 
 const struct method *driver_method(const struct problem *problem)
 {
-    static const struct method *const methods[] = {[GPUSOLVE_LU] = &cuda_lu};
+    static const struct method *const methods[] = {
+        [GPUSOLVE_LU] = &cuda_lu, [GPUSOLVE_CHOLESKY] = &cuda_cholesky};
     return methods[problem->method];
 }
 
@@ -69,10 +70,16 @@ gpusolve_error driver_route(struct cuda_state *state, const struct problem *prob
     return error;
 }
 
-static cudaError_t prepare(const struct work *work)
+static gpusolve_error prepare(const struct method *method, const struct work *work)
 {
+    trace_begin("gpusolve prepare");
     cudaError_t status = launch_begin(work);
-    return status ? status : launch_prepare(work);
+    if (!status && method->take_matrix)
+        status = method->take_matrix(work);
+    if (!status)
+        status = launch_prepare(work);
+    trace_end();
+    return cuda_check(status, STARTING_KERNELS);
 }
 
 /* It runs before there is a control block, and holds the caller's pointers itself. */
@@ -81,6 +88,7 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
 {
     struct work bare = *work;
     bare.control = NULL;
+    bare.tiling = route->attempt_tiling;
     cudaError_t status =
         work->pending && !launch_is_updating(&work->launcher)
             ? cudaMemsetAsync(work->pending, 0, sizeof *work->pending, work->launcher.stream)
@@ -96,7 +104,8 @@ static cudaError_t screen(const struct solver *solver, const struct route *route
 {
     struct work correction = *work;
     correction.batch.is_correction = true;
-    cudaError_t status = work->batch.nrhs > 0 ? launch_residuals(work) : cudaSuccess;
+    cudaError_t status =
+        batch_has_residuals(&work->batch, work->batch.nrhs) ? launch_residuals(work) : cudaSuccess;
     if (!status)
         status = launch_screen(work, false, !route->corrects);
     if (status || !route->corrects)
@@ -111,7 +120,7 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
                                  const struct route *route, const struct work *work)
 {
     const struct solver *solver = method->solvers[route->size_class];
-    gpusolve_error error = run_stage("gpusolve prepare", prepare, work);
+    gpusolve_error error = prepare(method, work);
     if (error || launch_is_updating(&work->launcher))
         return error;
     error = solver->factor(state, work);
@@ -122,9 +131,11 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
         error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
         trace_end();
     }
+    if (!error && work_may_guess_rows(work))
+        error = run_stage("gpusolve prepare", launch_late_scan, work);
     if (!error && work->batch.check)
         error = run_stage("gpusolve examine", method->examine, work);
-    if (!error && (!work->batch.check || work->batch.keeps_factors))
+    if (!error && (!work->batch.check || work->batch.keeps_factors || work->batch.gives_logdets))
         error = run_stage("gpusolve conclude", method->conclude, work);
     return error;
 }

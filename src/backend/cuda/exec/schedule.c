@@ -80,7 +80,7 @@ static bool route_serves(const struct route *route, const struct problem *held,
                          const struct problem *given)
 {
     const struct operand *first = problem_workable(held), *second = problem_workable(given);
-    if (route->storage.is_copied && route->storage.home == HOME_GIVEN)
+    if (route->storage.is_for_vendor && route->storage.home == HOME_GIVEN)
         return held->factors.ld == given->factors.ld;
     /* A solver that takes a copy would work in place if it could. */
     if (!route->storage.is_copied || !first || !second)

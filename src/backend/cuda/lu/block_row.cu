@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     const int64_t left = int64_t(blockIdx.x) * row.tiling.width;
     const int width = row.tiling.width, size = row.size, steps = (size + width - 1) / width;
     const int columns = int(min(int64_t(width), row.columns - left));
-    const View<T> matrix = from_column(make_view<T>(row.matrix), left);
+    const View<T> matrix = make_view<T>(row.matrix).at(0, left);
     const Tile<T> triangle = {dynamic_shared<T>(), tiling_square_ld(width)},
                   solved = triangle.at(0, width);
     T *const inverses = &solved(0, width);

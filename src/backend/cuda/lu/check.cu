@@ -69,7 +69,12 @@ struct CheckedLu : LuSystem<T> {
         }
     }
 
-    DEVICE void write_factors(const Team &team) const
+    DEVICE bool is_swapped(int i) const
+    {
+        return this->pivots[i] != i + 1;
+    }
+
+    DEVICE void write_factors(const work &, const Team &team) const
     {
         const LuSystem<T> &s = *this;
         const int n = s.n, input = s.record->matrix_status;

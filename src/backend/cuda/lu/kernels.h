@@ -12,6 +12,8 @@ extern "C" {
 cudaError_t launch_attempt_in_thread(const struct work *work);
 cudaError_t launch_attempt_in_rows(const struct work *work);
 cudaError_t launch_attempt_in_block(const struct work *work);
+cudaError_t launch_attempt_in_halves(const struct work *work);
+cudaError_t launch_attempt_in_slabs(const struct work *work);
 cudaError_t launch_attempt_from_factors(const struct work *work);
 
 /* These solve as they factor. The first four do everything, where the work has no stages. */

@@ -63,13 +63,14 @@ struct run {
     struct matrix lu, y;
     struct scratch scratch;
     size_t element;
-    int32_t columns; /* of y */
+    int32_t columns;             /* of y */
+    const struct operand *given; /* on the device, for factors that are read where they are */
 };
 
 /* Otherwise the rows of L stay out of order, and the layout as it is. */
 static bool needs_lapacks_form(const struct batch *batch)
 {
-    return batch->check || batch->keeps_factors;
+    return batch->check || batch->keeps_factors || batch->gives_logdets;
 }
 
 static struct matrix at(const struct run *run, struct matrix matrix, int64_t i, int64_t j)
@@ -223,9 +224,9 @@ static gpusolve_error solve_triangle(const struct run *run, int64_t first, bool 
     const struct batch *batch = run->batch;
     if (run->columns > 0 && batch->nrhs <= FEW_RHS)
         return cuda_check(launch_substitute_large(&run->launcher, at(run, run->lu, first, first),
-                                                  at(run, run->y, first, 0), batch->n - first,
-                                                  run->columns, batch->transpose, lower,
-                                                  run->scratch.substitution_counters),
+                                                  run->given, at(run, run->y, first, 0),
+                                                  batch->n - first, run->columns, batch->transpose,
+                                                  lower, run->scratch.substitution_counters),
                           STARTING_KERNELS);
     int64_t most = panels_most_triangle(run->card, run->element);
     int64_t blocks = run->columns > 0 ? divide_up(batch->n - first, most) : 0;
@@ -266,7 +267,8 @@ static struct run begin(struct cuda_state *state, const struct work *work)
                         {work_answer(work), work->batch.n, false},
                         lay_out(&work->card, &work->batch, element, work->scratch),
                         element,
-                        work_carried(work)};
+                        work_carried(work),
+                        work->storage.home == HOME_GIVEN ? &work->control->arrays.factors : NULL};
 }
 
 /* It solves with L on the way. */

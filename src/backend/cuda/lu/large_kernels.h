@@ -7,7 +7,7 @@
 #include "backend/cuda/lu/panels.h"
 #include "backend/cuda/runtime/launch.h"
 #include "common/type.h"
-#include "problem/matrix.h"
+#include "problem/operand.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -91,10 +91,11 @@ cudaError_t launch_block_row_in_registers(const struct launcher *launcher,
                                           const struct block_row *row);
 
 /* Solves with the whole n x n triangle for a few columns. It takes a counter
- * for each, and one more. */
+ * for each, and one more. `given` is NULL, or is on the device and takes the triangle's place. */
 cudaError_t launch_substitute_large(const struct launcher *launcher, struct matrix triangle,
-                                    struct matrix y, int64_t n, int64_t nrhs,
-                                    gpusolve_transpose transpose, bool lower, unsigned *counters);
+                                    const struct operand *given, struct matrix y, int64_t n,
+                                    int64_t nrhs, gpusolve_transpose transpose, bool lower,
+                                    unsigned *counters);
 
 /* The largest cluster of panel blocks that the current device can run. */
 cudaError_t launch_find_largest_cluster(struct card *card);

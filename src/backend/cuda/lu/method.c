@@ -51,11 +51,10 @@ static const struct solver *const solvers[] = {
 };
 
 static cudaError_t (*const attempts[])(const struct work *) = {
-    [LU_IN_THREAD] = launch_attempt_in_thread,
-    [LU_IN_ROWS] = launch_attempt_in_rows,
-    [LU_IN_BLOCK] = launch_attempt_in_block,
-    [LU_FROM_FACTORS] = launch_attempt_from_factors,
+    [LU_IN_THREAD] = launch_attempt_in_thread, [LU_IN_ROWS] = launch_attempt_in_rows,
+    [LU_IN_BLOCK] = launch_attempt_in_block,   [LU_IN_HALVES] = launch_attempt_in_halves,
+    [LU_IN_SLABS] = launch_attempt_in_slabs,   [LU_FROM_FACTORS] = launch_attempt_from_factors,
 };
 
-const struct method cuda_lu = {&lu_selector, solvers, attempts, launch_lu_examine,
-                               launch_lu_conclude};
+const struct method cuda_lu = {&lu_selector, solvers,           attempts,
+                               NULL,         launch_lu_examine, launch_lu_conclude};

@@ -55,13 +55,6 @@ struct tiling lu_tiling(const struct card *card, const struct problem *problem)
     return (struct tiling){TILING_GLOBAL, TILED_MAX_THREADS, (int)squares, WIDEST_TILE};
 }
 
-/* The warp kernel balances rows alone. */
-static bool fits_in_warp(const struct problem *problem)
-{
-    return problem->n <= WARP_MAX_N && !problem->equilibrate &&
-           (problem->nrhs - WARP_MAX_RHS) / WARP_MAX_RHS_PER_SYSTEM <= problem->count;
-}
-
 static bool is_large(const struct problem *problem)
 {
     int64_t least = problem_is_factored(problem)     ? LARGE_FACTORED_MIN_N
@@ -79,23 +72,16 @@ static bool goes_to_vendor(const struct card *card, const struct problem *proble
     /* Without clusters, our panels are too slow. */
     if (!card_has_clusters(card) && is_large(problem))
         return true;
-    /* With given factors, the blocked kernels have no factorisation in which to gain. */
-    if (problem_is_factored(problem))
-        return !fits_in_warp(problem) && !is_large(problem);
     /* There the engines are level, and the checks cost ours a transposition more. The vendor would
      * need a copy of a row-major matrix. */
     return problem->type == GPUSOLVE_C128 && problem->n >= C128_VENDOR_MIN_N && problem->check &&
-           !problem->a.is_row_major;
+           !problem->a.is_row_major && !problem_is_factored(problem);
 }
 
 static bool is_plain(const struct problem *problem)
 {
-    return !problem->check && !problem->equilibrate && !problem->factors.data;
-}
-
-static int32_t stage_probes(const struct problem *problem)
-{
-    return problem->screens && problem->nrhs <= INT32_MAX / 2 ? SCREEN_PROBES : 0;
+    return !problem->check && !problem->equilibrate && !problem->factors.data &&
+           !problem->logdets.data && !problem_inverts(problem);
 }
 
 static struct problem with_probes(const struct problem *problem, int probes)
@@ -133,13 +119,10 @@ static struct route select_vendor(const struct card *card, const struct problem 
     if (problem_is_factored(problem) && factors->lookup == LOOKUP_POINTER &&
         !factors->is_row_major && factors->ld < INT32_MAX / WIDEST_TILE && !problem->is_planned)
         route.storage.home = HOME_GIVEN;
-    route.round = round_within(problem, &route.storage, (size_t)problem->n * sizeof(int32_t),
-                               budget < BATCHED_WORKSPACE_BYTES ? budget : BATCHED_WORKSPACE_BYTES);
-    if (problem->n > BATCHED_MAX_N || route.round == 1 ||
-        route.round * BATCHED_ROWS_PER_SYSTEM < problem->n) {
+    route.round = vendor_round(problem, &route.storage, budget);
+    if (route.round == 1) {
         route.size_class = LU_CUSOLVER;
         route.storage = for_one;
-        route.round = 1;
     }
     return route;
 }
@@ -165,7 +148,7 @@ static struct route blocked(const struct card *card, const struct problem *probl
          * longer as the kernel left them, and a transposed solve works where the residuals are. */
         .corrects = probes && tiling.kind != TILING_WHOLE && type_is_single(problem->type) &&
                     problem->nrhs > 0 && !problem_keeps_factors(problem) &&
-                    problem->transpose == GPUSOLVE_NO_TRANSPOSE,
+                    !problem->logdets.data && problem->transpose == GPUSOLVE_NO_TRANSPOSE,
     };
 }
 
@@ -184,12 +167,38 @@ static bool attempt_beats_plain(const struct problem *problem)
            (n > WARP_MAX_N || (suits && problem->count >= PENDING_LIST_MIN_COUNT));
 }
 
+static struct tiling slabs(const struct card *card, const struct problem *problem)
+{
+    return slab_tiling(card, problem, lu_slab_bytes(type_size(problem->type), problem->n));
+}
+
+static enum lu_attempt attempt_for_columns(const struct card *card, const struct problem *problem)
+{
+    /* Without checks, the block kernel does as well where B fits beside A. */
+    struct tiling whole;
+    bool has_better =
+        is_plain(problem) && problem->n > WARP_MAX_N && fits_in_block(card, problem, &whole);
+    return problem->n >= SLAB_MIN_N && (problem->n > WARP_MAX_N || problem->nrhs >= STRIP) &&
+                   !problem_keeps_factors(problem) && !has_better && slabs(card, problem).threads
+               ? LU_IN_SLABS
+               : LU_NO_ATTEMPT;
+}
+
+static bool comes_in_halves(const struct card *card, const struct problem *problem)
+{
+    return problem->type == GPUSOLVE_F64 && problem->n >= HALVES_MIN_N &&
+           problem->n <= HALVES_MAX_N && problem->count > card->multiprocessors &&
+           card->architecture >= 90;
+}
+
 static enum lu_attempt choose_attempt(const struct card *card, const struct problem *problem)
 {
     int64_t n = problem->n;
-    if (problem->engine == GPUSOLVE_ENGINE_VENDOR || problem->equilibrate || problem->nrhs > 1 ||
-        problem->check != problem->screens || is_large(problem))
+    if (problem->engine == GPUSOLVE_ENGINE_VENDOR || problem->equilibrate ||
+        problem->logdets.data || problem->check != problem->screens || is_large(problem))
         return LU_NO_ATTEMPT;
+    if (problem->nrhs > 1 || problem_inverts(problem))
+        return attempt_for_columns(card, problem);
     if (problem_is_factored(problem)) {
         int64_t bytes = lu_resolve_bytes(type_size(problem->type), n, problem->check,
                                          problem->transpose != GPUSOLVE_NO_TRANSPOSE);
@@ -204,6 +213,8 @@ static enum lu_attempt choose_attempt(const struct card *card, const struct prob
                    : LU_NO_ATTEMPT;
     if (n <= (problem->type == GPUSOLVE_F64 ? ROWS_MAX_N : WARP_MAX_N))
         return problem->check || attempt_beats_plain(problem) ? LU_IN_ROWS : LU_NO_ATTEMPT;
+    if (comes_in_halves(card, problem))
+        return LU_IN_HALVES;
     struct problem wider = with_probes(problem, LU_BLOCK_PROBES(type_is_single(problem->type)));
     struct tiling tiling;
     return problem->check && fits_in_block(card, &wider, &tiling) ? LU_IN_BLOCK : LU_NO_ATTEMPT;
@@ -220,25 +231,9 @@ static struct route select_large(const struct card *card, const struct problem *
     /* Beside many columns they cost nothing, and an examination costs most. */
     if (route.storage.probes && problem->nrhs > FEW_RHS)
         route.storage.probes = SCREEN_MANY_PROBES;
-    return route;
-}
-
-static struct route select_warp(const struct card *card, const struct problem *problem,
-                                enum lu_attempt attempt, size_t budget)
-{
-    struct route route = {attempt                                   ? LU_WARP_PENDING
-                          : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN
-                                                                    : LU_WARP,
-                          GPUSOLVE_ENGINE_NATIVE, *card, .round = problem->count,
-                          .attempt = attempt};
-    /* The list counts in 32 bits. */
-    int64_t most =
-        (int64_t)(budget < UINT32_MAX ? budget : UINT32_MAX) / (int64_t)sizeof(uint32_t) - 1;
-    /* A graph with memory of its own can be neither cloned nor instantiated twice. */
-    route.lists_pending =
-        attempt && !problem->is_captured && smaller(problem->count, most) >= PENDING_LIST_MIN_COUNT;
-    if (attempt)
-        route.round = smaller(problem->count, larger(most, PENDING_LIST_MIN_COUNT));
+    /* The kernel for a few columns takes factors wherever and however they lie. */
+    if (problem_is_factored(problem) && problem->nrhs <= FEW_RHS)
+        route.storage.home = HOME_GIVEN;
     return route;
 }
 
@@ -250,13 +245,17 @@ static struct route select_any(const struct card *card, const struct problem *pr
         return select_vendor(card, problem, budget);
     if (is_large(problem))
         return select_large(card, problem);
-    if (fits_in_warp(problem))
-        return select_warp(card, problem, attempt, budget);
+    bool is_in_warp = fits_in_warp(problem);
+    int warp_class = attempt                                   ? LU_WARP_PENDING
+                     : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN
+                                                               : LU_WARP;
     int in_block = attempt == LU_IN_BLOCK ? LU_BLOCK_PROBES(type_is_single(problem->type)) : 0;
-    struct route route =
-        attempt ? blocked(card, problem, 0, in_block) : select_blocked(card, problem);
+    struct route route = is_in_warp ? route_in_warp(card, problem, warp_class, attempt, budget)
+                         : attempt  ? blocked(card, problem, 0, in_block)
+                                    : select_blocked(card, problem);
     route.attempt = attempt;
-    if (route.size_class != LU_BLOCK_PLAIN)
+    route.attempt_tiling = attempt == LU_IN_SLABS ? slabs(card, problem) : route.tiling;
+    if (!is_in_warp && route.size_class != LU_BLOCK_PLAIN)
         route.round = round_within(problem, &route.storage, 0, budget);
     return route;
 }

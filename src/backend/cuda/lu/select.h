@@ -16,7 +16,15 @@ enum lu_size_class {
     LU_CUSOLVER
 };
 
-enum lu_attempt { LU_NO_ATTEMPT, LU_IN_THREAD, LU_IN_ROWS, LU_IN_BLOCK, LU_FROM_FACTORS };
+enum lu_attempt {
+    LU_NO_ATTEMPT,
+    LU_IN_THREAD,
+    LU_IN_ROWS,
+    LU_IN_BLOCK,
+    LU_IN_HALVES,
+    LU_IN_SLABS,
+    LU_FROM_FACTORS
+};
 
 /* Its words for each row: a pivot, a position and, in the blocked kernels, a row_move. */
 enum { LU_ROW_WORDS = 2, LU_BLOCKED_ROW_WORDS = 4 };

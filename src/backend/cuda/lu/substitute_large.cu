@@ -4,7 +4,8 @@
 // as that is there, having fetched the factors for it beforehand, and then one warp solves its own
 // triangle. The chain from block to block bounds it.
 #include "backend/cuda/lu/large_kernels.h"
-#include "backend/cuda/lu/sweep.cuh"
+#include "backend/cuda/runtime/await.cuh"
+#include "backend/cuda/runtime/view.cuh"
 
 namespace
 {
@@ -20,8 +21,17 @@ struct LowerSystem {
     Factors<T> matrix;
     View<T> y;
     int n;
-    bool has_diagonal;
+    bool transposed, lower;
+    const operand *given;
     unsigned *counters;
+
+    __host__ DEVICE void take_factors(View<T> factors)
+    {
+        const View<T> m = factors.transposed_if(transposed);
+        matrix.view = lower ? m
+                            : View<T>{m.data + (n - 1) * (m.row_step + m.column_step), -m.row_step,
+                                      -m.column_step};
+    }
 };
 
 template <class T>
@@ -43,8 +53,7 @@ DEVICE void solve_corner(const T (&corner)[ROWS<T>][ROWS<T>], T (&values)[ROWS<T
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS)
-    substitute_large(const LowerSystem<T> s, const int columns)
+__global__ void __launch_bounds__(THREADS) substitute_large(LowerSystem<T> s, const int columns)
 {
     constexpr int SIZE = ROWS<T>, SHARES = THREADS / SIZE, RUN = SIZE / SHARES, PARTS = SIZE / WARP;
     __shared__ T corner[SIZE][SIZE]; // by columns, without the diagonal
@@ -52,6 +61,8 @@ __global__ void __launch_bounds__(THREADS)
     __shared__ unsigned ticket;
     if (threadIdx.x == 0)
         ticket = atomicAdd(s.counters, 1u);
+    if (s.given)
+        s.take_factors(Members<T>(*s.given).of(0));
     __syncthreads();
     const int block = ticket / columns, column = ticket % columns, top = block * SIZE;
     // Neighbouring lanes read neighbouring elements in either layout.
@@ -74,7 +85,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int part = 0; part < PARTS; part++) {
         const int i = min(top + part * WARP + int(threadIdx.x % WARP), s.n - 1);
-        inverses[part] = s.has_diagonal ? reciprocal(s.matrix(i, i)) : from_real<T>(1);
+        inverses[part] = s.lower == s.transposed ? reciprocal(s.matrix(i, i)) : from_real<T>(1);
     }
     T sum = share == 0 ? s.y(row, column) : T{}, recent = {};
 #pragma unroll 1
@@ -127,26 +138,25 @@ __global__ void __launch_bounds__(THREADS)
 } // namespace
 
 cudaError_t launch_substitute_large(const struct launcher *launcher, struct matrix triangle,
-                                    struct matrix y, int64_t n, int64_t nrhs,
-                                    gpusolve_transpose transpose, bool lower, unsigned *counters)
+                                    const struct operand *given, struct matrix y, int64_t n,
+                                    int64_t nrhs, gpusolve_transpose transpose, bool lower,
+                                    unsigned *counters)
 {
     const cudaError_t status =
         cudaMemsetAsync(counters, 0, (nrhs + 1) * sizeof *counters, launcher->stream);
     return status ? status : for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
-        const bool transposed = transpose != GPUSOLVE_NO_TRANSPOSE;
-        View<T> factors = make_view<T>(triangle).transposed_if(transposed),
-                answers = make_view<T>(y);
-        if (!lower) {
-            factors = {factors.data + (n - 1) * (triangle.ld + 1), -factors.row_step,
-                       -factors.column_step};
+        View<T> answers = make_view<T>(y);
+        if (!lower)
             answers = {answers.data + n - 1, -1, answers.column_step};
-        }
-        const LowerSystem<T> system = {{factors, transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
-                                       answers,
-                                       int(n),
-                                       lower == transposed,
-                                       counters};
+        LowerSystem<T> system = {{{}, transpose == GPUSOLVE_CONJUGATE_TRANSPOSE},
+                                 answers,
+                                 int(n),
+                                 transpose != GPUSOLVE_NO_TRANSPOSE,
+                                 lower,
+                                 given,
+                                 counters};
+        system.take_factors(make_view<T>(triangle));
         return launch_kernel(substitute_large<T>, *launcher,
                              grid_of(blocks_for(n, ROWS<T>) * nrhs, THREADS), system, int(nrhs));
     });

@@ -2,48 +2,7 @@
 #pragma once
 
 #include "backend/cuda/lu/strip.cuh"
-
-template <class T>
-DEVICE View<T> from_column(View<T> matrix, int64_t column)
-{
-    matrix.data += column * matrix.column_step;
-    return matrix;
-}
-
-// The factors as the solve sees them: transposed and conjugated as asked.
-template <class T>
-struct Factors {
-    View<T> view;
-    bool conjugated;
-
-    DEVICE T operator()(int i, int j) const
-    {
-        return conjugated ? conjugate(view(i, j)) : view(i, j);
-    }
-
-    DEVICE Factors at(int i, int j) const
-    {
-        return {{&view(i, j), view.row_step, view.column_step}, conjugated};
-    }
-};
-
-DEVICE int await_panels(const int32_t *done, int wanted)
-{
-    // Over a minute, in which the slowest panel would be done many times over.
-    constexpr unsigned MOST_LOOKS = 1u << 28;
-    __shared__ int seen;
-    if (threadIdx.x == 0) {
-        int count;
-        for (unsigned looks = 0; (count = *const_cast<const volatile int32_t *>(done)) < wanted;) {
-            if (++looks == MOST_LOOKS)
-                __trap();
-        }
-        __threadfence();
-        seen = count;
-    }
-    __syncthreads();
-    return seen;
-}
+#include "backend/cuda/runtime/await.cuh"
 
 template <class T>
 struct Sweep {

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     __shared__ Itinerary<T> shared_way;
     // So that the other ways to hold a system take no registers.
     __builtin_assume(w.storage.home != HOME_IN_PLACE && !w.storage.is_row_major &&
-                     !w.storage.is_copied);
+                     !w.storage.is_copied && !w.storage.has_whole_a && !w.storage.has_counters);
     if (threadIdx.x == 0)
         ticket = atomicAdd(&w.control->next_ticket, 1u);
     __syncthreads();
@@ -69,10 +69,10 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     const Tile<T> triangle = {dynamic_shared<T>(), square_ld}, solved = triangle.at(0, width);
     T *const inverses = &solved(0, width);
     // A transposed solve ends with the rows out of order, so it cannot end where it works.
-    const View<T> home = from_column(!is_b ? s.factors : transposed ? s.residual : s.y, left);
+    const View<T> home = (!is_b ? s.factors : transposed ? s.residual : s.y).at(0, left);
     const Tile<T> tile = SHARED ? Tile<T>{inverses + width, int(tiling_shared_ld(n, sizeof(T)))}
                                 : Tile<T>{home.data, int(home.column_step)};
-    const View<T> input = from_column(is_b ? s.sides : s.a, left);
+    const View<T> input = (is_b ? s.sides : s.a).at(0, left);
     if (factored && !transposed) {
         for_each_element(n, columns, [&](int i, int j) { tile(s.positions[i], j) = input(i, j); });
         tile_pad(tile, n, columns);
@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
         for_each_element(way.n, way.columns,
                          [&](int i, int j) { out.y(i, left + j) = tile(out.positions[i], j); });
     } else if (SHARED) {
-        tile_store(tile, from_column(is_b ? out.y : out.factors, left), way.n, way.columns);
+        tile_store(tile, (is_b ? out.y : out.factors).at(0, left), way.n, way.columns);
     }
     if (is_b)
         return;
@@ -164,7 +164,7 @@ cudaError_t launch_tiled(const struct work *work)
         work->card.multiprocessors *
         std::min(work->card.shared_bytes / plan.shared_bytes, TILED_MAX_THREADS / plan.threads);
     const Order order = {unsigned(levels),
-                         unsigned(std::min(work->batch.count, resident * 1000 / 100))};
+                         unsigned(std::min(work->batch.count, resident * TILED_WAVE_SYSTEMS))};
     launch shape = grid_of(work->batch.count * levels, plan.threads);
     shape.shared_bytes = plan.shared_bytes;
     return for_type(work->launcher.type, [&](auto number) {

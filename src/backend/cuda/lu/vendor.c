@@ -1,12 +1,9 @@
 /* LU by cuSOLVER for one system, and by cuBLAS for many. Their scratch starts with the pivots. */
-#include <stdlib.h>
-
 #include "backend/cuda/blas/vendor_calls.h"
 #include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/runtime/method.h"
 #include "backend/cuda/runtime/state.h"
 #include "common/layout.h"
-#include "problem/message.h"
 
 struct lone_scratch {
     int64_t *pivots;
@@ -44,14 +41,7 @@ static gpusolve_error measure_lone(struct cuda_state *state, const struct proble
                                  NULL, ld, data_type(&launcher), &device_bytes, &host_bytes),
                              "cusolverDnXgetrf_bufferSize", &launcher);
     route->scratch_bytes += device_bytes;
-    if (error || host_bytes <= vendor->host_bytes)
-        return error;
-    void *larger = realloc(vendor->host_workspace, host_bytes);
-    if (!larger)
-        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for cuSOLVER's workspace");
-    vendor->host_workspace = larger;
-    vendor->host_bytes = host_bytes;
-    return GPUSOLVE_SUCCESS;
+    return error ? error : vendor_reserve_host(vendor, host_bytes);
 }
 
 static gpusolve_error factor_lone(struct cuda_state *state, const struct work *work)

@@ -1,5 +1,5 @@
-// The solver of warp_full.cuh, for every system of a batch.
-#include "backend/cuda/lu/warp_full.cuh"
+// The solver of check/warp.cuh, for every system of a batch.
+#include "backend/cuda/lu/warp.cuh"
 
 namespace
 {
@@ -9,7 +9,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
     warp_full(const Batch<T> batch)
 {
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
-    Solver<T, G, ABREAST>(batch, Group<G>::in_turn(batch.n, batch.count), shared[threadIdx.x / G])
+    Solver<T, G, WarpLu, ABREAST>(batch, Group<G>::in_turn(batch.n, batch.count),
+                                  shared[threadIdx.x / G])
         .run();
 }
 

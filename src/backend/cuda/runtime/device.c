@@ -139,6 +139,11 @@ gpusolve_error device_measure_card(const gpusolve_info *info, int architecture, 
     if (!status)
         status = cudaDeviceGetAttribute(&card->shared_bytes,
                                         cudaDevAttrMaxSharedMemoryPerBlockOptin, info->device);
+    int singles_for_a_double = 0;
+    if (!status)
+        status = cudaDeviceGetAttribute(&singles_for_a_double,
+                                        cudaDevAttrSingleToDoublePrecisionPerfRatio, info->device);
+    card->has_fast_doubles = singles_for_a_double <= 4;
     /* No card that the code was written for has more. */
     if (architecture < 90)
         card->shared_bytes = (int)smaller(card->shared_bytes, (architecture < 80 ? 64 : 163) << 10);

@@ -29,12 +29,14 @@ struct method {
     /* An attempt is one kernel that solves and screens ordinary systems with no workspace. Of any
      * other it writes nothing but STATUS_PENDING, and the solver then takes those. */
     cudaError_t (*const *attempts)(const struct work *work);
+    /* Optional, and the first stage. It may give A a status, and fill parts of the workspace. */
+    cudaError_t (*take_matrix)(const struct work *work);
     /* The kernels of check/finish.cuh, made with the method's way of applying its inverse. */
     cudaError_t (*examine)(const struct work *work);
     cudaError_t (*conclude)(const struct work *work);
 };
 
-extern const struct method cuda_lu;
+extern const struct method cuda_lu, cuda_cholesky;
 
 #define STARTING_KERNELS "starting the solver's kernels"
 

@@ -26,9 +26,40 @@ struct batch {
     int32_t n, nrhs;
     gpusolve_transpose transpose;
     bool has_a, factored, keeps_factors, check, refine, equilibrate;
+    bool is_hermitian, inverts, gives_logdets;
     bool follows_attempt; /* only the systems that are pending are left */
     bool is_correction;   /* the residuals stand for B, and the steps for the answer */
 };
+
+/* What a factorisation that meets a zero pivot says of A. Cholesky's leaves a zero in the place of
+ * any pivot that is not positive. */
+HOST_DEVICE gpusolve_status batch_breakdown(const struct batch *batch)
+{
+    return batch->is_hermitian && !batch->factored ? GPUSOLVE_NOT_POSITIVE_DEFINITE
+                                                   : GPUSOLVE_SINGULAR;
+}
+
+HOST_DEVICE bool batch_scales_rows(const struct batch *batch)
+{
+    return !batch->factored && !batch->is_hermitian;
+}
+
+HOST_DEVICE bool batch_gives_only_x(const struct batch *batch, int32_t nrhs)
+{
+    return nrhs > 0 && !batch->keeps_factors && !batch->gives_logdets;
+}
+
+/* See rule_error_of_logdet. */
+HOST_DEVICE bool batch_doubts_logdet(const struct batch *batch)
+{
+    return batch->gives_logdets && !batch->is_hermitian;
+}
+
+/* Whether the checks try the factors against A. Otherwise the factors may have replaced it. */
+HOST_DEVICE bool batch_has_residuals(const struct batch *batch, int32_t nrhs)
+{
+    return nrhs > 0 || batch_doubts_logdet(batch);
+}
 
 enum factor_home {
     HOME_WORKSPACE,
@@ -44,6 +75,8 @@ struct storage {
     bool is_row_major; /* the factors are */
     bool is_copied;    /* the prepare stage copies A and B in, scaled. Otherwise rows are padded. */
     bool is_for_vendor; /* whose kernels can miss a zero pivot */
+    bool has_whole_a;   /* the checks read a copy, which the method makes from one triangle */
+    bool has_counters;  /* one for each warp's worth of rows and of columns, which start as zeros */
 };
 
 struct column_state {
@@ -56,12 +89,18 @@ struct column_state {
 struct parts {
     int64_t ld;
     size_t factors, y, residual, step, vectors, spare, columns;
-    size_t row_scale, row_unit, row_size, balanced_size, column_weight, row_words, size;
+    size_t row_scale, row_unit, row_size, balanced_size, column_weight, row_words;
+    size_t identity, whole_a, counters, size;
 };
 
 HOST_DEVICE size_t parts_take(struct parts *parts, int64_t count, size_t each)
 {
     return layout_advance(&parts->size, (size_t)count * each, 16);
+}
+
+HOST_DEVICE int64_t parts_counter_count(int64_t n, int64_t carried)
+{
+    return (n + carried) / WARP_MAX_N + 2;
 }
 
 /* `batch` gives the options alone. */
@@ -87,6 +126,10 @@ HOST_DEVICE struct parts parts_of(const struct batch *batch, const struct storag
     parts.column_weight = parts_take(&parts, n, sizeof(double));
     parts.balanced_size = parts_take(&parts, batch->equilibrate ? 2 * n : 0, sizeof(double));
     parts.row_words = parts_take(&parts, storage->row_words * n, sizeof(int32_t));
+    parts.identity = parts_take(&parts, batch->inverts ? 2 * n : 0, element);
+    parts.whole_a = parts_take(&parts, storage->has_whole_a ? parts.ld * n : 0, element);
+    parts.counters = parts_take(&parts, storage->has_counters ? parts_counter_count(n, carried) : 0,
+                                sizeof(int32_t));
     size_t alignment = n > WARP_MAX_N ? 256 : 16;
     parts.size = (parts.size + alignment - 1) / alignment * alignment;
     return parts;
@@ -103,7 +146,9 @@ struct stage_record {
     int32_t panels_done;
     struct evidence seen;
     float corrected_residual;
-    int32_t listed; /* the first records hold the list of the systems to examine */
+    float asymmetry;      /* of a whole Hermitian A */
+    int32_t probe_weight; /* the high bits of a guess at every row's size, if they were not read */
+    int32_t listed;       /* the first records hold the list of the systems to examine */
 };
 
 #endif

@@ -3,6 +3,7 @@
 #define GPUSOLVE_BACKEND_CUDA_RUNTIME_ROUTE_H
 
 #include "backend/cuda/runtime/parts.h"
+#include "common/integer.h"
 #include "problem/problem.h"
 
 /* All that follows from the shape of a call. A method's `select` makes it, and nothing derives it
@@ -17,8 +18,9 @@ struct route {
     int64_t round;        /* systems that share the workspace at a time */
     size_t scratch_bytes; /* the solver's own, for a round */
     int attempt;          /* which of the method's goes first; 0 for none */
-    bool lists_pending;   /* for a solver that is one kernel, and takes no other workspace */
-    bool corrects;        /* a system that fails the screen gets a second one, after a correction */
+    struct tiling attempt_tiling;
+    bool lists_pending; /* for a solver that is one kernel, and takes no other workspace */
+    bool corrects;      /* a system that fails the screen gets a second one, after a correction */
 };
 
 struct selector {
@@ -40,7 +42,10 @@ static inline struct batch batch_of(const struct problem *problem)
                           .keeps_factors = problem_keeps_factors(problem),
                           .check = problem->check,
                           .refine = problem->refine,
-                          .equilibrate = problem->equilibrate};
+                          .equilibrate = problem->equilibrate,
+                          .is_hermitian = problem_is_hermitian(problem),
+                          .inverts = problem_inverts(problem),
+                          .gives_logdets = problem->logdets.data != NULL};
 }
 
 static inline struct parts parts_of_problem(const struct problem *problem,
@@ -48,6 +53,54 @@ static inline struct parts parts_of_problem(const struct problem *problem,
 {
     struct batch batch = batch_of(problem);
     return parts_of(&batch, storage, type_size(problem->type), problem->n, problem->nrhs);
+}
+
+/* The probes that a staged solve carries. */
+static inline int32_t stage_probes(const struct problem *problem)
+{
+    return problem->screens && problem->nrhs <= INT32_MAX / 2 ? SCREEN_PROBES : 0;
+}
+
+/* Whether the solver of check/warp.cuh may take it. That balances rows alone. */
+static inline bool fits_in_warp(const struct problem *problem)
+{
+    return problem->n <= WARP_MAX_N && !problem->equilibrate &&
+           (problem->nrhs - WARP_MAX_RHS) / WARP_MAX_RHS_PER_SYSTEM <= problem->count;
+}
+
+/* For that solver, alone or after an attempt. */
+static inline struct route route_in_warp(const struct card *card, const struct problem *problem,
+                                         int size_class, int attempt, size_t budget)
+{
+    struct route route = {size_class, GPUSOLVE_ENGINE_NATIVE, *card, .attempt = attempt};
+    /* The list counts in 32 bits. */
+    int64_t most =
+        (int64_t)(budget < UINT32_MAX ? budget : UINT32_MAX) / (int64_t)sizeof(uint32_t) - 1;
+    /* A graph with memory of its own can be neither cloned nor instantiated twice. */
+    route.lists_pending =
+        attempt && !problem->is_captured && smaller(problem->count, most) >= PENDING_LIST_MIN_COUNT;
+    route.round = smaller(problem->count, larger(most, PENDING_LIST_MIN_COUNT));
+    return route;
+}
+
+/* For the attempts of check/slabs.cuh, whose factors take so many bytes. It has no threads if that
+ * does not fit, or if the columns are too many to leave to a block for each system. */
+static inline struct tiling slab_tiling(const struct card *card, const struct problem *problem,
+                                        int64_t factor_bytes)
+{
+    size_t element = type_size(problem->type);
+    int64_t slabs =
+        slab_count(element, type_is_single(problem->type), problem->nrhs, problem->check);
+    int64_t warps = problem->n <= WARP_MAX_N ? 2
+                    : problem->n <= 80       ? 4
+                                             : SLAB_MAX_THREADS / WARP_MAX_N;
+    int64_t each = slab_ld(problem->n) * STRIP * (int64_t)element;
+    int64_t fixed = factor_bytes + slab_note_bytes(problem->n);
+    int64_t held = smaller(smaller(slabs, warps), (card_shared_room(card) - fixed) / each);
+    bool fits = fixed + each <= card_shared_room(card) && problem->nrhs <= INT32_MAX / 2 &&
+                problem->nrhs - WARP_MAX_RHS <= problem->count * WARP_MAX_RHS_PER_SYSTEM;
+    return (struct tiling){TILING_WHOLE, fits ? (int)warps * WARP_MAX_N : 0,
+                           (int)(fixed + held * each), (int)held};
 }
 
 /* Rounds are full, so that a smaller batch never needs a larger workspace. */
@@ -59,6 +112,17 @@ static inline int64_t round_within(const struct problem *problem, const struct s
     return budget / each >= (size_t)problem->count ? problem->count
            : budget < each                         ? 1
                                                    : (int64_t)(budget / each);
+}
+
+/* How many systems the vendor's batched calls take at a time, or 1 where a loop over cuSOLVER's
+ * calls is faster. */
+static inline int64_t vendor_round(const struct problem *problem, const struct storage *storage,
+                                   size_t budget)
+{
+    int64_t round =
+        round_within(problem, storage, (size_t)problem->n * sizeof(int32_t),
+                     budget < BATCHED_WORKSPACE_BYTES ? budget : BATCHED_WORKSPACE_BYTES);
+    return problem->n > BATCHED_MAX_N || round * BATCHED_ROWS_PER_SYSTEM < problem->n ? 1 : round;
 }
 
 #endif

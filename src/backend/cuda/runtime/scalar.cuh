@@ -71,6 +71,12 @@ DEVICE Complex<R> operator+(Complex<R> a, Complex<R> b)
 }
 
 template <class R>
+DEVICE Complex<R> operator-(Complex<R> a, Complex<R> b)
+{
+    return {a.re - b.re, a.im - b.im};
+}
+
+template <class R>
 DEVICE Complex<R> operator*(Complex<R> a, Complex<R> b)
 {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
@@ -125,6 +131,21 @@ DEVICE T conjugate(T value)
     if constexpr (IS_COMPLEX<T>)
         value.im = -value.im;
     return value;
+}
+
+template <class T>
+DEVICE T conjugate_if(bool conjugated, T value)
+{
+    return conjugated ? conjugate(value) : value;
+}
+
+template <class T>
+DEVICE Real<T> real_part(T value)
+{
+    if constexpr (IS_COMPLEX<T>)
+        return value.re;
+    else
+        return value;
 }
 
 // By value and part by part, so that arrays stay in registers.
@@ -282,6 +303,18 @@ DEVICE T shuffle(T value, int from)
         return {shuffle<WIDTH>(value.re, from), shuffle<WIDTH>(value.im, from)};
     else
         return __shfl_sync(ALL_LANES, value, from, WIDTH);
+}
+
+// Of a double only the high word travels, which has six digits.
+template <int G, class T>
+DEVICE T shuffle_roughly(T value, int from)
+{
+    if constexpr (IS_SINGLE<T>)
+        return shuffle<G>(value, from);
+    else if constexpr (IS_COMPLEX<T>)
+        return {shuffle_roughly<G>(value.re, from), shuffle_roughly<G>(value.im, from)};
+    else
+        return __hiloint2double(shuffle<G>(__double2hiint(value), from), 0);
 }
 
 // By way of a shuffle, from which the compiler knows that a branch on it keeps the warp together.

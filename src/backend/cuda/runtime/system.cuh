@@ -8,8 +8,9 @@
 template <class T>
 struct System {
     int n, nrhs;
-    int carried; // columns that are solved for
-    View<T> a;   // op(A), but for the conjugation
+    int carried;     // columns that are solved for
+    View<T> a;       // op(A), but for the conjugation
+    View<T> given_a; // the same, unless the checks read a copy
     View<T> b, x, kept;
     int32_t *kept_pivots;
     outputs verdicts;
@@ -23,6 +24,7 @@ struct System {
     column_state *columns;
     double *row_scale, *row_unit, *row_size, *balanced_size, *column_weight;
     int32_t *row_words; // the method's
+    int32_t *counters;  // likewise
     stage_record *record;
 
     DEVICE System(const work &w, int64_t index)
@@ -34,11 +36,15 @@ struct System {
             take_strided(w.control->arrays, w.batch, index);
         else
             take_strided(w.arrays, w.batch, index);
-        a = a.transposed_if(w.batch.transpose != GPUSOLVE_NO_TRANSPOSE);
+        given_a = a.transposed_if(w.batch.transpose != GPUSOLVE_NO_TRANSPOSE);
 
         const parts p = parts_of(&w.batch, &w.storage, sizeof(T), n, nrhs);
         char *const base = w.memory + (w.members ? offset : index * p.size);
         auto matrix = [&](size_t part) { return View<T>{(T *)(base + part), 1, p.ld}; };
+        a = w.storage.has_whole_a ? matrix(p.whole_a) : given_a;
+        // Each column of the identity is a window on a band that holds a single one.
+        if (w.batch.inverts)
+            b = {(T *)(base + p.identity) + n, 1, -1};
         factors = w.storage.home == HOME_GIVEN ? kept
                   : w.storage.home == HOME_IN_PLACE
                       ? make_view<T>({(T *)w.in_place.data + index * w.in_place.stride,
@@ -58,6 +64,7 @@ struct System {
         balanced_size = w.batch.equilibrate ? (double *)(base + p.balanced_size) : row_size;
         column_weight = (double *)(base + p.column_weight);
         row_words = (int32_t *)(base + p.row_words);
+        counters = (int32_t *)(base + p.counters);
         record = w.records + index;
     }
 
@@ -94,6 +101,14 @@ struct System {
         place = index;
     }
 };
+
+// Of the elimination. A Hermitian factor holds its root.
+template <class T>
+DEVICE T pivot_of(const batch &options, T diagonal)
+{
+    return options.is_hermitian ? from_real<T>(1) * (real_part(diagonal) * real_part(diagonal))
+                                : diagonal;
+}
 
 DEVICE void list_for_examination(const work &w, int64_t system)
 {

@@ -12,6 +12,7 @@ struct card {
     int shared_bytes;    /* the most that a block may have */
     int largest_cluster; /* of panel blocks; 0 until a large system needs it */
     bool is_short_of_memory;
+    bool has_fast_doubles;
     bool has_vendor; /* this build has cuSOLVER and cuBLAS for it */
 };
 
@@ -37,7 +38,7 @@ enum tiling_kind {
 struct tiling {
     enum tiling_kind kind;
     int threads, shared_bytes;
-    int width; /* of a tile */
+    int width; /* of a tile, or how many slabs are held at once */
 };
 
 /* Kernels work on whole strips of rows; those past n hold zeros. */
@@ -63,6 +64,26 @@ HOST_DEVICE int64_t tiling_tile_bytes(size_t element, int64_t rows, int width)
 {
     return (tiling_shared_ld(rows, element) + 2 * tiling_square_ld(width) + 1) * width *
            (int64_t)element;
+}
+
+/* A slab is 8 columns that one warp solves for. Neighbours start in the other half of the banks. */
+HOST_DEVICE int64_t slab_ld(int64_t n)
+{
+    return tiling_padded(n) | STRIP;
+}
+
+/* The last is filled up with probes. Single precision has less room for a margin, and wants more.
+ */
+HOST_DEVICE int64_t slab_count(size_t element, bool single, int64_t nrhs, bool check)
+{
+    int probes = element == sizeof(float) ? 7 : single ? 4 : 3;
+    return (nrhs + (check ? probes : 0) + STRIP - 1) / STRIP;
+}
+
+/* A size and a seed for each row. */
+HOST_DEVICE int64_t slab_note_bytes(int64_t n)
+{
+    return tiling_padded(n) * 2 * (int64_t)sizeof(uint32_t);
 }
 
 HOST_DEVICE int64_t tiling_tiles(int64_t columns, int width)

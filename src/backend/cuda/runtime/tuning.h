@@ -37,8 +37,15 @@ enum {
     BLOCK_MAX_THREADS = 256,
     BLOCKS_PER_MULTIPROCESSOR = 2,
     F32_SCREENED_BLOCK_MAX_N = 96,
+    /* In FP64, systems of these sizes share a multiprocessor only if they come in halves. */
+    HALVES_MIN_N = 97,
+    HALVES_MAX_N = 128,
+    /* From these sizes, several right-hand sides go in slabs. */
+    SLAB_MIN_N = 17,
+    SLAB_MAX_THREADS = 256,
     TILED_MAX_THREADS = 512,
     TILED_CROWD = 32, /* from so many systems, their updates count for more than their chains */
+    TILED_WAVE_SYSTEMS = 10,          /* go through their tiles together, for each resident block */
     THREADS_PER_MULTIPROCESSOR = 384, /* wanted of all its blocks together */
     WIDEST_TILE = 32,
     NARROWEST_SHARED_TILE = 16,
@@ -71,6 +78,11 @@ enum {
     CHAIN_ALONE_ROWS = 5000,
     /* So many rows are factored as one panel, by the whole card. */
     LAST_PANEL_ROWS = 2048,
+
+    /* A lone Cholesky factor above this size is made in panels, with cuBLAS's updates between. */
+    CHOLESKY_PANELS_MIN_N = 4096,
+    CHOLESKY_PANEL = 2048,
+    CHOLESKY_WAVE_SYSTEMS = 4, /* go through their tiles together, for each multiprocessor */
 
     /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
      * a run of them, as long as that leaves enough waves to even out the last. */

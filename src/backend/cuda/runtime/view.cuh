@@ -33,6 +33,23 @@ __host__ DEVICE View<T> make_view(const matrix &source)
     return View<T>{static_cast<T *>(source.data), 1, source.ld}.transposed_if(source.is_row_major);
 }
 
+// The factors as the solve sees them: transposed and conjugated as asked.
+template <class T>
+struct Factors {
+    View<T> view;
+    bool conjugated;
+
+    DEVICE T operator()(int i, int j) const
+    {
+        return conjugated ? conjugate(view(i, j)) : view(i, j);
+    }
+
+    DEVICE Factors at(int i, int j) const
+    {
+        return {{&view(i, j), view.row_step, view.column_step}, conjugated};
+    }
+};
+
 DEVICE void prefetch_to_l2(const void *address)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
@@ -89,6 +106,10 @@ struct Plus {
         return a + b;
     }
 };
+
+template <class T>
+constexpr gpusolve_type TYPE_OF = IS_COMPLEX<T> ? (IS_SINGLE<T> ? GPUSOLVE_C64 : GPUSOLVE_C128)
+                                                : (IS_SINGLE<T> ? GPUSOLVE_F32 : GPUSOLVE_F64);
 
 // Calls `launch` with a value of that number type.
 template <class Launch>

@@ -62,6 +62,14 @@ HOST_DEVICE int32_t work_carried(const struct work *work)
     return work->batch.nrhs + (work->batch.is_correction ? 0 : work->storage.probes);
 }
 
+/* With given factors, a reading of A for the sizes of its rows would be a third of all the work. So
+ * they are guessed where they look even, and the residuals measure them. */
+HOST_DEVICE bool work_may_guess_rows(const struct work *work)
+{
+    return work->batch.factored && work->storage.probes && !work->storage.is_for_vendor &&
+           work->batch.nrhs > 0;
+}
+
 /* Fills the control block and clears the records. */
 cudaError_t launch_begin(const struct work *work);
 /* Copies host members to a table on the device, through the kernel's arguments. */
@@ -77,6 +85,8 @@ cudaError_t launch_empty(const struct work *work);
 /* Scans A and B, chooses the scales, makes the probes, and copies all in if the storage asks for
  * that. Without probes, it lists every system that is not settled for the examination. */
 cudaError_t launch_prepare(const struct work *work);
+/* Scans A after all, where its rows were guessed and the system has to be examined. */
+cudaError_t launch_late_scan(const struct work *work);
 /* The two halves of the screen. A system that fails its last is listed for the examination. */
 cudaError_t launch_residuals(const struct work *work);
 cudaError_t launch_screen(const struct work *work, bool is_corrected, bool is_last);

@@ -8,8 +8,8 @@ static void pack(struct problem *copy, enum role role, const struct operand *ali
     struct operand *operand = &copy->operands[role];
     bool is_shared = operand->lookup == LOOKUP_SHARED;
     operand->lookup = is_shared ? LOOKUP_SHARED : LOOKUP_STRIDE;
-    bool takes_its_place =
-        alike && alike->is_row_major == operand->is_row_major && alike->lookup == operand->lookup;
+    bool takes_its_place = alike && alike->data && alike->is_row_major == operand->is_row_major &&
+                           alike->lookup == operand->lookup;
     size_t bytes = (size_t)(is_shared ? 1 : copy->count) * operand_bytes(operand);
     operand_place(operand, takes_its_place ? alike->data : layout_take(layout, bytes), 0, 0);
 }
@@ -56,6 +56,8 @@ void *device_copy_start(const struct problem *copy, enum role role)
     const gpusolve_system *first = copy->systems;
     if (!first || role > ROLE_X)
         return copy->operands[role].data;
+    if (role == ROLE_B && problem_inverts(copy))
+        return NULL;
     return role == ROLE_A ? (void *)first->a : role == ROLE_B ? (void *)first->b : first->x;
 }
 

@@ -23,14 +23,16 @@ struct problem host_batch_member(const struct host_batch *batch, int64_t index)
 struct lines {
     char *data;
     size_t length, count, pitch;
+    const struct operand *triangle; /* NULL where the lines are whole */
 };
 
 static struct lines lines_of(const struct operand *operand)
 {
     size_t element = (size_t)operand->element_bytes;
     struct lines lines = {operand->data, (size_t)operand_line_length(operand) * element,
-                          (size_t)operand_line_count(operand), (size_t)operand->ld * element};
-    if (lines.pitch == lines.length) {
+                          (size_t)operand_line_count(operand), (size_t)operand->ld * element,
+                          operand->triangle ? operand : NULL};
+    if (lines.pitch == lines.length && !lines.triangle) {
         lines.length *= lines.count;
         lines.count = 1;
     }
@@ -64,15 +66,31 @@ void *host_batch_packed(const struct host_batch *batch, enum role role)
     return lines_of(operand).count == 1 && follow_on && is_fixed ? operand->data : NULL;
 }
 
+/* Copies bytes `first` to `end` of line i, as far as they may be touched. */
+static void stage_line(const struct lines *lines, size_t i, size_t first, size_t end, char *staging,
+                       bool is_input)
+{
+    size_t start = first;
+    if (lines->triangle) {
+        size_t element = (size_t)lines->triangle->element_bytes, diagonal = i * element;
+        if (operand_lines_end_at_diagonal(lines->triangle))
+            end = end < diagonal + element ? end : diagonal + element;
+        else
+            start = start > diagonal ? start : diagonal;
+    }
+    char *host = lines->data + i * lines->pitch + start, *staged = staging + (start - first);
+    if (start < end)
+        memcpy(is_input ? staged : host, is_input ? host : staged, end - start);
+}
+
 /* Returns how many of the bytes lay within these lines. */
 static size_t stage_lines(struct lines lines, size_t offset, size_t bytes, char *staging,
                           bool is_input)
 {
     size_t done = 0, within = offset % lines.length;
     for (size_t i = offset / lines.length; i < lines.count && done < bytes; i++, within = 0) {
-        char *host = lines.data + i * lines.pitch + within;
         size_t step = lines.length - within < bytes - done ? lines.length - within : bytes - done;
-        memcpy(is_input ? staging + done : host, is_input ? host : staging + done, step);
+        stage_line(&lines, i, within, within + step, staging + done, is_input);
         done += step;
     }
     return done;

@@ -106,7 +106,7 @@ class Attempt
             for (int k = 0; k < G; k += 64 / sizeof(T))
                 prefetch_to_l2(line + min(k, n - 1));
         };
-        fetch(batch.lu.of(system));
+        fetch(batch.factors.of(system));
         if (batch.has_a)
             fetch(batch.a.of(system));
     }
@@ -114,7 +114,7 @@ class Attempt
     // Returns the range of the pivots' sizes. It ends in a NaN if a swap is out of range.
     DEVICE SizeRange<T> take_pivots() const
     {
-        const View<T> lu = batch.lu.of(system);
+        const View<T> lu = batch.factors.of(system);
         SizeRange<T> range;
         for_rows([&](int i) {
             prefetch(&batch.b.of(system)(i, 0));
@@ -213,7 +213,7 @@ class Attempt
 
     DEVICE void solve() const
     {
-        const View<T> lu = batch.lu.of(system);
+        const View<T> lu = batch.factors.of(system);
         for_rows([&](int i) { entries[batch.transposed ? i : positions[i]] = sides_of(i); });
         sync();
         // Read from its far corner, the upper triangle is a lower one.

@@ -9,14 +9,8 @@
 namespace
 {
 
-// Single precision has less room for a margin.
-template <class T>
-constexpr int PROBES = sizeof(T) == 4   ? 5
-                       : sizeof(T) == 8 ? SCREEN_FEW_PROBES
-                                        : 2;
-
 template <class T, class S>
-using Store = RowStore<T, S, 1 + PROBES<T>>;
+using Store = RowStore<T, S, 1 + ROW_PROBES<T>>;
 
 template <class T, class S>
 constexpr int BLOCK_WARPS = sizeof(Store<T, S>) > 20 << 10 ? 1 : 2;
@@ -30,7 +24,7 @@ constexpr bool READS_LATE = IS_COMPLEX<T> || S::N == 18;
 template <class T, class S>
 constexpr int resident_blocks()
 {
-    constexpr int held = S::R * (S::N + 1 + PROBES<T>)*sizeof(T) / 4;
+    constexpr int held = S::R * (S::N + 1 + ROW_PROBES<T>)*sizeof(T) / 4;
     return 4 *
            std::clamp(512 / (held + (READS_LATE<T, S> ? ROWS_FEWEST_SPARE_REGISTERS
                                                       : ROWS_SPARE_REGISTERS)),
@@ -42,7 +36,7 @@ template <class T, class S, bool FACTORS>
 class Attempt
 {
     using Size = Real<T>;
-    static constexpr int N = S::N, G = S::G, R = S::R, SIDES = 1 + PROBES<T>;
+    static constexpr int N = S::N, G = S::G, R = S::R, SIDES = 1 + ROW_PROBES<T>;
 
     const Batch<T> &batch;
     Store<T, S> &store;
@@ -233,7 +227,7 @@ class Attempt
 
     DEVICE void store_factors() const
     {
-        const View<T> lu = batch.lu.of(system);
+        const View<T> lu = batch.factors.of(system);
         auto scale_at = [&](int position) {
             return larger_part(store.at[N][store.places[group][position]]);
         };
@@ -295,7 +289,7 @@ class Attempt
 
         const bool is_sound = range.is_safe() && isfinite(seen.response) && isfinite(norm_x) &&
                               has_short_steps(batch.a);
-        const Screening<T> screening(batch, n, PROBES<T>, is_sound, seen);
+        const Screening<T> screening(batch, n, ROW_PROBES<T>, is_sound, seen);
         if (own >= batch.count)
             return;
         if (lane == 0)

@@ -24,18 +24,6 @@ struct RowStore {
     uint8_t places[WARP / S::G][S::R * S::G], swaps[WARP / S::G][S::R * S::G];
 };
 
-// Of a double only the high word travels, which has six digits.
-template <int G, class T>
-DEVICE T shuffle_roughly(T value, int from)
-{
-    if constexpr (IS_SINGLE<T>)
-        return shuffle<G>(value, from);
-    else if constexpr (IS_COMPLEX<T>)
-        return {shuffle_roughly<G>(value.re, from), shuffle_roughly<G>(value.im, from)};
-    else
-        return __hiloint2double(shuffle<G>(__double2hiint(value), from), 0);
-}
-
 // The first of the SIDES is b, and the others are probes. With FACTORS there is no b, L is kept,
 // and ties go as in LAPACK.
 template <class T, class S, int SIDES, bool FACTORS>

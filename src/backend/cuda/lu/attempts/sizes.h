@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_CUDA_LU_ATTEMPTS_SIZES_H
 #define GPUSOLVE_BACKEND_CUDA_LU_ATTEMPTS_SIZES_H
 
-#include "backend/cuda/runtime/tuning.h"
+#include "backend/cuda/runtime/tiling.h"
 #include "problem/screen.h"
 
 /* Single precision has less room for a margin, and so wants more probes. */
@@ -18,6 +18,13 @@ HOST_DEVICE int64_t lu_resolve_bytes(size_t element, int64_t n, bool check, bool
 {
     int64_t row = (int64_t)element * (check ? 1 + LU_RESOLVE_PROBES(element, n > WARP_MAX_N) : 1);
     return (n * (row * (transposed ? 2 : 1) + 20) + 15) / 16 * 16;
+}
+
+/* That of the factors in LU_IN_SLABS, with an inverse, a scale, a pivot and a position for each
+ * row. */
+HOST_DEVICE int64_t lu_slab_bytes(size_t element, int64_t n)
+{
+    return tiling_padded(n) * ((tiling_shared_ld(n, element) + 2) * (int64_t)element + 8);
 }
 
 #endif

@@ -1,7 +1,8 @@
 // The attempt for n <= 4 and at most one right-hand side. A thread holds a system, and forms its
 // whole inverse for the screen. Memory bandwidth bounds it.
 #include "backend/cuda/check/tally.cuh"
-#include "backend/cuda/lu/batch.cuh"
+#include "backend/cuda/lu/kernels.h"
+#include "backend/cuda/runtime/batch.cuh"
 
 namespace
 {
@@ -233,7 +234,7 @@ __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
     if (screening.passes && batch.nrhs > 0)
         move_vector<true>(x, batch.x.of(system));
     if (screening.passes && batch.keeps_factors)
-        factors.keep(batch.lu.of(system), batch.pivots + system * batch.pivot_stride);
+        factors.keep(batch.factors.of(system), batch.pivots + system * batch.pivot_stride);
 }
 
 template <class T, int N = 1>

@@ -5,20 +5,26 @@
 // while solving many, and a row of the inverse for the condition number, which is therefore exact.
 // A group of 1 to 32 lanes holds a system, with A and its factors in shared memory. Shuffles and
 // shared-memory loads bound it.
+//
+// A method M has IS_HERMITIAN, and these functions of a WarpSystem: load_matrix; factor, given each
+// lane's row of A and its high bits; take_factors; and give_factors, given what A says of the
+// status.
 #pragma once
 
+#include <algorithm>
+
+#include "backend/cuda/check/logdet.cuh"
 #include "backend/cuda/check/residual.cuh"
 #include "backend/cuda/check/tally.cuh"
-#include "backend/cuda/lu/eliminate.cuh"
-#include "backend/cuda/lu/system.cuh"
+#include "backend/cuda/runtime/group.cuh"
 
 // Indexed [column][row]. The padding spreads a row over the banks and keeps columns aligned.
 template <class T, int G>
-using Tile = T[G][G < 8 ? G : G + 16 / sizeof(T)];
+using WarpTile = T[G][G < 8 ? G : G + 16 / sizeof(T)];
 
 template <class T, int G>
 struct alignas(16) Shared {
-    Tile<T, G> a, lu; // the rows of A are in their units
+    WarpTile<T, G> a, lu; // the rows of A are in their units
     T inverse[G], aim[G];
     double row_weight[G];
     int source[G];
@@ -37,13 +43,8 @@ constexpr int RESIDENT_BLOCKS = G == 4 && sizeof(T) <= 8 ? 5 : 0;
 template <int G>
 constexpr int ABREAST_LEAST = G < 8 ? 2 : G / 4;
 
-// Without ABREAST it takes them one at a time.
-template <class T, int G, bool ABREAST>
-class Solver
-{
-    using R = Real<T>;
-    static constexpr bool SINGLE = IS_SINGLE<T>;
-
+template <class T, int G>
+struct WarpSystem {
     const Batch<T> &batch;
     const Group<G> group;
     Shared<T, G> &shared;
@@ -51,14 +52,13 @@ class Solver
     int position; // where this lane's row stands in the factors
     int source;   // the row that stands at this lane's position
     int swapped;  // the position that step `lane` swapped with
-    R scale = 1, unit = 1;
-    double row_size = 0, column_weight = 1, half_weight = 1;
-    conditioning matrix = {0, 1, false};
+    Real<T> scale = 1;
+    float asymmetry = 0;
     bool matrix_finite = true;
 
     // Lanes run along whichever direction is contiguous in memory.
     template <class Visit>
-    DEVICE void for_each_element(const Members<T> &view, Tile<T, G> &tile, Visit visit) const
+    DEVICE void for_each_element(const Members<T> &view, WarpTile<T, G> &tile, Visit visit) const
     {
         bool by_rows = view.first.row_step != 1;
         View<T> lines = view.of(group.system).transposed_if(by_rows);
@@ -70,7 +70,7 @@ class Solver
             visit(*cell, element, k >= group.skip && group.has_row());
     }
 
-    DEVICE void load(const Members<T> &view, Tile<T, G> &tile) const
+    DEVICE void load(const Members<T> &view, WarpTile<T, G> &tile) const
     {
         // All loads are issued before the first store waits for one.
         T line[G];
@@ -85,10 +85,42 @@ class Solver
         });
         __syncwarp();
     }
+};
+
+// Without ABREAST it takes them one at a time.
+template <class T, int G, class M, bool ABREAST>
+class Solver : WarpSystem<T, G>
+{
+    using Base = WarpSystem<T, G>;
+    using Base::batch, Base::group, Base::shared, Base::position, Base::source, Base::scale,
+        Base::asymmetry, Base::matrix_finite;
+    using R = Real<T>;
+    static constexpr bool SINGLE = IS_SINGLE<T>;
+
+    R unit = 1;
+    float error_of_logdet = 0;
+    double row_size = 0, column_weight = 1, half_weight = 1;
+    conditioning matrix = {0, 1, false};
+
+    DEVICE bool transposed() const
+    {
+        return !M::IS_HERMITIAN && batch.transposed;
+    }
+
+    DEVICE bool lower_has_diagonal() const
+    {
+        return M::IS_HERMITIAN || batch.transposed;
+    }
+
+    // The factors may then be another matrix's.
+    DEVICE bool is_given() const
+    {
+        return batch.factored || (M::IS_HERMITIAN && asymmetry > rule_error_bound(SINGLE, batch.n));
+    }
 
     DEVICE bool balances_columns() const
     {
-        return batch.transposed;
+        return transposed();
     }
 
     DEVICE void weigh(const T (&row)[G], R largest)
@@ -98,7 +130,7 @@ class Solver
         for (int j = 0; j < G; j++)
             row_size += modulus(shared.a[j][group.lane] = row[j] * unit);
         __syncwarp();
-        if (batch.factored)
+        if (batch.factored || M::IS_HERMITIAN)
             half_weight = rule_half_weight(1 / group.worst(group.has_row() ? unit : 0),
                                            group.worst(group.has_row() ? 1.0 / unit : 0));
         if (!balances_columns())
@@ -112,7 +144,7 @@ class Solver
 
     DEVICE void take_matrix(T (&row)[G])
     {
-        load(batch.a, shared.a);
+        M::load_matrix(*this);
 #pragma unroll
         for (int j = 0; j < G; j++)
             row[j] = shared.a[j][group.lane];
@@ -121,54 +153,7 @@ class Solver
         if (batch.check)
             weigh(row, from_high_bits<R>(bits));
         if (!batch.factored)
-            scale = scale_rows(group, row, bits);
-    }
-
-    DEVICE void factor(T (&row)[G])
-    {
-        const Elimination<T> factors = eliminate<G, true>(group, row);
-        position = factors.position;
-        swapped = factors.swapped;
-        shared.inverse[position] = factors.inverse;
-#pragma unroll
-        for (int j = 0; j < G; j++)
-            shared.lu[j][position] = row[j];
-    }
-
-    DEVICE void give_factors() const
-    {
-        __syncwarp();
-        if (__any_sync(ALL_LANES, scale != 1)) {
-            const R placed = shuffle<G>(scale, source);
-#pragma unroll 1
-            for (int j = group.skip; j < G; j++)
-                shared.lu[j][group.lane] = times_power(
-                    shared.lu[j][group.lane],
-                    rule_unscaling_exponent(group.lane > j, placed, shuffle<G>(placed, j)));
-            __syncwarp();
-        }
-        if (!group.present)
-            return;
-        for_each_element(batch.lu, shared.lu, [&](T &cell, T *element, bool inside) {
-            if (inside)
-                *element = matrix_finite ? cell : not_a_number<T>();
-        });
-        if (group.has_row())
-            batch.pivots[group.system * batch.pivot_stride + group.row()] =
-                (matrix_finite ? swapped : group.lane) - group.skip + 1;
-    }
-
-    DEVICE void take_factors()
-    {
-        load(batch.lu, shared.lu);
-        shared.inverse[group.lane] = reciprocal(shared.lu[group.lane][group.lane]);
-        int pivot = batch.pivots[group.system * batch.pivot_stride + group.row()];
-        bool in_range = pivot >= 1 && pivot <= batch.n;
-        matrix_finite &= !group.any(!in_range);
-        swapped = in_range ? pivot - 1 + group.skip : group.lane;
-        position = group.lane;
-        for (int k = group.skip; k < G; k++)
-            position = follow_swap(position, k, shuffle<G>(swapped, k));
+            M::factor(*this, row, bits);
     }
 
     // Lane i gives element i of the right-hand side and gets element i of the answer. The tile
@@ -177,11 +162,11 @@ class Solver
     {
         const int lane = group.lane;
         const T diagonal = shared.lu[lane][lane], inverse = shared.inverse[lane];
-        if (!batch.transposed)
+        if (!transposed())
             value = shuffle<G>(value, source);
 #pragma unroll 4
         for (int k = group.skip; k < G; k++) {
-            if (batch.transposed && lane == k)
+            if (lower_has_diagonal() && lane == k)
                 value = divide(value, diagonal, inverse);
             T updated = subtract_product(value, shared.lu[k][lane], shuffle<G>(value, k));
             value = lane > k ? updated : value;
@@ -189,11 +174,11 @@ class Solver
 #pragma unroll 4
         for (int k = G - 1; k >= group.skip; k--) {
             T quotient = divide(value, diagonal, inverse);
-            value = !batch.transposed && lane == k ? quotient : value;
+            value = !transposed() && lane == k ? quotient : value;
             T updated = subtract_product(value, shared.lu[k][lane], shuffle<G>(value, k));
             value = lane < k ? updated : value;
         }
-        if (batch.transposed)
+        if (transposed())
             value = shuffle<G>(value, position);
         return group.has_row() ? value : T{};
     }
@@ -240,9 +225,9 @@ class Solver
     // Lane j forms row j of the inverse of the factors. Returns its norm, balanced.
     DEVICE double invert(T (&row)[G]) const
     {
-        shared.row_weight[batch.transposed ? group.lane : position] = weight_of_row() * row_size;
+        shared.row_weight[transposed() ? group.lane : position] = weight_of_row() * row_size;
         __syncwarp();
-        const double weight = batch.transposed ? shuffle<G>(column_weight, source) : column_weight;
+        const double weight = transposed() ? shuffle<G>(column_weight, source) : column_weight;
         const T start = from_real<T>(weight / half_weight);
 #pragma unroll
         for (int k = 0; k < G; k++) {
@@ -252,7 +237,7 @@ class Solver
 #pragma unroll
             for (int i = 0; i < k; i++)
                 row[k] = subtract_product(row[k], shared.lu[k][i], row[i]);
-            if (!batch.transposed)
+            if (!transposed())
                 row[k] = row[k] * shared.inverse[k];
         }
         double sum = 0;
@@ -263,7 +248,7 @@ class Solver
 #pragma unroll
             for (int i = G - 1; i > k; i--)
                 row[k] = subtract_product(row[k], shared.lu[k][i], row[i]);
-            if (batch.transposed)
+            if (lower_has_diagonal())
                 row[k] = row[k] * shared.inverse[k];
             sum += shared.row_weight[k] * modulus(row[k]);
         }
@@ -281,7 +266,10 @@ class Solver
             const T residual = residual_of(probe, answer, steps > 0);
             if (steps == 0) {
                 const double defect = defect_of(residual);
-                matrix.is_trusted |= going && rule_probe_passes_at_once(SINGLE, batch.factored,
+                if (!M::IS_HERMITIAN && batch.gives_logdets)
+                    error_of_logdet = rule_error_of_logdet(SINGLE, batch.n, going ? defect : 0,
+                                                           norms_of(answer).weighted);
+                matrix.is_trusted |= going && rule_probe_passes_at_once(SINGLE, is_given(),
                                                                         matrix.condition, defect);
                 going &= !matrix.is_trusted && isfinite(defect);
                 continue;
@@ -290,7 +278,7 @@ class Solver
             answer = answer + step;
             const double change = norms_of(step).weighted, size = norms_of(answer).weighted;
             going &= change < last / 2;
-            if (going && change / size <= rule_probe_limit(SINGLE, batch.factored)) {
+            if (going && change / size <= rule_probe_limit(SINGLE, is_given())) {
                 matrix.condition = fmax(matrix.condition, size);
                 matrix.is_trusted = true;
             }
@@ -303,11 +291,11 @@ class Solver
     {
         const double norm = invert(row);
         matrix.condition = group.worst(norm);
-        const bool is_regular =
-            !rule_is_singular(SINGLE, batch.n, matrix.condition, batch.nrhs > 0);
+        const bool is_probed = batch_has_residuals(&batch, batch.nrhs);
+        const bool is_regular = !rule_is_singular(SINGLE, batch.n, matrix.condition, is_probed);
         const bool wants_probe =
-            is_regular && batch.nrhs > 0 &&
-            (batch.factored ||
+            is_regular && is_probed &&
+            (batch.factored || M::IS_HERMITIAN || batch.gives_logdets ||
              !rule_probe_is_needless(SINGLE, IS_COMPLEX<T>, batch.n, matrix.condition));
         matrix.is_trusted = is_regular && !wants_probe;
         if (!__any_sync(ALL_LANES, wants_probe))
@@ -319,7 +307,7 @@ class Solver
                 shared.aim[k] = row[k];
         }
         __syncwarp();
-        const T aim = shared.aim[batch.transposed ? group.lane : position];
+        const T aim = shared.aim[transposed() ? group.lane : position];
         try_probe(group.has_row() ? aimed_probe(aim, group.row(), 1, row_size) : T{}, wants_probe);
     }
 
@@ -359,9 +347,11 @@ class Solver
     DEVICE void substitute_alone(T (&x)[G]) const
     {
 #pragma unroll
-        for (int k = 0; k < G - 1; k++) {
+        for (int k = 0; k < G; k++) {
             if (k < group.skip)
                 continue;
+            if (M::IS_HERMITIAN)
+                x[k] = x[k] * real_part(shared.inverse[k]);
 #pragma unroll
             for (int i = k + 1; i < G; i++)
                 x[i] = subtract_product(x[i], shared.lu[k][i], x[k]);
@@ -378,7 +368,7 @@ class Solver
     }
 
     // Whether such a column needs no refinement. The norm of x must be in the screen's range.
-    DEVICE bool judge_alone(const T (&x)[G], const T *b, int64_t b_step, refinement &column) const
+    DEVICE bool judge_alone(const T (&x)[G], const Sides<T> &b, int64_t j, refinement &column) const
     {
         using W = Wide<T>;
         unsigned bits = 0;
@@ -388,8 +378,8 @@ class Solver
         const R norm_x = norm_of_bits<R>(bits);
         Tally<T> tally;
 #pragma unroll 1
-        for (int i = group.skip; i < G; i++, b += b_step) {
-            const W given = convert<W>(*b);
+        for (int i = group.skip; i < G; i++) {
+            const W given = convert<W>(b(i - group.skip, j));
             const double row_unit = shuffle<G>(unit, i);
             W residual = given * row_unit;
 #pragma unroll
@@ -409,11 +399,11 @@ class Solver
     {
         const bool has_column = first + group.lane < batch.nrhs;
         const int64_t column = has_column ? first + group.lane : first;
-        const View<T> b = batch.b.of(group.system).at(0, column);
+        const Sides<T> b = batch.sides(group.system);
 #pragma unroll
         for (int k = 0; k < G; k++) {
             const int from = shared.source[k];
-            x[k] = b(max(from - group.skip, 0), 0) * shuffle<G>(scale, from);
+            x[k] = b(max(from - group.skip, 0), column) * shuffle<G>(scale, from);
         }
         substitute_alone(x);
         bool is_done = true;
@@ -422,7 +412,7 @@ class Solver
             is_done &= k < group.skip || is_finite(x[k]);
         refinement state = rule_begin_refinement();
         if (batch.check)
-            is_done &= judge_alone(x, b.data, b.row_step, state);
+            is_done &= judge_alone(x, b, column, state);
         // B may be X.
         __syncwarp();
         if (is_done && has_column && batch.check)
@@ -436,9 +426,21 @@ class Solver
         return __ballot_sync(ALL_LANES, has_column && !is_done);
     }
 
+    DEVICE void write_logdet(T diagonal, gpusolve_status of_a) const
+    {
+        const Logarithm term = group.has_row()
+                                   ? logarithm_of(diagonal, scale, this->swapped != group.lane)
+                                   : Logarithm{};
+        const Logarithm sum = {reduce_lanes<G>(term.half_turns, Plus{}),
+                               reduce_lanes<G>(term.of_modulus, Plus{}) *
+                                   (M::IS_HERMITIAN ? 2 : 1)};
+        if (group.present && group.lane == 0)
+            report_logdet<T>(sum, of_a, batch.verdicts.logdets, group.system);
+    }
+
   public:
     DEVICE Solver(const Batch<T> &work, Group<G> lanes, Shared<T, G> &memory)
-        : batch(work), group(lanes), shared(memory)
+        : Base{work, lanes, memory}
     {
     }
 
@@ -448,14 +450,12 @@ class Solver
         if (batch.has_pointers)
             batch.template prefetch_pointers<G>();
         // It is wanted only after the factorisation.
-        if (batch.nrhs > 0)
+        if (batch.nrhs > 0 && !batch.inverts)
             prefetch_to_l2(&batch.b.of(group.system)(group.row(), 0));
         if (batch.has_a)
             take_matrix(registers);
         if (batch.factored)
-            take_factors();
-        else
-            factor(registers);
+            M::take_factors(*this);
         shared.source[position] = group.lane;
         __syncwarp();
         source = shared.source[group.lane];
@@ -463,7 +463,8 @@ class Solver
         const T diagonal = shared.lu[group.lane][group.lane];
         const unsigned zero_pivots =
             group.own(__ballot_sync(ALL_LANES, group.has_row() && is_zero(diagonal)));
-        const bool singular = zero_pivots != 0;
+        const bool is_unsymmetric = M::IS_HERMITIAN && asymmetry > rule_asymmetry_limit(SINGLE);
+        const bool has_failed = zero_pivots != 0 || is_unsymmetric;
         const bool stores = group.present && group.has_row();
         bool finite = matrix_finite, overflowed = group.has_row() && !is_finite(diagonal);
         refinement worst = {};
@@ -473,7 +474,7 @@ class Solver
 #pragma unroll 1
         for (int64_t column = 0; column < batch.nrhs; column++) {
             const int place = column % G;
-            const bool goes_abreast = ABREAST && G > 1 && !batch.transposed && !batch.refine &&
+            const bool goes_abreast = ABREAST && G > 1 && !transposed() && !batch.refine &&
                                       batch.nrhs - (column - place) >= ABREAST_LEAST<G>;
             if (place == 0)
                 left_over = goes_abreast ? solve_abreast(registers, column, worst) : ALL_LANES;
@@ -483,10 +484,10 @@ class Solver
             if (!__any_sync(ALL_LANES, is_wanted))
                 continue;
             T b =
-                group.has_row() && is_wanted ? batch.b.of(group.system)(group.row(), column) : T{};
+                group.has_row() && is_wanted ? batch.sides(group.system)(group.row(), column) : T{};
             T x = substitute(b * scale);
             if (batch.check)
-                x = check_and_refine(b, x, is_wanted && matrix_finite && !singular, worst);
+                x = check_and_refine(b, x, is_wanted && matrix_finite && !has_failed, worst);
             finite &= is_finite(b);
             overflowed |= !is_finite(x);
             if (is_wanted && stores)
@@ -497,18 +498,28 @@ class Solver
             worst.error = group.worst(worst.error);
         }
 
+        worst.backward_error =
+            fmax(worst.backward_error,
+                 M::IS_HERMITIAN
+                     ? rule_error_of_asymmetry(batch_gives_only_x(&batch, batch.nrhs), asymmetry)
+                     : error_of_logdet);
+
         verdict result = batch.check ? rule_measured(SINGLE, batch.n, &matrix, &worst)
                                      : rule_unmeasured(GPUSOLVE_UNCHECKED);
         finite = !group.any(!finite);
         overflowed = group.any(overflowed);
         gpusolve_status cause = GPUSOLVE_SINGULAR;
         if (__any_sync(ALL_LANES, overflowed))
-            cause = group.overflow_status(SINGLE, larger_part(diagonal));
-        if (!finite || singular || overflowed) {
-            const int first_zero = singular ? (__ffs(zero_pivots) - 1) % G - group.skip + 1 : 0;
-            result = rule_unmeasured_at(!finite    ? GPUSOLVE_NON_FINITE
-                                        : singular ? GPUSOLVE_SINGULAR
-                                                   : cause,
+            cause = group.overflow_status(
+                SINGLE, larger_part(M::IS_HERMITIAN ? diagonal * diagonal : diagonal));
+        const gpusolve_status breakdown =
+            M::IS_HERMITIAN ? batch_breakdown(&batch) : GPUSOLVE_SINGULAR;
+        if (!finite || has_failed || overflowed) {
+            const int first_zero =
+                zero_pivots && !is_unsymmetric ? (__ffs(zero_pivots) - 1) % G - group.skip + 1 : 0;
+            result = rule_unmeasured_at(!finite      ? GPUSOLVE_NON_FINITE
+                                        : has_failed ? breakdown
+                                                     : cause,
                                         first_zero, batch.n);
         }
         // Other lanes may have written these.
@@ -518,7 +529,52 @@ class Solver
             batch.x.of(group.system)(group.row(), column) = not_a_number<T>();
         if (group.present && group.lane == 0)
             rule_report(result, batch.verdicts, group.system);
+        const gpusolve_status of_a = !matrix_finite ? GPUSOLVE_NON_FINITE
+                                     : has_failed   ? breakdown
+                                                    : GPUSOLVE_OK;
+        if (batch.gives_logdets)
+            write_logdet(shared.lu[group.lane][group.lane], of_a);
         if (batch.keeps_factors)
-            give_factors();
+            M::give_factors(*this, of_a);
     }
 };
+
+// For the systems that an attempt has left or, if there was none, for all.
+template <class T, int G, class M, bool ABREAST>
+__global__ void __launch_bounds__(BLOCK_THREADS<T, G>,
+                                  (G == WARP && sizeof(T) <= 8 ? 12 : RESIDENT_BLOCKS<T, G>))
+    warp_pending(const Batch<T> batch)
+{
+    __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
+    const unsigned count = batch.pending ? batch.pending->count : unsigned(batch.count);
+#pragma unroll 1
+    for (unsigned first = (blockIdx.x * blockDim.x + threadIdx.x) / WARP * (WARP / G);
+         first < count; first += gridDim.x * blockDim.x / G) {
+        const unsigned own = first + threadIdx.x % WARP / G, place = min(own, count - 1);
+        const unsigned system = batch.pending ? pending_systems(batch.pending)[place] : place;
+        const bool is_present =
+            own < count &&
+            (!batch.follows_attempt || batch.verdicts.results[system].status == STATUS_PENDING);
+        // Opaque, or all that depends on n would be worked out ahead of the loop.
+        if (__any_sync(ALL_LANES, is_present))
+            Solver<T, G, M, ABREAST>(batch, {int(opaque(batch.n)), system, is_present},
+                                     shared[threadIdx.x / G])
+                .run();
+        __syncwarp();
+    }
+}
+
+// Up to groups of MOST_ABREAST lanes, each lane may solve a column of its own.
+template <class M, int MOST_ABREAST>
+cudaError_t launch_pending_in_warps(const work &w)
+{
+    return for_type_and_group(w, [&](auto number, auto group) {
+        using T = decltype(number);
+        constexpr int G = decltype(group)::value, threads = BLOCK_THREADS<T, G>;
+        const int64_t blocks =
+            std::min<int64_t>(blocks_for(w.batch.count, threads / G),
+                              PENDING_WARPS * w.card.multiprocessors / (threads / WARP));
+        return launch_kernel(warp_pending<T, G, M, (G <= MOST_ABREAST)>, w.launcher,
+                             binding(grid_of(blocks, threads)), Batch<T>(w));
+    });
+}

@@ -1,0 +1,97 @@
+#include "backend/cuda/cholesky/select.h"
+
+#include "backend/cuda/cholesky/sizes.h"
+
+static struct storage storage_of(const struct problem *problem, int32_t probes)
+{
+    return (struct storage){.home = problem_is_factored(problem) ? HOME_GIVEN : HOME_WORKSPACE,
+                            .probes = probes,
+                            .has_whole_a = problem->check && problem->a.triangle != GPUSOLVE_WHOLE,
+                            .has_counters = true};
+}
+
+static struct route select_vendor(const struct card *card, const struct problem *problem,
+                                  size_t budget)
+{
+    struct route route = {.engine = GPUSOLVE_ENGINE_VENDOR,
+                          .card = *card,
+                          .storage = storage_of(problem, stage_probes(problem)),
+                          .calls_vendor = true};
+    route.storage.home = HOME_WORKSPACE;
+    route.storage.is_copied = route.storage.is_for_vendor = true;
+    route.round = vendor_round(problem, &route.storage, budget);
+    route.size_class = route.round > 1 ? CHOLESKY_VENDOR_MANY : CHOLESKY_VENDOR_LONE;
+    return route;
+}
+
+static struct route tiled(const struct card *card, const struct problem *problem, int32_t probes)
+{
+    return (struct route){
+        .size_class = CHOLESKY_TILED,
+        .engine = GPUSOLVE_ENGINE_NATIVE,
+        .card = *card,
+        .storage = storage_of(problem, probes),
+        .round = problem->count,
+        /* At these sizes the first screen is too strict for single precision. */
+        .corrects = probes && type_is_single(problem->type) && problem->nrhs > 0 &&
+                    !problem_keeps_factors(problem) && !problem->logdets.data,
+    };
+}
+
+static struct route select_tiled(const struct card *card, const struct problem *problem)
+{
+    return tiled(card, problem, stage_probes(problem));
+}
+
+static struct tiling chip_tiling(const struct card *card, const struct problem *problem)
+{
+    int32_t n = (int32_t)smaller(problem->n, LARGE_MIN_N);
+    return slab_tiling(card, problem, cholesky_chip_bytes(type_size(problem->type), n));
+}
+
+static enum cholesky_attempt choose_attempt(const struct card *card, const struct problem *problem)
+{
+    if (problem->equilibrate || problem->check != problem->screens)
+        return CHOLESKY_NO_ATTEMPT;
+    if (problem->n <= WARP_MAX_N && problem->nrhs <= 1 && !problem_is_factored(problem))
+        return CHOLESKY_IN_ROWS;
+    return problem->n >= SLAB_MIN_N && chip_tiling(card, problem).threads ? CHOLESKY_IN_BLOCK
+                                                                          : CHOLESKY_NO_ATTEMPT;
+}
+
+/* Beyond a warp's size, our kernels compute in double precision. */
+static bool goes_to_vendor(const struct card *card, const struct problem *problem)
+{
+    if (problem->engine != GPUSOLVE_ENGINE_AUTO || !card->has_vendor)
+        return problem->engine == GPUSOLVE_ENGINE_VENDOR;
+    return type_is_single(problem->type) && !card->has_fast_doubles && problem->n > WARP_MAX_N;
+}
+
+static struct route select_any(const struct card *card, const struct problem *problem,
+                               size_t budget)
+{
+    if (goes_to_vendor(card, problem))
+        return select_vendor(card, problem, budget);
+    enum cholesky_attempt attempt = choose_attempt(card, problem);
+    struct route route = fits_in_warp(problem)
+                             ? route_in_warp(card, problem, CHOLESKY_WARP, attempt, budget)
+                             : tiled(card, problem, attempt ? 0 : stage_probes(problem));
+    route.attempt = attempt;
+    route.attempt_tiling = chip_tiling(card, problem);
+    if (route.size_class == CHOLESKY_WARP)
+        return route;
+    route.round = round_within(problem, &route.storage, 0, budget);
+    if (card->has_vendor && problem->n > CHOLESKY_PANELS_MIN_N && !problem_is_factored(problem)) {
+        route.size_class = CHOLESKY_LARGE;
+        route.calls_vendor = true;
+        route.round = 1;
+    }
+    return route;
+}
+
+static bool joins_group(const struct problem *member)
+{
+    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR;
+}
+
+const struct selector cholesky_selector = {select_any, joins_group, select_tiled};

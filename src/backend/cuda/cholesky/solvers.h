@@ -1,0 +1,12 @@
+/* Cholesky's solvers that need cuSOLVER or cuBLAS. */
+#ifndef GPUSOLVE_BACKEND_CUDA_CHOLESKY_SOLVERS_H
+#define GPUSOLVE_BACKEND_CUDA_CHOLESKY_SOLVERS_H
+
+#include "backend/cuda/runtime/method.h"
+
+extern const struct solver cholesky_large, cholesky_vendor_many, cholesky_vendor_lone;
+
+/* With a factor that is complete. */
+cudaError_t cholesky_solve_both_ways(const struct work *work);
+
+#endif
