@@ -8,6 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 
 typedef double real __attribute__((vector_size(LANES * sizeof(double))));
@@ -44,7 +48,12 @@ INLINE real absolute(real value)
 /* Of sizes, whose bits are in the order of their values. A NaN is the greatest. */
 INLINE real greater(real one, real other)
 {
+#if LANES == 8 && defined __AVX512F__
+    /* GCC makes three instructions of the choice. */
+    return (real)_mm512_max_epi64((__m512i)absolute(one), (__m512i)other);
+#else
     return choose((mask)absolute(one) > (mask)other, absolute(one), other);
+#endif
 }
 
 INLINE real lesser(real one, real other)
