@@ -10,9 +10,10 @@ add_library(gpusolve_cli_parts STATIC
   common/threads.c common/worker.c
   gen/gen.c gen/generate.c
   selftest/cases.c selftest/promise.c selftest/residual.c selftest/selftest.c
+  selftest/tasks.c
   solve/group.c solve/load_balance.c solve/narrowing.c solve/pipeline.c solve/problem.c
-  solve/request.c solve/shapes.c solve/report/tally.c solve/sweep/fingerprint.c
-  solve/sweep/journal.c)
+  solve/request.c solve/shapes.c solve/shared_matrix.c solve/report/tally.c
+  solve/sweep/fingerprint.c solve/sweep/journal.c)
 target_link_libraries(gpusolve_cli_parts PUBLIC gpusolve_cli_common gpusolve_io gpusolve_objects
                       Threads::Threads m)
 # A fused multiply-add would make generated files depend on the machine.

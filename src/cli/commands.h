@@ -3,6 +3,8 @@
 #define GPUSOLVE_CLI_COMMANDS_H
 
 int solve_main(int argc, char **argv);
+int inv_main(int argc, char **argv);
+int logdet_main(int argc, char **argv);
 int gen_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int selftest_main(int argc, char **argv);

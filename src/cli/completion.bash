@@ -14,15 +14,18 @@ _gpusolve_words() {
     --labels) echo yes no ;;
     --decimal) echo point comma ;;
     --batch-axis) echo first last ;;
-    --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert ;;
+    --kind) echo uniform dominant ill-conditioned singular wilkinson hilbert definite ;;
+    --assume) echo general pos ;;
+    --triangle) echo lower upper ;;
     bench) [[ $current == -* ]] && echo --help || echo single batch mixed replay graphs comm distributed ;;
     *)
         [[ $current == -* ]] || return 0
         case $command in
-        solve)
-            echo --output --rhs --list --report --backend --engine --graphs --type --refine \
-                --equilibrate --condition --no-check --strict --no-strict --mpi --distribute \
+        solve | inv | logdet)
+            echo --output --list --report --backend --engine --graphs --type --refine \
+                --equilibrate --condition --no-check --strict --no-strict --mpi --assume --triangle \
                 --quiet --labels --decimal --batch-axis --results --resume --part --journal
+            [[ $command != solve ]] || echo --rhs --logdet --distribute
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;
@@ -39,7 +42,7 @@ _gpusolve_words() {
 
 _gpusolve() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-    local words="solve gen info selftest bench help --help --version"
+    local words="solve inv logdet gen info selftest bench help --help --version"
     # Bash cuts --type=f32 into three words.
     if [[ $current == = ]]; then
         current=

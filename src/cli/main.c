@@ -16,6 +16,8 @@ static const char help[] =
     "\n"
     "Commands:\n"
     "  solve     solve A X = B from files: one system, a batch or a list\n"
+    "  inv       invert matrices\n"
+    "  logdet    give the sign and the logarithm of determinants\n"
     "  gen       write seeded test systems\n"
     "  info      show the build, the GPUs and the default back end\n"
     "  selftest  check every engine over a sweep of sizes\n"
@@ -32,8 +34,8 @@ static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"solve", solve_main},       {"gen", gen_main},     {"info", info_main},
-    {"selftest", selftest_main}, {"bench", bench_main},
+    {"solve", solve_main}, {"inv", inv_main},           {"logdet", logdet_main}, {"gen", gen_main},
+    {"info", info_main},   {"selftest", selftest_main}, {"bench", bench_main},
 };
 
 /* Were stderr closed, X could get its number, and our messages with it. Writes to these fail. */

@@ -1,7 +1,8 @@
 find_package(ZLIB REQUIRED)
 
 add_library(gpusolve_io STATIC
-  descriptor.c dtype.c error.c foreign.c lines.c list.c number.c output.c path.c reader.c shape.c
+  broadcast.c descriptor.c dtype.c error.c foreign.c lines.c list.c number.c output.c path.c
+  reader.c shape.c
   sink.c source.c writer.c
   formats/catalog.c formats/column_major.c formats/library.c formats/octave.c formats/table.c
   formats/mtx/entries.c formats/mtx/header.c formats/mtx/read.c formats/mtx/write.c

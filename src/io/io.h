@@ -20,11 +20,16 @@ struct io_error {
     char message[8192]; /* "FILE:LINE: cause; remedy", one line, control characters escaped */
 };
 
+enum { IO_MAX_AXES = 16 };
+
+/* Arrays are read and written in slices. These run along the first axis and, in C order, along the
+ * `folded` axes after it, so that a batch of several axes is one series of systems. */
 struct io_shape {
     gpusolve_type type; /* integers and booleans read as f64, half precision as f32 */
-    int axes;           /* 1, 2 or 3; a single column of text has 1 */
-    int64_t size[3];
-    bool batch_last; /* a MATLAB file has the first axis last, as its pages */
+    int axes;           /* at least 1, which a single column of text has */
+    int64_t size[IO_MAX_AXES];
+    bool batch_last; /* a MATLAB file has the axes of the slices last and reversed, as its pages */
+    int folded;
 };
 
 /* Splits FILE:NAME, as in run.h5:/step/Z. Stores FILE and returns NAME, which points into `path`.
@@ -55,6 +60,9 @@ struct io_reader *io_reader_open_rhs(const char *path, const struct io_reader *m
 
 const struct io_shape *io_reader_shape(const struct io_reader *reader);
 
+/* Before the first read, makes slices run along so many axes. Pages have theirs already. */
+void io_reader_fold(struct io_reader *reader, int axes);
+
 /* What was skipped or assumed in reading text, as one line for the user to see; NULL if nothing. */
 const char *io_reader_notice(const struct io_reader *reader);
 
@@ -74,8 +82,7 @@ bool io_stamp_check(const char *path, const struct io_stamp *stamp, struct io_er
  * must come one at a time and in rising order, with gaps allowed. */
 bool io_reader_is_random_access(const struct io_reader *reader);
 
-/* Converts `count` slices along the first axis, from `first`, to `type`. Refuses complex data for
- * a real type. */
+/* Converts `count` slices, from `first`, to `type`. Refuses complex data for a real type. */
 bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
                     void *data, struct io_error *error);
 
@@ -105,7 +112,7 @@ struct io_writer;
  * and an older file there is untouched, until the commit. */
 struct io_writer *io_writer_open(const char *path, const struct io_shape *shape,
                                  struct io_error *error);
-/* Appends the next `count` slices along the first axis. */
+/* Appends the next `count` slices. */
 bool io_writer_write(struct io_writer *writer, int64_t count, const void *data,
                      struct io_error *error);
 bool io_writer_commit(struct io_writer *writer, struct io_error *error);
@@ -154,8 +161,12 @@ struct io_list {
     bool has_folder; /* false for a pipe or a descriptor */
 };
 
-/* Lines are "A B X"; with `b_optional` also "A X". A file with no such line is refused. */
-bool io_list_read(const char *path, bool b_optional, struct io_list *list, struct io_error *error);
+/* Whether lines are "A B X", "A X", or either. */
+enum io_list_form { IO_LIST_WITH_B, IO_LIST_EITHER, IO_LIST_WITHOUT_B };
+
+/* A file with no line of that form is refused. */
+bool io_list_read(const char *path, enum io_list_form form, struct io_list *list,
+                  struct io_error *error);
 void io_list_free(struct io_list *list);
 
 #endif

@@ -110,9 +110,12 @@ static bool append(struct io_list *list, const struct lines *lines, const struct
     return entry->a && entry->x && (entry->b || !has_b);
 }
 
-static bool read_entries(struct lines *lines, bool b_optional, struct io_list *list,
+static bool read_entries(struct lines *lines, enum io_list_form form, struct io_list *list,
                          struct io_error *error)
 {
+    static const char *const forms[] = {"A B X", "A B X or A X", "A X"};
+    int least = form == IO_LIST_WITH_B ? MAX_PATHS : 2;
+    int most = form == IO_LIST_WITHOUT_B ? 2 : MAX_PATHS;
     const char *path = lines->source->path;
     bool has_paths = false;
     list->has_folder = has_folder(lines->source);
@@ -122,11 +125,11 @@ static bool read_entries(struct lines *lines, bool b_optional, struct io_list *l
         const char *fault = split(lines->text, &words);
         if (!fault && words.count == 0)
             continue;
-        if (!fault && words.count != MAX_PATHS && !(b_optional && words.count == 2)) {
-            (void)snprintf(miscount, sizeof miscount, "expected the paths A B X%s, found %d; %s",
-                           b_optional ? " or A X" : "", words.count,
-                           words.count > MAX_PATHS ? "put quotes around a path with spaces"
-                                                   : "separate them with spaces");
+        if (!fault && (words.count < least || words.count > most)) {
+            (void)snprintf(miscount, sizeof miscount, "expected the paths %s, found %d; %s",
+                           forms[form], words.count,
+                           words.count > most ? "put quotes around a path with spaces"
+                                              : "separate them with spaces");
             fault = miscount;
         }
         if (!append(list, lines, &words, fault))
@@ -136,11 +139,13 @@ static bool read_entries(struct lines *lines, bool b_optional, struct io_list *l
     if (lines->failed)
         return false;
     if (list->count == 0)
-        return io_fail(error, path, 0, "the list is empty; give each system a line A B X");
+        return io_fail(error, path, 0, "the list is empty; give each system a line %s",
+                       forms[form]);
     return has_paths || io_fail(error, path, list->entries->line, "%s", list->entries->fault);
 }
 
-bool io_list_read(const char *path, bool b_optional, struct io_list *list, struct io_error *error)
+bool io_list_read(const char *path, enum io_list_form form, struct io_list *list,
+                  struct io_error *error)
 {
     *list = (struct io_list){0};
     struct source *source = source_open(path, error);
@@ -148,7 +153,7 @@ bool io_list_read(const char *path, bool b_optional, struct io_list *list, struc
         return false;
     struct lines lines;
     lines_start(&lines, source);
-    bool ok = foreign_check(source, error) && read_entries(&lines, b_optional, list, error);
+    bool ok = foreign_check(source, error) && read_entries(&lines, form, list, error);
     lines_free(&lines);
     source_close(source);
     if (!ok)

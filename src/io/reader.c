@@ -148,6 +148,12 @@ const struct io_shape *io_reader_shape(const struct io_reader *reader)
     return &reader->shape;
 }
 
+void io_reader_fold(struct io_reader *reader, int axes)
+{
+    if (!reader->shape.batch_last)
+        reader->shape.folded = (int)larger(axes - 1, 0);
+}
+
 const char *io_reader_notice(const struct io_reader *reader)
 {
     return reader->notice;
@@ -179,14 +185,14 @@ bool io_reader_read(struct io_reader *reader, int64_t first, int64_t count, gpus
                     void *data, struct io_error *error)
 {
     const char *path = reader->path;
-    int64_t slices = reader->shape.size[0];
+    int64_t slices = shape_slices(&reader->shape);
     if (!check_target(reader, type, count > 0 && !data, error))
         return false;
     if (first < 0 || count < 0 || first > slices || count > slices - first)
         return io_fail(error, path, 0,
                        "cannot read %" PRId64 " slices from %" PRId64 " of %" PRId64, count, first,
                        slices);
-    if (count == 0)
+    if (count == 0 || shape_elements(&reader->shape) == 0)
         return true;
     if (reader->random_access)
         return outcome(reader, reader->format->read(reader, first, count, type, data, error),
@@ -240,7 +246,7 @@ bool io_probe(const char *path, const struct io_options *options, struct io_shap
     char file[IO_PATH_SIZE];
     io_path_split(path ? path : "", file);
     if (stat(file, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
-        *shape = (struct io_shape){GPUSOLVE_F64, 2, {1, 1}, false};
+        *shape = (struct io_shape){.type = GPUSOLVE_F64, .axes = 2, .size = {1, 1}};
         return true;
     }
     struct io_reader *reader = open_for(READ_SHAPE_ONLY, path, options, NULL, error);

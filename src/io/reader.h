@@ -32,7 +32,7 @@ struct reader_format {
     size_t state_size;
     /* Sets the shape, random_access and has_windows. */
     bool (*open)(struct io_reader *reader, struct io_error *error);
-    /* The arguments have been checked, and count is positive. */
+    /* The arguments have been checked, and there is something to read. */
     bool (*read)(struct io_reader *reader, int64_t first, int64_t count, gpusolve_type type,
                  void *data, struct io_error *error);
     /* Frees what the state points to, also after a failed open. */

@@ -174,7 +174,7 @@ bool writer_copy_scratch(struct io_writer *writer, int64_t first, int64_t end,
 static bool refuse(const struct io_writer *writer, const char *action, struct io_error *error)
 {
     io_fail(error, writer->name, 0, "cannot %s with %" PRId64 " of %" PRId64 " slices written%s",
-            action, writer->written, writer->shape.size[0],
+            action, writer->written, shape_slices(&writer->shape),
             writer->ended ? ", after a failure or a commit" : "");
     error->fault = IO_FAULT_MACHINE;
     return false;
@@ -183,10 +183,11 @@ static bool refuse(const struct io_writer *writer, const char *action, struct io
 bool io_writer_write(struct io_writer *writer, int64_t count, const void *data,
                      struct io_error *error)
 {
-    if (writer->ended || count < 0 || count > writer->shape.size[0] - writer->written ||
+    if (writer->ended || count < 0 || count > shape_slices(&writer->shape) - writer->written ||
         (count > 0 && !data))
         return refuse(writer, "add these slices", error);
-    writer->ended = count > 0 && !writer->format->write(writer, count, data, error);
+    writer->ended =
+        writer_bytes(writer, count) > 0 && !writer->format->write(writer, count, data, error);
     if (writer->ended)
         return false;
     writer->written += count;
@@ -195,7 +196,7 @@ bool io_writer_write(struct io_writer *writer, int64_t count, const void *data,
 
 bool io_writer_commit(struct io_writer *writer, struct io_error *error)
 {
-    if (writer->ended || writer->written != writer->shape.size[0])
+    if (writer->ended || writer->written != shape_slices(&writer->shape))
         return refuse(writer, "commit", error);
     writer->ended = true;
     return (!writer->format->end || writer->format->end(writer, error)) &&

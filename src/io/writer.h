@@ -24,7 +24,7 @@ struct writer_format {
     /* Or NULL. Fails if the array cannot have this name, or the library cannot be loaded. */
     bool (*check)(const char *path, const char *array, struct io_error *error);
     bool (*begin)(struct io_writer *writer, struct io_error *error);
-    /* The arguments have been checked, and count is positive. */
+    /* The arguments have been checked, and there is something to write. */
     bool (*write)(struct io_writer *writer, int64_t count, const void *data,
                   struct io_error *error);
     /* Or NULL. After the last slice. */

@@ -9,7 +9,7 @@
 #include "common/launch.h"
 
 /* A process holds at most one lock of each kind. */
-enum output_lock_kind { LOCK_OF_X, LOCK_OF_REPORT, LOCK_OF_RESULTS, LOCK_KINDS };
+enum output_lock_kind { LOCK_OF_X, LOCK_OF_LOGDETS, LOCK_OF_REPORT, LOCK_OF_RESULTS, LOCK_KINDS };
 
 /* Standard output (NULL) and devices need no lock. */
 bool output_lock_take(enum output_lock_kind kind, const char *path, const struct launch *launch,

@@ -49,15 +49,42 @@ struct work_record worker_record(const struct worker *worker)
     return record;
 }
 
-static gpusolve_error update_record(struct worker *worker, int64_t systems)
+static gpusolve_error update_record(struct worker *worker, const gpusolve_problem *done)
+{
+    struct work_record *record = &worker->record;
+    gpusolve_info info = {.size = sizeof info};
+    gpusolve_error error = gpusolve_get_info(worker->context, &info);
+    if (error)
+        return error;
+    pthread_mutex_lock(&record_mutex);
+    int64_t native = record->info.native_systems + info.native_systems - worker->native_seen;
+    int64_t vendor = record->info.vendor_systems + info.vendor_systems - worker->vendor_seen;
+    worker->native_seen = info.native_systems;
+    worker->vendor_seen = info.vendor_systems;
+    record->info = info;
+    record->info.native_systems = native;
+    record->info.vendor_systems = vendor;
+    if (done) {
+        record->systems += done->count;
+        record->calls++;
+        record->factorisations += done->task == GPUSOLVE_TASK_SOLVE_FACTORED ? 0 : done->count;
+    }
+    pthread_mutex_unlock(&record_mutex);
+    return GPUSOLVE_SUCCESS;
+}
+
+void worker_recount(struct worker *worker, const struct work_record *before, int64_t systems)
 {
     pthread_mutex_lock(&record_mutex);
-    worker->record.systems += systems;
-    worker->record.calls += systems > 0;
-    worker->record.info.size = sizeof worker->record.info;
-    gpusolve_error error = gpusolve_get_info(worker->context, &worker->record.info);
+    gpusolve_info *info = &worker->record.info;
+    int64_t native = info->native_systems - before->info.native_systems;
+    int64_t vendor = info->vendor_systems - before->info.vendor_systems;
+    bool is_native =
+        native == vendor ? info->native_systems > info->vendor_systems : native > vendor;
+    info->native_systems = before->info.native_systems + (is_native ? systems : 0);
+    info->vendor_systems = before->info.vendor_systems + (is_native ? 0 : systems);
+    worker->record.systems = before->systems + systems;
     pthread_mutex_unlock(&record_mutex);
-    return error;
 }
 
 bool worker_start(struct worker *worker, struct failure *failure)
@@ -74,54 +101,36 @@ bool worker_start(struct worker *worker, struct failure *failure)
         options.device = worker->local_task % gpus;
     }
     gpusolve_error error = gpusolve_create(&worker->context, &options);
+    worker->native_seen = worker->vendor_seen = 0;
     if (!error)
-        error = update_record(worker, 0);
+        error = update_record(worker, NULL);
     worker_add_time(worker, STAGE_START, clock_seconds() - start);
     return !error || fail_library(failure, error);
 }
 
-/* Returns the time, for end_call. */
-static double begin_call(struct worker *worker, double *errors)
+bool worker_run(struct worker *worker, gpusolve_problem problem, struct failure *failure)
 {
-    worker->options.error_estimates = errors;
-    if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
+    problem.size = sizeof problem;
+    problem.a.layout = problem.b.layout = problem.x.layout = problem.factors.layout =
+        worker->options.layout;
+    bool is_on_gpu = worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
+    if (is_on_gpu)
         signals_hold();
-    return clock_seconds();
-}
-
-static bool end_call(struct worker *worker, double start, int64_t systems, struct failure *failure)
-{
-    if (worker->record.info.backend == GPUSOLVE_BACKEND_CUDA)
+    double start = clock_seconds();
+    worker->error = gpusolve_run(worker->context, &problem, &worker->options);
+    if (is_on_gpu)
         signals_release();
     worker_add_time(worker, STAGE_SOLVE, clock_seconds() - start);
     if (worker->error)
         return fail_library(failure, worker->error);
-    update_record(worker, systems);
+    update_record(worker, &problem);
     return true;
-}
-
-bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
-                  double *errors, struct failure *failure)
-{
-    double start = begin_call(worker, errors);
-    worker->error = gpusolve_solve_batch(worker->context, batch, results, &worker->options);
-    return end_call(worker, start, batch->count, failure);
-}
-
-bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
-                        const gpusolve_system *systems, gpusolve_result *results, double *errors,
-                        struct failure *failure)
-{
-    double start = begin_call(worker, errors);
-    worker->error =
-        gpusolve_solve_mixed(worker->context, type, count, systems, results, &worker->options);
-    return end_call(worker, start, count, failure);
 }
 
 void worker_stop(struct worker *worker)
 {
     if (worker->context)
-        update_record(worker, 0);
+        update_record(worker, NULL);
     gpusolve_destroy(worker->context);
     worker->context = NULL;
 }

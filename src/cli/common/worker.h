@@ -12,6 +12,7 @@ struct work_record {
     char host[256];
     gpusolve_info info;     /* all zero for a rank that had no work */
     int64_t systems, calls; /* given to the library */
+    int64_t factorisations;
     double seconds[STAGES];
 };
 
@@ -22,6 +23,7 @@ struct worker {
     gpusolve_context *context; /* NULL until worker_start */
     gpusolve_error error;      /* of the last call */
     struct work_record record;
+    int64_t native_seen, vendor_seen; /* of the context's counts, which the record has taken in */
 };
 
 void worker_init(struct worker *worker, const struct launch *launch, gpusolve_backend backend,
@@ -30,11 +32,11 @@ void worker_init(struct worker *worker, const struct launch *launch, gpusolve_ba
 /* Makes the context, unless it is there already. */
 bool worker_start(struct worker *worker, struct failure *failure);
 
-bool worker_solve(struct worker *worker, const gpusolve_batch *batch, gpusolve_result *results,
-                  double *errors, struct failure *failure);
-bool worker_solve_mixed(struct worker *worker, gpusolve_type type, int64_t count,
-                        const gpusolve_system *systems, gpusolve_result *results, double *errors,
-                        struct failure *failure);
+/* Sets the problem's size and layouts, which are row-major. */
+bool worker_run(struct worker *worker, gpusolve_problem problem, struct failure *failure);
+
+/* Counts all the calls since `before` as having solved just so many systems. */
+void worker_recount(struct worker *worker, const struct work_record *before, int64_t systems);
 
 /* Any thread may call these. A run that is stopped reports while a call may be under way. */
 void worker_add_time(struct worker *worker, enum stage stage, double seconds);

@@ -21,7 +21,7 @@ static const char help[] =
     "      --nrhs K      K right-hand sides, as a last axis of B and X\n"
     "      --type T      f32, f64 (default), c64 or c128\n"
     "      --kind KIND   uniform (default), dominant, ill-conditioned, singular,\n"
-    "                    wilkinson or hilbert\n"
+    "                    wilkinson, hilbert, or definite for --assume pos\n"
     "      --seed S      default 0\n"
     "      --solution X  also write the X that B was made from\n"
     "  -q, --quiet       no progress\n"

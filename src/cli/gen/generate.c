@@ -5,8 +5,8 @@
 
 #include "common/element.h"
 
-const char *const matrix_kind_names[] = {
-    "uniform", "dominant", "ill-conditioned", "singular", "wilkinson", "hilbert", NULL};
+const char *const matrix_kind_names[] = {"uniform",   "dominant", "ill-conditioned", "singular",
+                                         "wilkinson", "hilbert",  "definite",        NULL};
 
 enum series { SERIES_A, SERIES_X, SERIES_ZERO_COLUMN };
 
@@ -78,6 +78,20 @@ static double formula(const struct recipe *recipe, int64_t i, int64_t j)
     return j < i ? -1 : 0;
 }
 
+/* Hermitian, with a positive diagonal that outweighs the rest of each row. */
+static void make_definite(const struct recipe *recipe, int64_t row, void *a)
+{
+    int64_t n = recipe->n, i = row % n;
+    uint64_t key = random_bits(recipe->seed, SERIES_A);
+    for (int64_t j = i + 1; j < n; j++) {
+        struct element mirror = random_element(key, recipe->type, (row - i + j) * n + i);
+        element_store(a, recipe->type, j, (struct element){mirror.re, -mirror.im});
+    }
+    double diagonal =
+        fabs(element_load(a, recipe->type, i).re) + (double)(n * type_parts(recipe->type));
+    element_store(a, recipe->type, i, (struct element){diagonal, 0});
+}
+
 static void generate_a(const struct recipe *recipe, int64_t row, void *a)
 {
     int64_t n = recipe->n;
@@ -92,6 +106,8 @@ static void generate_a(const struct recipe *recipe, int64_t row, void *a)
         strengthen_diagonal(recipe, row % n, a);
     if (kind == KIND_ILL_CONDITIONED)
         grade_columns(recipe, a);
+    if (kind == KIND_DEFINITE)
+        make_definite(recipe, row, a);
     if (kind == KIND_SINGULAR) {
         uint64_t key = random_bits(recipe->seed, SERIES_ZERO_COLUMN);
         uint64_t column = random_bits(key, (uint64_t)(row / n)) % (uint64_t)n;

@@ -11,7 +11,8 @@ enum matrix_kind {
     KIND_ILL_CONDITIONED,
     KIND_SINGULAR,
     KIND_WILKINSON,
-    KIND_HILBERT
+    KIND_HILBERT,
+    KIND_DEFINITE
 };
 
 /* In the enum's order, ending with NULL. */

@@ -15,7 +15,6 @@
 #include "common/integer.h"
 
 enum {
-    BATCH = 16,
     SEVERAL = 3,         /* right-hand sides */
     VARIANTS = 4,        /* one or several right-hand sides, checked or not */
     EVERY_VARIANT = 128, /* above this n, neighbouring sizes share the variants out */
@@ -37,7 +36,7 @@ struct trial {
 };
 
 /* Libraries change kernels near powers of two; the hundreds fill the gaps between. */
-static bool is_landmark(const struct sweep *sweep, int64_t n)
+bool sweep_is_landmark(const struct sweep *sweep, int64_t n)
 {
     for (int64_t near = n - 1; near <= n + 1; near++)
         if ((near & (near - 1)) == 0)
@@ -45,9 +44,10 @@ static bool is_landmark(const struct sweep *sweep, int64_t n)
     return sweep->thorough || n <= 32 || (n <= 2000 && n % 100 == 0);
 }
 
-static int64_t largest_count(const struct sweep *sweep, int64_t n)
+int64_t sweep_largest_count(const struct sweep *sweep, int64_t n)
 {
-    return n <= EVERY_VARIANT || (n <= LARGEST_BATCHED && is_landmark(sweep, n)) ? BATCH : 1;
+    return n <= EVERY_VARIANT || (n <= LARGEST_BATCHED && sweep_is_landmark(sweep, n)) ? SWEEP_BATCH
+                                                                                       : 1;
 }
 
 static char *element_at(const struct sweep *sweep, char *array, int64_t index)
@@ -71,10 +71,10 @@ bool sweep_prepare(struct sweep *sweep, gpusolve_type type, const struct size_li
     int64_t rows = 0;
     for (int64_t i = 0; i < sizes->count; i++) {
         int64_t n = sizes->sizes[i];
-        int64_t padded_rows = largest_count(sweep, n) * (n + MOST_PADDING);
+        int64_t padded_rows = sweep_largest_count(sweep, n) * (n + MOST_PADDING);
         rows = larger(rows, padded_rows);
         matrices = larger(matrices, padded_rows * n);
-        if (is_landmark(sweep, n))
+        if (sweep_is_landmark(sweep, n))
             factors = larger(factors, padded_rows * n);
     }
     int64_t vectors = rows * (SEVERAL + MOST_PADDING);
@@ -156,7 +156,7 @@ static void judge(struct sweep *sweep, const struct trial *trial, const gpusolve
                   gpusolve_transpose transpose, const gpusolve_result *results)
 {
     double bound = gpusolve_error_bound(sweep->type, trial->n);
-    double error = residual_worst(batch, trial->layout, transpose, sweep->threads);
+    double error = residual_worst(batch, trial->layout, transpose, GPUSOLVE_WHOLE, sweep->threads);
     struct failure wrong = {0};
     if (error > bound)
         fail(&wrong, EXIT_FLAGGED, "the backward error is %.1e, above the bound %.1e", error,
@@ -203,7 +203,7 @@ static bool run_trial(struct sweep *sweep, const struct trial *trial, struct fai
 {
     gpusolve_batch batch = lay_out(sweep, trial);
     gpusolve_options options = options_of(sweep, trial);
-    gpusolve_result results[BATCH];
+    gpusolve_result results[SWEEP_BATCH];
     gpusolve_error error = GPUSOLVE_SUCCESS;
     if (trial->factored)
         error = gpusolve_factor(sweep->context, &batch, results, &options);
@@ -244,7 +244,7 @@ bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure)
 {
     int64_t first = n + n / 100 + n / 1000 + sweep->type;
     int64_t variants = n <= EVERY_VARIANT ? VARIANTS : 1;
-    for (int64_t count = 1; count <= largest_count(sweep, n); count *= BATCH) {
+    for (int64_t count = 1; count <= sweep_largest_count(sweep, n); count *= SWEEP_BATCH) {
         for (int64_t i = 0; i < variants; i++) {
             struct trial trial = make_trial(n, count, (first + i) % VARIANTS);
             if (!run_trial(sweep, &trial, failure))
@@ -252,14 +252,16 @@ bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure)
         }
         struct trial factored = make_trial(n, count, (first + VARIANTS - 1) % VARIANTS);
         factored.factored = true;
-        if (is_landmark(sweep, n) && !run_trial(sweep, &factored, failure))
+        if (sweep_is_landmark(sweep, n) && !run_trial(sweep, &factored, failure))
             return false;
     }
-    if (is_landmark(sweep, n) && !sweep_promise(sweep, n, failure))
+    if (sweep_is_landmark(sweep, n) && !sweep_promise(sweep, n, failure))
         return false;
-    struct trial planned = make_trial(n, n % 2 ? 1 : largest_count(sweep, n), first % VARIANTS);
+    struct trial planned =
+        make_trial(n, n % 2 ? 1 : sweep_largest_count(sweep, n), first % VARIANTS);
     planned.planned = true;
-    return n > LARGEST_BATCHED || !is_landmark(sweep, n) || run_trial(sweep, &planned, failure);
+    return n > LARGEST_BATCHED || !sweep_is_landmark(sweep, n) ||
+           run_trial(sweep, &planned, failure);
 }
 
 static bool run_mixed(struct sweep *sweep, const struct trial *trials, int count,

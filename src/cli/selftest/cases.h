@@ -4,9 +4,12 @@
 
 #include "cli/common/options.h"
 
+enum { SWEEP_BATCH = 16 };
+
 struct sweep {
     gpusolve_context *context;
     gpusolve_engine engine;
+    bool is_on_gpu;
     bool thorough; /* treat every size as a landmark */
     int64_t trials, wrong;
     double worst; /* backward error, as a share of its bound */
@@ -28,6 +31,14 @@ bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure);
 bool sweep_mixed(struct sweep *sweep, const struct size_list *sizes, struct failure *failure);
 /* And for systems of size n whose solution is known. */
 bool sweep_promise(struct sweep *sweep, int64_t n, struct failure *failure);
+
+/* And for Cholesky, inverses and log-determinants. */
+bool sweep_tasks(struct sweep *sweep, int64_t n, struct failure *failure);
+
+/* A size that gets every kind of trial. */
+bool sweep_is_landmark(const struct sweep *sweep, int64_t n);
+/* 1 or SWEEP_BATCH. */
+int64_t sweep_largest_count(const struct sweep *sweep, int64_t n);
 
 /* Counts a trial, which went wrong if the failure is set. */
 void sweep_count(struct sweep *sweep, const struct failure *wrong);

@@ -14,6 +14,8 @@ struct check {
     const gpusolve_batch *batch;
     bool is_row_major;
     gpusolve_transpose transpose;
+    gpusolve_triangle triangle;
+    int64_t columns; /* that are measured */
     pthread_mutex_t mutex;
     double worst;
 };
@@ -33,6 +35,36 @@ static int64_t offset(bool is_row_major, int64_t ld, int64_t row, int64_t column
     return is_row_major ? row * ld + column : column * ld + row;
 }
 
+static int64_t measured_column(const struct check *check, int64_t k)
+{
+    return k > 0 ? k * (check->batch->nrhs - 1) / (check->columns - 1) : 0;
+}
+
+/* Of op(A). */
+static struct element load_a(const struct check *check, int64_t system, int64_t row, int64_t column)
+{
+    const gpusolve_batch *batch = check->batch;
+    bool is_mirrored = check->triangle == (row < column ? GPUSOLVE_LOWER : GPUSOLVE_UPPER);
+    bool is_transposed = is_mirrored || check->transpose != GPUSOLVE_NO_TRANSPOSE;
+    struct element value =
+        element_load(batch->a, batch->type,
+                     system * batch->stride_a +
+                         offset(check->is_row_major != is_transposed, batch->lda, row, column));
+    if (is_mirrored || check->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE)
+        value.im = -value.im;
+    return value;
+}
+
+static struct element load_b(const struct check *check, int64_t system, int64_t row, int64_t column)
+{
+    const gpusolve_batch *batch = check->batch;
+    if (!batch->b)
+        return (struct element){row == column, 0};
+    return element_load(batch->b, batch->type,
+                        system * batch->stride_b +
+                            offset(check->is_row_major, batch->ldb, row, column));
+}
+
 static struct element load_x(const struct check *check, int64_t system, int64_t row, int64_t column)
 {
     const gpusolve_batch *batch = check->batch;
@@ -46,31 +78,24 @@ static double measure_block(const struct check *check, int64_t system, int64_t t
 {
     const gpusolve_batch *batch = check->batch;
     int64_t rows = smaller(BLOCK_ROWS, batch->n - top);
-    bool a_by_rows = check->is_row_major == (check->transpose == GPUSOLVE_NO_TRANSPOSE);
-    double sign = check->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE ? -1 : 1;
     double row_sums[BLOCK_ROWS] = {0}, norms_of_x[RESIDUAL_MOST_COLUMNS] = {0}, worst = 0;
     struct element products[RESIDUAL_MOST_COLUMNS][BLOCK_ROWS] = {{{0}}};
     for (int64_t j = 0; j < batch->n; j++) {
         struct element column[BLOCK_ROWS];
         for (int64_t i = 0; i < rows; i++) {
-            column[i] =
-                element_load(batch->a, batch->type,
-                             system * batch->stride_a + offset(a_by_rows, batch->lda, top + i, j));
-            column[i].im *= sign;
+            column[i] = load_a(check, system, top + i, j);
             row_sums[i] += magnitude(column[i]);
         }
-        for (int64_t k = 0; k < batch->nrhs; k++) {
-            struct element x = load_x(check, system, j, k);
+        for (int64_t k = 0; k < check->columns; k++) {
+            struct element x = load_x(check, system, j, measured_column(check, k));
             raise_to(&norms_of_x[k], magnitude(x));
             for (int64_t i = 0; i < rows; i++)
                 products[k][i] = element_add_product(products[k][i], column[i], x);
         }
     }
     for (int64_t i = 0; i < rows; i++) {
-        for (int64_t k = 0; k < batch->nrhs; k++) {
-            struct element b = element_load(
-                batch->b, batch->type,
-                system * batch->stride_b + offset(check->is_row_major, batch->ldb, top + i, k));
+        for (int64_t k = 0; k < check->columns; k++) {
+            struct element b = load_b(check, system, top + i, measured_column(check, k));
             struct element residual = {b.re - products[k][i].re, b.im - products[k][i].im};
             if (magnitude(residual) != 0)
                 raise_to(&worst,
@@ -91,12 +116,14 @@ static void check_block(void *argument, int64_t task)
 }
 
 double residual_worst(const gpusolve_batch *batch, gpusolve_layout layout,
-                      gpusolve_transpose transpose, int threads)
+                      gpusolve_transpose transpose, gpusolve_triangle triangle, int threads)
 {
-    assert(batch->nrhs <= RESIDUAL_MOST_COLUMNS);
+    assert(!batch->b || batch->nrhs <= RESIDUAL_MOST_COLUMNS);
     struct check check = {.batch = batch,
                           .is_row_major = layout == GPUSOLVE_ROW_MAJOR,
                           .transpose = transpose,
+                          .triangle = triangle,
+                          .columns = smaller(batch->nrhs, RESIDUAL_MOST_COLUMNS),
                           .mutex = PTHREAD_MUTEX_INITIALIZER};
     threads = (int)smaller(threads, 1 + batch->count * batch->n * batch->n / THREAD_ELEMENTS);
     parallel_for(threads, batch->count * divide_up(batch->n, BLOCK_ROWS), check_block, &check);

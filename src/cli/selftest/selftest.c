@@ -12,7 +12,8 @@ static const char help[] =
     "Usage: gpusolve selftest [OPTION]...\n"
     "Solve random systems of sizes 1 to 1000, and 2000 to 10000 in steps of 1000, on\n"
     "each engine and in each type, and check the answers apart from the library.\n"
-    "Systems with known solutions test that ok means what it promises.\n"
+    "Systems with known solutions test that ok means what it promises. Many\n"
+    "sizes also get Cholesky, inverses and log-determinants.\n"
     "\n"
     "      --quick       a few dozen sizes, up to 1000\n"
     "      --sizes LIST  these sizes, as in 4,8-32,100-1000:100\n"
@@ -91,6 +92,7 @@ static bool start(struct selftest *test, struct failure *failure)
         error = gpusolve_get_info(test->sweep.context, &test->info);
     if (error)
         return fail_library(failure, error);
+    test->sweep.is_on_gpu = test->info.backend == GPUSOLVE_BACKEND_CUDA;
     if (test->engine_count == 0) {
         /* Only auto reaches the CPU's own kernels. */
         test->engines[test->engine_count++] =
@@ -115,7 +117,8 @@ static bool test_engine(struct selftest *test, struct score *score, int64_t *don
     sweep->worst = 0;
     for (int64_t i = 0; i < test->sizes.count; i++) {
         progress_set("testing", (*done)++, total, "sizes");
-        if (!sweep_size(sweep, test->sizes.sizes[i], failure))
+        if (!sweep_size(sweep, test->sizes.sizes[i], failure) ||
+            !sweep_tasks(sweep, test->sizes.sizes[i], failure))
             return false;
     }
     if (!sweep_mixed(sweep, &test->sizes, failure))

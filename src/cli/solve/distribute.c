@@ -202,11 +202,11 @@ static void write_x(struct run *run, const struct distribution *d, const gpusolv
     else
         progress_hide();
     struct io_writer *writer = io_writer_open(d->problem.x_path, &shapes->x, &error);
-    if (!writer || !io_writer_write(writer, shapes_x_slices(shapes, 1), d->system.x, &error) ||
+    if (!writer || !io_writer_write(writer, shapes->x.size[0], d->system.x, &error) ||
         !io_writer_commit(writer, &error))
         fail_io(d->failure, &error);
     io_writer_close(writer);
-    struct result_block block = problem_block(&d->problem, 0, 1, result, &d->error_estimate);
+    struct result_block block = problem_block(&d->problem, 0, 1, result, &d->error_estimate, NULL);
     if (d->failure->status == 0 && run_add(run, &d->problem, &block, d->failure))
         run_commit(run, &d->problem, d->failure);
 }
@@ -239,7 +239,7 @@ static void read_and_solve(struct run *run, struct distribution *d)
     error = solve(d, &result);
     lap(record, STAGE_SOLVE, &since);
     record->systems = 1;
-    record->calls = ranks_self() == 0;
+    record->calls = record->factorisations = ranks_self() == 0;
     if (error && error != GPUSOLVE_ERROR_STOPPED)
         fail_library(d->failure, error);
     /* The others may be stalled or gone, so they cannot be asked to agree. */
@@ -256,7 +256,7 @@ bool distribute_solve(struct run *run, const struct request *request, struct fai
 {
     struct distribution d = {.problem = {.paths = {request->a, request->b},
                                          .x_path = request->x,
-                                         .type = request->type,
+                                         .goal = request->goal,
                                          .reading = request->reading},
                              .worker = &run->worker,
                              .failure = failure};

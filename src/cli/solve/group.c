@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/solve/shared_matrix.h"
+
 /* A piece with so many systems fills a GPU by itself. */
 enum { AMPLE_SYSTEMS = 256 };
 #define LARGEST_GROUPED (64 * MEBIBYTE)
@@ -11,62 +13,93 @@ enum { AMPLE_SYSTEMS = 256 };
 bool group_takes(const struct problem *problem)
 {
     const struct shapes *shapes = &problem->shapes;
-    return problem->is_regular && shapes->piece_systems < AMPLE_SYSTEMS &&
+    return problem->is_regular && !shapes->shares_a && shapes->piece_systems < AMPLE_SYSTEMS &&
            shapes_piece_layout(shapes).size <= LARGEST_GROUPED / shapes->pieces;
 }
 
-static bool solve_alone(struct worker *worker, const struct piece *piece, struct failure *failure)
+static gpusolve_task task_of(const struct shapes *shapes)
+{
+    return shapes->goal.task == TASK_INV ? GPUSOLVE_TASK_INVERT : GPUSOLVE_TASK_SOLVE;
+}
+
+bool piece_solve(struct worker *worker, const struct piece *piece, struct failure *failure)
 {
     const struct shapes *shapes = &piece->problem->shapes;
-    gpusolve_batch batch = {
-        .size = sizeof batch,
-        .type = shapes->type,
-        .n = shapes->n,
-        .nrhs = shapes->nrhs,
-        .count = piece->count,
-        .a = piece->a,
-        .b = piece->b,
-        .x = piece->x,
-    };
-    return worker_solve(worker, &batch, piece->results, piece->errors, failure);
+    gpusolve_problem call = {.task = task_of(shapes),
+                             .type = shapes->type,
+                             .n = shapes->n,
+                             .nrhs = shapes->nrhs,
+                             .count = piece->count,
+                             .a.data = piece->a,
+                             .b.data = piece->b,
+                             .x.data = piece->x,
+                             .results = piece->results,
+                             .error_estimates = piece->errors,
+                             .info = piece->pivots,
+                             .logdets = piece->logdets};
+    return piece->a ? worker_run(worker, call, failure)
+                    : shared_matrix_solve(worker, piece, failure);
 }
 
 static gpusolve_system member_of(const struct piece *piece, int64_t index)
 {
     const struct shapes *shapes = &piece->problem->shapes;
-    int64_t matrix_bytes = shapes->n * shapes->n * (int64_t)gpusolve_type_size(shapes->type);
     int64_t offset = shapes_x_bytes(shapes, index);
     return (gpusolve_system){.n = shapes->n,
                              .nrhs = shapes->nrhs,
-                             .a = (char *)piece->a + index * matrix_bytes,
-                             .b = (char *)piece->b + offset,
-                             .x = (char *)piece->x + offset};
+                             .a = (char *)piece->a + shapes_bytes(shapes, OPERAND_A, index),
+                             .b = piece->b ? (char *)piece->b + offset : NULL,
+                             .x = piece->x ? (char *)piece->x + offset : NULL};
+}
+
+static void take_answers(const struct piece *piece, const gpusolve_problem *call, int64_t first)
+{
+    const struct shapes *shapes = &piece->problem->shapes;
+    size_t count = (size_t)piece->count;
+    memcpy(piece->results, call->results + first, count * sizeof *piece->results);
+    memcpy(piece->errors, call->error_estimates + first, count * sizeof *piece->errors);
+    if (call->info)
+        memcpy(piece->pivots, call->info + first, count * sizeof *piece->pivots);
+    if (call->logdets)
+        memcpy(piece->logdets, (char *)call->logdets + shapes_logdet_bytes(shapes, first),
+               (size_t)shapes_logdet_bytes(shapes, piece->count));
 }
 
 static bool solve_together(struct worker *worker, const struct piece *const *pieces, int count,
                            struct failure *failure)
 {
+    const struct shapes *shapes = &pieces[0]->problem->shapes;
     int64_t total = 0;
     for (int i = 0; i < count; i++)
         total += pieces[i]->count;
-    gpusolve_system *systems = calloc((size_t)larger(total, 1), sizeof *systems);
-    gpusolve_result *results = calloc((size_t)larger(total, 1), sizeof *results);
-    double *errors = calloc((size_t)larger(total, 1), sizeof *errors);
+    size_t room = (size_t)larger(total, 1);
+    gpusolve_system *systems = calloc(room, sizeof *systems);
+    gpusolve_result *results = calloc(room, sizeof *results);
+    double *errors = calloc(room, sizeof *errors);
+    int32_t *pivots = calloc(room, sizeof *pivots);
+    void *logdets = calloc(room, (size_t)shapes_logdet_bytes(shapes, 1));
+    gpusolve_problem call = {.task = task_of(shapes),
+                             .type = shapes->type,
+                             .count = total,
+                             .systems = systems,
+                             .results = results,
+                             .error_estimates = errors,
+                             .info = pieces[0]->pivots ? pivots : NULL,
+                             .logdets = pieces[0]->logdets ? logdets : NULL};
     bool solved = false;
-    if (systems && results && errors) {
+    if (systems && results && errors && pivots && logdets) {
         gpusolve_system *system = systems;
         for (int i = 0; i < count; i++)
             for (int64_t member = 0; member < pieces[i]->count; member++)
                 *system++ = member_of(pieces[i], member);
-        solved = worker_solve_mixed(worker, pieces[0]->problem->shapes.type, total, systems,
-                                    results, errors, failure);
+        solved = worker_run(worker, call, failure);
     } else {
         fail_memory(failure);
     }
-    for (int64_t i = 0, first = 0; solved && i < count; first += pieces[i++]->count) {
-        memcpy(pieces[i]->results, results + first, (size_t)pieces[i]->count * sizeof *results);
-        memcpy(pieces[i]->errors, errors + first, (size_t)pieces[i]->count * sizeof *errors);
-    }
+    for (int64_t i = 0, first = 0; solved && i < count; first += pieces[i++]->count)
+        take_answers(pieces[i], &call, first);
+    free(logdets);
+    free(pivots);
     free(errors);
     free(systems);
     free(results);
@@ -82,7 +115,7 @@ bool group_solve(struct worker *worker, const struct piece *const *pieces, int c
         for (int i = 0; i < count; i++)
             if (pieces[i]->problem->shapes.type == type)
                 alike[found++] = pieces[i];
-        if (found == 0 || (found == 1 ? solve_alone(worker, alike[0], failure)
+        if (found == 0 || (found == 1 ? piece_solve(worker, alike[0], failure)
                                       : solve_together(worker, alike, found, failure)))
             continue;
         bool has_others = alike[0]->problem != alike[found - 1]->problem;

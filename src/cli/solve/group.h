@@ -12,6 +12,8 @@ enum { GROUP_PIECES = 256 };
 /* Whether the pieces of this problem may join a group. */
 bool group_takes(const struct problem *problem);
 
+bool piece_solve(struct worker *worker, const struct piece *piece, struct failure *failure);
+
 /* One piece goes as a strided batch, and several as a mixed batch for each of their types. */
 bool group_solve(struct worker *worker, const struct piece *const *pieces, int count,
                  struct failure *failure);

@@ -8,6 +8,7 @@
 #include "cli/common/memory.h"
 #include "common/element.h"
 #include "common/integer.h"
+#include "io/shape.h"
 
 #define CHUNK_BYTES (8 * MEBIBYTE)
 
@@ -52,8 +53,9 @@ static bool refuse(const struct narrowing *job, int64_t column, struct failure *
     bool is_a = job->operand == OPERAND_A;
     int64_t block = job->next / (job->n * job->width) - 1;
     char member[64] = "";
-    if (shapes->is_batch)
-        snprintf(member, sizeof member, " in the system at index %" PRId64,
+    if (shapes->members[job->operand].axes > 0)
+        snprintf(member, sizeof member, " in %s at index %" PRId64,
+                 shapes_repeats(shapes, job->operand) ? "its matrix" : "the system",
                  is_a ? block / job->n : block);
     return fail(failure, EXIT_USAGE,
                 "%s: --type %s would lose %s %" PRId64 " of %s%s: its largest entry is %.1e, and "
@@ -131,8 +133,7 @@ bool narrowing_read(const struct problem *problem, enum operand operand, int64_t
                             .n = shapes->n,
                             .width = operand == OPERAND_A ? 1 : shapes->nrhs,
                             .parts = type_parts(shapes->type)};
-    int64_t columns = operand == OPERAND_A ? shapes->n : shapes->nrhs;
-    job.slice_elements = shapes->count * shapes->n * columns / io_reader_shape(reader)->size[0];
+    job.slice_elements = shape_slice_elements(io_reader_shape(reader));
     job.next = first * job.slice_elements;
 
     /* What can be read twice is read wide only to tell a true zero from a lost number. */

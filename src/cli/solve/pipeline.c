@@ -161,9 +161,10 @@ static struct slot *issue_from(struct pipeline *pipeline, struct problem *proble
     /* An empty piece ends a line that has failed, unless the groups would depend on when it did. */
     bool is_empty = !is_open || (problem->fault_status && !is_grouped);
     int64_t bytes = is_empty ? 0 : shapes_piece_layout(shapes).size;
+    int64_t charge = is_open && pipeline->next_turn == 0 ? problem_held_bytes(problem) : 0;
     if (!is_grouped)
         end_group(pipeline);
-    while (!has_room(pipeline, bytes, is_grouped)) {
+    while (!has_room(pipeline, bytes + charge, is_grouped)) {
         /* Where memory is short, the open group itself may be what is in the way. */
         if (pipeline->released == pipeline->group_start)
             end_group(pipeline);
@@ -184,8 +185,9 @@ static struct slot *issue_from(struct pipeline *pipeline, struct problem *proble
         .turn = pipeline->next_turn++,
         .is_grouped = is_grouped,
     };
-    pipeline->bytes_held += bytes;
-    pipeline->has_work = pipeline->has_work || !is_empty;
+    pipeline->bytes_held += bytes + charge;
+    problem->bytes_charged += charge;
+    pipeline->has_work = pipeline->has_work || (!is_empty && shapes->count > 0);
     if (slot->piece.is_last) {
         pipeline->next_problem++;
         pipeline->next_turn = 0;
@@ -275,6 +277,19 @@ static int reader_count(const struct worker *worker)
     return (int)smaller(MOST_READERS, larger(2, worker->cores));
 }
 
+static void read_lone_matrix(struct pipeline *pipeline, const struct piece *piece,
+                             struct failure *failure)
+{
+    struct problem *problem = piece->problem;
+    void *a = piece->a;
+    if (problem->shapes.shares_a)
+        a = problem->shared.a = memory_allocate(shapes_shared_bytes(&problem->shapes),
+                                                problem->paths[OPERAND_A], failure);
+    if (a)
+        problem_read_matrix(problem, reader_count(pipeline->worker), a, &pipeline->rows_read,
+                            failure);
+}
+
 static bool fill_operand(struct pipeline *pipeline, struct slot *slot, enum operand operand,
                          struct failure *failure)
 {
@@ -291,13 +306,12 @@ static bool fill_operand(struct pipeline *pipeline, struct slot *slot, enum oper
 
     begin_reading(pipeline);
     if (!reader)
-        sum_rows(shapes->type, piece->count * shapes->n, shapes->n, piece->a, piece->b);
-    else if (operand == OPERAND_A && !shapes->is_batch)
-        problem_read_matrix(problem, reader_count(pipeline->worker), piece->a, &pipeline->rows_read,
-                            failure);
-    else
+        problem_sum_rows(problem, piece->count, piece->a, piece->b);
+    else if (operand == OPERAND_B || (shapes->is_batch && !shapes->shares_a))
         problem_read(problem, operand, piece->first, piece->count,
                      operand == OPERAND_A ? piece->a : piece->b, failure);
+    else if (slot->turn == 0)
+        read_lone_matrix(pipeline, piece, failure);
     end_reading(pipeline);
 
     problem->pieces_read[operand] += failure->status == 0;
@@ -305,17 +319,28 @@ static bool fill_operand(struct pipeline *pipeline, struct slot *slot, enum oper
     return failure->status == 0;
 }
 
+void piece_place_answers(struct piece *piece, const struct shapes *shapes, char *memory)
+{
+    const struct goal *goal = &shapes->goal;
+    struct piece_layout layout = shapes_piece_layout(shapes);
+    piece->x = goal->task == TASK_LOGDET ? NULL : memory;
+    piece->logdets = layout.logdets < layout.results ? memory + (layout.logdets - layout.x) : NULL;
+    piece->results = (void *)(memory + (layout.results - layout.x));
+    piece->errors = (void *)(memory + (layout.errors - layout.x));
+    piece->pivots =
+        goal->method == GPUSOLVE_CHOLESKY ? (void *)(memory + (layout.pivots - layout.x)) : NULL;
+}
+
 static void read_piece(struct pipeline *pipeline, struct slot *slot, struct failure *failure)
 {
     if (!provide_buffer(pipeline, slot, failure))
         return;
-    struct piece_layout layout = shapes_piece_layout(&slot->piece.problem->shapes);
-    slot->piece.a = slot->buffer.memory;
-    slot->piece.b = slot->buffer.memory + layout.b;
-    slot->piece.x = slot->buffer.memory + layout.x;
-    slot->piece.results = (void *)(slot->buffer.memory + layout.results);
-    slot->piece.errors = (void *)(slot->buffer.memory + layout.errors);
-    if (fill_operand(pipeline, slot, OPERAND_A, failure))
+    const struct shapes *shapes = &slot->piece.problem->shapes;
+    struct piece_layout layout = shapes_piece_layout(shapes);
+    slot->piece.a = shapes->shares_a ? NULL : slot->buffer.memory;
+    slot->piece.b = shapes->goal.task == TASK_SOLVE ? slot->buffer.memory + layout.b : NULL;
+    piece_place_answers(&slot->piece, shapes, slot->buffer.memory + layout.x);
+    if (fill_operand(pipeline, slot, OPERAND_A, failure) && slot->piece.b)
         fill_operand(pipeline, slot, OPERAND_B, failure);
 }
 
@@ -365,7 +390,7 @@ static void solve_group(struct pipeline *pipeline, int size, struct failure *fai
     for (int i = 0; i < size; i++) {
         struct piece *piece = &slot_of(pipeline, pipeline->solved + i)->piece;
         piece->has_failed = piece->problem->fault_status != 0;
-        if (!piece->has_failed)
+        if (!piece->has_failed && piece->count > 0)
             pieces[count++] = piece;
     }
     pipeline->solving = true;
@@ -462,14 +487,16 @@ const struct piece *pipeline_wait(struct pipeline *pipeline, double seconds,
 
 void pipeline_release(struct pipeline *pipeline)
 {
-    struct buffer *buffer = &slot_of(pipeline, pipeline->released)->buffer;
+    struct slot *slot = slot_of(pipeline, pipeline->released);
+    struct buffer *buffer = &slot->buffer;
     if (!buffer->pinned)
         free_buffer(pipeline->worker, buffer);
     lock(pipeline);
     if (buffer->pinned && buffer->memory)
         pipeline->spares[pipeline->spare_count++] = *buffer;
     buffer->memory = NULL;
-    pipeline->bytes_held -= buffer->size;
+    pipeline->bytes_held -=
+        buffer->size + (slot->piece.is_last ? slot->piece.problem->bytes_charged : 0);
     pipeline->released++;
     announce(pipeline);
     unlock(pipeline);

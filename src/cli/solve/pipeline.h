@@ -11,13 +11,17 @@
 
 struct piece {
     struct problem *problem;
-    int64_t first, count; /* systems */
-    void *a, *b, *x;
+    int64_t first, count;      /* systems */
+    void *a, *b, *x, *logdets; /* NULL if the goal has none, and `a` if it is shared */
     gpusolve_result *results;
     double *errors;
+    int32_t *pivots; /* for Cholesky: the library's info */
     bool is_last;    /* that this process has of the problem */
     bool has_failed; /* it holds nothing, because of the problem's fault */
 };
+
+/* Points to the answers of a piece, which lie together from `memory`, X first. */
+void piece_place_answers(struct piece *piece, const struct shapes *shapes, char *memory);
 
 struct pipeline;
 

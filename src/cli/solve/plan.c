@@ -24,7 +24,10 @@ static bool is_stream(const char *path)
 static bool list_problems(const struct request *request, struct plan *plan, struct failure *failure)
 {
     struct io_error error;
-    if (request->list && !io_list_read(request->list, request->rowsum, &plan->list, &error))
+    enum io_list_form form = request->goal.task != TASK_SOLVE ? IO_LIST_WITHOUT_B
+                             : request->rowsum                ? IO_LIST_EITHER
+                                                              : IO_LIST_WITH_B;
+    if (request->list && !io_list_read(request->list, form, &plan->list, &error))
         return ranks_self() > 0 && is_stream(request->list)
                    ? fail(failure, EXIT_USAGE,
                           "%s: the launcher gives this stream to one rank only; put the list in a "
@@ -42,7 +45,7 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
         plan->is_wanted[i] = true;
     plan->problems[0] = (struct problem){.paths = {request->a, request->b},
                                          .x_path = request->x,
-                                         .type = request->type,
+                                         .goal = request->goal,
                                          .reading = request->reading};
     for (int64_t i = 0; i < plan->list.count; i++) {
         const struct io_list_entry *entry = &plan->list.entries[i];
@@ -50,7 +53,7 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
                                              .x_path = entry->x,
                                              .entry = i,
                                              .line = entry->line,
-                                             .type = request->type,
+                                             .goal = request->goal,
                                              .reading = request->reading};
     }
     return true;
@@ -59,7 +62,7 @@ static bool list_problems(const struct request *request, struct plan *plan, stru
 static bool check_conflicts(const struct request *request, const struct plan *plan,
                             struct failure *failure)
 {
-    size_t most = (size_t)plan->count * 3 + 3;
+    size_t most = (size_t)plan->count * 3 + 4;
     for (int64_t i = 0; i < plan->list.count; i++)
         most += plan->list.entries[i].words ? IO_LIST_WORDS : 0;
     struct file_use *uses = calloc(most, sizeof *uses);
@@ -81,6 +84,7 @@ static bool check_conflicts(const struct request *request, const struct plan *pl
             *use++ = (struct file_use){entry->words[word], "a file", entry->line, false};
     }
     *use++ = (struct file_use){request->list, "the list", 0, false};
+    *use++ = (struct file_use){request->logdets, "the log-determinants", 0, true};
     *use++ = (struct file_use){request->report, "the report", 0, true};
     *use++ = (struct file_use){request->results, "the results", 0, true};
     bool clear = path_conflicts_check(uses, use - uses, failure);
@@ -127,18 +131,27 @@ static bool check_same_inputs(const struct request *request, const struct plan *
                 "shared file system, or add --mpi off if each task has files of its own");
 }
 
+/* A wrong guess at the shape of B may well broadcast. */
+static bool fit_exactly(const struct problem *problem, struct named_shape a, struct named_shape b,
+                        struct shapes *shapes)
+{
+    struct failure doubt = {0};
+    return shapes_find(a, b, problem->goal, shapes, &doubt) &&
+           shapes->members[OPERAND_A].axes == shapes->members[OPERAND_B].axes &&
+           !shapes_repeats(shapes, OPERAND_A) && !shapes_repeats(shapes, OPERAND_B);
+}
+
 /* A probe only guesses the shape of text, so shapes that do not fit get a closer look: first at B,
  * which is small, then at both. */
 static bool check_shapes(const struct problem *problem, struct named_shape a, struct named_shape b,
                          struct shapes *shapes, struct failure *failure)
 {
-    struct failure doubt = {0};
-    if (shapes_find(a, b, problem->type, shapes, &doubt))
+    if (fit_exactly(problem, a, b, shapes))
         return true;
     struct io_error error;
     struct io_reader *reader = b.path ? io_reader_open(b.path, &problem->reading, &error) : NULL;
     b.shape = reader ? io_reader_shape(reader) : NULL;
-    bool fits = reader && shapes_find(a, b, problem->type, shapes, &doubt);
+    bool fits = reader && fit_exactly(problem, a, b, shapes);
     io_reader_close(reader);
     if (!fits) {
         struct problem trial = *problem;
@@ -148,6 +161,12 @@ static bool check_shapes(const struct problem *problem, struct named_shape a, st
         problem_free(&trial);
     }
     return fits;
+}
+
+/* Whether there may be more systems than A has matrices. */
+static bool may_repeat_a(const struct io_shape *a, const struct io_shape *b)
+{
+    return b && (b->axes > 2 || (a->axes == 3 && a->size[0] == 1));
 }
 
 static bool probe(const struct problem *problem, struct estimate *estimate, struct failure *failure)
@@ -168,8 +187,11 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
     struct shapes shapes;
     struct failure later = {0};
     if (problem->line == 0 || !is_repeatable) {
-        if (!shapes_find(inputs[OPERAND_A], (struct named_shape){0}, problem->type, &shapes,
-                         &later))
+        bool needs_b =
+            is_repeatable && may_repeat_a(inputs[OPERAND_A].shape, inputs[OPERAND_B].shape);
+        if (needs_b ? !check_shapes(problem, inputs[OPERAND_A], inputs[OPERAND_B], &shapes, &later)
+                    : !shapes_find(inputs[OPERAND_A], (struct named_shape){0}, problem->goal,
+                                   &shapes, &later))
             shapes = LEAST_SHAPES;
     } else if (!check_shapes(problem, inputs[OPERAND_A], inputs[OPERAND_B], &shapes, failure)) {
         return false;
@@ -180,8 +202,8 @@ static bool probe(const struct problem *problem, struct estimate *estimate, stru
         .cost = (int64_t)fmin(shapes_cost(&shapes), 0x1p62),
         .systems = shapes.count,
         .pieces = shapes.pieces,
-        .piece_bytes = shapes_piece_layout(&shapes).size,
-        .matrix_bytes = shapes.n * shapes.n * (int64_t)gpusolve_type_size(shapes.type),
+        .piece_bytes = shapes_piece_layout(&shapes).size + shapes_shared_bytes(&shapes),
+        .matrix_bytes = shapes_bytes(&shapes, OPERAND_A, 1),
         .is_regular = is_repeatable,
     };
     return true;
@@ -193,8 +215,10 @@ bool plan_open(const struct request *request, struct plan *plan, struct failure 
     list_problems(request, plan, failure);
     if (!ranks_agree(failure) || !check_same_inputs(request, plan, failure))
         return false;
-    if (ranks_self() == 0)
-        check_conflicts(request, plan, failure);
+    struct io_error error;
+    if (ranks_self() == 0 && check_conflicts(request, plan, failure) && request->logdets &&
+        !io_writer_check(request->logdets, &error))
+        fail_io(failure, &error);
     return ranks_agree(failure);
 }
 

@@ -5,18 +5,50 @@
 
 #include "cli/common/options.h"
 
-const char request_help[] =
-    "Usage: gpusolve solve A [B] [-o X] [OPTION]...\n"
-    "       gpusolve solve --list FILE [OPTION]...\n"
-    "Solve A X = B and check every answer.\n"
-    "\n"
-    "A is (n, n) with B (n) or (n, k), or a batch (count, n, n) with B (count, n) or\n"
-    "(count, n, k). Files are Matrix Market, .npy or delimited text, plain or gzipped,\n"
-    "or .npz, HDF5 or MATLAB .mat, in which FILE:NAME picks an array.\n"
+const char *const task_names[] = {"solve", "inv", "logdet"};
+const char *const assumption_names[] = {"general", "pos", NULL};
+const char *const triangle_names[] = {NULL, "lower", "upper", NULL};
+
+static const char *const help_heads[] = {
+    [TASK_SOLVE] =
+        "Usage: gpusolve solve A [B] [-o X] [OPTION]...\n"
+        "       gpusolve solve --list FILE [OPTION]...\n"
+        "Solve A X = B and check every answer.\n"
+        "\n"
+        "A is (n, n) or a batch (..., n, n). B is (n) or (..., n, k), with batch axes that\n"
+        "broadcast as in NumPy, or has a vector for each matrix of A.\n",
+    [TASK_INV] = "Usage: gpusolve inv A [-o X] [OPTION]...\n"
+                 "       gpusolve inv --list FILE [OPTION]...\n"
+                 "Invert A and check every answer.\n"
+                 "\n"
+                 "A is (n, n) or a batch (..., n, n), and X has its shape.\n",
+    [TASK_LOGDET] =
+        "Usage: gpusolve logdet A [-o X] [OPTION]...\n"
+        "       gpusolve logdet --list FILE [OPTION]...\n"
+        "Give the sign of det A and log |det A|, as numpy.linalg.slogdet does.\n"
+        "\n"
+        "A is (n, n) or a batch (..., n, n), and X is (2) or (..., 2). A singular matrix\n"
+        "gives 0 and -inf.\n"};
+
+static const char help_files[] =
+    "Files are Matrix Market, .npy or delimited text, plain or gzipped, or .npz, HDF5\n"
+    "or MATLAB .mat, in which FILE:NAME picks an array.\n"
     "\n"
     "  -o, --output X     write X here, in the format of its extension (default: stdout)\n"
+    "      --assume KIND  general (LU, the default) or pos: A is symmetric or Hermitian\n"
+    "                     and positive definite (Cholesky)\n"
+    "      --triangle T   lower or upper: with pos, use only this half of A\n";
+
+static const char help_with_b[] =
     "      --rhs rowsum   without B: take b = A*1, so that x should be all ones\n"
-    "      --list FILE    solve a line 'A B X' at a time, paths relative to FILE\n"
+    "      --logdet FILE  also write the sign of det A and log |det A| for each system\n"
+    "      --distribute   solve one system on all ranks, each holding some columns\n"
+    "      --list FILE    solve a line 'A B X' at a time, paths relative to FILE\n";
+
+static const char help_without_b[] =
+    "      --list FILE    take a line 'A X' at a time, paths relative to FILE\n";
+
+static const char help_options[] =
     "      --resume       skip the lines of the list that an earlier run has done\n"
     "      --part I/N     solve the Ith of N shares of the list, counting from 1\n"
     "      --journal DIR  record finished lines here (default: hidden, beside the list)\n"
@@ -36,22 +68,38 @@ const char request_help[] =
     "      --strict       exit with 3 for ill-conditioned systems too (the default)\n"
     "      --no-strict    exit with 0 for them\n"
     "      --mpi MODE     auto, on, or off for tasks that each have their own files\n"
-    "      --distribute   solve one system on all ranks, each holding some columns\n"
     "  -q, --quiet        no progress and no summary; warnings and errors remain\n"
     "  -h, --help         show this help\n"
     "\n"
     "Exit status: 0 all solved; 1 the machine failed; 2 bad usage or input; 3 some\n"
     "system is neither ok nor unchecked, and X is written.\n"
     "\n"
-    "Examples:\n"
-    "  gpusolve solve A.npy B.npy -o X.npy\n"
-    "  gpusolve solve matrix.mtx.gz --rhs rowsum --report report.json\n"
-    "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n"
-    "  srun --mpi=pmix -n 8 --gpus-per-task=1 gpusolve solve A.npy B.npy --distribute\n";
+    "Examples:\n";
+
+static const char *const help_examples[] = {
+    [TASK_SOLVE] =
+        "  gpusolve solve A.npy B.npy -o X.npy\n"
+        "  gpusolve solve K.npy y.npy --assume pos -o alpha.npy --logdet logdet.txt\n"
+        "  gpusolve solve matrix.mtx.gz --rhs rowsum --report report.json\n"
+        "  srun --mpi=pmix -n 4 gpusolve solve --list systems.txt\n"
+        "  srun --mpi=pmix -n 8 --gpus-per-task=1 gpusolve solve A.npy B.npy --distribute\n",
+    [TASK_INV] = "  gpusolve inv A.npy -o X.npy\n"
+                 "  gpusolve inv covariances.h5 --assume pos -o precisions.h5\n",
+    [TASK_LOGDET] = "  gpusolve logdet A.npy\n"
+                    "  gpusolve logdet K.npy --assume pos -o logdets.csv\n"};
+
+void request_print_help(enum task task)
+{
+    printf("%s%s%s%s%s", help_heads[task], help_files,
+           task == TASK_SOLVE ? help_with_b : help_without_b, help_options, help_examples[task]);
+}
 
 static const struct option options[] = {
     {"output", required_argument, NULL, 'o'},
     {"rhs", required_argument, NULL, 'r'},
+    {"assume", required_argument, NULL, 'a'},
+    {"triangle", required_argument, NULL, 'i'},
+    {"logdet", required_argument, NULL, 'G'},
     {"list", required_argument, NULL, 'l'},
     {"report", required_argument, NULL, 'R'},
     {"results", required_argument, NULL, 'T'},
@@ -115,6 +163,19 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'o':
         take_path("-o", &request->x, failure);
         break;
+    case 'G':
+        take_path("--logdet", &request->logdets, failure);
+        request->goal.adds_logdets = true;
+        break;
+    case 'a':
+        request->goal.method =
+            (gpusolve_method)parse_choice("--assume", optarg, assumption_names, failure);
+        break;
+    case 'i':
+        request->goal.triangle =
+            GPUSOLVE_LOWER +
+            parse_choice("--triangle", optarg, triangle_names + GPUSOLVE_LOWER, failure);
+        break;
     case 'l':
         take_path("--list", &request->list, failure);
         break;
@@ -148,7 +209,7 @@ static void take_option(int option, struct request *request, struct failure *fai
         request->flags |= parse_graphs(optarg, failure);
         break;
     case 't':
-        request->type = parse_type(optarg, failure);
+        request->goal.type = parse_type(optarg, failure);
         break;
     case 'm':
         request->mpi = (enum mpi_mode)parse_choice("--mpi", optarg, mpi_modes, failure);
@@ -194,8 +255,30 @@ static void take_option(int option, struct request *request, struct failure *fai
     }
 }
 
+static const char *find_task_conflict(const struct request *request, int files)
+{
+    const struct goal *goal = &request->goal;
+    if (goal->task != TASK_SOLVE && files > 1)
+        return "too many files: give A, and name X with -o";
+    if (goal->task != TASK_SOLVE && (request->rowsum || request->logdets))
+        return "--rhs and --logdet are for 'gpusolve solve'";
+    if (goal->triangle != GPUSOLVE_WHOLE && goal->method != GPUSOLVE_CHOLESKY)
+        return "--triangle needs --assume pos: a general A has no half that stands for the other";
+    if (request->logdets && request->list)
+        return "--logdet names one file, so it is not for a list; use 'gpusolve logdet --list'";
+    if (request->distribute &&
+        (goal->task != TASK_SOLVE || goal->method != GPUSOLVE_LU || request->logdets))
+        return "--distribute only solves A X = B by LU: it has no inverse, no log-determinant and "
+               "no "
+               "--assume pos";
+    return NULL;
+}
+
 static const char *find_conflict(const struct request *request, int files)
 {
+    const char *of_task = find_task_conflict(request, files);
+    if (of_task)
+        return of_task;
     if (request->list && (files > 0 || request->x))
         return "with --list, the list names every A, B and X";
     if (!request->list && files == 0)
@@ -204,7 +287,7 @@ static const char *find_conflict(const struct request *request, int files)
         return "--resume, --part and --journal are for the lines of a --list";
     if (files > 2)
         return "too many files: give A and B, and name X with -o";
-    if (files == 1 && !request->rowsum)
+    if (request->goal.task == TASK_SOLVE && files == 1 && !request->rowsum)
         return "B is missing: name its file, or give --rhs rowsum";
     if (files == 2 && request->rowsum)
         return "give either B or --rhs, not both";
@@ -229,9 +312,10 @@ static const char *input_path(const char *path)
     return is_dash(path) ? "/dev/stdin" : path;
 }
 
-bool request_parse(int argc, char **argv, struct request *request, struct failure *failure)
+bool request_parse(enum task task, int argc, char **argv, struct request *request,
+                   struct failure *failure)
 {
-    *request = (struct request){0};
+    *request = (struct request){.goal.task = task};
     for (;;) {
         struct failure own = {0};
         int option = option_next(argc, argv, ":o:qh", options, &own);
@@ -245,7 +329,7 @@ bool request_parse(int argc, char **argv, struct request *request, struct failur
     int files = argc - optind;
     const char *conflict = request->help ? NULL : find_conflict(request, files);
     if (conflict)
-        fail(failure, EXIT_USAGE, "%s; see 'gpusolve solve --help'", conflict);
+        fail(failure, EXIT_USAGE, "%s; see 'gpusolve %s --help'", conflict, task_names[task]);
     request->a = files > 0 ? input_path(argv[optind]) : NULL;
     request->b = files > 1 ? input_path(argv[optind + 1]) : NULL;
     request->list = input_path(request->list);
@@ -253,8 +337,11 @@ bool request_parse(int argc, char **argv, struct request *request, struct failur
         fail(failure, EXIT_USAGE, "standard input can hold A or B, not both");
     if (is_dash(request->x))
         request->x = NULL;
-    if (is_dash(request->report) || is_dash(request->results))
-        fail(failure, EXIT_USAGE, "%s needs a file: standard output is kept for X",
-             is_dash(request->report) ? "--report" : "--results");
+    const char *on_stdout = is_dash(request->report)    ? "--report"
+                            : is_dash(request->results) ? "--results"
+                            : is_dash(request->logdets) ? "--logdet"
+                                                        : NULL;
+    if (on_stdout)
+        fail(failure, EXIT_USAGE, "%s needs a file: standard output is kept for X", on_stdout);
     return failure->status == 0;
 }

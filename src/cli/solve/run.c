@@ -15,7 +15,7 @@ bool run_open(struct run *run, struct failure *failure)
     if (!run->entry_systems)
         return fail_memory(failure);
     if (request->results)
-        run->results = results_open(request->results, &run->plan.list, failure);
+        run->results = results_open(request, &run->plan.list, failure);
     return failure->status == 0 &&
            (!request->list || journal_open(&run->journal, request, &run->plan.list, failure));
 }
@@ -43,7 +43,8 @@ static bool count_entry(struct run *run, int64_t entry, const char *notices,
                         struct failure *failure)
 {
     tally_merge(&run->tally, &run->open_line);
-    run->entry_systems[entry] = run->request->list ? run->open_line.systems : run->tally.systems;
+    run->entry_systems[entry] =
+        1 + (run->request->list ? run->open_line.systems : run->tally.systems);
     for (const char *text = notices; text && *text;) {
         size_t length = strcspn(text, "\n");
         diagnostics_add(&run->plan.diagnostics, entry, 0, text, length, failure);

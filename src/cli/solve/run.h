@@ -1,4 +1,4 @@
-/* One run of `solve` on this rank, and its account of what is done. The rank that writes an X
+/* One run of the command on this rank, and its account of what is done. The rank that writes an X
  * accounts for its systems, one X at a time. */
 #ifndef GPUSOLVE_CLI_SOLVE_RUN_H
 #define GPUSOLVE_CLI_SOLVE_RUN_H
@@ -18,7 +18,7 @@ struct run {
     struct journal journal;
     struct results *results;
     struct tally tally, open_line; /* a line joins the tally once its X is in place */
-    int64_t *entry_systems;        /* by entry, and 0 unless this rank has committed it */
+    int64_t *entry_systems;        /* by entry: 1 + its systems, once this rank has committed it */
     int64_t systems_seen;          /* for the progress display */
     int64_t resumed;               /* lines; rank 0's */
 };

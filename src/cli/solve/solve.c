@@ -42,8 +42,8 @@ static bool check_same_arguments(int argc, char **argv, const struct request *re
     uint64_t arguments = HASH_START;
     for (int i = 0; i < argc; i++)
         arguments = hash_text(arguments, argv[i]);
-    const char *paths[] = {request->a,      request->b,       request->x,      request->list,
-                           request->report, request->results, request->journal};
+    const char *paths[] = {request->a,      request->b,       request->x,       request->list,
+                           request->report, request->results, request->journal, request->logdets};
     char folder[PATH_MAX] = "";
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
         if (paths[i] && paths[i][0] != '/' && !getcwd(folder, sizeof folder))
@@ -94,6 +94,8 @@ static bool prepare(struct solve *solve, struct failure *failure)
     struct request *request = &solve->request;
     struct run *run = &solve->run;
     worker_init(&run->worker, &solve->launch, request->backend, request->engine, request->flags);
+    run->worker.options.method = request->goal.method;
+    run->worker.options.triangle = request->goal.triangle;
     if (ranks_self() == 0 && !request->quiet)
         progress_show();
     solve->is_open = plan_open(request, &run->plan, failure) && open_outputs(solve, failure);
@@ -138,10 +140,10 @@ static int64_t gather(struct solve *solve, struct failure *failure)
     ranks_sum(run->entry_systems, run->plan.count);
     int64_t start = 0, done = 0;
     for (int64_t i = 0; i <= run->plan.count; i++) {
-        int64_t systems = run->entry_systems[i];
+        int64_t mark = run->entry_systems[i];
         run->entry_systems[i] = start;
-        start += systems;
-        done += systems > 0;
+        start += mark > 0 ? mark - 1 : 0;
+        done += mark > 0;
     }
     return done;
 }
@@ -192,12 +194,12 @@ static int conclude(struct solve *solve, struct failure *failure)
     return (int)status;
 }
 
-int solve_main(int argc, char **argv)
+static int run_task(enum task task, int argc, char **argv)
 {
     struct solve solve = {.start = clock_seconds(), .launch = launch_detect(has_terminal())};
     struct failure failure = {0};
-    if (request_parse(argc, argv, &solve.request, &failure) && solve.request.help) {
-        fputs(request_help, stdout);
+    if (request_parse(task, argc, argv, &solve.request, &failure) && solve.request.help) {
+        request_print_help(task);
         return finish_stdout(EXIT_SOLVED);
     }
     solve.run.request = solve.report.request = &solve.request;
@@ -221,4 +223,19 @@ int solve_main(int argc, char **argv)
     run_close(&solve.run);
     free(solve.records);
     return status;
+}
+
+int solve_main(int argc, char **argv)
+{
+    return run_task(TASK_SOLVE, argc, argv);
+}
+
+int inv_main(int argc, char **argv)
+{
+    return run_task(TASK_INV, argc, argv);
+}
+
+int logdet_main(int argc, char **argv)
+{
+    return run_task(TASK_LOGDET, argc, argv);
 }

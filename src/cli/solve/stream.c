@@ -17,13 +17,15 @@
  * waits would spin on cores that the solving ranks need. */
 static const double PATIENCE = 0.02, SHORTEST_NAP = 20e-6, LONGEST_NAP = 2e-3;
 
+enum output { OUTPUT_X, OUTPUT_LOGDETS, OUTPUTS };
+
 struct stream {
     struct run *run;
     struct failure *failure;
     struct failure fault; /* of the present line of a list, which spoils no other */
     struct pipeline *pipeline;
-    struct io_writer *writer;
-    int64_t written; /* systems in the open X */
+    struct io_writer *writers[OUTPUTS];
+    int64_t written; /* systems in the open outputs */
     bool is_split;   /* all ranks work on one problem, and so stop together at its fault */
 };
 
@@ -34,10 +36,13 @@ static bool healthy(const struct stream *stream)
 
 static void close_x(struct stream *stream, bool committed)
 {
-    io_writer_close(stream->writer);
-    stream->writer = NULL;
+    for (int i = 0; i < OUTPUTS; i++) {
+        io_writer_close(stream->writers[i]);
+        stream->writers[i] = NULL;
+    }
     stream->written = 0;
     output_lock_release(LOCK_OF_X, committed);
+    output_lock_release(LOCK_OF_LOGDETS, committed);
 }
 
 /* Where a failure of this problem's files goes. */
@@ -46,26 +51,41 @@ static struct failure *blame(struct stream *stream, const struct problem *proble
     return problem->line > 0 ? &stream->fault : stream->failure;
 }
 
-/* Opens X for the first systems and commits it after the last. */
-static bool write_x(struct stream *stream, const struct problem *problem, int64_t systems,
-                    const void *x)
+static bool append(struct stream *stream, enum output output, const struct piece *piece,
+                   struct io_error *error)
 {
-    const struct shapes *shapes = &problem->shapes;
-    struct io_error error = {0};
-    if (!stream->writer) {
-        if (!problem->x_path && isatty(STDOUT_FILENO))
-            progress_hide();
-        stream->writer = io_writer_open(problem->x_path, &shapes->x, &error);
-    }
+    const struct shapes *shapes = &piece->problem->shapes;
+    bool is_x = output == OUTPUT_X;
+    struct io_shape shape = is_x ? shapes->x : shapes_of_logdets(shapes);
+    struct io_writer **writer = &stream->writers[output];
+    if (!*writer)
+        *writer = io_writer_open(is_x ? piece->problem->x_path : stream->run->request->logdets,
+                                 &shape, error);
+    return *writer && io_writer_write(*writer, shapes->is_batch ? piece->count : shape.size[0],
+                                      is_x && piece->x ? piece->x : piece->logdets, error);
+}
+
+/* Opens the outputs for the first systems and commits them after the last. */
+static bool write_x(struct stream *stream, const struct piece *piece)
+{
+    const struct problem *problem = piece->problem;
+    if (stream->written == 0 && !problem->x_path && isatty(STDOUT_FILENO))
+        progress_hide();
     if (stream->run->plan.systems == 1)
         progress_set("writing", 0, 0, NULL);
-    stream->written += systems;
-    bool is_last = stream->written == shapes->count;
+    stream->written += piece->count;
+    bool is_last = stream->written == problem->shapes.count;
     if (is_last && !problem_check_unchanged(problem, blame(stream, problem)))
         return false;
-    if (stream->writer &&
-        io_writer_write(stream->writer, shapes_x_slices(shapes, systems), x, &error) &&
-        (!is_last || io_writer_commit(stream->writer, &error)))
+    struct io_error error = {0};
+    bool has_logdets = problem->goal.adds_logdets;
+    bool ok = (!has_logdets || append(stream, OUTPUT_LOGDETS, piece, &error)) &&
+              append(stream, OUTPUT_X, piece, &error);
+    /* X comes last, so that it is as it was after any failure. */
+    if (ok && is_last)
+        ok = (!has_logdets || io_writer_commit(stream->writers[OUTPUT_LOGDETS], &error)) &&
+             io_writer_commit(stream->writers[OUTPUT_X], &error);
+    if (ok)
         return true;
     /* A full disk would fail every later line too. */
     return fail_io(error.fault == IO_FAULT_INPUT ? blame(stream, problem) : stream->failure,
@@ -78,10 +98,9 @@ static void take_piece(struct stream *stream, const struct piece *piece)
     if (!healthy(stream) || stream->fault.status != 0)
         return;
     double start = clock_seconds();
-    struct result_block block =
-        problem_block(problem, piece->first, piece->count, piece->results, piece->errors);
-    if (run_add(stream->run, problem, &block, stream->failure) &&
-        write_x(stream, problem, piece->count, piece->x) &&
+    struct result_block block = problem_block(problem, piece->first, piece->count, piece->results,
+                                              piece->errors, piece->pivots);
+    if (run_add(stream->run, problem, &block, stream->failure) && write_x(stream, piece) &&
         stream->written == problem->shapes.count) {
         close_x(stream, true);
         run_commit(stream->run, problem, stream->failure);
@@ -131,7 +150,7 @@ static bool finish(struct stream *stream)
     return agreed;
 }
 
-/* A piece's X, results and errors lie together in its buffer, and travel as one. */
+/* A piece's answers lie together in its buffer, and travel as one. */
 static int64_t answer_bytes(const struct shapes *shapes)
 {
     struct piece_layout layout = shapes_piece_layout(shapes);
@@ -142,14 +161,12 @@ static void receive_piece(struct stream *stream, struct problem *problem, int ra
                           char *received)
 {
     const struct shapes *shapes = &problem->shapes;
-    struct piece_layout layout = shapes_piece_layout(shapes);
     ranks_receive(rank, received, (size_t)answer_bytes(shapes));
-    take_piece(stream, &(struct piece){.problem = problem,
-                                       .first = index * shapes->piece_systems,
-                                       .count = shapes_systems_in_piece(shapes, index),
-                                       .x = received,
-                                       .results = (void *)(received + layout.results - layout.x),
-                                       .errors = (void *)(received + layout.errors - layout.x)});
+    struct piece piece = {.problem = problem,
+                          .first = index * shapes->piece_systems,
+                          .count = shapes_systems_in_piece(shapes, index)};
+    piece_place_answers(&piece, shapes, received);
+    take_piece(stream, &piece);
 }
 
 /* Rank r has piece first + r, if there is one. False if any rank has failed. */
@@ -171,7 +188,7 @@ static bool run_round(struct stream *stream, struct problem *problem, int64_t fi
         if (ranks_self() == 0)
             take_piece(stream, piece);
         else
-            ranks_send_to_first(piece->x, (size_t)answer_bytes(shapes));
+            ranks_send_to_first(piece->x ? piece->x : piece->logdets, (size_t)answer_bytes(shapes));
         pipeline_release(stream->pipeline);
     }
     /* The others are sending, so rank 0 receives even after a failure. The next round tells. */
@@ -218,8 +235,10 @@ static bool stream_split(struct run *run, struct problem *problem, struct failur
 static bool stream_problem(struct stream *stream, struct problem *problem, struct pulse *sum)
 {
     stream->fault.status = 0;
-    if (stream->run->farm)
-        output_lock_take(LOCK_OF_X, problem->x_path, stream->run->farm, blame(stream, problem));
+    const struct launch *farm = stream->run->farm;
+    if (farm && output_lock_take(LOCK_OF_X, problem->x_path, farm, blame(stream, problem)))
+        output_lock_take(LOCK_OF_LOGDETS, stream->run->request->logdets, farm,
+                         blame(stream, problem));
     bool is_over = false;
     while (!is_over && healthy(stream) && !sum->failed) {
         const struct piece *piece = await_piece(stream);

@@ -3,62 +3,90 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/broadcast.h"
 #include "io/error.h"
 #include "io/shape.h"
 
 enum { RUN = 256 };
 
-/* Whether the array suits its place in the system if this axis counts the batch. */
-static bool fits(const struct io_reader *reader, bool batch_last)
+/* The array with its last axes as the batch, and pages of one or two axes. */
+static struct io_shape as_pages(const struct io_shape *stored, int page_axes)
 {
-    const struct io_shape *own = &reader->shape;
-    const int64_t *size = own->size;
-    if (!reader->matrix)
-        return own->axes == 3 && size[1] == size[batch_last ? 0 : 2];
-    const struct io_shape *a = &reader->matrix->shape;
-    if (own->axes < 3 && a->axes < 3)
-        return false;
-    return size[!batch_last] == a->size[a->axes - 1] &&
-           (a->axes < 3 || size[batch_last ? own->axes - 1 : 0] == a->size[0]);
+    struct io_shape shape = *stored;
+    while (shape.axes > 3 && stored->size[shape.axes - 1] == 1)
+        shape.axes--;
+    shape.batch_last = true;
+    shape.folded = shape.axes - page_axes - 1;
+    for (int axis = 0; axis < shape.axes; axis++)
+        shape.size[axis] = stored->size[column_major_axis(&shape, axis)];
+    return shape;
+}
+
+/* How well the array suits its place in the system if it has this shape. */
+static enum fit fit_of(const struct io_reader *reader, const struct io_shape *shape)
+{
+    if (reader->matrix)
+        return broadcast_pair(&reader->matrix->shape, shape).fit;
+    const int64_t *last = &shape->size[shape->axes - 1];
+    return shape->axes > 2 && last[-1] == *last ? FIT_EXACT : FIT_NONE;
+}
+
+static enum fit find_pages(const struct io_reader *reader, struct io_shape *pages)
+{
+    *pages = as_pages(&reader->shape, 1);
+    if (reader->matrix && fit_of(reader, pages) == FIT_EXACT)
+        return FIT_EXACT;
+    if (reader->shape.axes < 3)
+        return FIT_NONE;
+    *pages = as_pages(&reader->shape, 2);
+    return fit_of(reader, pages);
 }
 
 /* MATLAB keeps a batch as pages, A(:,:,k), and SciPy saves NumPy's A[k] as A(k,:,:). */
-static bool find_batch_axis(struct io_reader *reader, struct io_error *error)
+static bool find_batch_axes(struct io_reader *reader, struct io_error *error)
 {
-    struct io_shape *shape = &reader->shape;
-    shape->batch_last = fits(reader, true);
-    if (!shape->batch_last || !fits(reader, false))
-        return true;
-    if (reader->matrix && reader->matrix->is_column_major && reader->matrix->shape.axes == 3) {
-        shape->batch_last = reader->matrix->shape.batch_last;
-        return true;
-    }
-    shape->batch_last = reader->options.batch_axis == IO_BATCH_LAST;
-    if (reader->options.batch_axis != IO_BATCH_UNSET || shape_elements(shape) == 1 ||
-        (reader->purpose != READ_MATRIX && reader->purpose != READ_RHS))
-        return true;
-    return io_fail(
-        error, reader->path, 0,
-        "the shape is ambiguous: system k may be %s, as in MATLAB, or %s, as SciPy saves "
-        "NumPy's batches; give --batch-axis last or --batch-axis first",
-        shape->axes == 3 ? "(:,:,k)" : "(:,k)", shape->axes == 3 ? "(k,:,:)" : "(k,:)");
+    struct io_shape *shape = &reader->shape, pages;
+    enum fit as_last = find_pages(reader, &pages);
+    while (shape->axes > 3 && shape->size[shape->axes - 1] == 1 && !fit_of(reader, shape))
+        shape->axes--;
+    enum fit as_first = fit_of(reader, shape);
+    const struct io_reader *matrix = reader->matrix;
+    bool is_last = reader->options.batch_axis == IO_BATCH_LAST;
+    if (as_last != as_first || as_last == FIT_NONE)
+        is_last = as_last > as_first;
+    else if (matrix && matrix->is_column_major && matrix->shape.axes > 2)
+        is_last = matrix->shape.batch_last;
+    else if (reader->options.batch_axis == IO_BATCH_UNSET && shape_elements(shape) > 1 &&
+             (reader->purpose == READ_MATRIX || reader->purpose == READ_RHS))
+        return io_fail(
+            error, reader->path, 0,
+            "the shape is ambiguous: system k may be %s, as in MATLAB, or %s, as SciPy saves "
+            "NumPy's batches; give --batch-axis last or --batch-axis first",
+            shape->axes > 2 ? "(:,:,k)" : "(:,k)", shape->axes > 2 ? "(k,:,:)" : "(k,:)");
+    if (is_last)
+        *shape = pages;
+    return true;
 }
 
 bool column_major_set_shape(struct io_reader *reader, gpusolve_type type, int axes,
                             const int64_t *size, struct io_error *error)
 {
     struct io_shape *shape = &reader->shape;
-    while (axes > 3 && size[axes - 1] == 1)
-        axes--;
     *shape = (struct io_shape){.type = type, .axes = axes};
-    memcpy(shape->size, size, (size_t)smaller(axes, 3) * sizeof *size);
+    memcpy(shape->size, size, (size_t)smaller(axes, IO_MAX_AXES) * sizeof *size);
     reader->is_column_major = true;
-    if (!shape_check(shape, SHAPE_MAX_ELEMENTS, reader->path, 0, error) ||
-        (axes > 1 && size[0] > 0 && !find_batch_axis(reader, error)))
-        return false;
-    for (int axis = 0; axis < axes; axis++)
-        shape->size[axis] = size[column_major_axis(shape, axis)];
-    return true;
+    return shape_check(shape, SHAPE_MAX_ELEMENTS, reader->path, 0, error) &&
+           (axes == 1 || find_batch_axes(reader, error));
+}
+
+void column_major_steps(const struct io_shape *shape, int64_t steps[IO_MAX_AXES])
+{
+    for (int axis = 0; axis < IO_MAX_AXES; axis++) {
+        steps[axis] = 1;
+        for (int other = 0; axis < shape->axes && other < shape->axes; other++)
+            if (column_major_axis(shape, other) < column_major_axis(shape, axis))
+                steps[axis] *= shape->size[other];
+    }
 }
 
 static inline void pick_sized(const char *from, int64_t step, int64_t count, char *to,
@@ -97,24 +125,28 @@ static void convert_run(const struct numbers *numbers, int64_t first, int64_t st
 void column_major_gather(const struct numbers *numbers, const struct io_shape *shape, int64_t first,
                          int64_t count, gpusolve_type type, void *data)
 {
-    int64_t size[3] = {1, 1, 1}, step[3] = {0};
-    int lacking = 3 - shape->axes;
-    for (int axis = 0; axis < shape->axes; axis++) {
-        size[lacking + axis] = axis ? shape->size[axis] : count;
-        step[lacking + axis] = 1;
-        for (int other = 0; other < shape->axes; other++)
-            if (column_major_axis(shape, other) < column_major_axis(shape, axis))
-                step[lacking + axis] *= shape->size[other];
+    int64_t steps[IO_MAX_AXES], each = (int64_t)gpusolve_type_size(type);
+    char *to = data;
+    column_major_steps(shape, steps);
+    if (shape->axes == 1) {
+        for (int64_t k = 0; k < count; k += RUN)
+            convert_run(numbers, first + k, 1, smaller(RUN, count - k), type, to + k * each);
+        return;
     }
-    /* A band of columns at a time, so that their lines stay in the cache from row to row. */
-    int64_t each = (int64_t)gpusolve_type_size(type);
-    for (int64_t i = 0; i < size[0]; i++)
-        for (int64_t k = 0; k < size[2]; k += RUN)
-            for (int64_t j = 0; j < size[1]; j++)
-                convert_run(numbers,
-                            first * step[lacking] + i * step[0] + j * step[1] + k * step[2],
-                            step[2], smaller(RUN, size[2] - k), type,
-                            (char *)data + ((i * size[1] + j) * size[2] + k) * each);
+    int last = shape->axes - 1;
+    int64_t height = shape->size[last - 1], width = shape->size[last];
+    int64_t slice_rows = shape_slice_elements(shape) / width, end = (first + count) * slice_rows;
+    for (int64_t row = first * slice_rows; row < end;) {
+        int64_t rows = smaller(height - row % height, end - row);
+        int64_t start = shape_offset(shape, last, steps, row);
+        /* A band of columns at a time, so that their lines stay in the cache from row to row. */
+        for (int64_t k = 0; k < width; k += RUN)
+            for (int64_t j = 0; j < rows; j++)
+                convert_run(numbers, start + j * steps[last - 1] + k * steps[last], steps[last],
+                            smaller(RUN, width - k), type, to + (j * width + k) * each);
+        row += rows;
+        to += rows * width * each;
+    }
 }
 
 static uint64_t index_at(const struct sparse *sparse, const void *indices, uint64_t at)

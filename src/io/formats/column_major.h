@@ -7,15 +7,20 @@
 
 enum { COLUMN_MAJOR_MAX_AXES = 32 };
 
-/* Sets the reader's shape from MATLAB's size(), deciding which axis counts a batch. */
+/* Sets the reader's shape from MATLAB's size(), deciding which axes count a batch. */
 bool column_major_set_shape(struct io_reader *reader, gpusolve_type type, int axes,
                             const int64_t *size, struct io_error *error);
 
 /* Which of MATLAB's axes an axis of the shape is. */
 static inline int column_major_axis(const struct io_shape *shape, int axis)
 {
-    return shape->batch_last ? (axis + shape->axes - 1) % shape->axes : axis;
+    if (!shape->batch_last)
+        return axis;
+    return axis <= shape->folded ? shape->axes - 1 - axis : axis - 1 - shape->folded;
 }
+
+/* For each axis of the shape, the elements between neighbours as MATLAB stores them. */
+void column_major_steps(const struct io_shape *shape, int64_t steps[IO_MAX_AXES]);
 
 /* Numbers in memory. The imaginary parts, if not NULL, are an array of their own. */
 struct numbers {

@@ -237,4 +237,4 @@ static bool npz_end(struct io_writer *writer, struct io_error *error)
     return writer_copy_scratch(writer, 0, INT64_MAX, error);
 }
 
-const struct writer_format npz_writer = {3, npz_check, npz_begin, npz_write, npz_end};
+const struct writer_format npz_writer = {IO_MAX_AXES, npz_check, npz_begin, npz_write, npz_end};

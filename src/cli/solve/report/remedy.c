@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/common/memory.h"
+#include "cli/solve/group.h"
 #include "common/element.h"
 #include "common/integer.h"
 
@@ -33,29 +34,27 @@ static bool solves_member(struct worker *worker, struct problem *problem, int64_
 {
     const struct shapes *shapes = &problem->shapes;
     struct failure ignored = {0};
-    int64_t a_bytes = shapes->n * shapes->n * (int64_t)gpusolve_type_size(shapes->type);
-    char *a = memory_allocate(a_bytes + shapes_x_bytes(shapes, 1), "a trial", &ignored);
-    if (!a)
+    struct shapes one = *shapes;
+    one.piece_systems = 1;
+    one.shares_a = false;
+    struct piece_layout layout = shapes_piece_layout(&one);
+    char *memory = memory_allocate(layout.size, "a trial", &ignored);
+    if (!memory)
         return false;
-    char *b = a + a_bytes;
-    bool is_read = problem_read(problem, OPERAND_A, member, 1, a, &ignored);
-    if (is_read && problem->paths[OPERAND_B])
-        is_read = problem_read(problem, OPERAND_B, member, 1, b, &ignored);
-    else if (is_read)
-        sum_rows(shapes->type, shapes->n, shapes->n, a, b);
-    gpusolve_batch batch = {.size = sizeof batch,
-                            .type = shapes->type,
-                            .n = shapes->n,
-                            .nrhs = shapes->nrhs,
-                            .count = 1,
-                            .a = a,
-                            .b = b,
-                            .x = b};
-    gpusolve_result result;
-    bool is_solved = is_read && worker_start(worker, &ignored) &&
-                     worker_solve(worker, &batch, &result, NULL, &ignored);
-    free(a);
-    return is_solved && result.status == GPUSOLVE_OK;
+    struct piece piece = {.problem = problem, .count = 1, .a = memory};
+    piece_place_answers(&piece, &one, memory + layout.x);
+    bool is_read = problem_read(problem, OPERAND_A, member, 1, piece.a, &ignored);
+    if (is_read && shapes->goal.task == TASK_SOLVE) {
+        piece.b = memory + layout.b;
+        if (problem->paths[OPERAND_B])
+            is_read = problem_read(problem, OPERAND_B, member, 1, piece.b, &ignored);
+        else
+            problem_sum_rows(problem, 1, piece.a, piece.b);
+    }
+    bool is_ok = is_read && worker_start(worker, &ignored) &&
+                 piece_solve(worker, &piece, &ignored) && piece.results->status == GPUSOLVE_OK;
+    free(memory);
+    return is_ok;
 }
 
 static bool ends_ok(struct trial *trial, gpusolve_type type, uint64_t flags)
@@ -63,7 +62,8 @@ static bool ends_ok(struct trial *trial, gpusolve_type type, uint64_t flags)
     const struct flagged *system = trial->system;
     struct problem problem = trial->problem;
     struct failure ignored = {0};
-    problem.type = type;
+    problem.goal.type = type;
+    trial->worker.options.method = problem.goal.method;
     trial->worker.options.flags = flags;
     bool is_ok = problem_open(&problem, &ignored) && system->member < problem.shapes.count &&
                  solves_member(&trial->worker, &problem, system->member);
@@ -91,8 +91,11 @@ static const char *try_remedies(struct trial *trial, const struct outcome *outco
       f64 = {GPUSOLVE_F64, "with --type f64", "with --type f64 --equilibrate"},
       c128 = {GPUSOLVE_C128, "with --type c128", "with --type c128 --equilibrate"};
     const struct request *request = outcome->request;
-    uint64_t flags = request->flags, equilibrated = flags | GPUSOLVE_EQUILIBRATE;
-    if (flags != equilibrated && ends_ok(trial, request->type, equilibrated))
+    /* It does not change Cholesky's pivots. */
+    bool is_indefinite = trial->system->row.status == GPUSOLVE_NOT_POSITIVE_DEFINITE;
+    uint64_t flags = request->flags,
+             equilibrated = flags | (is_indefinite ? 0 : GPUSOLVE_EQUILIBRATE);
+    if (flags != equilibrated && ends_ok(trial, request->goal.type, equilibrated))
         return "with --equilibrate";
     if (!type_is_single(trial->system->type))
         return NULL;
@@ -107,6 +110,15 @@ static const char *try_remedies(struct trial *trial, const struct outcome *outco
                                                                               : NULL;
 }
 
+/* LU would read the half of A that is not given. */
+static const char *try_lu(struct trial *trial, const struct request *request)
+{
+    if (request->goal.method == GPUSOLVE_LU || request->goal.triangle != GPUSOLVE_WHOLE)
+        return NULL;
+    trial->problem.goal.method = GPUSOLVE_LU;
+    return ends_ok(trial, request->goal.type, request->flags) ? "with --assume general" : NULL;
+}
+
 const char *remedy_find(const struct outcome *outcome, const struct flagged *system)
 {
     const struct request *request = outcome->request;
@@ -117,11 +129,15 @@ const char *remedy_find(const struct outcome *outcome, const struct flagged *sys
         system->n + system->nrhs > MOST_COLUMNS || !is_quick_to_read(a) ||
         (b && !is_quick_to_read(b)))
         return NULL;
-    struct trial trial = {
-        .system = system,
-        .problem = {.paths = {a, b}, .reading = request->reading, .is_muted = true},
-        .worker = *outcome->worker};
+    struct trial trial = {.system = system,
+                          .problem = {.paths = {a, b},
+                                      .goal = request->goal,
+                                      .reading = request->reading,
+                                      .is_muted = true},
+                          .worker = *outcome->worker};
     const char *remedy = try_remedies(&trial, outcome);
+    if (!remedy)
+        remedy = try_lu(&trial, request);
     worker_stop(&trial.worker);
     return remedy;
 }

@@ -44,6 +44,7 @@ struct work_record outcome_work(const struct outcome *outcome)
         }
         all.systems += record->systems;
         all.calls += record->calls;
+        all.factorisations += record->factorisations;
     }
     return all;
 }
@@ -98,8 +99,10 @@ static void put_flagged(FILE *out, const struct outcome *outcome)
         const struct flagged *system = &in_order[i];
         fprintf(out, "%s\n    {\"index\": %" PRId64 ", \"status\": \"%s\", ", i ? "," : "",
                 outcome->entry_starts[system->entry] + system->member,
-                gpusolve_status_name((gpusolve_status)system->result.status));
-        put_errors(out, system->result.backward_error, system->result.rcond, system->error);
+                gpusolve_status_name((gpusolve_status)system->row.status));
+        put_errors(out, system->row.backward_error, system->row.rcond, system->row.error);
+        if (system->row.status == GPUSOLVE_NOT_POSITIVE_DEFINITE)
+            fprintf(out, ", \"pivot\": %" PRId32, system->row.pivot);
         if (outcome->request->list) {
             const struct io_list_entry *entry = &outcome->plan->list.entries[system->entry];
             fprintf(out, ", \"line\": %" PRId64 ", \"member\": %" PRId64, entry->line,
@@ -168,6 +171,10 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
 
     put_text(out, REPORT_START, gpusolve_get_build_info()->version);
     put_ending(out, outcome);
+    const struct goal *goal = &outcome->request->goal;
+    put_text(out, ",\n  \"task\": ", task_names[goal->task]);
+    put_text(out, ",\n  \"assume\": ", assumption_names[goal->method]);
+    put_text(out, ",\n  \"triangle\": ", triangle_names[goal->triangle]);
     put_text(out, ",\n  \"backend\": ", all.systems ? backend_name(all.info.backend) : NULL);
     put_text(out, ",\n  \"device\": ", all.systems ? all.info.name : NULL);
     put_text(out, ",\n  \"engine\": ", all.systems ? engine_used(&all.info) : NULL);
@@ -180,6 +187,7 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
             ", \"vendor\": %" PRId64 "},\n",
             all.info.mps ? "true" : "false", outcome->ranks, tally->systems, tally->refined,
             all.info.native_systems, all.info.vendor_systems);
+    fprintf(out, "  \"factorisations\": %" PRId64 ",\n", all.factorisations);
     fprintf(out,
             "  \"calls\": %" PRId64 ",\n  \"graphs\": {\"hits\": %" PRId64 ", \"builds\": %" PRId64
             ", \"updates\": %" PRId64 ", \"evictions\": %" PRId64 "},\n  \"seconds\": {",

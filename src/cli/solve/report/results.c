@@ -14,11 +14,12 @@
 #include "common/integer.h"
 #include "io/output.h"
 
-enum { CHUNK_ROWS = 1024, COLUMNS = 4, LIST_COLUMNS = 6, LONGEST_ROW = 160 };
+enum { CHUNK_ROWS = 1024, COLUMNS = 4, MOST_COLUMNS = 7, LONGEST_ROW = 190 };
 
 struct results {
     const char *path;
     const struct io_list *list;
+    bool has_pivots;
     int columns;
 
     FILE *spool;
@@ -29,7 +30,7 @@ struct results {
     struct io_writer *npy;
     struct io_output *csv;
     int held;
-    double table[CHUNK_ROWS * LIST_COLUMNS];
+    double table[CHUNK_ROWS * MOST_COLUMNS];
     char text[CHUNK_ROWS * LONGEST_ROW];
 };
 
@@ -47,9 +48,9 @@ static bool begin_file(struct results *results, int64_t rows, struct failure *fa
         results->npy = io_writer_open(results->path, &shape, &error);
         return results->npy || fail_io(failure, &error);
     }
-    const char *header = results->columns == COLUMNS
-                             ? "status,backward_error,rcond,error\n"
-                             : "status,backward_error,rcond,error,line,member\n";
+    char header[LONGEST_ROW];
+    snprintf(header, sizeof header, "status,backward_error,rcond,error%s%s\n",
+             results->list->count > 0 ? ",line,member" : "", results->has_pivots ? ",pivot" : "");
     results->csv = io_output_open(results->path, &error);
     return (results->csv && io_output_write(results->csv, header, strlen(header), &error)) ||
            fail_io(failure, &error);
@@ -62,7 +63,7 @@ static size_t format_table(struct results *results)
     for (int i = 0; i < results->held; i++, row += results->columns) {
         end = stpcpy(end, gpusolve_status_name((int)row[0]));
         for (int column = 1; column < results->columns; column++)
-            end += snprintf(end, LONGEST_ROW / LIST_COLUMNS, ",%.17g",
+            end += snprintf(end, LONGEST_ROW / MOST_COLUMNS, ",%.17g",
                             isnan(row[column]) ? NAN : row[column]);
         *end++ = '\n';
     }
@@ -82,9 +83,11 @@ static bool flush_table(struct results *results, struct failure *failure)
 static bool put_row(struct results *results, const struct result_row *row, int64_t line,
                     int64_t member, struct failure *failure)
 {
-    double cells[LIST_COLUMNS] = {row->result.status, row->result.backward_error,
-                                  row->result.rcond,  row->error,
-                                  (double)line,       (double)member};
+    double cells[MOST_COLUMNS] = {row->status, row->backward_error, row->rcond,
+                                  row->error,  (double)line,        (double)member};
+    if (results->has_pivots)
+        cells[results->columns - 1] =
+            row->status == GPUSOLVE_NOT_POSITIVE_DEFINITE ? row->pivot : (double)NAN;
     memcpy(results->table + (ptrdiff_t)results->held * results->columns, cells,
            (size_t)results->columns * sizeof *cells);
     return ++results->held < CHUNK_ROWS || flush_table(results, failure);
@@ -139,17 +142,19 @@ static bool check_path(const char *path, struct failure *failure)
     return io_output_check(path, &error) || fail_io(failure, &error);
 }
 
-struct results *results_open(const char *path, const struct io_list *list, struct failure *failure)
+struct results *results_open(const struct request *request, const struct io_list *list,
+                             struct failure *failure)
 {
     struct results *results = calloc(1, sizeof *results);
     if (!results) {
         fail_memory(failure);
         return NULL;
     }
-    results->path = path;
+    results->path = request->results;
     results->list = list;
-    results->columns = list->count > 0 ? LIST_COLUMNS : COLUMNS;
-    if ((ranks_self() != 0 || check_path(path, failure)) &&
+    results->has_pivots = request->goal.method == GPUSOLVE_CHOLESKY;
+    results->columns = COLUMNS + (list->count > 0 ? 2 : 0) + results->has_pivots;
+    if ((ranks_self() != 0 || check_path(results->path, failure)) &&
         (list->count == 0 || open_spool(results, failure)))
         return results;
     results_close(results);
@@ -166,7 +171,7 @@ bool results_add(struct results *results, const struct result_block *block, int6
     else if (block->first == 0 && !begin_file(results, systems, failure))
         return false;
     for (int64_t i = 0; i < block->count; i++) {
-        struct result_row row = {block->results[i], block->errors[i]};
+        struct result_row row = result_row_of(block, i);
         if (!results->spool) {
             if (!put_row(results, &row, 0, 0, failure))
                 return false;

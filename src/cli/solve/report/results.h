@@ -5,14 +5,15 @@
 #ifndef GPUSOLVE_CLI_SOLVE_REPORT_RESULTS_H
 #define GPUSOLVE_CLI_SOLVE_REPORT_RESULTS_H
 
-#include "cli/common/failure.h"
 #include "cli/solve/report/tally.h"
+#include "cli/solve/request.h"
 
 struct results;
 
 /* `list` is empty without --list, and must outlive the results. Every call takes NULL, for a run
  * that wants none. */
-struct results *results_open(const char *path, const struct io_list *list, struct failure *failure);
+struct results *results_open(const struct request *request, const struct io_list *list,
+                             struct failure *failure);
 
 /* An entry's blocks come in order, and `systems` is how many it has in all. */
 bool results_add(struct results *results, const struct result_block *block, int64_t systems,

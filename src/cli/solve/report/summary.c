@@ -8,24 +8,52 @@
 #include "common/element.h"
 
 struct phrase {
-    char text[128];
+    char text[256];
 };
+
+static struct phrase explain(const struct goal *goal, const struct flagged *system)
+{
+    static const char *const answers[] = {"x", "the inverse", "the log-determinant"};
+    int status = system->row.status;
+    const char *value = status < GPUSOLVE_SINGULAR ? "may have no correct digits"
+                        : status == GPUSOLVE_SINGULAR && goal->task == TASK_LOGDET ? "is -inf"
+                                                                                   : "is NaN";
+    struct phrase out;
+    size_t used = (size_t)snprintf(out.text, sizeof out.text, "%s %s", answers[goal->task], value);
+    if (status == GPUSOLVE_NOT_POSITIVE_DEFINITE && system->row.pivot > 0)
+        snprintf(out.text + used, sizeof out.text - used,
+                 "; pivot %" PRId32 " is not positive, so A is indefinite or nearly singular",
+                 system->row.pivot);
+    return out;
+}
 
 static struct phrase advise(const struct outcome *outcome, gpusolve_status status)
 {
+    const struct goal *goal = &outcome->request->goal;
     const struct flagged *first = &outcome->tally->first[status];
-    const char *remedy = remedy_find(outcome, first);
     struct phrase out = {""};
+    /* No trial can tell which matrix was meant. */
+    if (status == GPUSOLVE_NOT_POSITIVE_DEFINITE && first->row.pivot == 0) {
+        snprintf(
+            out.text, sizeof out.text,
+            "; A is not %s: give --assume general, or --triangle lower or upper if only that half "
+            "is filled in",
+            type_is_complex(first->type) ? "Hermitian" : "symmetric");
+        return out;
+    }
+    const char *remedy = remedy_find(outcome, first);
     if (remedy)
         snprintf(out.text, sizeof out.text, "; %s is ok %s",
                  outcome->tally->counts[status] == 1 ? "it" : "the first", remedy);
     else if (status == GPUSOLVE_NON_FINITE)
         snprintf(out.text, sizeof out.text,
-                 "; look for NaN or infinity in A and B, or values too large for the type");
+                 "; look for NaN or infinity in A%s, or values too large for the type",
+                 goal->task == TASK_SOLVE ? " and B" : "");
     else if (status == GPUSOLVE_SINGULAR)
         snprintf(out.text, sizeof out.text, "; look for zero or dependent rows and columns in A%s",
-                 outcome->request->type && type_is_single(first->type) ? ", as rounded by --type"
-                                                                       : "");
+                 goal->type && type_is_single(first->type) ? ", as rounded by --type" : "");
+    else if (status == GPUSOLVE_NOT_POSITIVE_DEFINITE)
+        snprintf(out.text, sizeof out.text, "; --assume general takes any whole A");
     return out;
 }
 
@@ -38,15 +66,15 @@ static void warn(const struct outcome *outcome, gpusolve_status status)
         snprintf(line, sizeof line, " (%s:%" PRId64 ")", outcome->request->list,
                  outcome->plan->list.entries[first->entry].line);
     const char *name = gpusolve_status_name(status);
-    const char *meaning = status >= GPUSOLVE_SINGULAR ? "x is NaN" : "x may have no correct digits";
+    struct phrase meaning = explain(&outcome->request->goal, first);
     struct phrase advice = advise(outcome, status);
     if (tally->systems == 1)
-        message_print("warning: the system%s is %s: %s%s", line, name, meaning, advice.text);
+        message_print("warning: the system%s is %s: %s%s", line, name, meaning.text, advice.text);
     else
         message_print(
             "warning: %" PRId64 " of %" PRId64 " systems %s %s, first at index %" PRId64 "%s: %s%s",
             tally->counts[status], tally->systems, tally->counts[status] == 1 ? "is" : "are", name,
-            outcome->entry_starts[first->entry] + first->member, line, meaning, advice.text);
+            outcome->entry_starts[first->entry] + first->member, line, meaning.text, advice.text);
 }
 
 static struct phrase format_range(struct range range)
@@ -97,10 +125,12 @@ static void summarise(const struct outcome *outcome)
     if (outcome->resumed > 0)
         snprintf(resumed, sizeof resumed, "; %" PRId64 " of %" PRId64 " lines done before",
                  outcome->resumed, outcome->plan->lines);
-    message_print("%s; n = %s, %s right-hand side%s%s%s; %s%s%s, %.2f s", counts,
-                  format_range(tally->n).text, format_range(tally->nrhs).text,
-                  tally->nrhs.most > 1 ? "s" : "", worst, resumed, outcome_type(outcome), device,
-                  ranks, outcome->seconds);
+    char columns[sizeof(struct phrase) + 32] = "";
+    if (outcome->request->goal.task == TASK_SOLVE)
+        snprintf(columns, sizeof columns, ", %s right-hand side%s", format_range(tally->nrhs).text,
+                 tally->nrhs.most == 1 ? "" : "s");
+    message_print("%s; n = %s%s%s%s; %s%s%s, %.2f s", counts, format_range(tally->n).text, columns,
+                  worst, resumed, outcome_type(outcome), device, ranks, outcome->seconds);
 }
 
 static void print_failure(const struct outcome *outcome)
@@ -116,9 +146,9 @@ static void print_failure(const struct outcome *outcome)
 
 void outcome_print(const struct outcome *outcome)
 {
-    for (gpusolve_status status = GPUSOLVE_ILL_CONDITIONED; status <= GPUSOLVE_NON_FINITE; status++)
+    for (int status = GPUSOLVE_ILL_CONDITIONED; status < STATUS_COUNT; status++)
         if (outcome->tally->counts[status] > 0)
-            warn(outcome, status);
+            warn(outcome, (gpusolve_status)status);
     if (outcome->failure) {
         print_failure(outcome);
         return;
@@ -126,6 +156,8 @@ void outcome_print(const struct outcome *outcome)
     const struct request *request = outcome->request;
     if (!request->quiet && outcome->tally->systems > 0)
         summarise(outcome);
+    else if (!request->quiet && outcome->solved + outcome->resumed > 0)
+        message_print("the batch has no systems, so X is empty");
     if (!request->quiet && outcome->plan->lines == 0)
         message_print("part %d of %d has no lines", request->part, request->parts);
     int64_t bad = diagnostics_bad_lines(&outcome->plan->diagnostics);

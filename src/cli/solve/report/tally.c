@@ -7,6 +7,25 @@
 
 #include "common/integer.h"
 
+struct result_row result_row_of(const struct result_block *block, int64_t index)
+{
+    const gpusolve_result *result = &block->results[index];
+    struct result_row row = {result->status,
+                             {result->refinements},
+                             result->backward_error,
+                             result->rcond,
+                             block->errors[index]};
+    if (row.status == GPUSOLVE_NOT_POSITIVE_DEFINITE)
+        row.pivot = block->pivots[index];
+    return row;
+}
+
+gpusolve_result result_of_row(const struct result_row *row)
+{
+    int32_t refinements = row->status == GPUSOLVE_NOT_POSITIVE_DEFINITE ? 0 : row->refinements;
+    return (gpusolve_result){row->status, refinements, row->backward_error, row->rcond};
+}
+
 void tally_init(struct tally *tally)
 {
     memset(tally, 0, offsetof(struct tally, flagged));
@@ -20,10 +39,14 @@ int flagged_compare(const void *left, const void *right)
     return (order > 0) - (order < 0);
 }
 
+static int gravity(const struct flagged *system)
+{
+    return system->row.status == GPUSOLVE_NON_FINITE ? STATUS_COUNT : system->row.status;
+}
+
 static bool comes_before(const struct flagged *a, const struct flagged *b)
 {
-    return a->result.status != b->result.status ? a->result.status > b->result.status
-                                                : flagged_compare(a, b) < 0;
+    return gravity(a) != gravity(b) ? gravity(a) > gravity(b) : flagged_compare(a, b) < 0;
 }
 
 static void list_flagged(struct tally *tally, const struct flagged *system)
@@ -51,26 +74,30 @@ static void keep_worst(struct tally *tally, double backward_error, double rcond,
 /* Call it before the system is counted. */
 static void keep_first(struct tally *tally, const struct flagged *system)
 {
-    int status = system->result.status;
+    int status = system->row.status;
     if (tally->counts[status] == 0 || flagged_compare(system, &tally->first[status]) < 0)
         tally->first[status] = *system;
 }
 
-static void widen(struct range *range, struct range other)
+/* Call it before the systems are counted. */
+static void widen(struct tally *tally, struct range n, struct range nrhs, unsigned types)
 {
-    if (range->most == 0)
-        *range = other;
-    else if (other.most > 0)
-        *range =
-            (struct range){smaller(range->least, other.least), larger(range->most, other.most)};
+    if (tally->systems > 0) {
+        n = (struct range){smaller(n.least, tally->n.least), larger(n.most, tally->n.most)};
+        nrhs = (struct range){smaller(nrhs.least, tally->nrhs.least),
+                              larger(nrhs.most, tally->nrhs.most)};
+    }
+    tally->n = n;
+    tally->nrhs = nrhs;
+    tally->types |= types;
 }
 
 void tally_add(struct tally *tally, const struct result_block *block)
 {
+    if (block->count > 0)
+        widen(tally, (struct range){block->n, block->n}, (struct range){block->nrhs, block->nrhs},
+              1U << block->type);
     tally->systems += block->count;
-    tally->types |= 1U << block->type;
-    widen(&tally->n, (struct range){block->n, block->n});
-    widen(&tally->nrhs, (struct range){block->nrhs, block->nrhs});
     for (int64_t i = 0; i < block->count; i++) {
         const gpusolve_result *result = &block->results[i];
         if (result->status >= GPUSOLVE_ILL_CONDITIONED) {
@@ -79,8 +106,7 @@ void tally_add(struct tally *tally, const struct result_block *block)
                                      .n = block->n,
                                      .nrhs = block->nrhs,
                                      .type = block->type,
-                                     .result = *result,
-                                     .error = block->errors[i]};
+                                     .row = result_row_of(block, i)};
             keep_first(tally, &system);
             list_flagged(tally, &system);
         }
@@ -92,11 +118,10 @@ void tally_add(struct tally *tally, const struct result_block *block)
 
 void tally_merge(struct tally *tally, const struct tally *other)
 {
+    if (other->systems > 0)
+        widen(tally, other->n, other->nrhs, other->types);
     tally->systems += other->systems;
     tally->refined += other->refined;
-    tally->types |= other->types;
-    widen(&tally->n, other->n);
-    widen(&tally->nrhs, other->nrhs);
     for (int status = 0; status < STATUS_COUNT; status++) {
         if (status >= GPUSOLVE_ILL_CONDITIONED && other->counts[status] > 0)
             keep_first(tally, &other->first[status]);

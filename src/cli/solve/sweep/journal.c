@@ -26,10 +26,12 @@ struct tail {
 static uint64_t hash_options(const struct request *request)
 {
     uint64_t same_bits = GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF;
+    const struct goal *goal = &request->goal;
+    uint64_t asked = goal->type | goal->task << 8 | goal->method << 16 | goal->triangle << 24;
     /* The job scripts say cuda where their users, resuming by hand, say nothing. */
     uint64_t options[] = {request->backend == GPUSOLVE_BACKEND_CPU,
                           request->engine,
-                          request->type,
+                          asked,
                           request->flags & ~same_bits,
                           request->reading.labels,
                           request->reading.decimal,
@@ -156,9 +158,10 @@ bool journal_add(struct journal *journal, const struct problem *problem,
         journal->checksum = HASH_START;
         put(journal, &head, sizeof head);
     }
-    for (int64_t i = 0; i < block->count; i++)
-        put(journal, &(struct result_row){block->results[i], block->errors[i]},
-            sizeof(struct result_row));
+    for (int64_t i = 0; i < block->count; i++) {
+        struct result_row row = result_row_of(block, i);
+        put(journal, &row, sizeof row);
+    }
     return !ferror(journal->file) || give_up(journal, failure);
 }
 
@@ -192,8 +195,7 @@ static bool get(FILE *file, void *bytes, size_t size, uint64_t *checksum)
 
 static bool get_row(FILE *file, struct result_row *row, uint64_t *checksum)
 {
-    return get(file, row, sizeof *row, checksum) && row->result.status >= 0 &&
-           row->result.status < STATUS_COUNT;
+    return get(file, row, sizeof *row, checksum) && row->status >= 0 && row->status < STATUS_COUNT;
 }
 
 /* False at the end of the file, and at a record that is cut short or damaged. */
@@ -202,7 +204,7 @@ static bool check_record(FILE *file, struct record *record)
     struct head *head = &record->head;
     uint64_t checksum = HASH_START;
     if (!get(file, head, sizeof *head, &checksum) || head->type < GPUSOLVE_F32 ||
-        head->type > GPUSOLVE_C128 || head->count < 1 || head->notice_bytes < 0 ||
+        head->type > GPUSOLVE_C128 || head->count < 0 || head->notice_bytes < 0 ||
         head->notice_bytes >= MESSAGE_SIZE)
         return false;
     struct result_row row;
@@ -222,21 +224,28 @@ static bool replay(FILE *file, off_t start, const struct record *record, int64_t
                    const struct journal_reader *reader, struct failure *failure)
 {
     const struct head *head = &record->head;
-    struct result_row row;
+    struct result_row row = {0};
+    gpusolve_result result = {0};
     struct result_block block = {.type = (gpusolve_type)head->type,
                                  .n = head->n,
                                  .nrhs = head->nrhs,
                                  .entry = entry,
-                                 .count = 1,
-                                 .results = &row.result,
-                                 .errors = &row.error};
+                                 .count = head->count > 0,
+                                 .results = &result,
+                                 .errors = &row.error,
+                                 .pivots = &row.pivot};
     uint64_t checksum = 0;
     off_t end = ftello(file);
     if (fseeko(file, start + (off_t)sizeof *head, SEEK_SET) != 0)
         return false;
-    for (; block.first < head->count; block.first++)
-        if (!get_row(file, &row, &checksum) || !reader->add(reader->user, &block, failure))
+    /* An empty batch has one block too. */
+    do {
+        if (block.count > 0 && !get_row(file, &row, &checksum))
             return false;
+        result = result_of_row(&row);
+        if (!reader->add(reader->user, &block, failure))
+            return false;
+    } while (++block.first < head->count);
     return fseeko(file, end, SEEK_SET) == 0 &&
            reader->commit(reader->user, entry, record->notices, failure);
 }

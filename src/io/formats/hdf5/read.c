@@ -47,7 +47,7 @@ static bool check_none_missing(const struct io_reader *reader, const void *value
     if (isnan(missing) || type_is_complex(type))
         return true;
     int64_t count = 1;
-    for (int axis = 0; axis < smaller(reader->shape.axes, 3); axis++)
+    for (int axis = 0; axis < reader->shape.axes; axis++)
         count *= size[axis];
     for (int64_t i = 0; i < count; i++)
         if (type == GPUSOLVE_F32 ? ((const float *)values)[i] == (float)missing
@@ -68,7 +68,7 @@ static bool fetch(const struct io_reader *reader, const int64_t *start, const in
     hsize_t first[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
     for (int axis = 0; axis < dropped; axis++)
         count[axis] = 1;
-    for (int axis = 0; axis < smaller(reader->shape.axes, 3); axis++) {
+    for (int axis = 0; axis < reader->shape.axes; axis++) {
         first[dropped + stored_axis(reader, axis)] = (hsize_t)start[axis];
         count[dropped + stored_axis(reader, axis)] = (hsize_t)size[axis];
     }
@@ -86,37 +86,56 @@ static bool fetch(const struct io_reader *reader, const int64_t *start, const in
     return ok && check_none_missing(reader, bytes, size, error);
 }
 
-/* `pitch` is the elements from one slice to the next in `data`. */
-static bool read_box(const struct io_reader *reader, const int64_t corner[3], struct io_shape box,
-                     int64_t pitch, gpusolve_type type, char *data, struct io_error *error)
-{
-    int64_t slice = shape_slice_elements(&box), slices = box.size[0];
-    if (!reader->is_column_major && type == box.type && pitch == slice)
-        return fetch(reader, corner, box.size, data, error);
+/* Slices of the part of the array that has this shape and starts at `origin`. */
+struct region {
+    int64_t origin[IO_MAX_AXES];
+    struct io_shape shape;
+    int64_t first, count;
+    int64_t pitch; /* elements from one slice to the next in memory */
+};
 
-    int64_t slice_bytes = slice * (int64_t)gpusolve_type_size(box.type);
-    /* Where slices lie across the file, few at a time would mean many short reads. */
-    int64_t least = stored_axis(reader, 0) > 0 ? IO_WINDOW_ROWS : 1;
-    int64_t step = SCRATCH_BYTES / slice_bytes;
-    step = smaller(slices, step > least ? step : least);
-    char *scratch = grow_within_memory(NULL, 0, (size_t)(step * slice_bytes));
-    if (!scratch)
-        return io_fail_system(error, reader->path, "read", ENOMEM);
-    struct numbers numbers = {dtype_of_type(box.type), scratch, NULL};
-    int64_t run = pitch == slice ? step : 1;
+static void convert_box(const struct io_reader *reader, const struct io_shape *box,
+                        const char *stored, int64_t pitch, gpusolve_type type, char *data)
+{
+    struct numbers numbers = {dtype_of_type(box->type), stored, NULL};
+    int64_t slices = shape_slices(box), slice = shape_slice_elements(box);
+    int64_t run = pitch == slice ? slices : 1;
+    for (int64_t i = 0; i < slices; i += run) {
+        char *to = data + (size_t)(i * pitch) * gpusolve_type_size(type);
+        if (reader->is_column_major)
+            column_major_gather(&numbers, box, i, run, type, to);
+        else
+            dtype_convert(&numbers.dtype, stored + (size_t)(i * slice) * dtype_size(&numbers.dtype),
+                          type, to, run * slice);
+    }
+}
+
+static bool read_region(const struct io_reader *reader, const struct region *region,
+                        gpusolve_type type, char *data, struct io_error *error)
+{
+    int64_t slice = shape_slice_elements(&region->shape), step = region->count;
+    char *scratch = NULL;
+    if (reader->is_column_major || type != region->shape.type || region->pitch != slice) {
+        int64_t slice_bytes = slice * (int64_t)gpusolve_type_size(region->shape.type);
+        /* Where slices lie across the file, few at a time would mean many short reads. */
+        int64_t least = stored_axis(reader, 0) > 0 ? IO_WINDOW_ROWS : 1;
+        step = smaller(step, larger(SCRATCH_BYTES / slice_bytes, least));
+        scratch = grow_within_memory(NULL, 0, (size_t)(step * slice_bytes));
+        if (!scratch)
+            return io_fail_system(error, reader->path, "read", ENOMEM);
+    }
     bool ok = true;
-    for (int64_t done = 0; ok && done < slices; done += step) {
-        box.size[0] = smaller(step, slices - done);
-        ok = fetch(reader, (int64_t[]){corner[0] + done, corner[1], corner[2]}, box.size, scratch,
-                   error);
-        for (int64_t i = 0; ok && i < box.size[0]; i += run) {
-            char *to = data + (size_t)((done + i) * pitch) * gpusolve_type_size(type);
-            int64_t count = smaller(run, box.size[0] - i);
-            if (reader->is_column_major)
-                column_major_gather(&numbers, &box, i, count, type, to);
-            else
-                dtype_convert(&numbers.dtype, scratch + i * slice_bytes, type, to, count * slice);
-        }
+    for (int64_t done = 0; ok && done < region->count;) {
+        char *to = data + (size_t)(done * region->pitch) * gpusolve_type_size(type);
+        int64_t corner[IO_MAX_AXES];
+        struct io_shape box;
+        done += shape_take_box(&region->shape, region->first + done,
+                               smaller(step, region->count - done), corner, &box);
+        for (int axis = 0; axis < box.axes; axis++)
+            corner[axis] += region->origin[axis];
+        ok = fetch(reader, corner, box.size, scratch ? scratch : to, error);
+        if (ok && scratch)
+            convert_box(reader, &box, scratch, region->pitch, type, to);
     }
     free(scratch);
     return ok;
@@ -170,20 +189,18 @@ static bool hdf5_read(struct io_reader *reader, int64_t first, int64_t count, gp
         library_leave();
         return loaded && sparse_read(reader, &hdf5->sparse, first, count, type, data, error);
     }
-    struct io_shape box = reader->shape;
-    box.size[0] = count;
-    return read_box(reader, (int64_t[]){first, 0, 0}, box, shape_slice_elements(&box), type, data,
-                    error);
+    struct region region = {{0}, reader->shape, first, count, shape_slice_elements(&reader->shape)};
+    return read_region(reader, &region, type, data, error);
 }
 
 static bool hdf5_read_window(struct io_reader *reader, const struct io_window *window,
                              gpusolve_type type, char *data, struct io_error *error)
 {
-    struct io_shape box = reader->shape;
-    box.size[0] = window->rows;
-    box.size[1] = window->columns;
-    return read_box(reader, (int64_t[]){window->top, window->left, 0}, box, window->ld, type, data,
-                    error);
+    struct region region = {
+        {window->top, window->left}, reader->shape, 0, window->rows, window->ld};
+    region.shape.size[0] = window->rows;
+    region.shape.size[1] = window->columns;
+    return read_region(reader, &region, type, data, error);
 }
 
 static bool check_filters(const struct io_reader *reader, hid_t storage, struct io_error *error)
@@ -211,7 +228,7 @@ static void set_cache(const struct io_reader *reader, hid_t storage, hid_t acces
     const struct io_shape *shape = &reader->shape;
     hsize_t stored[H5S_MAX_RANK];
     int axes = h5.H5Pget_chunk(storage, H5S_MAX_RANK, stored);
-    if (axes < shape->axes)
+    if (axes < shape->axes || shape_elements(shape) == 0)
         return;
     const hsize_t *chunk = stored + (axes - shape->axes);
     bool is_direct = h5.H5Pget_nfilters(storage) == 0 && stored_axis(reader, 0) == 0;

@@ -7,6 +7,7 @@
 #include "io/error.h"
 #include "io/formats/hdf5/api.h"
 #include "io/output.h"
+#include "io/shape.h"
 #include "io/writer.h"
 
 static bool hdf5_check(const char *path, const char *array, struct io_error *error)
@@ -30,7 +31,7 @@ static bool fail_layout(const struct io_writer *writer, struct io_error *error)
 static bool add_dataset(struct io_writer *writer, hid_t file, struct io_error *error)
 {
     const struct io_shape *shape = &writer->shape;
-    hsize_t size[3];
+    hsize_t size[IO_MAX_AXES];
     for (int axis = 0; axis < shape->axes; axis++)
         size[axis] = (hsize_t)shape->size[axis];
     hid_t space = h5.H5Screate_simple(shape->axes, size, NULL);
@@ -43,7 +44,7 @@ static bool add_dataset(struct io_writer *writer, hid_t file, struct io_error *e
     h5.H5Pset_obj_track_times(storage, false);
 
     hid_t dataset = h5.H5Dcreate2(file, writer->array, type, space, link, storage, H5P_DEFAULT);
-    if (dataset >= 0 && shape->size[0] > 0)
+    if (dataset >= 0 && shape_elements(shape) > 0)
         writer->data_offset = (int64_t)h5.H5Dget_offset(dataset);
     bool ok = (dataset >= 0 && writer->data_offset >= 0) || fail_layout(writer, error);
     hdf5_release(dataset);
@@ -70,8 +71,9 @@ static bool hdf5_begin(struct io_writer *writer, struct io_error *error)
 
 static bool hdf5_end(struct io_writer *writer, struct io_error *error)
 {
-    int64_t end = writer->data_offset + (int64_t)writer_bytes(writer, writer->shape.size[0]);
+    int64_t end = writer->data_offset + (int64_t)writer_bytes(writer, shape_slices(&writer->shape));
     return writer_copy_scratch(writer, end, INT64_MAX, error);
 }
 
-const struct writer_format hdf5_writer = {3, hdf5_check, hdf5_begin, writer_write_raw, hdf5_end};
+const struct writer_format hdf5_writer = {IO_MAX_AXES, hdf5_check, hdf5_begin, writer_write_raw,
+                                          hdf5_end};

@@ -1,6 +1,5 @@
 /* MATLAB .mat: version 5, which SciPy reads too, unless the array is too large for it. matio takes
  * an array whole, by columns and with the imaginary parts apart. */
-#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <zlib.h>
@@ -32,17 +31,17 @@ static bool mat_check(const char *path, const char *array, struct io_error *erro
 
 static bool mat_begin(struct io_writer *writer, struct io_error *error)
 {
-    writer->held = grow_within_memory(NULL, 0, writer_bytes(writer, writer->shape.size[0]));
+    writer->held = grow_within_memory(NULL, 0, writer_bytes(writer, shape_slices(&writer->shape)));
     return writer->held || io_fail_system(error, writer->name, "hold the array", ENOMEM);
 }
 
 /* MATLAB's size(), in which a vector is a column. */
-static int get_size(const struct io_shape *shape, size_t size[3])
+static int get_size(const struct io_shape *shape, size_t size[IO_MAX_AXES])
 {
-    size[0] = size[1] = size[2] = 1;
+    size[1] = 1;
     for (int axis = 0; axis < shape->axes; axis++)
         size[column_major_axis(shape, axis)] = (size_t)shape->size[axis];
-    return shape->axes == 3 ? 3 : 2;
+    return (int)larger(shape->axes, 2);
 }
 
 static bool mat_write(struct io_writer *writer, int64_t count, const void *data,
@@ -51,24 +50,19 @@ static bool mat_write(struct io_writer *writer, int64_t count, const void *data,
     (void)error;
     const struct io_shape *shape = &writer->shape;
     struct dtype dtype = dtype_of_type(shape->type);
-    size_t size[3], step[3] = {0}, each = dtype.scalar_size;
-    assert(shape->axes >= 1 && shape->axes <= 3);
-    get_size(shape, size);
-    const size_t stored_step[] = {each, each * size[0], each * size[0] * size[1]};
-    for (int axis = 0; axis < shape->axes; axis++)
-        step[axis] = stored_step[column_major_axis(shape, axis)];
-    size_t part_bytes = each * (size_t)shape_elements(shape);
-    size_t rows = shape->axes > 1 ? (size_t)shape->size[1] : 1;
-    size_t columns = shape->axes > 2 ? (size_t)shape->size[2] : 1;
+    int64_t steps[IO_MAX_AXES], each = (int64_t)dtype.scalar_size;
+    column_major_steps(shape, steps);
+    int row_axes = (int)larger(shape->axes - 1, 1);
+    int64_t width = shape->axes > 1 ? shape->size[row_axes] : 1;
+    int64_t slice_rows = shape_slice_elements(shape) / width, elements = shape_elements(shape);
 
     const char *from = data;
-    for (size_t i = (size_t)writer->written; i < (size_t)(writer->written + count); i++)
-        for (size_t j = 0; j < rows; j++)
-            for (size_t k = 0; k < columns; k++)
-                for (size_t part = 0; part <= dtype.is_complex; part++, from += each)
-                    memcpy((char *)writer->held + part * part_bytes + i * step[0] + j * step[1] +
-                               k * step[2],
-                           from, each);
+    for (int64_t row = 0; row < count * slice_rows; row++) {
+        int64_t at = shape_offset(shape, row_axes, steps, writer->written * slice_rows + row);
+        for (int64_t k = 0; k < width; k++, at += steps[row_axes])
+            for (int64_t part = 0; part <= dtype.is_complex; part++, from += each)
+                memcpy((char *)writer->held + (part * elements + at) * each, from, (size_t)each);
+    }
     return true;
 }
 
@@ -84,7 +78,7 @@ static bool save(const struct io_writer *writer, const char *path, uLong *sum)
 {
     struct dtype dtype = dtype_of_type(writer->shape.type);
     bool single = dtype.scalar_size == sizeof(float);
-    size_t size[3], bytes = writer_bytes(writer, writer->shape.size[0]);
+    size_t size[IO_MAX_AXES], bytes = writer_bytes(writer, shape_slices(&writer->shape));
     int axes = get_size(&writer->shape, size);
     mat_complex_split_t parts = {writer->held, (char *)writer->held + bytes / 2};
     matvar_t *array = matio.Mat_VarCreate(
@@ -134,4 +128,4 @@ static bool mat_end(struct io_writer *writer, struct io_error *error)
     return false;
 }
 
-const struct writer_format mat_writer = {3, mat_check, mat_begin, mat_write, mat_end};
+const struct writer_format mat_writer = {IO_MAX_AXES, mat_check, mat_begin, mat_write, mat_end};

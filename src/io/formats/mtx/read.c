@@ -67,9 +67,9 @@ static bool mtx_open(struct io_reader *reader, struct io_error *error)
     if (!mtx_read_header(reader, error))
         return false;
     /* A file too small for its entries is refused before anyone allocates for them, and one with
-     * no rows will get no read call. */
+     * no elements will get no read call. */
     int64_t size = reader->source->size;
-    if ((size >= 0 && mtx->entries > size / 2) || mtx->rows == 0)
+    if ((size >= 0 && mtx->entries > size / 2) || shape_elements(&reader->shape) == 0)
         return mtx_read_entries(reader, &(struct dense){0}, error);
     return true;
 }

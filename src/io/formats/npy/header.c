@@ -62,7 +62,7 @@ static const char *scan_shape(const char *text, struct io_shape *shape)
         text = number_scan_count(skip_space(text), &size);
         if (text && *text == 'L') /* Python 2 */
             text++;
-        if (shape->axes < 3)
+        if (shape->axes < IO_MAX_AXES)
             shape->size[shape->axes] = size;
         text = scan_comma(text, ")");
     }

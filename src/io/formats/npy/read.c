@@ -10,6 +10,7 @@
 
 #include "io/descriptor.h"
 #include "io/error.h"
+#include "io/formats/column_major.h"
 #include "io/formats/npy/header.h"
 #include "io/reader.h"
 #include "io/shape.h"
@@ -118,7 +119,7 @@ static bool fetch(struct io_reader *reader, int64_t first, int64_t count, void *
     return got == size || fail_short(reader, offset + got, error);
 }
 
-/* One read call: slices along the first axis, and where they go. */
+/* One read call: slices, and where they go. */
 struct request {
     int64_t first, count;
     gpusolve_type type;
@@ -208,9 +209,69 @@ static bool read_tile(struct io_reader *reader, const struct request *request,
     return true;
 }
 
+/* A box of a file in Fortran order, a run along the first axis at a time. */
+static bool fetch_box(struct io_reader *reader, const int64_t *corner, const struct io_shape *box,
+                      char *window, char *to, struct io_error *error)
+{
+    int64_t each = (int64_t)dtype_size(&((const struct npy *)reader->state)->header.dtype);
+    int64_t steps[IO_MAX_AXES], run_steps[IO_MAX_AXES], start = 0, held = 0, held_end = 0;
+    struct io_shape runs = {.axes = box->axes - 1}; /* the other axes, the slowest first */
+    column_major_steps(&reader->shape, steps);
+    for (int axis = 0; axis < box->axes; axis++) {
+        start += corner[axis] * steps[axis];
+        runs.size[runs.axes - axis] = box->size[axis];
+        run_steps[runs.axes - axis] = steps[axis];
+    }
+    int64_t length = box->size[0], count = shape_elements(&runs);
+    int64_t end = start + shape_offset(&runs, runs.axes, run_steps, count - 1) + length;
+    bool reads_through = length <= SCRATCH_ELEMENTS && (end - start) / count - length <= CHEAP_GAP;
+    for (int64_t run = 0; run < count; run++, to += length * each) {
+        int64_t at = start + shape_offset(&runs, runs.axes, run_steps, run);
+        if (!reads_through) {
+            if (!fetch(reader, at, length, to, error))
+                return false;
+            continue;
+        }
+        if (at + length > held_end) {
+            held = at;
+            held_end = smaller(at + SCRATCH_ELEMENTS, end);
+            if (!fetch(reader, held, held_end - held, window, error))
+                return false;
+        }
+        memcpy(to, window + (at - held) * each, (size_t)(length * each));
+    }
+    return true;
+}
+
+/* With several batch axes, slices that follow each other are not neighbours in any run. */
+static bool read_fortran_boxes(struct io_reader *reader, const struct request *request,
+                               struct io_error *error)
+{
+    const struct dtype *dtype = &((const struct npy *)reader->state)->header.dtype;
+    int64_t slice = shape_slice_elements(&reader->shape);
+    char *raw = grow_within_memory(NULL, 0, (size_t)(request->count * slice) * dtype_size(dtype));
+    bool ok = raw || io_fail_system(error, reader->path, "read", ENOMEM);
+    for (int64_t done = 0; raw && ok && done < request->count;) {
+        int64_t corner[IO_MAX_AXES];
+        struct io_shape box;
+        int64_t slices = shape_take_box(&reader->shape, request->first + done,
+                                        request->count - done, corner, &box);
+        ok = fetch_box(reader, corner, &box, request->raw, raw, error);
+        if (ok)
+            column_major_gather(
+                &(struct numbers){*dtype, raw, NULL}, &box, 0, slices, request->type,
+                request->data + (size_t)(done * slice) * gpusolve_type_size(request->type));
+        done += slices;
+    }
+    free(raw);
+    return ok;
+}
+
 static bool read_fortran_order(struct io_reader *reader, const struct request *request,
                                struct io_error *error)
 {
+    if (reader->shape.axes > 3 || reader->shape.folded > 0)
+        return read_fortran_boxes(reader, request, error);
     int64_t length = reader->shape.size[0];
     int64_t runs = shape_slice_elements(&reader->shape);
     int64_t end = request->first + request->count;

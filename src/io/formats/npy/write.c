@@ -8,7 +8,8 @@
 
 enum { PREFIX_SIZE = 10 };
 
-/* The data starts at a multiple of 64 bytes, and the longest dictionary fits before this one. */
+/* The data starts at a multiple of 64 bytes, and the dictionary of any shape within our limits
+ * fits before this one. */
 void npy_format_header(const struct io_shape *shape, char header[NPY_HEADER_SIZE])
 {
     char sizes[72];
@@ -37,4 +38,4 @@ static bool npy_begin(struct io_writer *writer, struct io_error *error)
     return sink_write(writer->sink, header, sizeof header, error);
 }
 
-const struct writer_format npy_writer = {3, NULL, npy_begin, writer_write_raw, NULL};
+const struct writer_format npy_writer = {IO_MAX_AXES, NULL, npy_begin, writer_write_raw, NULL};

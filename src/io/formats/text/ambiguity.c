@@ -7,15 +7,38 @@
 
 enum { POINT, COMMA };
 
-/* The B of a batch has a column for each unknown. 0 if any number of columns would do. */
+static const int64_t ANY_ROWS = INT64_MAX / 2;
+
+static int64_t unknowns(const struct io_reader *reader)
+{
+    const struct io_shape *a = &reader->matrix->shape;
+    return a->size[a->axes - 1];
+}
+
+/* One more may be a header, or labels. */
+static bool is_about(int64_t found, int64_t wanted)
+{
+    return found == wanted || found == wanted + 1;
+}
+
+/* The B of a batch has a row for each system or, if all systems share it, for each unknown. */
+static bool has_row_for_each_system(const struct io_reader *reader)
+{
+    const struct text *text = reader->state;
+    const struct io_shape *a = &reader->matrix->shape;
+    int64_t n = unknowns(reader);
+    return a->axes == 3 && (!is_about(text->rows, n) || (is_about(text->rows, a->size[0]) &&
+                                                         is_about(text->layout.columns, n)));
+}
+
+/* 0 if any number of columns would do. */
 static int64_t wanted_columns(const struct io_reader *reader)
 {
     const struct text *text = reader->state;
-    if (reader->purpose == READ_MATRIX)
-        return text->rows;
-    const struct io_shape *a = reader->matrix ? &reader->matrix->shape : NULL;
-    bool is_row = a && text->rows == 1 && a->size[0] > 1;
-    return a && (a->axes == 3 || is_row) ? a->size[a->axes - 1] : 0;
+    if (!reader->matrix)
+        return reader->purpose == READ_MATRIX ? text->rows : 0;
+    bool is_row = text->rows == 1 && unknowns(reader) > 1;
+    return is_row || has_row_for_each_system(reader) ? unknowns(reader) : 0;
 }
 
 static bool follows_matrix(const struct io_reader *reader)
@@ -25,19 +48,28 @@ static bool follows_matrix(const struct io_reader *reader)
 
 bool text_expects_commas(const struct io_reader *reader)
 {
-    /* An A has no more rows than columns. */
-    int64_t columns = reader->purpose == READ_MATRIX
-                          ? ((const struct text *)reader->state)->head_count
-                          : wanted_columns(reader);
-    return columns <= 1 && (reader->options.decimal == IO_DECIMAL_COMMA || follows_matrix(reader));
+    /* An A has no more rows than columns, and 1,5 is a row of B in a batch of two unknowns. */
+    bool needs_columns = reader->matrix ? reader->matrix->shape.axes == 3 && unknowns(reader) == 2
+                                        : reader->purpose == READ_MATRIX &&
+                                              ((const struct text *)reader->state)->head_count > 1;
+    return !needs_columns &&
+           (reader->options.decimal == IO_DECIMAL_COMMA || follows_matrix(reader));
 }
 
 int64_t text_wanted_rows(const struct io_reader *reader)
 {
     const struct text *text = reader->state;
     if (reader->matrix)
-        return reader->matrix->shape.size[0];
-    return reader->purpose == READ_MATRIX ? text->layout.columns : INT64_MAX / 2;
+        return has_row_for_each_system(reader) ? reader->matrix->shape.size[0] : unknowns(reader);
+    return reader->purpose == READ_MATRIX ? text->layout.columns : ANY_ROWS;
+}
+
+int64_t text_most_rows(const struct io_reader *reader)
+{
+    const struct io_shape *a = reader->matrix ? &reader->matrix->shape : NULL;
+    if (!a || a->axes != 3)
+        return text_wanted_rows(reader);
+    return a->size[0] == 1 ? ANY_ROWS : larger(a->size[0], unknowns(reader));
 }
 
 bool text_parse_cell(struct io_reader *reader, const struct field *field, int64_t line,

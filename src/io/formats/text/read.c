@@ -17,10 +17,16 @@ bool text_shape_comment(const char *line, struct io_shape *shape)
         return false;
 
     struct io_shape found = {.type = GPUSOLVE_F64};
-    for (line += 5; line && *(line += strspn(line, " \t:=(),x")); found.axes++)
-        line = found.axes < 3 ? number_scan_count(line, &found.size[found.axes]) : NULL;
+    bool is_empty = false;
+    for (line += 5; line && *(line += strspn(line, " \t:=(),x")); found.axes++) {
+        int64_t size = 0;
+        line = number_scan_count(line, &size);
+        is_empty = is_empty || size == 0;
+        if (found.axes < IO_MAX_AXES)
+            found.size[found.axes] = size;
+    }
     /* Rows and columns show every other shape. */
-    if (!line || !(found.axes == 3 || (found.axes == 2 && found.size[0] == 0)))
+    if (!line || (found.axes < 3 && !is_empty))
         return false;
     *shape = found;
     return true;
@@ -177,12 +183,12 @@ static bool check_length(const struct io_reader *reader, int64_t line, struct io
         return io_fail(error, reader->path, line,
                        "the table has more than the %" PRId64 " elements %s", limit,
                        text->declared_line ? "of its shape comment" : "that text may hold");
-    if (text->declared_line || text->rows <= text_wanted_rows(reader) + 1)
+    if (text->declared_line || text->rows <= text_most_rows(reader) + 1)
         return true;
     return io_fail(error, reader->path, line,
                    "%s: this is row %" PRId64 ", and there is room for %" PRId64,
                    reader->matrix ? "B has too many rows for A" : "A must be square", text->rows,
-                   text_wanted_rows(reader));
+                   text_most_rows(reader));
 }
 
 static bool read_row(struct io_reader *reader, const struct text_line *line, struct io_error *error)
@@ -260,10 +266,9 @@ static bool settle_shape(struct io_reader *reader, struct io_error *error)
             reader->shape.size[reader->shape.axes++] = columns;
     } else {
         /* A row of the file is a row of a matrix, or a whole matrix. */
-        int64_t width = columns == shape_slice_elements(declared)
-                            ? columns
-                            : declared->size[declared->axes - 1];
-        int64_t rows = shape_elements(declared) / width;
+        const int64_t *last = &declared->size[declared->axes - 1];
+        int64_t width = declared->axes > 2 && columns == last[-1] * *last ? columns : *last;
+        int64_t rows = width > 0 ? shape_elements(declared) / width : 0;
         if (text->rows != rows || (rows > 0 && columns != width))
             return io_fail(error, reader->path, text->declared_line,
                            "the shape comment promises %" PRId64 " rows of %" PRId64
@@ -289,8 +294,9 @@ static bool text_open(struct io_reader *reader, struct io_error *error)
         return false;
     if (reader->purpose == READ_SHAPE_ONLY) {
         int64_t n = text->layout.columns;
-        reader->shape = text->declared_line ? text->declared
-                                            : (struct io_shape){GPUSOLVE_F64, 2, {n, n}, false};
+        reader->shape = text->declared_line
+                            ? text->declared
+                            : (struct io_shape){.type = GPUSOLVE_F64, .axes = 2, .size = {n, n}};
         return true;
     }
     note_skipped(reader);

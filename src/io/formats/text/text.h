@@ -56,8 +56,10 @@ void text_find_layout(const struct io_reader *reader);
 
 /* Whether 1,5 is one number if it can be: by --decimal, or by the A that goes with this B. */
 bool text_expects_commas(const struct io_reader *reader);
-/* What the system needs; more than any table has if that is not known. */
+/* What the system needs, for a table like the one that was read, and the most that it can take.
+ * More than any table has if that is not known. */
 int64_t text_wanted_rows(const struct io_reader *reader);
+int64_t text_most_rows(const struct io_reader *reader);
 /* Also records the cell's decimal mark. */
 bool text_parse_cell(struct io_reader *reader, const struct field *field, int64_t line,
                      struct number *number);

@@ -9,11 +9,13 @@
 
 static bool text_begin(struct io_writer *writer, struct io_error *error)
 {
-    const int64_t *size = writer->shape.size;
-    if (writer->shape.axes == 3)
-        return sink_print(writer->sink, error, "# shape %" PRId64 " %" PRId64 " %" PRId64 "\n",
-                          size[0], size[1], size[2]);
-    return size[0] > 0 || sink_print(writer->sink, error, "# shape 0 %" PRId64 "\n", size[1]);
+    const struct io_shape *shape = &writer->shape;
+    if (shape->axes < 3 && shape_elements(shape) > 0)
+        return true;
+    bool ok = sink_print(writer->sink, error, "# shape");
+    for (int axis = 0; ok && axis < shape->axes; axis++)
+        ok = sink_print(writer->sink, error, " %" PRId64, shape->size[axis]);
+    return ok && sink_print(writer->sink, error, "\n");
 }
 
 static bool text_write(struct io_writer *writer, int64_t count, const void *data,
@@ -38,4 +40,4 @@ static bool text_write(struct io_writer *writer, int64_t count, const void *data
     return true;
 }
 
-const struct writer_format text_writer = {3, NULL, text_begin, text_write, NULL};
+const struct writer_format text_writer = {IO_MAX_AXES, NULL, text_begin, text_write, NULL};
