@@ -4,7 +4,7 @@
 load ../support/common
 load ../support/command
 
-subcommands=(solve gen info selftest bench)
+subcommands=(solve inv logdet gen info selftest bench)
 
 # complete_words WORD...: what Tab offers for the last word.
 complete_words() {

@@ -164,14 +164,13 @@ for name, array in ("A", a), ("B", b):
 
 @test "shapes that do not fit are named" {
     py 'save(A=random(3, 3), wide=random(3, 4), batch=random(5, 3, 3), four=random(4),
-             three=random(3), other=random(4, 3), empty=random(0, 3, 3))'
-    refuses "wide.npy: A must be square, (n, n) or (count, n, n), but its shape is (3, 4)" \
+             three=random(3), other=random(4, 3))'
+    refuses "wide.npy: A must be square, (n, n) or (..., n, n), but its shape is (3, 4)" \
         solve wide.npy three.npy
-    refuses "B has shape (4), but A (A.npy) has shape (3, 3), so B must be (3) or (3, k)" \
+    refuses "B has shape (4), but A (A.npy) has shape (3, 3), so B must be (3) or (..., 3, k)" \
         solve A.npy four.npy
-    refuses "so B must be (5, 3) or (5, 3, k)" solve batch.npy other.npy
-    refuses "so B must be (5, 3) or (5, 3, k)" solve batch.npy three.npy
-    refuses "empty.npy: " solve empty.npy --rhs rowsum
+    refuses "B has shape (4, 3), but A (batch.npy) has shape (5, 3, 3), so B must be (5, 3) for" \
+        solve batch.npy other.npy
 }
 
 @test "a skipped line that spoils the shape is named in the error, in a list too" {

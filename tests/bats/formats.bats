@@ -8,17 +8,6 @@ solve() {
     gpusolve solve --backend cpu --quiet "$@"
 }
 
-# needs EXTENSION [MODULE]...: skips where the build lacks the format, or Python the modules.
-needs() {
-    [[ $(gpusolve gen --size 1 "$BATS_TEST_TMPDIR/probe.$1" 2>&1) != *"built without"* ]] ||
-        skip "built without the library for .$1"
-    local module
-    for module in "${@:2}"; do
-        py 'import importlib.util, sys; assert importlib.util.find_spec(sys.argv[1])' "$module" ||
-            skip "needs $module"
-    done
-}
-
 octave() {
     command -v octave-cli >/dev/null || skip "needs Octave"
     octave-cli --norc --no-history --quiet --eval "$1"
@@ -306,7 +295,7 @@ with h5py.File("a.h5", "w") as f:
 with h5py.File("odd.h5", "w") as f:
     f.create_dataset("lzf", data=a, compression="lzf")
     f.create_dataset("huge", (10**9, 10**9), "f8", chunks=(8, 8))
-    f["four"], f["scaled"] = np.ones((2, 2, 2, 2)), a
+    f["many"], f["scaled"] = np.ones((1,) * 17), a
     f["scaled"].attrs["scale_factor"] = 0.5
 for name in "a.npz", "a.mat", "a.h5", "plain.mat", "v4.mat":
     data = bytearray(open(name, "rb").read())
@@ -322,7 +311,7 @@ open("checksum.mat", "wb").write(data[:-1] + bytes([data[-1] ^ 1]))'
     refuses "scipy.sparse.save_npz" solve sparse.npz --rhs rowsum
     refuses "filter 32000 (lzf)" solve odd.h5:lzf --rhs rowsum
     refuses "too large" solve odd.h5:huge --rhs rowsum
-    refuses "4 axes" solve odd.h5:four --rhs rowsum
+    refuses "17 axes" solve odd.h5:many --rhs rowsum
     refuses "scale_factor" solve odd.h5:scaled --rhs rowsum
     assert [ ! -e X.npy ]
 }

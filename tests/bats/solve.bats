@@ -190,7 +190,7 @@ save(A=a, B=random(100))'
         and r['engines']['$engine'] == 2 and 'gpusolve ' + r['version'] == '$(gpusolve --version)'"
     assert_report 'isinstance(r["mps"], bool) and r["ranks"] == 1 and r["type"] == "f64"
         and r["counts"] == dict(ok=2, unchecked=0, ill_conditioned=0, inaccurate=0, singular=0,
-                                non_finite=0)
+                                non_finite=0, not_positive_definite=0)
         and abs(r["worst"]["rcond"] - 1e-3) < 1e-9 and r["worst"]["backward_error"] < 1e-15
         and list(r["seconds"]) == ["plan", "start", "read", "solve", "write", "total"]
         and all(0 <= s <= r["seconds"]["total"] for s in r["seconds"].values())

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     io_reader_close(matrix);
 
     struct io_list list;
-    if (io_list_read(path, true, &list, &error))
+    if (io_list_read(path, IO_LIST_EITHER, &list, &error))
         io_list_free(&list);
     return 0;
 }

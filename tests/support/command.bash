@@ -45,6 +45,17 @@ assert_files() {
     assert_equal "$(find . -mindepth 1 -printf '%P\n' | sort)" "$(printf '%s\n' "$@" | sort)"
 }
 
+# needs EXTENSION [MODULE]...: skips where the build lacks the format, or Python the modules.
+needs() {
+    [[ $(gpusolve gen --size 1 "$BATS_TEST_TMPDIR/probe.$1" 2>&1) != *"built without"* ]] ||
+        skip "built without the library for .$1"
+    local module
+    for module in "${@:2}"; do
+        py 'import importlib.util, sys; assert importlib.util.find_spec(sys.argv[1])' "$module" ||
+            skip "needs $module"
+    done
+}
+
 require_mpi() {
     command -v mpirun >/dev/null || skip "mpirun is not installed"
     [[ $(ldd "$(command -v gpusolve)") == *libmpi* ]] || skip "built without MPI"

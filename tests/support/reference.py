@@ -21,6 +21,23 @@ def dominant(*shape: int, dtype: str = "f8") -> Any:
     return (random(*shape, dtype=dtype) + 2 * n * np.eye(n)).astype(dtype)
 
 
+def definite(*shape: int, dtype: str = "f8") -> Any:
+    """Hermitian to the bit, positive definite and well conditioned."""
+    a = dominant(*shape, dtype=dtype)
+    return a + a.conj().swapaxes(-1, -2)
+
+
+def close(found: Any, expected: Any) -> None:
+    """Asserts NumPy's shape and type, and its values but for the rounding of a tame problem."""
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype), (found, expected)
+    size = abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(found, expected, 0, 200 * np.finfo(found.dtype).eps * size)
+
+
+def slogdet(a: Any) -> Any:
+    return np.stack(np.linalg.slogdet(a), -1).astype(a.dtype)
+
+
 def save(**arrays: Any) -> None:
     for name, array in arrays.items():
         np.save(f"{name}.npy", array)

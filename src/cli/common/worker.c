@@ -23,10 +23,7 @@ void worker_init(struct worker *worker, const struct launch *launch, gpusolve_ba
 {
     *worker = (struct worker){
         .backend = backend,
-        .options = {.size = sizeof worker->options,
-                    .engine = engine,
-                    .layout = GPUSOLVE_ROW_MAJOR,
-                    .flags = flags},
+        .options = {.size = sizeof worker->options, .engine = engine, .flags = flags},
         .cores = count_cores(launch),
         .local_task = launch->local_task,
         .local_tasks = launch->local_tasks,
@@ -112,7 +109,7 @@ bool worker_run(struct worker *worker, gpusolve_problem problem, struct failure 
 {
     problem.size = sizeof problem;
     problem.a.layout = problem.b.layout = problem.x.layout = problem.factors.layout =
-        worker->options.layout;
+        GPUSOLVE_ROW_MAJOR;
     bool is_on_gpu = worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
     if (is_on_gpu)
         signals_hold();

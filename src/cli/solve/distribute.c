@@ -187,6 +187,7 @@ static gpusolve_error solve(struct distribution *d, gpusolve_result *result)
             d->comm, MPI_IN_PLACE, system->x, system->n * type_parts(system->type),
             type_is_single(system->type) ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM, NULL);
     progress_set("solving", 0, 0, NULL);
+    d->worker->options.layout = GPUSOLVE_ROW_MAJOR;
     d->worker->options.error_estimates = &d->error_estimate;
     return error ? error : gpusolve_solve_distributed(d->comm, system, result, &d->worker->options);
 }

@@ -21,13 +21,13 @@ static void paths_are_unquoted_and_resolved(void **state)
                        "\"my a\" 'b #1' x\\ y\neuler's \"q\\\"\" x#2\nsub/\"a b\" $x");
     struct io_list list;
     struct io_error error;
-    assert_true(io_list_read("d/list", true, &list, &error));
+    assert_true(io_list_read("d/list", IO_LIST_EITHER, &list, &error));
     assert_int_equal(list.count, COUNT(expected));
     for (size_t i = 0; i < COUNT(expected); i++)
         assert_entry(&list.entries[i], expected[i]);
     io_list_free(&list);
 
-    assert_true(io_list_read(put_pipe("a b x\n", 6), false, &list, &error));
+    assert_true(io_list_read(put_pipe("a b x\n", 6), IO_LIST_WITH_B, &list, &error));
     assert_entry(list.entries, "1|a|b|x");
     io_list_free(&list);
 }
@@ -37,7 +37,7 @@ static void a_bad_line_is_kept_with_its_fault(void **state)
     (void)state;
     struct io_list list;
     struct io_error error;
-    assert_true(io_list_read(put_text("f", "a b \"x\na b x\n"), false, &list, &error));
+    assert_true(io_list_read(put_text("f", "a b \"x\na b x\n"), IO_LIST_WITH_B, &list, &error));
     assert_int_equal(list.count, 2);
     assert_string_equal(list.entries[0].fault, "a quote is not closed");
     assert_null(list.entries[0].a);
@@ -59,11 +59,11 @@ static void bad_lists_are_refused(void **state)
     struct io_list list;
     struct io_error error;
     for (size_t i = 0; i < COUNT(cases); i++) {
-        assert_false(io_list_read(put_text("f", cases[i][0]), false, &list, &error));
+        assert_false(io_list_read(put_text("f", cases[i][0]), IO_LIST_WITH_B, &list, &error));
         assert_error(&error, IO_FAULT_INPUT, cases[i][1]);
         assert_null(list.entries);
     }
-    assert_false(io_list_read("absent", false, &list, &error));
+    assert_false(io_list_read("absent", IO_LIST_WITH_B, &list, &error));
     assert_error(&error, IO_FAULT_INPUT, "absent: cannot open");
 }
 

@@ -53,7 +53,7 @@ static void faults_are_named_with_their_line(void **state)
         {SPARSE "real symmetric\n2 3 0\n", "f:2: a symmetric matrix must be square", NULL},
         {SPARSE "real general\n1000000000 1000000000 1\n1 1 1\n",
          "f:2: a dense array of size 1000000000 x 1000000000 is too large", NULL},
-        {SPARSE "real general\n0 0 0\n", "f:2: an array of size 0 x 0 is empty", NULL},
+        {SPARSE "real general\n0 0 0\n", "f64 0x0:", NULL},
         {SPARSE "real general\n2 -2 1\n", "f:2: expected the sizes ROWS COLUMNS ENTRIES", NULL},
         {SPARSE "real general\n% c\n", "f:2: the file is cut short", NULL},
         {SPARSE "quaternion general\n", "f:1: the Matrix Market banner has 'quaternion'", NULL},

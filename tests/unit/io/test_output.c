@@ -36,7 +36,7 @@ int __wrap_open(const char *path, int flags, ...)
 
 static struct io_writer *open_vector(const char *path, int64_t size, struct io_error *error)
 {
-    return io_writer_open(path, &(struct io_shape){GPUSOLVE_F64, 1, {size}, false}, error);
+    return io_writer_open(path, &(struct io_shape){GPUSOLVE_F64, 1, .size = {size}}, error);
 }
 
 static bool write_zeros(const char *path, int64_t size, struct io_error *error)
@@ -237,11 +237,11 @@ static void bad_shapes_and_counts_are_refused(void **state)
     (void)state;
     struct io_error error;
     assert_null(
-        io_writer_open("x.mtx", &(struct io_shape){GPUSOLVE_F64, 3, {2, 2, 2}, false}, &error));
+        io_writer_open("x.mtx", &(struct io_shape){GPUSOLVE_F64, 3, .size = {2, 2, 2}}, &error));
     assert_error(&error, IO_FAULT_INPUT, "a .mtx file cannot hold an array of 3 axes");
     assert_null(
-        io_writer_open("x.npy", &(struct io_shape){GPUSOLVE_F64, 4, {1, 1, 1}, false}, &error));
-    assert_null(io_writer_open("x.npy", &(struct io_shape){0, 1, {1}, false}, &error));
+        io_writer_open("x.npy", &(struct io_shape){GPUSOLVE_F64, IO_MAX_AXES + 1, .size = {1, 1, 1}}, &error));
+    assert_null(io_writer_open("x.npy", &(struct io_shape){0, 1, .size = {1}}, &error));
     assert_null(open_vector("x.npy", -1, &error));
 
     struct io_writer *writer = open_vector("x.npy", 2, &error);

@@ -93,6 +93,9 @@ static void shapes_and_special_values(void **state)
         {"# shape (2, 1, 2)\n1 2\n\n3 4\n", "f64 2x1x2: 1 2 3 4", NULL},
         {"# shape 1 2 2\n1 2 3 4\n", "f64 1x2x2: 1 2 3 4", NULL},
         {"# shape 0 3\n", "f64 0x3:", NULL},
+        {"# shape 3 0\n", "f64 3x0:", NULL},
+        {"# shape 2 1 1 2\n1 2\n3 4\n", "f64 2x1x1x2: 1 2 3 4", NULL},
+        {"# shape 1 2 2 1\n1 2\n3 4\n", "f64 1x2x2x1: 1 2 3 4", NULL},
     };
     assert_examples(examples, COUNT(examples));
 }
