@@ -177,8 +177,8 @@ for name, array in ("A", a), ("B", b):
     printf '2 0\n0 4\n' >A
     printf 'about 1\n2\n' >B
     echo 'A B X.txt' >list
-    refuses "(2, k). B:1: skipped 'about 1'" solve A B
-    refuses "(2, k). B:1: skipped 'about 1'" solve --list list
+    refuses "(..., 2, k). B:1: skipped 'about 1'" solve A B
+    refuses "(..., 2, k). B:1: skipped 'about 1'" solve --list list
 }
 
 @test "a batch of 1 x 1 systems takes B as one column of text" {

@@ -36,6 +36,7 @@ struct logdet {
 struct trial {
     struct sweep *sweep;
     gpusolve_options options;
+    gpusolve_layout layout;
     gpusolve_batch batch; /* with its factors, which only some steps get */
     char *a;
     gpusolve_result results[SWEEP_BATCH];
@@ -125,12 +126,12 @@ static void judge(struct trial *trial, enum step step, const gpusolve_problem *c
     solved.count -= step == STEP_INDEFINITE;
     solved.nrhs = call->nrhs;
     solved.b = call->b.data;
-    solved.ldx = solved.ldb = trial->options.layout == GPUSOLVE_ROW_MAJOR ? call->nrhs : call->n;
+    solved.ldx = solved.ldb = trial->layout == GPUSOLVE_ROW_MAJOR ? call->nrhs : call->n;
     solved.stride_x = solved.stride_b = call->n * call->nrhs;
     double bound = gpusolve_error_bound(call->type, call->n);
     double error = call->nrhs == 0
                        ? 0
-                       : residual_worst(&solved, trial->options.layout, GPUSOLVE_NO_TRANSPOSE,
+                       : residual_worst(&solved, trial->layout, GPUSOLVE_NO_TRANSPOSE,
                                         trial->options.triangle, sweep->threads);
     sweep->worst = fmax(sweep->worst, error / bound);
     if (error > bound)
@@ -161,7 +162,7 @@ static gpusolve_problem call_of(struct trial *trial, enum step step)
                                                                  GPUSOLVE_TASK_SOLVE_FACTORED,
                                                              [STEP_INVERT] = GPUSOLVE_TASK_INVERT};
     const gpusolve_batch *batch = &trial->batch;
-    gpusolve_layout layout = trial->options.layout;
+    gpusolve_layout layout = trial->layout;
     bool has_factors = step == STEP_FACTOR || step == STEP_SOLVE_FACTORED;
     bool has_b = step == STEP_SOLVE || step == STEP_SOLVE_FACTORED || step == STEP_INDEFINITE;
     int64_t nrhs = has_b ? batch->nrhs : step == STEP_INVERT ? batch->n : 0;
@@ -192,7 +193,7 @@ static void name_trial(const struct trial *trial, enum step step, struct failure
         failure, "%s engine, %s, n=%" PRId64 " (%s by %s%s, count %" PRId64 ", %s-major, %s)",
         engine_name(trial->options.engine), gpusolve_type_name(batch->type), batch->n, steps[step],
         is_cholesky(trial) ? "Cholesky" : "LU", triangles[trial->options.triangle], batch->count,
-        trial->options.layout == GPUSOLVE_ROW_MAJOR ? "row" : "column",
+        trial->layout == GPUSOLVE_ROW_MAJOR ? "row" : "column",
         is_checked(trial) ? "checked" : "unchecked");
 }
 
@@ -224,16 +225,20 @@ static bool run_step(struct trial *trial, enum step step, struct failure *failur
     return true;
 }
 
+static gpusolve_layout layout_of(int64_t turn)
+{
+    return turn / 2 % 2 ? GPUSOLVE_ROW_MAJOR : GPUSOLVE_COLUMN_MAJOR;
+}
+
 /* The stored half of A changes with every turn, and the rest more slowly. */
 static gpusolve_options options_of(const struct sweep *sweep, gpusolve_method method, int64_t n,
                                    int64_t turn)
 {
-    bool by_rows = turn / 2 % 2;
+    bool by_rows = layout_of(turn) == GPUSOLVE_ROW_MAJOR;
     gpusolve_triangle half = by_rows == turn % 2 ? GPUSOLVE_LOWER : GPUSOLVE_UPPER;
     bool is_whole = method == GPUSOLVE_LU || (n <= EVERY_SIZE && turn % 3 == 0);
     return (gpusolve_options){.size = sizeof(gpusolve_options),
                               .engine = sweep->engine,
-                              .layout = by_rows ? GPUSOLVE_ROW_MAJOR : GPUSOLVE_COLUMN_MAJOR,
                               .flags = turn % 5 == 1 ? GPUSOLVE_NO_CHECK : 0,
                               .method = method,
                               .triangle = is_whole ? GPUSOLVE_WHOLE : half};
@@ -251,6 +256,7 @@ static bool run_steps(struct sweep *sweep, gpusolve_method method, int64_t n, in
         return false;
     struct trial trial = {.sweep = sweep,
                           .options = options_of(sweep, method, n, turn),
+.layout = layout_of(turn),
                           .batch = {.type = sweep->type,
                                     .n = n,
                                     .nrhs = turn / 4 % 2 ? SEVERAL : 1,

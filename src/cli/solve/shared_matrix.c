@@ -56,21 +56,18 @@ static bool has_finite_b(const struct piece *piece, int64_t system)
     return true;
 }
 
-/* As each system would end if it had its own A. */
-static void fail_all(const struct piece *piece)
+static const gpusolve_result NON_FINITE = {GPUSOLVE_NON_FINITE, 0, NAN, NAN};
+
+static void fail_system(const struct piece *piece, int64_t system, gpusolve_result result)
 {
     const struct shapes *shapes = &piece->problem->shapes;
-    const struct shared_matrix *shared = &piece->problem->shared;
-    for (int64_t i = 0; i < piece->count * shapes->n * shapes->nrhs; i++)
-        element_store(piece->x, shapes->type, i, (struct element){NAN, NAN});
-    for (int64_t i = 0; i < piece->count; i++) {
-        piece->results[i] = has_finite_b(piece, i)
-                                ? shared->result
-                                : (gpusolve_result){GPUSOLVE_NON_FINITE, 0, NAN, NAN};
-        piece->errors[i] = NAN;
-        if (piece->pivots)
-            piece->pivots[i] = shared->pivot;
-    }
+    int64_t elements = shapes->n * shapes->nrhs;
+    for (int64_t i = 0; i < elements; i++)
+        element_store(piece->x, shapes->type, system * elements + i, (struct element){NAN, NAN});
+    piece->results[system] = result;
+    piece->errors[system] = NAN;
+    if (piece->pivots)
+        piece->pivots[system] = piece->problem->shared.pivot;
 }
 
 static bool solve_range(struct worker *worker, gpusolve_problem call, const struct piece *piece,
@@ -113,8 +110,15 @@ static void transpose(const char *from, int64_t rows, int64_t columns, int64_t b
                        (size_t)bytes);
 }
 
-/* Solves all columns of the piece as one system. The promise is about each column, so where that is
- * ok, every system is. Otherwise it says nothing of any one of them, and they are solved apart. */
+/* The promise is about each column, so where all together are ok, every system is. A flag says
+ * nothing of any one system, unless A alone has earned it. */
+static bool holds_for_each(const struct piece *piece, gpusolve_status status)
+{
+    return status <= GPUSOLVE_UNCHECKED || (status == GPUSOLVE_ILL_CONDITIONED &&
+           piece->problem->shared.result.status == GPUSOLVE_ILL_CONDITIONED);
+}
+
+/* Solves all columns of the piece as one system, with zeros for those of a B that is not finite. */
 static bool solve_jointly(struct worker *worker, const struct piece *piece, struct failure *failure)
 {
     const struct shapes *shapes = &piece->problem->shapes;
@@ -122,23 +126,30 @@ static bool solve_jointly(struct worker *worker, const struct piece *piece, stru
     char *columns = malloc((size_t)shapes_x_bytes(shapes, piece->count));
     if (!columns)
         return solve_apart(worker, piece, failure);
-    transpose(piece->b, piece->count, shapes->n, row_bytes, piece->x);
+    transpose(piece->b, piece->count, shapes->n, row_bytes, columns);
+    for (int64_t i = 0; i < piece->count; i++)
+        for (int64_t row = has_finite_b(piece, i) ? shapes->n : 0; row < shapes->n; row++)
+            memset(columns + (row * piece->count + i) * row_bytes, 0, (size_t)row_bytes);
+
+    gpusolve_result result = {0};
+    double error = NAN;
     gpusolve_problem call = call_on_factors(worker, piece->problem, GPUSOLVE_TASK_SOLVE_FACTORED);
     call.nrhs = piece->count * shapes->nrhs;
-    call.b.data = piece->x;
-    call.x.data = columns;
-    call.results = piece->results;
-    call.error_estimates = piece->errors;
+    call.b.data = call.x.data = columns;
+    call.results = &result;
+    call.error_estimates = &error;
     bool has_run = worker_run(worker, call, failure);
-    bool is_good = has_run && piece->results->status <= GPUSOLVE_UNCHECKED;
-    if (is_good)
+    bool is_done = has_run && holds_for_each(piece, (gpusolve_status)result.status);
+    if (is_done)
         transpose(columns, shapes->n, piece->count, row_bytes, piece->x);
     free(columns);
-    for (int64_t i = 1; is_good && i < piece->count; i++) {
-        piece->results[i] = piece->results[0];
-        piece->errors[i] = piece->errors[0];
+    for (int64_t i = 0; is_done && i < piece->count; i++) {
+        piece->results[i] = result;
+        piece->errors[i] = error;
+        if (!has_finite_b(piece, i))
+            fail_system(piece, i, NON_FINITE);
     }
-    return is_good || (has_run && solve_apart(worker, piece, failure));
+    return is_done || (has_run && solve_apart(worker, piece, failure));
 }
 
 /* No residual vouches for a determinant, so what the factorisation found against it counts. */
@@ -162,7 +173,8 @@ bool shared_matrix_solve(struct worker *worker, const struct piece *piece, struc
     struct work_record before = worker_record(worker);
     bool solved = factor(worker, problem, failure);
     if (solved && problem->shared.result.status >= GPUSOLVE_SINGULAR)
-        fail_all(piece);
+        for (int64_t i = 0; i < piece->count; i++)
+            fail_system(piece, i, has_finite_b(piece, i) ? problem->shared.result : NON_FINITE);
     else if (solved && problem->shapes.n > LARGEST_APART_N)
         solved = solve_jointly(worker, piece, failure);
     else if (solved)

@@ -239,8 +239,8 @@ static void bad_shapes_and_counts_are_refused(void **state)
     assert_null(
         io_writer_open("x.mtx", &(struct io_shape){GPUSOLVE_F64, 3, .size = {2, 2, 2}}, &error));
     assert_error(&error, IO_FAULT_INPUT, "a .mtx file cannot hold an array of 3 axes");
-    assert_null(
-        io_writer_open("x.npy", &(struct io_shape){GPUSOLVE_F64, IO_MAX_AXES + 1, .size = {1, 1, 1}}, &error));
+    assert_null(io_writer_open(
+        "x.npy", &(struct io_shape){GPUSOLVE_F64, IO_MAX_AXES + 1, .size = {1, 1, 1}}, &error));
     assert_null(io_writer_open("x.npy", &(struct io_shape){0, 1, .size = {1}}, &error));
     assert_null(open_vector("x.npy", -1, &error));
 
