@@ -129,10 +129,9 @@ static void judge(struct trial *trial, enum step step, const gpusolve_problem *c
     solved.ldx = solved.ldb = trial->layout == GPUSOLVE_ROW_MAJOR ? call->nrhs : call->n;
     solved.stride_x = solved.stride_b = call->n * call->nrhs;
     double bound = gpusolve_error_bound(call->type, call->n);
-    double error = call->nrhs == 0
-                       ? 0
-                       : residual_worst(&solved, trial->layout, GPUSOLVE_NO_TRANSPOSE,
-                                        trial->options.triangle, sweep->threads);
+    double error = call->nrhs == 0 ? 0
+                                   : residual_worst(&solved, trial->layout, GPUSOLVE_NO_TRANSPOSE,
+                                                    trial->options.triangle, sweep->threads);
     sweep->worst = fmax(sweep->worst, error / bound);
     if (error > bound)
         fail(&trial->wrong, EXIT_FLAGGED, "the backward error is %.1e, above the bound %.1e", error,
@@ -256,7 +255,7 @@ static bool run_steps(struct sweep *sweep, gpusolve_method method, int64_t n, in
         return false;
     struct trial trial = {.sweep = sweep,
                           .options = options_of(sweep, method, n, turn),
-.layout = layout_of(turn),
+                          .layout = layout_of(turn),
                           .batch = {.type = sweep->type,
                                     .n = n,
                                     .nrhs = turn / 4 % 2 ? SEVERAL : 1,

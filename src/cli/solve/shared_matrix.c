@@ -114,8 +114,9 @@ static void transpose(const char *from, int64_t rows, int64_t columns, int64_t b
  * nothing of any one system, unless A alone has earned it. */
 static bool holds_for_each(const struct piece *piece, gpusolve_status status)
 {
-    return status <= GPUSOLVE_UNCHECKED || (status == GPUSOLVE_ILL_CONDITIONED &&
-           piece->problem->shared.result.status == GPUSOLVE_ILL_CONDITIONED);
+    return status <= GPUSOLVE_UNCHECKED ||
+           (status == GPUSOLVE_ILL_CONDITIONED &&
+            piece->problem->shared.result.status == GPUSOLVE_ILL_CONDITIONED);
 }
 
 /* Solves all columns of the piece as one system, with zeros for those of a B that is not finite. */
