@@ -135,6 +135,38 @@ static void a_singular_matrix_has_none(gpusolve_type type, int64_t n)
     job_free(&job);
 }
 
+/* Elimination doubles the last two columns of the first matrix at each step, and then they cancel.
+ * The second is its transpose, which does not grow. */
+static void pivot_growth_never_leaves_a_wrong_one_ok(gpusolve_type type, int64_t n)
+{
+    for (int form = 0; form < 2; form++) {
+        struct job shape = shape_of(GPUSOLVE_LU, type, n);
+        shape.p.count = 2;
+        shape.p.flags = random_below(4) ? 0 : GPUSOLVE_CONDITION;
+        shape.has_no_b = form == 0;
+        struct job job = job_make(shape);
+        const struct problem *p = &job.p;
+        int64_t first = n > 64 ? n - 64 : 0;
+        for (int64_t k = 0; k < n * n; k++) {
+            int64_t i = k % n, j = k / n;
+            number entry = i == j ? 1 : -(i > j && j >= first);
+            entry = j >= n - 2 && i >= first ? 0.75L + random_number() / 4 : entry;
+            set(p, &p->a, 0, i, j, entry);
+            set(p, &p->a, 1, j, i, entry);
+        }
+        /* Refinement cannot show it with b = 0. */
+        scale_system(&job, 0, 1, random_below(2));
+        job_run(&job);
+        const struct member *grown = &job.members[0], *right = &job.members[1];
+        double limit = 30 * gpusolve_tolerance(type);
+        expect(p, 1, type_is_single(type) || p->results[1].status == GPUSOLVE_OK);
+        expect(p, 0,
+               p->results[0].status != GPUSOLVE_OK || (size_of(grown->sign - right->sign) < limit &&
+                                                       size_of(grown->log - right->log) < limit));
+        job_free(&job);
+    }
+}
+
 static void sizes_may_be_mixed(gpusolve_type type, int64_t n)
 {
     FOR_EACH_METHOD (method)
@@ -229,6 +261,7 @@ int run_logdet_tests(void)
         SWEEPS("logdet", bad_members_spoil_no_neighbour),
         SWEEPS("logdet", only_a_decides),
         SWEEPS("logdet", a_singular_matrix_has_none),
+        SWEEPS("logdet", pivot_growth_never_leaves_a_wrong_one_ok),
         SWEEPS("logdet", sizes_may_be_mixed),
         SWEEPS("logdet", graphs_and_plans_repeat_the_bits),
         cmocka_unit_test(logdet_of_many_systems),
