@@ -9,7 +9,7 @@ _gpusolve_words() {
     --type) echo f32 f64 c64 c128 ;;
     --peer) echo direct vendor ;;
     --mpi | --graphs) echo auto on off ;;
-    --task) echo solve factor resolve ;;
+    --task) echo solve factor resolve inv logdet ;;
     --rhs) echo rowsum ;;
     --labels) echo yes no ;;
     --decimal) echo point comma ;;
@@ -32,7 +32,7 @@ _gpusolve_words() {
         selftest) echo --quick --sizes --backend --engine --type --quiet ;;
         bench)
             echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major \
-                --magma --task --doubtful --repeats --no-peer --no-checked --no-keep --host
+                --magma --task --assume --doubtful --repeats --no-peer --no-checked --no-keep --host
             ;;
         esac
         echo --help
