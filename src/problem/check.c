@@ -335,14 +335,11 @@ static double estimate_condition(struct run *run)
     return rule_worse(estimate, largest);
 }
 
-/* A defect that the condition explains is not held against the factors. */
 static void judge_logdet(struct run *run, double defect)
 {
-    if (check_defect_is_harmless(run->check->problem, defect))
-        return;
-    double error = defect / norms_of(run, run->scratch.answers).weighted;
-    if (error > rule_error_bound(run->single, (double)run->n))
-        run->error_of_factors = error;
+    if (check_doubts_logdet(run->check->problem))
+        run->error_of_factors = rule_error_of_logdet(run->single, (double)run->n, defect,
+                                                     norms_of(run, run->scratch.answers).weighted);
 }
 
 /* The estimate is that of the factors. It is A's too if they solve the probe, which is the worst

@@ -105,9 +105,7 @@ static bool place_factors(struct system *s, struct cpu_scratch *scratch)
 {
     const struct problem *problem = s->problem;
     const struct operand *own = problem_workable(problem);
-    bool is_still_read = own && own->data == problem->a.data && check_doubts_logdet(problem);
-    if (own && !is_still_read && !own->is_row_major && own->ld <= INT32_MAX &&
-        !needs_real_diagonal(problem)) {
+    if (own && !own->is_row_major && own->ld <= INT32_MAX && !needs_real_diagonal(problem)) {
         s->factors.matrix = operand_matrix(own);
         return true;
     }

@@ -332,8 +332,8 @@ static gpusolve_error solve(void *opaque, struct matrix square, int64_t size, bo
     const struct launcher *launcher = &blocks->launchers[LANE_PANEL];
     gpusolve_transpose transpose = transposed ? GPUSOLVE_TRANSPOSE : GPUSOLVE_NO_TRANSPOSE;
     if (columns <= FEW_RHS)
-        return cuda_check(launch_substitute_large(launcher, square, y, size, columns, transpose,
-                                                  lower, blocks->counters),
+        return cuda_check(launch_substitute_large(launcher, square, NULL, y, size, columns,
+                                                  transpose, lower, blocks->counters),
                           STARTING);
     struct block_row row =
         block_row_of(&blocks->state->card, launcher->type, (int)size, y, columns, square);
