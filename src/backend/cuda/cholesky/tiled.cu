@@ -22,7 +22,7 @@ namespace
 struct Span {
     int first, steps;      // columns of tiles
     int factor_rows, rows; // from row `first` of L on, and with those of B
-    unsigned wave;         // systems that go through their tiles together
+    unsigned wave = 0;     // systems that go through their tiles together
 };
 
 template <class T, bool FORWARD>
