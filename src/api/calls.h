@@ -2,6 +2,8 @@
 #ifndef GPUSOLVE_API_CALLS_H
 #define GPUSOLVE_API_CALLS_H
 
+#include <stdbool.h>
+
 #include <gpusolve.h>
 
 /* After an error, nothing else in it counts. */
@@ -9,6 +11,7 @@ struct call {
     gpusolve_error error;
     gpusolve_problem problem;
     gpusolve_options options;
+    bool as_lapack;
 };
 
 struct call call_of_problem(const gpusolve_problem *problem, const gpusolve_options *options);

@@ -1,5 +1,6 @@
 /* The public solving calls: each makes a problem and hands it to the context's back end. */
 #include "api/arguments.h"
+#include "api/as_lapack.h"
 #include "api/calls.h"
 #include "api/context.h"
 
@@ -10,6 +11,7 @@ static gpusolve_error run(gpusolve_context *context, struct call call)
         return arguments_missing("the context");
     gpusolve_error error =
         call.error ? call.error : arguments_take(&problem, &call.problem, &call.options);
+    problem.as_lapack = call.as_lapack;
     return error || problem.count == 0 ? error : context->backend->solve(context->state, &problem);
 }
 
@@ -17,6 +19,14 @@ gpusolve_error gpusolve_run(gpusolve_context *context, const gpusolve_problem *p
                             const gpusolve_options *options)
 {
     return run(context, call_of_problem(problem, options));
+}
+
+gpusolve_error run_as_lapack(gpusolve_context *context, const gpusolve_problem *problem,
+                             const gpusolve_options *options)
+{
+    struct call call = call_of_problem(problem, options);
+    call.as_lapack = true;
+    return run(context, call);
 }
 
 gpusolve_error gpusolve_solve(gpusolve_context *context, gpusolve_type type, int64_t n,

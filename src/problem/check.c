@@ -96,7 +96,8 @@ gpusolve_status check_choose_scales(struct check *check)
         is_uneven |= rule_row_needs_scale(single, rows[i].largest, largest);
         check->is_extreme |= rule_row_is_extreme(single, rows[i].largest);
     }
-    check->is_scaled = is_uneven && !problem_is_factored(problem) && !problem_is_hermitian(problem);
+    check->is_scaled = is_uneven && !problem_is_factored(problem) &&
+                       !problem_is_hermitian(problem) && !problem->as_lapack;
     for (int64_t i = 0; i < problem->n; i++) {
         check->row_unit[i] = rule_unit(single, rows[i].largest);
         check->row_scale[i] =

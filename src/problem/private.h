@@ -1,4 +1,4 @@
-/* Marks a function that libgpusolve exports for libgpusolve_mpi alone. Its symbol carries the
+/* Marks a function that libgpusolve exports for our other libraries alone. Its symbol carries the
  * release, so that the loader refuses two libraries that do not belong together. */
 #ifndef GPUSOLVE_PROBLEM_PRIVATE_H
 #define GPUSOLVE_PROBLEM_PRIVATE_H

@@ -37,8 +37,9 @@ struct problem {
     gpusolve_transpose transpose;
     uint8_t method; /* a gpusolve_method */
     bool check, refine, equilibrate, overwrite;
-    bool screens; /* a system that passes the screen is not examined */
-    uint8_t unused[2];
+    bool screens;   /* a system that passes the screen is not examined */
+    bool as_lapack; /* for the drop-in; see api/as_lapack.h */
+    uint8_t unused[1];
 
     bool is_planned;  /* its arrays may be exchanged later */
     bool is_captured; /* its kernels become nodes of the caller's graph */
@@ -75,6 +76,12 @@ static inline bool problem_is_hermitian(const struct problem *problem)
 static inline bool problem_keeps_factors(const struct problem *problem)
 {
     return problem->factors.data && !problem_is_factored(problem);
+}
+
+/* Whether a system that ended so leaves the caller's arrays as they were. */
+static inline bool problem_spares_arrays(const struct problem *problem, int32_t status)
+{
+    return problem->as_lapack && status >= GPUSOLVE_SINGULAR;
 }
 
 /* Whether the checks weigh the columns. Those of a transpose are the rows of A. */

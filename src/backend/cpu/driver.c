@@ -104,7 +104,7 @@ static bool needs_real_diagonal(const struct problem *problem)
 static bool place_factors(struct system *s, struct cpu_scratch *scratch)
 {
     const struct problem *problem = s->problem;
-    const struct operand *own = problem_workable(problem);
+    const struct operand *own = problem->as_lapack ? NULL : problem_workable(problem);
     if (own && !own->is_row_major && own->ld <= INT32_MAX && !needs_real_diagonal(problem)) {
         s->factors.matrix = operand_matrix(own);
         return true;

@@ -189,6 +189,8 @@ static struct verdict TYPED(solve)(struct system *s)
         rule_report_logdet(problem->type, logdet_of(s, of_a, diagonal), problem_outputs(problem),
                            0);
     struct verdict verdict = check_solve(&s->check, of_a, diagonal);
+    if (problem_spares_arrays(problem, verdict.result.status))
+        return verdict;
     struct view x = view_of(operand_matrix(&problem->x)), answer = {s->check.x, 1, s->n};
     TYPED(copy)(&x, &answer, NULL, s->n, problem->nrhs);
     if (problem_keeps_factors(problem)) {

@@ -100,9 +100,9 @@ static void *take_systems(void *argument)
 struct selection small_solve(const struct problem *problem, int threads)
 {
     struct selection all = {problem->count, NULL};
-    /* The kernels balance rows alone, and do not refine. */
+    /* The kernels always balance rows and nothing else, and do not refine. */
     if (problem->engine != GPUSOLVE_ENGINE_AUTO || problem_balances_columns(problem) ||
-        problem->refine)
+        problem->refine || problem->as_lapack)
         return all;
     struct work work = {
         .problem = problem,

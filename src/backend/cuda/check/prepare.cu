@@ -229,7 +229,8 @@ DEVICE Scan scan_matrix(const Team &team, const batch &options, const System<T> 
     const int highest_floor = int(block_reduce(n, Worse{}, [&](int i) { return floors[i]; }));
     Scan scan;
     scan.status = isnan(largest) ? GPUSOLVE_NON_FINITE : constant ? GPUSOLVE_SINGULAR : GPUSOLVE_OK;
-    scan.is_scaled = (is_uneven || options.equilibrate) && batch_scales_rows(&options);
+    scan.is_scaled =
+        (is_uneven || options.equilibrate) && batch_scales_rows(&options) && !options.keeps_rows;
     team.for_each(n, [&](int i) {
         s.row_unit[i] = rule_unit(SINGLE, s.row_size[i]);
         s.row_scale[i] = scan.is_scaled

@@ -130,9 +130,22 @@ static cudaError_t unmap_host_matrix(struct piece *piece)
     return status;
 }
 
+static cudaError_t fetch_results(struct cuda_state *state, const struct piece *piece)
+{
+    cudaError_t status = transfer(state, piece->device.stream, &piece->host, ROLE_RESULTS,
+                                  piece->device.results.data, cudaMemcpyDeviceToHost);
+    return status ? status : cudaStreamSynchronize(piece->device.stream);
+}
+
 static gpusolve_error fetch_piece(struct cuda_state *state, struct piece *piece)
 {
+    const struct problem *host = &piece->host.problem;
     cudaError_t status = unmap_host_matrix(piece);
+    if (!status && host->as_lapack) {
+        status = fetch_results(state, piece);
+        if (!status && problem_spares_arrays(host, problem_outputs(host).results->status))
+            return GPUSOLVE_SUCCESS;
+    }
     return cuda_check(status ? status
                              : device_copy_move(state, &piece->device, &piece->host, false, false),
                       "solving");

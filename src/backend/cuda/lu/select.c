@@ -194,7 +194,7 @@ static bool comes_in_halves(const struct card *card, const struct problem *probl
 static enum lu_attempt choose_attempt(const struct card *card, const struct problem *problem)
 {
     int64_t n = problem->n;
-    if (problem->engine == GPUSOLVE_ENGINE_VENDOR || problem->equilibrate ||
+    if (problem->engine == GPUSOLVE_ENGINE_VENDOR || needs_prepare_stage(problem) ||
         problem->logdets.data || problem->check != problem->screens || is_large(problem))
         return LU_NO_ATTEMPT;
     if (problem->nrhs > 1 || problem_inverts(problem))

@@ -27,6 +27,7 @@ struct batch {
     gpusolve_transpose transpose;
     bool has_a, factored, keeps_factors, check, refine, equilibrate;
     bool is_hermitian, inverts, gives_logdets;
+    bool keeps_rows;      /* they are scanned as ever, but not scaled */
     bool follows_attempt; /* only the systems that are pending are left */
     bool is_correction;   /* the residuals stand for B, and the steps for the answer */
 };

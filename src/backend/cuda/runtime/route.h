@@ -43,6 +43,7 @@ static inline struct batch batch_of(const struct problem *problem)
                           .check = problem->check,
                           .refine = problem->refine,
                           .equilibrate = problem->equilibrate,
+                          .keeps_rows = problem->as_lapack,
                           .is_hermitian = problem_is_hermitian(problem),
                           .inverts = problem_inverts(problem),
                           .gives_logdets = problem->logdets.data != NULL};
@@ -61,10 +62,17 @@ static inline int32_t stage_probes(const struct problem *problem)
     return problem->screens && problem->nrhs <= INT32_MAX / 2 ? SCREEN_PROBES : 0;
 }
 
-/* Whether the solver of check/warp.cuh may take it. That balances rows alone. */
+/* Kernels that choose the scales themselves balance LU's uneven rows, and nothing else. */
+static inline bool needs_prepare_stage(const struct problem *problem)
+{
+    return problem->equilibrate ||
+           (problem->as_lapack && !problem_is_factored(problem) && !problem_is_hermitian(problem));
+}
+
+/* Whether the solver of check/warp.cuh may take it. */
 static inline bool fits_in_warp(const struct problem *problem)
 {
-    return problem->n <= WARP_MAX_N && !problem->equilibrate &&
+    return problem->n <= WARP_MAX_N && !needs_prepare_stage(problem) &&
            (problem->nrhs - WARP_MAX_RHS) / WARP_MAX_RHS_PER_SYSTEM <= problem->count;
 }
 
