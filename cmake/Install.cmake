@@ -14,7 +14,7 @@ write_basic_package_version_file(package/gpusolveConfigVersion.cmake COMPATIBILI
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION lib/cmake/gpusolve)
 
 # Named by pattern, so that what a user builds or solves in these folders is not installed.
-file(GLOB examples CONFIGURE_DEPENDS docs/examples/*.c docs/examples/bridge*
+file(GLOB examples CONFIGURE_DEPENDS docs/examples/*.c docs/examples/*.f90 docs/examples/bridge*
      docs/examples/CMakeLists.txt docs/examples/README.md)
 install(FILES ${examples} DESTINATION share/gpusolve/examples)
 file(GLOB jobscripts CONFIGURE_DEPENDS jobscripts/*.sbatch)
