@@ -204,6 +204,7 @@ compile() {
     say "Building gpusolve $version ($flavour)"
     local targets=(gpusolve gpusolve_cli gpusolve_mps gpusolve_prune)
     [[ $mpi == OFF ]] || targets+=(gpusolve_mpi)
+    targets+=(gpusolve_drop_in gpusolve_fortran)
     build_targets "$build" "${targets[@]}"
 }
 

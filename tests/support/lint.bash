@@ -3,8 +3,8 @@
 
 # Sets `files` to the project's files that pass the given tests of find. Works without git.
 select_files() {
-    mapfile -t files < <(find .ci docs epilog install install.sh jobscripts packaging prolog \
-        src tests tools -type f \( "$@" \) -print 2>/dev/null | LC_ALL=C sort)
+    mapfile -t files < <(find .ci bindings docs epilog install install.sh jobscripts packaging \
+        prolog src tests tools -type f \( "$@" \) -print 2>/dev/null | LC_ALL=C sort)
 }
 
 # Releases of clang's tools disagree, so the one that CI has is preferred.
