@@ -27,6 +27,10 @@ add_custom_target(dist ${PROJECT_SOURCE_DIR}/packaging/make-tarball.sh ${PROJECT
 
 include(cmake/Flags.cmake)
 include_directories(src src/include)
+if(SKBUILD)
+  include(bindings/python/Wheel.cmake)
+  return()
+endif()
 add_subdirectory(src/common)
 add_subdirectory(src/mps)
 include(cmake/InstallMps.cmake)
@@ -46,6 +50,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Lapack.cmake)
 
 add_subdirectory(src/api)
+add_subdirectory(bindings/python)
 if(GPUSOLVE_MPI)
   find_package(MPI 3.1 COMPONENTS C)
   if(NOT MPI_C_FOUND)

@@ -160,7 +160,9 @@ foreach(program cuobjdump nvprune)
 endforeach()
 list(JOIN missing ", " missing)
 
-if(GPUSOLVE_LINK STREQUAL "auto" AND missing)
+if(GPUSOLVE_LINK STREQUAL "auto" AND SKBUILD)
+  set(GPUSOLVE_LINK slim) # a wheel must not need the toolkit
+elseif(GPUSOLVE_LINK STREQUAL "auto" AND missing)
   set(GPUSOLVE_LINK shared)
   message(STATUS "The toolkit lacks ${missing}, so --link is shared: "
                  "${cuda_library_dir} must be on every node")

@@ -1,7 +1,7 @@
 # A slim command without MPI and the CPU back end is one file that needs glibc and the driver alone,
 # so it carries zlib and the C++ runtime.
 
-if(NOT GPUSOLVE_LINK STREQUAL "slim" OR GPUSOLVE_MPI OR GPUSOLVE_CPU)
+if(NOT GPUSOLVE_LINK STREQUAL "slim" OR GPUSOLVE_MPI OR GPUSOLVE_CPU OR SKBUILD)
   set(cxx_runtime stdc++)
   return()
 endif()
