@@ -102,13 +102,14 @@ def test_transforms(kind):
     a, b = system(kind, (3,), 4)
     for transform in [
         torch.func.vmap,
-        lambda f: torch.func.vmap(f, (None, 0)),
         lambda f: torch.func.vmap(torch.func.grad(f), (0, None)),
         torch.func.jacrev,
         torch.func.jacfwd,
     ]:
         ours, theirs = (transform(loss_by(module))(a, b) for module in (gpusolve, torch.linalg))
         torch.testing.assert_close(ours, theirs)
+    each = torch.stack([torch.linalg.solve(a, side) for side in b])
+    torch.testing.assert_close(torch.func.vmap(gpusolve.solve, (None, 0))(a, b), each)
 
 
 def test_statuses_under_vmap(kind):

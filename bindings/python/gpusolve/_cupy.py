@@ -7,7 +7,7 @@ import cupy
 
 from gpusolve._call import Call, Output, Shape
 from gpusolve._info import Info
-from gpusolve._library import Library, Results
+from gpusolve._library import Library, Results, in_native_order
 
 
 def _export(array: Any) -> Any:
@@ -32,7 +32,7 @@ class CuPy(Library):
         if isinstance(value, cupy.ndarray):
             return value
         with like.device:
-            return cupy.asarray(value)
+            return cupy.asarray(in_native_order(value))
 
     def astype(self, array: Any, name: str) -> Any:
         with array.device:

@@ -13,7 +13,7 @@ from gpusolve import _core
 from gpusolve._call import CHOLESKY, UPPER, Call, Shape, outputs_of
 from gpusolve._factors import Factors, with_matrix
 from gpusolve._info import Info
-from gpusolve._library import Library, Results
+from gpusolve._library import Library, Results, in_native_order
 
 _DLPACK_CUDA = 2
 
@@ -65,7 +65,7 @@ class Jax(Library):
     xp = jnp
 
     def adopt(self, value: Any, like: Any) -> Any:
-        return jnp.asarray(value)
+        return value if isinstance(value, jax.Array) else jnp.asarray(in_native_order(value))
 
     def astype(self, array: Any, name: str) -> Any:
         return array.astype(jax.dtypes.canonicalize_dtype(name))

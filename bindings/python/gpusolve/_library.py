@@ -138,6 +138,12 @@ class Library:
         return [results[0] for results in each], None, None, None, report
 
 
+def in_native_order(value: Any) -> Any:
+    """A new NumPy array that any library can take."""
+    array = np.asarray(value)
+    return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
 def _require_done(misfits: int) -> None:
     if misfits:
         raise RuntimeError("an array is not aligned for the solver, even after copying")

@@ -4,7 +4,6 @@ a compiler or a transform, goes through the operator gpusolve::run."""
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
@@ -12,7 +11,7 @@ from torch.utils.dlpack import to_dlpack
 from gpusolve import _core, _torch_autograd
 from gpusolve._call import Call, Output, Shape, outputs_of
 from gpusolve._info import REPORT_WORDS, RESULT_WORDS, Info, passes, raise_failures
-from gpusolve._library import TYPE_NAMES, Library, Results
+from gpusolve._library import TYPE_NAMES, Library, Results, in_native_order
 
 _HAS_EXCHANGE = hasattr(torch.Tensor, "__dlpack_c_exchange_api__")
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -64,9 +63,7 @@ class Torch(Library):
     def adopt(self, value: Any, like: Any) -> Any:
         if isinstance(value, torch.Tensor):
             return value
-        array = np.asarray(value)
-        native = array.astype(array.dtype.newbyteorder("="), order="C")
-        return torch.from_numpy(native).to(like.device)
+        return torch.from_numpy(in_native_order(value)).to(like.device)
 
     def type_name(self, array: Any) -> str:
         return str(array.dtype).split(".")[-1]
@@ -80,6 +77,12 @@ class Torch(Library):
     def pack(self, array: Any, shape: Shape) -> Any:
         return array.expand(shape).clone(memory_format=torch.contiguous_format)
 
+    def as_doubles(self, words: Any) -> Any:
+        # vmap cannot take this view.
+        if _is_transforming():
+            return torch.view_copy(words, torch.float64)
+        return words.view(torch.float64)
+
     def to_numpy(self, array: Any) -> Any:
         return array.cpu().numpy()
 
@@ -91,7 +94,7 @@ class Torch(Library):
         return factors.zero_() if is_zero else factors
 
     def new_integers(self, like: Any, shape: Shape) -> Any:
-        return like.new_empty(shape, dtype=torch.int32)
+        return like.new_empty(*shape, dtype=torch.int32)
 
     def launch(self, function: Callable[..., int], call: Call, *arrays: Any) -> int:
         report = arrays[-1]
@@ -135,6 +138,8 @@ class Torch(Library):
     ) -> Results:
         if _are_plain(a, b, factors, pivots):
             return Library.run(self, call, a, b, factors, pivots)
+        if any(t is not None and t.layout != torch.strided for t in (a, b, factors)):
+            raise TypeError("gpusolve takes dense tensors; convert a sparse one with to_dense()")
         return _torch_autograd.run(call, a, b, factors, pivots)
 
     def run_mixed(self, call: Call, a: list[Any], b: list[Any] | None) -> Results:

@@ -144,8 +144,6 @@ def _may_differentiate(inputs: tuple[Any, ...]) -> bool:
 
 
 def run(call: Call, a: Any, b: Any, factors: Any, pivots: Any) -> Results:
-    if any(t is not None and t.layout != torch.strided for t in (a, b, factors)):
-        raise TypeError("gpusolve takes dense tensors; convert a sparse one with to_dense()")
     is_vector = b is not None and b.ndim == 1
     if a is not None and call.triangle != WHOLE and a.ndim >= 2 and a.shape[-1] == a.shape[-2]:
         a = _whole(a, call.triangle)
