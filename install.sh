@@ -148,6 +148,7 @@ install_dependencies() {
     install_packages "${groups[@]}" || exit 1
     ! $solver || install_packages formats ||
         say "Going on without them: .h5, .mat and .npz files may not be readable"
+    ! $solver || install_packages python || say "Going on without them: there may be no Python package"
 }
 
 require_writable() {
@@ -202,7 +203,7 @@ compile() {
     flavour="link $link, CPU only"
     [[ $link == none ]] || flavour="link $link, $arch, CUDA $cuda_version"
     say "Building gpusolve $version ($flavour)"
-    local targets=(gpusolve gpusolve_cli gpusolve_mps gpusolve_prune)
+    local targets=(gpusolve gpusolve_cli gpusolve_mps gpusolve_prune gpusolve_python)
     [[ $mpi == OFF ]] || targets+=(gpusolve_mpi)
     targets+=(gpusolve_drop_in gpusolve_fortran)
     build_targets "$build" "${targets[@]}"

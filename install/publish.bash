@@ -58,7 +58,7 @@ keep_replaced_programs() {
     done
     folder=$kept/until-$(($(date +%s) + days * 86400)).$$
     for file in "$1"/bin/gpusolve{,-mps} "$1"/lib/libgpusolve{,_mpi}.so.* \
-        "$1/libexec/gpusolve/gpusolve-bench"; do
+        "$1/libexec/gpusolve/gpusolve-bench" "$1/lib/python/gpusolve/_core.abi3.so"; do
         [[ $days != 0 && -f $file && ! -L $file ]] || continue
         { mkdir -p "$folder" && ln -- "$file" "$folder"; } ||
             echo "$file could not be kept for the jobs that run it on other nodes" >&2

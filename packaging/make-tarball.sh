@@ -18,7 +18,7 @@ else
     list_files() {
         find .ci .clang-format .clang-tidy .gitignore CHANGELOG.md CMakeLists.txt CONTRIBUTING.md \
             LICENSE README.md VERSION bindings cmake docs epilog install install.sh jobscripts \
-            modulefiles mypy.ini packaging prolog ruff.toml src tests tools \
+            modulefiles mypy.ini packaging prolog pyproject.toml ruff.toml src tests tools \
             \( -name __pycache__ -o -name '*.tar.gz' -o -type d -exec test -e {}/CMakeCache.txt \; \) \
             -prune -o ! -type d -print0
     }

@@ -13,9 +13,9 @@ PAUSE = """extern "C" __global__ void pause() {
 }"""
 
 
-@pytest.fixture
-def gpu():
-    return make_kind("cupy-gpu")
+@pytest.fixture(params=["cupy-gpu"])
+def gpu(request):
+    return make_kind(request.param)
 
 
 @pytest.mark.parametrize("is_per_thread", [False, True])

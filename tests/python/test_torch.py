@@ -14,9 +14,9 @@ def kind(request):
     return make_kind(request.param)
 
 
-@pytest.fixture
-def gpu():
-    return make_kind("torch-gpu")
+@pytest.fixture(params=["torch-gpu"])
+def gpu(request):
+    return make_kind(request.param)
 
 
 def hermitian(a):

@@ -52,13 +52,13 @@ lint_shell() {
 }
 
 lint_ruff() {
-    select_files -name '*.py'
+    select_files -name '*.py' -o -name '*.pyi'
     ruff check --no-cache "${files[@]}"
 }
 
 # lint_mypy CACHE
 lint_mypy() {
-    select_files -name '*.py' ! -path 'tests/*' -o -path tests/support/ctest_commands.py
+    select_files -name '*.py' ! -path 'tests/*' -o -name '*.pyi' -o -path tests/support/ctest_commands.py
     mypy --strict --cache-dir "$1" "${files[@]}"
 }
 
