@@ -13,6 +13,7 @@ endif()
 
 add_library(gpusolve_python MODULE core/array.c core/contexts.c core/module.c core/operand.c)
 target_include_directories(gpusolve_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
+target_link_libraries(gpusolve_python PRIVATE Threads::Threads m)
 set_target_properties(gpusolve_python PROPERTIES PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so)
 
 if(SKBUILD)

@@ -8,7 +8,7 @@ import gpusolve
 
 cupy = pytest.importorskip("cupy")
 
-PAUSE = """extern "C" __global__ void pause() {
+SPIN = """extern "C" __global__ void spin() {
     for (long long start = clock64(); clock64() - start < 400000000;) {}
 }"""
 
@@ -29,7 +29,7 @@ def test_a_call_is_ordered_on_the_current_stream_and_does_not_wait(gpu, n, is_pe
         # The first round allocates, and loads kernels.
         for _ in range(2):
             late.fill(0)
-            cupy.RawKernel(PAUSE, "pause")((1,), (1,), ())
+            cupy.RawKernel(SPIN, "spin")((1,), (1,), ())
             late[...] = ready
             x, info = gpusolve.solve(late, side, full_output=True)
             status, is_busy = info.status, not stream.done

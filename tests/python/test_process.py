@@ -111,6 +111,21 @@ def test_large_host_arrays_are_solved_without_a_warning():
         assert_same(gpusolve.solve(a, a[:, 7]), np.eye(1100)[7])
 
 
+def test_the_cpu_stands_in_for_an_allocated_gpu_that_cannot_be_used():
+    build = gpusolve.build_info()
+    if not build.architectures or not build.has_cpu:
+        pytest.skip("needs a build with both back ends")
+    run_python("""if True:
+        import os
+        os.environ.update(CUDA_VISIBLE_DEVICES="", SLURM_JOB_GPUS="0")
+        import numpy as np, pytest, gpusolve
+        with pytest.warns(RuntimeWarning, match="using the CPU: Slurm gave this job GPUs"):
+            assert (gpusolve.solve(2 * np.eye(1100), np.ones(1100)) == 0.5).all()
+        with pytest.raises(RuntimeError, match="backend='cpu'"):
+            gpusolve.inv([[1]], backend="cuda")
+    """)
+
+
 def test_the_package_is_described():
     assert (pathlib.Path(gpusolve.__file__).parent / "py.typed").exists()
     assert gpusolve.__version__ == gpusolve.build_info().version != ""

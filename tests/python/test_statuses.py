@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from kinds import assert_same, definite, general, hilbert, numbers, numpy_solve
+from kinds import assert_same, definite, hilbert, numbers, numpy_solve
 
 import gpusolve
 from gpusolve import Status
@@ -86,6 +86,11 @@ def test_a_shared_matrix(kind, n):
         assert np.isnan(kind.get(raised.value.x)).all()
 
 
+def test_subnormal_numbers_are_not_flushed(kind):
+    x = gpusolve.solve(kind.put([[2.0**-500]]), kind.put([2.0**-1030]), full_output=True)[0]
+    assert kind.get(x).tolist() == [2.0**-530]
+
+
 def test_a_failure_in_a_list(kind):
     with pytest.raises(gpusolve.LinAlgError, match=r"system \[1\] is singular") as raised:
         gpusolve.inv([kind.put(2 * np.eye(3)), kind.put(np.ones((2, 2)))])
@@ -98,5 +103,5 @@ def test_results_cross_processes():
     error = pickle.loads(pickle.dumps(raised.value))
     assert str(error) == str(raised.value)
     assert error.info.status == Status.SINGULAR and error.x.shape == (2,)
-    factors = pickle.loads(pickle.dumps(gpusolve.lu_factor(general(np.random.default_rng(), (), 3))))
+    factors = pickle.loads(pickle.dumps(gpusolve.lu_factor(hilbert(3))))
     assert gpusolve.lu_solve(factors, np.ones(3), full_output=True)[1].status == Status.OK

@@ -1,5 +1,6 @@
 #include "contexts.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -62,21 +63,48 @@ static gpusolve_error run(struct loan *loan, const gpusolve_problem *problem,
                           const gpusolve_options *options)
 {
     PyThreadState *thread = PyEval_SaveThread();
+    /* XLA's threads flush subnormal numbers to zero, which would change the system. */
+    femode_t mode;
+    (void)fegetmode(&mode);
+    (void)fesetmode(FE_DFL_MODE);
     gpusolve_error error = gpusolve_run(loan->context, problem, options);
+    (void)fesetmode(&mode);
     PyEval_RestoreThread(thread);
     loan->next = idle;
     idle = loan;
     return error;
 }
 
+/* The library's message, with the command's option spelled as ours. */
+static PyObject *last_message(void)
+{
+    PyObject *text = PyUnicode_FromFormat("%s", gpusolve_last_message());
+    PyObject *ours =
+        text ? PyObject_CallMethod(text, "replace", "ss", "--backend cpu", "backend='cpu'") : NULL;
+    Py_XDECREF(text);
+    return ours;
+}
+
 static bool report(gpusolve_error error)
 {
-    if (error && !PyErr_Occurred())
-        PyErr_Format(error == GPUSOLVE_ERROR_ARGUMENT ? PyExc_ValueError
-                     : error == GPUSOLVE_ERROR_MEMORY ? PyExc_MemoryError
-                                                      : PyExc_RuntimeError,
-                     "%s", gpusolve_last_message());
+    PyObject *message = error && !PyErr_Occurred() ? last_message() : NULL;
+    if (message)
+        PyErr_SetObject(error == GPUSOLVE_ERROR_ARGUMENT ? PyExc_ValueError
+                        : error == GPUSOLVE_ERROR_MEMORY ? PyExc_MemoryError
+                                                         : PyExc_RuntimeError,
+                        message);
+    Py_XDECREF(message);
     return !error;
+}
+
+/* False if the program has made the warning an error. */
+static bool warn_of_cpu(void)
+{
+    PyObject *message = last_message();
+    bool may_go_on = message && PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
+                                                 "gpusolve is using the CPU: %U", message) == 0;
+    Py_XDECREF(message);
+    return may_go_on;
 }
 
 static bool run_on(gpusolve_backend backend, int device, const gpusolve_problem *problem,
@@ -116,8 +144,7 @@ static bool run_where_faster(const gpusolve_problem *problem, const gpusolve_opt
             error = run(loan, problem, options);
         if (!error || PyErr_Occurred() || (loan && error != GPUSOLVE_ERROR_MEMORY))
             return report(error);
-        if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "gpusolve is solving on the CPU: %s",
-                             gpusolve_last_message()) < 0)
+        if (!warn_of_cpu())
             return false;
     }
     return run_on(GPUSOLVE_BACKEND_CPU, ARRAY_ON_HOST, problem, options);

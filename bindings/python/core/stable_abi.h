@@ -3,6 +3,7 @@
 #define GPUSOLVE_PYTHON_STABLE_ABI_H
 
 #define Py_LIMITED_API 0x030A0000
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #endif

@@ -12,7 +12,7 @@ _by_type: dict[type, Library] = {np.ndarray: NUMPY}
 
 def _is_instance(value: Any, module: str, name: str) -> bool:
     """A library that the program has not imported cannot have made the value."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def library_of(value: Any) -> Library:

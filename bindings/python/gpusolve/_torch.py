@@ -10,10 +10,11 @@ from torch.utils.dlpack import to_dlpack
 
 from gpusolve import _core, _torch_autograd
 from gpusolve._call import Call, Output, Shape, outputs_of
-from gpusolve._info import REPORT_WORDS, RESULT_WORDS, Info, passes, raise_failures
+from gpusolve._info import REPORT_WORDS, RESULT_WORDS, Info, Status, passes, raise_failures
 from gpusolve._library import TYPE_NAMES, Library, Results, in_native_order
 
-_HAS_EXCHANGE = hasattr(torch.Tensor, "__dlpack_c_exchange_api__")
+_EXCHANGE = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+_HAS_EXCHANGE = type(_EXCHANGE).__name__ == "PyCapsule"
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 # A larger report is reduced on the GPU, not copied to the host.
 _MOST_COPIED_WORDS = 1 << 14
@@ -30,6 +31,13 @@ def _is_watched() -> bool:
         or torch._C._len_torch_dispatch_stack()
         or torch._C._is_tracing()
     )
+
+
+def _is_captured(tensor: Any) -> bool:
+    if not tensor.is_cuda:
+        return False
+    with torch.cuda.device(tensor.get_device()):
+        return bool(torch.cuda.is_current_stream_capturing())
 
 
 def _are_plain(*tensors: Any) -> bool:
@@ -105,7 +113,7 @@ class Torch(Library):
             return function(call, stream, *arrays)
         except MemoryError:
             # The solver's workspace cannot come from what PyTorch has cached.
-            if not report.is_cuda or not self.can_wait(report):
+            if not report.is_cuda or _is_captured(report):
                 raise
             torch.cuda.empty_cache()
             return function(call, stream, *arrays)
@@ -114,12 +122,9 @@ class Torch(Library):
         return bool(_is_compiling())
 
     def can_wait(self, report: Any) -> bool:
-        if _is_compiling() or _is_transforming() or type(report) is not torch.Tensor:
+        if _is_watched() or type(report) is not torch.Tensor:
             return False
-        if not report.is_cuda:
-            return not report.is_meta and not _is_watched()
-        with torch.cuda.device(report.get_device()):
-            return not torch.cuda.is_current_stream_capturing() and not _is_watched()
+        return not report.is_meta and not _is_captured(report)
 
     def largest_status(self, report: Any) -> int:
         if report.is_cuda and report.numel() > _MOST_COPIED_WORDS:
@@ -128,7 +133,7 @@ class Torch(Library):
         return _core.largest_status(report if _HAS_EXCHANGE else _export(report))
 
     def passed(self, answers: list[Any], info: Info, allows_singular: bool) -> Any:
-        if _is_transforming() or not _is_watched():
+        if _is_transforming():
             return passes(info.status, allows_singular)
         detached = [answer.detach() for answer in answers]
         return torch.ops.gpusolve.passed(detached, info._report, info.status, allows_singular)
@@ -201,12 +206,11 @@ def _run_mapped(mapping: Any, axes: Any, call: list[int], *inputs: Any) -> tuple
 
 def _passed(answers: list[Any], report: Any, status: Any, allows_singular: bool) -> Any:
     """Lets a compiled function raise, as it would if it were not compiled."""
-    if not report.is_cuda or not torch.cuda.is_current_stream_capturing():
-        if TORCH.largest_status(report.contiguous()) > 1:
-            # The compiler may use their memory again.
-            copies = [answer.clone() for answer in answers]
-            info = Info(TORCH, report.clone(), status.clone())
-            raise_failures(copies[0] if len(copies) == 1 else copies, info, allows_singular)
+    if not _is_captured(report) and TORCH.largest_status(report.contiguous()) > Status.UNCHECKED:
+        # The compiler may use their memory again.
+        copies = [answer.clone() for answer in answers]
+        info = Info(TORCH, report.clone(), status.clone())
+        raise_failures(copies[0] if len(copies) == 1 else copies, info, allows_singular)
     return passes(status, allows_singular).contiguous()
 
 
