@@ -27,5 +27,5 @@ else()
 endif()
 
 file(GLOB modules CONFIGURE_DEPENDS gpusolve/*.py gpusolve/*.pyi gpusolve/py.typed)
-install(TARGETS gpusolve_python LIBRARY DESTINATION ${package})
-install(FILES ${modules} DESTINATION ${package})
+install(TARGETS gpusolve_python LIBRARY DESTINATION ${package} COMPONENT python)
+install(FILES ${modules} DESTINATION ${package} COMPONENT python)

@@ -17,10 +17,10 @@ def pytest_addoption(parser):
     parser.addoption("--tap", action="store_true", help="print a line for tests/run to count")
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_report_teststatus(report, config):
-    status = yield
-    if config.getoption("tap") and (report.when == "call" or not report.passed):
-        reason = f" # SKIP {report.longrepr[2]}" if report.skipped else ""
-        return status[0], f"\n{'not ' * report.failed}ok - {report.nodeid}{reason}\n", status[2]
-    return status
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("tap"):
+        return
+    for outcome in ("passed", "skipped", "failed", "error"):
+        for report in terminalreporter.stats.get(outcome, []):
+            reason = f" # SKIP {report.longrepr[2]}" if report.skipped else ""
+            terminalreporter.write_line(f"{'not ' * report.failed}ok - {report.nodeid}{reason}")

@@ -1,11 +1,17 @@
 """The kinds of array, and the systems that the tests solve."""
 
+import importlib.util
+
 import numpy as np
 import pytest
 
 import gpusolve
 
-KINDS = ["numpy", "torch", "jax", "torch-gpu", "cupy-gpu", "jax-gpu"]
+KINDS = [
+    name
+    for name in ["numpy", "torch", "jax", "torch-gpu", "cupy-gpu", "jax-gpu"]
+    if importlib.util.find_spec(name.removesuffix("-gpu"))
+]
 TYPES = ["float32", "float64", "complex64", "complex128"]
 
 

@@ -22,6 +22,7 @@ install_wheel() {
         --no-index --find-links "$work/wheels")
     python3 -m venv --without-pip "$1/clean" && "${install[@]}" "$1"/gpusolve-*-abi3-*.whl &&
         "$1/clean/bin/python" -I -c 'import gpusolve; assert gpusolve.solve([[2]], [1]) == 0.5' &&
+        ! python3 -m zipfile -l "$1"/gpusolve-*.whl | grep -vE '^(File Name|gpusolve[/-])' &&
         "${install[@]}" -r tests/requirements-wheel.txt
 }
 
