@@ -69,7 +69,8 @@ def test_slogdet(kind):
         result = gpusolve.slogdet(laid_out(rng, kind, a), assume_a=assume_a)
         sign, logabsdet = np.linalg.slogdet(a)
         assert_same(kind.get(result.sign), sign)
-        assert_same(kind.get(result.logabsdet) + 1, logabsdet + logabsdet.dtype.type(1))
+        one = logabsdet.dtype.type(1)
+        assert_same(kind.get(result.logabsdet) + one, logabsdet + one)
 
 
 def test_solve_from_factors(kind):

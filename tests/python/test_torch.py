@@ -164,6 +164,21 @@ def test_compile(kind, backend):
         gradients(compiled, a, b)
 
 
+@pytest.mark.parametrize("name", ["vector", "shared", "upper", "inv-lower", "slogdet", "list"])
+def test_each_form_compiles(kind, name):
+    def loss(a, b):
+        outputs = FUNCTIONS[name](a, b)
+        parts = outputs if isinstance(outputs, tuple) else (outputs,)
+        return sum(part.sum().real for part in (b, *parts))
+
+    rng = np.random.default_rng(4)
+    a = kind.put(definite(rng, (2, 1), 33, "complex128"))
+    b = kind.put(numbers(rng, (2, 33, 2), "complex128"))
+    torch.compiler.reset()
+    compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(gradients(compiled, a, b), gradients(loss, a, b))
+
+
 def test_compile_with_full_output(kind):
     def solve(a, b):
         x, info = gpusolve.solve(a, b, assume_a="pos", full_output=True)

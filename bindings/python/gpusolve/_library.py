@@ -34,6 +34,10 @@ class Library:
     def copy(self, array: Any) -> Any:
         return array.copy(order="K")
 
+    def detach(self, array: Any) -> Any:
+        """The same numbers, through which no derivative flows."""
+        return array
+
     def pack(self, array: Any, shape: Shape) -> Any:
         """A copy in C order, broadcast to `shape`."""
         return self.xp.broadcast_to(array, shape).copy(order="C")

@@ -14,7 +14,7 @@ from gpusolve._call import (
     make_call,
     outputs_of,
 )
-from gpusolve._info import Info, Status
+from gpusolve._info import Info, LinAlgError, Status
 from gpusolve._inputs import is_list_of_systems, ready_library, unify
 from gpusolve._library import NUMPY, Library, Results
 from gpusolve._outcome import conclude, only
@@ -48,14 +48,14 @@ def _run_list(call: Call, a: Any, b: Any) -> tuple[Library, Results]:
         if matrix.shape[1] != n or (side is not None and tuple(side[:1]) != (n,)):
             try:
                 outputs_of(call, matrix.shape, side)
-            except ValueError as error:
+            except (ValueError, LinAlgError) as error:
                 raise type(error)(f"system {i}: {error}") from None
     return library, library.run_mixed(call, arrays[:count], arrays[count:] or None)
 
 
 def _solve_with_shared(library: Library, call: Call, a: Any, b: Any) -> tuple[Any, Info]:
     factoring = Call(FACTOR, call.method, call.triangle, backend=call.backend, keeps_factors=True)
-    _, factors, pivots, _, factor_report = library.run(factoring, a)
+    _, factors, pivots, _, factor_report = library.run(factoring, library.detach(a))
     x, _, _, _, report = library.run(call.on_factors(NO_TRANSPOSE), a, b, factors, pivots)
     if call.method != CHOLESKY:
         return x, Info(library, report)

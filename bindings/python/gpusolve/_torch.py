@@ -82,6 +82,9 @@ class Torch(Library):
     def copy(self, array: Any) -> Any:
         return array.clone()
 
+    def detach(self, array: Any) -> Any:
+        return array.detach()
+
     def pack(self, array: Any, shape: Shape) -> Any:
         return array.expand(shape).clone(memory_format=torch.contiguous_format)
 
