@@ -1,6 +1,5 @@
 #include "contexts.h"
 
-#include <fenv.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -63,12 +62,7 @@ static gpusolve_error run(struct loan *loan, const gpusolve_problem *problem,
                           const gpusolve_options *options)
 {
     PyThreadState *thread = PyEval_SaveThread();
-    /* XLA's threads flush subnormal numbers to zero, which would change the system. */
-    femode_t mode;
-    (void)fegetmode(&mode);
-    (void)fesetmode(FE_DFL_MODE);
     gpusolve_error error = gpusolve_run(loan->context, problem, options);
-    (void)fesetmode(&mode);
     PyEval_RestoreThread(thread);
     loan->next = idle;
     idle = loan;

@@ -1,6 +1,7 @@
 /* The CPU back end: kernels of our own for small systems, and LAPACKE on OpenBLAS. */
 #include "backend/backend.h"
 
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,11 +66,17 @@ static gpusolve_error cpu_solve(void *state, const struct problem *problem)
     gpusolve_error error = problem_check_host_pointers(problem);
     if (error)
         return error;
+    /* A program built with -ffast-math flushes small numbers to zero, which the checks would not
+     * see. */
+    femode_t callers;
+    (void)fegetmode(&callers);
+    (void)fesetmode(FE_DFL_MODE);
     struct selection left = small_solve(problem, cpu->settings.threads);
     cpu->native_systems += problem->count - left.count;
     cpu->vendor_systems += left.count;
     error = left.count > 0 ? cpu_workers_run(&cpu->settings, problem, left) : GPUSOLVE_SUCCESS;
     free(left.systems);
+    (void)fesetmode(&callers);
     return error;
 }
 

@@ -2,6 +2,7 @@
 // Its first warp solves 32 rows by shuffles, and then each thread updates a remaining row.
 #pragma once
 
+#include "backend/cuda/blas/diagonal.cuh"
 #include "backend/cuda/runtime/view.cuh"
 
 template <class T>
@@ -10,7 +11,7 @@ constexpr int TRSM_COLUMNS = sizeof(T) > 8 ? 4 : 8;
 // In place, with the n x n lower triangle of `matrix`.
 template <class T>
 __device__ __noinline__ void solve_lower_for_columns(const View<T> matrix, bool conjugated,
-                                                     bool has_diagonal, int n, const View<T> x,
+                                                     Diagonal kind, int n, const View<T> x,
                                                      int columns)
 {
     constexpr int C = TRSM_COLUMNS<T>, RUN = C;
@@ -47,7 +48,7 @@ __device__ __noinline__ void solve_lower_for_columns(const View<T> matrix, bool 
         T own[C] = {};
         if (uniform_warp() == 0) {
             const int row = min(top + int(threadIdx.x), n - 1);
-            const T inverse = reciprocal(has_diagonal ? matrix(row, row) : from_real<T>(1));
+            const T inverse = reciprocal(diagonal_element(kind, matrix(row, row)));
             reduce_row(row, top, own, [&](int k, int c) { return shuffle(own[c] * inverse, k); });
 #pragma unroll
             for (int c = 0; c < C; c++)

@@ -11,7 +11,7 @@
 // destroys, and leaves the answer in `to`; both are walked in steps of `direction`.
 template <class T>
 __device__ __noinline__ void solve_lower(const T *matrix, int64_t row_step, int64_t column_step,
-                                         bool conjugated, bool has_diagonal, int n, T *from, T *to,
+                                         bool conjugated, Diagonal kind, int n, T *from, T *to,
                                          int direction)
 {
     constexpr int RUN = sizeof(T) > 8 ? 8 : 16;
@@ -27,7 +27,7 @@ __device__ __noinline__ void solve_lower(const T *matrix, int64_t row_step, int6
         const int rest = top + WARP, row = min(top + lane, n - 1);
         if (first_thread == 0 || rest + first_thread < n) {
             const T *element = matrix + row * row_step + top * column_step;
-            const T diagonal = has_diagonal ? element[(row - top) * column_step] : from_real<T>(1);
+            const T diagonal = diagonal_element(kind, element[(row - top) * column_step]);
             T value = plain(from[row * direction]);
             const T inverse = reciprocal(diagonal);
 #pragma unroll 1
@@ -68,12 +68,11 @@ __device__ __noinline__ void solve_lower(const T *matrix, int64_t row_step, int6
 // By any team. For one of several blocks, `to` must be pending, and `from` is left so.
 template <class T>
 DEVICE void solve_lower_by(Team team, const T *corner, int64_t row_step, int64_t column_step,
-                           bool conjugated, bool has_diagonal, int n, T *from, T *to, int direction)
+                           bool conjugated, Diagonal kind, int n, T *from, T *to, int direction)
 {
     if (team.size > 1)
-        relay_lower<T>(team, corner, row_step, column_step, conjugated, has_diagonal, n, from, to,
+        relay_lower<T>(team, corner, row_step, column_step, conjugated, kind, n, from, to,
                        direction);
     else
-        solve_lower<T>(corner, row_step, column_step, conjugated, has_diagonal, n, from, to,
-                       direction);
+        solve_lower<T>(corner, row_step, column_step, conjugated, kind, n, from, to, direction);
 }

@@ -5,6 +5,7 @@
 // signal: until an element is written, it holds a NaN that is never published.
 #pragma once
 
+#include "backend/cuda/blas/diagonal.cuh"
 #include "backend/cuda/runtime/team.cuh"
 
 template <class T>
@@ -60,8 +61,8 @@ struct Relayed {
 // As solve_lower. `to` must be pending, and `from` is left so.
 template <class T>
 __device__ __noinline__ void relay_lower(const Team team, const T *data, int64_t row_step,
-                                         int64_t column_step, bool conjugated, bool has_diagonal,
-                                         int n, T *from, T *to, int direction)
+                                         int64_t column_step, bool conjugated, Diagonal kind, int n,
+                                         T *from, T *to, int direction)
 {
     constexpr int RUN = sizeof(T) > 8 ? 8 : 16, WARPS = TEAM_MAX_THREADS / WARP;
     __builtin_assume(__isGlobal(data));
@@ -78,7 +79,7 @@ __device__ __noinline__ void relay_lower(const Team team, const T *data, int64_t
             const T factor = matrix(row, min(top + k, row));
             corner[k][lane] = top + k < row ? factor : T{};
         }
-        const T inverse = reciprocal(has_diagonal ? matrix(row, row) : from_real<T>(1));
+        const T inverse = reciprocal(diagonal_element(kind, matrix(row, row)));
         T value = warp == 0 ? plain(from[row * direction]) : T{};
 #pragma unroll 1
         for (int left = warp * RUN; left < top; left += WARPS * RUN) {

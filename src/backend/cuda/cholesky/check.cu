@@ -29,10 +29,11 @@ struct CheckedCholesky : CholeskySystem<T> {
                 Relayed<T>::mark_pending(&second[i]);
         });
         team.sync();
-        solve_lower_by(team, m.data, m.row_step, m.column_step, flips, true, n, first, second, 1);
+        solve_lower_by(team, m.data, m.row_step, m.column_step, flips, DIAGONAL_REAL, n, first,
+                       second, 1);
         // Read from its far corner, the transpose is a lower triangle too.
-        solve_lower_by(team, &m(n - 1, n - 1), -m.column_step, -m.row_step, !flips, true, n,
-                       second + n - 1, first + n - 1, -1);
+        solve_lower_by(team, &m(n - 1, n - 1), -m.column_step, -m.row_step, !flips, DIAGONAL_REAL,
+                       n, second + n - 1, first + n - 1, -1);
         team.for_each(n, [&](int i) { store(i, first[i]); });
         team.sync();
     }
@@ -46,9 +47,9 @@ struct CheckedCholesky : CholeskySystem<T> {
         const View<T> m = this->l.view;
         block.map(n, count, load, [&](int i, int j, T value) { columns(i, j) = value; });
         block.sync();
-        solve_lower_for_columns<T>(m, this->l.conjugated, true, n, columns, count);
+        solve_lower_for_columns<T>(m, this->l.conjugated, DIAGONAL_REAL, n, columns, count);
         solve_lower_for_columns<T>({&m(n - 1, n - 1), -m.column_step, -m.row_step},
-                                   !this->l.conjugated, true, n,
+                                   !this->l.conjugated, DIAGONAL_REAL, n,
                                    {&columns(n - 1, 0), -1, columns.column_step}, count);
         block.map(
             n, count, [&](int i, int j) { return columns(i, j); },

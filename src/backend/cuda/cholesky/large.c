@@ -56,5 +56,7 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
     return GPUSOLVE_SUCCESS;
 }
 
-const struct solver cholesky_large = {NULL, measure_scratch, factor, solve,
-                                      cholesky_solve_both_ways};
+const struct solver cholesky_large = {.measure_scratch = measure_scratch,
+                                      .factor = factor,
+                                      .solve = solve,
+                                      .correct = cholesky_solve_both_ways};

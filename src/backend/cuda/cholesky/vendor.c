@@ -93,5 +93,6 @@ static gpusolve_error solve_many(struct cuda_state *state, const struct work *wo
     return error;
 }
 
-const struct solver cholesky_vendor_lone = {NULL, measure_lone, factor_lone, solve_lone, NULL};
-const struct solver cholesky_vendor_many = {NULL, NULL, factor_many, solve_many, NULL};
+const struct solver cholesky_vendor_lone = {
+    .measure_scratch = measure_lone, .factor = factor_lone, .solve = solve_lone};
+const struct solver cholesky_vendor_many = {.factor = factor_many, .solve = solve_many};

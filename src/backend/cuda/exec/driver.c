@@ -99,15 +99,21 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
                      method->attempts[route->attempt], &bare);
 }
 
+static gpusolve_error form_residuals(struct cuda_state *state, const struct solver *solver,
+                                     const struct work *work)
+{
+    if (!batch_has_residuals(&work->batch, work->batch.nrhs))
+        return GPUSOLVE_SUCCESS;
+    return solver->form_residuals ? solver->form_residuals(state, work)
+                                  : cuda_check(launch_residuals(work), STARTING_KERNELS);
+}
+
 static cudaError_t screen(const struct solver *solver, const struct route *route,
                           const struct work *work)
 {
     struct work correction = *work;
     correction.batch.is_correction = true;
-    cudaError_t status =
-        batch_has_residuals(&work->batch, work->batch.nrhs) ? launch_residuals(work) : cudaSuccess;
-    if (!status)
-        status = launch_screen(work, false, !route->corrects);
+    cudaError_t status = launch_screen(work, false, !route->corrects);
     if (status || !route->corrects)
         return status;
     status = solver->correct(&correction);
@@ -128,7 +134,9 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
         error = solver->solve(state, work);
     if (!error && work->storage.probes) {
         trace_begin("gpusolve check");
-        error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
+        error = form_residuals(state, solver, work);
+        if (!error)
+            error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
         trace_end();
     }
     if (!error && work_may_guess_rows(work))

@@ -7,6 +7,11 @@
 namespace
 {
 
+DEVICE Diagonal diagonal_if(bool is_of_u)
+{
+    return is_of_u ? DIAGONAL_ANY : DIAGONAL_ONES;
+}
+
 template <class T>
 struct CheckedLu : LuSystem<T> {
     using LuSystem<T>::LuSystem;
@@ -36,11 +41,11 @@ struct CheckedLu : LuSystem<T> {
                 Relayed<T>::mark_pending(&second[i]);
         });
         team.sync();
-        solve_lower_by(team, m.data, m.row_step, m.column_step, conjugated, transposed, n, first,
-                       second, 1);
+        solve_lower_by(team, m.data, m.row_step, m.column_step, conjugated, diagonal_if(transposed),
+                       n, first, second, 1);
         // Read from its far corner, the upper triangle is a lower one.
-        solve_lower_by(team, &m(n - 1, n - 1), -m.row_step, -m.column_step, conjugated, !transposed,
-                       n, second + n - 1, first + n - 1, -1);
+        solve_lower_by(team, &m(n - 1, n - 1), -m.row_step, -m.column_step, conjugated,
+                       diagonal_if(!transposed), n, second + n - 1, first + n - 1, -1);
         team.for_each(n, [&](int i) { store(i, first[transposed ? positions[i] : i]); });
         team.sync();
     }
@@ -57,10 +62,10 @@ struct CheckedLu : LuSystem<T> {
             columns(transposed ? i : positions[i], j) = value;
         });
         block.sync();
-        solve_lower_for_columns<T>(m, conjugated, transposed, n, columns, count);
+        solve_lower_for_columns<T>(m, conjugated, diagonal_if(transposed), n, columns, count);
         solve_lower_for_columns<T>({&m(n - 1, n - 1), -m.row_step, -m.column_step}, conjugated,
-                                   !transposed, n, {&columns(n - 1, 0), -1, columns.column_step},
-                                   count);
+                                   diagonal_if(!transposed), n,
+                                   {&columns(n - 1, 0), -1, columns.column_step}, count);
 #pragma unroll 1
         for (int j = 0; j < count; j++) {
             block.for_each(n, [&](int i) { spare[i] = columns(transposed ? positions[i] : i, j); });

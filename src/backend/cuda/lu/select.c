@@ -174,6 +174,8 @@ static struct tiling slabs(const struct card *card, const struct problem *proble
 
 static enum lu_attempt attempt_for_columns(const struct card *card, const struct problem *problem)
 {
+    if (problem->n <= THREAD_MAX_N)
+        return problem->nrhs <= WARP_MAX_RHS ? LU_IN_THREAD : LU_NO_ATTEMPT;
     /* Without checks, the block kernel does as well where B fits beside A. */
     struct tiling whole;
     bool has_better =
@@ -231,6 +233,11 @@ static struct route select_large(const struct card *card, const struct problem *
     /* Beside many columns they cost nothing, and an examination costs most. */
     if (route.storage.probes && problem->nrhs > FEW_RHS)
         route.storage.probes = SCREEN_MANY_PROBES;
+    /* The residuals of so many are worth the fastest product. In single precision they are summed
+     * in double. */
+    route.storage.has_whole_a = route.storage.probes && !type_is_single(problem->type) &&
+                                !problem_is_factored(problem) &&
+                                problem->nrhs >= problem->n / PRODUCT_ROWS_PER_RHS;
     /* The kernel for a few columns takes factors wherever and however they lie. */
     if (problem_is_factored(problem) && problem->nrhs <= FEW_RHS)
         route.storage.home = HOME_GIVEN;

@@ -122,5 +122,7 @@ static gpusolve_error solve_many(struct cuda_state *state, const struct work *wo
     return error;
 }
 
-const struct solver lu_cusolver = {NULL, measure_lone, factor_lone, solve_lone, NULL};
-const struct solver lu_cublas = {NULL, measure_many, factor_many, solve_many, NULL};
+const struct solver lu_cusolver = {
+    .measure_scratch = measure_lone, .factor = factor_lone, .solve = solve_lone};
+const struct solver lu_cublas = {
+    .measure_scratch = measure_many, .factor = factor_many, .solve = solve_many};

@@ -21,6 +21,8 @@ struct solver {
     gpusolve_error (*solve)(struct cuda_state *state, const struct work *work);
     /* Solves again, for the systems that are not settled, where the route corrects. */
     cudaError_t (*correct)(const struct work *work);
+    /* Optional. Takes the place of launch_residuals. */
+    gpusolve_error (*form_residuals)(struct cuda_state *state, const struct work *work);
 };
 
 struct method {
@@ -60,11 +62,15 @@ static inline struct matrix work_factors(const struct work *work)
                                                                  : &work->in_place);
 }
 
+static inline struct parts work_parts(const struct work *work)
+{
+    return parts_of(&work->batch, &work->storage, type_size(work->launcher.type), work->batch.n,
+                    work->batch.nrhs);
+}
+
 static inline void *work_answer(const struct work *work)
 {
-    return work->memory + parts_of(&work->batch, &work->storage, type_size(work->launcher.type),
-                                   work->batch.n, work->batch.nrhs)
-                              .y;
+    return work->memory + work_parts(work).y;
 }
 
 #endif

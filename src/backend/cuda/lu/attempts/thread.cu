@@ -1,5 +1,5 @@
-// The attempt for n <= 4 and at most one right-hand side. A thread holds a system, and forms its
-// whole inverse for the screen. Memory bandwidth bounds it.
+// The attempt for n <= 4. A thread holds a system, and forms its whole inverse for the screen.
+// Memory bandwidth bounds it.
 #include "backend/cuda/check/tally.cuh"
 #include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/runtime/batch.cuh"
@@ -94,6 +94,24 @@ struct Factors {
         }
     }
 
+    // For a right-hand side that did not go through the elimination.
+    DEVICE void take_side(Packed<T, N> b)
+    {
+#pragma unroll
+        for (int k = 0; k < N; k++) {
+#pragma unroll
+            for (int i = k + 1; i < N; i++)
+                swap_if(pivots[k] == i, b.at[k], b.at[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            rows[i].b = b.at[i] * Real<T>(rule_power(IS_SINGLE<T>, rows[i].exponent));
+#pragma unroll
+            for (int k = 0; k < i; k++)
+                rows[i].b = subtract_product(rows[i].b, rows[i].at[k], rows[k].b);
+        }
+    }
+
     DEVICE void substitute(T (&x)[N]) const
     {
 #pragma unroll
@@ -150,28 +168,56 @@ struct Factors {
     }
 
   private:
+    template <class U>
+    static DEVICE void swap_if(bool swaps, U &one, U &other)
+    {
+        const U held = one;
+        one = pick(swaps, other, held);
+        other = pick(swaps, held, other);
+    }
+
     static DEVICE void swap_if(bool swaps, Row<T, N> &one, Row<T, N> &other)
     {
-        auto swap = [&](auto &first, auto &second) {
-            const auto held = first;
-            first = pick(swaps, second, held);
-            second = pick(swaps, held, second);
-        };
 #pragma unroll
         for (int j = 0; j < N; j++)
-            swap(one.at[j], other.at[j]);
-        swap(one.b, other.b);
-        swap(one.scaled_size, other.scaled_size);
-        swap(one.exponent, other.exponent);
+            swap_if(swaps, one.at[j], other.at[j]);
+        swap_if(swaps, one.b, other.b);
+        swap_if(swaps, one.scaled_size, other.scaled_size);
+        swap_if(swaps, one.exponent, other.exponent);
     }
 };
 
+// Returns whether x is finite.
 template <class T, int N>
+DEVICE bool weigh_residual(const T (&a)[N][N], const Real<T> (&sizes)[N], const T (&b)[N],
+                           const T (&x)[N], evidence &worst)
+{
+    using W = Wide<T>;
+    unsigned norm_bits = 0;
+#pragma unroll
+    for (int j = 0; j < N; j++)
+        norm_bits = max(norm_bits, high_bits(rough_modulus(x[j])));
+    const Real<T> norm_x = norm_of_bits<Real<T>>(norm_bits);
+    Tally<T> tally;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        W residual = convert<W>(b[i]);
+#pragma unroll
+        for (int j = 0; j < N; j++)
+            residual = subtract_product(residual, convert<W>(a[i][j]), convert<W>(x[j]));
+        tally.add_residual(residual, convert<W>(b[i]), sizes[i], norm_x);
+    }
+    worst.backward_error = larger_size(worst.backward_error, tally.backward_error);
+    worst.residual = larger_size(worst.residual, tally.residual);
+    return isfinite(norm_x);
+}
+
+// Without MANY there is at most one right-hand side, which goes through the elimination.
+template <class T, int N, bool MANY>
 __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
     attempt_in_thread(const Batch<T> batch)
 {
     using R = Real<T>;
-    using W = Wide<T>;
     const int64_t system = int64_t(blockIdx.x) * WARP_THREADS + threadIdx.x;
     if (system >= batch.count)
         return;
@@ -179,7 +225,7 @@ __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
         batch.template prefetch_pointers<1>();
     T a[N][N];
     Packed<T, N> b = {}, x;
-    if (batch.nrhs > 0)
+    if (!MANY && batch.nrhs > 0)
         move_vector<false>(b, batch.b.of(system));
     load_matrix(a, batch.a.of(system));
 
@@ -207,32 +253,41 @@ __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
         row.scaled_size = sizes[i] * scale * to_units;
     }
     factors.eliminate();
-    factors.substitute(x.at);
 
     Tally<T> tally;
     tally.add_response(factors.condition(unit));
     // Even the worst growth is small, so it is not measured.
-    tally.add_defect(batch.nrhs * (8 << N) * float(rule_epsilon(IS_SINGLE<T>)) * tally.response);
-    unsigned norm_bits = 0;
+    tally.add_defect(min(batch.nrhs, 1) * (8 << N) * float(rule_epsilon(IS_SINGLE<T>)) *
+                     tally.response);
+    auto solve_column = [&](int j) {
+        if (MANY && !batch.inverts)
+            move_vector<false>(b, batch.b.of(system).at(0, j));
 #pragma unroll
-    for (int j = 0; j < N; j++)
-        norm_bits = max(norm_bits, high_bits(rough_modulus(x.at[j])));
-    const R norm_x = norm_of_bits<R>(norm_bits);
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-        W residual = convert<W>(b.at[i]);
-#pragma unroll
-        for (int j = 0; j < N; j++)
-            residual = subtract_product(residual, convert<W>(a[i][j]), convert<W>(x.at[j]));
-        tally.add_residual(residual, convert<W>(b.at[i]), sizes[i], norm_x);
+        for (int i = 0; MANY && batch.inverts && i < N; i++)
+            b.at[i] = pick(i == j, from_real<T>(1), T{});
+        if (MANY)
+            factors.take_side(b);
+        factors.substitute(x.at);
+    };
+    bool is_finite_x = true;
+#pragma unroll 1
+    for (int j = 0; j < (MANY ? batch.nrhs : 1); j++) {
+        solve_column(j);
+        is_finite_x &= weigh_residual(a, sizes, b.at, x.at, tally);
     }
 
     const Screening<T> screening(batch, N, SCREEN_WHOLE_INVERSE,
-                                 range.is_safe() && isfinite(tally.response) && isfinite(norm_x),
+                                 range.is_safe() && isfinite(tally.response) && is_finite_x,
                                  tally.total());
     screening.report(batch.verdicts, system, batch.pending);
-    if (screening.passes && batch.nrhs > 0)
+    if (!MANY && screening.passes && batch.nrhs > 0)
         move_vector<true>(x, batch.x.of(system));
+        // They are solved again, since X may be B and a system that does not pass still needs that.
+#pragma unroll 1
+    for (int j = 0; MANY && screening.passes && j < batch.nrhs; j++) {
+        solve_column(j);
+        move_vector<true>(x, batch.x.of(system).at(0, j));
+    }
     if (screening.passes && batch.keeps_factors)
         factors.keep(batch.factors.of(system), batch.pivots + system * batch.pivot_stride);
 }
@@ -244,9 +299,10 @@ cudaError_t launch_for_size(const work &w)
         if (w.batch.n > N)
             return launch_for_size<T, N + 1>(w);
     }
-    return launch_kernel(attempt_in_thread<T, N>, w.launcher,
-                         binding(grid_of(blocks_for(w.batch.count, WARP_THREADS), WARP_THREADS)),
-                         Batch<T>(w));
+    const bool has_many = w.batch.nrhs > 1 || w.batch.inverts;
+    return launch_kernel(
+        has_many ? attempt_in_thread<T, N, true> : attempt_in_thread<T, N, false>, w.launcher,
+        binding(grid_of(blocks_for(w.batch.count, WARP_THREADS), WARP_THREADS)), Batch<T>(w));
 }
 
 } // namespace
