@@ -80,6 +80,16 @@ for name in (line.split(".")[0] for line in open("shared")):
     done
 }
 
+@test "a b whose x underflows or overflows spoils no other that shares its A" {
+    py 'b = random(6, 40, 1); b[1], b[3], b[5] = 1e-323, 1e308, np.nan; save(A=definite(40, 40) / 1e4, B=b)'
+    local kind
+    for kind in general pos; do
+        run -3 gpusolve solve A.npy B.npy -o X.npy --assume $kind --report report.json
+        assert_report '[index for index, _ in flagged] == [1, 3, 5]'
+        py 'close(load("X")[::2], np.linalg.solve(load("A")[None], load("B")[::2]))'
+    done
+}
+
 @test "each rank factors a shared A once" {
     require_mpi
     py 'save(A=dominant(50, 50), B=random(3, 2000, 50, 1))'
