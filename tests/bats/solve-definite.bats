@@ -66,7 +66,9 @@ save(half=np.triu(a.real), symmetric=a + a.T + 1j, indefinite=np.diag([1.0, -1])
     run -3 gpusolve solve indefinite.npy "${pos[@]}"
     assert_one_message "pivot 2 is not positive, so A is indefinite or nearly singular; it is ok with --assume general"
     run -3 gpusolve solve indefinite.npy "${pos[@]}" --triangle lower
-    refute_output --partial "is ok"
+    refute_output --partial "--assume general"
+    run -3 gpusolve solve tight.npy "${pos[@]}" --type f32 --no-check
+    assert_one_message "as from repeated points, or add a little to the diagonal"
     run -3 gpusolve solve tight.npy "${pos[@]}" --type f32
     assert_one_message "it is ok without --type"
 }

@@ -53,7 +53,9 @@ static struct phrase advise(const struct outcome *outcome, gpusolve_status statu
         snprintf(out.text, sizeof out.text, "; look for zero or dependent rows and columns in A%s",
                  goal->type && type_is_single(first->type) ? ", as rounded by --type" : "");
     else if (status == GPUSOLVE_NOT_POSITIVE_DEFINITE)
-        snprintf(out.text, sizeof out.text, "; --assume general takes any whole A");
+        snprintf(out.text, sizeof out.text,
+                 "; look for a wrong sign or dependent rows, as from repeated points, or add a "
+                 "little to the diagonal");
     return out;
 }
 
