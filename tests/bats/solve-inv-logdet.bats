@@ -46,6 +46,17 @@ close(load("X")[::2], np.linalg.inv(load("A")[::2]))'
     assert_output $'-1\n0'
 }
 
+@test "a log-determinant claims no error that was not measured" {
+    gpusolve gen -n 8 --kind hilbert H.npy
+    gpusolve gen -n 40 --count 2 A.npy
+    run -0 gpusolve logdet H.npy -o L.npy
+    assert_line --partial "1 ok; n = 8; rcond "
+    printf '%s\n' 'H.npy L.npy' 'A.npy M.npy' >list
+    gpusolve logdet --list list --results results.npy --report report.json
+    assert_report 'r["worst"]["error"] is None and 0 < r["worst"]["rcond"] < 1e-8'
+    py 'rows = load("results"); assert np.isnan(rows[:, 3]).all() and (rows[:, 1] != 0).all()'
+}
+
 @test "an inverse is checked, and the advice is tried on an inverse" {
     gpusolve gen -n 8 --kind hilbert --type f32 H.npy
     run -3 gpusolve inv H.npy -o X.npy -q

@@ -1,5 +1,6 @@
 #include "cli/solve/group.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -106,6 +107,16 @@ static bool solve_together(struct worker *worker, const struct piece *const *pie
     return solved;
 }
 
+/* The library's errors are those of an x without columns, and would pass for the determinant's. */
+static void drop_errors_of_x(const struct piece *piece)
+{
+    for (int64_t i = 0; i < piece->count; i++) {
+        piece->errors[i] = NAN;
+        if (piece->results[i].backward_error == 0)
+            piece->results[i].backward_error = NAN;
+    }
+}
+
 bool group_solve(struct worker *worker, const struct piece *const *pieces, int count,
                  struct failure *failure)
 {
@@ -123,5 +134,8 @@ bool group_solve(struct worker *worker, const struct piece *const *pieces, int c
                        has_others ? " and the lines solved with it" : "");
         return false;
     }
+    for (int i = 0; i < count; i++)
+        if (pieces[i]->problem->shapes.goal.task == TASK_LOGDET)
+            drop_errors_of_x(pieces[i]);
     return true;
 }
