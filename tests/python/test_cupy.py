@@ -40,10 +40,14 @@ def test_a_call_is_ordered_on_the_current_stream_and_does_not_wait(gpu, n, is_pe
 def test_capture(gpu):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         a = gpu.put(np.zeros((2, 3, 3)))
-        stream.begin_capture()
-        x = gpusolve.inv(a)
-        graph = stream.end_capture()
+        pool = cupy.cuda.MemoryPool()
+        with cupy.cuda.using_allocator(pool.malloc):
+            stream.begin_capture()
+            x = gpusolve.inv(a)
+            graph = stream.end_capture()
         a[0] = gpu.put(2 * np.eye(3))
+        later = [cupy.full(18, 7.0) for _ in range(8)]
         graph.launch()
+        assert all((array == 7).all() for array in later)
         assert_same(gpu.get(x)[0], np.eye(3) / 2)
         assert np.isnan(gpu.get(x)[1]).all()

@@ -34,6 +34,19 @@ def test_jit_gives_nan_where_it_cannot_raise(kind):
     assert np.array_equal(errors, info.error)
 
 
+def test_info_is_stacked_by_vmap_and_scan(kind):
+    def info_of(a):
+        return gpusolve.inv(a, full_output=True)[1]
+
+    a = kind.put([np.eye(14), hilbert(14), np.zeros((14, 14))])
+    whole = info_of(a)
+    for info in (jax.vmap(info_of)(a), jax.lax.map(info_of, a), jax.jit(lambda i: i)(whole)):
+        assert info.status.tolist() == [0, 2, 4]
+        for name in ("backward_error", "rcond", "error", "refinements"):
+            assert getattr(info, name)[0] == pytest.approx(getattr(whole, name)[0])
+        assert info.rcond[2] == 0
+
+
 def test_factors_pass_through_jit(kind):
     a = definite(np.random.default_rng(2), (), 4)
     for method in ("lu", "cho"):

@@ -104,6 +104,15 @@ def test_lists_of_mixed_sizes(kind):
             np.testing.assert_allclose((signs[i], logs[i]), np.linalg.slogdet(matrix), atol=1e-3)
 
 
+def test_a_list_of_matrices_with_one_b_is_a_batch(kind):
+    a, b = general(np.random.default_rng(SEED), (2,), 3), [1.0, 2, 3]
+    matrices = [kind.put(matrix) for matrix in a]
+    for side in (b, kind.put(b)):
+        assert_same(kind.get(gpusolve.solve(matrices, side)), numpy_solve(a, np.array(b)))
+    with pytest.raises(ValueError, match="b must be a list"):
+        gpusolve.solve([matrices[0], kind.put(np.eye(2))], kind.put(b))
+
+
 def test_types_are_promoted(kind):
     names = ["bool", "uint8", "int64", *TYPES] if kind.has_views else ["int32", "float32"]
     for of_a, of_b in itertools.product(names, repeat=2):

@@ -105,11 +105,48 @@ def test_transforms(kind):
         lambda f: torch.func.vmap(torch.func.grad(f), (0, None)),
         torch.func.jacrev,
         torch.func.jacfwd,
+        lambda f: torch.func.jacfwd(torch.func.vmap(f, (0, None))),
+        lambda f: torch.func.jacrev(torch.func.vmap(f, (0, None))),
+        torch.func.hessian,
     ]:
         ours, theirs = (transform(loss_by(module))(a, b) for module in (gpusolve, torch.linalg))
         torch.testing.assert_close(ours, theirs)
     each = torch.stack([torch.linalg.solve(a, side) for side in b])
     torch.testing.assert_close(torch.func.vmap(gpusolve.solve, (None, 0))(a, b), each)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_forward_mode_nests(kind, name):
+    rng = np.random.default_rng(1)
+    a, b = kind.put(definite(rng, (2, 1), 3)), kind.put(numbers(rng, (2, 3, 2)))
+    change = kind.put(numbers(rng, a.shape))
+
+    def along(t):
+        outputs = FUNCTIONS[name](a + t * change, b + t)
+        return sum(part.sum() for part in (outputs if isinstance(outputs, tuple) else (outputs,)))
+
+    forward, reverse, t = torch.func.jacfwd, torch.func.grad, kind.put(0.0)
+    torch.testing.assert_close(forward(forward(along))(t), reverse(reverse(along))(t))
+
+
+def test_checkpoints(kind):
+    from torch.utils.checkpoint import checkpoint
+
+    def loss(a, b):
+        return checkpoint(loss_by(gpusolve), a, b, use_reentrant=False)
+
+    a, b = system(kind, (3,), 4)
+    torch.testing.assert_close(gradients(loss, a, b), gradients(loss_by(torch.linalg), a, b))
+
+
+def test_a_log_determinant_may_be_added_to_in_place(kind):
+    def loss(a, b):
+        total = gpusolve.slogdet(a).logabsdet
+        total += b.sum()
+        return total
+
+    a, b = system(kind, (), 4)
+    torch.testing.assert_close(gradients(loss, a, b)[1], torch.linalg.inv(a).T)
 
 
 def test_statuses_under_vmap(kind):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 RESULT_WORDS = 6
 REPORT_WORDS = 8
+FIELDS = ("status", "backward_error", "rcond", "error", "refinements")
 
 
 class Status(enum.IntEnum):
@@ -46,12 +47,15 @@ class Info:
     They are of the caller's kind and on the caller's device. Getting one waits for nothing.
     """
 
-    def __init__(self, library: Library, report: Any, status: Any = None) -> None:
+    def __init__(self, library: Library, report: Any, **known: Any) -> None:
+        """The fields that are `known` are not read from the report."""
         self._library = library
         self._report = report
-        self._status = status
+        self._known = known
 
-    def _field(self, first: int, step: int, is_double: bool) -> Any:
+    def _field(self, name: str, first: int, step: int, is_double: bool) -> Any:
+        if name in self._known:
+            return self._known[name]
         batch = tuple(self._report.shape[:-1])
         count = math.prod(batch)
         words = self._report.reshape(count * REPORT_WORDS)
@@ -62,31 +66,30 @@ class Info:
     @property
     def status(self) -> Any:
         """A `Status`, as an int32. 0 is ok."""
-        return self._field(0, RESULT_WORDS, False) if self._status is None else self._status
+        return self._field("status", 0, RESULT_WORDS, False)
 
     @property
     def refinements(self) -> Any:
         """The steps of refinement that were taken."""
-        return self._field(1, RESULT_WORDS, False)
+        return self._field("refinements", 1, RESULT_WORDS, False)
 
     @property
     def backward_error(self) -> Any:
         """The largest residual of a row, relative to the size of that row."""
-        return self._field(1, RESULT_WORDS // 2, True)
+        return self._field("backward_error", 1, RESULT_WORDS // 2, True)
 
     @property
     def rcond(self) -> Any:
         """An estimate of the reciprocal condition of A with balanced rows."""
-        return self._field(2, RESULT_WORDS // 2, True)
+        return self._field("rcond", 2, RESULT_WORDS // 2, True)
 
     @property
     def error(self) -> Any:
         """An estimate from above of the relative error of x."""
-        return self._field(0, 1, True)
+        return self._field("error", 0, 1, True)
 
     def __repr__(self) -> str:
-        names = ("status", "backward_error", "rcond", "error", "refinements")
-        return f"Info({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
+        return f"Info({', '.join(f'{name}={getattr(self, name)!r}' for name in FIELDS)})"
 
 
 class LinAlgError(np.linalg.LinAlgError):

@@ -1,6 +1,7 @@
 """Brings the arguments of a call to one array library and one number type."""
 
 import sys
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -75,3 +76,8 @@ def ready_library(a: Any, b: Any) -> Library | None:
 def is_list_of_systems(a: Any) -> bool:
     """Nested lists of numbers, and lists of rows, are one array."""
     return isinstance(a, (list, tuple)) and all(getattr(item, "ndim", 0) == 2 for item in a)
+
+
+def is_list_of_sides(b: Any) -> bool:
+    """A list of numbers is one vector."""
+    return isinstance(b, (list, tuple)) and not (b and isinstance(b[0], Number))

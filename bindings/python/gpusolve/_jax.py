@@ -12,7 +12,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from gpusolve import _core
 from gpusolve._call import CHOLESKY, UPPER, Call, Shape, outputs_of
 from gpusolve._factors import Factors, with_matrix
-from gpusolve._info import Info
+from gpusolve._info import FIELDS, Info
 from gpusolve._library import Library, Results, in_native_order
 
 _DLPACK_CUDA = 2
@@ -105,9 +105,12 @@ def _flatten_factors(factors: Factors) -> tuple[tuple[Any, Any, Any], bool | Non
     return (first, second, factors.a), None
 
 
-# So that jitted functions can take and return these.
+# So that jitted functions can take and return these. Info's leaves are its fields, because vmap and
+# scan stack the leaves, and stacked reports are not the report of a batch.
 jax.tree_util.register_pytree_node(
-    Info, lambda info: ((info._report, info._status), info._library), lambda lib, p: Info(lib, *p)
+    Info,
+    lambda info: ([getattr(info, name) for name in FIELDS], None),
+    lambda _, fields: Info(JAX, None, **dict(zip(FIELDS, fields, strict=True))),
 )
 jax.tree_util.register_pytree_node(
     Factors,

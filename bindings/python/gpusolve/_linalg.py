@@ -15,7 +15,7 @@ from gpusolve._call import (
     outputs_of,
 )
 from gpusolve._info import Info, LinAlgError, Status
-from gpusolve._inputs import is_list_of_systems, ready_library, unify
+from gpusolve._inputs import is_list_of_sides, is_list_of_systems, ready_library, unify
 from gpusolve._library import NUMPY, Library, Results
 from gpusolve._outcome import conclude, only
 
@@ -53,6 +53,14 @@ def _run_list(call: Call, a: Any, b: Any) -> tuple[Library, Results]:
     return library, library.run_mixed(call, arrays[:count], arrays[count:] or None)
 
 
+def _stack(a: Any) -> Any:
+    """With one b for all, a list of matrices is a batch, as in NumPy."""
+    if len({tuple(matrix.shape) for matrix in a}) != 1:
+        raise ValueError("b must be a list as long as a, unless a holds matrices of one shape")
+    library, matrices = unify(list(a))
+    return library.xp.stack(matrices)
+
+
 def _solve_with_shared(library: Library, call: Call, a: Any, b: Any) -> tuple[Any, Info]:
     factoring = Call(FACTOR, call.method, call.triangle, backend=call.backend, keeps_factors=True)
     _, factors, pivots, _, factor_report = library.run(factoring, library.detach(a))
@@ -63,7 +71,7 @@ def _solve_with_shared(library: Library, call: Call, a: Any, b: Any) -> tuple[An
     verdict = Info(library, factor_report).status
     is_indefinite = verdict == int(Status.NOT_POSITIVE_DEFINITE)
     status = library.xp.where(is_indefinite, verdict, Info(library, report).status)
-    return x, Info(library, report, status)
+    return x, Info(library, report, status=status)
 
 
 def solve(
@@ -112,9 +120,11 @@ def solve(
         call = make_call(SOLVE, assume_a, lower, condition, backend)
     library = ready_library(a, b)
     if library is None:
-        if is_list_of_systems(a) and isinstance(b, (list, tuple)):
-            library, (x, _, _, _, report) = _run_list(call, a, b)
-            return conclude(x, list, Info(library, report), full_output, is_list=True)
+        if is_list_of_systems(a):
+            if is_list_of_sides(b):
+                library, (x, _, _, _, report) = _run_list(call, a, b)
+                return conclude(x, list, Info(library, report), full_output, is_list=True)
+            a = _stack(a)
         library, (a, b) = unify([a, b])
     if a.ndim == 2 and b.ndim > 2 and a.shape[0] >= _LEAST_FACTORED_ONCE:
         x, info = _solve_with_shared(library, call, a, b)

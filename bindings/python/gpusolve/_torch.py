@@ -10,7 +10,7 @@ from torch.utils.dlpack import to_dlpack
 
 from gpusolve import _core, _torch_autograd
 from gpusolve._call import Call, Output, Shape, outputs_of
-from gpusolve._info import REPORT_WORDS, RESULT_WORDS, Info, Status, passes, raise_failures
+from gpusolve._info import Info, Status, passes, raise_failures
 from gpusolve._library import TYPE_NAMES, Library, Results, in_native_order
 
 _EXCHANGE = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
@@ -187,24 +187,7 @@ def _run_on_shapes(call: list[int], *inputs: Any) -> Results:
 
 
 def _run_mapped(mapping: Any, axes: Any, call: list[int], *inputs: Any) -> tuple[Any, Any]:
-    """vmap's axis becomes the first of the batch. Here b is never a vector."""
-    size = mapping.batch_size
-    moved = [
-        None if tensor is None else tensor[None] if axis is None else tensor.movedim(axis, 0)
-        for tensor, axis in zip(inputs, axes[1:], strict=True)
-    ]
-    most = max(tensor.ndim for tensor in moved[:3] if tensor is not None)
-    for role, tensor in enumerate(moved):
-        if tensor is not None:
-            ones = (1,) * (most - tensor.ndim - (role == 3))
-            tensor = tensor.reshape(len(tensor), *ones, *tensor.shape[1:])
-            moved[role] = tensor.expand(size, *tensor.shape[1:])
-    *answers, report = torch.ops.gpusolve.run(call, *moved)
-    words = report.flatten()
-    edge = len(words) // REPORT_WORDS * RESULT_WORDS
-    parts = [part.reshape(size, len(part) // max(size, 1)) for part in words.tensor_split([edge])]
-    results = (*answers, torch.cat(parts, dim=1).reshape(report.shape))
-    return results, tuple(0 if tensor.ndim > 1 else None for tensor in results)
+    return _torch_autograd.mapped(torch.ops.gpusolve.run, mapping, axes, call, *inputs)
 
 
 def _passed(answers: list[Any], report: Any, status: Any, allows_singular: bool) -> Any:
@@ -212,7 +195,7 @@ def _passed(answers: list[Any], report: Any, status: Any, allows_singular: bool)
     if not _is_captured(report) and TORCH.largest_status(report.contiguous()) > Status.UNCHECKED:
         # The compiler may use their memory again.
         copies = [answer.clone() for answer in answers]
-        info = Info(TORCH, report.clone(), status.clone())
+        info = Info(TORCH, report.clone(), status=status.clone())
         raise_failures(copies[0] if len(copies) == 1 else copies, info, allows_singular)
     return passes(status, allows_singular).contiguous()
 

@@ -18,6 +18,7 @@ from gpusolve._call import (
     WHOLE,
     Call,
 )
+from gpusolve._info import REPORT_WORDS, RESULT_WORDS
 from gpusolve._library import Results
 
 _NO_DERIVATIVE = (
@@ -32,9 +33,30 @@ def _turned(matrix: Any, transpose: int) -> Any:
     return matrix.mT if transpose == TRANSPOSE else matrix.mH
 
 
-def _solve_again(ctx: Any, b: Any, transpose: int) -> Any:
-    a, _, factors, pivots = ctx.saved_tensors
-    return run(Call(*ctx.call).on_factors(transpose), a, b, factors, pivots)[0]
+def _solve_again(call: Call, saved: Any, b: Any, transpose: int) -> Any:
+    a, _, factors, pivots = saved
+    return run(call.on_factors(transpose), a, b, factors, pivots)[0]
+
+
+def mapped(function: Any, mapping: Any, axes: Any, call: Any, *inputs: Any) -> tuple[Any, Any]:
+    """vmap's axis becomes the first of the batch. Here b is never a vector."""
+    size = mapping.batch_size
+    moved = [
+        None if tensor is None else tensor[None] if axis is None else tensor.movedim(axis, 0)
+        for tensor, axis in zip(inputs, axes[1:], strict=True)
+    ]
+    most = max(tensor.ndim for tensor in moved[:3] if tensor is not None)
+    for role, tensor in enumerate(moved):
+        if tensor is not None:
+            ones = (1,) * (most - tensor.ndim - (role == 3))
+            tensor = tensor.reshape(len(tensor), *ones, *tensor.shape[1:])
+            moved[role] = tensor.expand(size, *tensor.shape[1:])
+    *answers, report = function(call, *moved)
+    words = report.flatten()
+    edge = len(words) // REPORT_WORDS * RESULT_WORDS
+    parts = [part.reshape(size, len(part) // max(size, 1)) for part in words.tensor_split([edge])]
+    results = (*answers, torch.cat(parts, dim=1).reshape(report.shape))
+    return results, tuple(0 if tensor.ndim > 1 else None for tensor in results)
 
 
 class _Run(torch.autograd.Function):
@@ -51,7 +73,9 @@ class _Run(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, of_x: Any, _f: Any, _p: Any, of_logdets: Any, _r: Any) -> Any:
         call = Call(*ctx.call)
-        a, answer, _, _ = ctx.saved_tensors
+        # Under a checkpoint, these can be read only once.
+        saved = ctx.saved_tensors
+        a, answer, _, _ = saved
         _, needs_a, needs_b, needs_factors, _ = ctx.needs_input_grad
         if call.task == FACTOR or needs_factors:
             raise NotImplementedError(_NO_DERIVATIVE)
@@ -62,13 +86,13 @@ class _Run(torch.autograd.Function):
             if a.is_complex():
                 weight = torch.complex(weight, (of_logdets[..., 0] * answer[..., 0].conj()).imag)
             identity = torch.eye(a.shape[-1], dtype=a.dtype, device=a.device)
-            inverse = _solve_again(ctx, identity, CONJUGATE_TRANSPOSE)
+            inverse = _solve_again(call, saved, identity, CONJUGATE_TRANSPOSE)
             return None, weight[..., None, None] * inverse, None, None, None
 
         if call.transpose == TRANSPOSE:
-            of_b = _solve_again(ctx, of_x.conj(), NO_TRANSPOSE).conj()
+            of_b = _solve_again(call, saved, of_x.conj(), NO_TRANSPOSE).conj()
         else:
-            of_b = _solve_again(ctx, of_x, CONJUGATE_TRANSPOSE - call.transpose)
+            of_b = _solve_again(call, saved, of_x, CONJUGATE_TRANSPOSE - call.transpose)
         of_a = None
         if needs_a:
             left, right = of_b, answer
@@ -82,6 +106,13 @@ class _Run(torch.autograd.Function):
 class _RunWithTangents(_Run):
     """Adds forward mode, which torch.compile cannot trace."""
 
+    # The generated rule would give jvp tensors that it cannot unpack.
+    generate_vmap_rule = False
+
+    @staticmethod
+    def vmap(mapping: Any, axes: Any, *arguments: Any) -> Any:
+        return mapped(_RunWithTangents.apply, mapping, axes, *arguments)
+
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         saved = _remember(ctx, inputs, output)
@@ -90,22 +121,29 @@ class _RunWithTangents(_Run):
 
     @staticmethod
     def jvp(ctx: Any, _call: Any, of_a: Any, of_b: Any, of_factors: Any, _pivots: Any) -> Any:
-        call = Call(*ctx.call)
-        a, answer, factors, _ = ctx.saved_tensors
-        if call.task == FACTOR:
-            return None, torch.full_like(factors, torch.nan), None, None, None
-        if call.task == INVERT:
-            return -answer @ of_a @ answer, None, None, None, None
-        if ctx.b_shape is None:
-            trace = _solve_again(ctx, of_a, NO_TRANSPOSE).diagonal(0, -2, -1).sum(-1)
-            of_sign = (trace - trace.real) * answer[..., 0]
-            return None, None, None, torch.stack([of_sign, trace.real.to(a.dtype)], -1), None
-        change = of_b if a is None else of_b - _turned(of_a, call.transpose) @ answer
-        of_x = _solve_again(ctx, change, call.transpose)
-        if a is None:
-            # Factors that vary have no derivative, and their tangent cannot be read here.
-            of_x = torch.where((of_factors == 0).all(), of_x, torch.nan)
-        return of_x, None, None, None, None
+        # PyTorch turns forward mode off here, so an outer one would take this for a constant.
+        saved = [t if t is None else forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors]
+        with forward_ad._set_fwd_grad_enabled(True):
+            return _tangents(ctx, saved, of_a, of_b, of_factors)
+
+
+def _tangents(ctx: Any, saved: Any, of_a: Any, of_b: Any, of_factors: Any) -> Results:
+    call = Call(*ctx.call)
+    a, answer, factors, _ = saved
+    if call.task == FACTOR:
+        return None, torch.full_like(factors, torch.nan), None, None, None
+    if call.task == INVERT:
+        return -answer @ of_a @ answer, None, None, None, None
+    if ctx.b_shape is None:
+        trace = _solve_again(call, saved, of_a, NO_TRANSPOSE).diagonal(0, -2, -1).sum(-1)
+        of_sign = (trace - trace.real) * answer[..., 0]
+        return None, None, None, torch.stack([of_sign, trace.real.to(a.dtype)], -1), None
+    change = of_b if a is None else of_b - _turned(of_a, call.transpose) @ answer
+    of_x = _solve_again(call, saved, change, call.transpose)
+    if a is None:
+        # Factors that vary have no derivative, and their tangent cannot be read here.
+        of_x = torch.where((of_factors == 0).all(), of_x, torch.nan)
+    return of_x, None, None, None, None
 
 
 class _Boxed:
@@ -160,5 +198,6 @@ def run(call: Call, a: Any, b: Any, factors: Any, pivots: Any) -> Results:
     if call.task == FACTOR:
         return None, kept, kept_pivots if call.method == LU else None, None, report
     if call.task == SOLVE and b is None:
-        return None, None, None, logdets, report
+        # A copy, since callers add to it in place and the derivative reads the original.
+        return None, None, None, logdets.clone(), report
     return x[..., 0] if is_vector else x, None, None, None, report
