@@ -30,6 +30,10 @@ install(FILES ${source} DESTINATION include)
 
 option(GPUSOLVE_FORTRAN "Compile the Fortran module, if there is a compiler for it" ON)
 if(GPUSOLVE_FORTRAN)
+  # A kept build folder looks again, for a compiler may have come since.
+  if(NOT CMAKE_Fortran_COMPILER)
+    unset(CMAKE_Fortran_COMPILER CACHE)
+  endif()
   include(CheckLanguage)
   check_language(Fortran)
 endif()

@@ -29,7 +29,7 @@ assert_example_converges() {
         read -r number kind code <<<"$type"
         build_calls "$number" "$kind" "GPUSOLVE_$code" $(pkg-config --cflags --libs gpusolve_fortran)
         run -0 ./calls
-        assert_output "34 checks passed"
+        assert_output "37 checks passed"
     done
     run -1 ./calls unguarded
     assert_line --index 0 "gpusolve: system 2 of 12 is singular"
@@ -53,13 +53,21 @@ assert_example_converges() {
     gfortran "${flags[@]}" -c "$GPUSOLVE_ROOT/include/gpusolve.f90"
     build_calls real c_double GPUSOLVE_F64 "${flags[@]}" gpusolve.o -lgpusolve
     run -0 ./calls
-    assert_output "34 checks passed"
+    assert_output "37 checks passed"
 }
 
 @test "the example builds with CMake" {
     cmake -S "$GPUSOLVE_EXAMPLES" -B examples
     cmake --build examples --target newton
     assert_example_converges examples/newton
+}
+
+@test "the build goes on without a compiler, and finds one that comes later" {
+    configure=(cmake -S "$GPUSOLVE_TEST_SOURCE" -B build -DGPUSOLVE_MPI=OFF -DGPUSOLVE_TESTS=OFF)
+    FC=/bin/false run -0 "${configure[@]}"
+    assert_output --partial "only its source will be installed"
+    FC=gfortran run -0 "${configure[@]}"
+    assert [ -f build/bindings/fortran/gpusolve_fortran.pc ]
 }
 
 @test "device pointers are solved on the program's stream" {

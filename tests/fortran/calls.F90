@@ -107,6 +107,19 @@ contains
                    count(abs(x - 9) > 0) == n * ny, 'sections')
         call check(all(results(2, :)%status == 0) .and. count(results%status == 0) == ny, &
                    'a section of results')
+        call gpusolve_solve(context, a(:1, :1, 1, 1), a(:1, 1:1, 1, 1), x(:1, 1:1, 1, 1))
+        call check(abs(x(1, 1, 1, 1) - 1) < 1e-6, 'sections without gaps')
+
+        ! A compiler may copy these or not.
+        associate (row => a(:, :, 2, :), flags => results(2, :))
+            call gpusolve_solve(context, row, b(:, :, 2, :), x(:, :, 2, :), stat=stat, errmsg=message)
+            call check(merge(all(near(x(:, :, 2, :), truth(:, :, 2, :))), &
+                             index(message, 'a has gaps') == 1, stat == 0), 'a named section')
+            results%status = -1
+            call gpusolve_invert(context, a(:, :, 1, :), factors(:, :, 1, :), flags, stat=stat)
+            call check(all(results(1:3:2, :)%status == -1) .and. &
+                       (stat == GPUSOLVE_ERROR_ARGUMENT .or. all(flags%status == 0)), 'named results')
+        end associate
     end subroutine
 
     subroutine test_factors()
