@@ -57,7 +57,7 @@ keep_replaced_programs() {
         ((10#${BASH_REMATCH[1]} > $(date +%s))) || rm -rf -- "$folder" || true
     done
     folder=$kept/until-$(($(date +%s) + days * 86400)).$$
-    for file in "$1"/bin/gpusolve{,-mps} "$1"/lib/libgpusolve{,_mpi}.so.* \
+    for file in "$1"/bin/gpusolve{,-mps} "$1"/lib/libgpusolve{,_mpi,_lapack}.so.* \
         "$1/libexec/gpusolve/gpusolve-bench" "$1/lib/python/gpusolve/_core.abi3.so"; do
         [[ $days != 0 && -f $file && ! -L $file ]] || continue
         { mkdir -p "$folder" && ln -- "$file" "$folder"; } ||

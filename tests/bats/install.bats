@@ -222,6 +222,7 @@ fingerprint() {
     assert [ -f "$kept"/until-*/gpusolve-bench ]
     assert [ -f "$kept"/until-*/"libgpusolve.so.$version" ]
     assert [ -f "$kept"/until-*/"libgpusolve_mpi.so.$version" ]
+    assert [ -f "$kept"/until-*/"libgpusolve_lapack.so.$version" ]
 }
 
 @test "wrong answers fail verification, and leave the earlier install and no new module" {
