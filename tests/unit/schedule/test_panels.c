@@ -9,9 +9,9 @@
 #include "problem/problem.h"
 
 static const struct card cards[] = {
-    {90, 132, 227 << 10, 16, false, true}, {90, 114, 227 << 10, 8, false, true},
-    {90, 12, 227 << 10, 1, false, true},   {80, 108, 163 << 10, 1, false, true},
-    {86, 82, 99 << 10, 1, false, true},    {75, 40, 64 << 10, 1, false, true},
+    {90, 132, 227 << 10, 16, false, true, true}, {90, 114, 227 << 10, 8, false, true, true},
+    {90, 12, 227 << 10, 1, false, true, true},   {80, 108, 163 << 10, 1, false, true, true},
+    {86, 82, 99 << 10, 1, false, false, true},   {75, 40, 64 << 10, 1, false, false, true},
 };
 
 static void check_panel(const struct card *card, size_t element, int64_t rows)

@@ -13,9 +13,9 @@
 
 /* A T4, an A100, an RTX 4090, an H100, and a seventh of an H100. */
 static const struct card cards[] = {
-    {75, 40, 64 << 10, 1, false, true},  {80, 108, 163 << 10, 1, false, true},
-    {89, 128, 99 << 10, 1, false, true}, {90, 132, 227 << 10, 1, false, true},
-    {90, 16, 227 << 10, 1, false, true},
+    {75, 40, 64 << 10, 1, false, false, true},  {80, 108, 163 << 10, 1, false, true, true},
+    {89, 128, 99 << 10, 1, false, false, true}, {90, 132, 227 << 10, 1, false, true, true},
+    {90, 16, 227 << 10, 1, false, true, true},
 };
 static const struct card *const h100 = &cards[3];
 

@@ -31,12 +31,17 @@ struct Findings {
             atomicMax(reinterpret_cast<unsigned *>(&worst), bits);
     }
 
+    DEVICE void reject()
+    {
+        atomicOr(&is_unsound, 1);
+    }
+
     template <class T>
     DEVICE void add_inverse(T inverse)
     {
         atomicMax(&greatest_inverse, high_bits(inverse));
         if (is_zero(inverse))
-            is_unsound = true;
+            reject();
     }
 };
 
@@ -82,7 +87,7 @@ class Slabs
         const Real<T> norm = norm_of_bits<Real<T>>(
             reduce_lanes<4>(bits, [](unsigned one, unsigned other) { return max(one, other); }));
         if (!isfinite(norm))
-            found.is_unsound = true;
+            found.reject();
         if (!batch.check)
             return;
         Tally<T> tally;

@@ -69,9 +69,9 @@ struct CheckedCholesky : CholeskySystem<T> {
             s.n, s.n, [&](int i, int j) { return j <= i ? s.factors(i, j) : T{}; },
             [&](int i, int j, T element) {
                 if (j <= i)
-                    s.kept_l.view(i, j) = has_failed
-                                              ? not_a_number<T>()
-                                              : conjugate_if(s.kept_l.conjugated && j < i, element);
+                    s.kept_l.view(i, j) = has_failed ? not_a_number<T>()
+                                          : i == j   ? from_real<T>(real_part(element))
+                                                     : conjugate_if(s.kept_l.conjugated, element);
             });
     }
 };

@@ -175,7 +175,11 @@ static struct tiling slabs(const struct card *card, const struct problem *proble
 static enum lu_attempt attempt_for_columns(const struct card *card, const struct problem *problem)
 {
     if (problem->n <= THREAD_MAX_N)
-        return problem->nrhs <= WARP_MAX_RHS ? LU_IN_THREAD : LU_NO_ATTEMPT;
+        return problem->nrhs <= WARP_MAX_RHS && !problem_is_factored(problem) ? LU_IN_THREAD
+                                                                              : LU_NO_ATTEMPT;
+    /* Slabs are solved in double precision. */
+    if (type_is_single(problem->type) && !card->has_fast_doubles)
+        return LU_NO_ATTEMPT;
     /* Without checks, the block kernel does as well where B fits beside A. */
     struct tiling whole;
     bool has_better =
@@ -222,7 +226,8 @@ static enum lu_attempt choose_attempt(const struct card *card, const struct prob
     return problem->check && fits_in_block(card, &wider, &tiling) ? LU_IN_BLOCK : LU_NO_ATTEMPT;
 }
 
-static struct route select_large(const struct card *card, const struct problem *problem)
+static struct route select_large(const struct card *card, const struct problem *problem,
+                                 size_t budget)
 {
     struct route route = {LU_LARGE,
                           GPUSOLVE_ENGINE_NATIVE,
@@ -238,6 +243,7 @@ static struct route select_large(const struct card *card, const struct problem *
     route.storage.has_whole_a = route.storage.probes && !type_is_single(problem->type) &&
                                 !problem_is_factored(problem) &&
                                 problem->nrhs >= problem->n / PRODUCT_ROWS_PER_RHS;
+    route.storage.has_whole_a &= parts_of_problem(problem, &route.storage).size <= budget / 2;
     /* The kernel for a few columns takes factors wherever and however they lie. */
     if (problem_is_factored(problem) && problem->nrhs <= FEW_RHS)
         route.storage.home = HOME_GIVEN;
@@ -251,7 +257,7 @@ static struct route select_any(const struct card *card, const struct problem *pr
     if (!attempt && goes_to_vendor(card, problem))
         return select_vendor(card, problem, budget);
     if (is_large(problem))
-        return select_large(card, problem);
+        return select_large(card, problem, budget);
     bool is_in_warp = fits_in_warp(problem);
     int warp_class = attempt                                   ? LU_WARP_PENDING
                      : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN

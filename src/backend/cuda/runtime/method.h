@@ -28,8 +28,8 @@ struct solver {
 struct method {
     const struct selector *selector;
     const struct solver *const *solvers;
-    /* An attempt is one kernel that solves and screens ordinary systems with no workspace. Of any
-     * other it writes nothing but STATUS_PENDING, and the solver then takes those. */
+    /* An attempt is one kernel that solves and screens ordinary systems with no workspace. Any
+     * other it marks STATUS_PENDING with its inputs intact, and the solver then takes those. */
     cudaError_t (*const *attempts)(const struct work *work);
     /* Optional, and the first stage. It may give A a status, and fill parts of the workspace. */
     cudaError_t (*take_matrix)(const struct work *work);

@@ -70,7 +70,7 @@ static void try_columns(gpusolve_task task, const int64_t *sizes, size_t count)
     }
 }
 
-static const int64_t small_sizes[] = {17, 24, 32, 33, 48};
+static const int64_t small_sizes[] = {1, 2, 3, 4, 5, 8, 16, 17, 24, 32, 33, 48};
 static const int64_t medium_sizes[] = {49, 64, 65, 96, 97, 128, 129, 160};
 
 static void lu_small_several_columns_from_a(void **state)

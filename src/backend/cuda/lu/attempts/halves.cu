@@ -136,8 +136,10 @@ __global__ void __launch_bounds__(THREADS, 3) attempt_in_halves(const __grid_con
             break;
         store(upper, corner);
 #pragma unroll 1
-        for (int k = 0; k < n - HALF; k += STRIP)
+        for (int k = 0; k < n - HALF; k += STRIP) {
             update<STRIP>(sides, corner.at(0, k), sides.at(HALF + k, 0), HALF, SIDES, STRIP);
+            __syncwarp();
+        }
         __syncthreads();
     }
     screen_and_deliver<THREADS>(w, chip_at(left, sides, memory.inverses, n),

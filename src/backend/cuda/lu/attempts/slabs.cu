@@ -62,7 +62,7 @@ struct ChipFactors {
             pivots[i] = batch.pivots[blockIdx.x * batch.pivot_stride + i] - 1;
             if (pivots[i] < 0 || pivots[i] >= n) {
                 pivots[i] = i;
-                found.is_unsound = true;
+                found.reject();
             }
         }
     }
