@@ -3,7 +3,7 @@ set(cuda ${PROJECT_SOURCE_DIR}/src/backend/cuda)
 add_executable(test_linkage test_linkage.c ${cuda}/runtime/linkage.c)
 add_executable(test_panels test_panels.c ${cuda}/lu/panels.c)
 add_executable(test_schedule test_schedule.c ${cuda}/exec/grouping.c ${cuda}/lu/select.c
-  ${PROJECT_SOURCE_DIR}/src/problem/problem.c)
+  ${cuda}/cholesky/select.c ${PROJECT_SOURCE_DIR}/src/problem/problem.c)
 set(topics linkage panels schedule)
 
 # This needs the toolkit, and no GPU.

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "backend/cuda/cholesky/select.h"
 #include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/lu/select.h"
 
@@ -113,15 +114,19 @@ static void only_a_plain_solve_on_chip_needs_no_workspace(void **state)
                      LU_BLOCK);
 }
 
-static void only_a_screened_call_with_one_column_is_attempted(void **state)
+static void only_a_screened_call_is_attempted(void **state)
 {
     (void)state;
     static const struct {
         int64_t n;
-        enum lu_attempt attempt;
-    } sizes[] = {{4, LU_IN_THREAD}, {48, LU_IN_ROWS}, {49, LU_IN_BLOCK}, {400, LU_NO_ATTEMPT}};
+        enum lu_attempt attempt, for_columns_from_factors;
+    } sizes[] = {{4, LU_IN_THREAD, LU_NO_ATTEMPT},
+                 {48, LU_IN_ROWS, LU_IN_SLABS},
+                 {49, LU_IN_BLOCK, LU_IN_SLABS},
+                 {128, LU_IN_HALVES, LU_IN_SLABS},
+                 {400, LU_NO_ATTEMPT, LU_NO_ATTEMPT}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        struct problem problem = {.n = sizes[i].n, .nrhs = 1, .count = 9, .check = true};
+        struct problem problem = {.n = sizes[i].n, .nrhs = 1, .count = 900, .check = true};
         assert_int_equal(route_of(h100, problem).attempt, LU_NO_ATTEMPT);
         problem.screens = true;
         struct route route = route_of(h100, problem);
@@ -130,8 +135,48 @@ static void only_a_screened_call_with_one_column_is_attempted(void **state)
         problem.task = GPUSOLVE_TASK_SOLVE_FACTORED;
         assert_int_equal(route_of(h100, problem).attempt, LU_FROM_FACTORS);
         problem.nrhs = 2;
-        assert_int_equal(route_of(h100, problem).attempt, LU_NO_ATTEMPT);
+        assert_int_equal(route_of(h100, problem).attempt, sizes[i].for_columns_from_factors);
     }
+}
+
+static void slabs_fit_the_card_beside_the_factors(void **state)
+{
+    (void)state;
+    int seen[2] = {0};
+    for (seed = 0; seed < 50000; seed++) {
+        random_state = seed;
+        struct problem problem = random_options();
+        bool is_lu = random_below(2);
+        problem.screens = problem.check;
+        problem.n = 1 + random_size(9);
+        problem.nrhs = random_size(10);
+        problem.count = 1 + random_size(20);
+        problem.task = random_below(2) ? GPUSOLVE_TASK_SOLVE : GPUSOLVE_TASK_SOLVE_FACTORED;
+        const struct card *card = &cards[seed % COUNT_OF(cards)];
+        struct route route =
+            (is_lu ? lu_selector : cholesky_selector).select(card, &problem, 1 << 30);
+        if (route.attempt != (is_lu ? (int)LU_IN_SLABS : (int)CHOLESKY_IN_BLOCK))
+            continue;
+        seen[is_lu]++;
+        struct tiling tiling = route.attempt_tiling;
+        int64_t factors = is_lu ? problem.n * problem.n : problem.n * (problem.n + 1) / 2;
+        expect(tiling.threads >= 64 && tiling.threads <= SLAB_MAX_THREADS);
+        expect(tiling.width * 32 <= tiling.threads &&
+               (tiling.width > 0 || !(problem.nrhs || problem.check)));
+        expect(tiling.shared_bytes >= (factors + problem.n * STRIP * tiling.width) *
+                                          (int64_t)gpusolve_type_size(problem.type));
+        expect(tiling.shared_bytes + DECLARED_SHARED_BYTES <= card->shared_bytes);
+    }
+    assert_true(seen[0] > 100 && seen[1] > 100);
+}
+
+static void residuals_take_a_copy_of_a_only_where_there_is_room(void **state)
+{
+    (void)state;
+    struct problem problem = {
+        .type = GPUSOLVE_F64, .n = 2000, .nrhs = 2000, .count = 1, .check = true, .screens = true};
+    assert_true(lu_selector.select(h100, &problem, 1 << 30).storage.has_whole_a);
+    assert_false(lu_selector.select(h100, &problem, 1 << 27).storage.has_whole_a);
 }
 
 static void small_systems_take_no_workspace_in_a_capture(void **state)
@@ -391,8 +436,6 @@ static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
     problem.task = GPUSOLVE_TASK_SOLVE_FACTORED;
     assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
     problem.nrhs = 2;
-    assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_VENDOR);
-    card.has_vendor = false;
     assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
     problem = (struct problem){.type = GPUSOLVE_F64,
                                .n = 300,
@@ -415,7 +458,9 @@ int main(void)
         cmocka_unit_test(a_tiling_fits_the_card_and_holds_the_system),
         cmocka_unit_test(each_method_has_its_sizes),
         cmocka_unit_test(only_a_plain_solve_on_chip_needs_no_workspace),
-        cmocka_unit_test(only_a_screened_call_with_one_column_is_attempted),
+        cmocka_unit_test(only_a_screened_call_is_attempted),
+        cmocka_unit_test(slabs_fit_the_card_beside_the_factors),
+        cmocka_unit_test(residuals_take_a_copy_of_a_only_where_there_is_room),
         cmocka_unit_test(small_systems_take_no_workspace_in_a_capture),
         cmocka_unit_test(a_named_engine_is_kept_and_auto_chooses_one),
         cmocka_unit_test(each_member_is_placed_exactly_once),
