@@ -262,7 +262,7 @@ static void bad_plans_are_named(void **state)
     assert_refused(workload_plan(&w, NULL), bad, "plan");
     assert_refused(gpusolve_plan_batch(context, &plan, 0, 0, NULL, w.results, NULL), bad, "batch");
     assert_refused(gpusolve_plan_batch(context, &plan, 0, 0, &w.batch, NULL, NULL), bad, "results");
-    assert_refused(gpusolve_plan_batch(context, &plan, 3, 0, &w.batch, w.results, NULL), bad,
+    assert_refused(gpusolve_plan_batch(context, &plan, 99, 0, &w.batch, w.results, NULL), bad,
                    "task");
     assert_refused(gpusolve_plan_batch(context, &plan, GPUSOLVE_TASK_SOLVE, GPUSOLVE_TRANSPOSE,
                                        &w.batch, w.results, NULL),

@@ -2,8 +2,9 @@
 // sides, and the screen. Each warp solves a slab of 8 columns at a time, and forms its residuals on
 // the tensor cores while the cache still has A. Probes fill up the last slab.
 //
-// A method's M has a(i, j), for op(A); solve(slab); and for row i: scale(i), by which it was
-// multiplied, side_place(i), where it goes in a slab, and answer_place(i), where x_i is at the end.
+// A method's M has a(i, j), for op(A); whole(), which is the same as a view if is_whole();
+// solve(slab); and for row i: scale(i), by which it was multiplied, side_place(i), where it goes in
+// a slab, and answer_place(i), where x_i is at the end. Rows past n keep their places.
 #pragma once
 
 #include "backend/cuda/blas/fragment.cuh"
@@ -58,11 +59,11 @@ class Slabs
     uint32_t *const size_bits, *const seeds;
     Findings &found;
 
-    DEVICE T side(int i, int64_t column) const
+    DEVICE T side(const Sides<T> &b, int i, int column) const
     {
         if (column < batch.nrhs)
-            return batch.sides(system)(i, column);
-        uint32_t seed = screen_seed(int(column - batch.nrhs), seeds[i]);
+            return b(i, column);
+        uint32_t seed = screen_seed(column - batch.nrhs, seeds[i]);
         return batch.check ? next_probe_entry<T>(seed, size_of(i)) : T{};
     }
 
@@ -78,10 +79,10 @@ class Slabs
     }
 
     template <class M>
-    DEVICE void weigh(const M &m, Tile<T> slab, int64_t column) const
+    DEVICE void weigh(const M &m, Tile<T> slab, const Sides<T> &b, int column) const
     {
         const bool is_probe = column >= batch.nrhs;
-        auto answer = [&](int i) { return i < n ? slab(m.answer_place(i), Piece::row()) : T{}; };
+        auto answer = [&](int i) { return slab(m.answer_place(i), Piece::row()); };
         unsigned bits = 0;
         for_rows([&](int i) { bits = max(bits, high_bits(rough_modulus(answer(i)))); });
         const Real<T> norm = norm_of_bits<Real<T>>(
@@ -95,15 +96,24 @@ class Slabs
 #pragma unroll 1
         for (int top = 0; top < n; top += STRIP) {
             const Piece given =
-                Piece::of([&](int, int i) { return top + i < n ? side(top + i, column) : T{}; });
+                Piece::of([&](int, int i) { return top + i < n ? side(b, top + i, column) : T{}; });
             const int row = min(top + Piece::row(), n - 1);
-            const Piece left = subtract_products<4>(
-                given, 0, squares,
-                [&](int k) { return Piece::of([&](int, int j) { return answer(k * STRIP + j); }); },
-                [&](int k) {
-                    return Piece::of(
-                        [&](int, int j) { return m.a(row, min(k * STRIP + j, n - 1)); });
-                });
+            auto subtract = [&](auto element) {
+                return subtract_products<4>(
+                    given, 0, squares,
+                    [&](int k) {
+                        return Piece::of([&](int, int j) { return answer(k * STRIP + j); });
+                    },
+                    [&](int k) {
+                        return Piece::of([&](int, int j) {
+                            return k * STRIP + j < n ? element(k * STRIP + j) : T{};
+                        });
+                    });
+            };
+            const Factors<T> whole = m.whole().at(row, 0);
+            __builtin_assume(__isGlobal(whole.view.data));
+            const Piece left = m.is_whole() ? subtract([&](int j) { return whole(0, j); })
+                                            : subtract([&](int j) { return m.a(row, j); });
 #pragma unroll
             for (int s = 0; s < 2; s++) {
                 const int i = top + Piece::column(s);
@@ -127,18 +137,18 @@ class Slabs
         // The blocks of a multiprocessor leave a lone slab to different schedulers.
         const int worker = (uniform_warp() + blockIdx.x / 3) % warps_of_block();
         const Tile<T> slab = {memory + worker * int(slab_ld(n)) * STRIP, int(slab_ld(n))};
+        const Sides<T> b = batch.sides(system);
 #pragma unroll 1
-        for (int64_t index = worker; worker < held && index < slabs; index += held) {
-            const int64_t column = index * STRIP + Piece::row();
+        for (int index = worker; worker < held && index < slabs; index += held) {
+            const int column = index * STRIP + Piece::row();
             for_rows([&](int i) {
-                slab(i < n ? m.side_place(i) : i, Piece::row()) =
-                    i < n ? side(i, column) * m.scale(i) : T{};
+                slab(m.side_place(i), Piece::row()) = i < n ? side(b, i, column) * m.scale(i) : T{};
             });
             __syncwarp();
             m.solve(slab);
             __syncwarp();
             if (weighs)
-                weigh(m, slab, column);
+                weigh(m, slab, b, column);
             if (stores && column < batch.nrhs) {
                 const View<T> x = batch.x.of(system);
                 for_rows([&](int i) {
@@ -171,6 +181,14 @@ class Slabs
         return {found.least_size, found.greatest_size};
     }
 
+    DEVICE void note_row(int i, Real<T> size, T first) const
+    {
+        size_bits[i] = high_bits(size);
+        seeds[i] = seed_of_row(i, size, first);
+        atomicMin(&found.least_size, high_bits(size));
+        atomicMax(&found.greatest_size, high_bits(size));
+    }
+
     // Measures the rows that element(i, j) gives. It ends with a barrier.
     template <class Element>
     DEVICE void weigh_rows(Element element) const
@@ -185,12 +203,8 @@ class Slabs
                 size += j < n ? rough_modulus(element(i, j)) : 0;
             }
             size = reduce_lanes<4>(size, [](Real<T> one, Real<T> other) { return one + other; });
-            if (threadIdx.x % 4 == 0 && top + Piece::row() < n) {
-                size_bits[i] = high_bits(size);
-                seeds[i] = seed_of_row(i, size, element(i, 0));
-                atomicMin(&found.least_size, high_bits(size));
-                atomicMax(&found.greatest_size, high_bits(size));
-            }
+            if (threadIdx.x % 4 == 0 && top + Piece::row() < n)
+                note_row(i, size, element(i, 0));
         }
         __syncthreads();
     }

@@ -9,7 +9,8 @@
 namespace
 {
 
-// From an upper triangle it holds the conjugate of L.
+// From the upper triangle it holds the conjugate of L. A whole A is read from whichever triangle
+// has contiguous columns.
 template <class T>
 struct ChipFactor {
     Hermitian<T> a;
@@ -22,7 +23,8 @@ struct ChipFactor {
         : a(batch.a.of(blockIdx.x), batch.a_triangle), data(dynamic_shared<T>()), n(batch.n),
           ld(int(tiling_shared_ld(n, sizeof(T)))), squares(padded(n) / STRIP),
           inverses(reinterpret_cast<double *>(data + cholesky_strip_offset(ld, squares))),
-          conjugated(batch.factor_triangle == GPUSOLVE_UPPER)
+          conjugated(batch.factor_triangle == GPUSOLVE_UPPER ||
+                     (!batch.factored && a.is_whole && a.lower.view.row_step != 1))
     {
     }
 
@@ -34,6 +36,16 @@ struct ChipFactor {
     DEVICE T element(int i, int j) const
     {
         return (*this)(0, unsigned(j) / STRIP)(i, unsigned(j) % STRIP);
+    }
+
+    DEVICE bool is_whole() const
+    {
+        return a.is_whole;
+    }
+
+    DEVICE Factors<T> whole() const
+    {
+        return a.lower;
     }
 
     DEVICE Real<T> scale(int) const
@@ -59,24 +71,87 @@ struct ChipFactor {
             inverses);
     }
 
-    // The lower triangle of A is on chip, so only the upper one of a whole A is left to read.
-    DEVICE void weigh(const Slabs<T> &slabs, Findings &found) const
+    // Calls each(i, strip) for this thread's row, whose strips it may share with a few others.
+    template <class Visit>
+    DEVICE void for_strips(Visit each) const
     {
+        const int shares = blockDim.x / padded(n), share = threadIdx.x / padded(n);
 #pragma unroll 1
-        for (int i = threadIdx.x; i < n; i += blockDim.x)
-            inverses[i] = weight_of_diagonal(element(i, i));
+        for (int strip = share; share < shares && strip < squares; strip += shares)
+            each(threadIdx.x % padded(n), strip);
+    }
+
+    // The strip's elements in row i, from `first` up to `end`, and zeros.
+    DEVICE Run<T> read(View<T> matrix, int i, int strip, int first, int end) const
+    {
+        Run<T> run;
+        const T *element = &matrix(i, strip * STRIP);
+        __builtin_assume(__isGlobal(element));
+#pragma unroll
+        for (int k = 0; k < STRIP; k++, element += matrix.column_step)
+            run.at[k] =
+                i < n && strip * STRIP + k >= first && strip * STRIP + k < end ? *element : T{};
+        return run;
+    }
+
+    DEVICE void take_triangle(View<T> lower) const
+    {
+        for_strips([&](int i, int strip) {
+            if (i < strip * STRIP)
+                return;
+            const Run<T> run = read(lower, i, strip, 0, i + 1);
+#pragma unroll
+            for (int k = 0; k < STRIP; k++)
+                (*this)(0, strip)(i, k) = run.at[k];
+        });
         __syncthreads();
+    }
+
+    // Compares the rest of a whole A with the triangle on chip.
+    DEVICE void weigh_asymmetry(View<T> matrix, Findings &found) const
+    {
         float asymmetry = 0;
-        slabs.weigh_rows([&](int i, int j) {
-            const T held = element(max(i, j), min(i, j));
-            if (!a.is_whole || j < i)
-                return i == j ? from_real<T>(real_part(held)) : held;
-            const T given = a.lower(i, j);
-            asymmetry =
-                larger_size(asymmetry, asymmetry_of<T>(given, held, inverses[i], inverses[j]));
-            return given;
+        for_strips([&](int i, int strip) {
+            if (i >= (strip + 1) * STRIP || i >= n)
+                return;
+            const Run<T> run = read(matrix, i, strip, i, n);
+            const Run<T> mirror = Run<T>::from((*this)(strip, i / STRIP)(0, i % STRIP));
+            bool differs = false;
+#pragma unroll
+            for (int k = 0; k < STRIP; k++)
+                differs |= strip * STRIP + k >= i && !(run.at[k] == conjugate(mirror.at[k]));
+#pragma unroll 1
+            for (int j = max(strip * STRIP, i); differs && j < min((strip + 1) * STRIP, n); j++)
+                asymmetry = larger_size(asymmetry, asymmetry_of(matrix(i, j), element(j, i),
+                                                                weight_of_diagonal(element(i, i)),
+                                                                weight_of_diagonal(element(j, j))));
         });
         found.keep_larger(found.asymmetry, asymmetry);
+    }
+
+    // From the triangle on chip, since A passes only if it is Hermitian. It ends with a barrier.
+    DEVICE void weigh_rows(const Slabs<T> &slabs) const
+    {
+#pragma unroll 1
+        for (int i = threadIdx.x; i < n; i += blockDim.x) {
+            const int own = i / STRIP;
+            Real<T> size = 0;
+#pragma unroll 1
+            for (int strip = 0; strip < squares; strip++) {
+                const T *element = strip < own ? &(*this)(own, strip)(i % STRIP, 0)
+                                               : &(*this)(strip, own)(0, i % STRIP);
+                const int step = strip < own ? ld - strip * STRIP : 1;
+#pragma unroll
+                for (int k = 0; k < STRIP; k++)
+                    size += strip * STRIP + k == i ? fabs(real_part(element[k * step]))
+                                                   : rough_modulus(element[k * step]);
+            }
+#pragma unroll 1
+            for (int j = own * STRIP; j < i; j++)
+                size += rough_modulus(element(i, j));
+            slabs.note_row(i, size, element(i, 0));
+        }
+        __syncthreads();
     }
 
     DEVICE void settle(bool is_given, Findings &found) const
@@ -91,13 +166,13 @@ struct ChipFactor {
         __syncthreads();
     }
 
-    DEVICE void keep(View<T> to) const
+    DEVICE void keep(Factors<T> to) const
     {
 #pragma unroll 1
         for (int j = warp_of_block(); j < n; j += warps_of_block()) {
 #pragma unroll 1
             for (int i = j + lane_of_warp(); i < n; i += WARP)
-                to(i, j) = element(i, j);
+                to.view(i, j) = conjugate_if(to.conjugated != conjugated && i > j, element(i, j));
         }
     }
 
@@ -114,6 +189,20 @@ struct ChipFactor {
     }
 };
 
+// Its pieces are then read one after another without a wait for memory each.
+template <class T>
+DEVICE void prefetch_matrix(View<T> matrix, int n)
+{
+    constexpr int STEP = 64 / sizeof(T);
+    const int64_t ld = max(matrix.row_step, matrix.column_step);
+#pragma unroll 1
+    for (int line = threadIdx.x / STRIP; line < n; line += blockDim.x / STRIP) {
+#pragma unroll 1
+        for (int along = threadIdx.x % STRIP * STEP; along < n; along += STRIP * STEP)
+            prefetch_to_l2(matrix.data + line * ld + along);
+    }
+}
+
 template <class T>
 __global__ void __launch_bounds__(SLAB_MAX_THREADS, IS_COMPLEX<T> ? 2 : 4)
     attempt_in_block(const Batch<T> batch, const int held)
@@ -121,16 +210,19 @@ __global__ void __launch_bounds__(SLAB_MAX_THREADS, IS_COMPLEX<T> ? 2 : 4)
     __shared__ Findings found;
     const ChipFactor<T> chip(batch);
     const Slabs<T> slabs(batch, held, chip.inverses + padded(batch.n), found);
-    auto kept = [&] {
-        return lower_triangle(batch.factors.of(blockIdx.x), batch.factor_triangle).view;
-    };
-    fetch_lower(chip, batch.factored ? kept() : chip.a.lower.view, batch.n);
-    __syncthreads();
+    auto kept = [&] { return lower_triangle(batch.factors.of(blockIdx.x), batch.factor_triangle); };
+    const View<T> lower = batch.factored
+                              ? kept().view
+                              : chip.a.lower.view.transposed_if(chip.a.is_whole && chip.conjugated);
+    if (batch.has_a && chip.a.is_whole)
+        prefetch_matrix(chip.a.lower.view, batch.n);
+    chip.take_triangle(lower);
     if (batch.factored && batch.has_a)
         slabs.weigh_rows(chip.a);
-    tile_await();
     if (!batch.factored) {
-        chip.weigh(slabs, found);
+        if (chip.a.is_whole)
+            chip.weigh_asymmetry(lower, found);
+        chip.weigh_rows(slabs);
         factor_triangle<T>(chip, chip.squares, chip.inverses);
     }
     chip.settle(batch.factored, found);

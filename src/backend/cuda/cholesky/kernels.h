@@ -9,6 +9,7 @@ extern "C" {
 #endif
 
 /* The attempts of runtime/method.h. */
+cudaError_t launch_cholesky_in_thread(const struct work *work);
 cudaError_t launch_cholesky_in_rows(const struct work *work);
 cudaError_t launch_cholesky_in_block(const struct work *work);
 

@@ -48,6 +48,7 @@ static const struct solver *const solvers[] = {
 };
 
 static cudaError_t (*const attempts[])(const struct work *) = {
+    [CHOLESKY_IN_THREAD] = launch_cholesky_in_thread,
     [CHOLESKY_IN_ROWS] = launch_cholesky_in_rows,
     [CHOLESKY_IN_BLOCK] = launch_cholesky_in_block,
 };

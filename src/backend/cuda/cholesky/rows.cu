@@ -6,6 +6,7 @@
 
 #include "backend/cuda/check/tally.cuh"
 #include "backend/cuda/cholesky/kernels.h"
+#include "backend/cuda/cholesky/sizes.h"
 #include "backend/cuda/cholesky/triangle.cuh"
 #include "backend/cuda/runtime/group.cuh"
 
@@ -59,20 +60,28 @@ class Attempt
                    : T{};
     }
 
-    // With a step of 32 bits, each address takes one instruction.
-    DEVICE void load(bool is_wanted)
+    // Each row up to `end` of its own. With a step of 32 bits, each address takes one instruction.
+    template <class End>
+    DEVICE void load(End end)
     {
         const View<T> a = matrix();
         const unsigned step = unsigned(a.column_step * sizeof(T));
 #pragma unroll
         for (int r = 0; r < R; r++) {
             const char *const first = reinterpret_cast<const char *>(&a(row_of(r), 0));
-            const int end = number_of(r) >= n || !is_wanted ? 0 : is_whole ? n : number_of(r) + 1;
+            __builtin_assume(__isGlobal(first));
 #pragma unroll
             for (int j = 0; j < N; j++)
                 rows[r][j] =
-                    j < end ? *reinterpret_cast<const T *>(first + uint64_t(step) * j) : T{};
+                    j < end(r) ? *reinterpret_cast<const T *>(first + uint64_t(step) * j) : T{};
         }
+    }
+
+    // Rows past n repeat the last, and get a weight and an inverse of zero.
+    DEVICE void load_whole()
+    {
+        __builtin_assume(2 * n > N);
+        load([&](int) { return n; });
     }
 
     // Each row gets its mirror image by way of the store.
@@ -87,7 +96,8 @@ class Attempt
                 store.columns[j][number_of(r)] = rows[r][j];
             }
             diagonal[r] = fabs(real_part(store.columns[number_of(r)][number_of(r)]));
-            store.vector[number_of(r)] = from_real<T>(rough_inverse_root(diagonal[r]));
+            store.vector[number_of(r)] =
+                from_real<T>(number_of(r) < n ? rough_inverse_root(diagonal[r]) : 0);
         }
         __syncwarp();
 #pragma unroll
@@ -97,16 +107,15 @@ class Attempt
 #pragma unroll
             for (int j = 0; j < N; j++)
                 sizes[r] += rough_modulus(rows[r][j]);
+            const T *const mirror = store.columns[number_of(r)];
 #pragma unroll
-            for (int j = r * G; j < N; j++) {
-                const T mirror = store.columns[number_of(r)][j];
-                if (is_whole)
-                    bits = max(bits, high_bits((rows[r][j] - conjugate(mirror)) *
-                                               real_part(store.vector[j])));
-                else
-                    sizes[r] += rough_modulus(mirror);
-            }
-            if (bits)
+            for (int j = r * G; is_whole && j < N; j++)
+                bits = max(bits, high_bits((rows[r][j] - conjugate(mirror[j])) *
+                                           real_part(store.vector[j])));
+#pragma unroll 4
+            for (int j = r * G; !is_whole && j < N; j++)
+                sizes[r] += rough_modulus(mirror[j]);
+            if (bits && number_of(r) < n)
                 asymmetry = larger_size(
                     asymmetry, float(from_high_bits<Size>(bits) * rough_inverse_root(diagonal[r])));
         }
@@ -123,14 +132,15 @@ class Attempt
     {
 #pragma unroll
         for (int k = 0; k < N; k++) {
-            if (k % 4 == 0 && k >= n)
+            if (k % 4 == 0 && 2 * k > N && k >= n)
                 break;
             const int first = k / G;
 #pragma unroll
             for (int r = first; r < R; r++)
                 store.columns[k][number_of(r)] = rows[r][k];
             __syncwarp();
-            const Size inverse = k < n ? quick_reciprocal(real_part(store.columns[k][k])) : 0;
+            const Size inverse =
+                2 * k <= N || k < n ? quick_reciprocal(real_part(store.columns[k][k])) : 0;
             inverses[first] = lane == k % G ? inverse : inverses[first];
             T multipliers[R];
 #pragma unroll
@@ -213,15 +223,13 @@ class Attempt
         }
     }
 
-    // The probes have no residuals. A's distance from the product of its factors is bounded by the
-    // roots of its diagonal instead.
     DEVICE evidence gather(SizeRange<T> range, Size norm_x, bool is_loaded) const
     {
         Tally<T> tally;
         Size trace = 0;
 #pragma unroll
-        for (Size entry : diagonal)
-            trace += entry;
+        for (int r = 0; r < R; r++)
+            trace += number_of(r) < n ? diagonal[r] : 0;
         trace = reduce_lanes<G>(trace, [](Size one, Size other) { return one + other; });
 #pragma unroll
         for (int r = 0; r < R; r++) {
@@ -233,15 +241,13 @@ class Attempt
                 response = max(response, high_bits(sides[r][c]));
             tally.add_response(from_high_bits<Size>(response));
             tally.add_response(inverses[r] * range.least_size());
-            const double lightness = rough_reciprocal(sizes[r]);
-            tally.defect += float(diagonal[r] * lightness) * float(trace * lightness);
+            tally.defect += square_of_growth(diagonal[r], trace, sizes[r]);
         }
         if (batch.check && batch.nrhs > 0)
             weigh_residual(is_loaded, norm_x, tally);
         tally.template merge_lanes<G>();
         evidence seen = tally.total();
-        seen.defect *= (float(rule_epsilon(IS_SINGLE<T>)) + 2 * screen_root(float(n)) * asymmetry) *
-                       seen.response;
+        seen.defect *= defect_of_factor<T>(n, asymmetry) * seen.response;
         return seen;
     }
 
@@ -286,7 +292,10 @@ class Attempt
         system = min(own, batch.count - 1);
         if (G < 16 && batch.has_pointers)
             batch.template prefetch_pointers<G>();
-        load(true);
+        if (is_whole)
+            load_whole();
+        else
+            load([&](int r) { return number_of(r) < n ? number_of(r) + 1 : 0; });
 #pragma unroll
         for (int r = 0; r < R; r++)
             sides[r][0] = side_of(r);
@@ -306,8 +315,10 @@ class Attempt
         eliminate();
 
         // A is still in the cache.
-        const bool is_loaded = is_whole && !(is_turned && __any_sync(ALL_LANES, asymmetry > 0));
-        load(is_loaded && batch.nrhs > 0);
+        const bool is_loaded =
+            is_whole && batch.nrhs > 0 && !(is_turned && __any_sync(ALL_LANES, asymmetry > 0));
+        if (is_loaded)
+            load_whole();
         substitute();
         unsigned norm_bits = 0;
 #pragma unroll
@@ -357,7 +368,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T, G, R>)
     Attempt<T, G, R>(batch, stores[threadIdx.x / G]).run();
 }
 
-template <class T, int N = 4>
+template <class T, int N = 2 * CHOLESKY_THREAD_MAX_N(sizeof(T))>
 cudaError_t launch_for_size(const work &w)
 {
     if constexpr (N < WARP_MAX_N) {

@@ -53,10 +53,15 @@ static enum cholesky_attempt choose_attempt(const struct card *card, const struc
 {
     if (problem->equilibrate || problem->check != problem->screens)
         return CHOLESKY_NO_ATTEMPT;
+    if (problem->n <= CHOLESKY_THREAD_MAX_N(type_size(problem->type)) &&
+        problem->nrhs <= WARP_MAX_RHS && !problem_is_factored(problem))
+        return CHOLESKY_IN_THREAD;
     if (problem->n <= WARP_MAX_N && problem->nrhs <= 1 && !problem_is_factored(problem))
         return CHOLESKY_IN_ROWS;
-    return problem->n >= SLAB_MIN_N && chip_tiling(card, problem).threads ? CHOLESKY_IN_BLOCK
-                                                                          : CHOLESKY_NO_ATTEMPT;
+    return problem->n >= SLAB_MIN_N && problem->n <= SLAB_MAX_THREADS &&
+                   chip_tiling(card, problem).threads
+               ? CHOLESKY_IN_BLOCK
+               : CHOLESKY_NO_ATTEMPT;
 }
 
 /* Beyond a warp's size, our kernels compute in double precision. */

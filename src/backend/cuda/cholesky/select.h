@@ -12,7 +12,12 @@ enum cholesky_size_class {
     CHOLESKY_VENDOR_LONE
 };
 
-enum cholesky_attempt { CHOLESKY_NO_ATTEMPT, CHOLESKY_IN_ROWS, CHOLESKY_IN_BLOCK };
+enum cholesky_attempt {
+    CHOLESKY_NO_ATTEMPT,
+    CHOLESKY_IN_THREAD,
+    CHOLESKY_IN_ROWS,
+    CHOLESKY_IN_BLOCK
+};
 
 extern const struct selector cholesky_selector;
 

@@ -20,6 +20,8 @@ HOST_DEVICE int64_t cholesky_chip_bytes(size_t element, int32_t n)
            rows * (int64_t)sizeof(double);
 }
 
+/* The triangle must fit in a thread's registers. */
+#define CHOLESKY_THREAD_MAX_N(element) ((element) > sizeof(double) ? 4 : 8)
 #define CHOLESKY_TILE(is_complex) ((is_complex) ? 32 : 64)
 
 #endif

@@ -25,6 +25,29 @@ struct Span {
     unsigned wave = 0;     // systems that go through their tiles together
 };
 
+// Starts to copy a lower triangle to the squares that square(i, j) gives, padded with zeros.
+template <class T, class Squares>
+DEVICE void fetch_lower(Squares square, View<T> from, int n)
+{
+    const int squares = padded(n) / STRIP, row = Fragment<T>::row();
+#pragma unroll 1
+    for (int i = warp_of_block(), j = 0;; i += warps_of_block()) {
+        for (; i >= squares && j < squares; j++)
+            i -= squares - j - 1;
+        if (j == squares)
+            return;
+#pragma unroll
+        for (int s = 0; s < 2; s++) {
+            const int column = Fragment<T>::column(s), top = i * STRIP, left = j * STRIP;
+            T &cell = square(i, j)(row, column);
+            if (top + row < n && left + column <= top + row)
+                copy_word<true>(&cell, &from(top + row, left + column));
+            else
+                cell = T{};
+        }
+    }
+}
+
 template <class T, bool FORWARD>
 class TileTask
 {
@@ -52,6 +75,24 @@ class TileTask
                 j += k / 2 * STRIP;
                 return i < rows && j < columns ? from(i, j) : T{};
             });
+        }
+    }
+
+    // The same for what an earlier task has solved, with less to decide. Past the last row, lanes
+    // repeat that.
+    DEVICE void load_solved(Rows &to, int left, int columns) const
+    {
+#pragma unroll
+        for (int h = 0; h < 2; h++) {
+            const T *element = &own(min(top + h * STRIP + Fragment<T>::row(), rows - 1),
+                                    left + Fragment<T>::column(0));
+            __builtin_assume(__isGlobal(element));
+#pragma unroll
+            for (int k = 0; k < SQUARES; k++, element += STRIP * own.column_step)
+                to[k][h] = Fragment<T>::of([&](int, int j) {
+                    return FORWARD || k * STRIP + j < columns ? element[j % 2 ? own.column_step : 0]
+                                                              : T{};
+                });
         }
     }
 
@@ -94,7 +135,7 @@ class TileTask
             await(own_done, base + earlier + 1, own_known);
             Rows solved;
             if (top < rows)
-                load(solved, own.at(0, k), depth);
+                load_solved(solved, k, depth);
             tile_await();
             if (top < rows) {
 #pragma unroll

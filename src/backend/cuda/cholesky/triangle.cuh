@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/cuda/blas/fragment.cuh"
+#include "backend/cuda/check/tally.cuh"
 
 // Transposed, an upper triangle is the lower one of the conjugate.
 template <class T>
@@ -46,27 +47,20 @@ DEVICE float asymmetry_of(T element, T mirror, Real<T> weight_i, Real<T> weight_
     return float(larger_part(element - conjugate(mirror)) * weight_i * weight_j);
 }
 
-// Starts to copy a lower triangle to the squares that square(i, j) gives, padded with zeros.
-template <class T, class Squares>
-DEVICE void fetch_lower(Squares square, View<T> from, int n)
+// Element (i, j) of A differs from that of the product of the factors by rounding and asymmetry,
+// and both are relative to sqrt(a_ii a_jj). So the smallest kernels need no residuals of probes:
+// the defect is about the response, times the root of the sum of the first of these over the rows,
+// times the second.
+DEVICE float square_of_growth(double diagonal, double trace, double row_size)
 {
-    const int squares = padded(n) / STRIP, row = Fragment<T>::row();
-#pragma unroll 1
-    for (int i = warp_of_block(), j = 0;; i += warps_of_block()) {
-        for (; i >= squares && j < squares; j++)
-            i -= squares - j - 1;
-        if (j == squares)
-            return;
-#pragma unroll
-        for (int s = 0; s < 2; s++) {
-            const int column = Fragment<T>::column(s), top = i * STRIP, left = j * STRIP;
-            T &cell = square(i, j)(row, column);
-            if (top + row < n && left + column <= top + row)
-                copy_word<true>(&cell, &from(top + row, left + column));
-            else
-                cell = T{};
-        }
-    }
+    const double lightness = rough_reciprocal(row_size);
+    return float(diagonal * lightness) * float(trace * lightness);
+}
+
+template <class T>
+DEVICE float defect_of_factor(int n, float asymmetry)
+{
+    return float(rule_epsilon(IS_SINGLE<T>)) + 2 * screen_root(float(n)) * asymmetry;
 }
 
 // A pivot that is not positive leaves a zero for its root and for the inverse of that.

@@ -120,11 +120,17 @@ __global__ void __launch_bounds__(THREADS, 3) attempt_in_halves(const __grid_con
     const Tile<T> left = {memory.left, LD}, corner = left.at(HALF, 0), sides = left.at(0, HALF);
     const int n = w.batch.n;
     take_left_half(System<T>(w, blockIdx.x), left, memory, range);
-    factor_tile<false>(left, {n, HALF + SIDES, HALF, true}, memory.pivots, scratch);
-    Quarter upper;
-    eliminate_right_half(System<T>(w, opaque(blockIdx.x)), left, memory,
-                         SizeRange<T>{range[0], range[1]}.is_uneven(), upper);
-    factor_tile<false>(corner, {n - HALF, HALF + SIDES, n - HALF, false}, memory.pivots, scratch);
+    Quarter upper = {};
+    // One loop, or the code would outgrow the instruction cache.
+#pragma unroll 1
+    for (unsigned top = 0; top <= HALF; top = opaque(top + HALF)) {
+        const int rows = n - top;
+        factor_tile<false>(left.at(top, 0), {rows, HALF + SIDES, min(rows, HALF), top == 0},
+                           memory.pivots, scratch);
+        if (top == 0)
+            eliminate_right_half(System<T>(w, opaque(blockIdx.x)), left, memory,
+                                 SizeRange<T>{range[0], range[1]}.is_uneven(), upper);
+    }
 
 #pragma unroll 1
     for (int top = HALF; top >= 0; top -= HALF) {

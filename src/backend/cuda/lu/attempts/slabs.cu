@@ -32,6 +32,16 @@ struct ChipFactors {
     {
     }
 
+    DEVICE bool is_whole() const
+    {
+        return true;
+    }
+
+    DEVICE Factors<T> whole() const
+    {
+        return a;
+    }
+
     DEVICE Real<T> scale(int i) const
     {
         return scales[i];
@@ -85,9 +95,8 @@ struct ChipFactors {
 #pragma unroll 1
         for (int i = threadIdx.x; i < padded(n); i += blockDim.x) {
             inverses[i] = i < n ? reciprocal(conjugate_if(conjugated, lu(i, i))) : T{};
-            if (i >= n)
-                continue;
-            found.add_inverse(inverses[i]);
+            if (i < n)
+                found.add_inverse(inverses[i]);
             int position = i;
 #pragma unroll 8
             for (int k = 0; k < n; k++)

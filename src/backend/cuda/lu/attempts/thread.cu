@@ -1,22 +1,10 @@
 // The attempt for n <= 4. A thread holds a system, and forms its whole inverse for the screen.
 // Memory bandwidth bounds it.
-#include "backend/cuda/check/tally.cuh"
+#include "backend/cuda/check/columns.cuh"
 #include "backend/cuda/lu/kernels.h"
-#include "backend/cuda/runtime/batch.cuh"
 
 namespace
 {
-
-// A thread reads lines that no other does, so it pays to move them in few wide words.
-template <class T, int COUNT>
-struct alignas(COUNT * sizeof(T) % 16 ? sizeof(T) : 16) Packed {
-    T at[COUNT];
-
-    static DEVICE bool fits(const T *data)
-    {
-        return alignof(Packed) > sizeof(T) && uintptr_t(data) % alignof(Packed) == 0;
-    }
-};
 
 template <class T, int N>
 DEVICE void load_matrix(T (&to)[N][N], const View<T> &from)
@@ -39,17 +27,6 @@ DEVICE void load_matrix(T (&to)[N][N], const View<T> &from)
         for (int k = 0; k < N * N; k++)
             to[k % N][k / N] = from(k % N, k / N);
     }
-}
-
-template <bool STORES, class T, int N>
-DEVICE void move_vector(Packed<T, N> &own, const View<T> &memory)
-{
-    auto move = [](auto &held, auto &far) { (STORES ? far : held) = STORES ? held : far; };
-    if (Packed<T, N>::fits(memory.data) && memory.row_step == 1)
-        return move(own, *reinterpret_cast<Packed<T, N> *>(memory.data));
-#pragma unroll
-    for (int i = 0; i < N; i++)
-        move(own.at[i], memory(i, 0));
 }
 
 // With all that follows it through the swaps.
@@ -187,31 +164,6 @@ struct Factors {
     }
 };
 
-// Returns whether x is finite.
-template <class T, int N>
-DEVICE bool weigh_residual(const T (&a)[N][N], const Real<T> (&sizes)[N], const T (&b)[N],
-                           const T (&x)[N], evidence &worst)
-{
-    using W = Wide<T>;
-    unsigned norm_bits = 0;
-#pragma unroll
-    for (int j = 0; j < N; j++)
-        norm_bits = max(norm_bits, high_bits(rough_modulus(x[j])));
-    const Real<T> norm_x = norm_of_bits<Real<T>>(norm_bits);
-    Tally<T> tally;
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-        W residual = convert<W>(b[i]);
-#pragma unroll
-        for (int j = 0; j < N; j++)
-            residual = subtract_product(residual, convert<W>(a[i][j]), convert<W>(x[j]));
-        tally.add_residual(residual, convert<W>(b[i]), sizes[i], norm_x);
-    }
-    worst.backward_error = larger_size(worst.backward_error, tally.backward_error);
-    worst.residual = larger_size(worst.residual, tally.residual);
-    return isfinite(norm_x);
-}
-
 // Without MANY there is at most one right-hand side, which goes through the elimination.
 template <class T, int N, bool MANY>
 __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
@@ -260,20 +212,18 @@ __global__ void __launch_bounds__(WARP_THREADS, sizeof(T) * N > 32 ? 2 : 4)
     tally.add_defect(min(batch.nrhs, 1) * (8 << N) * float(rule_epsilon(IS_SINGLE<T>)) *
                      tally.response);
     auto solve_column = [&](int j) {
-        if (MANY && !batch.inverts)
-            move_vector<false>(b, batch.b.of(system).at(0, j));
-#pragma unroll
-        for (int i = 0; MANY && batch.inverts && i < N; i++)
-            b.at[i] = pick(i == j, from_real<T>(1), T{});
-        if (MANY)
+        if (MANY) {
+            b = side_of_thread<N>(batch, system, N, j);
             factors.take_side(b);
+        }
         factors.substitute(x.at);
     };
     bool is_finite_x = true;
 #pragma unroll 1
     for (int j = 0; j < (MANY ? batch.nrhs : 1); j++) {
         solve_column(j);
-        is_finite_x &= weigh_residual(a, sizes, b.at, x.at, tally);
+        is_finite_x &=
+            weigh_residual([&](int i, int k) { return a[i][k]; }, N, sizes, b.at, x.at, tally);
     }
 
     const Screening<T> screening(batch, N, SCREEN_WHOLE_INVERSE,
