@@ -64,35 +64,18 @@ class TileTask
         return tile.at(i * STRIP, j * STRIP);
     }
 
-    // Of the tile that starts at `from`, and has `columns`.
-    template <class Matrix>
-    DEVICE void load(Rows &to, const Matrix &from, int columns) const
-    {
-#pragma unroll
-        for (int k = 0; k < 2 * SQUARES; k++) {
-            to[k / 2][k % 2] = Fragment<T>::of([&](int i, int j) {
-                i += top + k % 2 * STRIP;
-                j += k / 2 * STRIP;
-                return i < rows && j < columns ? from(i, j) : T{};
-            });
-        }
-    }
-
-    // The same for what an earlier task has solved, with less to decide. Past the last row, lanes
-    // repeat that.
-    DEVICE void load_solved(Rows &to, int left, int columns) const
+    // Lanes past the last row, or past column last(row), repeat that. So no load waits for a
+    // branch.
+    template <class Last>
+    DEVICE void load(Rows &to, View<T> from, Last last) const
     {
 #pragma unroll
         for (int h = 0; h < 2; h++) {
-            const T *element = &own(min(top + h * STRIP + Fragment<T>::row(), rows - 1),
-                                    left + Fragment<T>::column(0));
-            __builtin_assume(__isGlobal(element));
+            const int i = min(top + h * STRIP + Fragment<T>::row(), rows - 1);
 #pragma unroll
-            for (int k = 0; k < SQUARES; k++, element += STRIP * own.column_step)
-                to[k][h] = Fragment<T>::of([&](int, int j) {
-                    return FORWARD || k * STRIP + j < columns ? element[j % 2 ? own.column_step : 0]
-                                                              : T{};
-                });
+            for (int k = 0; k < SQUARES; k++)
+                to[k][h] = Fragment<T>::of(
+                    [&](int, int j) { return from(i, min(k * STRIP + j, last(i))); });
         }
     }
 
@@ -135,7 +118,7 @@ class TileTask
             await(own_done, base + earlier + 1, own_known);
             Rows solved;
             if (top < rows)
-                load_solved(solved, k, depth);
+                load(solved, own.at(0, k), [&](int) { return FORWARD ? SIDE : depth - 1; });
             tile_await();
             if (top < rows) {
 #pragma unroll
@@ -200,11 +183,26 @@ class TileTask
     int base = 0; // where the count of `own_done` stood before this launch
     int own_known = 0, factors_known = 0;
 
-    // `given` starts at the tile.
-    template <class Matrix>
-    DEVICE void begin(const Matrix &given)
+    // `given` starts at the tile. With `is_updated`, its place holds what is to be added to that.
+    DEVICE void begin(Factors<T> given, bool is_diagonal, bool is_updated)
     {
-        load(sums, given, width_at(column_of(step)));
+        const int left = column_of(step), columns = width_at(left);
+        auto last = [&](int i) { return is_diagonal ? i : columns - 1; };
+        load(sums, given.view, last);
+#pragma unroll
+        for (int k = 0; k < 4 * SQUARES; k++) {
+            Wide<T> &sum = sums[k / 4][k / 2 % 2].at[k % 2];
+            sum = conjugate_if(given.conjugated, sum);
+        }
+        if (!is_updated)
+            return;
+        Rows updates;
+        load(updates, own.at(0, left), last);
+#pragma unroll
+        for (int k = 0; k < 4 * SQUARES; k++) {
+            Wide<T> &sum = sums[k / 4][k / 2 % 2].at[k % 2];
+            sum = sum + updates[k / 4][k / 2 % 2].at[k % 2];
+        }
     }
 
     DEVICE void finish(int first, bool is_diagonal)
@@ -263,11 +261,7 @@ __global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T
                              : is_b   ? Factors<T>{s.sides.transposed_if(true).at(row * SIDE, left)}
                                       : s.hermitian.lower.at(row * SIDE, left);
     const bool is_diagonal = !is_b && row == step;
-    task.begin([&](int i, int j) {
-        if (is_diagonal && j > i)
-            return T{};
-        return FORWARD && span.first > 0 ? given(i, j) + task.own(i, left + j) : given(i, j);
-    });
+    task.begin(given, is_diagonal, FORWARD && span.first > 0);
     task.finish(span.first, is_diagonal);
 }
 
