@@ -196,7 +196,10 @@ static int conclude(struct solve *solve, struct failure *failure)
 
 static int run_task(enum task task, int argc, char **argv)
 {
-    struct solve solve = {.start = clock_seconds(), .launch = launch_detect(has_terminal())};
+    /* Not on the stack, which cannot grow once a limit on the address space is reached. */
+    static struct solve solve;
+    solve.start = clock_seconds();
+    solve.launch = launch_detect(has_terminal());
     struct failure failure = {0};
     if (request_parse(task, argc, argv, &solve.request, &failure) && solve.request.help) {
         request_print_help(task);
