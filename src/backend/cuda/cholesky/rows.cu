@@ -319,6 +319,8 @@ class Attempt
             is_whole && batch.nrhs > 0 && !(is_turned && __any_sync(ALL_LANES, asymmetry > 0));
         if (is_loaded)
             load_whole();
+        else
+            load([](int) { return 0; });
         substitute();
         unsigned norm_bits = 0;
 #pragma unroll

@@ -117,8 +117,7 @@ class TileTask
             tile_fetch<true>(tile, m.view.at(left, k), columns, depth);
             await(own_done, base + earlier + 1, own_known);
             Rows solved;
-            if (top < rows)
-                load(solved, own.at(0, k), [&](int) { return FORWARD ? SIDE : depth - 1; });
+            load(solved, own.at(0, k), [&](int) { return FORWARD ? SIDE : depth - 1; });
             tile_await();
             if (top < rows) {
 #pragma unroll
@@ -257,9 +256,11 @@ __global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T
     task.factors_known = span.factor_rows ? 0 : task.panels;
 
     const int left = (FORWARD ? step : task.panels - 1 - step) * SIDE;
-    const Factors<T> given = !FORWARD ? Factors<T>{task.own.at(0, left)}
-                             : is_b   ? Factors<T>{s.sides.transposed_if(true).at(row * SIDE, left)}
-                                      : s.hermitian.lower.at(row * SIDE, left);
+    // In a conditional expression, nvcc 13.0 does not clear a field that the braces leave out.
+    const Factors<T> given =
+        !FORWARD ? Factors<T>{task.own.at(0, left), false}
+        : is_b   ? Factors<T>{s.sides.transposed_if(true).at(row * SIDE, left), false}
+                 : s.hermitian.lower.at(row * SIDE, left);
     const bool is_diagonal = !is_b && row == step;
     task.begin(given, is_diagonal, FORWARD && span.first > 0);
     task.finish(span.first, is_diagonal);
