@@ -123,7 +123,7 @@ static void only_a_screened_call_is_attempted(void **state)
     } sizes[] = {{4, LU_IN_THREAD, LU_NO_ATTEMPT},
                  {48, LU_IN_ROWS, LU_IN_SLABS},
                  {49, LU_IN_BLOCK, LU_IN_SLABS},
-                 {128, LU_IN_HALVES, LU_IN_SLABS},
+                 {128, LU_IN_HALVES, LU_NO_ATTEMPT},
                  {400, LU_NO_ATTEMPT, LU_NO_ATTEMPT}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         struct problem problem = {.n = sizes[i].n, .nrhs = 1, .count = 900, .check = true};

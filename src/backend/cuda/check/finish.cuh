@@ -34,11 +34,16 @@ DEVICE Diagnosis diagnose(const work &w, const System<T> &s)
     const gpusolve_status of_a = gpusolve_status(s.record->matrix_status);
     const int from_end = int(block_reduce(s.n, Worse{}, [&](int i) {
         const T diagonal = s.factors(i, i);
-        return (w.batch.is_hermitian ? real_part(diagonal) == 0 : is_zero(diagonal)) ? s.n - i : 0;
+        // cuSOLVER can let a NaN pass for a pivot.
+        const bool has_failed = !w.batch.is_hermitian ? is_zero(diagonal)
+                                : w.batch.factored    ? real_part(diagonal) == 0
+                                                      : !(real_part(diagonal) > 0);
+        return has_failed ? s.n - i : 0;
     }));
     const int by_vendor =
         !w.batch.factored && w.vendor_info ? w.vendor_info[s.record - w.records] : 0;
-    const int first = by_vendor > 0 ? by_vendor : from_end ? s.n - from_end + 1 : 0;
+    const int found = from_end ? s.n - from_end + 1 : 0;
+    const int first = by_vendor > 0 && (!found || by_vendor < found) ? by_vendor : found;
     return {rule_graver(of_a, first ? batch_breakdown(&w.batch) : GPUSOLVE_OK),
             of_a == GPUSOLVE_NOT_POSITIVE_DEFINITE ? 0 : first};
 }

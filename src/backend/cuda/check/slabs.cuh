@@ -51,6 +51,7 @@ class Slabs
 {
     using W = Wide<T>;
     using Piece = Fragment<T>;
+    static constexpr int RUN = 4; // squares that are loaded at once
 
     const Batch<T> &batch;
     const int64_t system;
@@ -59,12 +60,73 @@ class Slabs
     uint32_t *const size_bits, *const seeds;
     Findings &found;
 
-    DEVICE T side(const Sides<T> &b, int i, int column) const
+    // Loads that stand behind a branch would wait for each other. So every lane loads something,
+    // and then chooses.
+    DEVICE T load_side(const View<T> &b, int i, int column) const
     {
-        if (column < batch.nrhs)
-            return b(i, column);
-        uint32_t seed = screen_seed(column - batch.nrhs, seeds[i]);
-        return batch.check ? next_probe_entry<T>(seed, size_of(i)) : T{};
+        return b(min(i, n - 1), min(column, max(batch.nrhs - 1, 0)));
+    }
+
+    DEVICE T side(T loaded, int i, int column) const
+    {
+        const int row = min(i, n - 1);
+        uint32_t seed = screen_seed(column - batch.nrhs, seeds[row]);
+        const T probe =
+            batch.check && column >= batch.nrhs ? next_probe_entry<T>(seed, size_of(row)) : T{};
+        const T given = pick(batch.inverts, pick(i == column, from_real<T>(1), T{}), loaded);
+        return pick(i < n, pick(column < batch.nrhs, given, probe), T{});
+    }
+
+    // Where there is no B, an element of A stands in for each.
+    DEVICE View<T> sides_to_load() const
+    {
+        if (batch.nrhs > 0 && !batch.inverts)
+            return batch.b.of(system);
+        return {batch.a.of(system).data, 0, 0};
+    }
+
+    template <class M>
+    DEVICE void fill(const M &m, Tile<T> slab, const View<T> &b, int column) const
+    {
+#pragma unroll 1
+        for (int first = 0; first < squares; first += RUN) {
+            auto row_of = [&](int k) { return (first + k / 2) * STRIP + Piece::column(k % 2); };
+            T loaded[2 * RUN];
+#pragma unroll
+            for (int k = 0; k < 2 * RUN; k++)
+                loaded[k] = load_side(b, row_of(k), column);
+#pragma unroll
+            for (int k = 0; k < 2 * RUN && first + k / 2 < squares; k++) {
+                const int i = row_of(k);
+                slab(m.side_place(i), Piece::row()) =
+                    side(loaded[k], i, column) * m.scale(min(i, n - 1));
+            }
+        }
+    }
+
+    // Minus the product of the answers and a row of A, whose element(j) it is given. The answers
+    // are zero past n.
+    template <class Answer, class Element>
+    DEVICE Piece minus_products(Answer answer, Element element) const
+    {
+        Piece sums[2][1] = {};
+#pragma unroll 1
+        for (int first = 0; first < squares; first += RUN) {
+            Piece loaded[RUN];
+#pragma unroll
+            for (int k = 0; k < RUN; k++)
+                loaded[k] = Piece::of(
+                    [&](int, int j) { return element(min((first + k) * STRIP + j, n - 1)); });
+#pragma unroll
+            for (int k = 0; k < RUN; k++) {
+                const int left = min(first + k, squares - 1) * STRIP;
+                const Piece x[] = {Piece::of(
+                    [&](int, int j) { return pick(first + k < squares, answer(left + j), T{}); })};
+                subtract_half(sums[0], x, loaded[k], 0);
+                subtract_half(sums[1], x, loaded[k], 1);
+            }
+        }
+        return {{sums[0][0].at[0] + sums[1][0].at[0], sums[0][0].at[1] + sums[1][0].at[1]}};
     }
 
     // Calls each(i) for this lane's rows of its column.
@@ -79,7 +141,7 @@ class Slabs
     }
 
     template <class M>
-    DEVICE void weigh(const M &m, Tile<T> slab, const Sides<T> &b, int column) const
+    DEVICE void weigh(const M &m, Tile<T> slab, const View<T> &b, int column) const
     {
         const bool is_probe = column >= batch.nrhs;
         auto answer = [&](int i) { return slab(m.answer_place(i), Piece::row()); };
@@ -95,32 +157,25 @@ class Slabs
         tally.add_response(is_probe ? norm : 0);
 #pragma unroll 1
         for (int top = 0; top < n; top += STRIP) {
-            const Piece given =
-                Piece::of([&](int, int i) { return top + i < n ? side(b, top + i, column) : T{}; });
+            const T loaded[] = {load_side(b, top + Piece::column(0), column),
+                                load_side(b, top + Piece::column(1), column)};
             const int row = min(top + Piece::row(), n - 1);
-            auto subtract = [&](auto element) {
-                return subtract_products<4>(
-                    given, 0, squares,
-                    [&](int k) {
-                        return Piece::of([&](int, int j) { return answer(k * STRIP + j); });
-                    },
-                    [&](int k) {
-                        return Piece::of([&](int, int j) {
-                            return k * STRIP + j < n ? element(k * STRIP + j) : T{};
-                        });
-                    });
-            };
             const Factors<T> whole = m.whole().at(row, 0);
             __builtin_assume(__isGlobal(whole.view.data));
-            const Piece left = m.is_whole() ? subtract([&](int j) { return whole(0, j); })
-                                            : subtract([&](int j) { return m.a(row, j); });
+            const Piece sums =
+                m.is_whole()
+                    ? minus_products(
+                          answer,
+                          [&](int j) { return conjugate_if(whole.conjugated, whole.view(0, j)); })
+                    : minus_products(answer, [&](int j) { return m.a(row, j); });
 #pragma unroll
             for (int s = 0; s < 2; s++) {
                 const int i = top + Piece::column(s);
+                const W given = convert<W>(side(loaded[s], i, column)), left = given + sums.at[s];
                 if (i < n && is_probe)
-                    tally.add_defect(size_times(left.at[s], rough_reciprocal(size_of(i))));
+                    tally.add_defect(size_times(left, rough_reciprocal(size_of(i))));
                 else if (i < n)
-                    tally.add_residual(left.at[s], given.at[s], size_of(i), norm);
+                    tally.add_residual(left, given, size_of(i), norm);
             }
         }
         tally.template merge_lanes<4>();
@@ -137,13 +192,11 @@ class Slabs
         // The blocks of a multiprocessor leave a lone slab to different schedulers.
         const int worker = (uniform_warp() + blockIdx.x / 3) % warps_of_block();
         const Tile<T> slab = {memory + worker * int(slab_ld(n)) * STRIP, int(slab_ld(n))};
-        const Sides<T> b = batch.sides(system);
+        const View<T> b = sides_to_load();
 #pragma unroll 1
         for (int index = worker; worker < held && index < slabs; index += held) {
             const int column = index * STRIP + Piece::row();
-            for_rows([&](int i) {
-                slab(m.side_place(i), Piece::row()) = i < n ? side(b, i, column) * m.scale(i) : T{};
-            });
+            fill(m, slab, b, column);
             __syncwarp();
             m.solve(slab);
             __syncwarp();
@@ -200,7 +253,7 @@ class Slabs
 #pragma unroll 8
             for (int left = 0; left < n; left += 4) {
                 const int j = left + threadIdx.x % 4;
-                size += j < n ? rough_modulus(element(i, j)) : 0;
+                size += rough_modulus(element(i, min(j, n - 1))) * (j < n);
             }
             size = reduce_lanes<4>(size, [](Real<T> one, Real<T> other) { return one + other; });
             if (threadIdx.x % 4 == 0 && top + Piece::row() < n)

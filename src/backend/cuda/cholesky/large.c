@@ -33,7 +33,9 @@ static gpusolve_error factor(struct cuda_state *state, const struct work *work)
     gpusolve_error error = GPUSOLVE_SUCCESS;
     trace_begin("gpusolve factor");
     for (int32_t first = 0, end = 0; !error && first < n; first = end) {
-        end = n - first > CHOLESKY_PANELS_MIN_N ? first + CHOLESKY_PANEL : n;
+        int32_t width =
+            n - first > CHOLESKY_NARROW_PANEL_ROWS ? CHOLESKY_PANEL : CHOLESKY_PANEL / 2;
+        end = n - first > CHOLESKY_PANELS_MIN_N ? first + width : n;
         error = cuda_check(launch_cholesky_columns(work, first, end), STARTING_KERNELS);
         if (!error && end < n)
             error = update(state->vendor, work, first, end);

@@ -221,7 +221,9 @@ class TileTask
 };
 
 template <class T, bool FORWARD>
-__global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T> ? 4 : 3)
+__global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T>   ? 4
+                                                                    : sizeof(T) > 4 ? 2
+                                                                                    : 3)
     tiled(const __grid_constant__ work w, const Span span)
 {
     constexpr int SIDE = CHOLESKY_TILE(IS_COMPLEX<T>);

@@ -180,14 +180,15 @@ static enum lu_attempt attempt_for_columns(const struct card *card, const struct
     /* Slabs are solved in double precision. */
     if (type_is_single(problem->type) && !card->has_fast_doubles)
         return LU_NO_ATTEMPT;
-    /* Without checks, the block kernel does as well where B fits beside A. */
+    if (problem->n < SLAB_MIN_N || problem_keeps_factors(problem) || !slabs(card, problem).threads)
+        return LU_NO_ATTEMPT;
     struct tiling whole;
-    bool has_better =
-        is_plain(problem) && problem->n > WARP_MAX_N && fits_in_block(card, problem, &whole);
-    return problem->n >= SLAB_MIN_N && (problem->n > WARP_MAX_N || problem->nrhs >= STRIP) &&
-                   !problem_keeps_factors(problem) && !has_better && slabs(card, problem).threads
-               ? LU_IN_SLABS
-               : LU_NO_ATTEMPT;
+    /* Without checks, the other kernels do better where B fits beside A. */
+    bool pays = problem->n <= WARP_MAX_N ? problem->check && problem->nrhs >= STRIP
+                : problem_is_factored(problem)
+                    ? problem->n <= SLAB_GIVEN_LU_MAX_N
+                    : !is_plain(problem) || !fits_in_block(card, problem, &whole);
+    return pays ? LU_IN_SLABS : LU_NO_ATTEMPT;
 }
 
 static bool comes_in_halves(const struct card *card, const struct problem *problem)
