@@ -10,6 +10,14 @@ import gpusolve
 from gpusolve import Status
 
 
+def test_a_status_compares_with_an_array_that_takes_only_plain_ints():
+    class Strict:
+        def __array_ufunc__(self, ufunc, method, *inputs):
+            return ufunc(np.array([0, 4]), inputs[1]) if type(inputs[1]) is int else NotImplemented
+
+    assert list(np.equal(Strict(), Status.SINGULAR)) == [False, True]
+
+
 def test_a_failure_raises_and_spoils_no_neighbour(kind):
     a = np.tile(np.eye(3), (2, 3, 1, 1))
     a[1, 0, 2, 2], a[1, 2, 0, 1] = 0, np.inf

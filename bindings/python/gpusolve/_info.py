@@ -31,6 +31,11 @@ class Status(enum.IntEnum):
     NON_FINITE = 5
     NOT_POSITIVE_DEFINITE = 6
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        # CuPy compares its arrays with an int, but not with a subclass of int.
+        plain = [int(value) if isinstance(value, Status) else value for value in inputs]
+        return getattr(ufunc, method)(*plain, **options)
+
 
 _MEANINGS = {
     Status.ILL_CONDITIONED: "the answer's accuracy could not be shown",
