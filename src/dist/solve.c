@@ -1,4 +1,5 @@
 /* The public distributed solve: its arguments, its memory, and B and X. */
+#include <fenv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -230,8 +231,13 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
         return GPUSOLVE_SUCCESS;
     void *host = allocate(&s);
     bool has_begun = !s.error;
+    /* As in the CPU back end: a caller's flush to zero would hide small numbers from the checks. */
+    femode_t callers;
+    (void)fegetmode(&callers);
+    (void)fesetmode(FE_DFL_MODE);
     if (has_begun)
         rule_report(solve(&s), problem_outputs(&s.problem), 0);
+    (void)fesetmode(&callers);
     /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
     bool is_cut_short = has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED;
     if (is_cut_short)

@@ -5,6 +5,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
 #include "api/context.h"
 #include "common/element.h"
 
@@ -291,6 +295,25 @@ static void check_nearly_singular(const struct rig *rig, gpusolve_type type)
     system_free(&s);
 }
 
+/* Under the modes that -ffast-math sets. */
+static void check_subnormal_side(const struct rig *rig)
+{
+#ifdef __SSE2__
+    enum { FLUSHES_RESULTS_AND_OPERANDS = 0x8040 };
+    double a = 0x1p-500, b = 0x1p-1030, x = 0;
+    struct system s = {GPUSOLVE_F64, 1, 1, 32, .a = &a, .b = &b, .x = &x};
+    unsigned before = _mm_getcsr();
+    _mm_setcsr(before | FLUSHES_RESULTS_AND_OPERANDS);
+    gpusolve_result result = solve(rig, &s);
+    unsigned after = _mm_getcsr();
+    _mm_setcsr(before);
+    check(result.status == GPUSOLVE_OK && x == 0x1p-530);
+    check((after & FLUSHES_RESULTS_AND_OPERANDS) == FLUSHES_RESULTS_AND_OPERANDS);
+#else
+    (void)rig;
+#endif
+}
+
 bool distributed_statuses_are_those_of_one_rank(void)
 {
     static const gpusolve_status statuses[FAULTS] = {
@@ -299,6 +322,7 @@ bool distributed_statuses_are_those_of_one_rank(void)
     if (kind == &stand_in_streams)
         return false;
     struct rig rig = rig_open(0);
+    check_subnormal_side(&rig);
     for (int form = 0; form < 2 * FAULTS; form++) {
         enum fault fault = form / 2;
         struct system s = {GPUSOLVE_F64, 70, 2, 32, .layout = fault % 2, .is_on_device = fault % 3};
