@@ -276,8 +276,6 @@ gpusolve_error arguments_take_sizes(struct problem *problem, gpusolve_type type,
                               .b = none,
                               .x = none,
                               .results = result};
-    if (!error && whole.method != GPUSOLVE_LU)
-        error = message_set(GPUSOLVE_ERROR_UNSUPPORTED, "a distributed solve is by LU alone");
     if (!error)
         error = check_task(&given);
     if (error)

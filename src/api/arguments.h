@@ -8,7 +8,8 @@
 gpusolve_error arguments_missing(const char *what);
 
 /* Reads options that may be NULL, or from an older or newer program. */
-gpusolve_error arguments_read_options(gpusolve_options *options, const gpusolve_options *given);
+gpusolve_error arguments_read_options(gpusolve_options *options, const gpusolve_options *given)
+    PRIVATE_API(arguments_read_options);
 
 /* Both structs are whole, and this release's. */
 gpusolve_error arguments_take(struct problem *problem, const gpusolve_problem *given,

@@ -20,11 +20,13 @@ struct panel_message {
 
 struct block_calls {
     int64_t (*widest_panel)(void *state, gpusolve_type type);
-    /* For a problem's type, n and stream. `close` must follow a success, and waits for both lanes.
-     */
-    gpusolve_error (*open)(void *state, const struct problem *problem, int64_t width,
+    /* For a problem's type, n, engine and stream, and a rank that holds so many rows. `close` must
+     * follow a success, and waits for both lanes. */
+    gpusolve_error (*open)(void *state, const struct problem *problem, int64_t width, int64_t rows,
                            void **blocks);
     void (*close)(void *blocks);
+    /* Makes a new thread fit for the steps, and for the vendor's solver. */
+    gpusolve_error (*adopt_thread)(void *blocks);
 
     gpusolve_error (*is_resident)(void *blocks, const void *memory, bool *is_resident);
     /* Once. The memory lasts until `close`. */
@@ -33,10 +35,10 @@ struct block_calls {
     void (*abandon)(void *blocks);
     /* Between any kinds of memory. It returns when the copy is done. */
     gpusolve_error (*copy)(void *blocks, const struct line_copy *copy);
-    /* From column-major to row-major. */
+    /* The rank's rows, from one layout to the other. */
     gpusolve_error (*turn)(void *blocks, struct matrix to, struct matrix from, int64_t columns);
 
-    /* Of n row-major rows. Their other arrays are on the host, and they return when done. */
+    /* Of the rank's rows. Their other arrays are on the host, and they return when done. */
     gpusolve_error (*survey_rows)(void *blocks, struct matrix a, int64_t columns, const void *first,
                                   const double *row_unit, const double *column_divisors,
                                   struct row_survey *rows);
@@ -61,7 +63,8 @@ struct block_calls {
      * caller would spin, on a core that the progress thread may need. */
     gpusolve_error (*keep_pace)(void *blocks, enum block_lane lane);
 
-    /* With a square of the row-major factors, for column-major y. `lower` is after transposing. */
+    /* With a square of the factors, for column-major y. `lower` is after transposing, and the
+     * square's own lower triangle has ones on its diagonal. */
     gpusolve_error (*solve)(void *blocks, struct matrix square, int64_t size, bool transposed,
                             bool lower, struct matrix y, int64_t columns);
     /* c -= a b, where only a may be row-major. */

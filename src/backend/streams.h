@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_STREAMS_H
 #define GPUSOLVE_BACKEND_STREAMS_H
 
-#include "problem/matrix.h"
+#include "backend/direct.h"
 
 /* In pinned memory, on a cache line. The stream signals by writing a token, and waits until the
  * host has made it zero again. So it is left as it was found, and a graph can be replayed. */
@@ -37,9 +37,7 @@ struct stream_calls {
     gpusolve_error (*order)(void *streams, bool second_waits);
     gpusolve_error (*enqueue)(void *streams, const struct stream_step *step);
     gpusolve_error (*synchronize)(void *streams);
-    /* False if the GPU cannot be given the host's memory. */
-    bool (*pin)(void *streams, void *memory, size_t bytes);
-    void (*unpin)(void *streams, void *memory);
+    const struct direct_calls *direct;
 };
 
 #endif

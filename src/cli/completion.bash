@@ -25,7 +25,7 @@ _gpusolve_words() {
             echo --output --list --report --backend --engine --graphs --type --refine \
                 --equilibrate --condition --no-check --strict --no-strict --mpi --assume --triangle \
                 --quiet --labels --decimal --batch-axis --results --resume --part --journal
-            [[ $command != solve ]] || echo --rhs --logdet --distribute
+            [[ $command != solve ]] || echo --rhs --logdet --distribute --grid
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/common/options.h"
 #include "cli/common/ranks.h"
+#include "cli/solve/distribute.h"
 #include "common/json.h"
 
 static const char help[] =
@@ -72,6 +73,24 @@ static void print_field(const char *name, const char *text)
     puts(",");
 }
 
+static const struct {
+    const char *key, *label;
+} LIBRARIES[RANK_LIBRARIES] = {
+    {"nccl", "NCCL:     "}, {"cusolvermp", "cuSOLVERMp:"}, {"scalapack", "ScaLAPACK:"}};
+
+static void print_libraries(bool as_json)
+{
+    for (int i = 0; i < RANK_LIBRARIES; i++) {
+        const char *reason = NULL, *path = distribute_find_library(i, &reason);
+        if (as_json)
+            print_field(LIBRARIES[i].key, path);
+        else if (path)
+            printf("%s %s\n", LIBRARIES[i].label, path);
+        else if (ranks_library())
+            printf("%s none: %s\n", LIBRARIES[i].label, reason);
+    }
+}
+
 static void print_json(const struct survey *survey)
 {
     const gpusolve_build_info *build = survey->build;
@@ -82,6 +101,7 @@ static void print_json(const struct survey *survey)
     print_field("cuda_version", build->cuda_version);
     print_field("vendor_code", build->vendor_code);
     print_field("mpi", ranks_library());
+    print_libraries(true);
     printf("  \"backends\": [%s%s%s],\n", build->has_cuda ? "\"cuda\"" : "",
            build->has_cuda && build->has_cpu ? ", " : "", build->has_cpu ? "\"cpu\"" : "");
     print_field("backend", survey->backend);
@@ -114,6 +134,7 @@ static void print_text(const struct survey *survey)
     if (*build->vendor_code)
         printf("pruned to: %s\n", build->vendor_code);
     printf("MPI:       %s\n", mpi ? mpi : "none");
+    print_libraries(false);
     printf("back ends:%s%s\n", build->has_cuda ? " cuda" : "", build->has_cpu ? " cpu" : "");
     printf("default:   %s (%s)\n", survey->backend ? survey->backend : "none", survey->reason);
     if (chosen->backend == GPUSOLVE_BACKEND_CPU)

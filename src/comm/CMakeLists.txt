@@ -1,8 +1,12 @@
 # libgpusolve_mpi. It has no code of libgpusolve, whose private calls it uses.
 add_library(gpusolve_comm_code OBJECT
-  backoff.c binding.c calls.c comm.c enqueue.c operation.c progress.c transport.c
-  transport/mpi.c transport/shared_memory.c)
-set(dependencies MPI::MPI_C Threads::Threads m)
+  backoff.c binding.c calls.c choice.c comm.c direct.c enqueue.c library.c nccl_library.c operation.c
+  progress.c reduction.c transport.c waiting.c watchdog.c
+  transport/ipc.c transport/mpi.c transport/nccl.c)
+set(dependencies MPI::MPI_C Threads::Threads m ${CMAKE_DL_LIBS})
+
+include(${PROJECT_SOURCE_DIR}/cmake/RankLibraries.cmake)
+target_compile_definitions(gpusolve_comm_code PRIVATE ${rank_libraries})
 
 find_path(HWLOC_INCLUDE_DIR hwloc.h)
 find_library(HWLOC_LIBRARY hwloc)

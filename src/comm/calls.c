@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "comm/comm.h"
+#include "comm/reduction.h"
 #include "problem/message.h"
 
 enum { NO_ROOT = -1, LARGEST_EXTENT = 64 };
@@ -67,6 +68,7 @@ static void set_op(struct call *call, MPI_Op op)
 {
     gpusolve_comm *comm = call->comm;
     call->o.op = op;
+    call->o.reduction = reduction_of(call->o.type, op, call->o.extent);
     if (call->error || (op == comm->tried_op && call->o.type == comm->tried_type))
         return;
     _Alignas(16) char in[LARGEST_EXTENT] = {0}, out[LARGEST_EXTENT];
@@ -160,21 +162,19 @@ gpusolve_error gpusolve_barrier(gpusolve_comm *comm, gpusolve_request **request)
     return start(&call, request);
 }
 
-gpusolve_error gpusolve_bcast(gpusolve_comm *comm, void *buffer, int64_t count, MPI_Datatype type,
-                              int root, gpusolve_request **request)
+gpusolve_error comm_bcast(gpusolve_comm *comm, enum placement placement, void *buffer,
+                          int64_t count, MPI_Datatype type, int root, gpusolve_request **request)
 {
-    struct call call = begin(comm, __func__, OPERATION_BCAST, type, request);
+    struct call call = begin(comm, "gpusolve_bcast", OPERATION_BCAST, type, request);
+    call.o.placement = placement;
     set_side(&call, set_root(&call, root) ? &call.o.in : &call.o.out, buffer, count, 1);
     return start(&call, request);
 }
 
-gpusolve_error comm_bcast_resident(gpusolve_comm *comm, void *buffer, int64_t bytes, int root,
-                                   gpusolve_request **request)
+gpusolve_error gpusolve_bcast(gpusolve_comm *comm, void *buffer, int64_t count, MPI_Datatype type,
+                              int root, gpusolve_request **request)
 {
-    struct call call = begin(comm, "gpusolve_bcast", OPERATION_BCAST, MPI_BYTE, request);
-    call.o.is_uniform = true;
-    set_side(&call, set_root(&call, root) ? &call.o.in : &call.o.out, buffer, bytes, 1);
-    return start(&call, request);
+    return comm_bcast(comm, PLACED_ANYWHERE, buffer, count, type, root, request);
 }
 
 gpusolve_error gpusolve_reduce(gpusolve_comm *comm, const void *send, void *receive, int64_t count,
@@ -197,6 +197,17 @@ gpusolve_error gpusolve_allreduce(gpusolve_comm *comm, const void *send, void *r
     set_side(&call, &call.o.out, receive, count, 1);
     set_input(&call, send, count, 1);
     return start(&call, request);
+}
+
+gpusolve_error comm_allreduce_on_host(gpusolve_comm *comm, void *values, int64_t count,
+                                      MPI_Datatype type, MPI_Op op)
+{
+    struct call call = begin(comm, "gpusolve_allreduce", OPERATION_ALLREDUCE, type, NULL);
+    call.o.placement = PLACED_ON_HOST;
+    set_op(&call, op);
+    set_side(&call, &call.o.out, values, count, 1);
+    set_input(&call, MPI_IN_PLACE, count, 1);
+    return start(&call, NULL);
 }
 
 gpusolve_error gpusolve_gather(gpusolve_comm *comm, const void *send, void *receive, int64_t count,

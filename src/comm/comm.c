@@ -3,10 +3,13 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/abi.h"
 #include "comm/binding.h"
+#include "comm/choice.h"
+#include "comm/direct.h"
 #include "common/hash.h"
 #include "problem/message.h"
 
@@ -55,12 +58,37 @@ static gpusolve_error take_environment(gpusolve_comm_options *options)
     return GPUSOLVE_SUCCESS;
 }
 
+const char *gpusolve_transport_name(gpusolve_transport transport)
+{
+    static const char *const names[] = {"auto", "mpi", "ipc", "nccl"};
+    return (unsigned)transport <= GPUSOLVE_TRANSPORT_NCCL ? names[transport] : NULL;
+}
+
+static gpusolve_error take_transport(gpusolve_transport *transport)
+{
+    const char *name = getenv("GPUSOLVE_COMM_TRANSPORT");
+    if (!gpusolve_transport_name(*transport))
+        return message_set(GPUSOLVE_ERROR_ARGUMENT, "unknown transport %d", (int)*transport);
+    if (*transport != GPUSOLVE_TRANSPORT_AUTO || !name || !*name)
+        return GPUSOLVE_SUCCESS;
+    for (gpusolve_transport each = 0; gpusolve_transport_name(each); each++) {
+        if (strcmp(name, gpusolve_transport_name(each)) == 0) {
+            *transport = each;
+            return GPUSOLVE_SUCCESS;
+        }
+    }
+    return message_set(GPUSOLVE_ERROR_ARGUMENT,
+                       "GPUSOLVE_COMM_TRANSPORT must be auto, ipc, nccl or mpi, not '%.40s'", name);
+}
+
 static gpusolve_error read_options(gpusolve_comm_options *options,
                                    const gpusolve_comm_options *given)
 {
     gpusolve_error error = abi_read(options, sizeof *options, given, "gpusolve_comm_options");
     if (!error)
         error = take_environment(options);
+    if (!error)
+        error = take_transport(&options->transport);
     if (error)
         return error;
     options->timeout = options->timeout != 0 ? options->timeout : DEFAULT_TIMEOUT;
@@ -84,26 +112,33 @@ static bool duplicate(MPI_Comm given, MPI_Comm *copy)
            MPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN) == MPI_SUCCESS;
 }
 
-struct node_place {
-    int rank, ranks, ranks_on_gpu;
-};
+static int count_alike(MPI_Comm node, uint64_t hash)
+{
+    MPI_Comm alike = MPI_COMM_NULL;
+    int count = 1;
+    if (MPI_Comm_split(node, (int)(hash % INT32_MAX), 0, &alike) == MPI_SUCCESS) {
+        MPI_Comm_size(alike, &count);
+        MPI_Comm_free(&alike);
+    }
+    return count;
+}
 
 static struct node_place find_place_on_node(const gpusolve_comm *comm)
 {
-    MPI_Comm node = MPI_COMM_NULL, gpu = MPI_COMM_NULL;
-    struct node_place place = {0, 1, 1};
+    MPI_Comm node = MPI_COMM_NULL;
+    struct node_place place = {0, 1, 1, 1, false};
     gpusolve_info info = {.size = sizeof info};
     (void)gpusolve_get_info(comm->context, &info);
-    int colour = (int)(hash_text(HASH_START, info.uuid) % INT32_MAX);
+    const char *host = getenv("NCCL_HOSTID");
+    uint64_t gpu = hash_text(HASH_START, info.uuid);
     if (MPI_Comm_split_type(comm->peers.collectives, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
                             &node) != MPI_SUCCESS)
         return place;
     MPI_Comm_rank(node, &place.rank);
     MPI_Comm_size(node, &place.ranks);
-    if (MPI_Comm_split(node, colour, 0, &gpu) == MPI_SUCCESS) {
-        MPI_Comm_size(gpu, &place.ranks_on_gpu);
-        MPI_Comm_free(&gpu);
-    }
+    place.ranks_on_gpu = count_alike(node, gpu);
+    place.ranks_for_nccl = count_alike(node, hash_text(gpu, host ? host : ""));
+    place.has_mps = info.mps;
     MPI_Comm_free(&node);
     return place;
 }
@@ -115,17 +150,6 @@ static void place_thread(gpusolve_comm *comm, struct node_place place)
     comm->info.progress_cpu = binding_choose(progress_thread(comm->progress),
                                              place.rank + place.ranks * (int)(made++ % 1024));
     comm->helps = comm->calls && binding_has_one_processor();
-}
-
-static gpusolve_error choose_sharing(gpusolve_comm *comm, struct node_place place)
-{
-    const char *setting = getenv("GPUSOLVE_COMM_SHARED_MEMORY");
-    bool is_off = setting && strcmp(setting, "off") == 0;
-    comm->may_share_memory = !is_off && place.ranks > 1 && place.ranks == comm->peers.ranks;
-    return is_off || !setting || !*setting || strcmp(setting, "on") == 0
-               ? GPUSOLVE_SUCCESS
-               : message_set(GPUSOLVE_ERROR_ARGUMENT,
-                             "GPUSOLVE_COMM_SHARED_MEMORY must be on or off, not '%.40s'", setting);
 }
 
 static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_options *options,
@@ -159,30 +183,27 @@ static gpusolve_error open_streams(gpusolve_comm *comm, const gpusolve_comm_opti
     return error;
 }
 
-static gpusolve_error open_comm(gpusolve_comm *comm, const gpusolve_comm_options *given)
+static gpusolve_error open_comm(gpusolve_comm *comm, gpusolve_comm_options *options,
+                                const gpusolve_comm_options *given, struct node_place place)
 {
     struct peers *peers = &comm->peers;
     int *largest_tag = NULL, has_tag = 0;
-    struct node_place place = find_place_on_node(comm);
     MPI_Comm_rank(peers->collectives, &peers->rank);
     MPI_Comm_size(peers->collectives, &peers->ranks);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &largest_tag, &has_tag);
     comm->largest_tag = has_tag ? *largest_tag : INT16_MAX;
 
-    gpusolve_comm_options options;
-    gpusolve_error error = read_options(&options, given);
-    comm->stream = options.stream;
+    gpusolve_error error = read_options(options, given);
+    comm->stream = options->stream;
     comm->info = (gpusolve_comm_info){.size = sizeof comm->info,
                                       .rank = peers->rank,
                                       .ranks = peers->ranks,
-                                      .timeout = options.timeout};
+                                      .timeout = options->timeout};
     if (!error)
-        error = choose_sharing(comm, place);
-    if (!error)
-        error = open_streams(comm, &options, place);
+        error = open_streams(comm, options, place);
     if (error)
         return error;
-    comm->progress = progress_start(peers, comm->signal, options.timeout);
+    comm->progress = progress_start(peers, comm->signal, options->timeout);
     if (!comm->progress)
         return GPUSOLVE_ERROR_MEMORY;
     place_thread(comm, place);
@@ -197,6 +218,30 @@ static gpusolve_error agree(const struct peers *peers, gpusolve_error error)
     return error || first == peers->ranks
                ? error
                : message_set(GPUSOLVE_ERROR_COMM, "rank %d could not make its communicator", first);
+}
+
+gpusolve_error comm_agree(const gpusolve_comm *comm, gpusolve_error error)
+{
+    const struct peers *peers = &comm->peers;
+    struct {
+        gpusolve_error error;
+        char message[MESSAGE_BYTES];
+    } told = {error, ""};
+    int first = error ? peers->rank : peers->ranks;
+    (void)snprintf(told.message, sizeof told.message, "%s", gpusolve_last_message());
+    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, peers->collectives);
+    if (first == peers->ranks)
+        return error;
+    MPI_Bcast(&told, sizeof told, MPI_BYTE, first, peers->collectives);
+    return message_set(told.error, "%s (on rank %d)", told.message, first);
+}
+
+static gpusolve_error open_on_all_ranks(gpusolve_comm *comm, const gpusolve_comm_options *given)
+{
+    gpusolve_comm_options options;
+    struct node_place place = find_place_on_node(comm);
+    gpusolve_error error = agree(&comm->peers, open_comm(comm, &options, given, place));
+    return error ? error : choose_transport(comm, options.transport, place);
 }
 
 gpusolve_error gpusolve_comm_create(gpusolve_context *context, gpusolve_comm **created,
@@ -219,7 +264,7 @@ gpusolve_error gpusolve_comm_create(gpusolve_context *context, gpusolve_comm **c
                             .tried_op = MPI_OP_NULL};
     if (duplicate(ranks, &comm->peers.exchanges) && duplicate(ranks, &comm->peers.collectives) &&
         duplicate(MPI_COMM_SELF, &comm->alone))
-        error = agree(&comm->peers, open_comm(comm, options));
+        error = open_on_all_ranks(comm, options);
     else
         error = message_set(GPUSOLVE_ERROR_COMM, "MPI could not duplicate the communicator");
     if (error)
@@ -245,8 +290,10 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
     }
     if (comm->streams)
         (void)comm->calls->synchronize(comm->streams);
+    if (comm->vendor.state)
+        comm->vendor.close(comm->vendor.state);
+    direct_close(comm->direct);
     bool is_clean = !comm->progress || progress_stop(comm->progress);
-    transport_close_all(comm);
     if (comm->streams)
         comm->calls->close(comm->streams);
     /* MPI may still write to the pool for a piece that was abandoned. */
@@ -262,6 +309,8 @@ void gpusolve_comm_destroy(gpusolve_comm *comm)
 
 gpusolve_error gpusolve_comm_status(const gpusolve_comm *comm)
 {
+    if (comm && comm->direct)
+        watchdog_notice(comm->direct);
     return comm ? progress_status(comm->progress)
                 : message_set(GPUSOLVE_ERROR_ARGUMENT, "the communicator is NULL");
 }

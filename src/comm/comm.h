@@ -24,19 +24,25 @@ struct gpusolve_comm {
     char *pool;
     struct progress *progress;
     bool helps;            /* the caller does the progress thread's work too; see progress_help */
-    bool may_share_memory; /* all ranks are on this node, and the user has not forbidden it */
-    struct shared_memory {
-        char *slots; /* NULL where any rank lacks them */
-        bool is_tried;
-        unsigned turn;
-    } shared;
+    struct direct *direct; /* NULL where MPI carries everything */
+    /* Some ranks do, and NCCL_HOSTID does not set them apart as it does in tests. */
+    bool shares_gpus;
+    struct { /* what the vendor's distributed solver keeps between calls */
+        void *state;
+        void (*close)(void *state);
+    } vendor;
     operation *outstanding; /* not yet waited for, in the order of their places in the pool */
 };
 
-/* A uniform broadcast, which more transports can take: on every rank the buffer is in the back
- * end's own memory, and all ranks or none ask for a request, or capture it. */
-gpusolve_error comm_bcast_resident(gpusolve_comm *comm, void *buffer, int64_t bytes, int root,
-                                   gpusolve_request **request);
+gpusolve_error comm_bcast(gpusolve_comm *comm, enum placement placement, void *buffer,
+                          int64_t count, MPI_Datatype type, int root, gpusolve_request **request);
+/* In place. */
+gpusolve_error comm_allreduce_on_host(gpusolve_comm *comm, void *values, int64_t count,
+                                      MPI_Datatype type, MPI_Op op);
+
+/* Gives all ranks the first one's error and message. It is plain MPI, for a communicator that is
+ * being made. */
+gpusolve_error comm_agree(const gpusolve_comm *comm, gpusolve_error error);
 
 /* Synchronises even after an error, since the progress thread may have been given the caller's
  * memory. Returns the first error. */

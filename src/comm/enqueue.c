@@ -71,23 +71,13 @@ static bool place_in_pool(const gpusolve_comm *comm, operation *o, bool is_block
     return spills;
 }
 
-static bool overlap(const operation *o)
-{
-    const struct side *in = &o->in, *out = &o->out;
-    return in->piece_bytes > 0 && out->piece_bytes > 0 &&
-           (uintptr_t)in->data <
-               (uintptr_t)out->data + (size_t)(out->blocks * out->count * o->extent) &&
-           (uintptr_t)out->data <
-               (uintptr_t)in->data + (size_t)(in->blocks * in->count * o->extent);
-}
-
 /* MPI takes host memory as it is, unless a piece is small, scattered or also the result. */
 static bool give_store(const operation *o, struct side *side, bool spills)
 {
     bool is_scattered = side->blocks > 1 && o->pieces > 1;
     bool needs_one = side->is_on_device ? spills
                                         : is_scattered || side->piece_bytes <= SMALL_BYTES ||
-                                              (side == &o->in && overlap(o));
+                                              (side == &o->in && operation_overlaps(o));
     if (!needs_one || side->piece_bytes == 0)
         return true;
     side->store = malloc((size_t)o->pieces * side->piece_bytes);

@@ -18,10 +18,23 @@ static void size_pieces(const operation *o, struct side *side)
     side->piece_bytes = (size_t)divide_up(bytes, ALIGNMENT) * ALIGNMENT;
 }
 
+int64_t operation_count(const operation *o)
+{
+    return larger(o->in.blocks ? o->in.count : 0, o->out.blocks ? o->out.count : 0);
+}
+
+bool operation_overlaps(const operation *o)
+{
+    size_t in = (size_t)(o->in.blocks * o->in.count * o->extent);
+    size_t out = (size_t)(o->out.blocks * o->out.count * o->extent);
+    return in > 0 && out > 0 && (uintptr_t)o->in.data < (uintptr_t)o->out.data + out &&
+           (uintptr_t)o->out.data < (uintptr_t)o->in.data + in;
+}
+
 /* An exchange ends with a piece that is short, or empty. So counts that differ always show. */
 void operation_cut(operation *o, int ranks)
 {
-    int64_t count = larger(o->in.blocks ? o->in.count : 0, o->out.blocks ? o->out.count : 0);
+    int64_t count = operation_count(o);
     if (o->kind == OPERATION_EXCHANGE) {
         o->step = EXCHANGE_PIECE / o->extent;
         o->pieces = count / o->step + 1;

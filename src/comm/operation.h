@@ -7,7 +7,7 @@
 
 #include <gpusolve_mpi.h>
 
-#include "problem/matrix.h"
+#include "backend/direct.h"
 
 enum { LARGEST_PIECE = 2 << 20 }; /* bytes, of one side */
 
@@ -23,6 +23,10 @@ enum operation_kind {
     OPERATION_REDUCE_SCATTER,
     OPERATION_ALLTOALL
 };
+
+/* What is known of the buffers of all ranks. Unless they are anywhere, all ranks or none ask for a
+ * request, and none captures. */
+enum placement { PLACED_ANYWHERE, PLACED_RESIDENT, PLACED_ON_HOST };
 
 /* What this rank gives, or what it gets. */
 struct side {
@@ -55,7 +59,8 @@ struct gpusolve_request {
     int64_t extent; /* of the type */
     int root;
     int64_t step, pieces, window; /* elements of a block in each piece; pieces; slots */
-    bool is_uniform;              /* see comm_bcast_resident */
+    enum placement placement;
+    struct reduction reduction; /* for a GPU; without a merge where only MPI can do it */
     bool is_captured;
     const struct transport *transport;
     uint32_t id;
@@ -65,6 +70,7 @@ struct gpusolve_request {
     int64_t given;
     size_t pool_start, pool_end;
     struct gpusolve_request *next_outstanding;
+    void *event; /* at the end of a request that goes from GPU to GPU */
 
     /* The progress thread's. They return to zero when the last piece is taken. */
     int64_t started, done, taken;
@@ -73,6 +79,11 @@ struct gpusolve_request {
 };
 
 typedef struct gpusolve_request operation;
+
+/* Of each block of a collective. */
+int64_t operation_count(const operation *o);
+/* Whether its input shares memory with its output. */
+bool operation_overlaps(const operation *o);
 
 /* Sets step, pieces and the sides' piece_bytes. */
 void operation_cut(operation *o, int ranks);

@@ -2,13 +2,13 @@
 
 #include <math.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "comm/backoff.h"
+#include "comm/waiting.h"
 #include "common/clock.h"
 #include "problem/message.h"
 
@@ -16,8 +16,6 @@ enum { AMOUNT_BITS = 2, MOST_OPERATIONS = 1 << (32 - 2 * AMOUNT_BITS) };
 
 /* Calls this many seconds apart are a run, and the next is likely to come as soon. */
 static const double RUN_OF_CALLS = 150e-6;
-/* More seconds between two looks mean that we were stopped, as in a suspended job, not the peer. */
-static const double LONGEST_LOOK = 0.1;
 
 struct entry {
     operation *operation;
@@ -37,6 +35,7 @@ struct progress {
     atomic_long adopted, captured;
     atomic_bool is_stopping, is_signalled_by_host, has_failed;
     char failure[MESSAGE_BYTES];
+    uint32_t *alarm;
     double last_help;              /* the caller's own */
     _Atomic double relieved_until; /* the caller is expected to do the work till then */
 
@@ -61,8 +60,22 @@ void progress_fail(struct progress *progress, const char *format, ...)
     if (!progress->has_failed)
         (void)vsnprintf(progress->failure, sizeof progress->failure, format, arguments);
     progress->has_failed = true;
+    if (progress->alarm)
+        __atomic_store_n(progress->alarm, 1, __ATOMIC_RELEASE);
     pthread_mutex_unlock(&progress->lock);
     va_end(arguments);
+}
+
+void progress_set_alarm(struct progress *progress, uint32_t *alarm)
+{
+    pthread_mutex_lock(&progress->lock);
+    progress->alarm = alarm;
+    pthread_mutex_unlock(&progress->lock);
+}
+
+bool progress_is_idle(const struct progress *progress)
+{
+    return progress->adopted == 0;
 }
 
 gpusolve_error progress_status(struct progress *progress)
@@ -377,15 +390,8 @@ struct progress *progress_start(const struct peers *peers, struct host_signal *s
     pthread_mutex_init(&progress->serving, NULL);
     pthread_cond_init(&progress->called, NULL);
     pthread_cond_init(&progress->answered, NULL);
-    /* The program's signal handlers stay on its own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&progress->thread, NULL, run_thread, progress);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause == 0)
+    if (!thread_start(&progress->thread, run_thread, progress))
         return progress;
-    message_set(GPUSOLVE_ERROR_MEMORY, "cannot start the progress thread: %s", strerror(cause));
     progress_free(progress);
     return NULL;
 }

@@ -41,6 +41,11 @@ void progress_help(struct progress *progress, struct help help);
 /* Signals from the calling thread, and waits for the answer. */
 void progress_signal(struct progress *progress, uint32_t token);
 
+/* Whether it holds no operation, so that none can fail. */
+bool progress_is_idle(const struct progress *progress);
+/* A failure sets this word too, for kernels to see. NULL for none. */
+void progress_set_alarm(struct progress *progress, uint32_t *alarm);
+
 /* The first failure sticks. Any thread may call these; the second sets its message. */
 void progress_fail(struct progress *progress, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -1,27 +1,7 @@
 #include "comm/transport.h"
 
-#include "comm/comm.h"
+#include "comm/direct.h"
 #include "problem/message.h"
-
-/* The last takes all that the others leave, and is not asked. */
-static const struct transport *const TRANSPORTS[] = {&transport_shared_memory, &transport_mpi};
-enum { TRANSPORT_COUNT = sizeof TRANSPORTS / sizeof TRANSPORTS[0] };
-
-gpusolve_error transport_open_all(gpusolve_comm *comm)
-{
-    gpusolve_error error = GPUSOLVE_SUCCESS;
-    for (int i = 0; !error && i < TRANSPORT_COUNT; i++)
-        error = TRANSPORTS[i]->open ? TRANSPORTS[i]->open(comm) : GPUSOLVE_SUCCESS;
-    return error;
-}
-
-void transport_close_all(gpusolve_comm *comm)
-{
-    for (int i = 0; i < TRANSPORT_COUNT; i++) {
-        if (TRANSPORTS[i]->close)
-            TRANSPORTS[i]->close(comm);
-    }
-}
 
 static gpusolve_error check_capture(const gpusolve_comm *comm, bool *is_captured)
 {
@@ -44,15 +24,21 @@ static void note_outstanding(gpusolve_comm *comm, operation *o)
     *link = o;
 }
 
+/* After a failure, the MPI transport marks what would have been received. */
+static bool goes_directly(const gpusolve_comm *comm, const operation *o)
+{
+    bool is_empty = o->kind != OPERATION_BARRIER && operation_count(o) == 0;
+    return comm->direct && o->kind != OPERATION_EXCHANGE && o->placement != PLACED_ON_HOST &&
+           !is_empty && (o->op == MPI_OP_NULL || o->reduction.merge) &&
+           comm->direct->transport->supports(comm->direct, o) && !gpusolve_comm_status(comm);
+}
+
 gpusolve_error transport_start(gpusolve_comm *comm, operation *o, gpusolve_request **request)
 {
     gpusolve_error error = check_capture(comm, &o->is_captured);
     if (error)
         return error;
-    int i = 0;
-    while (i < TRANSPORT_COUNT - 1 && !TRANSPORTS[i]->supports(comm, o, !request))
-        i++;
-    o->transport = TRANSPORTS[i];
+    o->transport = goes_directly(comm, o) ? comm->direct->transport : &transport_mpi;
     error = o->transport->start(comm, o, request);
     if (!error && request)
         note_outstanding(comm, *request);
@@ -65,7 +51,7 @@ gpusolve_error gpusolve_wait(gpusolve_comm *comm, gpusolve_request **request)
         return message_set(GPUSOLVE_ERROR_ARGUMENT, "%s is NULL",
                            comm ? "the place of the request" : "the communicator");
     if (!*request)
-        return progress_status(comm->progress);
+        return gpusolve_comm_status(comm);
     operation **link = &comm->outstanding;
     while (*link && *link != *request)
         link = &(*link)->next_outstanding;

@@ -1,5 +1,6 @@
-/* Right-looking LU with look-ahead. The owner of the next panel updates its columns first, factors
- * them and starts to broadcast them, while every rank updates the rest with the panel before. */
+/* The native engine: right-looking LU with look-ahead, on a grid of one row. The owner of the next
+ * panel updates its columns first, factors them and starts to broadcast them, while every rank
+ * updates the rest with the panel before. */
 #include <inttypes.h>
 
 #include "dist/local_matrix.h"
@@ -16,7 +17,7 @@ static struct panel_message panel_at(const struct local_matrix *s, int64_t corne
 
 static bool is_ours(const struct local_matrix *s, const struct panel_message *panel)
 {
-    return panel->rows > 0 && local_owner(s, panel->corner) == s->comm->peers.rank;
+    return panel->rows > 0 && local_owner(s, 0, panel->corner) == s->comm->peers.rank;
 }
 
 /* This rank's columns from `first` to `end` of the whole matrix, which are on one side of the
@@ -24,7 +25,8 @@ static bool is_ours(const struct local_matrix *s, const struct panel_message *pa
 static void eliminate(struct local_matrix *s, enum block_lane lane,
                       const struct panel_message *panel, int64_t first, int64_t end)
 {
-    int64_t left = local_columns_before(s, first), columns = local_columns_before(s, end) - left;
+    int64_t left = axis_before(s, &s->columns, first),
+            columns = axis_before(s, &s->columns, end) - left;
     if (columns > 0)
         LOCAL_CALL(s, eliminate, lane, panel, local_at(s, s->lu, panel->corner, left), columns,
                    first > panel->corner);
@@ -36,8 +38,8 @@ static void broadcast(struct local_matrix *s, const struct panel_message *panel,
     if (s->error || panel->rows == 0 || s->comm->peers.ranks == 1)
         return;
     int64_t bytes = (int64_t)s->calls->message_bytes(s->blocks, panel);
-    s->error =
-        comm_bcast_resident(s->comm, panel->data, bytes, local_owner(s, panel->corner), request);
+    s->error = comm_bcast(s->comm, PLACED_RESIDENT, panel->data, bytes, MPI_BYTE,
+                          local_owner(s, 0, panel->corner), request);
 }
 
 /* A CPU rank needs a request to update beside the broadcast. A GPU has its other lane for that, and
@@ -47,8 +49,8 @@ static gpusolve_request *factor_and_send(struct local_matrix *s, const struct pa
     gpusolve_request *request = NULL;
     if (is_ours(s, panel))
         LOCAL_CALL(s, factor, panel,
-                   local_at(s, s->lu, panel->corner, local_columns_before(s, panel->corner)),
-                   s->own_pivots + panel->corner);
+                   local_at(s, s->lu, panel->corner, axis_before(s, &s->columns, panel->corner)),
+                   s->own_pivots + axis_before(s, &s->columns, panel->corner));
     if (!s->comm->calls)
         broadcast(s, panel, &request);
     return request;
@@ -91,45 +93,23 @@ static void take_step(struct local_matrix *s, const struct panel_message *panel)
         report_progress(s, next.corner);
 }
 
-/* Each rank gives its own panels' parts and zeros, so a sum hands them to all. */
 static void collect_pivots(struct local_matrix *s)
 {
-    int32_t *pivots = (int32_t *)s->totals, *rows = pivots + s->n;
-    memset(s->spare, 0, (size_t)s->n * s->element);
-    memset(pivots, 0, (size_t)s->n * sizeof *pivots);
-    for (int64_t corner = 0; corner < s->n; corner += s->width) {
-        struct panel_message panel = panel_at(s, corner);
-        if (!is_ours(s, &panel))
-            continue;
-        size_t columns = (size_t)panel.columns;
-        LOCAL_CALL(s, copy,
-                   &(struct line_copy){
-                       s->spare + (size_t)corner * s->element,
-                       local_at(s, s->lu, corner, local_columns_before(s, corner)).data, s->element,
-                       (size_t)(s->lu.ld + 1) * s->element, s->element, columns});
-        local_copy(s, pivots + corner, s->own_pivots + corner, columns * sizeof *pivots);
-    }
-    local_sum_elements(s, s->spare, s->n);
+    int32_t *pivots = (int32_t *)s->totals;
+    local_copy(s, pivots, s->own_pivots, (size_t)s->columns.own * sizeof *pivots);
+    local_spread(s, &s->columns, pivots, sizeof *pivots, 1);
     local_reduce(s, pivots, s->n, MPI_INT32_T, MPI_SUM);
-
-    for (int32_t i = 0; i < s->n; i++)
-        rows[i] = i;
-    for (int32_t i = 0; !s->error && i < s->n; i++) {
-        /* Among NaNs there is no largest. That system ends non_finite, by its diagonal. */
-        int32_t other = pivots[i] > i && pivots[i] <= s->n ? pivots[i] - 1 : i, row = rows[other];
-        rows[other] = rows[i];
-        s->positions[row] = i;
-    }
+    local_take_pivots(s, pivots);
 }
 
-void local_factor(struct local_matrix *s)
+struct diagonal local_factor(struct local_matrix *s)
 {
     struct panel_message panel = panel_at(s, 0);
-    if (!s->error)
-        s->error = transport_open_all(s->comm);
     receive(s, &panel, factor_and_send(s, &panel));
     for (; !s->error && panel.rows > 0; panel = panel_at(s, panel.corner + panel.columns))
         take_step(s, &panel);
     LOCAL_CALL(s, order, LANE_PANEL);
     collect_pivots(s);
+    local_collect_diagonal(s, s->lu, s->spare);
+    return check_diagonal(&s->problem, s->spare, 1, false);
 }

@@ -10,7 +10,7 @@
 #include "problem/message.h"
 #include "problem/screen.h"
 
-enum { BLOCK_MULTIPLE = 32, WIDEST_PANEL = 512 };
+enum { WIDEST_PANEL = 512 };
 
 static gpusolve_error check_array(const char *name, const struct operand *array)
 {
@@ -45,19 +45,16 @@ static gpusolve_error take_arguments(struct local_matrix *s, const gpusolve_dist
     error = arguments_take_sizes(problem, system.type, system.n, system.nrhs, result, options);
     s->n = system.n;
     problem->stream = s->comm->stream;
+    if (!error)
+        error = local_take_grid(s, &system);
     if (error)
         return error;
-    if (system.block < 0 || system.block % BLOCK_MULTIPLE != 0)
-        return message_set(GPUSOLVE_ERROR_ARGUMENT, "block is %" PRId64 ", not a multiple of %d",
-                           system.block, BLOCK_MULTIPLE);
-    gpusolve_backend backend = s->comm->calls ? GPUSOLVE_BACKEND_CUDA : GPUSOLVE_BACKEND_CPU;
-    s->block = system.block ? system.block
-                            : gpusolve_distributed_block(backend, s->n, s->comm->peers.ranks);
+    problem->info.data = system.info;
     s->progress = system.progress;
     s->user = system.user;
     s->element = gpusolve_type_size(problem->type);
-    s->columns = local_columns_before(s, s->n);
-    problem->a.columns = s->columns;
+    problem->a.rows = s->rows.own;
+    problem->a.columns = s->columns.own;
     operand_place(&problem->a, system.a, system.lda, 0);
     operand_place(&problem->b, system.b, system.ldb, 0);
     operand_place(&problem->x, system.x, system.ldx, 0);
@@ -66,33 +63,11 @@ static gpusolve_error take_arguments(struct local_matrix *s, const gpusolve_dist
     return check_arrays(s);
 }
 
-/* Leaves each value's largest, and after them each one's least, negated. One rank's error becomes
- * every rank's, so that none goes on to wait for it. */
-static void compare(struct local_matrix *s, int64_t *values, int count)
-{
-    gpusolve_error own = s->error;
-    char message[MESSAGE_BYTES];
-    memcpy(message, gpusolve_last_message(), sizeof message);
-    for (int i = 0; i < count; i++)
-        values[count + i] = -values[i];
-    int64_t *failed = &values[2 * count];
-    *failed = own ? s->comm->peers.ranks - s->comm->peers.rank : 0;
-    s->error = GPUSOLVE_SUCCESS;
-    local_reduce(s, values, 2 * count + 1, MPI_INT64_T, MPI_MAX);
-    int first = s->comm->peers.ranks - (int)*failed, code = (int)own;
-    if (s->error || !*failed)
-        return;
-    gpusolve_bcast(s->comm, &code, 1, MPI_INT, first, NULL);
-    gpusolve_bcast(s->comm, message, sizeof message, MPI_CHAR, first, NULL);
-    s->error = gpusolve_comm_synchronize(s->comm);
-    if (!s->error)
-        s->error = message_set((gpusolve_error)code, "on rank %d, %s", first, message);
-}
-
 static void agree_on_shape(struct local_matrix *s)
 {
-    static const char *const names[] = {"back ends", "types", "values of n", "values of nrhs",
-                                        "blocks",    "flags", "layouts"};
+    static const char *const names[] = {
+        "back ends", "types",   "values of n", "values of nrhs", "blocks",
+        "flags",     "layouts", "grids",       "engines",        "methods or triangles"};
     enum { SAME = sizeof names / sizeof *names, VALUES = SAME + 1 };
     const struct problem *problem = &s->problem;
     int64_t values[2 * VALUES + 1] = {0};
@@ -102,9 +77,10 @@ static void agree_on_shape(struct local_matrix *s)
                                  s->block,
                                  problem->check + 2 * problem->refine + 4 * problem->equilibrate +
                                      8 * problem->screens,
-                                 problem->a.is_row_major, s->width},
+                                 problem->a.is_row_major, s->rows.places, problem->engine,
+                                 4 * problem->method + problem->a.triangle, s->width},
                sizeof(int64_t[VALUES]));
-    compare(s, values, VALUES);
+    local_compare(s, values, VALUES);
     for (int i = 0; !s->error && i < SAME; i++) {
         if (values[i] != -values[VALUES + i])
             s->error =
@@ -115,19 +91,30 @@ static void agree_on_shape(struct local_matrix *s)
         s->width /= 2;
 }
 
+static size_t piece_bytes(const struct local_matrix *s)
+{
+    return s->vendor ? (size_t)(s->width * check_columns(&s->problem)) * s->element : 0;
+}
+
 static size_t lay_out_resident(struct local_matrix *s, void *base)
 {
     struct layout layout = {base, 0};
     size_t n = (size_t)s->n, vectors = n * (size_t)check_columns(&s->problem) * s->element;
-    /* Whole cache lines, and not a power of two, whose rows would all fall in one set. */
-    int64_t ld = (divide_up(s->columns, 16) | 1) * 16;
-    bool is_in_place = s->problem.overwrite && s->a_is_resident && s->a.is_row_major;
-    s->lu = is_in_place
-                ? s->a
-                : (struct matrix){layout_take(&layout, n * (size_t)ld * s->element), ld, true};
+    int64_t order = local_padded_order(s);
+    int64_t rows = axis_before(s, &s->rows, order), columns = axis_before(s, &s->columns, order);
+    bool by_rows = !s->vendor;
+    /* Whole cache lines, and not a power of two, whose lines would all fall in one set. */
+    int64_t ld = (divide_up(by_rows ? columns : rows, 16) | 1) * 16;
+    size_t factors = (size_t)(ld * (by_rows ? rows : columns)) * s->element;
+    bool is_in_place = s->problem.overwrite && s->a_is_resident && s->a.is_row_major == by_rows &&
+                       order == s->n && !problem_is_hermitian(&s->problem);
+    s->lu = is_in_place ? s->a : (struct matrix){layout_take(&layout, factors), ld, by_rows};
     struct panel_message first = {0, s->n, local_panel_columns(s, 0), NULL};
+    size_t message = s->vendor ? (size_t)(rows * first.columns) * s->element
+                               : s->calls->message_bytes(s->blocks, &first);
     for (int i = 0; i < 2; i++)
-        s->messages[i] = layout_take(&layout, s->calls->message_bytes(s->blocks, &first));
+        s->messages[i] = layout_take(&layout, message);
+    s->own_piece = layout_take(&layout, piece_bytes(s));
     s->y = layout_take(&layout, vectors);
     s->residual = layout_take(&layout, n * (size_t)check_group(&s->problem) * s->element);
     s->own_sums = layout_take(&layout, check_sum_count(&s->problem) * sizeof *s->own_sums);
@@ -152,6 +139,8 @@ static size_t lay_out_host(struct local_matrix *s, void *base)
     check_lay_out(&s->check, &s->problem, &layout);
     s->spare = layout_take(&layout, n * s->element);
     s->totals = layout_take(&layout, (sums > n ? sums : n) * sizeof *s->totals);
+    s->picked = layout_take(&layout, 2 * n * sizeof *s->picked);
+    s->piece = layout_take(&layout, piece_bytes(s));
     s->sums = layout_take(&layout, sums * sizeof *s->sums);
     s->positions = layout_take(&layout, n * sizeof *s->positions);
     return layout.size;
@@ -163,15 +152,22 @@ static void *allocate(struct local_matrix *s)
     void *resident = NULL, *host = calloc(1, lay_out_host(s, NULL));
     lay_out_host(s, host);
     s->error = host ? s->calls->open(context_access(s->comm->context).state, &s->problem, s->width,
-                                     &s->blocks)
+                                     s->rows.own, &s->blocks)
                     : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the right-hand sides");
-    if (s->columns > 0)
+    if (s->rows.own > 0 && s->columns.own > 0)
         LOCAL_CALL(s, is_resident, s->a.data, &s->a_is_resident);
     LOCAL_CALL(s, reserve, lay_out_resident(s, NULL), &resident);
     if (!s->error)
         lay_out_resident(s, resident);
+    if (!s->error && s->problem.a.triangle != GPUSOLVE_WHOLE) {
+        size_t bytes = (size_t)(s->rows.own * s->columns.own) * s->element;
+        s->whole = malloc(bytes + 1);
+        if (!s->whole)
+            s->error = message_set(GPUSOLVE_ERROR_MEMORY,
+                                   "no host memory for both triangles of this rank's share");
+    }
     int64_t failed = 0;
-    compare(s, &failed, 0);
+    local_compare(s, &failed, 0);
     return host;
 }
 
@@ -190,15 +186,14 @@ static struct verdict solve(struct local_matrix *s)
 {
     if (s->comm->peers.rank == 0)
         move_columns(s, &s->problem.b, s->b, true);
-    if (!s->error)
-        s->error = gpusolve_bcast(s->comm, s->b, s->n * s->problem.nrhs * (int64_t)s->element,
-                                  MPI_BYTE, 0, NULL);
+    local_bcast(s, s->b, local_bytes(s, s->problem.nrhs), 0);
     gpusolve_status status = local_load(s);
     struct diagonal diagonal = {.status = GPUSOLVE_NON_FINITE};
-    if (!s->error && status == GPUSOLVE_OK && check_b_is_finite(&s->check)) {
-        local_factor(s);
-        diagonal = check_diagonal(&s->problem, s->spare, 1, false);
-    }
+    /* Equal entries are singular, but Cholesky calls them not positive definite, at a pivot. */
+    bool is_factored =
+        status == GPUSOLVE_OK || (status == GPUSOLVE_SINGULAR && problem_is_hermitian(&s->problem));
+    if (!s->error && is_factored && check_b_is_finite(&s->check))
+        diagonal = s->vendor ? local_factor_by_vendor(s) : local_factor(s);
     struct verdict verdict =
         check_solve(&s->check, s->error ? GPUSOLVE_NON_FINITE : status, diagonal);
     struct matrix x = {s->check.x, s->n, false};
@@ -239,14 +234,16 @@ gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm, const gpusolve_di
         rule_report(solve(&s), problem_outputs(&s.problem), 0);
     (void)fesetmode(&callers);
     /* The other ranks will then time out, and MPI may still use the arrays that it was given. */
-    bool is_cut_short = has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED;
+    bool is_cut_short =
+        has_begun && s.error && s.error != GPUSOLVE_ERROR_STOPPED && !s.has_agreed_on_error;
     if (is_cut_short)
         progress_fail(comm->progress, "%s", gpusolve_last_message());
     if (is_cut_short && s.calls->abandon)
         s.calls->abandon(s.blocks);
-    if (s.blocks)
+    if (s.blocks && !s.has_lost_thread)
         s.calls->close(s.blocks);
     if (!is_cut_short)
         free(host);
+    free(s.whole);
     return s.error;
 }

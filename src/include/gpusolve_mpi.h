@@ -34,6 +34,18 @@ typedef enum gpusolve_wait_mode {
     GPUSOLVE_WAIT_SPIN = 2    /* one thread of a kernel */
 } gpusolve_wait_mode;
 
+/* How collectives move. MPI carries all that the chosen one does not. */
+typedef enum gpusolve_transport {
+    GPUSOLVE_TRANSPORT_AUTO =
+        0, /* as GPUSOLVE_COMM_TRANSPORT says, or else the fastest that works */
+    GPUSOLVE_TRANSPORT_MPI = 1, /* through the host */
+    GPUSOLVE_TRANSPORT_IPC = 2, /* through device memory that the ranks of one node share */
+    GPUSOLVE_TRANSPORT_NCCL = 3 /* for ranks with a GPU each */
+} gpusolve_transport;
+
+/* "auto", "mpi", "ipc" or "nccl"; NULL for any other value. */
+GPUSOLVE_API const char *gpusolve_transport_name(gpusolve_transport transport);
+
 typedef struct gpusolve_comm_options {
     size_t size;
     void *stream; /* a cudaStream_t; NULL is the default stream */
@@ -41,6 +53,9 @@ typedef struct gpusolve_comm_options {
     /* Seconds that a wait may see no progress; 0: GPUSOLVE_COMM_TIMEOUT, or else 600. */
     double timeout;
     int64_t pool_bytes; /* of pinned memory, at least 8 MiB; 0: 128 MiB */
+    /* The same on all ranks. If the one that it names does not work, no communicator is made. */
+    gpusolve_transport transport;
+    int32_t unused;
 } gpusolve_comm_options;
 
 typedef struct gpusolve_comm_info {
@@ -50,6 +65,9 @@ typedef struct gpusolve_comm_info {
     int32_t progress_cpu;         /* the processor of the progress thread; -1 if it is not bound */
     double timeout;
     int64_t pool_bytes;
+    gpusolve_transport transport;
+    int32_t nodes;
+    char fallback[256]; /* why GPUs got a slower transport than they might have, or empty */
 } gpusolve_comm_info;
 
 /* Collective. It duplicates `ranks`, and needs MPI_THREAD_MULTIPLE. On failure *comm is NULL. */
@@ -115,26 +133,37 @@ GPUSOLVE_API gpusolve_error gpusolve_alltoall(gpusolve_comm *comm, const void *s
                                               int64_t count, MPI_Datatype type,
                                               gpusolve_request **request);
 
-/* One system. The columns of A are dealt to the ranks in turn, `block` at a time, from rank 0. */
+/* One system. The ranks form a grid, row by row. The rows of A are dealt to its rows in turn,
+ * `block` at a time and from the first, and the columns of A to its columns likewise. */
 typedef struct gpusolve_distributed {
     size_t size;
     gpusolve_type type;
     int64_t n, nrhs;
     int64_t block; /* a multiple of 32; 0: gpusolve_distributed_block */
-    const void *a; /* this rank's columns, side by side */
+    const void *a; /* this rank's tiles, side by side */
     int64_t lda;
     const void *b; /* all of B; only rank 0's is read */
     int64_t ldb;
     void *x; /* all of X, on every rank; it may be b */
     int64_t ldx;
-    /* Optional. It is called every few panels, with the columns that are factored. If it returns
-     * nonzero on any rank, all get GPUSOLVE_ERROR_STOPPED, and the communicator stays usable. */
+    /* Optional. It is called now and then, with the columns that are factored. If it returns
+     * nonzero on any rank, all get GPUSOLVE_ERROR_STOPPED, and the communicator stays usable. The
+     * vendor's engine stops only when its factorisation has ended. */
     int (*progress)(void *user, int64_t columns);
     void *user;
+    int32_t grid_rows, grid_columns; /* zeros: one row, so that a rank holds whole columns */
+    int32_t *info;                   /* optional, on the host: as in gpusolve_problem */
 } gpusolve_distributed;
 
+/* Collective, and before A is dealt. It fills in the block and the grid where they are zero, for
+ * system->n, and sets options->engine to the one that will run. */
+GPUSOLVE_API gpusolve_error gpusolve_distributed_choose(gpusolve_comm *comm,
+                                                        gpusolve_distributed *system,
+                                                        gpusolve_options *options);
+
 GPUSOLVE_API int64_t gpusolve_distributed_block(gpusolve_backend backend, int64_t n, int ranks);
-/* How many of the first `columns` columns a rank holds; -1 for a bad argument. */
+/* How many of the first `columns` columns a rank holds, by its place among the grid's columns and
+ * their number; -1 for a bad argument. It serves for rows in the same way. */
 GPUSOLVE_API int64_t gpusolve_distributed_columns(int64_t columns, int64_t block, int rank,
                                                   int ranks);
 
@@ -146,6 +175,17 @@ GPUSOLVE_API gpusolve_error gpusolve_solve_distributed(gpusolve_comm *comm,
                                                        const gpusolve_distributed *system,
                                                        gpusolve_result *result,
                                                        const gpusolve_options *options);
+
+/* The libraries that are loaded when they are first needed. */
+typedef enum gpusolve_library {
+    GPUSOLVE_LIBRARY_NCCL = 0,
+    GPUSOLVE_LIBRARY_CUSOLVERMP = 1,
+    GPUSOLVE_LIBRARY_SCALAPACK = 2
+} gpusolve_library;
+
+/* Loads one, and returns the path of its file. With NULL, gpusolve_last_message says why it cannot
+ * be used. MPI need not be running. */
+GPUSOLVE_API const char *gpusolve_library_path(gpusolve_library library);
 
 #ifdef __cplusplus
 }

@@ -195,7 +195,7 @@ static void run_row(const struct bench *bench, int64_t bytes, bool is_overlap)
     e.sums = device_allocate(bytes_of(&e), DOING);
     for (int i = 0; i < 2; i++)
         check_cuda(cudaMallocHost((void **)&e.pinned[i], bytes_of(&e)), DOING);
-    e.comm = bench_open_comm(bench);
+    e.comm = bench_open_comm(bench, &row);
     (is_overlap ? time_overlap : time_chains)(&e, &row);
     bench_print(bench->output, &row);
     if (e.graph)

@@ -1,5 +1,5 @@
 /* The distributed suite: one system on all ranks, beside the same on rank 0 alone. Every rank makes
- * the whole matrix, from which it takes its columns and checks the answer. */
+ * the whole matrix, from which it takes its tiles and checks the answer. */
 #include "bench/communicator.h"
 
 #include <math.h>
@@ -9,28 +9,40 @@
 struct call {
     gpusolve_comm *comm;
     gpusolve_distributed system;
+    gpusolve_engine engine;
     gpusolve_options options;
     gpusolve_result result;
 };
 
-static void take_columns(const struct trial *trial, void *own)
+struct axis {
+    int64_t own, first, stride; /* this rank's count, and where its blocks start in the whole */
+};
+
+static struct axis axis_of(const gpusolve_distributed *system, bool of_rows)
+{
+    int places = of_rows ? system->grid_rows : system->grid_columns;
+    int place = of_rows ? ranks_self() / system->grid_columns : ranks_self() % system->grid_columns;
+    return (struct axis){gpusolve_distributed_columns(system->n, system->block, place, places),
+                         place * system->block, places};
+}
+
+static void take_tiles(const struct trial *trial, void *own)
 {
     const gpusolve_distributed *system = &((struct call *)own)->system;
-    int64_t n = system->n,
-            columns = gpusolve_distributed_columns(n, system->block, ranks_self(), ranks_count());
-    int64_t element = (int64_t)gpusolve_type_size(system->type);
-    bool by_rows = trial->batch.is_row_major;
-    int64_t column_step = by_rows ? element : n * element;
-    for (int64_t first = 0; first < columns; first += system->block) {
-        int64_t width = smaller(system->block, columns - first);
-        int64_t first_of_whole = first * ranks_count() + ranks_self() * system->block;
-        cudaError_t status = cudaMemcpy2DAsync(
-            (char *)system->a + first * column_step, (size_t)((by_rows ? columns : n) * element),
-            (char *)trial->batch.a + first_of_whole * column_step, (size_t)(n * element),
-            (size_t)((by_rows ? width : n) * element), (size_t)(by_rows ? n : width),
-            cudaMemcpyDeviceToDevice, trial->batch.stream);
-        check_cuda(status, "taking a rank's columns");
-    }
+    int64_t n = system->n, element = (int64_t)gpusolve_type_size(system->type);
+    struct axis along = axis_of(system, !trial->batch.is_row_major);
+    struct axis lines = axis_of(system, trial->batch.is_row_major);
+    for (int64_t j = 0; j < lines.own; j += system->block)
+        for (int64_t i = 0; i < along.own; i += system->block) {
+            int64_t whole = along.first + i * along.stride + (lines.first + j * lines.stride) * n;
+            cudaError_t status = cudaMemcpy2DAsync(
+                (char *)system->a + (i + j * along.own) * element, (size_t)(along.own * element),
+                (char *)trial->batch.a + whole * element, (size_t)(n * element),
+                (size_t)(smaller(system->block, along.own - i) * element),
+                (size_t)smaller(system->block, lines.own - j), cudaMemcpyDeviceToDevice,
+                trial->batch.stream);
+            check_cuda(status, "taking a rank's tiles");
+        }
     trial_wait(trial);
     MPI_Barrier(MPI_COMM_WORLD);
 }
@@ -50,8 +62,9 @@ static double time_ranks(struct trial *trial, struct call *call, uint64_t flags,
     struct contender contender = {.run = run_call,
                                   .own = call,
                                   .repeats = trial->bench->settings->repeats,
-                                  .prepare = take_columns};
+                                  .prepare = take_tiles};
     call->options = trial_options(trial, flags);
+    call->options.engine = call->engine;
     return trial_time(trial, contender, row).ms;
 }
 
@@ -60,29 +73,33 @@ static void run_size(const struct bench *bench, int64_t n)
     const uint64_t unchecked = GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
     const struct bench_settings *settings = bench->settings;
     struct bench_row row = {.n = n, .count = 1, .floor_ms = NAN, .peer = "gpusolve on one rank"};
-    int64_t block = gpusolve_distributed_block(GPUSOLVE_BACKEND_CUDA, n, ranks_count());
-    int64_t column = n * (int64_t)gpusolve_type_size(settings->type);
     struct trial trial;
     trial_open(&trial, bench, n, 1);
-    int64_t most_columns = gpusolve_distributed_columns(n, block, 0, ranks_count());
-    void *share = device_allocate((size_t)(column * most_columns), "allocating a rank's columns");
-    struct call call = {.system = {.size = sizeof call.system,
+    struct call call = {.comm = bench_open_comm(bench, &row),
+                        .system = {.size = sizeof call.system,
                                    .type = settings->type,
                                    .n = n,
                                    .nrhs = settings->nrhs,
-                                   .block = block,
-                                   .a = share,
                                    .b = trial.batch.b,
-                                   .x = trial.batch.x}};
-    call.comm = bench_open_comm(bench);
+                                   .x = trial.batch.x},
+                        .options = trial_options(&trial, 0)};
+    check(gpusolve_distributed_choose(call.comm, &call.system, &call.options));
+    call.engine = call.options.engine;
+    row.measure = engine_name(call.engine);
+    int64_t elements = axis_of(&call.system, true).own * axis_of(&call.system, false).own;
+    void *share = device_allocate((size_t)larger(elements, 1) * gpusolve_type_size(settings->type),
+                                  "allocating a rank's tiles");
+    call.system.a = share;
     row.ms = time_ranks(&trial, &call, unchecked, &row);
     row.checked_ms = time_ranks(&trial, &call, 0, &row);
     MPI_Barrier(MPI_COMM_WORLD);
     gpusolve_options options = trial_options(&trial, unchecked);
+    options.engine = GPUSOLVE_ENGINE_AUTO;
     if (ranks_self() == 0)
         row.peer_ms = trial_time_library(&trial, options, false, settings->repeats, &row).ms;
     MPI_Allreduce(MPI_IN_PLACE, &row.backward_error, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     bench_add_figure(&row, "ranks", ranks_count());
+    bench_add_figure(&row, "grid_rows", call.system.grid_rows);
     bench_print(bench->output, &row);
     gpusolve_comm_destroy(call.comm);
     (void)cudaFree(share);

@@ -78,6 +78,8 @@ static void print_json(const struct bench_output *output, const struct bench_row
     printf("%s\n  {\"suite\": \"%s\", ", output->rows ? "," : "[", output->suite);
     if (row->measure)
         printf("\"measure\": \"%s\", ", row->measure);
+    if (row->transport)
+        printf("\"transport\": \"%s\", ", row->transport);
     printf("\"n\": %" PRId64 ", \"count\": %" PRId64, row->n, row->count);
     print_json_figures(figures, sizeof figures / sizeof figures[0]);
     print_json_figures(row->extras, BENCH_MOST_EXTRAS);
@@ -128,6 +130,8 @@ static void print_heading(const struct bench_output *output, const struct bench_
         printf("; %s", bench_task_names[settings->task]);
     if (row->measure)
         printf("; %s", row->measure);
+    if (row->transport)
+        printf("; transport: %s", row->transport);
     if (peers.count == 1)
         printf("; peer: %s", peers.each[0].name);
     for (int i = 0; peers.count > 1 && i < peers.count; i++)

@@ -56,7 +56,8 @@ struct bench_peer {
 
 /* A time that does not apply is NaN. `checked_ms` is the call with no flags. */
 struct bench_row {
-    const char *measure; /* where a suite's rows are of several kinds */
+    const char *measure;   /* where a suite's rows are of several kinds */
+    const char *transport; /* in the suites for ranks */
     int64_t n, count;
     double ms, checked_ms, peer_ms, floor_ms, backward_error;
     int64_t singular, inaccurate;

@@ -13,6 +13,7 @@
 #include "backend/cpu/workers.h"
 #include "common/element.h"
 #include "common/integer.h"
+#include "common/threads.h"
 #include "problem/message.h"
 
 enum { WIDEST_PANEL = 256, TILE = 16, ALIGNMENT = 64, SWAP_BYTES = 2048 };
@@ -21,7 +22,7 @@ struct blocks {
     const struct cpu_state *cpu;
     gpusolve_type type;
     size_t element;
-    int64_t n;
+    int64_t rows;
     void *memory;
     struct blas_loan loan;
 };
@@ -33,19 +34,17 @@ static int64_t widest_panel(void *state, gpusolve_type type)
 }
 
 static gpusolve_error open_blocks(void *state, const struct problem *problem, int64_t width,
-                                  void **opened)
+                                  int64_t rows, void **opened)
 {
     (void)width;
     struct cpu_state *cpu = state;
-    if (problem->engine == GPUSOLVE_ENGINE_NATIVE)
-        return cpu_refuse_native();
     struct blocks *blocks = malloc(sizeof *blocks);
     if (!blocks)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a distributed solve");
     *blocks = (struct blocks){.cpu = cpu,
                               .type = problem->type,
                               .element = gpusolve_type_size(problem->type),
-                              .n = problem->n};
+                              .rows = rows};
     cpu->vendor_systems++;
     cpu_blas_borrow(cpu->settings.threads, &blocks->loan);
     *opened = blocks;
@@ -58,6 +57,14 @@ static void close_blocks(void *opaque)
     cpu_blas_return(&blocks->loan);
     free(blocks->memory);
     free(blocks);
+}
+
+/* OpenMP counts threads for each caller. */
+static gpusolve_error adopt_thread(void *opaque)
+{
+    const struct blocks *blocks = opaque;
+    (void)threads_set_openmp(blocks->cpu->settings.threads);
+    return GPUSOLVE_SUCCESS;
 }
 
 static gpusolve_error is_resident(void *blocks, const void *memory, bool *resident)
@@ -117,18 +124,29 @@ static void copy_across(const struct blocks *blocks, struct matrix to, struct ma
 static gpusolve_error turn(void *opaque, struct matrix to, struct matrix from, int64_t columns)
 {
     const struct blocks *blocks = opaque;
-    copy_across(blocks, to, from, blocks->n, columns);
+    copy_across(blocks, to, from, blocks->rows, columns);
     return GPUSOLVE_SUCCESS;
 }
 
-static inline struct row_survey survey_row(gpusolve_type type, const void *row, int64_t columns,
-                                           struct element first, double unit,
-                                           const double *divisors)
+/* Rows are visited in runs of so many columns, which stay in the cache in either layout. */
+static int64_t run_of(struct matrix a, int64_t columns)
 {
-    double largest = 0, smallest = INFINITY, sum = 0;
-    bool varies = false, is_finite = true;
-    for (int64_t j = 0; j < columns; j++) {
-        struct element value = element_load(row, type, j);
+    return a.is_row_major ? columns : TILE;
+}
+
+static inline int64_t place_of(struct matrix a, int64_t i, int64_t j)
+{
+    return a.is_row_major ? i * a.ld + j : i + j * a.ld;
+}
+
+static inline void survey_run(gpusolve_type type, struct matrix a, int64_t i, int64_t left,
+                              int64_t end, struct element first, double unit,
+                              const double *divisors, struct row_survey *row)
+{
+    double largest = row->largest, smallest = -row->negated_smallest, sum = row->size;
+    bool varies = row->varies > 0, is_finite = true;
+    for (int64_t j = left; j < end; j++) {
+        struct element value = element_load(a.data, type, place_of(a, i, j));
         double size = element_larger_part(value);
         is_finite &= element_is_finite(value);
         varies |= value.re != first.re || value.im != first.im;
@@ -136,7 +154,7 @@ static inline struct row_survey survey_row(gpusolve_type type, const void *row, 
         smallest = size > 0 && size < smallest ? size : smallest;
         sum += element_modulus(element_scaled(value, unit)) / (divisors ? divisors[j] : 1);
     }
-    return (struct row_survey){is_finite ? largest : INFINITY, -smallest, varies, sum};
+    *row = (struct row_survey){is_finite ? largest : INFINITY, -smallest, varies, sum};
 }
 
 static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
@@ -145,12 +163,18 @@ static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns
 {
     const struct blocks *blocks = opaque;
     struct element corner = element_load(first, blocks->type, 0);
-    for (int64_t i = 0; i < blocks->n; i++) {
-        const void *row = matrix_at(a, blocks->element, i, 0).data;
-        rows[i] =
-            blocks->type == GPUSOLVE_F64
-                ? survey_row(GPUSOLVE_F64, row, columns, corner, row_unit[i], column_divisors)
-                : survey_row(blocks->type, row, columns, corner, row_unit[i], column_divisors);
+    for (int64_t i = 0; i < blocks->rows; i++)
+        rows[i] = (struct row_survey){.negated_smallest = -INFINITY};
+    for (int64_t left = 0; left < columns; left += run_of(a, columns)) {
+        int64_t end = smaller(left + run_of(a, columns), columns);
+        for (int64_t i = 0; i < blocks->rows; i++) {
+            if (blocks->type == GPUSOLVE_F64)
+                survey_run(GPUSOLVE_F64, a, i, left, end, corner, row_unit[i], column_divisors,
+                           &rows[i]);
+            else
+                survey_run(blocks->type, a, i, left, end, corner, row_unit[i], column_divisors,
+                           &rows[i]);
+        }
     }
     return GPUSOLVE_SUCCESS;
 }
@@ -160,11 +184,13 @@ static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns
 {
     const struct blocks *blocks = opaque;
     memset(sums, 0, (size_t)columns * sizeof *sums);
-    for (int64_t i = 0; i < blocks->n; i++)
-        for (int64_t j = 0; j < columns; j++)
-            sums[j] += element_modulus(element_scaled(
-                           element_load(a.data, blocks->type, i * a.ld + j), row_unit[i])) /
-                       row_divisors[i];
+    for (int64_t left = 0; left < columns; left += run_of(a, columns))
+        for (int64_t i = 0; i < blocks->rows; i++)
+            for (int64_t j = left; j < smaller(left + run_of(a, columns), columns); j++)
+                sums[j] +=
+                    element_modulus(element_scaled(
+                        element_load(a.data, blocks->type, place_of(a, i, j)), row_unit[i])) /
+                    row_divisors[i];
     return GPUSOLVE_SUCCESS;
 }
 
@@ -172,10 +198,12 @@ static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
                                  const double *scales)
 {
     const struct blocks *blocks = opaque;
-    for (int64_t i = 0; i < blocks->n; i++)
-        for (int64_t k = i * a.ld; k < i * a.ld + columns; k++)
-            element_store(a.data, blocks->type, k,
-                          element_scaled(element_load(a.data, blocks->type, k), scales[i]));
+    for (int64_t left = 0; left < columns; left += run_of(a, columns))
+        for (int64_t i = 0; i < blocks->rows; i++)
+            for (int64_t j = left; j < smaller(left + run_of(a, columns), columns); j++)
+                element_store(a.data, blocks->type, place_of(a, i, j),
+                              element_scaled(element_load(a.data, blocks->type, place_of(a, i, j)),
+                                             scales[i]));
     return GPUSOLVE_SUCCESS;
 }
 
@@ -312,6 +340,7 @@ const struct block_calls cpu_block_calls = {
     .widest_panel = widest_panel,
     .open = open_blocks,
     .close = close_blocks,
+    .adopt_thread = adopt_thread,
     .is_resident = is_resident,
     .reserve = reserve,
     .abandon = abandon,

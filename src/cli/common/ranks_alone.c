@@ -93,3 +93,10 @@ bool distribute_solve(struct run *run, const struct request *request, struct fai
     (void)run, (void)request, (void)failure;
     abort();
 }
+
+const char *distribute_find_library(int which, const char **reason)
+{
+    (void)which;
+    *reason = "this build has no MPI";
+    return NULL;
+}

@@ -14,6 +14,10 @@ struct work_record {
     int64_t systems, calls; /* given to the library */
     int64_t factorisations;
     double seconds[STAGES];
+    struct { /* all zero unless the ranks have shared one system */
+        int32_t grid[2];
+        char solver[16], transport[8], fallback[256];
+    } distributed;
 };
 
 struct worker {

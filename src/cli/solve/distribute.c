@@ -1,6 +1,6 @@
 #include "cli/solve/distribute.h"
 
-#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,25 +10,23 @@
 #include "cli/common/progress.h"
 #include "cli/common/ranks.h"
 #include "cli/common/signals.h"
-#include "cli/common/threads.h"
-#include "cli/solve/narrowing.h"
 #include "cli/solve/node_memory.h"
 #include "cli/solve/open_collective.h"
+#include "cli/solve/tiles.h"
 #include "common/clock.h"
 #include "common/element.h"
 #include "common/integer.h"
 
-enum { SLAB_BYTES = 8 << 20, POOL_BYTES = 16 << 20 };
+enum { POOL_BYTES = 64 << 20 };
 
 struct distribution {
     struct problem problem;
     struct worker *worker;
     struct failure *failure;
-    atomic_bool has_failed;
     gpusolve_comm *comm;
     gpusolve_distributed system;
-    int64_t element, columns, slab_rows;
-    char *a; /* row-major */
+    void *a;
+    int32_t pivot;
     double error_estimate;
 };
 
@@ -55,118 +53,99 @@ static int show_progress(void *distribution, int64_t columns)
     return signals_pending();
 }
 
+const char *distribute_find_library(int which, const char **reason)
+{
+    const char *path = gpusolve_library_path((gpusolve_library)which);
+    *reason = gpusolve_last_message();
+    return path;
+}
+
+static void note_choice(struct distribution *d, const gpusolve_comm_info *info, bool was_free)
+{
+    struct work_record *record = &d->worker->record;
+    bool is_native = d->worker->options.engine == GPUSOLVE_ENGINE_NATIVE;
+    bool is_cpu = record->info.backend == GPUSOLVE_BACKEND_CPU;
+    if (was_free && is_native && info->nodes > 1 && ranks_self() == 0)
+        message_print("warning: %s. So the native engine solves on the %d nodes, and %s",
+                      gpusolve_last_message(), info->nodes,
+                      is_cpu ? "one rank at a time factors a panel while the others may wait"
+                             : "they add memory but little speed: by its cost model, 7 to 21% of "
+                               "the rate of 64 GPUs");
+    record->distributed.grid[0] = d->system.grid_rows;
+    record->distributed.grid[1] = d->system.grid_columns;
+    snprintf(record->distributed.solver, sizeof record->distributed.solver, "%s",
+             is_native ? "native"
+             : is_cpu  ? "scalapack"
+                       : "cusolvermp");
+    snprintf(record->distributed.transport, sizeof record->distributed.transport, "%s",
+             gpusolve_transport_name(info->transport));
+    memcpy(record->distributed.fallback, info->fallback, sizeof record->distributed.fallback);
+}
+
+/* Collective. */
+static bool connect_and_choose(struct distribution *d, const struct request *request)
+{
+    const struct shapes *shapes = &d->problem.shapes;
+    d->system = (gpusolve_distributed){.size = sizeof d->system,
+                                       .type = shapes->type,
+                                       .n = shapes->n,
+                                       .nrhs = shapes->nrhs,
+                                       .progress = show_progress,
+                                       .user = d,
+                                       .grid_rows = (int32_t)request->grid[0],
+                                       .grid_columns = (int32_t)request->grid[1],
+                                       .info = &d->pivot};
+    /* The solve's messages go round in a few slots, and pinning more would slow the start. */
+    gpusolve_comm_options options = {.size = sizeof options, .pool_bytes = POOL_BYTES};
+    gpusolve_comm_info info = {.size = sizeof info};
+    gpusolve_error error =
+        gpusolve_comm_create(d->worker->context, &d->comm, MPI_COMM_WORLD, &options);
+    if (!error)
+        error = gpusolve_comm_get_info(d->comm, &info);
+    if (!error)
+        error = gpusolve_distributed_choose(d->comm, &d->system, &d->worker->options);
+    if (error)
+        fail_library(d->failure, error);
+    else
+        note_choice(d, &info, request->engine == GPUSOLVE_ENGINE_AUTO);
+    return ranks_agree(d->failure);
+}
+
 /* Collective. */
 static bool allocate(struct distribution *d)
 {
     const struct shapes *shapes = &d->problem.shapes;
-    int64_t n = shapes->n,
-            block = gpusolve_distributed_block(d->worker->record.info.backend, n, ranks_count());
-    d->element = (int64_t)gpusolve_type_size(shapes->type);
-    d->columns = gpusolve_distributed_columns(n, block, ranks_self(), ranks_count());
-    d->slab_rows = divide_up(SLAB_BYTES, larger(n, 1) * d->element);
-    int64_t bytes = larger(n * d->columns * d->element, 1);
-    /* The CPU factors a copy of the share, and every rank holds B four times. */
-    bool has_copy = d->worker->record.info.backend == GPUSOLVE_BACKEND_CPU &&
-                    !(d->worker->options.flags & GPUSOLVE_OVERWRITE_A);
+    const gpusolve_options *options = &d->worker->options;
+    int64_t bytes = larger(tiles_bytes(&d->system), 1);
+    /* The CPU factors a copy of the share, a triangle is made whole in another, and every rank
+     * holds B four times. */
+    bool is_in_place =
+        options->flags & GPUSOLVE_OVERWRITE_A && options->engine == GPUSOLVE_ENGINE_NATIVE;
+    bool is_completed = options->method == GPUSOLVE_CHOLESKY &&
+                        (options->triangle || options->flags & GPUSOLVE_NO_CHECK);
+    int64_t copies =
+        1 + (d->worker->record.info.backend == GPUSOLVE_BACKEND_CPU && !is_in_place) + is_completed;
     bool fits_alone = memory_check(bytes, "this rank's share of A", d->failure);
-    node_memory_check(fits_alone ? (has_copy ? 2 : 1) * bytes + 4 * shapes_x_bytes(shapes, 1) : 0,
+    node_memory_check(fits_alone ? copies * bytes + 4 * shapes_x_bytes(shapes, 1) : 0,
                       "use more nodes", d->failure);
     if (!ranks_agree(d->failure))
         return false;
-    gpusolve_error error = gpusolve_host_alloc(d->worker->context, (size_t)bytes, (void **)&d->a);
+    gpusolve_error error = gpusolve_host_alloc(d->worker->context, (size_t)bytes, &d->a);
     if (error)
-        return fail_library(d->failure, error);
-    void *x = memory_allocate(larger(shapes_x_bytes(shapes, 1), 1), "X", d->failure);
-    d->system = (gpusolve_distributed){.size = sizeof d->system,
-                                       .type = shapes->type,
-                                       .n = n,
-                                       .nrhs = shapes->nrhs,
-                                       .block = block,
-                                       .a = d->a,
-                                       .b = x,
-                                       .x = x,
-                                       .progress = show_progress,
-                                       .user = d};
-    return x != NULL;
-}
-
-/* From `whole_rows` or, if that is NULL, from the file. */
-static bool take_columns(struct distribution *d, int64_t top, int64_t rows, const char *whole_rows,
-                         struct io_error *error)
-{
-    int64_t n = d->system.n, block = d->system.block;
-    for (int64_t own = 0; own < d->columns; own += block) {
-        struct io_window window = {top, rows, own * ranks_count() + ranks_self() * block,
-                                   smaller(block, d->columns - own), d->columns};
-        char *to = d->a + (top * d->columns + own) * d->element;
-        for (int64_t i = 0; whole_rows && i < rows; i++)
-            memcpy(to + i * d->columns * d->element,
-                   whole_rows + (i * n + window.left) * d->element,
-                   (size_t)(window.columns * d->element));
-        if (!whole_rows && !io_reader_read_window(d->problem.readers[OPERAND_A], &window,
-                                                  d->system.type, to, error))
-            return false;
-    }
-    return true;
-}
-
-static void read_slab(void *argument, int64_t slab)
-{
-    struct distribution *d = argument;
-    int64_t top = slab * d->slab_rows;
-    struct io_error error;
-    if (!d->has_failed &&
-        !take_columns(d, top, smaller(d->slab_rows, d->system.n - top), NULL, &error) &&
-        !atomic_exchange(&d->has_failed, true))
-        fail_io(d->failure, &error);
-}
-
-static void read_whole_rows(struct distribution *d, int64_t first, int64_t end)
-{
-    int64_t n = d->system.n;
-    struct io_error error;
-    char *slab = memory_allocate(larger(smaller(d->slab_rows, n) * n * d->element, 1), "reading A",
-                                 d->failure);
-    for (int64_t top = first; d->failure->status == 0 && top < end; top += d->slab_rows) {
-        int64_t rows = smaller(d->slab_rows, end - top);
-        if (problem_read_slices(&d->problem, OPERAND_A, top, rows, slab, d->failure) &&
-            !take_columns(d, top, rows, slab, &error))
-            fail_io(d->failure, &error);
-    }
-    free(slab);
-}
-
-/* Collective. A row that is faint on every rank is read again whole, which tells if it was lost. */
-static void check_narrowed_rows(struct distribution *d)
-{
-    int64_t n = d->system.n, width = d->columns * type_parts(d->system.type);
-    for (int64_t top = 0; top < n; top += IO_WINDOW_ROWS) {
-        int64_t rows = smaller(IO_WINDOW_ROWS, n - top), holders[IO_WINDOW_ROWS];
-        for (int64_t i = 0; i < rows; i++)
-            holders[i] = d->failure->status != 0 ||
-                         !narrowing_is_faint((const float *)d->a + (top + i) * width, width, 1);
-        ranks_sum(holders, rows);
-        int64_t first = 0;
-        while (first < rows && holders[first] > 0)
-            first++;
-        if (first < rows && top / IO_WINDOW_ROWS % ranks_count() == ranks_self())
-            read_whole_rows(d, top + first, top + rows);
-    }
+        fail_library(d->failure, error);
+    else
+        d->system.x = memory_allocate(larger(shapes_x_bytes(shapes, 1), 1), "X", d->failure);
+    d->system.a = d->a;
+    d->system.b = d->system.x;
+    return ranks_agree(d->failure);
 }
 
 static void read_share(struct distribution *d)
 {
     progress_set("reading", 0, 0, NULL);
-    if (io_reader_has_windows(d->problem.readers[OPERAND_A])) {
-        d->slab_rows = larger(d->slab_rows, IO_WINDOW_ROWS);
-        parallel_for(d->worker->cores, divide_up(d->system.n, d->slab_rows), read_slab, d);
-        if (narrowing_is_needed(&d->problem, OPERAND_A))
-            check_narrowed_rows(d);
-    } else {
-        read_whole_rows(d, 0, d->system.n);
-    }
+    tiles_read(&d->problem, &d->system, d->worker->cores, d->a, d->failure);
     if (!d->problem.paths[OPERAND_B])
-        sum_rows(d->system.type, d->system.n, d->columns, d->a, d->system.x);
+        tiles_sum_rows(&d->system, d->worker->options.triangle, d->system.x);
     else if (ranks_self() == 0 && d->failure->status == 0)
         problem_read(&d->problem, OPERAND_B, 0, 1, d->system.x, d->failure);
 }
@@ -207,7 +186,8 @@ static void write_x(struct run *run, const struct distribution *d, const gpusolv
         !io_writer_commit(writer, &error))
         fail_io(d->failure, &error);
     io_writer_close(writer);
-    struct result_block block = problem_block(&d->problem, 0, 1, result, &d->error_estimate, NULL);
+    struct result_block block =
+        problem_block(&d->problem, 0, 1, result, &d->error_estimate, &d->pivot);
     if (d->failure->status == 0 && run_add(run, &d->problem, &block, d->failure))
         run_commit(run, &d->problem, d->failure);
 }
@@ -223,21 +203,16 @@ static void read_and_solve(struct run *run, struct distribution *d)
 {
     struct work_record *record = &run->worker.record;
     double since = clock_seconds();
-    /* The solve's messages go round in a few slots, and pinning more would slow the start. */
-    gpusolve_comm_options options = {.size = sizeof options, .pool_bytes = POOL_BYTES};
-    gpusolve_error error =
-        gpusolve_comm_create(run->worker.context, &d->comm, MPI_COMM_WORLD, &options);
+    bool is_ready = connect_and_choose(d, run->request) && allocate(d);
     lap(record, STAGE_START, &since);
-    if (error)
-        fail_library(d->failure, error);
-    if (ranks_agree(d->failure))
+    if (is_ready)
         read_share(d);
     if (!all_go_on(d))
         return;
     lap(record, STAGE_READ, &since);
 
     gpusolve_result result = {0};
-    error = solve(d, &result);
+    gpusolve_error error = solve(d, &result);
     lap(record, STAGE_SOLVE, &since);
     record->systems = 1;
     record->calls = record->factorisations = ranks_self() == 0;
@@ -263,8 +238,6 @@ bool distribute_solve(struct run *run, const struct request *request, struct fai
                              .failure = failure};
     if (open_problem(&d))
         worker_start(d.worker, failure);
-    if (ranks_agree(failure))
-        allocate(&d);
     if (ranks_agree(failure))
         read_and_solve(run, &d);
     gpusolve_comm_destroy(d.comm);

@@ -42,7 +42,8 @@ static const char help_files[] =
 static const char help_with_b[] =
     "      --rhs rowsum   without B: take b = A*1, so that x should be all ones\n"
     "      --logdet FILE  also write the sign of det A and log |det A| for each system\n"
-    "      --distribute   solve one system on all ranks, each holding some columns\n"
+    "      --distribute   solve one system on all ranks, each holding a part of A\n"
+    "      --grid RxC     with it, lay the ranks out in R rows and C columns\n"
     "      --list FILE    solve a line 'A B X' at a time, paths relative to FILE\n";
 
 static const char help_without_b[] =
@@ -95,35 +96,21 @@ void request_print_help(enum task task)
 }
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},
-    {"rhs", required_argument, NULL, 'r'},
-    {"assume", required_argument, NULL, 'a'},
-    {"triangle", required_argument, NULL, 'i'},
-    {"logdet", required_argument, NULL, 'G'},
-    {"list", required_argument, NULL, 'l'},
-    {"report", required_argument, NULL, 'R'},
-    {"results", required_argument, NULL, 'T'},
-    {"resume", no_argument, NULL, 'u'},
-    {"part", required_argument, NULL, 'p'},
-    {"journal", required_argument, NULL, 'j'},
-    {"backend", required_argument, NULL, 'b'},
-    {"engine", required_argument, NULL, 'e'},
-    {"graphs", required_argument, NULL, 'g'},
-    {"type", required_argument, NULL, 't'},
-    {"labels", required_argument, NULL, 'L'},
-    {"decimal", required_argument, NULL, 'D'},
-    {"batch-axis", required_argument, NULL, 'B'},
-    {"refine", no_argument, NULL, 'f'},
-    {"equilibrate", no_argument, NULL, 'E'},
-    {"condition", no_argument, NULL, 'c'},
-    {"no-check", no_argument, NULL, 'n'},
-    {"strict", no_argument, NULL, 's'},
-    {"no-strict", no_argument, NULL, 'S'},
-    {"mpi", required_argument, NULL, 'm'},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {"distribute", no_argument, NULL, 'd'},
-    {0},
+    {"output", required_argument, NULL, 'o'},  {"rhs", required_argument, NULL, 'r'},
+    {"assume", required_argument, NULL, 'a'},  {"triangle", required_argument, NULL, 'i'},
+    {"logdet", required_argument, NULL, 'G'},  {"list", required_argument, NULL, 'l'},
+    {"report", required_argument, NULL, 'R'},  {"results", required_argument, NULL, 'T'},
+    {"resume", no_argument, NULL, 'u'},        {"part", required_argument, NULL, 'p'},
+    {"journal", required_argument, NULL, 'j'}, {"backend", required_argument, NULL, 'b'},
+    {"engine", required_argument, NULL, 'e'},  {"graphs", required_argument, NULL, 'g'},
+    {"type", required_argument, NULL, 't'},    {"labels", required_argument, NULL, 'L'},
+    {"decimal", required_argument, NULL, 'D'}, {"batch-axis", required_argument, NULL, 'B'},
+    {"refine", no_argument, NULL, 'f'},        {"equilibrate", no_argument, NULL, 'E'},
+    {"condition", no_argument, NULL, 'c'},     {"no-check", no_argument, NULL, 'n'},
+    {"strict", no_argument, NULL, 's'},        {"no-strict", no_argument, NULL, 'S'},
+    {"mpi", required_argument, NULL, 'm'},     {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},          {"distribute", no_argument, NULL, 'd'},
+    {"grid", required_argument, NULL, 'x'},    {0},
 };
 
 static void take_path(const char *option, const char **path, struct failure *failure)
@@ -150,6 +137,17 @@ static void take_part(struct request *request, struct failure *failure)
     }
     request->part = (int)part;
     request->parts = (int)parts;
+}
+
+static void take_grid(struct request *request, struct failure *failure)
+{
+    const char *cross = strchr(optarg, 'x');
+    char first[64];
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(optarg, "x"), optarg);
+    struct failure detail = {0};
+    if (!cross || !parse_integer("--grid", first, 1, INT32_MAX, &request->grid[0], &detail) ||
+        !parse_integer("--grid", cross + 1, 1, INT32_MAX, &request->grid[1], &detail))
+        fail(failure, EXIT_USAGE, "--grid takes ROWSxCOLUMNS, such as 2x4, not '%s'", optarg);
 }
 
 static void take_option(int option, struct request *request, struct failure *failure)
@@ -238,6 +236,9 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'n':
         request->flags |= GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A;
         break;
+    case 'x':
+        take_grid(request, failure);
+        break;
     case 'd':
         request->distribute = true;
         break;
@@ -266,11 +267,10 @@ static const char *find_task_conflict(const struct request *request, int files)
         return "--triangle needs --assume pos: a general A has no half that stands for the other";
     if (request->logdets && request->list)
         return "--logdet names one file, so it is not for a list; use 'gpusolve logdet --list'";
-    if (request->distribute &&
-        (goal->task != TASK_SOLVE || goal->method != GPUSOLVE_LU || request->logdets))
-        return "--distribute only solves A X = B by LU: it has no inverse, no log-determinant and "
-               "no "
-               "--assume pos";
+    if (request->distribute && (goal->task != TASK_SOLVE || request->logdets))
+        return "--distribute only solves A X = B: it has no inverse and no log-determinant";
+    if (request->grid[0] && !request->distribute)
+        return "--grid is for --distribute";
     return NULL;
 }
 

@@ -17,6 +17,7 @@ struct request {
     struct io_options reading;
     enum mpi_mode mpi;
     int part, parts; /* from 1; 0 if not given */
+    int64_t grid[2]; /* rows and columns; 0 if not given */
     enum { STRICT_BY_DEFAULT, STRICT_ON, STRICT_OFF } strictness;
     bool distribute, rowsum, resume, quiet, help;
 };

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -73,6 +74,11 @@ static bool assemble(struct solve *solve, int argc, char **argv, struct failure 
     if ((mode == MPI_MODE_ON || (mode == MPI_MODE_AUTO && !is_alone)) &&
         !ranks_join(&solve->launch, solve->request.distribute, failure))
         return false;
+    const int64_t *grid = solve->request.grid;
+    if (grid[0] && grid[0] * grid[1] != ranks_count())
+        fail(failure, EXIT_USAGE,
+             "--grid %" PRId64 "x%" PRId64 " needs %" PRId64 " ranks, but the run has %d", grid[0],
+             grid[1], grid[0] * grid[1], ranks_count());
     return ranks_agree(failure) && check_same_arguments(argc, argv, &solve->request, failure);
 }
 

@@ -3,10 +3,11 @@ if(NOT GPUSOLVE_MPI OR NOT GPUSOLVE_CPU)
 endif()
 
 # It links the objects, since the library does not export its transports.
-add_executable(test_comm main.c stand_in_streams.c test_distributed.c test_faults.c test_sequences.c
-  test_shared_memory.c)
+add_executable(test_comm main.c stand_in_direct.c stand_in_nccl.c stand_in_streams.c systems.c
+  test_distributed.c test_faults.c test_sequences.c test_transports.c test_vendor.c)
 target_link_libraries(test_comm PRIVATE gpusolve_comm_objects Threads::Threads m)
-set(runs funneled:1 host:1 host:2 host:3 host:4 stand-in:1 stand-in:2 stand-in:3 one-queue:2 one-queue:4)
+set(runs funneled:1 host:1 host:2 host:3 host:4 stand-in/mpi:1 stand-in/mpi:2 stand-in/mpi:3
+         one-queue/mpi:2 one-queue/mpi:4 stand-in/ipc:2 one-queue/ipc:3 stand-in/nccl:2)
 if(GPUSOLVE_CUDA)
   # tests/bats/comm-gpu.bats runs these.
   target_sources(test_comm PRIVATE cuda_streams.c)
@@ -17,6 +18,7 @@ foreach(run IN LISTS runs)
   string(REPLACE ":" ";" parts ${run})
   list(GET parts 0 target)
   list(GET parts 1 ranks)
-  add_test(NAME comm_${target}_${ranks}
+  string(REPLACE / _ name ${target})
+  add_test(NAME comm_${name}_${ranks}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/launch ${ranks} $<TARGET_FILE:test_comm> ${target})
 endforeach()

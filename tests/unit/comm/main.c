@@ -1,12 +1,13 @@
-/* mpirun test_comm host|stand-in|one-queue|memory|spin|auto|funneled [PATTERN]. Rank 0 prints TAP.
- */
-#include "rig.h"
+/* mpirun test_comm host|stand-in|one-queue|memory|spin|auto|funneled[/TRANSPORT] [PATTERN]. Rank 0
+ * prints TAP. */
+#include "stand_in.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 
 const struct stream_kind *kind;
 gpusolve_wait_mode wait_mode;
+gpusolve_transport transport;
 int rank, ranks;
 bool full_run, is_on_gpu;
 
@@ -27,17 +28,21 @@ UNWATCHED uint64_t random_next(uint64_t *state)
 
 struct rig rig_open(double timeout)
 {
-    struct rig rig = {0};
+    struct rig rig = {.info.size = sizeof rig.info};
     kind->open(&rig.context, &rig.stream);
-    gpusolve_comm_options options = {sizeof options, rig.stream, wait_mode,
-                                     timeout    ? timeout
-                                     : full_run ? 120
-                                                : 30,
-                                     8 << 20};
-    gpusolve_comm_info info = {.size = sizeof info};
+    gpusolve_comm_options options = {.size = sizeof options,
+                                     .stream = rig.stream,
+                                     .wait_mode = wait_mode,
+                                     .timeout = timeout    ? timeout
+                                                : full_run ? 120
+                                                           : 30,
+                                     .pool_bytes = 8 << 20,
+                                     .transport = transport};
     check_succeeds(gpusolve_comm_create(rig.context, &rig.comm, MPI_COMM_WORLD, &options));
-    check_succeeds(gpusolve_comm_get_info(rig.comm, &info));
-    check(info.rank == rank && info.ranks == ranks && (!wait_mode || info.wait_mode == wait_mode));
+    check_succeeds(gpusolve_comm_get_info(rig.comm, &rig.info));
+    check(rig.info.rank == rank && rig.info.ranks == ranks && rig.info.nodes == 1);
+    check((!wait_mode || rig.info.wait_mode == wait_mode) &&
+          (!transport || rig.info.transport == transport));
     return rig;
 }
 
@@ -112,6 +117,7 @@ static void run(const char *name, bool (*test)(void), const char *pattern)
     static int number;
     if (fnmatch(pattern, name, FNM_EXTMATCH) != 0)
         return;
+    double start = MPI_Wtime();
     bool has_run = kind && test();
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)
@@ -119,6 +125,8 @@ static void run(const char *name, bool (*test)(void), const char *pattern)
                has_run ? ""
                : kind  ? " # SKIP does not apply"
                        : " # SKIP needs a GPU");
+    if (rank == 0 && MPI_Wtime() - start > 1)
+        printf("# %.1f s\n", MPI_Wtime() - start);
     fflush(stdout);
 }
 
@@ -126,7 +134,10 @@ static void run(const char *name, bool (*test)(void), const char *pattern)
 
 int main(int argc, char **argv)
 {
-    const char *target = argc > 1 ? argv[1] : "host";
+    char target[16] = "host", wanted[16] = "auto";
+    (void)sscanf(argc > 1 ? argv[1] : "", "%15[^/]/%15s", target, wanted);
+    while (strcmp(gpusolve_transport_name(transport), wanted) != 0)
+        transport++;
     bool is_funneled = strcmp(target, "funneled") == 0;
     int provided = 0;
     MPI_Init_thread(NULL, NULL, is_funneled ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE, &provided);
@@ -141,8 +152,10 @@ int main(int argc, char **argv)
     if (!is_on_gpu)
         kind = stand_in_has_one_queue || strcmp(target, "stand-in") == 0 ? &stand_in_streams
                                                                          : &host_streams;
+    if (kind == &stand_in_streams)
+        stand_in_load_nccl();
 #ifdef TEST_CUDA
-    else if (gpusolve_device_count() > 0)
+    if (is_on_gpu && gpusolve_device_count() > 0)
         kind = &cuda_streams;
 #endif
     if (is_funneled) {
@@ -153,16 +166,26 @@ int main(int argc, char **argv)
         RUN(a_captured_sequence_is_replayed);
         RUN(counts_past_31_bits_arrive);
         RUN(a_rank_with_one_processor_helps_its_thread);
-        RUN(ranks_of_a_node_broadcast_through_shared_memory);
+        RUN(every_reduction_matches_plain_mpi);
+        RUN(all_ranks_get_the_same_bits);
+        RUN(panels_are_broadcast_back_to_back);
+        RUN(a_request_lets_messages_pass);
+        RUN(ranks_fall_back_together);
+        RUN(a_transport_that_cannot_serve_is_refused);
         RUN(bad_calls_are_named);
         RUN(the_progress_thread_is_bound_and_sleeps);
         RUN(distributed_systems_are_solved);
-        RUN(distributed_systems_are_solved_without_shared_memory);
+        RUN(the_vendor_solves_on_every_grid);
+        RUN(the_engine_and_the_grid_are_chosen);
+        RUN(the_vendor_reports_progress_and_is_stopped);
+        RUN(an_error_of_the_vendor_leaves_the_communicator_usable);
         RUN(ranks_that_wait_leave_room_for_a_large_solve);
         RUN(distributed_statuses_are_those_of_one_rank);
         RUN(one_rank_stops_a_solve_for_all);
         RUN(a_bad_distributed_call_fails_on_every_rank);
         RUN(counts_that_differ_are_an_error);
+        RUN(collectives_that_differ_are_an_error);
+        RUN(a_failed_message_stops_the_collectives_behind_it);
         RUN(a_stalled_peer_is_an_error_that_sticks);
         RUN(a_late_peer_never_gets_a_later_message);
         RUN(a_graph_beside_a_request_is_an_error);

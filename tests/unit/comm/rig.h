@@ -26,11 +26,12 @@ struct stream_kind {
 };
 
 extern const struct stream_kind host_streams, stand_in_streams, cuda_streams;
-/* The stand-in then runs both of a communicator's streams in one queue. */
+/* The stand-in then runs all of a communicator's streams in one queue. */
 extern bool stand_in_has_one_queue;
 
 extern const struct stream_kind *kind;
 extern gpusolve_wait_mode wait_mode;
+extern gpusolve_transport transport; /* that rigs ask for */
 extern int rank, ranks;
 extern bool full_run, is_on_gpu;
 
@@ -38,6 +39,7 @@ struct rig {
     gpusolve_context *context;
     void *stream;
     gpusolve_comm *comm;
+    gpusolve_comm_info info;
 };
 
 /* With the smallest pool. A zero timeout is one that only a hang reaches. */
@@ -63,7 +65,14 @@ bool two_communicators_run_side_by_side(void);
 bool a_captured_sequence_is_replayed(void);
 bool counts_past_31_bits_arrive(void);
 bool a_rank_with_one_processor_helps_its_thread(void);
-bool ranks_of_a_node_broadcast_through_shared_memory(void);
+bool every_reduction_matches_plain_mpi(void);
+bool all_ranks_get_the_same_bits(void);
+bool panels_are_broadcast_back_to_back(void);
+bool a_request_lets_messages_pass(void);
+bool ranks_fall_back_together(void);
+bool a_transport_that_cannot_serve_is_refused(void);
+bool collectives_that_differ_are_an_error(void);
+bool a_failed_message_stops_the_collectives_behind_it(void);
 bool bad_calls_are_named(void);
 bool the_progress_thread_is_bound_and_sleeps(void);
 bool counts_that_differ_are_an_error(void);
@@ -72,7 +81,10 @@ bool a_late_peer_never_gets_a_later_message(void);
 bool a_graph_beside_a_request_is_an_error(void);
 bool time_spent_suspended_is_no_stall(void);
 bool distributed_systems_are_solved(void);
-bool distributed_systems_are_solved_without_shared_memory(void);
+bool the_vendor_solves_on_every_grid(void);
+bool the_engine_and_the_grid_are_chosen(void);
+bool the_vendor_reports_progress_and_is_stopped(void);
+bool an_error_of_the_vendor_leaves_the_communicator_usable(void);
 bool ranks_that_wait_leave_room_for_a_large_solve(void);
 bool distributed_statuses_are_those_of_one_rank(void);
 bool one_rank_stops_a_solve_for_all(void);

@@ -1,22 +1,25 @@
 /* A stand-in for CUDA's streams, so that the progress thread's dealings with a GPU are tested
  * without one. A thread works through each queue, and "device" memory is any that was allocated as
  * such. */
-#include "rig.h"
+#include "stand_in.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "api/context.h"
 
 enum { MOST_ALLOCATIONS = 256 };
 
-bool stand_in_has_one_queue;
+bool stand_in_has_one_queue, stand_in_shares_a_gpu;
 
 struct item {
     struct stream_step step; /* with a zero token, only copies */
     struct queue *awaited;   /* or NULL; it must have done so many items */
     long count;
+    void (*call)(void *argument); /* or NULL */
+    _Alignas(16) char argument[STAND_IN_ARGUMENT_BYTES];
     struct item *next;
 };
 
@@ -31,10 +34,13 @@ struct queue {
     long given, done;
 };
 
+enum { QUEUES = 3 };
+
+/* Its address is that of the caller's queue. */
 struct stream {
+    struct queue queues[QUEUES];
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct queue queues[2];
     struct host_signal *signal;
     struct list *capture;
     bool is_closing;
@@ -72,6 +78,8 @@ static void *work(void *opaque)
             queue->items.end = &queue->items.first;
         pthread_mutex_unlock(&stream->lock);
         take_step(stream->signal, &item->step);
+        if (item->call)
+            item->call(item->argument);
         free(item);
         pthread_mutex_lock(&stream->lock);
         queue->done++;
@@ -82,13 +90,14 @@ static void *work(void *opaque)
 }
 
 /* A graph runs its items in the order of the calls, in the first queue. */
-static void add(struct stream *stream, bool is_aside, struct item item)
+static void add(struct stream *stream, long index, struct item item)
 {
-    struct queue *queue = &stream->queues[is_aside && !stand_in_has_one_queue];
+    struct queue *queue = &stream->queues[stand_in_has_one_queue ? 0 : index];
     struct list *list = stream->capture ? stream->capture : &queue->items;
     struct item *kept = malloc(sizeof *kept);
     check(kept);
     *kept = item;
+    kept->next = NULL;
     pthread_mutex_lock(&stream->lock);
     *list->end = kept;
     list->end = &kept->next;
@@ -103,7 +112,7 @@ static gpusolve_error open_streams(void *state, const struct stream_settings *se
     (void)state;
     struct stream *stream = *streams = settings->stream;
     stream->signal = settings->signal;
-    *only_spins = true;
+    *only_spins = false;
     return GPUSOLVE_SUCCESS;
 }
 
@@ -142,41 +151,76 @@ static gpusolve_error enqueue(void *streams, const struct stream_step *step)
     return GPUSOLVE_SUCCESS;
 }
 
-static gpusolve_error synchronize(void *streams)
+static gpusolve_error synchronize(void *opaque)
 {
-    struct stream *stream = streams;
+    struct queue *queue = opaque;
+    struct stream *stream = queue->stream;
+    queue = stand_in_has_one_queue ? stream->queues : queue;
     pthread_mutex_lock(&stream->lock);
-    while (stream->queues[0].done < stream->queues[0].given)
+    while (queue->done < queue->given)
         pthread_cond_wait(&stream->changed, &stream->lock);
     pthread_mutex_unlock(&stream->lock);
     return GPUSOLVE_SUCCESS;
 }
 
-static bool pin(void *streams, void *memory, size_t bytes)
+void *stand_in_third_queue(void *streams)
 {
-    (void)streams, (void)memory, (void)bytes;
-    return true;
+    return &((struct stream *)streams)->queues[2];
 }
 
-static void unpin(void *streams, void *memory)
+void stand_in_call(void *opaque, void (*call)(void *), const void *argument, size_t bytes)
 {
-    (void)streams, (void)memory;
+    struct queue *queue = opaque;
+    struct item item = {.call = call};
+    check(bytes <= sizeof item.argument);
+    memcpy(item.argument, argument, bytes);
+    add(queue->stream, queue - queue->stream->queues, item);
+}
+
+gpusolve_error stand_in_record(void *streams, void *queue, void **event)
+{
+    (void)streams;
+    struct item *item = *event = malloc(sizeof *item);
+    check(item);
+    *item = (struct item){.awaited = queue, .count = ((struct queue *)queue)->given};
+    return GPUSOLVE_SUCCESS;
+}
+
+gpusolve_error stand_in_await(void *streams, void *queue, void *event)
+{
+    struct stream *stream = streams;
+    if (!stream->capture && !stand_in_has_one_queue)
+        add(stream, (struct queue *)queue - stream->queues, *(struct item *)event);
+    return GPUSOLVE_SUCCESS;
+}
+
+gpusolve_error stand_in_synchronize(void *streams, void *queue)
+{
+    (void)streams;
+    return synchronize(queue);
+}
+
+static void describe(const void *state, gpusolve_info *info)
+{
+    cpu_backend.describe(state, info);
+    snprintf(info->uuid, sizeof info->uuid, "GPU-%d", stand_in_shares_a_gpu ? 0 : rank);
 }
 
 static void open_stand_in(gpusolve_context **context, void **opened)
 {
-    static const struct stream_calls calls = {open_streams, close_streams, is_on_device,
-                                              is_captured,  order,         enqueue,
-                                              synchronize,  pin,           unpin};
+    static const struct stream_calls calls = {open_streams, close_streams,   is_on_device,
+                                              is_captured,  order,           enqueue,
+                                              synchronize,  &stand_in_direct};
     host_streams.open(context, opened);
     struct stream *stream = *opened = calloc(1, sizeof *stream);
     check(stream);
     stream->backend = *(*context)->backend;
     stream->backend.streams = &calls;
+    stream->backend.describe = describe;
     (*context)->backend = &stream->backend;
     pthread_mutex_init(&stream->lock, NULL);
     pthread_cond_init(&stream->changed, NULL);
-    for (struct queue *queue = stream->queues; queue < stream->queues + 2; queue++) {
+    for (struct queue *queue = stream->queues; queue < stream->queues + QUEUES; queue++) {
         *queue = (struct queue){.stream = stream, .items.end = &queue->items.first};
         check(pthread_create(&queue->thread, NULL, work, queue) == 0);
     }
@@ -189,7 +233,7 @@ static void close_stand_in(gpusolve_context *context, void *opaque)
     stream->is_closing = true;
     pthread_cond_broadcast(&stream->changed);
     pthread_mutex_unlock(&stream->lock);
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < QUEUES; i++)
         pthread_join(stream->queues[i].thread, NULL);
     gpusolve_destroy(context);
     free(stream);
@@ -221,7 +265,7 @@ static void release(void *memory, bool on_device)
 
 static void copy(void *stream, void *to, const void *from, size_t bytes)
 {
-    add(stream, false,
+    add(stream, 0,
         (struct item){.step.before = {.to = to, .from = from, .bytes = bytes, .lines = 1}});
 }
 
@@ -243,7 +287,7 @@ static void *end_capture(void *opaque)
 static void launch(void *stream, void *graph)
 {
     for (const struct item *item = ((struct list *)graph)->first; item; item = item->next)
-        add(stream, false, (struct item){.step = item->step});
+        add(stream, 0, *item);
 }
 
 static void destroy_graph(void *graph)

@@ -1,7 +1,6 @@
 /* The distributed solve, against plain sums and against the same system on one rank. */
-#include "rig.h"
+#include "systems.h"
 
-#include <complex.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -11,158 +10,6 @@
 
 #include "api/context.h"
 #include "common/element.h"
-
-struct system {
-    gpusolve_type type;
-    int64_t n, nrhs, block, gap;
-    gpusolve_layout layout;
-    uint64_t flags;
-    bool is_on_device;
-    void *a, *b, *x; /* whole, and packed */
-    double estimate;
-};
-
-static int64_t place(const struct system *s, int64_t ld, int64_t i, int64_t j)
-{
-    return s->layout == GPUSOLVE_ROW_MAJOR ? i * ld + j : i + j * ld;
-}
-
-static int64_t ld_of(const struct system *s, int64_t columns)
-{
-    return s->layout == GPUSOLVE_ROW_MAJOR ? columns : s->n;
-}
-
-static double _Complex get(const struct system *s, const void *array, int64_t columns, int64_t i,
-                           int64_t j)
-{
-    struct element value = element_load(array, s->type, place(s, ld_of(s, columns), i, j));
-    return value.re + I * value.im;
-}
-
-static void set_a(const struct system *s, int64_t i, int64_t j, double _Complex value)
-{
-    element_store(s->a, s->type, place(s, s->n, i, j),
-                  (struct element){creal(value), cimag(value)});
-}
-
-static void *random_array(const struct system *s, int64_t count, uint64_t *seed)
-{
-    void *array = host_streams.allocate((size_t)count * gpusolve_type_size(s->type), false);
-    for (int64_t i = 0; i < count * type_parts(s->type); i++)
-        real_store(array, type_is_single(s->type), i, (double)random_next(seed) / 0x1p30 - 1);
-    return array;
-}
-
-static void system_fill(struct system *s, uint64_t seed)
-{
-    s->a = random_array(s, s->n * s->n, &seed);
-    s->b = random_array(s, s->n * s->nrhs, &seed);
-    s->x = random_array(s, s->n * s->nrhs, &seed);
-}
-
-static void system_free(struct system *s)
-{
-    free(s->a);
-    free(s->b);
-    free(s->x);
-}
-
-/* X is in B's place. A must come back as it was, unless it may be overwritten. */
-static gpusolve_result solve(const struct rig *rig, struct system *s)
-{
-    size_t element = gpusolve_type_size(s->type), b_bytes = (size_t)(s->n * s->nrhs) * element;
-    int64_t block =
-        s->block ? s->block
-                 : gpusolve_distributed_block(
-                       is_on_gpu ? GPUSOLVE_BACKEND_CUDA : GPUSOLVE_BACKEND_CPU, s->n, ranks);
-    int64_t columns = gpusolve_distributed_columns(s->n, block, rank, ranks),
-            ld = ld_of(s, columns) + s->gap, own = 0;
-    size_t a_bytes = (size_t)(ld * (s->layout == GPUSOLVE_ROW_MAJOR ? s->n : columns)) * element;
-    char *share = memset(host_streams.allocate(2 * a_bytes, false), 0xff, a_bytes);
-    for (int64_t j = 0; j < s->n; own += j++ / block % ranks == rank)
-        for (int64_t i = 0; j / block % ranks == rank && i < s->n; i++)
-            memcpy(share + (size_t)place(s, ld, i, own) * element,
-                   (char *)s->a + (size_t)place(s, s->n, i, j) * element, element);
-    check(own == columns);
-
-    void *a = kind->allocate(a_bytes, s->is_on_device),
-         *x = kind->allocate(b_bytes, s->is_on_device);
-    rig_copy(rig, a, share, a_bytes);
-    rig_copy(rig, x, s->b, b_bytes);
-    gpusolve_distributed system = {
-        sizeof system, s->type, s->n, s->nrhs, s->block, a, ld, x, 0, x, 0, NULL, NULL};
-    gpusolve_options options = {.size = sizeof options,
-                                .layout = s->layout,
-                                .flags = s->flags,
-                                .error_estimates = &s->estimate};
-    gpusolve_result result;
-    check_succeeds(gpusolve_solve_distributed(rig->comm, &system, &result, &options));
-    rig_copy(rig, s->x, x, b_bytes);
-    rig_copy(rig, share + a_bytes, a, a_bytes);
-    check(s->flags & GPUSOLVE_OVERWRITE_A || memcmp(share, share + a_bytes, a_bytes) == 0);
-    kind->release(a, s->is_on_device);
-    kind->release(x, s->is_on_device);
-    free(share);
-    return result;
-}
-
-static gpusolve_result solve_alone(const struct rig *rig, const struct system *s)
-{
-    gpusolve_options options = {.size = sizeof options,
-                                .layout = s->layout,
-                                .flags = s->flags & ~(uint64_t)GPUSOLVE_OVERWRITE_A};
-    gpusolve_result result;
-    void *x = host_streams.allocate((size_t)(s->n * s->nrhs) * gpusolve_type_size(s->type), false);
-    check_succeeds(gpusolve_solve(rig->context, s->type, s->n, s->nrhs, s->a, 0, s->b, 0, x, 0,
-                                  &result, &options));
-    free(x);
-    return result;
-}
-
-static double true_backward_error(const struct system *s)
-{
-    long double worst = 0;
-    for (int64_t k = 0; k < s->nrhs; k++) {
-        long double norm_x = 0;
-        for (int64_t i = 0; i < s->n; i++)
-            norm_x = fmaxl(norm_x, cabs(get(s, s->x, s->nrhs, i, k)));
-        for (int64_t i = 0; i < s->n; i++) {
-            long double _Complex sum = get(s, s->b, s->nrhs, i, k);
-            long double size = cabsl(sum);
-            for (int64_t j = 0; j < s->n; j++) {
-                sum -= (long double _Complex)get(s, s->a, s->n, i, j) * get(s, s->x, s->nrhs, j, k);
-                size += cabs(get(s, s->a, s->n, i, j)) * norm_x;
-            }
-            worst = isnan(cabsl(sum)) ? INFINITY : fmaxl(worst, cabsl(sum) / size);
-        }
-    }
-    return (double)worst;
-}
-
-static gpusolve_result check_like_one_rank(const struct rig *rig, struct system *s)
-{
-    gpusolve_result result = solve(rig, s), alone = solve_alone(rig, s);
-    double error = result.status < GPUSOLVE_INACCURATE ? true_backward_error(s) : 0;
-    double epsilon = gpusolve_error_bound(s->type, 1) / 16;
-    bool is_right =
-        result.status == alone.status && error <= gpusolve_error_bound(s->type, s->n ? s->n : 1);
-    /* The screen's rcond is rough. */
-    double slack = s->flags ? 3 : 100;
-    if (result.status == GPUSOLVE_OK)
-        is_right &= result.rcond > alone.rcond / slack && result.rcond < alone.rcond * slack &&
-                    fabs(result.backward_error - error) <= error / 2 + 2 * epsilon;
-    for (int64_t i = 0; result.status > GPUSOLVE_INACCURATE && i < s->n * s->nrhs; i++)
-        is_right &= isnan(element_load(s->x, s->type, i).re);
-    if (!is_right)
-        printf("# type %d, n %d, nrhs %d, block %d, layout %d, flags %d: status %d (alone %d), "
-               "error %g (true %g), rcond %g (alone %g)\n",
-               s->type, (int)s->n, (int)s->nrhs, (int)s->block, s->layout, (int)s->flags,
-               result.status, alone.status, result.backward_error, error, result.rcond,
-               alone.rcond);
-    check(is_right);
-    system_free(s);
-    return result;
-}
 
 bool distributed_systems_are_solved(void)
 {
@@ -196,17 +43,6 @@ bool distributed_systems_are_solved(void)
         check_like_one_rank(&rig, &s);
     }
     rig_close(&rig);
-    return true;
-}
-
-/* As between nodes. */
-bool distributed_systems_are_solved_without_shared_memory(void)
-{
-    if (!is_on_gpu || ranks < 2)
-        return false;
-    setenv("GPUSOLVE_COMM_SHARED_MEMORY", "off", 1);
-    distributed_systems_are_solved();
-    unsetenv("GPUSOLVE_COMM_SHARED_MEMORY");
     return true;
 }
 
@@ -266,35 +102,6 @@ static double _Complex faulty_entry(enum fault fault, int64_t i, int64_t j, doub
     }
 }
 
-/* Small integers, so that b is exact. Two rows differ so little that only residuals in twice the
- * precision, summed so across the ranks too, bring x near the solution. */
-static void check_nearly_singular(const struct rig *rig, gpusolve_type type)
-{
-    struct system s = {type, 70, 18, 32, .layout = type % 2, .is_on_device = type > GPUSOLVE_F64};
-    double share = type_is_single(type) ? 0x1p-13 : 0x1p-42, error = 0;
-    system_fill(&s, type);
-    for (int64_t i = s.n - 1; i >= 0; i--) {
-        double _Complex sum = 0;
-        for (int64_t j = 0; j < s.n; j++) {
-            double _Complex value = get(&s, s.a, s.n, i, j);
-            value = round(creal(value)) + I * round(cimag(value)) + (i == j ? 30 : 0);
-            set_a(&s, i, j, i == 0 ? share * value + get(&s, s.a, s.n, 1, j) : value);
-            sum += get(&s, s.a, s.n, i, j) * (j % 3 ? 1 : -1);
-        }
-        for (int64_t k = 0; k < s.nrhs; k++)
-            element_store(s.b, type, place(&s, ld_of(&s, s.nrhs), i, k),
-                          (struct element){ldexp(creal(sum), (int)k), ldexp(cimag(sum), (int)k)});
-    }
-    gpusolve_result result = solve(rig, &s);
-    for (int64_t j = 0; j < s.n; j++)
-        for (int64_t k = 0; k < s.nrhs; k++)
-            error = fmax(error,
-                         cabs(get(&s, s.x, s.nrhs, j, k) * ldexp(1, (int)-k) - (j % 3 ? 1 : -1)));
-    check(result.status == GPUSOLVE_OK && result.refinements > 0);
-    check(error <= s.estimate && s.estimate <= gpusolve_tolerance(type));
-    system_free(&s);
-}
-
 /* Under the modes that -ffast-math sets. */
 static void check_subnormal_side(const struct rig *rig)
 {
@@ -338,7 +145,7 @@ bool distributed_statuses_are_those_of_one_rank(void)
               (result.refinements > 0) == (fault == GROWTH));
     }
     for (gpusolve_type type = GPUSOLVE_F32; type <= GPUSOLVE_C128; type++)
-        check_nearly_singular(&rig, type);
+        check_nearly_singular(&rig, type, 0);
     rig_close(&rig);
     return true;
 }
@@ -359,8 +166,9 @@ bool one_rank_stops_a_solve_for_all(void)
     char message[64];
     gpusolve_result result;
     system_fill(&s, (uint64_t)rank);
-    gpusolve_distributed system = {sizeof system,     s.type,   s.n, 1, 32, s.a, 0, s.b, 0, s.x, 0,
-                                   stop_on_last_rank, &reported};
+    gpusolve_distributed system = {
+        sizeof system,     s.type,    s.n, 1, 32,  s.a, 0, s.b, 0, s.x, 0,
+        stop_on_last_rank, &reported, 0,   0, NULL};
     snprintf(message, sizeof message, "rank %d stopped the solve after 1024 columns", ranks - 1);
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL),
                   GPUSOLVE_ERROR_STOPPED, message);
@@ -383,8 +191,8 @@ bool a_bad_distributed_call_fails_on_every_rank(void)
     char message[64];
     gpusolve_result result;
     gpusolve_distributed system = {
-        sizeof system, GPUSOLVE_F64, 200, 1, 32, rank == ranks - 1 ? NULL : a, 0, x, 0, x, 0,
-        NULL,          NULL};
+        sizeof system, GPUSOLVE_F64, 200, 1, 32,  rank == ranks - 1 ? NULL : a, 0, x, 0, x, 0,
+        NULL,          NULL,         0,   0, NULL};
     snprintf(message, sizeof message, "on rank %d, a is NULL", ranks - 1);
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), bad, message);
     system.a = a;
@@ -458,8 +266,8 @@ bool a_late_panel_spares_the_memory_of_a_failed_solve(void)
 
     struct system s = {.type = GPUSOLVE_F64, .n = N, .nrhs = 1};
     system_fill(&s, (uint64_t)rank);
-    gpusolve_distributed system = {sizeof system, s.type, N,   1, N / 2, s.a, 0,
-                                   s.b,           0,      s.x, 0, NULL,  NULL};
+    gpusolve_distributed system = {sizeof system, s.type, N,    1,    N / 2, s.a, 0,   s.b, 0,
+                                   s.x,           0,      NULL, NULL, 0,     0,   NULL};
     gpusolve_result result;
     check_refused(gpusolve_solve_distributed(rig.comm, &system, &result, NULL), GPUSOLVE_ERROR_COMM,
                   "made no progress");

@@ -24,9 +24,13 @@ static void check_bad_options(gpusolve_context *context)
     setenv("GPUSOLVE_COMM_TIMEOUT", "soon", 1);
     check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, NULL), bad, "not 'soon'");
     unsetenv("GPUSOLVE_COMM_TIMEOUT");
-    setenv("GPUSOLVE_COMM_SHARED_MEMORY", "no", 1);
-    check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, NULL), bad, "on or off");
-    unsetenv("GPUSOLVE_COMM_SHARED_MEMORY");
+    setenv("GPUSOLVE_COMM_TRANSPORT", "ucx", 1);
+    check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, NULL), bad,
+                  "auto, ipc, nccl or mpi, not 'ucx'");
+    unsetenv("GPUSOLVE_COMM_TRANSPORT");
+    options = (gpusolve_comm_options){.size = sizeof options, .transport = 9};
+    check_refused(gpusolve_comm_create(context, &comm, MPI_COMM_WORLD, &options), bad,
+                  "unknown transport 9");
     check(!comm);
 }
 
@@ -155,11 +159,14 @@ bool a_stalled_peer_is_an_error_that_sticks(void)
     static const double zeros[2 * COUNT];
     if (ranks < 2)
         return false;
-    char message[128];
-    snprintf(message, sizeof message,
-             "on rank %d of %d, gpusolve_bcast with root %d made no progress for 0.3 s", rank,
-             ranks, ranks - 1);
     struct rig rig = rig_open(0.3);
+    char message[160], peer[32] = "a peer";
+    if (rig.info.transport != GPUSOLVE_TRANSPORT_MPI)
+        snprintf(peer, sizeof peer, "rank %d", ranks - 1);
+    snprintf(message, sizeof message,
+             "on rank %d of %d, gpusolve_bcast with root %d made no progress for 0.3 s, so %s has "
+             "stalled",
+             rank, ranks, ranks - 1, peer);
     double *x = kind->allocate(sizeof zeros, true);
     rig_copy(&rig, x, zeros, sizeof zeros);
     if (rank < ranks - 1) {
@@ -174,6 +181,50 @@ bool a_stalled_peer_is_an_error_that_sticks(void)
                       GPUSOLVE_ERROR_COMM, message);
         check(!request);
         check_all_nan(&rig, x, 3);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    rig_close(&rig);
+    kind->release(x, true);
+    return true;
+}
+
+/* Rank 1 gives another count. Only ipc can tell. */
+bool collectives_that_differ_are_an_error(void)
+{
+    if (ranks < 2 || transport != GPUSOLVE_TRANSPORT_IPC)
+        return false;
+    for (size_t count = 3; count < 100000; count *= 10000) {
+        struct rig rig = rig_open(0);
+        double *x = kind->allocate((count + 1) * sizeof *x, true);
+        (void)gpusolve_allreduce(rig.comm, MPI_IN_PLACE, x, (int64_t)count + (rank == 1),
+                                 MPI_DOUBLE, MPI_SUM, NULL);
+        check_refused(gpusolve_comm_synchronize(rig.comm), GPUSOLVE_ERROR_COMM,
+                      rank == 1 ? "rank 0 made another call" : "rank 1 made another call");
+        check_all_nan(&rig, x, count);
+        rig_close(&rig);
+        kind->release(x, true);
+    }
+    return true;
+}
+
+/* They were enqueued before it failed, and their peer is there. */
+bool a_failed_message_stops_the_collectives_behind_it(void)
+{
+    enum { COUNT = 20000 };
+    static const double zeros[COUNT + 2];
+    if (ranks != 2 || kind == &host_streams)
+        return false;
+    struct rig rig = rig_open(rank == 0 ? 0.3 : 1);
+    double *x = kind->allocate(sizeof zeros, true);
+    rig_copy(&rig, x, zeros, sizeof zeros);
+    if (rank == 0)
+        (void)gpusolve_recv(rig.comm, x, 1, MPI_DOUBLE, 1, 5, NULL);
+    (void)gpusolve_bcast(rig.comm, x + 1, 1, MPI_DOUBLE, 1, NULL);
+    (void)gpusolve_allreduce(rig.comm, MPI_IN_PLACE, x + 2, COUNT, MPI_DOUBLE, MPI_SUM, NULL);
+    gpusolve_error error = gpusolve_comm_synchronize(rig.comm);
+    if (rank == 0) {
+        check_refused(error, GPUSOLVE_ERROR_COMM, "gpusolve_recv from rank 1 with tag 5 made no");
+        check_all_nan(&rig, x, COUNT + 2);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     rig_close(&rig);

@@ -21,8 +21,8 @@ struct blocks {
     struct launcher launchers[2]; /* by lane */
     cudaEvent_t event, milestone;
     size_t element;
-    int64_t n, width;
-    bool is_reserved;
+    int64_t n, width, own_rows;
+    bool is_native, is_reserved;
 
     char *gemm; /* a workspace for each lane */
     void *copy, *triangles;
@@ -78,12 +78,9 @@ static void close_blocks(void *opaque)
 }
 
 static gpusolve_error open_blocks(void *opaque, const struct problem *problem, int64_t width,
-                                  void **opened)
+                                  int64_t rows, void **opened)
 {
     struct cuda_state *state = opaque;
-    if (problem->engine == GPUSOLVE_ENGINE_VENDOR)
-        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
-                           "on a GPU the distributed solve is native; use the auto engine");
     struct blocks *blocks = malloc(sizeof *blocks);
     if (!blocks)
         return message_set(GPUSOLVE_ERROR_MEMORY, "no memory for a distributed solve");
@@ -92,7 +89,9 @@ static gpusolve_error open_blocks(void *opaque, const struct problem *problem, i
                               .launchers = {lane, lane},
                               .element = gpusolve_type_size(problem->type),
                               .n = problem->n,
-                              .width = width};
+                              .width = width,
+                              .own_rows = rows,
+                              .is_native = problem->engine == GPUSOLVE_ENGINE_NATIVE};
     blocks->launchers[LANE_PANEL].stream = problem->stream;
     blocks->launchers[LANE_UPDATE].stream = state->lanes[0].stream;
     blocks->visit = device_enter(state->info.device);
@@ -102,11 +101,18 @@ static gpusolve_error open_blocks(void *opaque, const struct problem *problem, i
     cudaEvent_t *events[] = {&blocks->event, &blocks->milestone};
     for (int i = 0; !error && i < 2; i++)
         error = cuda_check(cudaEventCreateWithFlags(events[i], cudaEventDisableTiming), STARTING);
-    state->info.native_systems += !error;
+    state->info.native_systems += !error && blocks->is_native;
+    state->info.vendor_systems += !error && !blocks->is_native;
     *opened = error ? NULL : blocks;
     if (error)
         close_blocks(blocks);
     return error;
+}
+
+static gpusolve_error adopt_thread(void *opaque)
+{
+    const struct blocks *blocks = opaque;
+    return cuda_check(cudaSetDevice(blocks->state->info.device), "opening the GPU");
 }
 
 static gpusolve_error is_resident(void *opaque, const void *memory, bool *resident)
@@ -119,11 +125,11 @@ static size_t lay_out(struct blocks *blocks, void *base)
 {
     struct layout layout = {base, 0};
     size_t rows = (size_t)tiling_padded(blocks->n), width = (size_t)blocks->width;
+    size_t panel = blocks->is_native ? rows * width : 0;
     blocks->gemm = layout_take(&layout, 2 * (size_t)GEMM_WORKSPACE_BYTES);
-    blocks->copy = layout_take(&layout, rows * width * blocks->element);
+    blocks->copy = layout_take(&layout, panel * blocks->element);
     blocks->triangles = layout_take(&layout, (width + WIDEST_TILE) * WIDEST_TILE * blocks->element);
-    blocks->positions =
-        layout_take(&layout, rows * width / NARROWEST_SHARED_TILE * sizeof(int32_t));
+    blocks->positions = layout_take(&layout, panel / NARROWEST_SHARED_TILE * sizeof(int32_t));
     blocks->counters = layout_take(&layout, (FEW_RHS + 1) * sizeof(unsigned));
     blocks->rows = layout_take(&layout, rows * sizeof *blocks->rows);
     blocks->row_factors = layout_take(&layout, rows * sizeof(double));
@@ -172,12 +178,14 @@ static gpusolve_error copy(void *blocks, const struct line_copy *lines)
 static gpusolve_error turn(void *opaque, struct matrix to, struct matrix from, int64_t columns)
 {
     const struct blocks *blocks = opaque;
-    return cuda_check(launch_turn(blocks->launchers, to, from, blocks->n, columns), STARTING);
+    return cuda_check(launch_turn(blocks->launchers, to, from, blocks->own_rows, columns),
+                      STARTING);
 }
 
 static cudaError_t send_row_factors(const struct blocks *blocks, const double *factors)
 {
-    return copy_bytes(blocks, blocks->row_factors, factors, (size_t)blocks->n * sizeof *factors);
+    return copy_bytes(blocks, blocks->row_factors, factors,
+                      (size_t)blocks->own_rows * sizeof *factors);
 }
 
 static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns, const void *first,
@@ -190,11 +198,11 @@ static gpusolve_error survey_rows(void *opaque, struct matrix a, int64_t columns
         status =
             copy_bytes(blocks, blocks->divisors, column_divisors, (size_t)columns * sizeof(double));
     if (!status)
-        status =
-            launch_survey_rows(blocks->launchers, a, blocks->n, columns, first, blocks->row_factors,
-                               column_divisors ? blocks->divisors : NULL, blocks->rows);
+        status = launch_survey_rows(blocks->launchers, a, blocks->own_rows, columns, first,
+                                    blocks->row_factors, column_divisors ? blocks->divisors : NULL,
+                                    blocks->rows);
     if (!status)
-        status = copy_bytes(blocks, rows, blocks->rows, (size_t)blocks->n * sizeof *rows);
+        status = copy_bytes(blocks, rows, blocks->rows, (size_t)blocks->own_rows * sizeof *rows);
     return cuda_check(status, STARTING);
 }
 
@@ -204,11 +212,11 @@ static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns
     const struct blocks *blocks = opaque;
     cudaError_t status = send_row_factors(blocks, row_unit);
     if (!status)
-        status =
-            copy_bytes(blocks, blocks->divisors, row_divisors, (size_t)blocks->n * sizeof(double));
+        status = copy_bytes(blocks, blocks->divisors, row_divisors,
+                            (size_t)blocks->own_rows * sizeof(double));
     if (!status)
-        status = launch_sum_columns(blocks->launchers, a, blocks->n, columns, blocks->row_factors,
-                                    blocks->divisors, blocks->column_sums);
+        status = launch_sum_columns(blocks->launchers, a, blocks->own_rows, columns,
+                                    blocks->row_factors, blocks->divisors, blocks->column_sums);
     if (!status)
         status = copy_bytes(blocks, sums, blocks->column_sums, (size_t)columns * sizeof *sums);
     return cuda_check(status, STARTING);
@@ -219,10 +227,10 @@ static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
 {
     const struct blocks *blocks = opaque;
     cudaError_t status = send_row_factors(blocks, scales);
-    return cuda_check(
-        status ? status
-               : launch_scale_rows(blocks->launchers, a, blocks->n, columns, blocks->row_factors),
-        STARTING);
+    return cuda_check(status ? status
+                             : launch_scale_rows(blocks->launchers, a, blocks->own_rows, columns,
+                                                 blocks->row_factors),
+                      STARTING);
 }
 
 static gpusolve_error factor(void *opaque, const struct panel_message *sent, struct matrix a,
@@ -346,6 +354,7 @@ const struct block_calls cuda_block_calls = {
     .widest_panel = widest_panel,
     .open = open_blocks,
     .close = close_blocks,
+    .adopt_thread = adopt_thread,
     .is_resident = is_resident,
     .reserve = reserve,
     .copy = copy,

@@ -1,7 +1,7 @@
 // One step of stream-ordered MPI in one block: copy to the host, signal, spin, and copy back. The
 // link's latency bounds it.
 #include "backend/cuda/ranks/kernels.h"
-#include "backend/cuda/runtime/view.cuh"
+#include "backend/cuda/ranks/spin.cuh"
 
 namespace
 {
@@ -52,18 +52,10 @@ DEVICE void copy_lines(const line_copy &copy)
         copy_words<unsigned char>(copy);
 }
 
-DEVICE uint64_t nanoseconds()
-{
-    uint64_t now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    return now;
-}
-
 // The host ends a stalled wait itself. This bound is for a host that has stopped attending.
 template <class Look>
 DEVICE void await_answer(const volatile host_signal *signal, Look token)
 {
-    constexpr uint64_t PATIENCE = 60'000'000'000;
     uint64_t since = nanoseconds();
     for (uint32_t heartbeat = 0; token() != 0;) {
         if (nanoseconds() - since < PATIENCE)
@@ -123,6 +115,9 @@ __global__ void __launch_bounds__(MOST_THREADS)
         token = step.token;
         if (wait == Wait::SPIN)
             await_answer(signal, [&] { return token; });
+        // What the host wrote before its answer must not be read from before it.
+        if (wait == Wait::SPIN && step.after.lines > 0)
+            fence_with_system();
     }
     __syncthreads();
     copy_lines(step.after);

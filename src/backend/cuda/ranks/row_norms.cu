@@ -1,4 +1,4 @@
-// Passes over one rank's row-major share of a matrix. Memory bandwidth bounds them.
+// Passes over one rank's share of a matrix. Memory bandwidth bounds them.
 #include <cstring>
 
 #include "backend/cuda/check/residual.cuh"

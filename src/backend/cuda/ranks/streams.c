@@ -10,8 +10,6 @@
 #include "common/clock.h"
 #include "problem/message.h"
 
-#define ENQUEUING "enqueuing a message"
-
 /* CU_STREAM_WAIT_VALUE_EQ */
 enum { WAIT_UNTIL_EQUAL = 1 };
 
@@ -24,6 +22,11 @@ struct streams {
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
 };
+
+int streams_device(const void *streams)
+{
+    return ((const struct streams *)streams)->device;
+}
 
 cudaError_t stream_copy(cudaStream_t stream, const struct line_copy *copy)
 {
@@ -241,25 +244,6 @@ static gpusolve_error synchronize(void *opaque)
                        : cuda_check(stream_await(streams->first), "waiting for the stream");
 }
 
-static bool pin(void *opaque, void *memory, size_t bytes)
-{
-    const struct streams *streams = opaque;
-    VISIT_DEVICE(visit, streams->device);
-    bool is_pinned =
-        !visit.error && cudaHostRegister(memory, bytes, cudaHostRegisterDefault) == cudaSuccess;
-    if (!is_pinned)
-        (void)cudaGetLastError();
-    return is_pinned;
-}
-
-static void unpin(void *opaque, void *memory)
-{
-    const struct streams *streams = opaque;
-    VISIT_DEVICE(visit, streams->device);
-    if (!visit.error)
-        (void)cudaHostUnregister(memory);
-}
-
 const struct stream_calls cuda_stream_calls = {
     .open = open_streams,
     .close = close_streams,
@@ -268,6 +252,5 @@ const struct stream_calls cuda_stream_calls = {
     .order = order,
     .enqueue = enqueue,
     .synchronize = synchronize,
-    .pin = pin,
-    .unpin = unpin,
+    .direct = &cuda_direct_calls,
 };

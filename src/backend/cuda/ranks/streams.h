@@ -6,6 +6,11 @@
 #include "backend/streams.h"
 
 extern const struct stream_calls cuda_stream_calls;
+extern const struct direct_calls cuda_direct_calls;
+
+#define ENQUEUING "enqueuing a message"
+
+int streams_device(const void *streams);
 
 cudaError_t stream_copy(cudaStream_t stream, const struct line_copy *copy);
 cudaError_t stream_follow(cudaStream_t waiting, cudaStream_t other, cudaEvent_t event);

@@ -163,6 +163,16 @@ static void put_rank(FILE *out, const struct work_record *record)
     fprintf(out, ", \"threads\": %d}", info->threads);
 }
 
+static void put_distribution(FILE *out, const struct work_record *first)
+{
+    const int32_t *grid = first->distributed.grid;
+    const char *fallback = first->distributed.fallback;
+    fprintf(out, ",\n  \"grid\": [%d, %d]", grid[0] ? grid[0] : 1, grid[0] ? grid[1] : 1);
+    put_text(out, ",\n  \"solver\": ", grid[0] ? first->distributed.solver : NULL);
+    put_text(out, ",\n  \"transport\": ", grid[0] ? first->distributed.transport : NULL);
+    put_text(out, ",\n  \"transport_fallback\": ", *fallback ? fallback : NULL);
+}
+
 void outcome_write_json(const struct outcome *outcome, FILE *out)
 {
     static const char *const stage_names[STAGES] = {"plan", "start", "read", "solve", "write"};
@@ -178,6 +188,8 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
     put_text(out, ",\n  \"backend\": ", all.systems ? backend_name(all.info.backend) : NULL);
     put_text(out, ",\n  \"device\": ", all.systems ? all.info.name : NULL);
     put_text(out, ",\n  \"engine\": ", all.systems ? engine_used(&all.info) : NULL);
+    if (outcome->request->distribute && all.systems)
+        put_distribution(out, outcome->records);
     put_text(out, ",\n  \"type\": ", outcome_type(outcome));
     put_range(out, "n", tally->n);
     put_range(out, "nrhs", tally->nrhs);
