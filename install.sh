@@ -26,6 +26,8 @@ Usage: ./install.sh [OPTION]...
   --cuda DIR           the toolkit (CUDA_HOME, CUDA_PATH, nvcc on PATH, then /usr/local/cuda)
   --moduledir DIR      also put the modulefile in this module tree
   --depends-on MODULE  have the module load MODULE too; may be repeated
+  --nccl FILE, --cusolvermp FILE, --scalapack FILE
+                       the shared libraries that ranks load if they are there (looked for)
   --no-mpi             build the command without MPI
   --no-cpu             leave out the CPU back end, and with it OpenBLAS
   --verify full|quick|none
@@ -72,6 +74,11 @@ set_option() {
     --moduledir) moduledir=$(absolute "$2") ;;
     --cuda) cuda=$(absolute "$2") ;;
     --build-dir) build=$(absolute "$2") ;;
+    --nccl | --cusolvermp | --scalapack)
+        [[ -f $(absolute "$2") ]] || refuse "$1 takes the file of a shared library, not '$2'"
+        [[ $2 != *[\;\"\\$'\n']* ]] || refuse "$1 cannot hold a semicolon, a quote, a backslash or a newline"
+        rank_libraries[${1#--}]=$(absolute "$2")
+        ;;
     --depends-on) dependencies+=("$2") ;;
     --link)
         [[ $2 =~ ^(pruned|slim|shared|none)$ ]] ||
@@ -92,7 +99,9 @@ set_option() {
 parse_options() {
     prefix='' moduledir='' cuda='' build='' arch='' link=auto verify=full dependencies=()
     deps=false demo=false mpi=ON cpu=ON hooks=false removing=false
-    local solver_option='' valued='^--(prefix|moduledir|cuda|build-dir|depends-on|link|verify|arch)(=|$)'
+    declare -gA rank_libraries=([nccl]='' [cusolvermp]='' [scalapack]='')
+    local solver_option=''
+    local valued='^--(prefix|moduledir|cuda|build-dir|depends-on|link|verify|arch|nccl|cusolvermp|scalapack)(=|$)'
     while (($#)); do
         [[ $1 =~ ^--(hooks|remove-hooks|deps|prefix|build-dir)(=|$) ]] || solver_option=${1%%=*}
         case $1 in
@@ -117,6 +126,10 @@ parse_options() {
     done
     [[ $link != none || $cpu == ON ]] || refuse "--link none with --no-cpu leaves no back end"
     [[ $link != none || -z $arch$cuda ]] || refuse "--link none has no use for --arch or --cuda"
+    [[ $mpi == ON || -z ${rank_libraries[nccl]}${rank_libraries[cusolvermp]}${rank_libraries[scalapack]} ]] ||
+        refuse "--no-mpi has no use for --nccl, --cusolvermp or --scalapack"
+    [[ $link != none || -z ${rank_libraries[nccl]}${rank_libraries[cusolvermp]} ]] ||
+        refuse "--link none has no use for --nccl or --cusolvermp"
     if $removing && { $hooks || $deps || [[ -n $solver_option$build ]]; }; then
         refuse "--remove-hooks goes with --prefix alone"
     fi
@@ -149,6 +162,10 @@ install_dependencies() {
     ! $solver || install_packages formats ||
         say "Going on without them: .h5, .mat and .npz files may not be readable"
     ! $solver || install_packages python || say "Going on without them: there may be no Python package"
+    # The package is for the distribution's Open MPI.
+    if $solver && [[ $mpi$cpu == ONON && $(command -v mpicc) == /usr/bin/mpicc ]]; then
+        install_packages grid || say "Going on without it: on CPUs, --distribute has only its native engine"
+    fi
 }
 
 require_writable() {
@@ -187,8 +204,11 @@ require_same_flavour() {
 }
 
 compile() {
-    local options=(-DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}" -DGPUSOLVE_CUDA_ROOT="$cuda"
-        -DGPUSOLVE_MPI="$mpi" -DGPUSOLVE_CPU="$cpu")
+    local options=(--no-warn-unused-cli -DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}"
+        -DGPUSOLVE_CUDA_ROOT="$cuda" -DGPUSOLVE_MPI="$mpi" -DGPUSOLVE_CPU="$cpu") library
+    for library in "${!rank_libraries[@]}"; do
+        options+=("-DGPUSOLVE_${library^^}=${rank_libraries[$library]}")
+    done
     if [[ ! -f $build/CMakeCache.txt ]]; then
         options+=(-DGPUSOLVE_TESTS=OFF)
         ! command -v ninja >/dev/null || options+=(-G Ninja)

@@ -1,6 +1,7 @@
 #!/bin/bash
 # One system that no single GPU holds, with one rank on each GPU. Arguments go to `gpusolve solve`;
 # with none, it solves a generated system. Every node must see the files, and A should be plain .npy.
+# Between nodes it runs on cuSOLVERMp and NCCL, where `gpusolve info` finds them.
 #
 #   sbatch --nodes=4 --gres=gpu:4 --ntasks-per-node=4 --mem=0 distribute.sbatch A.npy B.npy -o X.npy
 #
@@ -31,7 +32,14 @@ if (($# == 0)); then
     set -- "$example-A.npy" "$example-B.npy" -o "$example-X.npy"
 fi
 
-# A rank's second core is for the thread that moves its messages. --start starts MPS unless the site
-# has done so, which lets ranks share a GPU where there are more of them.
-exec "$GPUSOLVE_JOBSCRIPTS/launch.sh" gpusolve-mps exec --start --map numa -- \
+gpusolve info | grep -E '^(NCCL|cuSOLVERMp):' || true
+
+# Ranks with a GPU each must see each other's, to use the links between them. Where there are more
+# ranks than GPUs, they share under MPS, which --start starts unless the site has done so.
+sharing=()
+((${SLURM_TASKS_PER_NODE%%[(,]*} <= ${SLURM_GPUS_ON_NODE:-0})) ||
+    sharing=(gpusolve-mps exec --start --map numa --)
+
+# A rank's second core is for the threads that move its messages.
+exec "$GPUSOLVE_JOBSCRIPTS/launch.sh" "${sharing[@]}" \
     gpusolve solve --distribute --backend cuda --report "gpusolve-$SLURM_JOB_ID.json" "$@"

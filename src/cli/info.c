@@ -9,8 +9,8 @@
 
 static const char help[] =
     "Usage: gpusolve info [--json]\n"
-    "Show how gpusolve was built, the GPUs that it sees, and which back end it will\n"
-    "use and why. It succeeds without a GPU too.\n"
+    "Show how gpusolve was built, the GPUs and the libraries for ranks that it finds,\n"
+    "and which back end it will use and why. It succeeds without a GPU too.\n"
     "\n"
     "      --json  print one JSON object\n"
     "  -h, --help  show this help\n"
@@ -87,7 +87,7 @@ static void print_libraries(bool as_json)
         else if (path)
             printf("%s %s\n", LIBRARIES[i].label, path);
         else if (ranks_library())
-            printf("%s none: %s\n", LIBRARIES[i].label, reason);
+            printf("%s none; %s\n", LIBRARIES[i].label, reason);
     }
 }
 

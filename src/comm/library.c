@@ -25,8 +25,9 @@ static gpusolve_error open_library(struct library *library)
     if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, (void *)&map) != 0)
         return message_set(absent, "%s was not found (%s); %s can name its file", library->title,
                            file ? dlerror() : "the build has none", library->variable);
-    if (library->outdated_symbol && dlsym(handle, library->outdated_symbol))
-        return message_set(absent, "%s is too old a release of %s", map->l_name, library->title);
+    const char *flaw = library->find_flaw ? library->find_flaw(handle) : NULL;
+    if (flaw)
+        return message_set(absent, "%s %s", map->l_name, flaw);
     for (const struct library_symbol *symbol = library->symbols; symbol->name; symbol++) {
         void *address = dlsym(handle, symbol->name);
         if (!address)

@@ -18,7 +18,8 @@ struct library {
     /* Where it is: as the variable says, or else where the build found it or the loader does. */
     const char *variable, *built_with, *soname;
     const struct library_symbol *symbols; /* up to one without a name */
-    const char *outdated_symbol;          /* that only releases have which are too old; or NULL */
+    /* Says why a file that has loaded cannot be used, or returns NULL. May be NULL. */
+    const char *(*find_flaw)(void *handle);
 
     bool is_tried;
     const char *path;

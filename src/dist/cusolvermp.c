@@ -1,4 +1,5 @@
 /* cuSOLVERMp, from release 0.7, where it runs on NCCL. Its header is not needed to build. */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "comm/nccl_library.h"
@@ -44,12 +45,17 @@ static const struct library_symbol SYMBOLS[] = {{"cusolverMpCreate", &mp.create}
                                                 {0}};
 
 /* Earlier releases have the same soname, and take a communicator of libcal. */
+static const char *find_flaw(void *handle)
+{
+    return dlsym(handle, "cal_comm_create") ? "is older than cuSOLVERMp 0.7" : NULL;
+}
+
 static struct library library = {.title = "cuSOLVERMp",
                                  .variable = "GPUSOLVE_CUSOLVERMP",
                                  .built_with = BUILD_CUSOLVERMP,
                                  .soname = "libcusolverMp.so.0",
                                  .symbols = SYMBOLS,
-                                 .outdated_symbol = "cal_comm_create"};
+                                 .find_flaw = find_flaw};
 
 /* Connecting the ranks takes seconds, so the communicator keeps this. */
 struct session {

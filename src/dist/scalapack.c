@@ -1,4 +1,6 @@
 /* ScaLAPACK, with 32-bit integers. */
+#include <dlfcn.h>
+
 #include "dist/vendor.h"
 
 enum { DESCRIPTOR = 9, DENSE = 1, TYPES = GPUSOLVE_C128 + 1 };
@@ -29,11 +31,20 @@ static const struct library_symbol SYMBOLS[] = {
     {"pzpotrf_", &scalapack.potrf[GPUSOLVE_C128]},
     {0}};
 
+static const char *find_flaw(void *handle)
+{
+    void *theirs = dlsym(handle, "PMPI_Comm_dup");
+    return theirs && (uintptr_t)theirs != (uintptr_t)PMPI_Comm_dup
+               ? "was built for another MPI than gpusolve was"
+               : NULL;
+}
+
 /* No soname tells which MPI it was built for, so none is tried. */
 static struct library library = {.title = "ScaLAPACK",
                                  .variable = "GPUSOLVE_SCALAPACK",
                                  .built_with = BUILD_SCALAPACK,
-                                 .symbols = SYMBOLS};
+                                 .symbols = SYMBOLS,
+                                 .find_flaw = find_flaw};
 
 static gpusolve_error factor(struct vendor_job *job)
 {

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 #include "comm/waiting.h"
 #include "common/clock.h"
@@ -109,6 +110,7 @@ static void *sample(void *opaque)
 static void *take_step(void *opaque)
 {
     struct watched *w = opaque;
+    (void)prctl(PR_SET_NAME, "gpusolve-vendor");
     w->error = w->calls->adopt_thread(w->blocks);
     if (!w->error)
         w->error = w->step(&w->job);

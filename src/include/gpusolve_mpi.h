@@ -156,7 +156,8 @@ typedef struct gpusolve_distributed {
 } gpusolve_distributed;
 
 /* Collective, and before A is dealt. It fills in the block and the grid where they are zero, for
- * system->n, and sets options->engine to the one that will run. */
+ * system->n, and sets options->engine to the one that will run. Where auto takes the native engine
+ * between nodes, gpusolve_last_message then says why. */
 GPUSOLVE_API gpusolve_error gpusolve_distributed_choose(gpusolve_comm *comm,
                                                         gpusolve_distributed *system,
                                                         gpusolve_options *options);

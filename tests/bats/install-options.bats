@@ -38,7 +38,7 @@ END
     run install_sh --help
     assert_success
     for option in prefix deps demo link arch cuda moduledir depends-on no-mpi no-cpu verify build-dir \
-        hooks remove-hooks; do
+        hooks remove-hooks nccl cusolvermp scalapack; do
         assert_output --partial "--$option "
         assert grep -q -e "\`--$option" "$GPUSOLVE_TEST_SOURCE/docs/install.md"
     done
@@ -58,6 +58,8 @@ END
     fails_with 2 "full, quick or none, not 'some'" --verify=some
     fails_with 2 "sm_80,sm_90, not '9.0'" --arch 9.0
     fails_with 2 "sm_80,sm_90, not 'sm_90,'" --arch sm_90,
+    fails_with 2 "--nccl takes the file of a shared library, not '/usr'" --nccl /usr
+    fails_with 2 "--no-mpi has no use for --nccl" --no-mpi --scalapack /bin/sh
     fails_with 2 "cannot hold a colon" --prefix "$prefix:x"
     fails_with 2 "slurm.conf cannot name hooks" --hooks --prefix "$prefix#x"
     fails_with 2 "slurm.conf cannot name hooks" --hooks --prefix "${prefix}[1]"

@@ -81,13 +81,27 @@ assert np.allclose(np.einsum("sij,sj->si", a, x), b)' "$job"
     assert_nothing_left
 }
 
-@test "distribute.sbatch solves one system on both nodes' GPUs" {
+@test "distribute.sbatch solves one system on both nodes, on the vendor's grid" {
     require_pmix
     submit_template distribute
     assert_job_ends COMPLETED
     assert_solved "gpusolve-$job.json" 1 4
+    assert_json "gpusolve-$job.json" 'r["grid"] == [2, 2] and r["solver"] == "scalapack"'
     py "check_files(*(f'example-$job-{name}' for name in 'ABX'))"
-    assert_clients 1 1 "$(gpu node1 0)" "$(gpu node1 1)" "$(gpu node2 0)" "$(gpu node2 1)"
+    assert grep -q "^cuSOLVERMp: " "$job.out"
+    assert_equal "$(grep -c 'mps=0' "$job.out")" 4
+    refute grep warning "$job.out"
+    assert_nothing_left
+}
+
+@test "distribute.sbatch shares GPUs under MPS, and says once what the lack of the vendor costs" {
+    require_pmix
+    submit_template distribute --gres=gpu:1 --export=ALL,GPUSOLVE_SCALAPACK=/nowhere
+    assert_job_ends COMPLETED
+    assert_solved "gpusolve-$job.json" 1 4
+    assert_json "gpusolve-$job.json" 'r["grid"] == [1, 4] and r["solver"] == "native"'
+    assert_equal "$(grep -c 'warning: .*ScaLAPACK was not found.* on the 2 nodes' "$job.out")" 1
+    assert_clients 1 2 "$(gpu node1 0)" "$(gpu node2 0)"
     assert_nothing_left
 }
 

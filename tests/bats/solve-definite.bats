@@ -77,8 +77,7 @@ save(half=np.triu(a.real), symmetric=a + a.T + 1j, indefinite=np.diag([1.0, -1])
     echo 2 >A
     refuses "--assume takes general or pos, not 'sym'" solve A A --assume sym
     refuses "--triangle needs --assume pos" solve A A --triangle lower
-    refuses "--distribute only solves A X = B by LU" solve A A --distribute --assume pos
-    refuses "--distribute only solves A X = B by LU" solve A A --distribute --logdet L.txt
+    refuses "--distribute only solves A X = B" solve A A --distribute --logdet L.txt
     refuses "see 'gpusolve inv --help'" inv A --distribute
     refuses "give A, and name X with -o" inv A X.txt
     refuses "--rhs and --logdet are for 'gpusolve solve'" logdet A --rhs rowsum

@@ -65,12 +65,16 @@ static void note_choice(struct distribution *d, const gpusolve_comm_info *info, 
     struct work_record *record = &d->worker->record;
     bool is_native = d->worker->options.engine == GPUSOLVE_ENGINE_NATIVE;
     bool is_cpu = record->info.backend == GPUSOLVE_BACKEND_CPU;
-    if (was_free && is_native && info->nodes > 1 && ranks_self() == 0)
-        message_print("warning: %s. So the native engine solves on the %d nodes, and %s",
-                      gpusolve_last_message(), info->nodes,
-                      is_cpu ? "one rank at a time factors a panel while the others may wait"
-                             : "they add memory but little speed: by its cost model, 7 to 21% of "
-                               "the rate of 64 GPUs");
+    if (was_free && is_native && info->nodes > 1 && ranks_self() == 0) {
+        char warning[MESSAGE_SIZE];
+        snprintf(warning, sizeof warning,
+                 "warning: %s. So the native engine solves on the %d nodes, and %s",
+                 gpusolve_last_message(), info->nodes,
+                 is_cpu ? "it stops scaling sooner, since one rank factors each panel alone"
+                        : "they add memory but little speed: by its cost model it gets 7 to 21% of "
+                          "the rate of 64 GPUs");
+        progress_print(warning);
+    }
     record->distributed.grid[0] = d->system.grid_rows;
     record->distributed.grid[1] = d->system.grid_columns;
     snprintf(record->distributed.solver, sizeof record->distributed.solver, "%s",

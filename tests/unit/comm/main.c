@@ -177,7 +177,8 @@ int main(int argc, char **argv)
         RUN(distributed_systems_are_solved);
         RUN(the_vendor_solves_on_every_grid);
         RUN(the_engine_and_the_grid_are_chosen);
-        RUN(the_vendor_reports_progress_and_is_stopped);
+        RUN(one_rank_stops_the_vendor_for_all);
+        RUN(the_vendor_reports_progress);
         RUN(an_error_of_the_vendor_leaves_the_communicator_usable);
         RUN(ranks_that_wait_leave_room_for_a_large_solve);
         RUN(distributed_statuses_are_those_of_one_rank);

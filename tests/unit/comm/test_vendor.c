@@ -180,7 +180,7 @@ static int stop_on_last_rank(void *user, int64_t columns)
     return rank == ranks - 1;
 }
 
-bool the_vendor_reports_progress_and_is_stopped(void)
+bool one_rank_stops_the_vendor_for_all(void)
 {
     if (!has_vendor() || ranks != 2)
         return false;
@@ -199,6 +199,42 @@ bool the_vendor_reports_progress_and_is_stopped(void)
     check_succeeds(gpusolve_solve_distributed(rig.comm, &system, &result, NULL));
     check(result.status == GPUSOLVE_OK);
     system_free(&s);
+    rig_close(&rig);
+    return true;
+}
+
+struct reports {
+    int count;
+    int64_t furthest;
+};
+
+static int take_report(void *user, int64_t columns)
+{
+    struct reports *reports = user;
+    check(columns >= reports->furthest);
+    *reports = (struct reports){reports->count + 1, columns};
+    return 0;
+}
+
+/* The system grows until its factorisation lasts for several reports. */
+bool the_vendor_reports_progress(void)
+{
+    enum { ENOUGH = 8 };
+    if (!has_vendor() || ranks != 2 || !full_run)
+        return false;
+    struct rig rig = rig_open(0);
+    struct reports reports = {0};
+    for (int64_t n = 4000; reports.count < ENOUGH; n += n / 2) {
+        struct system s = {.type = GPUSOLVE_F64, .n = n, .nrhs = 1};
+        gpusolve_result result;
+        system_fill(&s, (uint64_t)rank);
+        reports = (struct reports){0};
+        gpusolve_distributed system = {sizeof system, s.type,   n, 1, 64,  s.a, 0, s.b, 0, s.x, 0,
+                                       take_report,   &reports, 2, 1, NULL};
+        check_succeeds(gpusolve_solve_distributed(rig.comm, &system, &result, NULL));
+        check(reports.count < ENOUGH || (reports.furthest > n / 8 && reports.furthest < n));
+        system_free(&s);
+    }
     rig_close(&rig);
     return true;
 }
