@@ -65,8 +65,8 @@ static void pad(struct local_matrix *s, const struct vendor_job *job)
 
 /* Every step changes the diagonal from its own columns on. So between two looks that enclose a
  * whole step, the first element that changed tells how far the work has come. Rank 0 looks at its
- * own. */
-static void *sample(void *opaque)
+ * own tiles while they are written, and a torn number is just another change. */
+static void *follow_diagonal(void *opaque)
 {
     struct watched *w = opaque;
     const struct vendor_job *job = &w->job;
@@ -185,7 +185,7 @@ static void factor(struct local_matrix *s, struct watched *w)
 {
     pthread_t sampler;
     pthread_mutex_lock(&w->sampling);
-    bool samples = s->comm->peers.rank == 0 && !thread_start(&sampler, sample, w);
+    bool samples = s->comm->peers.rank == 0 && !thread_start(&sampler, follow_diagonal, w);
     int stopper = watch(s, w, s->vendor->factor, true);
     pthread_mutex_unlock(&w->sampling);
     if (samples && !thread_join(sampler, w->is_lost ? GRACE : INFINITY)) {

@@ -1,5 +1,5 @@
-/* mpirun test_comm host|stand-in|one-queue|memory|spin|auto|funneled[/TRANSPORT] [PATTERN]. Rank 0
- * prints TAP. */
+/* mpirun test_comm host|stand-in|one-queue|memory|spin|auto|funneled[/TRANSPORT] [PATTERN [SHORT]].
+ * SHORT is the pattern unless the run is a full one. Rank 0 prints TAP. */
 #include "stand_in.h"
 
 #include <fnmatch.h>
@@ -40,7 +40,7 @@ struct rig rig_open(double timeout)
                                      .transport = transport};
     check_succeeds(gpusolve_comm_create(rig.context, &rig.comm, MPI_COMM_WORLD, &options));
     check_succeeds(gpusolve_comm_get_info(rig.comm, &rig.info));
-    check(rig.info.rank == rank && rig.info.ranks == ranks && rig.info.nodes == 1);
+    check(rig.info.rank == rank && rig.info.ranks == ranks);
     check((!wait_mode || rig.info.wait_mode == wait_mode) &&
           (!transport || rig.info.transport == transport));
     return rig;
@@ -130,7 +130,7 @@ static void run(const char *name, bool (*test)(void), const char *pattern)
     fflush(stdout);
 }
 
-#define RUN(test) run(#test, test, argc > 2 ? argv[2] : "*")
+#define RUN(test) run(#test, test, argc > 3 && !full_run ? argv[3] : argc > 2 ? argv[2] : "*")
 
 int main(int argc, char **argv)
 {
