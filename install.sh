@@ -204,10 +204,10 @@ require_same_flavour() {
 }
 
 compile() {
-    local options=(--no-warn-unused-cli -DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}"
+    local options=(-DGPUSOLVE_LINK="$link" -DGPUSOLVE_ARCH="${arch:-auto}"
         -DGPUSOLVE_CUDA_ROOT="$cuda" -DGPUSOLVE_MPI="$mpi" -DGPUSOLVE_CPU="$cpu") library
     for library in "${!rank_libraries[@]}"; do
-        options+=("-DGPUSOLVE_${library^^}=${rank_libraries[$library]}")
+        [[ $mpi == OFF ]] || options+=("-DGPUSOLVE_${library^^}=${rank_libraries[$library]}")
     done
     if [[ ! -f $build/CMakeCache.txt ]]; then
         options+=(-DGPUSOLVE_TESTS=OFF)

@@ -1,8 +1,11 @@
 # Looks for the libraries that libgpusolve_mpi loads when it needs them, and sets rank_libraries to
 # the definitions that hold their paths. None is linked, so none is required.
 
+foreach(variable NCCL CUSOLVERMP SCALAPACK)
+  set(GPUSOLVE_${variable} "" CACHE FILEPATH "That shared library; empty to look for it")
+endforeach()
+
 function(gpusolve_find_rank_library variable title names)
-  set(GPUSOLVE_${variable} "" CACHE FILEPATH "The file of ${title}; empty to look for one")
   set(file "${GPUSOLVE_${variable}}")
   if(file AND (NOT EXISTS "${file}" OR IS_DIRECTORY "${file}"))
     message(FATAL_ERROR "${file} is not a file. Name the shared library of ${title}.")

@@ -37,8 +37,8 @@ gpusolve info | grep -E '^(NCCL|cuSOLVERMp):' || true
 # Ranks with a GPU each must see each other's, to use the links between them. Where there are more
 # ranks than GPUs, they share under MPS, which --start starts unless the site has done so.
 sharing=()
-((${SLURM_TASKS_PER_NODE%%[(,]*} <= ${SLURM_GPUS_ON_NODE:-0})) ||
-    sharing=(gpusolve-mps exec --start --map numa --)
+ranks_here=${SLURM_TASKS_PER_NODE%%[!0-9]*}
+((ranks_here <= SLURM_GPUS_ON_NODE)) || sharing=(gpusolve-mps exec --start --map numa --)
 
 # A rank's second core is for the threads that move its messages.
 exec "$GPUSOLVE_JOBSCRIPTS/launch.sh" "${sharing[@]}" \

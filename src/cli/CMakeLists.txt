@@ -30,7 +30,7 @@ target_link_libraries(gpusolve_cli PRIVATE gpusolve_cli_ranks gpusolve_cli_parts
 if(GPUSOLVE_MPI)
   target_sources(gpusolve_cli_ranks PRIVATE common/ranks_mpi.c)
   target_link_libraries(gpusolve_cli_ranks PUBLIC MPI::MPI_C)
-  target_sources(gpusolve_cli PRIVATE solve/distribute.c solve/tiles.c)
+  target_sources(gpusolve_cli PRIVATE solve/distribute/distribute.c solve/distribute/tiles.c)
   target_link_libraries(gpusolve_cli PRIVATE gpusolve_comm_objects)
 else()
   target_sources(gpusolve_cli_ranks PRIVATE common/ranks_alone.c)

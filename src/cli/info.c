@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/common/options.h"
 #include "cli/common/ranks.h"
-#include "cli/solve/distribute.h"
+#include "cli/solve/distribute/distribute.h"
 #include "common/json.h"
 
 static const char help[] =

@@ -48,12 +48,13 @@ struct direct {
     struct watchdog *watchdog;
 };
 
-/* Both are collective. After a failure *direct must still be closed, which takes NULL. */
+/* Both are collective. After a failure *opened must still be closed, which takes NULL. */
 gpusolve_error direct_open(gpusolve_comm *comm, const struct transport *transport,
-                           size_t piece_bytes, gpusolve_wait_mode waits, struct direct **direct);
+                           size_t piece_bytes, gpusolve_wait_mode waits, struct direct **opened);
 void direct_close(struct direct *direct);
 
-gpusolve_error direct_start(gpusolve_comm *comm, const operation *o, gpusolve_request **request);
+gpusolve_error direct_start(gpusolve_comm *comm, const operation *described,
+                            gpusolve_request **request);
 gpusolve_error direct_wait(gpusolve_comm *comm, operation *request);
 /* For an operation whose sides have been located. */
 gpusolve_error direct_enqueue(struct direct *direct, const operation *o, void *stream);

@@ -134,7 +134,7 @@ void local_compare(struct local_matrix *s, int64_t *values, int count);
 void local_take_pivots(struct local_matrix *s, int32_t *pivots);
 
 /* engine.c: takes the grid and the engine from the arguments. */
-gpusolve_error local_take_grid(struct local_matrix *s, const gpusolve_distributed *system);
+gpusolve_error local_take_grid(struct local_matrix *s, const gpusolve_distributed *given);
 
 /* mirror.c: for Cholesky. The first fills in the triangle that was not given. */
 void local_complete(struct local_matrix *s);

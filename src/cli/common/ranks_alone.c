@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "cli/solve/distribute.h"
+#include "cli/solve/distribute/distribute.h"
 
 const char *ranks_library(void)
 {

@@ -9,7 +9,7 @@
 #include "cli/common/progress.h"
 #include "cli/common/ranks.h"
 #include "cli/common/signals.h"
-#include "cli/solve/distribute.h"
+#include "cli/solve/distribute/distribute.h"
 #include "cli/solve/node_memory.h"
 #include "cli/solve/report/report_file.h"
 #include "cli/solve/stream.h"

@@ -8,7 +8,6 @@
 
 #include "comm/direct.h"
 #include "comm/waiting.h"
-#include "common/hash.h"
 #include "common/integer.h"
 
 enum { INBOX_BYTES = 2 * TRADE_BYTES / 4 * sizeof(uint64_t), SLACK_BYTES = 4096 };
@@ -101,13 +100,14 @@ static struct trade_step empty_trade(const struct direct *direct, const struct p
 {
     const struct ipc *ipc = direct->state;
     const operation *o = piece->o;
-    const int64_t facts[] = {piece->guard.label, operation_count(o) * o->extent, o->reduction.merge,
-                             o->reduction.number};
-    struct trade_step step = {
-        .guard = piece->guard,
-        .rank = direct->comm->peers.rank,
-        .ranks = direct->comm->peers.ranks,
-        .stamp = (uint32_t)(hash_bytes(HASH_START, facts, sizeof facts) >> 32) | 1};
+    uint64_t stamp = (uint64_t)(operation_count(o) * o->extent) << 16 |
+                     (uint64_t)o->reduction.merge << 12 | (uint64_t)o->reduction.number << 8;
+    /* The label has 9 bits, and the product's high half depends on all of the others. */
+    stamp = (stamp << 1 | piece->guard.label) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    struct trade_step step = {.guard = piece->guard,
+                              .rank = direct->comm->peers.rank,
+                              .ranks = direct->comm->peers.ranks,
+                              .stamp = (uint32_t)stamp | 1};
     for (int rank = 0; rank < step.ranks; rank++)
         step.inboxes[rank] = (uint64_t *)ipc->pools[rank];
     return step;

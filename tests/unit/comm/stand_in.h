@@ -21,7 +21,7 @@ void stand_in_load_nccl(void);
 
 void *stand_in_third_queue(void *streams);
 /* The queue calls it with a copy of the argument. */
-void stand_in_call(void *queue, void (*call)(void *), const void *argument, size_t bytes);
+void stand_in_call(void *stream, void (*call)(void *), const void *argument, size_t bytes);
 gpusolve_error stand_in_record(void *streams, void *queue, void **event);
 gpusolve_error stand_in_await(void *streams, void *queue, void *event);
 gpusolve_error stand_in_synchronize(void *streams, void *queue);

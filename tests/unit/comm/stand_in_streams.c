@@ -168,9 +168,9 @@ void *stand_in_third_queue(void *streams)
     return &((struct stream *)streams)->queues[2];
 }
 
-void stand_in_call(void *opaque, void (*call)(void *), const void *argument, size_t bytes)
+void stand_in_call(void *stream, void (*call)(void *), const void *argument, size_t bytes)
 {
-    struct queue *queue = opaque;
+    struct queue *queue = stream;
     struct item item = {.call = call};
     check(bytes <= sizeof item.argument);
     memcpy(item.argument, argument, bytes);

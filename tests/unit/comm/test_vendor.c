@@ -133,7 +133,7 @@ static void check_choice(const struct rig *rig, gpusolve_options options, int gi
     options.size = sizeof options;
     check_succeeds(gpusolve_distributed_choose(rig->comm, &system, &options));
     check(options.engine == engine && system.block >= 32 && system.block % 32 == 0);
-    check(system.grid_rows == rows && system.grid_columns == ranks / rows);
+    check(system.grid_rows == rows && system.grid_columns * rows == ranks);
 }
 
 bool the_engine_and_the_grid_are_chosen(void)

@@ -1,4 +1,4 @@
-#include "cli/solve/distribute.h"
+#include "cli/solve/distribute/distribute.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,9 +10,9 @@
 #include "cli/common/progress.h"
 #include "cli/common/ranks.h"
 #include "cli/common/signals.h"
+#include "cli/solve/distribute/tiles.h"
 #include "cli/solve/node_memory.h"
 #include "cli/solve/open_collective.h"
-#include "cli/solve/tiles.h"
 #include "common/clock.h"
 #include "common/element.h"
 #include "common/integer.h"

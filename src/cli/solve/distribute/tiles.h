@@ -1,6 +1,6 @@
 /* A rank's tiles of one distributed A: side by side, and row-major. The system has its grid. */
-#ifndef GPUSOLVE_CLI_SOLVE_TILES_H
-#define GPUSOLVE_CLI_SOLVE_TILES_H
+#ifndef GPUSOLVE_CLI_SOLVE_DISTRIBUTE_TILES_H
+#define GPUSOLVE_CLI_SOLVE_DISTRIBUTE_TILES_H
 
 #include <gpusolve_mpi.h>
 

@@ -1,4 +1,4 @@
-#include "cli/solve/tiles.h"
+#include "cli/solve/distribute/tiles.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* `solve --distribute`: one system, of which each rank reads and holds only its tiles. */
-#ifndef GPUSOLVE_CLI_SOLVE_DISTRIBUTE_H
-#define GPUSOLVE_CLI_SOLVE_DISTRIBUTE_H
+#ifndef GPUSOLVE_CLI_SOLVE_DISTRIBUTE_DISTRIBUTE_H
+#define GPUSOLVE_CLI_SOLVE_DISTRIBUTE_DISTRIBUTE_H
 
 #include "cli/solve/run.h"
 
