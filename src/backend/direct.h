@@ -63,7 +63,7 @@ struct guard {
     struct host_watch *watch;
     uint32_t label; /* names the operation in a fault */
     bool is_captured;
-    bool asks_host; /* whether it has failed; that takes a trip over the link */
+    bool asks_host; /* a trade does, whether it has failed; that takes a trip over the link */
 };
 
 /* A small collective, or with no bytes a barrier. Every rank hears from every other. */
@@ -95,7 +95,8 @@ struct combine_step {
     size_t end; /* nothing is written so far from `to`, or further */
 };
 
-/* Counts a request in or out, or else tells the host that a library's work starts or has ended. */
+/* Counts a request in or out. Or else it tells the host that a library's work starts or has ended,
+ * and later steps whether the host has failed. */
 struct mark_step {
     struct guard guard;
     int requests;
@@ -112,6 +113,9 @@ struct direct_calls {
     /* Gives zeroed device memory and a stream. `close` must follow, and takes NULL for either. */
     gpusolve_error (*open)(void *streams, size_t bytes, void **memory, void **stream);
     void (*close)(void *streams, void *memory, void *stream);
+    /* Exchanges that stream, if it can, for one whose waits hold up none of the communicator's
+     * others. It uses 64 pinned bytes. */
+    gpusolve_error (*set_apart)(void *streams, void **stream, void *pinned, bool *is_apart);
     /* Lets another process of this node use that memory. */
     gpusolve_error (*share)(void *streams, void *memory, struct memory_handle *handle);
     gpusolve_error (*attach)(void *streams, const struct memory_handle *handle, void **memory);

@@ -143,6 +143,30 @@ static gpusolve_wait_mode choose_waits(const struct facts *facts, gpusolve_trans
                                                                        : GPUSOLVE_WAIT_AUTO;
 }
 
+static void note_fallback(gpusolve_comm *comm, const char *cause)
+{
+    char *text = comm->info.fallback;
+    size_t used = strlen(text);
+    (void)snprintf(text + used, sizeof comm->info.fallback - used, "%s%s", used ? "; " : "", cause);
+}
+
+/* A request's kernel would hold up the messages behind it, which the peer may be waiting for. The
+ * panels of the distributed solve are no requests, and ipc can carry them without waiting. */
+static gpusolve_error check_queues(struct direct *direct)
+{
+    gpusolve_error error = comm_agree(
+        direct->comm,
+        direct->is_apart ? GPUSOLVE_SUCCESS
+                         : message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                                       "requests would share a hardware queue with other messages; "
+                                       "raise CUDA_DEVICE_MAX_CONNECTIONS"));
+    if (!error || direct->transport != &transport_ipc)
+        return error;
+    note_fallback(direct->comm, gpusolve_last_message());
+    direct->waits = GPUSOLVE_WAIT_MEMORY;
+    return GPUSOLVE_SUCCESS;
+}
+
 static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
                             const struct transport *transport)
 {
@@ -151,6 +175,8 @@ static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
     if (!error)
         error = direct_open(comm, transport, (size_t)-facts->negated_piece_bytes,
                             choose_waits(facts, transport->name), &direct);
+    if (!error && !facts->wanted && direct->waits != GPUSOLVE_WAIT_MEMORY)
+        error = check_queues(direct);
     if (!error)
         error = prove(direct);
     if (error) {
@@ -171,13 +197,6 @@ static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
     return GPUSOLVE_SUCCESS;
 }
 
-static void note_fallback(gpusolve_comm *comm, const char *cause)
-{
-    char *text = comm->info.fallback;
-    size_t used = strlen(text);
-    (void)snprintf(text + used, sizeof comm->info.fallback - used, "%s%s", used ? "; " : "", cause);
-}
-
 gpusolve_error choose_transport(gpusolve_comm *comm, gpusolve_transport wanted,
                                 struct node_place place)
 {
@@ -195,7 +214,7 @@ gpusolve_error choose_transport(gpusolve_comm *comm, gpusolve_transport wanted,
         note_fallback(comm, gpusolve_last_message());
     if (!comm->direct && adopt(comm, &facts, &transport_nccl))
         note_fallback(comm, gpusolve_last_message());
-    if (comm->direct && comm->direct->waits == GPUSOLVE_WAIT_MEMORY)
+    if (comm->direct && choose_waits(&facts, comm->direct->transport->name) == GPUSOLVE_WAIT_MEMORY)
         note_fallback(comm, facts.waits_in_memory
                                 ? "ipc waits in kernels, and the wait mode is memory"
                                 : "ranks share a GPU without MPS");

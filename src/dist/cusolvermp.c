@@ -6,7 +6,7 @@
 #include "dist/vendor.h"
 
 /* The values of CUDA's and cuSOLVERMp's enums. */
-enum { GRID_BY_ROWS = 1, FILL_LOWER = 0, STATUS_NO_MEMORY = 2 };
+enum { GRID_BY_ROWS = 1, FILL_LOWER = 0, STATUS_NO_MEMORY = 2, STATUS_INTERNAL_ERROR = 7 };
 static const int DATA_TYPES[] = {
     [GPUSOLVE_F32] = 0, [GPUSOLVE_F64] = 1, [GPUSOLVE_C64] = 4, [GPUSOLVE_C128] = 5};
 
@@ -226,14 +226,17 @@ static gpusolve_error factor(struct vendor_job *job)
 {
     struct session *session = job->session;
     gpusolve_error error = copy(session, session->info, &job->info, sizeof job->info);
-    if (!error)
-        error = check(call_solver(job, session),
-                      job->is_cholesky ? "cusolverMpPotrf" : "cusolverMpGetrf");
-    if (!error)
+    if (error)
+        return error;
+    /* It calls a pivot that is not positive an internal error. */
+    int status = call_solver(job, session);
+    if (!status || status == STATUS_INTERNAL_ERROR)
         error = copy(session, &job->info, session->info, sizeof job->info);
+    if (!error && job->info <= 0)
+        error = check(status, job->is_cholesky ? "cusolverMpPotrf" : "cusolverMpGetrf");
     if (!error)
         error = copy(session, session->pivots, session->device_memory, session->pivot_bytes);
-    for (int64_t i = 0; !error && i < job->rows.own; i++)
+    for (int64_t i = 0; !error && i < job->columns.own; i++)
         job->pivots[i] = (int32_t)session->pivots[i];
     if (error)
         return error;
@@ -243,9 +246,12 @@ static gpusolve_error factor(struct vendor_job *job)
                          : GPUSOLVE_SUCCESS;
 }
 
-const struct vendor_solver vendor_cusolvermp = {.library = &library,
-                                                .widest_block = 1024,
-                                                .most_elements = INT64_MAX,
-                                                .prepare = prepare,
-                                                .factor = factor,
-                                                .close = close_session};
+const struct vendor_solver vendor_cusolvermp = {
+    .library = &library,
+    .widest_block = 1024,
+    .most_elements = INT64_MAX,
+    /* In the grid's first row, whatever its manual says. */
+    .has_pivots_by_column = true,
+    .prepare = prepare,
+    .factor = factor,
+    .close = close_session};

@@ -224,8 +224,9 @@ static struct diagonal judge_lu(struct local_matrix *s, const struct vendor_job 
     struct diagonal diagonal = check_diagonal(&s->problem, s->spare, 1, false);
     if (failed && diagonal.status == GPUSOLVE_OK)
         diagonal = (struct diagonal){.status = GPUSOLVE_SINGULAR, .failed_pivot = failed};
-    int32_t *pivots = memcpy(s->totals, job->pivots, (size_t)s->rows.own * sizeof *pivots);
-    local_spread(s, &s->rows, pivots, sizeof *pivots, 1);
+    const struct axis *axis = s->vendor->has_pivots_by_column ? &s->columns : &s->rows;
+    int32_t *pivots = memcpy(s->totals, job->pivots, (size_t)axis->own * sizeof *pivots);
+    local_spread(s, axis, pivots, sizeof *pivots, 1);
     local_reduce(s, pivots, s->n, MPI_INT32_T, MPI_MAX);
     for (int32_t i = 0; !s->error && diagonal.status == GPUSOLVE_OK && i < s->n; i++) {
         s->has_agreed_on_error = pivots[i] <= i || pivots[i] > s->n;
@@ -253,7 +254,7 @@ static struct watched *describe(struct local_matrix *s)
                              .session = comm->vendor.state};
     job.rows.own = axis_before(s, &job.rows, job.order);
     job.columns.own = axis_before(s, &job.columns, job.order);
-    struct watched *w = calloc(1, sizeof *w + (size_t)(job.rows.own + job.block) * sizeof(int32_t));
+    struct watched *w = calloc(1, sizeof *w + (size_t)(job.order + job.block) * sizeof(int32_t));
     if (!w) {
         s->error = message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the pivots");
         return NULL;

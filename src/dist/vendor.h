@@ -17,15 +17,17 @@ struct vendor_job {
     void *streams;
     void *session; /* that the solver keeps between calls; NULL at first */
 
-    int32_t info;    /* as LAPACK's, on some rank */
-    int32_t *pivots; /* on the host: LAPACK's, of this rank's rows. Zeros stand for unknown */
+    int32_t info; /* as LAPACK's, on some rank */
+    int32_t *
+        pivots; /* on the host: LAPACK's, of this rank's rows or columns. Zeros stand for unknown */
 };
 
 /* Both calls are collective, and do not return if a rank stalls. */
 struct vendor_solver {
     struct library *library;
     int64_t widest_block;
-    int64_t most_elements;                             /* of a rank's share */
+    int64_t most_elements; /* of a rank's share */
+    bool has_pivots_by_column;
     gpusolve_error (*prepare)(struct vendor_job *job); /* or NULL; it only allocates and connects */
     gpusolve_error (*factor)(struct vendor_job *job);
     void (*close)(void *session);

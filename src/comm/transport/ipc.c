@@ -142,16 +142,17 @@ static gpusolve_error meet(const struct direct *direct, const struct piece *piec
                          .extent = 1,
                          .root = piece->o->root};
     gpusolve_error error = transport_mpi.start(direct->comm, &barrier, NULL);
-    /* The steps that follow a failure mark the output. */
-    return error == GPUSOLVE_ERROR_COMM ? GPUSOLVE_SUCCESS : error;
+    /* The steps that follow learn of a failure from the mark, and set the output. */
+    return error && error != GPUSOLVE_ERROR_COMM
+               ? error
+               : direct->calls->mark(direct->comm->streams, piece->stream,
+                                     &(struct mark_step){.guard = piece->guard});
 }
 
 static gpusolve_error combine(const struct direct *direct, const struct piece *piece,
                               struct combine_step *step)
 {
     step->guard = piece->guard;
-    step->guard.asks_host =
-        meets_on_host(direct, piece->o) || (step->guard.asks_host && !step->is_output);
     step->end = step->end ? step->end : SIZE_MAX;
     return step->to && step->bytes > 0
                ? direct->calls->combine(direct->comm->streams, piece->stream, step)

@@ -10,9 +10,9 @@ set(runs funneled:1 host:1 host:2 host:3 host:4 stand-in/mpi:1 stand-in/mpi:2 st
          one-queue/mpi:2 one-queue/mpi:4 stand-in/ipc:2 one-queue/ipc:3 stand-in/nccl:2 one-queue/nccl:3)
 # What a run has unless it is a full one; by default, everything.
 foreach(name stand-in_mpi_3 one-queue_mpi_2 one-queue_mpi_4)
-  set(short_${name} "!(all_ranks_*|panels_*|a_failed_*|time_spent_*)")
+  set(short_${name} "!(all_ranks_*|*panel*|a_failed_*|time_spent_*)")
 endforeach()
-set(short_stand-in_ipc_2 "@(a_captured_*|a_request_*|ranks_fall_*|collectives_*|a_failed_*)")
+set(short_stand-in_ipc_2 "@(a_captured_*|a_request_*|ranks_fall_*|collectives_*|a_panel_*|a_failed_*)")
 set(short_one-queue_ipc_3 "@(random_*|every_*|a_stalled_*|a_graph_*)")
 set(short_stand-in_nccl_2 "@(random_*|a_stalled_*)")
 set(short_one-queue_nccl_3 "a_graph_*")

@@ -185,6 +185,7 @@ int main(int argc, char **argv)
         RUN(one_rank_stops_a_solve_for_all);
         RUN(a_bad_distributed_call_fails_on_every_rank);
         RUN(counts_that_differ_are_an_error);
+        RUN(a_panel_that_never_comes_is_marked);
         RUN(collectives_that_differ_are_an_error);
         RUN(a_failed_message_stops_the_collectives_behind_it);
         RUN(a_stalled_peer_is_an_error_that_sticks);

@@ -71,6 +71,7 @@ bool panels_are_broadcast_back_to_back(void);
 bool a_request_lets_messages_pass(void);
 bool ranks_fall_back_together(void);
 bool a_transport_that_cannot_serve_is_refused(void);
+bool a_panel_that_never_comes_is_marked(void);
 bool collectives_that_differ_are_an_error(void);
 bool a_failed_message_stops_the_collectives_behind_it(void);
 bool bad_calls_are_named(void);

@@ -59,6 +59,13 @@ static void close_direct(void *streams, void *memory, void *stream)
     detach(streams, memory);
 }
 
+static gpusolve_error set_apart(void *streams, void **stream, void *pinned, bool *is_apart)
+{
+    (void)streams, (void)stream, (void)pinned;
+    *is_apart = !stand_in_has_one_queue;
+    return GPUSOLVE_SUCCESS;
+}
+
 static gpusolve_error share(void *streams, void *memory, struct memory_handle *handle)
 {
     (void)streams;
@@ -187,7 +194,7 @@ static void take_trade(void *opaque)
 static void take_combination(void *opaque)
 {
     const struct combine_step *step = opaque;
-    bool fails = has_failed(&step->guard) || is_beside_request(&step->guard);
+    bool fails = step->guard.counts->has_failed || is_beside_request(&step->guard);
     if (step->is_output && stand_in_ipc_defect == READS_STALE_MEMORY)
         return;
     if (!fails || step->is_output)
@@ -206,7 +213,8 @@ static void take_mark(void *opaque)
         report(g, FAULT_GRAPH, 0);
     STORE(g->watch->label, g->label);
     STORE(g->watch->marks, ++g->counts->marks);
-    if (step->bytes > 0 && LOAD(g->watch->has_failed))
+    g->counts->has_failed |= LOAD(g->watch->has_failed);
+    if (step->bytes > 0 && g->counts->has_failed)
         memset(step->out, 0xff, step->bytes);
 }
 
@@ -260,6 +268,7 @@ static gpusolve_error visit(void *streams, gpusolve_error (*function)(void *, in
 
 const struct direct_calls stand_in_direct = {.open = open_direct,
                                              .close = close_direct,
+                                             .set_apart = set_apart,
                                              .share = share,
                                              .attach = attach,
                                              .detach = detach,

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "comm/comm.h"
+
 static void check_bad_options(gpusolve_context *context)
 {
     const gpusolve_error bad = GPUSOLVE_ERROR_ARGUMENT;
@@ -181,6 +183,28 @@ bool a_stalled_peer_is_an_error_that_sticks(void)
                       GPUSOLVE_ERROR_COMM, message);
         check(!request);
         check_all_nan(&rig, x, 3);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    rig_close(&rig);
+    kind->release(x, true);
+    return true;
+}
+
+/* The ranks meet on the host for it, and its kernels must hear of the failure. */
+bool a_panel_that_never_comes_is_marked(void)
+{
+    enum { COUNT = 20000 };
+    static const double zeros[COUNT];
+    if (ranks != 2 || kind == &host_streams)
+        return false;
+    struct rig rig = rig_open(0.3);
+    double *x = kind->allocate(sizeof zeros, true);
+    rig_copy(&rig, x, zeros, sizeof zeros);
+    if (rank == 0) {
+        (void)comm_bcast(rig.comm, PLACED_RESIDENT, x, COUNT, MPI_DOUBLE, 1, NULL);
+        check_refused(gpusolve_comm_synchronize(rig.comm), GPUSOLVE_ERROR_COMM,
+                      "gpusolve_bcast with root 1 made no progress");
+        check_all_nan(&rig, x, COUNT);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     rig_close(&rig);

@@ -162,40 +162,54 @@ bool panels_are_broadcast_back_to_back(void)
     return true;
 }
 
-/* Rank 1 joins each collective only after a message that rank 0 sends when it has started it. */
-bool a_request_lets_messages_pass(void)
+/* Rank 1 joins each collective only after a message that rank 0 sends when it has started both. And
+ * rank 0 waits for each only after a message that rank 1 sends when it has ended. */
+static void check_messages_pass(const struct rig *rig, int count)
 {
-    enum { COUNT = 50000 };
-    static int values[2 * COUNT];
-    if (ranks != 2 || (stand_in_has_one_queue && transport != GPUSOLVE_TRANSPORT_MPI))
-        return false;
-    struct rig rig = rig_open(5);
+    static int values[2 * 50000];
     int *x = kind->allocate(sizeof values, true), *word = kind->allocate(sizeof *word, true);
-    const char *most = getenv("GPUSOLVE_TEST_REQUESTS");
-    for (int count = 1; count <= COUNT; count += COUNT - 1) {
-        int requests = most ? (int)strtol(most, NULL, 10) : 2;
-        gpusolve_request *started[2] = {NULL, NULL};
-        for (int i = 0; i < 2 * COUNT; i++)
-            values[i] = i + rank;
-        rig_copy(&rig, x, values, sizeof values);
-        for (int i = 0; i < requests; i++) {
-            if (rank == 1)
-                check_succeeds(gpusolve_recv(rig.comm, word, 1, MPI_INT, 0, i, NULL));
-            check_succeeds(gpusolve_allreduce(rig.comm, MPI_IN_PLACE, x + i * COUNT, count, MPI_INT,
-                                              MPI_SUM, rank == 0 ? &started[i] : NULL));
-        }
-        for (int i = 0; rank == 0 && i < requests; i++) {
-            check_succeeds(gpusolve_send(rig.comm, word, 1, MPI_INT, 1, i, NULL));
-            check_succeeds(gpusolve_wait(rig.comm, &started[i]));
-        }
-        rig_copy(&rig, values, x, sizeof values);
-        check_succeeds(gpusolve_comm_status(rig.comm));
-        for (int i = 0; i < requests * COUNT; i++)
-            check(values[i] == (i % COUNT < count ? 2 * i + 1 : i + rank));
+    gpusolve_request *started[2] = {NULL, NULL};
+    for (int i = 0; i < 2 * count; i++)
+        values[i] = i + rank;
+    rig_copy(rig, x, values, sizeof values);
+    for (int i = 0; i < 2; i++) {
+        if (rank == 1)
+            check_succeeds(gpusolve_recv(rig->comm, word, 1, MPI_INT, 0, i, NULL));
+        check_succeeds(gpusolve_allreduce(rig->comm, MPI_IN_PLACE, x + i * count, count, MPI_INT,
+                                          MPI_SUM, rank == 0 ? &started[i] : NULL));
+        if (rank == 1)
+            check_succeeds(gpusolve_send(rig->comm, word, 1, MPI_INT, 0, i, NULL));
     }
+    for (int i = 0; rank == 0 && i < 2; i++) {
+        check_succeeds(gpusolve_send(rig->comm, word, 1, MPI_INT, 1, i, NULL));
+        check_succeeds(gpusolve_recv(rig->comm, word, 1, MPI_INT, 1, i, NULL));
+        check_succeeds(gpusolve_wait(rig->comm, &started[i]));
+    }
+    rig_copy(rig, values, x, sizeof values);
+    check_succeeds(gpusolve_comm_status(rig->comm));
+    for (int i = 0; i < 2 * count; i++)
+        check(values[i] == 2 * i + 1);
     kind->release(x, true);
     kind->release(word, true);
-    rig_close(&rig);
+}
+
+/* Each communicator's streams fall on other hardware queues. */
+bool a_request_lets_messages_pass(void)
+{
+    if (ranks != 2 || (stand_in_has_one_queue && transport > GPUSOLVE_TRANSPORT_MPI))
+        return false;
+    struct rig rigs[3];
+    size_t count = is_on_gpu ? COUNT_OF(rigs) : 1;
+    for (size_t i = 0; i < count; i++) {
+        rigs[i] = rig_open(5);
+        if (rank == 0 && is_on_gpu)
+            printf("# by %s. %s\n", gpusolve_transport_name(rigs[i].info.transport),
+                   rigs[i].info.fallback);
+        check_messages_pass(&rigs[i], 1);
+        check_messages_pass(&rigs[i], 50000);
+    }
+    for (size_t i = 0; i < count; i++)
+        rig_close(&rigs[i]);
     return true;
 }
 
@@ -229,7 +243,7 @@ static void check_refusal(gpusolve_comm_options options, gpusolve_error error, c
 /* Only the last rank has the defect. */
 bool ranks_fall_back_together(void)
 {
-    if (kind != &stand_in_streams || transport != GPUSOLVE_TRANSPORT_IPC)
+    if (kind != &stand_in_streams || stand_in_has_one_queue || transport != GPUSOLVE_TRANSPORT_IPC)
         return false;
     bool is_last = rank == ranks - 1;
     check_choice(GPUSOLVE_TRANSPORT_IPC, "");
@@ -248,6 +262,9 @@ bool ranks_fall_back_together(void)
     check_refusal((gpusolve_comm_options){.transport = GPUSOLVE_TRANSPORT_NCCL},
                   GPUSOLVE_ERROR_UNSUPPORTED, "ranks share a GPU");
     stand_in_shares_a_gpu = false;
+    stand_in_has_one_queue = is_last;
+    check_choice(GPUSOLVE_TRANSPORT_MPI, "requests would share a hardware queue");
+    stand_in_has_one_queue = false;
     setenv("GPUSOLVE_COMM_TRANSPORT", "nccl", 1);
     check_choice(GPUSOLVE_TRANSPORT_NCCL, "");
     unsetenv("GPUSOLVE_COMM_TRANSPORT");

@@ -22,10 +22,10 @@ DEVICE bool is_beside_request(const guard &g)
     return g.is_captured && g.counts->requests != 0;
 }
 
-DEVICE bool has_failed(const guard &g)
+// One thread of a launch may ask, since the reads are served one by one, a microsecond each.
+DEVICE bool host_has_failed(const guard &g)
 {
-    const volatile host_watch *watch = g.watch;
-    return g.counts->has_failed || (g.asks_host && watch->has_failed);
+    return static_cast<const volatile host_watch *>(g.watch)->has_failed;
 }
 
 // The stream goes on when the host has heard, so that it stops what comes after.
@@ -93,8 +93,14 @@ __global__ void __launch_bounds__(TRADE_THREADS) trade(const __grid_constant__ t
     const guard &g = step.guard;
     const uint32_t words = max((step.bytes + 3) / 4, 1u), items = words * step.ranks;
     const uint32_t pitch = in_packs(step.bytes), stride = INBOX_WORDS(step.ranks);
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
     const uint32_t trades = g.counts->trades, half = trades % 2 * step.ranks;
-    const bool is_misplaced = is_beside_request(g), is_silent = is_misplaced || has_failed(g);
+    const bool is_misplaced = is_beside_request(g);
+    const bool is_silent =
+        is_misplaced | g.counts->has_failed |
+        (g.asks_host && __syncthreads_or(threadIdx.x == 0 && host_has_failed(g)));
     auto landed = [&](uint32_t rank) { return reinterpret_cast<char *>(landing) + rank * pitch; };
     if (threadIdx.x == 0)
         fault = NO_FAULT;
@@ -164,8 +170,7 @@ __global__ void __launch_bounds__(TRADE_THREADS) trade(const __grid_constant__ t
 __global__ void __launch_bounds__(THREADS)
     combine(const __grid_constant__ combine_step step, const int lines)
 {
-    const bool fails = __syncthreads_or(threadIdx.x == 0 &&
-                                        (has_failed(step.guard) || is_beside_request(step.guard)));
+    const bool fails = step.guard.counts->has_failed || is_beside_request(step.guard);
     const int line = blockIdx.x % lines;
     const Crew crew = {blockIdx.x / lines * THREADS + threadIdx.x, gridDim.x / lines * THREADS};
     const size_t start = line * step.pitch;
@@ -186,6 +191,7 @@ __global__ void __launch_bounds__(THREADS) mark(const __grid_constant__ mark_ste
 {
     const guard &g = step.guard;
     volatile host_watch *watch = g.watch;
+    bool fails = false;
     if (threadIdx.x == 0 && step.requests != 0) {
         g.counts->requests += step.requests;
     } else if (threadIdx.x == 0) {
@@ -193,8 +199,10 @@ __global__ void __launch_bounds__(THREADS) mark(const __grid_constant__ mark_ste
             report(g.watch, g.label, FAULT_GRAPH, 0);
         watch->label = g.label;
         watch->marks = ++g.counts->marks;
+        fails = host_has_failed(g);
+        g.counts->has_failed |= fails;
     }
-    if (step.bytes > 0 && __syncthreads_or(threadIdx.x == 0 && watch->has_failed))
+    if (__syncthreads_or(fails))
         set_every_bit({threadIdx.x, blockDim.x}, step.out, step.bytes);
 }
 
@@ -207,24 +215,30 @@ launch urgent(int64_t blocks, int threads)
 
 } // namespace
 
-cudaError_t launch_trade(const struct launcher *launcher, const struct trade_step *step)
+cudaError_t launch_trade(cudaStream_t stream, const struct trade_step *step, bool starts_early)
 {
     const int64_t items = int64_t(step->ranks) * ((step->bytes + 3) / 4);
-    launch shape =
-        urgent(1, int(std::clamp<int64_t>(blocks_for(items, WARP) * WARP, WARP, TRADE_THREADS)));
-    shape.shared_bytes = int(step->ranks * in_packs(step->bytes));
-    return launch_kernel(trade, *launcher, shape, *step);
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {};
+    config.gridDim = 1;
+    config.blockDim =
+        unsigned(std::clamp<int64_t>(blocks_for(items, WARP) * WARP, WARP, TRADE_THREADS));
+    config.dynamicSmemBytes = step->ranks * in_packs(step->bytes);
+    config.stream = stream;
+    config.attrs = &early;
+    config.numAttrs = starts_early && !step->guard.is_captured;
+    return cudaLaunchKernelEx(&config, trade, *step);
 }
 
 cudaError_t launch_combine(const struct launcher *launcher, const struct combine_step *step)
 {
     const int lines = step->reduction.merge ? 1 : step->sources;
     const int64_t wanted = blocks_for(int64_t(step->bytes), 4 * THREADS * PACK_BYTES);
-    // A block that asks the host takes a microsecond to start, so there are fewer.
-    const int most = (step->guard.asks_host ? MOST_BLOCKS / 8 : MOST_BLOCKS) / lines;
-    return launch_kernel(combine, *launcher,
-                         urgent(std::clamp<int64_t>(wanted, 1, most) * lines, THREADS), *step,
-                         lines);
+    return launch_kernel(
+        combine, *launcher,
+        urgent(std::clamp<int64_t>(wanted, 1, MOST_BLOCKS / lines) * lines, THREADS), *step, lines);
 }
 
 cudaError_t launch_mark(const struct launcher *launcher, const struct mark_step *step)
@@ -232,11 +246,12 @@ cudaError_t launch_mark(const struct launcher *launcher, const struct mark_step 
     return launch_kernel(mark, *launcher, urgent(1, step->bytes > 0 ? THREADS : 1), *step);
 }
 
-cudaError_t load_direct_kernels(void)
+cudaError_t load_direct_kernels(bool *trade_starts_early)
 {
-    cudaFuncAttributes unused;
-    cudaError_t status = cudaFuncGetAttributes(&unused, trade);
+    cudaFuncAttributes facts = {};
+    cudaError_t status = cudaFuncGetAttributes(&facts, trade);
+    *trade_starts_early = facts.ptxVersion >= 90;
     if (!status)
-        status = cudaFuncGetAttributes(&unused, combine);
-    return status ? status : cudaFuncGetAttributes(&unused, mark);
+        status = cudaFuncGetAttributes(&facts, combine);
+    return status ? status : cudaFuncGetAttributes(&facts, mark);
 }

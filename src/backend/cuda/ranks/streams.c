@@ -13,21 +13,6 @@
 /* CU_STREAM_WAIT_VALUE_EQ */
 enum { WAIT_UNTIL_EQUAL = 1 };
 
-struct streams {
-    int device;
-    cudaStream_t first, second;
-    cudaEvent_t event;
-    struct host_signal *signal;
-    bool spins_if_faster, only_spins;
-    int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
-    int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
-};
-
-int streams_device(const void *streams)
-{
-    return ((const struct streams *)streams)->device;
-}
-
 cudaError_t stream_copy(cudaStream_t stream, const struct line_copy *copy)
 {
     bool is_packed = copy->to_pitch == copy->bytes && copy->from_pitch == copy->bytes;

@@ -10,7 +10,15 @@ extern const struct direct_calls cuda_direct_calls;
 
 #define ENQUEUING "enqueuing a message"
 
-int streams_device(const void *streams);
+struct streams {
+    int device;
+    cudaStream_t first, second;
+    cudaEvent_t event;
+    struct host_signal *signal;
+    bool spins_if_faster, only_spins, trade_starts_early;
+    int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
+    int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
+};
 
 cudaError_t stream_copy(cudaStream_t stream, const struct line_copy *copy);
 cudaError_t stream_follow(cudaStream_t waiting, cudaStream_t other, cudaEvent_t event);
