@@ -29,6 +29,10 @@ gpusolve_error arguments_read_options(gpusolve_options *options, const gpusolve_
         return REFUSE("unknown method %d", (int)options->method);
     if ((unsigned)options->triangle > GPUSOLVE_UPPER)
         return REFUSE("unknown triangle %d", (int)options->triangle);
+    if ((unsigned)options->factor_type > GPUSOLVE_FACTOR_SINGLE)
+        return REFUSE("unknown factor type %d", (int)options->factor_type);
+    if (options->reserved)
+        return REFUSE("gpusolve_options.reserved must be 0");
     if (options->triangle != GPUSOLVE_WHOLE && options->method != GPUSOLVE_CHOLESKY)
         return REFUSE("only Cholesky takes one triangle of A");
     if (options->flags & ~known_flags)
@@ -73,6 +77,14 @@ static gpusolve_error check_task(const gpusolve_problem *given)
             return REFUSE("with systems of mixed sizes, %s gives only its layout", role_name(role));
     }
     return GPUSOLVE_SUCCESS;
+}
+
+/* Refinement mends x alone, and only the screen can vouch for such an answer: the examination takes
+ * the condition from the factors. */
+static bool may_factor_in_single(const struct problem *problem)
+{
+    return !type_is_single(problem->type) && problem->screens && !problem->factors.data &&
+           !problem->logdets.data && (problem->nrhs > 0 || problem->systems);
 }
 
 static void fill(struct problem *problem, const gpusolve_problem *given,
@@ -122,6 +134,8 @@ static void fill(struct problem *problem, const gpusolve_problem *given,
                                                         : options->error_estimates},
         [ROLE_INFO] = {.data = given->info},
         [ROLE_LOGDETS] = {.data = given->logdets},
+        [ROLE_FACTORS_USED] = {.data = given->factors_used ? given->factors_used
+                                                           : options->factors_used},
     };
     if (problem_is_hermitian(problem)) {
         gpusolve_triangle held = options->triangle ? options->triangle : GPUSOLVE_LOWER;
@@ -134,6 +148,8 @@ static void fill(struct problem *problem, const gpusolve_problem *given,
         problem->operands[role].lookup = lookups[operands[role].lookup];
         problem_place(problem, role, operands[role].data, operands[role].ld, operands[role].stride);
     }
+    problem->factor_type =
+        (uint8_t)(may_factor_in_single(problem) ? options->factor_type : GPUSOLVE_FACTOR_SAME);
 }
 
 /* *end = first + (count - 1) * step, unless that overflows. */
@@ -282,6 +298,7 @@ gpusolve_error arguments_take_sizes(struct problem *problem, gpusolve_type type,
         error = check_task(&given);
     if (error)
         return error;
+    whole.factor_type = GPUSOLVE_FACTOR_SAME;
     fill(problem, &given, &whole);
     error = check_flags(problem, whole.flags);
     return error ? error : check_sizes(problem);

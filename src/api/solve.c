@@ -26,6 +26,7 @@ gpusolve_error run_as_lapack(gpusolve_context *context, const gpusolve_problem *
 {
     struct call call = call_of_problem(problem, options);
     call.as_lapack = true;
+    call.options.factor_type = GPUSOLVE_FACTOR_SAME;
     return run(context, call);
 }
 

@@ -94,6 +94,14 @@ typedef struct gpusolve_options {
      * GPUSOLVE_UPPER, as LAPACK's potrf leaves them. It has no pivots, and the other triangle of
      * its array is neither read nor written. It is NaN if A is not positive definite. */
     gpusolve_triangle triangle;
+    /* Only checked solves and inverses in double precision can have single-precision factors. Calls
+     * that keep or take factors, give log-determinants, or set GPUSOLVE_REFINE,
+     * GPUSOLVE_EQUILIBRATE or GPUSOLVE_CONDITION always get GPUSOLVE_FACTOR_SAME. */
+    gpusolve_factor_type factor_type;
+    int32_t reserved; /* 0 */
+    /* Optional, and placed as error_estimates is. Each gets GPUSOLVE_FACTOR_SAME or
+     * GPUSOLVE_FACTOR_SINGLE: the factors that x came from. */
+    int32_t *factors_used;
 } gpusolve_options;
 
 typedef struct gpusolve_context_options {
@@ -174,6 +182,7 @@ typedef struct gpusolve_problem {
      * modulus 1, and log |det A|. A zero pivot of LU gives 0 and minus infinity, and a matrix
      * without factors gives NaN. With nrhs = 0 there is no solve. Not with given factors. */
     void *logdets;
+    int32_t *factors_used; /* optional, and takes the place of the options' */
 } gpusolve_problem;
 
 typedef struct gpusolve_info {

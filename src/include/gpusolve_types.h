@@ -37,6 +37,14 @@ typedef enum gpusolve_triangle {
     GPUSOLVE_UPPER = 2
 } gpusolve_triangle;
 
+/* The precision of the factors of a double-precision system. Answers from single-precision factors
+ * are refined against A, and keep the same promise. Where that fails, A is factored again. */
+typedef enum gpusolve_factor_type {
+    GPUSOLVE_FACTOR_AUTO = 0,  /* single where that pays on the GPU at hand; the same on the CPU */
+    GPUSOLVE_FACTOR_SAME = 1,  /* that of A */
+    GPUSOLVE_FACTOR_SINGLE = 2 /* try single precision first */
+} gpusolve_factor_type;
+
 /* How one system ended. A larger value outranks a smaller, except that non_finite outranks all.
  *
  * GPUSOLVE_OK is a promise: in the infinity norm, every column of x is within gpusolve_tolerance of

@@ -13,7 +13,8 @@ _Static_assert(SHAPE_BYTES % sizeof(int64_t) == 0, "the shape is hashed in whole
 const char *role_name(enum role role)
 {
     static const char *const names[ROLES] = {
-        "a", "b", "x", "factors", "pivots", "results", "error_estimates", "info", "logdets"};
+        "a",    "b",       "x",           "factors", "pivots", "results", "error_estimates",
+        "info", "logdets", "factors_used"};
     return names[role];
 }
 
@@ -23,7 +24,8 @@ void problem_place(struct problem *problem, enum role role, const void *data, in
     static const int32_t own_bytes[ROLES] = {[ROLE_PIVOTS] = sizeof(int32_t),
                                              [ROLE_RESULTS] = sizeof(gpusolve_result),
                                              [ROLE_ERRORS] = sizeof(double),
-                                             [ROLE_INFO] = sizeof(int32_t)};
+                                             [ROLE_INFO] = sizeof(int32_t),
+                                             [ROLE_FACTORS_USED] = sizeof(int32_t)};
     struct operand *operand = &problem->operands[role];
     bool is_square = role == ROLE_A || role == ROLE_FACTORS;
     operand->rows = role < ROLE_RESULTS ? problem->n : role == ROLE_LOGDETS ? 2 : 1;
@@ -119,6 +121,8 @@ struct problem problem_member(const struct problem *problem, int64_t index)
     member.systems = NULL;
     member.n = system->n;
     member.nrhs = system->nrhs;
+    if (member.nrhs == 0)
+        member.factor_type = GPUSOLVE_FACTOR_SAME;
     problem_place(&member, ROLE_A, system->a, system->lda, 0);
     problem_place(&member, ROLE_B, system->b, system->ldb, 0);
     problem_place(&member, ROLE_X, system->x, system->ldx, 0);

@@ -25,6 +25,7 @@ enum role {
     ROLE_ERRORS,
     ROLE_INFO,
     ROLE_LOGDETS,
+    ROLE_FACTORS_USED,
     ROLES
 };
 
@@ -39,7 +40,9 @@ struct problem {
     bool check, refine, equilibrate, overwrite;
     bool screens;   /* a system that passes the screen is not examined */
     bool as_lapack; /* for the drop-in; see api/as_lapack.h */
-    uint8_t unused[1];
+    /* A gpusolve_factor_type. Unless it is SAME, the problem is in double precision, is screened,
+     * and gives only x. Of mixed sizes, a member without right-hand sides is SAME. */
+    uint8_t factor_type;
 
     bool is_planned;  /* its arrays may be exchanged later */
     bool is_captured; /* its kernels become nodes of the caller's graph */
@@ -47,7 +50,7 @@ struct problem {
     void *stream;
     union {
         struct {
-            struct operand a, b, x, factors, pivots, results, errors, info, logdets;
+            struct operand a, b, x, factors, pivots, results, errors, info, logdets, factors_used;
         };
         struct operand operands[ROLES];
     };
@@ -99,7 +102,7 @@ static inline bool problem_reads(const struct problem *problem, enum role role)
 static inline struct outputs problem_outputs(const struct problem *problem)
 {
     return (struct outputs){problem->results.data, problem->errors.data, problem->info.data,
-                            problem->logdets.data};
+                            problem->logdets.data, problem->factors_used.data};
 }
 
 /* As the public header spells it. */

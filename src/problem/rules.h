@@ -330,8 +330,10 @@ struct outputs {
     double *errors;
     int32_t *info;
     void *logdets;
+    int32_t *factors_used;
 };
 
+/* An answer from single-precision factors is marked so afterwards. */
 HOST_DEVICE void rule_report(struct verdict verdict, struct outputs outputs, int64_t system)
 {
     outputs.results[system] = verdict.result;
@@ -339,6 +341,8 @@ HOST_DEVICE void rule_report(struct verdict verdict, struct outputs outputs, int
         outputs.errors[system] = verdict.error;
     if (outputs.info)
         outputs.info[system] = verdict.info;
+    if (outputs.factors_used)
+        outputs.factors_used[system] = GPUSOLVE_FACTOR_SAME;
 }
 
 /* A determinant is its sign times the exponential of `log`. */

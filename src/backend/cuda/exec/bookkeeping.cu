@@ -37,6 +37,8 @@ __global__ void begin(const work w)
 struct MemberList {
     member at[MEMBERS_PER_LAUNCH];
 };
+static_assert(sizeof(MemberList) + 16 <= (CUDART_VERSION >= 13000 ? 32764 : 4096),
+              "the members must fit in a kernel's arguments");
 
 __global__ void store_members(member *table, const int count,
                               const __grid_constant__ MemberList given)

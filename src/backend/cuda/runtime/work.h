@@ -74,9 +74,9 @@ HOST_DEVICE bool work_may_guess_rows(const struct work *work)
 cudaError_t launch_begin(const struct work *work);
 /* Copies host members to a table on the device, through the kernel's arguments. */
 #if CUDART_VERSION >= 13000
-enum { MEMBERS_PER_LAUNCH = 330 };
+enum { MEMBERS_PER_LAUNCH = 310 };
 #else
-enum { MEMBERS_PER_LAUNCH = 40 }; /* older drivers take 4 KiB of arguments */
+enum { MEMBERS_PER_LAUNCH = 38 }; /* older drivers take 4 KiB of arguments */
 #endif
 cudaError_t launch_members(const struct launcher *launcher, struct member *table,
                            const struct member *members, int count);

@@ -98,7 +98,7 @@ gpusolve_error placement_of_results(int device, struct problem *problem, enum pl
     for (enum role role = ROLE_RESULTS; !error && role < ROLES; role++) {
         if (problem->operands[role].data)
             error = place_output(device, &problem->operands[role].data, role_name(role),
-                                 role == ROLE_INFO ||
+                                 role == ROLE_INFO || role == ROLE_FACTORS_USED ||
                                          (role == ROLE_LOGDETS && type_is_single(problem->type))
                                      ? sizeof(float)
                                      : sizeof(double),
