@@ -9,7 +9,7 @@ set(dependencies Threads::Threads m ${CMAKE_DL_LIBS})
 if(GPUSOLVE_CPU)
   target_sources(gpusolve_code PRIVATE
     ../backend/cpu/backend.c ../backend/cpu/blocks.c ../backend/cpu/cholesky.c
-    ../backend/cpu/driver.c
+    ../backend/cpu/driver.c ../backend/cpu/reduced.c
     ../backend/cpu/lu.c ../backend/cpu/openblas.c ../backend/cpu/residual.c ../backend/cpu/workers.c
     ../backend/cpu/small/batch.c)
   include(../backend/cpu/small/kernels.cmake)

@@ -46,6 +46,17 @@ static double norm_of(const struct check *check, const void *values, int64_t cou
     return norm;
 }
 
+double screening_norm_of_answer(const struct check *check, int64_t column)
+{
+    return norm_of(check, column_of(check, check->x, column), check->problem->n);
+}
+
+static double norm_of_probes(const struct check *check)
+{
+    const struct problem *problem = check->problem;
+    return norm_of(check, column_of(check, check->x, problem->nrhs), problem->n * check->probes);
+}
+
 static float response(const struct check *check, double least_pivot)
 {
     const struct problem *problem = check->problem;
@@ -54,9 +65,7 @@ static float response(const struct check *check, double least_pivot)
         double size = size_of_row(check, i) * check->row_scale[i];
         least_size = size < least_size ? size : least_size;
     }
-    const void *answers = column_of(check, check->x, problem->nrhs);
-    return (float)rule_worse(least_size / least_pivot,
-                             norm_of(check, answers, problem->n * check->probes));
+    return (float)rule_worse(least_size / least_pivot, norm_of_probes(check));
 }
 
 static float worse(float worst, double value)
@@ -80,9 +89,9 @@ static void measure_column(const struct check *check, int64_t j, const void *res
                            struct evidence *seen)
 {
     const struct problem *problem = check->problem;
-    double norm = norm_of(check, column_of(check, check->x, j), problem->n), worst = 0;
-    if (!screen_is_in_range(type_is_single(problem->type), norm)) {
-        if (norm != 0 || norm_of(check, residual, problem->n) != 0)
+    double norm = screening_norm_of_answer(check, j), worst = 0;
+    if (norm == 0) {
+        if (norm_of(check, residual, problem->n) != 0)
             seen->residual = INFINITY;
         return;
     }
@@ -96,9 +105,7 @@ static void measure_column(const struct check *check, int64_t j, const void *res
     seen->residual = worse(seen->residual, length_of(check, residual, norm));
 }
 
-/* The probes go with the last group, which they follow in x. */
-static bool measure_group(const struct check *check, int64_t first, int64_t count,
-                          struct evidence *seen)
+int screening_put_right_sides(const struct check *check, int64_t first, int64_t count)
 {
     const struct problem *problem = check->problem;
     void *residuals = check->scratch.residuals;
@@ -109,6 +116,14 @@ static bool measure_group(const struct check *check, int64_t first, int64_t coun
                           check_b(check, i, first + k));
     if (probes)
         put_probes(check, column_of(check, residuals, count), false);
+    return probes;
+}
+
+static bool measure_group(const struct check *check, int64_t first, int64_t count,
+                          struct evidence *seen)
+{
+    void *residuals = check->scratch.residuals;
+    int probes = screening_put_right_sides(check, first, count);
     if (!check->subtract(check->owner, residuals, column_of(check, check->x, first),
                          count + probes))
         return false;
@@ -117,6 +132,24 @@ static bool measure_group(const struct check *check, int64_t first, int64_t coun
     for (int64_t k = count; k < count + probes; k++)
         seen->defect = worse(seen->defect, length_of(check, column_of(check, residuals, k), 1));
     return true;
+}
+
+struct evidence screening_measure(const struct check *check)
+{
+    struct evidence seen = {.response = (float)norm_of_probes(check)};
+    if (!measure_group(check, 0, check->problem->nrhs, &seen))
+        seen.residual = INFINITY;
+    return seen;
+}
+
+static bool answers_are_in_range(const struct check *check)
+{
+    bool are_in_range = true;
+    for (int64_t j = 0; are_in_range && j < check->problem->nrhs; j++) {
+        double norm = screening_norm_of_answer(check, j);
+        are_in_range = norm == 0 || screen_is_in_range(type_is_single(check->problem->type), norm);
+    }
+    return are_in_range;
 }
 
 static bool passes(const struct check *check, struct evidence seen)
@@ -141,7 +174,7 @@ enum screening screening_judge(const struct check *check, int64_t group, double 
         if (!measure_group(check, first, smaller(group, problem->nrhs - first), &seen))
             return SCREENING_OWNER_FAILED;
     }
-    if (!passes(check, seen))
+    if (!passes(check, seen) || !answers_are_in_range(check))
         return SCREENING_DOUBTFUL;
     *verdict = screen_verdict(type_is_single(problem->type), (int32_t)problem->n, check->probes,
                               false, problem->nrhs > 0, seen);

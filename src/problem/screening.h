@@ -16,4 +16,13 @@ enum screening { SCREENING_PASSED, SCREENING_DOUBTFUL, SCREENING_OWNER_FAILED };
 enum screening screening_judge(const struct check *check, int64_t group, double least_pivot,
                                struct verdict *verdict);
 
+/* The rest is for an owner that refines x and the probes itself, and sees to their range. */
+
+/* Puts these columns of B in the residuals' place. The probes go with the last, which they follow
+ * in x. Returns how many did. */
+int screening_put_right_sides(const struct check *check, int64_t first, int64_t count);
+/* Leaves the residuals of all of them there. The pivots play no part. */
+struct evidence screening_measure(const struct check *check);
+double screening_norm_of_answer(const struct check *check, int64_t column);
+
 #endif

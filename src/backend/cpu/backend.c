@@ -58,6 +58,34 @@ gpusolve_error cpu_refuse_native(void)
                        "systems; use the auto or the vendor engine");
 }
 
+static gpusolve_error solve_in_working_precision(struct cpu_state *cpu,
+                                                 const struct problem *problem,
+                                                 struct selection all)
+{
+    struct selection left = small_solve(problem, all, cpu->settings.threads);
+    gpusolve_error error =
+        left.count > 0 ? cpu_workers_run(&cpu->settings, problem, left, false) : GPUSOLVE_SUCCESS;
+    free(left.systems);
+    int64_t by_lapack = all.is_solved ? 0 : left.count;
+    for (int64_t i = 0; all.is_solved && i < all.count; i++)
+        by_lapack += all.is_solved[i];
+    cpu->native_systems += all.count - by_lapack;
+    cpu->vendor_systems += by_lapack;
+    return error;
+}
+
+static gpusolve_error try_single_first(struct cpu_state *cpu, const struct problem *problem)
+{
+    struct selection all = {problem->count, NULL, calloc((size_t)problem->count, sizeof(bool))};
+    if (!all.is_solved)
+        return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory to keep track of the batch");
+    gpusolve_error error = cpu_workers_run(&cpu->settings, problem, all, true);
+    if (!error)
+        error = solve_in_working_precision(cpu, problem, all);
+    free(all.is_solved);
+    return error;
+}
+
 static gpusolve_error cpu_solve(void *state, const struct problem *problem)
 {
     struct cpu_state *cpu = state;
@@ -71,11 +99,10 @@ static gpusolve_error cpu_solve(void *state, const struct problem *problem)
     femode_t callers;
     (void)fegetmode(&callers);
     (void)fesetmode(FE_DFL_MODE);
-    struct selection left = small_solve(problem, cpu->settings.threads);
-    cpu->native_systems += problem->count - left.count;
-    cpu->vendor_systems += left.count;
-    error = left.count > 0 ? cpu_workers_run(&cpu->settings, problem, left) : GPUSOLVE_SUCCESS;
-    free(left.systems);
+    error =
+        problem->factor_type == GPUSOLVE_FACTOR_SINGLE
+            ? try_single_first(cpu, problem)
+            : solve_in_working_precision(cpu, problem, (struct selection){.count = problem->count});
     (void)fesetmode(&callers);
     return error;
 }

@@ -2,18 +2,21 @@
 #include "backend/cpu/driver.h"
 
 #include <complex.h>
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <cblas.h>
 
 #include "backend/cpu/method.h"
+#include "backend/cpu/reduced.h"
 #include "backend/cpu/residual.h"
 #include "backend/cpu/routines.h"
 #include "common/element.h"
 #include "common/integer.h"
 #include "common/layout.h"
 #include "problem/check.h"
+#include "problem/reduced.h"
 #include "problem/screen.h"
 
 /* Smaller requests are not worth reading the kernel's figures for. */
@@ -211,10 +214,33 @@ static struct logdet logdet_of(const struct system *s, gpusolve_status of_a,
 #define IS_COMPLEX 1
 #include "backend/cpu/driver_template.h"
 
-bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch)
+/* False if memory ran out. */
+static bool begin(struct system *s, const struct problem *problem, int threads,
+                  struct cpu_scratch *scratch)
 {
     static const struct cpu_method *const methods[] = {
         [GPUSOLVE_LU] = &cpu_lu, [GPUSOLVE_CHOLESKY] = &cpu_cholesky};
+    *s = (struct system){
+        .problem = problem,
+        .n = (int)problem->n,
+        .threads = threads,
+        .a = view_of(matrix_of_a(problem)),
+        .method = methods[problem->method],
+        .factors.problem = problem,
+        .check = {.b = operand_matrix(&problem->b),
+                  .probes = probes_for(problem),
+                  .owner = s,
+                  .solve = solve_with_factors,
+                  .sum_products = sum_products},
+    };
+    if (!reserve(scratch, &scratch->vectors, lay_out(s, NULL)))
+        return false;
+    lay_out(s, scratch->vectors.memory);
+    return true;
+}
+
+bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch)
+{
     static struct verdict (*const solvers[])(struct system *) = {
         [GPUSOLVE_F32] = solve_s,
         [GPUSOLVE_F64] = solve_d,
@@ -225,22 +251,39 @@ bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scr
         rule_report_empty(problem->type, problem_outputs(problem), 0);
         return true;
     }
-    struct system s = {
-        .problem = problem,
-        .n = (int)problem->n,
-        .threads = threads,
-        .a = view_of(matrix_of_a(problem)),
-        .method = methods[problem->method],
-        .factors.problem = problem,
-        .check = {.b = operand_matrix(&problem->b),
-                  .probes = probes_for(problem),
-                  .owner = &s,
-                  .solve = solve_with_factors,
-                  .sum_products = sum_products},
-    };
-    if (!reserve(scratch, &scratch->vectors, lay_out(&s, NULL)) || !place_factors(&s, scratch))
+    struct system s;
+    if (!begin(&s, problem, threads, scratch) || !place_factors(&s, scratch))
         return false;
-    lay_out(&s, scratch->vectors.memory);
     rule_report(solvers[problem->type](&s), problem_outputs(problem), 0);
     return true;
+}
+
+static bool solve_in_single(struct system *s, void *memory)
+{
+    const struct problem *problem = s->problem;
+    bool is_complex = type_is_complex(problem->type);
+    struct verdict verdict;
+    if ((is_complex ? scan_z : scan_d)(s) != GPUSOLVE_OK)
+        return false;
+    check_weigh(&s->check);
+    if (!cpu_reduced_solve(&s->check, s->method, memory, &verdict))
+        return false;
+    (is_complex ? store_x_z : store_x_d)(s);
+    reduced_report(verdict, problem_outputs(problem), 0);
+    return true;
+}
+
+bool cpu_driver_try_single(const struct problem *problem, int threads, struct cpu_scratch *scratch)
+{
+    struct system s;
+    if (problem->factor_type != GPUSOLVE_FACTOR_SINGLE || problem->n == 0 ||
+        !begin(&s, problem, threads, scratch) ||
+        !reserve(scratch, &scratch->factors, cpu_reduced_bytes(problem)))
+        return false;
+    /* A try that fails may overflow, which the caller may trap. */
+    fenv_t callers;
+    (void)feholdexcept(&callers);
+    bool is_solved = solve_in_single(&s, scratch->factors.memory);
+    (void)fesetenv(&callers);
+    return is_solved;
 }

@@ -17,6 +17,10 @@ struct cpu_scratch {
 /* Solves the first system of `problem`, on so many threads. False if memory ran out. */
 bool cpu_driver_solve(const struct problem *problem, int threads, struct cpu_scratch *scratch);
 
+/* The same from single-precision factors. False if that gave no answer, for whatever reason, and
+ * then nothing was written. */
+bool cpu_driver_try_single(const struct problem *problem, int threads, struct cpu_scratch *scratch);
+
 void cpu_scratch_free(struct cpu_scratch *scratch);
 
 #endif

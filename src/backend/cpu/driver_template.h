@@ -171,13 +171,24 @@ static void TYPED(store_factors)(const struct system *s, const struct view *to)
         AT(to, i, i) = AT(&from, i, i);
 }
 
+static gpusolve_status TYPED(scan)(struct system *s)
+{
+    return s->problem->a.triangle ? scan(s, &TYPED(triangle_reader))
+                                  : scan(s, &TYPED(whole_reader));
+}
+
+static void TYPED(store_x)(const struct system *s)
+{
+    struct view x = view_of(operand_matrix(&s->problem->x)), answer = {s->check.x, 1, s->n};
+    TYPED(copy)(&x, &answer, NULL, s->n, s->problem->nrhs);
+}
+
 static struct verdict TYPED(solve)(struct system *s)
 {
     const struct problem *problem = s->problem;
     const bool is_factored = problem_is_factored(problem);
     struct view kept = view_of(operand_matrix(&problem->factors));
-    gpusolve_status of_a =
-        problem->a.triangle ? scan(s, &TYPED(triangle_reader)) : scan(s, &TYPED(whole_reader));
+    gpusolve_status of_a = TYPED(scan)(s);
     double *row_scale = s->check.is_scaled ? s->check.row_scale : NULL;
     struct diagonal diagonal = {.status = of_a};
     if (of_a == GPUSOLVE_OK || of_a == GPUSOLVE_SINGULAR) {
@@ -191,8 +202,7 @@ static struct verdict TYPED(solve)(struct system *s)
     struct verdict verdict = check_solve(&s->check, of_a, diagonal);
     if (problem_spares_arrays(problem, verdict.result.status))
         return verdict;
-    struct view x = view_of(operand_matrix(&problem->x)), answer = {s->check.x, 1, s->n};
-    TYPED(copy)(&x, &answer, NULL, s->n, problem->nrhs);
+    TYPED(store_x)(s);
     if (problem_keeps_factors(problem)) {
         s->method->give(&s->factors, row_scale, of_a, diagonal.status);
         TYPED(store_factors)(s, &kept);

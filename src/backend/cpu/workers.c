@@ -20,7 +20,7 @@ struct work {
     const struct problem *problem;
     struct selection selection;
     double fair_share;
-    bool large_ones;
+    bool tries_single, large_ones;
     int64_t take;
     _Atomic int64_t next;
     _Atomic size_t refused;
@@ -32,16 +32,34 @@ static double cost(const struct problem *problem)
     return cost_per_call + n * n * (n / 3 + 2 * (double)problem->nrhs + 20);
 }
 
+static int64_t index_of(const struct work *work, int64_t i)
+{
+    return work->selection.systems ? work->selection.systems[i] : i;
+}
+
 static struct problem member(const struct work *work, int64_t i)
 {
-    const int64_t *systems = work->selection.systems;
-    return problem_host_member(work->problem, systems ? systems[i] : i);
+    return problem_host_member(work->problem, index_of(work, i));
 }
 
 static bool is_large(const struct work *work, const struct problem *problem)
 {
     return problem->n > NEVER_SHARED_N ||
            (problem->n > ALWAYS_SHARED_N && cost(problem) > work->fair_share);
+}
+
+static void take_system(struct work *work, int64_t i, int threads, struct cpu_scratch *scratch)
+{
+    struct problem problem = member(work, i);
+    bool *mark = work->selection.is_solved ? &work->selection.is_solved[index_of(work, i)] : NULL;
+    if (is_large(work, &problem) != work->large_ones || (mark && *mark))
+        return;
+    bool is_solved =
+        (work->tries_single ? cpu_driver_try_single : cpu_driver_solve)(&problem, threads, scratch);
+    if (mark)
+        *mark = is_solved;
+    if (!is_solved && !work->tries_single)
+        work->refused = scratch->refused;
 }
 
 static void *take_systems(void *argument)
@@ -56,12 +74,8 @@ static void *take_systems(void *argument)
         int64_t first = atomic_fetch_add(&work->next, work->take);
         if (first >= count)
             break;
-        for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++) {
-            struct problem problem = member(work, i);
-            if (is_large(work, &problem) == work->large_ones &&
-                !cpu_driver_solve(&problem, threads, &scratch))
-                work->refused = scratch.refused;
-        }
+        for (int64_t i = first; i < count && i < first + work->take && !work->refused; i++)
+            take_system(work, i, threads, &scratch);
     }
     cpu_blas_return(&loan);
     cpu_scratch_free(&scratch);
@@ -95,9 +109,13 @@ static struct load weigh(const struct work *work)
 }
 
 gpusolve_error cpu_workers_run(const struct backend_settings *settings,
-                               const struct problem *problem, struct selection selection)
+                               const struct problem *problem, struct selection selection,
+                               bool tries_single)
 {
-    struct work work = {.settings = settings, .problem = problem, .selection = selection};
+    struct work work = {.settings = settings,
+                        .problem = problem,
+                        .selection = selection,
+                        .tries_single = tries_single};
     work.fair_share = weigh(&work).cost / settings->threads;
     struct load load = weigh(&work);
     double worthwhile = fmin(1 + load.cost / cost_per_thread, (double)larger(load.small, 1));

@@ -12,7 +12,10 @@ struct cpu_state {
 
 gpusolve_error cpu_refuse_native(void);
 
+/* Marks what it solves, if the selection has marks. A try from single-precision factors may leave
+ * some. */
 gpusolve_error cpu_workers_run(const struct backend_settings *settings,
-                               const struct problem *problem, struct selection selection);
+                               const struct problem *problem, struct selection selection,
+                               bool tries_single);
 
 #endif

@@ -40,6 +40,7 @@ struct work {
     int lanes;
     size_t elements; /* of workspace, for a lane */
     int64_t take;
+    const bool *is_solved;
     int64_t *left;
     _Atomic int64_t next, left_count;
 };
@@ -84,6 +85,8 @@ static void *take_systems(void *argument)
                 work->left[work->left_count++] = i;
                 continue;
             }
+            if (work->is_solved && work->is_solved[i])
+                continue;
             if (group->count == work->lanes || group->nrhs != shape.nrhs)
                 solve_group(work, group, workspace);
             group->n = shape.n;
@@ -97,15 +100,15 @@ static void *take_systems(void *argument)
     return NULL;
 }
 
-struct selection small_solve(const struct problem *problem, int threads)
+struct selection small_solve(const struct problem *problem, struct selection all, int threads)
 {
-    struct selection all = {problem->count, NULL};
     /* The kernels always balance rows and nothing else, and do not refine. */
     if (problem->engine != GPUSOLVE_ENGINE_AUTO || problem_balances_columns(problem) ||
         problem->refine || problem->as_lapack)
         return all;
     struct work work = {
         .problem = problem,
+        .is_solved = all.is_solved,
         .lanes = instructions_for((int)smaller(problem->count, SMALL_MOST_LANES))->lanes};
     double cost = 0;
     for (int64_t i = 0; i < (problem->systems ? problem->count : 1); i++) {
@@ -125,5 +128,5 @@ struct selection small_solve(const struct problem *problem, int threads)
     (void)feholdexcept(&callers);
     threads_run(threads, take_systems, &work);
     (void)fesetenv(&callers);
-    return (struct selection){work.left_count, work.left};
+    return (struct selection){work.left_count, work.left, all.is_solved};
 }

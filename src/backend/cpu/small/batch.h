@@ -8,9 +8,12 @@
 struct selection {
     int64_t count;
     int64_t *systems;
+    /* NULL, or a mark for each of the problem's systems. Those that have it are passed over, but
+     * count when threads are shared out, on which the last bits of the others depend. */
+    bool *is_solved;
 };
 
-/* Returns those that are left for the driver. The caller frees their list. */
-struct selection small_solve(const struct problem *problem, int threads);
+/* Returns those of `all` that are left for the driver. The caller frees their list. */
+struct selection small_solve(const struct problem *problem, struct selection all, int threads);
 
 #endif
