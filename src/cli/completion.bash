@@ -7,6 +7,7 @@ _gpusolve_words() {
     --backend) echo auto cuda cpu ;;
     --engine) echo auto native vendor ;;
     --type) echo f32 f64 c64 c128 ;;
+    --factor-type) echo auto same single ;;
     --peer) echo direct vendor ;;
     --mpi | --graphs) echo auto on off ;;
     --task) echo solve factor resolve inv logdet ;;
@@ -24,15 +25,16 @@ _gpusolve_words() {
         solve | inv | logdet)
             echo --output --list --report --backend --engine --graphs --type --refine \
                 --equilibrate --condition --no-check --strict --no-strict --mpi --assume --triangle \
-                --quiet --labels --decimal --batch-axis --results --resume --part --journal
+                --quiet --labels --decimal --batch-axis --results --resume --part --journal --factor-type
             [[ $command != solve ]] || echo --rhs --logdet --distribute
             ;;
         gen) echo --size --count --nrhs --type --kind --seed --solution --quiet ;;
         info) echo --json ;;
-        selftest) echo --quick --sizes --backend --engine --type --quiet ;;
+        selftest) echo --quick --sizes --backend --engine --type --factor-type --quiet ;;
         bench)
             echo --json --sizes --count --type --engine --graphs --peer --nrhs --row-major \
-                --magma --task --assume --doubtful --repeats --no-peer --no-checked --no-keep --host
+                --magma --task --assume --doubtful --repeats --no-peer --no-checked --no-keep --host \
+                --factor-type --conditions
             ;;
         esac
         echo --help

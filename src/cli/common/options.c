@@ -12,6 +12,7 @@ enum { MOST_SIZES = 100000 };
 /* In the order of the library's enums. */
 static const char *const type_names[] = {"f32", "f64", "c64", "c128", NULL};
 static const char *const engine_names[] = {"auto", "native", "vendor", NULL};
+static const char *const factor_type_names[] = {"auto", "same", "single", NULL};
 static const char *const backend_names[] = {"auto", "cpu", "cuda", NULL};
 
 int option_next(int argc, char **argv, const char *letters, const struct option *options,
@@ -85,6 +86,11 @@ gpusolve_engine parse_engine(const char *text, struct failure *failure)
     return (gpusolve_engine)parse_choice("--engine", text, engine_names, failure);
 }
 
+gpusolve_factor_type parse_factor_type(const char *text, struct failure *failure)
+{
+    return (gpusolve_factor_type)parse_choice("--factor-type", text, factor_type_names, failure);
+}
+
 gpusolve_backend parse_backend(const char *text, struct failure *failure)
 {
     return (gpusolve_backend)parse_choice("--backend", text, backend_names, failure);
@@ -100,6 +106,11 @@ uint64_t parse_graphs(const char *text, struct failure *failure)
 const char *engine_name(gpusolve_engine engine)
 {
     return engine_names[engine];
+}
+
+const char *factor_type_name(gpusolve_factor_type factor_type)
+{
+    return factor_type_names[factor_type];
 }
 
 const char *backend_name(gpusolve_backend backend)

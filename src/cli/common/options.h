@@ -20,11 +20,13 @@ bool parse_integer(const char *option, const char *text, int64_t least, int64_t 
                    int64_t *value, struct failure *failure);
 gpusolve_type parse_type(const char *text, struct failure *failure);
 gpusolve_engine parse_engine(const char *text, struct failure *failure);
+gpusolve_factor_type parse_factor_type(const char *text, struct failure *failure);
 gpusolve_backend parse_backend(const char *text, struct failure *failure);
 /* GPUSOLVE_GRAPHS_ON, GPUSOLVE_GRAPHS_OFF or, for auto, 0. */
 uint64_t parse_graphs(const char *text, struct failure *failure);
 
 const char *engine_name(gpusolve_engine engine);
+const char *factor_type_name(gpusolve_factor_type factor_type);
 const char *backend_name(gpusolve_backend backend);
 
 enum { LARGEST_SYSTEM = 1000000 };

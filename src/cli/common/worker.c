@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/common/signals.h"
@@ -65,6 +66,8 @@ static gpusolve_error update_record(struct worker *worker, const gpusolve_proble
         record->systems += done->count;
         record->calls++;
         record->factorisations += done->task == GPUSOLVE_TASK_SOLVE_FACTORED ? 0 : done->count;
+        for (int64_t i = 0; i < done->count; i++)
+            record->single_systems += done->factors_used[i] == GPUSOLVE_FACTOR_SINGLE;
     }
     pthread_mutex_unlock(&record_mutex);
     return GPUSOLVE_SUCCESS;
@@ -110,6 +113,11 @@ bool worker_run(struct worker *worker, gpusolve_problem problem, struct failure 
     problem.size = sizeof problem;
     problem.a.layout = problem.b.layout = problem.x.layout = problem.factors.layout =
         GPUSOLVE_ROW_MAJOR;
+    problem.factors_used = calloc((size_t)problem.count + 1, sizeof *problem.factors_used);
+    if (!problem.factors_used) {
+        worker->error = GPUSOLVE_ERROR_MEMORY;
+        return fail_memory(failure);
+    }
     bool is_on_gpu = worker->record.info.backend == GPUSOLVE_BACKEND_CUDA;
     if (is_on_gpu)
         signals_hold();
@@ -118,10 +126,10 @@ bool worker_run(struct worker *worker, gpusolve_problem problem, struct failure 
     if (is_on_gpu)
         signals_release();
     worker_add_time(worker, STAGE_SOLVE, clock_seconds() - start);
-    if (worker->error)
-        return fail_library(failure, worker->error);
-    update_record(worker, &problem);
-    return true;
+    if (!worker->error)
+        update_record(worker, &problem);
+    free(problem.factors_used);
+    return !worker->error || fail_library(failure, worker->error);
 }
 
 void worker_stop(struct worker *worker)

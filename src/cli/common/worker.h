@@ -13,6 +13,7 @@ struct work_record {
     gpusolve_info info;     /* all zero for a rank that had no work */
     int64_t systems, calls; /* given to the library */
     int64_t factorisations;
+    int64_t single_systems; /* whose x came from single-precision factors */
     double seconds[STAGES];
 };
 

@@ -177,6 +177,7 @@ static gpusolve_options options_of(const struct sweep *sweep, const struct trial
 {
     return (gpusolve_options){.size = sizeof(gpusolve_options),
                               .engine = sweep->engine,
+                              .factor_type = sweep->factor_type,
                               .layout = trial->layout,
                               .flags = trial->checked ? 0 : GPUSOLVE_NO_CHECK};
 }

@@ -9,6 +9,7 @@ enum { SWEEP_BATCH = 16 };
 struct sweep {
     gpusolve_context *context;
     gpusolve_engine engine;
+    gpusolve_factor_type factor_type;
     bool is_on_gpu;
     bool thorough; /* treat every size as a landmark */
     int64_t trials, wrong;

@@ -88,6 +88,7 @@ bool sweep_promise(struct sweep *sweep, int64_t n, struct failure *failure)
                             .x = x};
     gpusolve_options options = {.size = sizeof options,
                                 .engine = sweep->engine,
+                                .factor_type = sweep->factor_type,
                                 .layout = GPUSOLVE_ROW_MAJOR,
                                 .error_estimates = estimates};
     gpusolve_error error = gpusolve_solve_batch(sweep->context, &batch, results, &options);

@@ -20,6 +20,8 @@ static const char help[] =
     "      --backend B   auto, cuda or cpu\n"
     "      --engine E    only native, vendor or auto\n"
     "      --type T      only f32, f64, c64 or c128\n"
+    "      --factor-type F\n"
+    "                    auto, same, or single to try such factors at every size\n"
     "  -q, --quiet       no progress\n"
     "  -h, --help        show this help\n"
     "\n"
@@ -54,10 +56,15 @@ struct selftest {
 static bool parse(struct selftest *test, int argc, char **argv, struct failure *failure)
 {
     static const struct option options[] = {
-        {"quick", no_argument, NULL, 'Q'},         {"sizes", required_argument, NULL, 's'},
-        {"backend", required_argument, NULL, 'b'}, {"engine", required_argument, NULL, 'e'},
-        {"type", required_argument, NULL, 't'},    {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"quick", no_argument, NULL, 'Q'},
+        {"sizes", required_argument, NULL, 's'},
+        {"backend", required_argument, NULL, 'b'},
+        {"engine", required_argument, NULL, 'e'},
+        {"type", required_argument, NULL, 't'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {"factor-type", required_argument, NULL, 'F'},
+        {0},
     };
     for (int option; (option = option_next(argc, argv, ":qh", options, failure)) != -1;) {
         test->quick |= option == 'Q';
@@ -71,6 +78,8 @@ static bool parse(struct selftest *test, int argc, char **argv, struct failure *
             test->engines[0] = parse_engine(optarg, failure);
             test->engine_count = 1;
         }
+        if (option == 'F')
+            test->sweep.factor_type = parse_factor_type(optarg, failure);
         if (option == 't')
             test->first_type = test->last_type = parse_type(optarg, failure);
     }

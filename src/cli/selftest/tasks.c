@@ -238,6 +238,7 @@ static gpusolve_options options_of(const struct sweep *sweep, gpusolve_method me
     bool is_whole = method == GPUSOLVE_LU || (n <= EVERY_SIZE && turn % 3 == 0);
     return (gpusolve_options){.size = sizeof(gpusolve_options),
                               .engine = sweep->engine,
+                              .factor_type = sweep->factor_type,
                               .flags = turn % 5 == 1 ? GPUSOLVE_NO_CHECK : 0,
                               .method = method,
                               .triangle = is_whole ? GPUSOLVE_WHOLE : half};

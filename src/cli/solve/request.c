@@ -58,6 +58,9 @@ static const char help_options[] =
     "      --engine E     auto, native (our kernels) or vendor\n"
     "      --graphs WHEN  replay calls as CUDA graphs: auto (if they repeat), on or off\n"
     "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
+    "      --factor-type F\n"
+    "                     auto, same or single: whether to refine a double-precision X\n"
+    "                     from single-precision factors where that pays, never or always\n"
     "      --labels WHEN  yes or no: whether a column of text that counts the rows is labels\n"
     "      --decimal MARK point or comma, for text that can be read with either\n"
     "      --batch-axis A first or last: the axis of a MATLAB array that counts the systems\n"
@@ -110,6 +113,7 @@ static const struct option options[] = {
     {"engine", required_argument, NULL, 'e'},
     {"graphs", required_argument, NULL, 'g'},
     {"type", required_argument, NULL, 't'},
+    {"factor-type", required_argument, NULL, 'F'},
     {"labels", required_argument, NULL, 'L'},
     {"decimal", required_argument, NULL, 'D'},
     {"batch-axis", required_argument, NULL, 'B'},
@@ -204,6 +208,9 @@ static void take_option(int option, struct request *request, struct failure *fai
     case 'e':
         request->engine = parse_engine(optarg, failure);
         break;
+    case 'F':
+        request->factor_type = parse_factor_type(optarg, failure);
+        break;
     case 'g':
         request->flags &= ~(uint64_t)(GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF);
         request->flags |= parse_graphs(optarg, failure);
@@ -295,6 +302,8 @@ static const char *find_conflict(const struct request *request, int files)
         (request->flags & (GPUSOLVE_REFINE | GPUSOLVE_CONDITION) ||
          request->strictness == STRICT_ON))
         return "--refine, --condition and --strict need the checks that --no-check turns off";
+    if (request->distribute && request->factor_type == GPUSOLVE_FACTOR_SINGLE)
+        return "--distribute factors in the precision of A, so it takes no --factor-type single";
     if (request->distribute && request->list)
         return "--distribute is for one system; the ranks share a list without it";
     if (request->distribute && request->mpi == MPI_MODE_OFF)

@@ -12,6 +12,7 @@ struct request {
     const char *a, *b, *x, *logdets, *list, *report, *results, *journal; /* NULL if not given */
     gpusolve_backend backend;
     gpusolve_engine engine;
+    gpusolve_factor_type factor_type;
     struct goal goal;
     uint64_t flags; /* the library's */
     struct io_options reading;

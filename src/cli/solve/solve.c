@@ -94,6 +94,7 @@ static bool prepare(struct solve *solve, struct failure *failure)
     struct request *request = &solve->request;
     struct run *run = &solve->run;
     worker_init(&run->worker, &solve->launch, request->backend, request->engine, request->flags);
+    run->worker.options.factor_type = request->factor_type;
     run->worker.options.method = request->goal.method;
     run->worker.options.triangle = request->goal.triangle;
     if (ranks_self() == 0 && !request->quiet)

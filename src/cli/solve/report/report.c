@@ -43,6 +43,7 @@ struct work_record outcome_work(const struct outcome *outcome)
             all.info.graph_evictions += record->info.graph_evictions;
         }
         all.systems += record->systems;
+        all.single_systems += record->single_systems;
         all.calls += record->calls;
         all.factorisations += record->factorisations;
     }
@@ -54,6 +55,15 @@ static const char *engine_used(const gpusolve_info *info)
     if (info->native_systems > 0 && info->vendor_systems > 0)
         return "mixed";
     return engine_name(info->native_systems > 0 ? GPUSOLVE_ENGINE_NATIVE : GPUSOLVE_ENGINE_VENDOR);
+}
+
+static const char *factor_type_used(const struct work_record *record)
+{
+    if (record->systems == 0)
+        return NULL;
+    if (record->single_systems > 0 && record->single_systems < record->systems)
+        return "mixed";
+    return factor_type_name(record->single_systems ? GPUSOLVE_FACTOR_SINGLE : GPUSOLVE_FACTOR_SAME);
 }
 
 const char *outcome_type(const struct outcome *outcome)
@@ -160,7 +170,9 @@ static void put_rank(FILE *out, const struct work_record *record)
     put_text(out, ", \"backend\": ", record->systems ? backend_name(info->backend) : NULL);
     put_text(out, ", \"device\": ", record->systems ? info->name : NULL);
     put_text(out, ", \"uuid\": ", info->uuid[0] ? info->uuid : NULL);
-    fprintf(out, ", \"threads\": %d}", info->threads);
+    fprintf(out, ", \"threads\": %d", info->threads);
+    put_text(out, ", \"factor_type\": ", factor_type_used(record));
+    fputc('}', out);
 }
 
 void outcome_write_json(const struct outcome *outcome, FILE *out)
@@ -179,6 +191,7 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
     put_text(out, ",\n  \"device\": ", all.systems ? all.info.name : NULL);
     put_text(out, ",\n  \"engine\": ", all.systems ? engine_used(&all.info) : NULL);
     put_text(out, ",\n  \"type\": ", outcome_type(outcome));
+    put_text(out, ",\n  \"factor_type\": ", factor_type_used(&all));
     put_range(out, "n", tally->n);
     put_range(out, "nrhs", tally->nrhs);
     fprintf(out,
@@ -187,6 +200,8 @@ void outcome_write_json(const struct outcome *outcome, FILE *out)
             ", \"vendor\": %" PRId64 "},\n",
             all.info.mps ? "true" : "false", outcome->ranks, tally->systems, tally->refined,
             all.info.native_systems, all.info.vendor_systems);
+    fprintf(out, "  \"factor_types\": {\"same\": %" PRId64 ", \"single\": %" PRId64 "},\n",
+            all.systems - all.single_systems, all.single_systems);
     fprintf(out, "  \"factorisations\": %" PRId64 ",\n", all.factorisations);
     fprintf(out,
             "  \"calls\": %" PRId64 ",\n  \"graphs\": {\"hits\": %" PRId64 ", \"builds\": %" PRId64

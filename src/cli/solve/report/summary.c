@@ -97,6 +97,19 @@ static struct phrase format_measure(const char *name, double value)
     return out;
 }
 
+static struct phrase format_factors(const struct request *request, const struct work_record *all)
+{
+    struct phrase out = {""};
+    if (all->single_systems > 0 && all->single_systems < all->systems)
+        snprintf(out.text, sizeof out.text, ", %" PRId64 " from single-precision factors,",
+                 all->single_systems);
+    else if (all->single_systems > 0)
+        snprintf(out.text, sizeof out.text, " from single-precision factors");
+    else if (all->systems > 0 && request->factor_type == GPUSOLVE_FACTOR_SINGLE)
+        snprintf(out.text, sizeof out.text, " from factors of the same precision");
+    return out;
+}
+
 static void summarise(const struct outcome *outcome)
 {
     const struct tally *tally = outcome->tally;
@@ -131,8 +144,9 @@ static void summarise(const struct outcome *outcome)
     if (outcome->request->goal.task == TASK_SOLVE)
         snprintf(columns, sizeof columns, ", %s right-hand side%s", format_range(tally->nrhs).text,
                  tally->nrhs.most == 1 ? "" : "s");
-    message_print("%s; n = %s%s%s%s; %s%s%s, %.2f s", counts, format_range(tally->n).text, columns,
-                  worst, resumed, outcome_type(outcome), device, ranks, outcome->seconds);
+    message_print("%s; n = %s%s%s%s; %s%s%s%s, %.2f s", counts, format_range(tally->n).text,
+                  columns, worst, resumed, outcome_type(outcome),
+                  format_factors(outcome->request, &all).text, device, ranks, outcome->seconds);
 }
 
 static void print_failure(const struct outcome *outcome)

@@ -30,7 +30,7 @@ static uint64_t hash_options(const struct request *request)
     uint64_t asked = goal->type | goal->task << 8 | goal->method << 16 | goal->triangle << 24;
     /* The job scripts say cuda where their users, resuming by hand, say nothing. */
     uint64_t options[] = {request->backend == GPUSOLVE_BACKEND_CPU,
-                          request->engine,
+                          request->engine | request->factor_type << 8,
                           asked,
                           request->flags & ~same_bits,
                           request->reading.labels,
