@@ -72,6 +72,7 @@ int run_pivot_tests(void);
 int run_plan_tests(void);
 int run_promise_tests(void);
 int run_screen_tests(void);
+int run_single_tests(void);
 int run_small_tests(void);
 int run_solve_tests(void);
 int run_stream_tests(void);

@@ -10,7 +10,7 @@
 enum kind { SPECTRUM, DEPENDENT_ROW, TRIANGULAR, TRIDIAGONAL, CAUCHY, GROWTH, SINGULAR, KINDS };
 
 struct tally {
-    int64_t systems, ok, understated, tame, tame_ok;
+    int64_t systems, ok, understated, tame, tame_ok, single;
     double worst_share; /* of the tolerance, among those that are ok */
 };
 
@@ -257,8 +257,8 @@ struct size_class {
     int64_t least_n, most_n, count, batches, full_batches;
 };
 
-static void try_classes(void (*try_one)(gpusolve_type, int64_t, int64_t, struct tally *),
-                        const struct size_class *classes, size_t class_count)
+static struct tally try_classes(void (*try_one)(gpusolve_type, int64_t, int64_t, struct tally *),
+                                const struct size_class *classes, size_t class_count)
 {
     const char *seed = getenv("GPUSOLVE_TEST_SEED");
     struct tally tally = {0};
@@ -282,6 +282,7 @@ static void try_classes(void (*try_one)(gpusolve_type, int64_t, int64_t, struct 
     if (tally.systems > 400)
         assert_true(tally.tame > tally.systems / 4 && tally.ok < tally.systems * 9 / 10);
     assert_true(small_run || 100 * tally.tame_ok >= 99 * tally.tame);
+    return tally;
 }
 
 static void ok_is_never_wrong_and_seldom_withheld(void **state)
@@ -436,47 +437,69 @@ static struct job make_job(gpusolve_method method, gpusolve_task task, gpusolve_
     return job_make(shape);
 }
 
-static void try_definite(gpusolve_task task, gpusolve_type type, int64_t n, int64_t count,
-                         struct tally *tally)
+/* Fills the job with systems of every kind, runs it and frees it. */
+static void try_job(struct job job, struct tally *tally)
 {
-    struct job job = make_job(GPUSOLVE_CHOLESKY, task, type, n, count);
-    int64_t first_kind = random_below(DEFINITE_KINDS);
-    for (int64_t system = 0; system < count; system++)
-        set_definite(&job, system, (first_kind + system) % DEFINITE_KINDS);
-    if (task == GPUSOLVE_TASK_SOLVE_FACTORED)
+    const bool is_definite = job.method == GPUSOLVE_CHOLESKY;
+    const int64_t kinds = is_definite ? DEFINITE_KINDS : KINDS, first_kind = random_below(kinds);
+    struct problem filled = job.p;
+    filled.nrhs = job.task == GPUSOLVE_TASK_INVERT ? 0 : filled.nrhs;
+    for (int64_t system = 0; system < job.p.count; system++) {
+        if (is_definite)
+            set_definite(&job, system, (first_kind + system) % kinds);
+        else
+            set_system(&filled, system, (first_kind + system) % kinds);
+    }
+    if (job.task == GPUSOLVE_TASK_SOLVE_FACTORED)
         job_factor(&job);
     job_run(&job);
-    for (int64_t system = 0; system < count; system++) {
-        enum definite_kind kind = (first_kind + system) % DEFINITE_KINDS;
-        judge(&job.p, system, kind == SEMIDEFINITE, kind < UNSYMMETRIC, tally);
+    for (int64_t system = 0; system < job.p.count; system++) {
+        int64_t kind = (first_kind + system) % kinds;
+        judge(&job.p, system, kind == (is_definite ? SEMIDEFINITE : SINGULAR),
+              kind < (is_definite ? UNSYMMETRIC : GROWTH), tally);
+        if (job.members[system].got_factors != GPUSOLVE_FACTOR_SINGLE)
+            continue;
+        tally->single++;
+        expect(&job.p, system, job.p.results[system].status == GPUSOLVE_OK);
+        expect(&job.p, system,
+               true_backward_error(&job.p, system) <= 16 * type_epsilon(job.p.type));
     }
     job_free(&job);
 }
 
 static void try_cholesky(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
 {
-    try_definite(random_below(4) ? GPUSOLVE_TASK_SOLVE : GPUSOLVE_TASK_SOLVE_FACTORED, type, n,
-                 count, tally);
+    gpusolve_task task = random_below(4) ? GPUSOLVE_TASK_SOLVE : GPUSOLVE_TASK_SOLVE_FACTORED;
+    try_job(make_job(GPUSOLVE_CHOLESKY, task, type, n, count), tally);
 }
 
 static void try_inverses(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
 {
-    if (random_below(2)) {
-        try_definite(GPUSOLVE_TASK_INVERT, type, n, count, tally);
-        return;
-    }
-    struct job job = make_job(GPUSOLVE_LU, GPUSOLVE_TASK_INVERT, type, n, count);
-    struct problem without_b = job.p;
-    without_b.nrhs = 0;
-    int64_t first_kind = random_below(KINDS);
-    for (int64_t system = 0; system < count; system++)
-        set_system(&without_b, system, (first_kind + system) % KINDS);
-    job_run(&job);
-    for (int64_t system = 0; system < count; system++) {
-        enum kind kind = (first_kind + system) % KINDS;
-        judge(&job.p, system, kind == SINGULAR, kind < GROWTH, tally);
-    }
-    job_free(&job);
+    gpusolve_method method = random_below(2) ? GPUSOLVE_CHOLESKY : GPUSOLVE_LU;
+    try_job(make_job(method, GPUSOLVE_TASK_INVERT, type, n, count), tally);
+}
+
+/* The types of single precision stand for those of double. */
+static void try_single_factors(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    gpusolve_method method = type_is_single(type) ? GPUSOLVE_CHOLESKY : GPUSOLVE_LU;
+    gpusolve_task task = n <= 24 && !random_below(6) ? GPUSOLVE_TASK_INVERT : GPUSOLVE_TASK_SOLVE;
+    struct job job =
+        make_job(method, task, type_is_complex(type) ? GPUSOLVE_C128 : GPUSOLVE_F64, n, count);
+    job.p.flags = 0;
+    job.factor_type = GPUSOLVE_FACTOR_SINGLE;
+    try_job(job, tally);
+}
+
+static void single_factors_keep_the_promise(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {1, 8, 70, 8, 200},  {9, 32, 28, 4, 150},     {33, 64, 14, 2, 50},  {65, 140, 7, 1, 15},
+        {33, 240, 1, 1, 25}, {TILED_N, 330, 3, 0, 3}, {1025, 1040, 1, 0, 1}};
+    struct tally tally = try_classes(try_single_factors, classes, COUNT_OF(classes));
+    print_message("# %" PRId64 " came from single-precision factors\n", tally.single);
+    assert_true(tally.single > tally.systems / 5 && tally.single < tally.ok);
 }
 
 static void cholesky_promise_holds_up_to_64(void **state)
@@ -760,6 +783,7 @@ int run_promise_tests(void)
         cmocka_unit_test(cholesky_promise_holds_above_64),
         cmocka_unit_test(inverse_promise_holds_up_to_40),
         cmocka_unit_test(inverse_promise_holds_above_40),
+        cmocka_unit_test(single_factors_keep_the_promise),
         cmocka_unit_test(a_heavy_row_does_not_win_the_pivot),
         cmocka_unit_test(balancing_columns_does_not_weaken_the_promise),
         cmocka_unit_test(equilibration_solves_a_vandermonde_system),

@@ -12,7 +12,7 @@
 
 /* Kept factors start as this finite number, so that a NaN copied from A shows. */
 enum { UNUSED_FACTOR_BYTE = 0x55 };
-enum { PIVOTS, RESULTS, ERRORS, INFO, LOGDETS, LISTS };
+enum { PIVOTS, RESULTS, ERRORS, INFO, LOGDETS, FACTORS_USED, LISTS };
 
 /* One matrix of a job as the library gets it. */
 struct copy {
@@ -192,9 +192,11 @@ static void send_lists(struct staged *call)
     size_t count = (size_t)(call->job_count * p->count);
     bool has_pivots = p->keeps_factors && job->method == GPUSOLVE_LU;
     const size_t bytes[LISTS] = {has_pivots ? count * (size_t)p->n * sizeof(int32_t) : 0,
-                                 count * sizeof(gpusolve_result), count * sizeof(double),
+                                 count * sizeof(gpusolve_result),
+                                 count * sizeof(double),
                                  count * sizeof(int32_t),
-                                 job->wants_logdets ? 2 * count * gpusolve_type_size(p->type) : 0};
+                                 job->wants_logdets ? 2 * count * gpusolve_type_size(p->type) : 0,
+                                 count * sizeof(int32_t)};
     for (int i = 0; i < LISTS; i++) {
         call->bytes[i] = bytes[i];
         call->lists[i] = allocate(bytes[i]);
@@ -242,7 +244,8 @@ static struct staged send(struct job *jobs, int64_t count, bool is_mixed, int64_
                                       .results = call.sent[RESULTS],
                                       .error_estimates = call.sent[ERRORS],
                                       .info = call.sent[INFO],
-                                      .logdets = call.sent[LOGDETS]};
+                                      .logdets = call.sent[LOGDETS],
+                                      .factors_used = call.sent[FACTORS_USED]};
     return call;
 }
 
@@ -284,6 +287,7 @@ static void take_lists(const struct staged *call, struct job *job, int64_t first
         p->results[system] = ((gpusolve_result *)call->lists[RESULTS])[first + system];
         p->errors[system] = ((double *)call->lists[ERRORS])[first + system];
         member->got_info = ((int32_t *)call->lists[INFO])[first + system];
+        member->got_factors = ((int32_t *)call->lists[FACTORS_USED])[first + system];
         if (call->bytes[LOGDETS]) {
             member->sign = get(&pairs, &logdets, first + system, 0, 0);
             member->log = get(&pairs, &logdets, first + system, 1, 0);
@@ -368,10 +372,10 @@ static void describe(struct job *job, const struct job *first, bool is_mixed)
     const gpusolve_lookup *lookups = first->lookups;
     snprintf(job->p.note, sizeof job->p.note,
              "\n  method=%d task=%d triangle=%d layouts=%d%d%d%d lookups=%d%d%d%d way=%d "
-             "logdets=%d no_a=%d mixed=%d",
+             "logdets=%d no_a=%d mixed=%d factor_type=%d",
              job->method, job->task, job->triangle, layouts[0], layouts[1], layouts[2], layouts[3],
              lookups[0], lookups[1], lookups[2], lookups[3], first->way, job->wants_logdets,
-             job->p.withholds_a, is_mixed);
+             job->p.withholds_a, is_mixed, first->factor_type);
 }
 
 static void run(struct job *jobs, int64_t count, bool is_mixed)
@@ -382,7 +386,8 @@ static void run(struct job *jobs, int64_t count, bool is_mixed)
                                 .engine = target.engine,
                                 .flags = jobs->p.flags | (way == BY_GRAPH ? GPUSOLVE_GRAPHS_ON : 0),
                                 .method = jobs->method,
-                                .triangle = jobs->triangle};
+                                .triangle = jobs->triangle,
+                                .factor_type = jobs->factor_type};
     for (int64_t k = 0; k < count; k++)
         describe(&jobs[k], jobs, is_mixed);
     gpusolve_plan *plan = NULL;

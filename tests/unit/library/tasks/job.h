@@ -17,7 +17,7 @@ struct member {
     bool is_scaled;   /* LU's multipliers may be large */
     bool has_bad_b;   /* its status says nothing of A */
 
-    int32_t got_info;
+    int32_t got_info, got_factors;
     number sign, log;
 };
 
@@ -28,6 +28,7 @@ struct job {
     gpusolve_task task;
     gpusolve_method method;
     gpusolve_triangle triangle;
+    gpusolve_factor_type factor_type;
     gpusolve_layout layouts[JOB_MATRICES];
     gpusolve_lookup lookups[JOB_MATRICES];
     enum way way;
