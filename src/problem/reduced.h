@@ -31,10 +31,11 @@ HOST_DEVICE bool reduced_is_in_range(double row_size, double norm_x)
            row + x < LIMIT;
 }
 
-/* Of the backward error. Once steps no longer help, the residual's own rounding is allowed for. */
-HOST_DEVICE bool reduced_has_converged(float backward_error, bool can_improve)
+/* Where a row's products have one sign, the residual's own rounding can be far above the goal. So
+ * once steps no longer help, the limit is that for double-precision factors. */
+HOST_DEVICE bool reduced_has_converged(int32_t n, float backward_error, bool has_stalled)
 {
-    return backward_error <= (can_improve ? 2 : 8) * (float)DBL_EPSILON;
+    return backward_error <= (has_stalled ? 4 + screen_root((float)n) : 2) * (float)DBL_EPSILON;
 }
 
 /* The probes need only the digits that screen_trusts asks for. */
@@ -68,11 +69,10 @@ enum reduced_outcome { REDUCED_GOES_ON, REDUCED_PASSED, REDUCED_FAILED };
 HOST_DEVICE enum reduced_outcome reduced_judge(int32_t n, int probes, struct evidence seen,
                                                struct reduced_progress *progress)
 {
-    bool has_solves_left = ++progress->solves < REDUCED_MOST_SOLVES;
-    bool x_improves =
-        has_solves_left && !reduced_has_stalled(seen.backward_error, progress->backward_error);
-    bool probes_improve = has_solves_left && !reduced_has_stalled(seen.defect, progress->defect);
-    bool has_converged = reduced_has_converged(seen.backward_error, x_improves);
+    bool x_improves = !reduced_has_stalled(seen.backward_error, progress->backward_error);
+    bool probes_improve = !reduced_has_stalled(seen.defect, progress->defect);
+    bool has_converged = reduced_has_converged(n, seen.backward_error, !x_improves);
+    progress->solves++;
     progress->backward_error = seen.backward_error;
     progress->defect = seen.defect;
     if (has_converged && screen_passes(false, n, probes, false, seen))
@@ -82,7 +82,7 @@ HOST_DEVICE enum reduced_outcome reduced_judge(int32_t n, int probes, struct evi
     bool goes_on = reduced_probes_have_converged(probes, seen.defect)
                        ? x_improves && screen_passes(false, n, probes, false, at_best)
                        : probes_improve && (x_improves || has_converged);
-    return goes_on ? REDUCED_GOES_ON : REDUCED_FAILED;
+    return goes_on && progress->solves < REDUCED_MOST_SOLVES ? REDUCED_GOES_ON : REDUCED_FAILED;
 }
 
 HOST_DEVICE struct verdict reduced_verdict(int32_t n, int probes, struct evidence seen,

@@ -462,7 +462,8 @@ static void try_job(struct job job, struct tally *tally)
         tally->single++;
         expect(&job.p, system, job.p.results[system].status == GPUSOLVE_OK);
         expect(&job.p, system,
-               true_backward_error(&job.p, system) <= 16 * type_epsilon(job.p.type));
+               true_backward_error(&job.p, system) <=
+                   (6 + sqrt((double)job.p.n)) * type_epsilon(job.p.type));
     }
     job_free(&job);
 }

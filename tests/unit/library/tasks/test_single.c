@@ -323,6 +323,29 @@ static void single_factors_are_probed_even_where_b_is_zero(void **state)
     for_sizes(2, zero_columns);
 }
 
+/* Sums of terms of one sign round far worse than others. */
+static void single_factors_serve_a_positive_matrix_with_a_positive_answer(void **state)
+{
+    (void)state;
+    target_context();
+    random_seed(2);
+    struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = affordable_size(1000)},
+                                           .factor_type = GPUSOLVE_FACTOR_SINGLE});
+    const struct problem *p = &job.p;
+    for (int64_t i = 0; i < p->n; i++) {
+        number sum = 0;
+        for (int64_t j = 0; j < p->n; j++) {
+            set(p, &p->a, 0, i, j, 1 + random_number() / 64 + (i == j ? 10 : 0));
+            sum += get(p, &p->a, 0, i, j);
+        }
+        set(p, &p->b, 0, i, 0, sum);
+    }
+    job_run(&job);
+    expect_solved(p, 0);
+    expect(p, 0, job.members[0].got_factors == GPUSOLVE_FACTOR_SINGLE);
+    job_free(&job);
+}
+
 static void single_is_not_tried_where_more_than_x_is_promised(void **state)
 {
     (void)state;
@@ -455,6 +478,7 @@ int run_single_tests(void)
         cmocka_unit_test(single_falls_back_to_the_bits_of_same_and_spoils_no_neighbour),
         cmocka_unit_test(single_factors_hide_no_singular_matrix_whose_b_is_in_its_range),
         cmocka_unit_test(single_factors_are_probed_even_where_b_is_zero),
+        cmocka_unit_test(single_factors_serve_a_positive_matrix_with_a_positive_answer),
         cmocka_unit_test(single_is_not_tried_where_more_than_x_is_promised),
         cmocka_unit_test(single_and_same_take_turns_on_one_shape),
         cmocka_unit_test(single_is_an_option_of_the_short_calls_too),
