@@ -29,7 +29,7 @@ assert_example_converges() {
         read -r number kind code <<<"$type"
         build_calls "$number" "$kind" "GPUSOLVE_$code" $(pkg-config --cflags --libs gpusolve_fortran)
         run -0 ./calls
-        assert_output "37 checks passed"
+        assert_output "38 checks passed"
     done
     run -1 ./calls unguarded
     assert_line --index 0 "gpusolve: system 2 of 12 is singular"
@@ -53,7 +53,7 @@ assert_example_converges() {
     gfortran "${flags[@]}" -c "$GPUSOLVE_ROOT/include/gpusolve.f90"
     build_calls real c_double GPUSOLVE_F64 "${flags[@]}" gpusolve.o -lgpusolve
     run -0 ./calls
-    assert_output "37 checks passed"
+    assert_output "38 checks passed"
 }
 
 @test "the example builds with CMake" {

@@ -156,6 +156,7 @@ contains
         type(gpusolve_result), pointer :: pinned(:)
         type(c_ptr) :: memory
         real(c_double), target :: errors(nx, ny)
+        integer(c_int32_t), target :: used(nx, ny)
         NUMBER(wp) :: expected(2, nx, ny)
 
         at_a = gpusolve_array(c_loc(a), TYPE_CODE, shape(a))
@@ -169,6 +170,11 @@ contains
         call gpusolve_solve(context, at_a, at_b, at_x, memory, &
                             options=gpusolve_options(error_estimates=c_loc(errors)))
         call check(all(near(x, truth)) .and. all(pinned%status == 0) .and. all(errors > 0), 'addresses')
+        call gpusolve_solve(context, a, b, x, options=gpusolve_options(factor_type=GPUSOLVE_FACTOR_SINGLE, &
+                                                                       factors_used=c_loc(used)))
+        call check(all(near(x, truth)) .and. &
+                   all(used == merge(GPUSOLVE_FACTOR_SINGLE, GPUSOLVE_FACTOR_SAME, wp == c_double)), &
+                   'single-precision factors')
         call gpusolve_factor(context, at_a, at_factors, c_loc(pivots), memory)
         call gpusolve_solve_factored(context, at_a, at_factors, c_loc(pivots), at_b, at_x, memory)
         call check(all(near(x, truth)), 'factors by address')

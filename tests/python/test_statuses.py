@@ -7,7 +7,7 @@ import pytest
 from kinds import assert_same, definite, hilbert, numbers, numpy_solve
 
 import gpusolve
-from gpusolve import Status
+from gpusolve import FactorType, Status
 
 
 def test_a_status_compares_with_an_array_that_takes_only_plain_ints():
@@ -58,10 +58,28 @@ def test_the_measures(kind):
     assert "rcond=" in repr(info)
 
 
+def test_info_tells_which_factors_were_used(kind):
+    a = np.array([np.eye(8) + hilbert(8), hilbert(8), 1e200 * np.eye(8)])
+    b = np.ones(8)
+    same, single = FactorType.SAME, FactorType.SINGLE
+    for assume_a in ("gen", "pos"):
+        options = {"assume_a": assume_a, "factor_type": "single", "full_output": True}
+        x, info = gpusolve.solve(kind.put(a), kind.put(b), **options)
+        assert kind.get(info.factors_used).tolist() == [single, same, single]
+        assert kind.get(info.status).tolist() == [0, 0, 0]
+        assert kind.get(x)[0] == pytest.approx(np.linalg.solve(a[0], b), rel=1e-14)
+        _, info = gpusolve.inv([kind.put(a[1]), kind.put(a[0, :3, :3])], **options)
+        assert kind.get(info.factors_used).tolist() == [same, single]
+    _, info = gpusolve.solve(kind.put(a), kind.put(b), factor_type="same", full_output=True)
+    assert kind.get(info.factors_used).tolist() == [same] * 3
+    with pytest.raises(ValueError, match="factor_type is 'half'"):
+        gpusolve.solve(a, b, factor_type="half")
+
+
 def test_info_has_the_shape_of_the_batch(kind):
     for batch in [(), (0,), (2, 1, 3)]:
         _, info = gpusolve.inv(kind.put(np.ones((*batch, 1, 1))), full_output=True)
-        for name in ("status", "refinements", "backward_error", "rcond", "error"):
+        for name in ("status", "refinements", "backward_error", "rcond", "error", "factors_used"):
             assert kind.get(getattr(info, name)).shape == batch
 
 

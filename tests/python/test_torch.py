@@ -151,11 +151,13 @@ def test_a_log_determinant_may_be_added_to_in_place(kind):
 
 def test_statuses_under_vmap(kind):
     def measures(a):
-        _, info = gpusolve.inv(a, full_output=True)
-        return info.status, info.error
+        _, info = gpusolve.inv(a, factor_type="single", full_output=True)
+        return info.status, info.error, info.factors_used
 
     a = kind.put([[np.eye(14), hilbert(14)], [np.zeros((14, 14)), np.eye(14)]])
     torch.testing.assert_close(torch.func.vmap(measures)(a), measures(a), equal_nan=True)
+    # Reports of one system have an odd number of words.
+    torch.testing.assert_close(torch.func.vmap(measures)(a[0]), measures(a[0]))
     assert torch.func.vmap(gpusolve.inv)(a).isnan().all(-1).all(-1).tolist() == [[0, 1], [1, 0]]
 
 
@@ -185,7 +187,7 @@ def test_releases_without_dlpacks_exchange_interface(kind, monkeypatch):
 def test_the_operator_keeps_torchs_rules(kind):
     a, b = system(kind, (3,), 4)
     gpusolve.solve(a, b)
-    torch.library.opcheck(torch.ops.gpusolve.run, ([0, 0, 0, 0, 0, 0, 1], a, b, None, None))
+    torch.library.opcheck(torch.ops.gpusolve.run, ([0, 0, 0, 0, 0, 0, 0, 1], a, b, None, None))
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])

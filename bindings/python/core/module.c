@@ -16,7 +16,7 @@ struct call {
 static bool read_call(struct call *call, struct array *report, PyObject *const *arguments,
                       Py_ssize_t given)
 {
-    enum { TASK, METHOD, TRIANGLE, TRANSPOSE, FLAGS, BACKEND, FIELDS };
+    enum { TASK, METHOD, TRIANGLE, TRANSPOSE, FLAGS, BACKEND, FACTOR_TYPE, FIELDS };
     long fields[FIELDS];
     if (given != 2 + ARRAYS) {
         PyErr_Format(PyExc_TypeError, "%d arguments are needed", 2 + ARRAYS);
@@ -35,19 +35,22 @@ static bool read_call(struct call *call, struct array *report, PyObject *const *
         return false;
     int64_t count = array_count_rows(report);
     gpusolve_result *results = (gpusolve_result *)report->data;
+    double *errors = results ? (double *)(results + count) : NULL;
     *call = (struct call){
         .problem = {.size = sizeof call->problem,
                     .task = (gpusolve_task)fields[TASK],
                     .transpose = (gpusolve_transpose)fields[TRANSPOSE],
                     .count = count,
                     .results = results,
-                    .error_estimates = results ? (double *)(results + count) : NULL,
-                    .logdets = logdets.data},
+                    .error_estimates = errors,
+                    .logdets = logdets.data,
+                    .factors_used = errors ? (int32_t *)(errors + count) : NULL},
         .options = {.size = sizeof call->options,
                     .flags = (uint64_t)fields[FLAGS],
                     .stream = stream,
                     .method = (gpusolve_method)fields[METHOD],
-                    .triangle = (gpusolve_triangle)fields[TRIANGLE]},
+                    .triangle = (gpusolve_triangle)fields[TRIANGLE],
+                    .factor_type = (gpusolve_factor_type)fields[FACTOR_TYPE]},
         .backend = (gpusolve_backend)fields[BACKEND],
     };
     return true;

@@ -9,7 +9,7 @@ array([0.5 , 0.25])
 """
 
 from gpusolve._factors import Factors, cho_factor, cho_solve, lu_factor, lu_solve
-from gpusolve._info import Info, LinAlgError, Status
+from gpusolve._info import FactorType, Info, LinAlgError, Status
 from gpusolve._linalg import SlogdetResult, inv, slogdet, solve
 from gpusolve._runtime import BuildInfo, build_info, release_memory
 
@@ -17,6 +17,7 @@ __version__ = build_info().version
 
 __all__ = [
     "BuildInfo",
+    "FactorType",
     "Factors",
     "Info",
     "LinAlgError",

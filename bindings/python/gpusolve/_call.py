@@ -14,10 +14,12 @@ CONDITION = 64
 
 Assumption = Literal["gen", "general", "pos", "positive definite"]
 Backend = Literal["auto", "cpu", "cuda"]
+Factoring = Literal["auto", "same", "single"]
 Shape = tuple[int, ...]
 
 _METHODS = {"gen": LU, "general": LU, "pos": CHOLESKY, "positive definite": CHOLESKY}
 _BACKENDS = {"auto": 0, "cpu": 1, "cuda": 2}
+_FACTOR_TYPES = {"auto": 0, "same": 1, "single": 2}
 
 
 class Call(NamedTuple):
@@ -29,6 +31,7 @@ class Call(NamedTuple):
     transpose: int = NO_TRANSPOSE
     flags: int = 0
     backend: int = 0
+    factor_type: int = 0
     keeps_factors: int = 0
 
     def on_factors(self, transpose: int) -> "Call":
@@ -37,15 +40,25 @@ class Call(NamedTuple):
         return Call(SOLVE_FACTORED, self.method, self.triangle, turned, self.flags, self.backend)
 
 
-def make_call(task: int, assume_a: str, lower: bool | None, condition: bool, backend: str) -> Call:
+def make_call(
+    task: int,
+    assume_a: str,
+    lower: bool | None,
+    condition: bool,
+    backend: str,
+    factor_type: str = "auto",
+) -> Call:
     if assume_a not in _METHODS:
         raise ValueError(f"assume_a is {assume_a!r}, not 'gen' or 'pos'")
     if backend not in _BACKENDS:
         raise ValueError(f"backend is {backend!r}, not 'auto', 'cpu' or 'cuda'")
+    if factor_type not in _FACTOR_TYPES:
+        raise ValueError(f"factor_type is {factor_type!r}, not 'auto', 'same' or 'single'")
     method = _METHODS[assume_a]
     triangle = WHOLE if lower is None or method == LU else LOWER if lower else UPPER
     flags = CONDITION if condition else 0
-    return Call(task, method, triangle, NO_TRANSPOSE, flags, _BACKENDS[backend], task == FACTOR)
+    choices = _BACKENDS[backend], _FACTOR_TYPES[factor_type]
+    return Call(task, method, triangle, NO_TRANSPOSE, flags, *choices, task == FACTOR)
 
 
 class Output(NamedTuple):

@@ -1,7 +1,8 @@
 """How each system ended.
 
 A report is an int32 array with the shape of the batch and a last axis of REPORT_WORDS. Its memory
-holds a gpusolve_result for each system, and after those a double for each, the error estimate.
+holds a gpusolve_result for each system, then a double for each, the error estimate, and then a word
+for each, the factors used.
 """
 
 from __future__ import annotations
@@ -16,11 +17,20 @@ if TYPE_CHECKING:
     from gpusolve._library import Library
 
 RESULT_WORDS = 6
-REPORT_WORDS = 8
-FIELDS = ("status", "backward_error", "rcond", "error", "refinements")
+REPORT_WORDS = 9
+# Where the results and the error estimates end, in words a system.
+SECTION_ENDS = (RESULT_WORDS, RESULT_WORDS + 2)
+FIELDS = ("status", "backward_error", "rcond", "error", "refinements", "factors_used")
 
 
-class Status(enum.IntEnum):
+class _Code(enum.IntEnum):
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        # CuPy compares its arrays with an int, but not with a subclass of int.
+        plain = [int(value) if isinstance(value, _Code) else value for value in inputs]
+        return getattr(ufunc, method)(*plain, **options)
+
+
+class Status(_Code):
     """The values of `Info.status`."""
 
     OK = 0
@@ -31,10 +41,12 @@ class Status(enum.IntEnum):
     NON_FINITE = 5
     NOT_POSITIVE_DEFINITE = 6
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        # CuPy compares its arrays with an int, but not with a subclass of int.
-        plain = [int(value) if isinstance(value, Status) else value for value in inputs]
-        return getattr(ufunc, method)(*plain, **options)
+
+class FactorType(_Code):
+    """The values of `Info.factors_used`."""
+
+    SAME = 1
+    SINGLE = 2
 
 
 _MEANINGS = {
@@ -59,13 +71,14 @@ class Info:
         self._known = known
 
     def _field(self, name: str, first: int, step: int, is_double: bool) -> Any:
+        """A field with a step of 1 follows `first` values a system; any other is in a result."""
         if name in self._known:
             return self._known[name]
         batch = tuple(self._report.shape[:-1])
         count = math.prod(batch)
         words = self._report.reshape(count * REPORT_WORDS)
-        values = self._library.as_doubles(words) if is_double else words
-        start = count * RESULT_WORDS // 2 if step == 1 else first
+        values = self._library.as_doubles(words[: count * SECTION_ENDS[1]]) if is_double else words
+        start = count * first if step == 1 else first
         return values[start : start + count * step : step].reshape(batch)
 
     @property
@@ -91,7 +104,12 @@ class Info:
     @property
     def error(self) -> Any:
         """An estimate from above of the relative error of x."""
-        return self._field("error", 0, 1, True)
+        return self._field("error", RESULT_WORDS // 2, 1, True)
+
+    @property
+    def factors_used(self) -> Any:
+        """A `FactorType`, as an int32: the precision of the factors that x came from."""
+        return self._field("factors_used", SECTION_ENDS[1], 1, False)
 
     def __repr__(self) -> str:
         return f"Info({', '.join(f'{name}={getattr(self, name)!r}' for name in FIELDS)})"

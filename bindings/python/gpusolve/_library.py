@@ -8,7 +8,7 @@ import numpy as np
 
 from gpusolve import _core
 from gpusolve._call import CHOLESKY, Call, Output, Shape, outputs_of, remembered_outputs_of
-from gpusolve._info import REPORT_WORDS, RESULT_WORDS, Info, passes
+from gpusolve._info import REPORT_WORDS, SECTION_ENDS, Info, passes
 
 TYPE_NAMES = ("float32", "float64", "complex64", "complex128")
 
@@ -135,7 +135,8 @@ class Library:
         """`run_mixed` as a call for each system, which a compiler or autograd can follow."""
         each = [self.run(call, matrix, None if b is None else b[i]) for i, matrix in enumerate(a)]
         rows = self.xp.stack([results[4] for results in each])
-        parts = [rows[:, :RESULT_WORDS].reshape(-1), rows[:, RESULT_WORDS:].reshape(-1)]
+        sections = zip((0, *SECTION_ENDS), (*SECTION_ENDS, REPORT_WORDS), strict=True)
+        parts = [rows[:, start:end].reshape(-1) for start, end in sections]
         report = self.xp.concatenate(parts).reshape(len(a), REPORT_WORDS)
         if each[0][0] is None:
             return None, None, None, self.xp.stack([results[3] for results in each]), report

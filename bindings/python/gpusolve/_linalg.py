@@ -11,6 +11,7 @@ from gpusolve._call import (
     Assumption,
     Backend,
     Call,
+    Factoring,
     make_call,
     outputs_of,
 )
@@ -83,6 +84,7 @@ def solve(
     full_output: bool = False,
     condition: bool = False,
     backend: Backend = "auto",
+    factor_type: Factoring = "auto",
 ) -> Any:
     """Solves a @ x = b, and checks the answer.
 
@@ -102,6 +104,9 @@ def solve(
         Make `info.rcond` as good as LAPACK's for every system.
     backend : "auto", "cpu" or "cuda"
         Where host arrays are solved. "auto" sends large work to a GPU, if there is one.
+    factor_type : "auto", "same" or "single"
+        Whether x in double precision is refined from single-precision factors: where that pays,
+        never, or always if it can be. `info.factors_used` tells which it came from.
 
     Returns
     -------
@@ -114,10 +119,10 @@ def solve(
     LinAlgError
         If that could not be shown for some system. It carries `x` and `info`.
     """
-    if assume_a == "gen" and backend == "auto" and not condition:
+    if assume_a == "gen" and backend == "auto" and factor_type == "auto" and not condition:
         call = _PLAIN_SOLVE
     else:
-        call = make_call(SOLVE, assume_a, lower, condition, backend)
+        call = make_call(SOLVE, assume_a, lower, condition, backend, factor_type)
     library = ready_library(a, b)
     if library is None:
         if is_list_of_systems(a):
@@ -142,12 +147,13 @@ def inv(
     full_output: bool = False,
     condition: bool = False,
     backend: Backend = "auto",
+    factor_type: Factoring = "auto",
 ) -> Any:
     """Inverts each matrix of `a`, and checks the answer.
 
     This is `solve` with the identity for `b`. The options and exceptions are the same.
     """
-    call = make_call(INVERT, assume_a, lower, condition, backend)
+    call = make_call(INVERT, assume_a, lower, condition, backend, factor_type)
     library = ready_library(a, a)
     if library is None:
         if is_list_of_systems(a):
@@ -194,8 +200,9 @@ def slogdet(
 ) -> Any:
     """Gives the sign of each determinant, and the logarithm of its absolute value.
 
-    The options are those of `solve`. A singular matrix gives (0, -inf), as in NumPy. Any other
-    that does not end ok raises LinAlgError. For a list of matrices, both results are vectors.
+    The options are those of `solve`, but for `factor_type`. A singular matrix gives (0, -inf), as
+    in NumPy. Any other that does not end ok raises LinAlgError. For a list of matrices, both
+    results are vectors.
     """
     call = make_call(SOLVE, assume_a, lower, condition, backend)
     if is_list_of_systems(a):

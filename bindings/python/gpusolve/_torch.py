@@ -89,9 +89,9 @@ class Torch(Library):
         return array.expand(shape).clone(memory_format=torch.contiguous_format)
 
     def as_doubles(self, words: Any) -> Any:
-        # vmap cannot take this view.
+        # vmap cannot take this view, and its reports may start at odd words.
         if _is_transforming():
-            return torch.view_copy(words, torch.float64)
+            return torch.view_copy(words.clone(), torch.float64)
         return words.view(torch.float64)
 
     def to_numpy(self, array: Any) -> Any:

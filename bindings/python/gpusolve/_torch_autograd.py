@@ -18,7 +18,7 @@ from gpusolve._call import (
     WHOLE,
     Call,
 )
-from gpusolve._info import REPORT_WORDS, RESULT_WORDS
+from gpusolve._info import REPORT_WORDS, SECTION_ENDS
 from gpusolve._library import Results
 
 _NO_DERIVATIVE = (
@@ -53,8 +53,8 @@ def mapped(function: Any, mapping: Any, axes: Any, call: Any, *inputs: Any) -> t
             moved[role] = tensor.expand(size, *tensor.shape[1:])
     *answers, report = function(call, *moved)
     words = report.flatten()
-    edge = len(words) // REPORT_WORDS * RESULT_WORDS
-    parts = [part.reshape(size, len(part) // max(size, 1)) for part in words.tensor_split([edge])]
+    edges = [len(words) // REPORT_WORDS * end for end in SECTION_ENDS]
+    parts = [part.reshape(size, len(part) // max(size, 1)) for part in words.tensor_split(edges)]
     results = (*answers, torch.cat(parts, dim=1).reshape(report.shape))
     return results, tuple(0 if tensor.ndim > 1 else None for tensor in results)
 
