@@ -41,6 +41,12 @@ require_magma() {
     for share in 1.5 -0.1 1% nan ""; do
         refuses "a share from 0 to 1, not '$share'" bench batch --sizes 4 --doubtful "$share"
     done
+    for conditions in 0.5 1e14 1e2, 1e2x nan ""; do
+        refuses "numbers from 1 to 1e13" bench single --conditions "$conditions"
+    done
+    refuses "only the single suite takes --conditions" bench batch --conditions 10
+    refuses "in f64 or c128" bench single --type f32 --conditions 10
+    refuses "take no --factor-type" bench distributed --factor-type single
     refuses "--sizes from 2 up" bench batch --sizes 4,1 --doubtful 0.01
     refuses "needs f64 or c128" bench batch --sizes 4 --type c64 --doubtful 0.01
     refuses "takes no --doubtful" bench batch --sizes 4 --task factor --doubtful 0.01
@@ -241,6 +247,18 @@ END
         and all(0 < x["backward_error"] < 1e-14 for x in r)'
     assert_json rows.json 'all(x[k] > 0 for x in r for k in ("ms", "checked_ms", "keep_ms",
         "factored_ms", "floor_ms", "gemm_tflops", "gemm_share", "host_ms", "link_gb_s"))'
+}
+
+@test "the single suite shows which factors each condition gets" {
+    require_gpu
+    local options
+    for options in "--type f64" "--type c128 --row-major" "--type c128 --assume pos"; do
+        # shellcheck disable=SC2086
+        gpusolve bench single --json --sizes 600 --conditions 1e2,1e11 --factor-type single \
+            --repeats 1 $options >rows.json
+        assert_json rows.json '[(x["condition"], x["single_share"]) for x in r] == [(1e2, 1), (1e11, 0)]
+            and r[0]["refinements"] > 0 and r[0]["factor_type"] == "single"'
+    done
 }
 
 @test "what the single suite skips is null" {

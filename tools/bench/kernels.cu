@@ -61,6 +61,53 @@ __global__ void repeat_rows(double *a, int64_t parts, bool is_row_major, int64_t
     entries[row * step] = fma(distance, entries[row * step], entries[other * step]);
 }
 
+// From 0 up to 1.
+DEVICE double random_share(uint64_t seed, int64_t position)
+{
+    return double(random_bits(seed, position) >> 11) * 0x1p-53;
+}
+
+// In no order, for smooth ones would make the matrix nearly banded.
+__global__ void choose_eigenvalues(double *values, int64_t n, double condition, bool is_definite,
+                                   uint64_t seed)
+{
+    const int64_t k = thread_index();
+    if (k >= n)
+        return;
+    const double size = pow(condition, k == 0 ? 0 : k == n / 2 ? -1 : -random_share(seed, k));
+    values[k] = is_definite || random_share(seed, n + k) < 0.5 ? size : -size;
+}
+
+// With the cosine transform's basis for eigenvectors, entry (i, j) is
+// sums[|i - j|] + sums[i + j + 1]. So no matrix product is needed.
+__global__ void sum_cosines(double *sums, const double *values, int64_t n)
+{
+    const int64_t m = thread_index();
+    if (m >= 2 * n)
+        return;
+    double sum = values[0] / 2, lost = 0;
+    for (int64_t k = 1, turn = m; k < n; k++, turn += turn + m < 2 * n ? m : m - 2 * n) {
+        const double term = values[k] * cospi(double(turn) / double(n)) - lost, next = sum + term;
+        lost = (next - sum) - term;
+        sum = next;
+    }
+    sums[m] = sum / double(n);
+}
+
+// A complex matrix has a random phase for each row, and its conjugate for that column.
+__global__ void fill_from_sums(double *a, int64_t parts, int64_t n, const double *sums,
+                               uint64_t seed)
+{
+    const int64_t k = thread_index(), i = k % n, j = k / n;
+    if (j >= n)
+        return;
+    const double entry = sums[i > j ? i - j : j - i] + sums[i + j + 1];
+    const double phase = 2 * (random_share(seed, 2 * n + i) - random_share(seed, 2 * n + j));
+    a[k * parts] = parts == 1 ? entry : entry * cospi(phase);
+    if (parts == 2)
+        a[k * parts + 1] = entry * sinpi(phase);
+}
+
 __global__ void fill_pointers(void **pointers, int64_t count, void *data, int64_t stride)
 {
     if (thread_index() < count)
@@ -199,6 +246,18 @@ cudaError_t launch_repeat_rows(cudaStream_t stream, double *a, int64_t parts, bo
 {
     return launch(repeat_rows, stream, chosen * n * parts, a, parts, is_row_major, n, count,
                   chosen);
+}
+
+cudaError_t launch_fill_conditioned(cudaStream_t stream, double *a, int64_t parts, int64_t n,
+                                    double condition, bool is_definite, uint64_t seed,
+                                    double *scratch)
+{
+    double *values = scratch, *sums = scratch + n;
+    cudaError_t status =
+        launch(choose_eigenvalues, stream, n, values, n, condition, is_definite, seed);
+    if (!status)
+        status = launch(sum_cosines, stream, 2 * n, sums, values, n);
+    return status ? status : launch(fill_from_sums, stream, n * n, a, parts, n, sums, seed);
 }
 
 cudaError_t launch_scale_and_shift(cudaStream_t stream, double *to, const double *from,

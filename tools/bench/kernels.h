@@ -50,6 +50,13 @@ struct answers {
 cudaError_t launch_make_hermitian(cudaStream_t stream, const struct answers *systems,
                                   bool is_definite);
 
+/* A dense Hermitian matrix whose singular values lie evenly, by their logarithms, from 1 down to
+ * 1 / condition. Unless it is definite, its eigenvalues have random signs. An element is `parts`
+ * doubles, and `scratch` holds 3 n doubles. */
+cudaError_t launch_fill_conditioned(cudaStream_t stream, double *a, int64_t parts, int64_t n,
+                                    double condition, bool is_definite, uint64_t seed,
+                                    double *scratch);
+
 /* `count` packed identities, whose elements are `parts` real numbers. */
 cudaError_t launch_fill_identities(cudaStream_t stream, void *data, bool is_single, int64_t parts,
                                    int64_t n, int64_t count);

@@ -37,6 +37,7 @@ static const char help[] =
     "                   in batch, factor, or resolve from kept factors\n"
     "  --type TYPE      f32, f64 (default), c64 or c128\n"
     "  --engine ENGINE  auto (default), native or vendor\n"
+    "  --factor-type F  auto (default), same or single\n"
     "  --graphs WHEN    auto (default), on or off\n"
     "  --peer PEER      direct (default): cuBLAS or cuSOLVER; vendor: our vendor engine\n"
     "  --magma LIBRARY  in the batch and mixed suites, time this MAGMA too\n"
@@ -48,6 +49,8 @@ static const char help[] =
     "  --doubtful SHARE make that share of the systems need refining, such as 0.01\n"
     "\n"
     "In the single suite:\n"
+    "  --conditions LIST\n"
+    "                   time each size at these condition numbers, such as 1e2,1e6,1e10\n"
     "  --no-peer        skip the peer\n"
     "  --no-checked     skip the checked call; with --no-peer, one matrix is all it holds\n"
     "  --no-keep        skip the calls that keep the factors and solve with them\n"
@@ -56,6 +59,7 @@ static const char help[] =
     "Examples:\n"
     "  gpusolve bench single\n"
     "  gpusolve bench single --sizes 50000 --no-peer --no-checked\n"
+    "  gpusolve bench single --sizes 20000 --conditions 1e2,1e4,1e6,1e8 --no-keep\n"
     "  gpusolve bench batch --magma /opt/magma/lib/libmagma.so\n"
     "  gpusolve bench batch --sizes 10,53,128 --task resolve\n"
     "  gpusolve bench batch --sizes 8,32,128 --assume pos\n"
@@ -89,6 +93,27 @@ static double parse_share(const char *text, struct failure *failure)
     return share;
 }
 
+/* Beyond 1e13, rounding would change the least singular value. */
+static void parse_conditions(const char *text, struct bench_settings *settings,
+                             struct failure *failure)
+{
+    const char *rest = text;
+    char *end = NULL;
+    settings->condition_count = 0;
+    do {
+        double condition = strtod(rest, &end);
+        if ((*end && *end != ',') || !(condition >= 1 && condition <= 1e13) ||
+            settings->condition_count == BENCH_MOST_CONDITIONS) {
+            fail(failure, EXIT_USAGE,
+                 "--conditions takes up to %d numbers from 1 to 1e13, as in 1e2,1e6, not '%s'",
+                 BENCH_MOST_CONDITIONS, text);
+            return;
+        }
+        settings->conditions[settings->condition_count++] = condition;
+        rest = end + 1;
+    } while (*end);
+}
+
 static void take_option(int option, struct bench_settings *settings, struct failure *failure)
 {
     static const char *const peers[] = {"direct", "vendor", NULL};
@@ -110,6 +135,12 @@ static void take_option(int option, struct bench_settings *settings, struct fail
         break;
     case 'e':
         settings->engine = parse_engine(optarg, failure);
+        break;
+    case 'F':
+        settings->factor_type = parse_factor_type(optarg, failure);
+        break;
+    case 'N':
+        parse_conditions(optarg, settings, failure);
         break;
     case 'g':
         settings->graphs = parse_graphs(optarg, failure);
@@ -198,6 +229,11 @@ static bool options_suit(const struct bench_settings *settings, struct failure *
                     "only the single suite takes --no-peer, --no-checked, --no-keep and --host");
     if (settings->suite >= BENCH_COMM && (settings->count || settings->against_vendor_engine))
         return fail(failure, EXIT_USAGE, "the suites for several ranks take no --count or --peer");
+    if (settings->suite >= BENCH_COMM && settings->factor_type)
+        return fail(failure, EXIT_USAGE, "the suites for several ranks take no --factor-type");
+    if (settings->condition_count > 0 && (!is_single || type_is_single(settings->type)))
+        return fail(failure, EXIT_USAGE,
+                    "only the single suite takes --conditions, in f64 or c128");
     if (is_single && settings->count > 1)
         return fail(failure, EXIT_USAGE,
                     "the single suite solves one system, so it takes no --count");
@@ -247,16 +283,28 @@ static bool parse_arguments(int argc, char **argv, struct bench_settings *settin
                             struct failure *failure)
 {
     static const struct option options[] = {
-        {"json", no_argument, NULL, 'j'},         {"sizes", required_argument, NULL, 's'},
-        {"count", required_argument, NULL, 'c'},  {"nrhs", required_argument, NULL, 'k'},
-        {"type", required_argument, NULL, 't'},   {"engine", required_argument, NULL, 'e'},
-        {"graphs", required_argument, NULL, 'g'}, {"peer", required_argument, NULL, 'p'},
-        {"row-major", no_argument, NULL, 'm'},    {"repeats", required_argument, NULL, 'r'},
-        {"no-peer", no_argument, NULL, 'P'},      {"no-checked", no_argument, NULL, 'C'},
-        {"no-keep", no_argument, NULL, 'K'},      {"host", no_argument, NULL, 'H'},
-        {"magma", required_argument, NULL, 'M'},  {"task", required_argument, NULL, 'T'},
-        {"assume", required_argument, NULL, 'a'}, {"doubtful", required_argument, NULL, 'd'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"json", no_argument, NULL, 'j'},
+        {"sizes", required_argument, NULL, 's'},
+        {"count", required_argument, NULL, 'c'},
+        {"nrhs", required_argument, NULL, 'k'},
+        {"type", required_argument, NULL, 't'},
+        {"engine", required_argument, NULL, 'e'},
+        {"graphs", required_argument, NULL, 'g'},
+        {"peer", required_argument, NULL, 'p'},
+        {"row-major", no_argument, NULL, 'm'},
+        {"repeats", required_argument, NULL, 'r'},
+        {"no-peer", no_argument, NULL, 'P'},
+        {"no-checked", no_argument, NULL, 'C'},
+        {"no-keep", no_argument, NULL, 'K'},
+        {"host", no_argument, NULL, 'H'},
+        {"magma", required_argument, NULL, 'M'},
+        {"task", required_argument, NULL, 'T'},
+        {"assume", required_argument, NULL, 'a'},
+        {"doubtful", required_argument, NULL, 'd'},
+        {"factor-type", required_argument, NULL, 'F'},
+        {"conditions", required_argument, NULL, 'N'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     for (int option; (option = option_next(argc, argv, ":h", options, failure)) != -1;)
         take_option(option, settings, failure);

@@ -88,6 +88,7 @@ static void print_json(const struct bench_output *output, const struct bench_row
     if (output->settings->suite == BENCH_BATCH || output->settings->suite == BENCH_SINGLE)
         printf(", \"task\": \"%s\"", bench_task_names[task]);
     printf(", \"assume\": \"%s\"", bench_assumptions[output->settings->method]);
+    printf(", \"factor_type\": \"%s\"", factor_type_name(output->settings->factor_type));
     printf(", \"layout\": \"%s\"",
            output->settings->layout == GPUSOLVE_ROW_MAJOR ? "row-major" : "column-major");
     printf(", \"type\": \"%s\", \"nrhs\": %" PRId64 ", \"device\": ",
@@ -124,6 +125,8 @@ static void print_heading(const struct bench_output *output, const struct bench_
         printf(", %" PRId64 " right-hand sides", settings->nrhs);
     if (settings->layout == GPUSOLVE_ROW_MAJOR)
         printf(", row-major");
+    if (settings->factor_type)
+        printf(", --factor-type %s", factor_type_name(settings->factor_type));
     if (settings->task)
         printf("; %s", bench_task_names[settings->task]);
     if (row->measure)

@@ -110,6 +110,13 @@ static void time_from_host(struct trial *trial, struct bench_row *row)
 static void time_on_device(struct trial *trial, struct bench_row *row)
 {
     *row = trial_start_row(trial, false);
+    bool is_checked = trial->checked.calls > 0;
+    bench_add_figure(row, "condition", trial->condition > 0 ? trial->condition : NAN);
+    bench_add_figure(row, "single_share",
+                     is_checked ? (double)trial->checked.single / (double)trial->checked.calls
+                                : NAN);
+    bench_add_figure(row, "refinements",
+                     is_checked ? (double)trial->checked.most_refinements : NAN);
     time_keeping(trial, row);
     double rate = trial->bench->products_per_ms;
     double flops_per_product = type_is_complex(trial->batch.type) ? 8 : 2;
@@ -129,7 +136,7 @@ static void in_new_context(void (*step)(struct trial *, struct bench_row *), str
     bench->context = NULL;
 }
 
-static void run_size(struct bench bench, int64_t n)
+static void run_size(struct bench bench, int64_t n, double condition)
 {
     struct bench_settings settings = *bench.settings;
     if (n >= SLOW_FROM_N)
@@ -138,6 +145,7 @@ static void run_size(struct bench bench, int64_t n)
     struct trial trial;
     struct bench_row row;
     trial_open(&trial, &bench, n, 1);
+    trial.condition = condition;
     in_new_context(time_on_device, &bench, &trial, &row);
     if (settings.adds_host)
         in_new_context(time_from_host, &bench, &trial, &row);
@@ -149,7 +157,11 @@ static void run_size(struct bench bench, int64_t n)
 
 void bench_single(const struct bench *bench)
 {
-    const struct size_list *sizes = &bench->settings->sizes;
-    for (int64_t i = 0; i < sizes->count; i++)
-        run_size(*bench, sizes->sizes[i]);
+    const struct bench_settings *settings = bench->settings;
+    for (int64_t i = 0; i < settings->sizes.count; i++) {
+        if (settings->condition_count == 0)
+            run_size(*bench, settings->sizes.sizes[i], 0);
+        for (int k = 0; k < settings->condition_count; k++)
+            run_size(*bench, settings->sizes.sizes[i], settings->conditions[k]);
+    }
 }

@@ -4,7 +4,7 @@
 
 #include "cli/common/options.h"
 
-enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 12 };
+enum { BENCH_MOST_REPEATS = 1000, BENCH_MOST_EXTRAS = 14, BENCH_MOST_CONDITIONS = 64 };
 enum { BENCH_MOST_OTHER_PEERS = 6, BENCH_NAME_SIZE = 128 };
 
 enum bench_suite {
@@ -25,13 +25,16 @@ struct bench_settings {
     gpusolve_method method;
     gpusolve_type type;
     gpusolve_engine engine;
+    gpusolve_factor_type factor_type;
     gpusolve_layout layout;
     uint64_t graphs; /* a flag of the library's, or 0 */
     struct size_list sizes;
     int64_t nrhs, repeats;
-    int64_t slow_repeats; /* for calls that take long */
-    int64_t count;        /* 0: the suite's own */
-    double doubtful;      /* the share of a batch that is nearly singular */
+    int64_t slow_repeats;                     /* for calls that take long */
+    int64_t count;                            /* 0: the suite's own */
+    double doubtful;                          /* the share of a batch that is nearly singular */
+    double conditions[BENCH_MOST_CONDITIONS]; /* of the single suite's matrices, if it has any */
+    int condition_count;
     const char *magma_path;
     const struct magma *magma; /* NULL without a path */
     bool against_vendor_engine, json, help;

@@ -45,6 +45,10 @@ static size_t lay_out(struct trial *t, void *base)
     batch->results = layout_take(&layout, count * sizeof *batch->results);
     t->totals = layout_take(&layout, sizeof *t->totals);
     t->members = t->systems ? layout_take(&layout, count * sizeof *t->members) : NULL;
+    if (t->bench->settings->suite == BENCH_SINGLE) {
+        t->scratch = layout_take(&layout, 3 * (size_t)batch->n * sizeof *t->scratch);
+        t->factors_used = layout_take(&layout, count * sizeof *t->factors_used);
+    }
     if (t->bench->settings->task == BENCH_LOGDET)
         t->logdets = layout_take(&layout, 2 * count * element);
     if (!trial_times_both_steps(t)) {
@@ -162,8 +166,15 @@ static void fill_right_sides(const struct trial *t, void *data)
 static void fill_inputs(const struct trial *t)
 {
     const struct batch *batch = &t->batch;
-    fill(t, batch->a, t->a_elements, 2 * t->seed);
-    if (t->bench->settings->method == GPUSOLVE_CHOLESKY) {
+    bool is_definite = t->bench->settings->method == GPUSOLVE_CHOLESKY;
+    if (t->condition > 0)
+        check_cuda(launch_fill_conditioned(batch->stream, batch->a, type_parts(batch->type),
+                                           batch->n, t->condition, is_definite, 2 * t->seed,
+                                           t->scratch),
+                   "making the systems");
+    else
+        fill(t, batch->a, t->a_elements, 2 * t->seed);
+    if (is_definite && t->condition == 0) {
         struct answers systems = trial_answers(t, batch);
         check_cuda(launch_make_hermitian(batch->stream, &systems, true), "making the systems");
     }
@@ -244,7 +255,8 @@ gpusolve_options trial_options(const struct trial *trial, uint64_t flags)
                               .layout = settings->layout,
                               .flags = flags | settings->graphs,
                               .stream = trial->batch.stream,
-                              .method = settings->method};
+                              .method = settings->method,
+                              .factor_type = settings->factor_type};
 }
 
 static int compare_times(const void *left, const void *right)
@@ -258,6 +270,17 @@ double bench_median(double *times, int64_t count)
 {
     qsort(times, (size_t)count, sizeof *times, compare_times);
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
+}
+
+static void tally_factors(struct trial *trial)
+{
+    int32_t used = 0;
+    gpusolve_result result = {0};
+    trial_copy(trial, &used, trial->factors_used, sizeof used);
+    trial_copy(trial, &result, trial->batch.results, sizeof result);
+    trial->checked.calls++;
+    trial->checked.single += used == GPUSOLVE_FACTOR_SINGLE;
+    trial->checked.most_refinements = larger(trial->checked.most_refinements, result.refinements);
 }
 
 struct timing trial_time(struct trial *trial, struct contender contender, struct bench_row *row)
@@ -277,6 +300,8 @@ struct timing trial_time(struct trial *trial, struct contender contender, struct
         trial_wait(trial);
         times[larger(i, 0)] = 1e3 * (clock_seconds() - start);
         host_times[larger(i, 0)] = 1e3 * (returned - start);
+        if (contender.tells_factors && i >= 0)
+            tally_factors(trial);
     }
 
     struct batch solved = trial->batch;
@@ -380,8 +405,10 @@ struct timing trial_time_library(struct trial *trial, gpusolve_options options, 
                                  int64_t repeats, struct bench_row *row)
 {
     enum bench_task task = trial->bench->settings->task;
-    struct contender call = {
-        .run = task == BENCH_INVERT ? run_inverse : run_call, .own = &options, .repeats = repeats};
+    struct contender call = {.run = task == BENCH_INVERT ? run_inverse : run_call,
+                             .own = &options,
+                             .repeats = repeats,
+                             .tells_factors = options.factors_used != NULL};
     if (task == BENCH_LOGDET)
         return trial_time(trial, contender_for_task(trial, call, run_logdet, compare_logdets), row);
     if (!is_planned)
@@ -446,6 +473,7 @@ static double time_engine(struct trial *t, gpusolve_engine engine, bool is_check
     gpusolve_options options =
         trial_options(t, is_checked ? 0 : GPUSOLVE_NO_CHECK | GPUSOLVE_OVERWRITE_A);
     options.engine = engine;
+    options.factors_used = is_checked && engine == settings->engine ? t->factors_used : NULL;
     return trial_time_library(t, options, is_planned, repeats, row).ms;
 }
 

@@ -49,7 +49,14 @@ struct trial {
     void *factors; /* these two are NULL if the task is to solve or to invert */
     int32_t *pivots;
     void *logdets;
-    int64_t doubtful;            /* how many systems trial_renew makes nearly singular */
+    int64_t doubtful; /* how many systems trial_renew makes nearly singular */
+    double condition; /* of the one A that it makes; 0 for random entries */
+    double *scratch;  /* for that */
+    /* In the single suite: which factors a checked call used, on the device, and their tally. */
+    int32_t *factors_used;
+    struct {
+        int64_t calls, single, most_refinements;
+    } checked;
     struct error_totals *totals; /* on the device */
     void *memory;
     uint64_t seed;
@@ -88,6 +95,7 @@ struct contender {
     void *own;
     int64_t repeats;
     bool is_foreign;    /* it reads column-major arrays, and leaves no results */
+    bool tells_factors; /* in the trial's factors_used */
     bool keeps_systems; /* every call is for the present ones */
     /* Before each call, and not timed. */
     contender_step *prepare;
