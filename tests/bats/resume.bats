@@ -131,7 +131,7 @@ start_stalled_list() {
     solve --list list --resume
     assert_lines 1 2
     for option in --type=f32 --refine --equilibrate --condition --no-check --labels=no \
-        --decimal=point; do
+        --decimal=point --factor-type=single; do
         solve --list list --resume $option
         assert_lines 3 0
         solve --list list --resume
