@@ -6,7 +6,7 @@ set(cuda_sources
   lu/attempts/from_factors.cu lu/attempts/block.cu lu/attempts/thread.cu check/screen.cu
   check/prepare.cu lu/substitute_large.cu blas/gemm_native.cu lu/pivots.cu lu/block_row_registers.cu
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu
-  lu/attempts/halves.cu cholesky/thread.cu cholesky/scan.cu
+  lu/attempts/halves.cu cholesky/thread.cu cholesky/warp_squares.cu cholesky/scan.cu
   backend.c blas/gemm.c cholesky/method.c cholesky/select.c
   exec/cache.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
   exec/host_varsize.c exec/plan.c exec/schedule.c exec/varsize.c

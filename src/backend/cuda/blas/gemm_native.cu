@@ -22,28 +22,6 @@ struct Update {
     bool conjugated;
 };
 
-// Copies `count` of PACKED elements, and makes the others zero.
-template <int PACKED, class T>
-DEVICE void fetch_pack(T *to, const T *from, int count)
-{
-#if __CUDA_ARCH__ >= 800
-    const unsigned address = unsigned(__cvta_generic_to_shared(to));
-    const int bytes = count * sizeof(T);
-    if constexpr (PACKED * sizeof(T) == 16)
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
-                     "r"(bytes)
-                     : "memory");
-    else
-        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
-                     "n"(sizeof(T)), "r"(bytes)
-                     : "memory");
-#else
-#pragma unroll
-    for (int i = 0; i < PACKED; i++)
-        to[i] = i < count ? from[i] : T{};
-#endif
-}
-
 // One thread's share of a ROWS x COLUMNS piece of an operand.
 template <class T, int ROWS, int COLUMNS, int LD, int PACKED, int THREADS>
 struct Piece {

@@ -85,6 +85,28 @@ DEVICE void copy_word(Word *to, const Word *from)
         *to = *from;
 }
 
+// Starts to copy `count` of PACKED elements to shared memory, and makes the others zero.
+template <int PACKED, class T>
+DEVICE void fetch_pack(T *to, const T *from, int count)
+{
+#if __CUDA_ARCH__ >= 800
+    const unsigned address = unsigned(__cvta_generic_to_shared(to));
+    const int bytes = count * sizeof(T);
+    if constexpr (PACKED * sizeof(T) == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from),
+                     "r"(bytes)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from),
+                     "n"(sizeof(T)), "r"(bytes)
+                     : "memory");
+#else
+#pragma unroll
+    for (int i = 0; i < PACKED; i++)
+        to[i] = i < count ? from[i] : T{};
+#endif
+}
+
 // Copies `lines` lines of `length` words. Up to 2^most_shift lanes run along a line of the source.
 template <class Word, class Copy>
 DEVICE void copy_lines(Word *to, int64_t to_along, int64_t to_between, const Word *from,
@@ -124,6 +146,35 @@ DEVICE void tile_fetch(Tile<T> tile, const View<T> from, int rows, int columns)
                    across ? from.row_step : from.column_step, across ? columns : rows,
                    across ? rows : columns, copy, across && !SHARED ? 2 : 5);
     tile_pad(tile, rows, columns);
+}
+
+// The same for a piece of a fixed size, at a fraction of the instructions. What the matrix lacks of
+// it becomes zero.
+template <int ROWS, int COLUMNS, int THREADS, class T>
+DEVICE void tile_fetch_piece(Tile<T> tile, const View<T> from, int rows, int columns)
+{
+    constexpr int PACKED = 16 / sizeof(T), PACKS = ROWS / PACKED;
+    if (from.row_step == 1 && (uintptr_t(from.data) / sizeof(T) | from.column_step) % PACKED == 0) {
+        const int i = threadIdx.x % PACKS * PACKED, first = threadIdx.x / PACKS;
+        const int count = max(0, min(rows - i, PACKED));
+        const T *source = from.data + i + first * from.column_step;
+#pragma unroll
+        for (int j = 0; j < COLUMNS; j += THREADS / PACKS) {
+            fetch_pack<PACKED>(&tile(i, first + j), source, first + j < columns ? count : 0);
+            source += THREADS / PACKS * from.column_step;
+        }
+        return;
+    }
+    const bool across = from.row_step != 1;
+    const int down = across ? THREADS / COLUMNS : 0, right = across ? 0 : THREADS / ROWS;
+    int i = across ? threadIdx.x / COLUMNS : threadIdx.x % ROWS;
+    int j = across ? threadIdx.x % COLUMNS : threadIdx.x / ROWS;
+    const T *source = &from(i, j);
+#pragma unroll 4
+    for (int turn = 0; turn < ROWS * COLUMNS / THREADS; turn++, i += down, j += right) {
+        fetch_pack<1>(&tile(i, j), source, i < rows && j < columns);
+        source += down * from.row_step + right * from.column_step;
+    }
 }
 
 DEVICE void tile_await()

@@ -45,6 +45,21 @@ DEVICE void multiply_add(double2 (&c)[2], double2 l, double u)
 #endif
 }
 
+// The same for 8 rows. It takes three quarters of the time, but its operands need no pairing.
+DEVICE void multiply_add(double (&c)[2], double l, double u)
+{
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(c[0]), "+d"(c[1])
+        : "d"(l), "d"(u));
+#else
+    double2 sums[] = {{c[0], 0}, {c[1], 0}};
+    multiply_add(sums, {l, 0}, u);
+    c[0] = sums[0].x;
+    c[1] = sums[1].x;
+#endif
+}
+
 // A warp's 16 rows of ACROSS times 8 columns. `c` and `u` point at this lane's first elements.
 template <int ACROSS, int STEPS>
 DEVICE void update_columns(double *const (&c)[2], const double *u, int c_step, int u_step,

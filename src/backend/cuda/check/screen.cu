@@ -85,12 +85,6 @@ __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
     });
 }
 
-DEVICE void keep_larger(float &worst, float size)
-{
-    if (threadIdx.x % WARP == 0)
-        atomicMax(reinterpret_cast<unsigned *>(&worst), high_bits(size));
-}
-
 // This and the next three are by one warp.
 template <class T>
 DEVICE double norm_of(const T *column, int n, Real<T> factor = 1)

@@ -1,17 +1,15 @@
 // The end of an attempt whose block holds the factors in shared memory: any number of right-hand
 // sides, and the screen. Each warp solves a slab of 8 columns at a time, and forms its residuals on
-// the tensor cores while the cache still has A. Probes fill up the last slab.
+// the tensor cores while the cache still has A. Warps that have no slab share in those.
 //
-// A method's M has a(i, j), for op(A); whole(), which is the same as a view if is_whole();
-// solve(slab); and for row i: scale(i), by which it was multiplied, side_place(i), where it goes in
-// a slab, and answer_place(i), where x_i is at the end. Rows past n keep their places.
+// A method's M has matrix(), which is op(A) if is_whole(), and else the lower triangle of a
+// Hermitian A; solve(slab); and for row i: scale(i), by which it was multiplied, and side_place(i),
+// where it goes in a slab. Rows past n keep their places.
 #pragma once
 
-#include "backend/cuda/blas/fragment.cuh"
-#include "backend/cuda/check/tally.cuh"
-#include "backend/cuda/runtime/batch.cuh"
+#include "backend/cuda/check/column.cuh"
 
-// What a block learns of its system. Sizes merge by their bits, so their order does not matter.
+// What a block learns of its system.
 struct Findings {
     unsigned least_size, greatest_size;
     unsigned greatest_inverse; // of a pivot
@@ -23,13 +21,6 @@ struct Findings {
     {
         if (threadIdx.x == 0)
             *this = {~0u};
-    }
-
-    static DEVICE void keep_larger(float &worst, float size)
-    {
-        const unsigned bits = warp_largest(high_bits(size));
-        if (threadIdx.x % WARP == 0)
-            atomicMax(reinterpret_cast<unsigned *>(&worst), bits);
     }
 
     DEVICE void reject()
@@ -49,184 +40,195 @@ struct Findings {
 template <class T>
 class Slabs
 {
-    using W = Wide<T>;
     using Piece = Fragment<T>;
     static constexpr int RUN = 4; // squares that are loaded at once
 
     const Batch<T> &batch;
     const int64_t system;
-    const int n, squares, held;
+    const int n, held;
     T *const memory;
-    uint32_t *const size_bits, *const seeds;
+    RowMark<T> *const marks;
     Findings &found;
 
-    // Loads that stand behind a branch would wait for each other. So every lane loads something,
-    // and then chooses.
-    DEVICE T load_side(const View<T> &b, int i, int column) const
-    {
-        return b(min(i, n - 1), min(column, max(batch.nrhs - 1, 0)));
-    }
-
-    DEVICE T side(T loaded, int i, int column) const
-    {
-        const int row = min(i, n - 1);
-        uint32_t seed = screen_seed(column - batch.nrhs, seeds[row]);
-        const T probe =
-            batch.check && column >= batch.nrhs ? next_probe_entry<T>(seed, size_of(row)) : T{};
-        const T given = pick(batch.inverts, pick(i == column, from_real<T>(1), T{}), loaded);
-        return pick(i < n, pick(column < batch.nrhs, given, probe), T{});
-    }
-
-    // Where there is no B, an element of A stands in for each.
-    DEVICE View<T> sides_to_load() const
-    {
-        if (batch.nrhs > 0 && !batch.inverts)
-            return batch.b.of(system);
-        return {batch.a.of(system).data, 0, 0};
-    }
-
     template <class M>
-    DEVICE void fill(const M &m, Tile<T> slab, const View<T> &b, int column) const
+    DEVICE void fill(const M &m, T *answers, const Column<T> &column) const
     {
 #pragma unroll 1
-        for (int first = 0; first < squares; first += RUN) {
-            auto row_of = [&](int k) { return (first + k / 2) * STRIP + Piece::column(k % 2); };
-            T loaded[2 * RUN];
-#pragma unroll
-            for (int k = 0; k < 2 * RUN; k++)
-                loaded[k] = load_side(b, row_of(k), column);
-#pragma unroll
-            for (int k = 0; k < 2 * RUN && first + k / 2 < squares; k++) {
-                const int i = row_of(k);
-                slab(m.side_place(i), Piece::row()) =
-                    side(loaded[k], i, column) * m.scale(min(i, n - 1));
-            }
-        }
-    }
-
-    // Minus the product of the answers and a row of A, whose element(j) it is given. The answers
-    // are zero past n.
-    template <class Answer, class Element>
-    DEVICE Piece minus_products(Answer answer, Element element) const
-    {
-        Piece sums[2][1] = {};
-#pragma unroll 1
-        for (int first = 0; first < squares; first += RUN) {
-            Piece loaded[RUN];
+        for (int first = 0; first < n; first += RUN * STRIP) {
+            Pair<T> loaded[RUN];
 #pragma unroll
             for (int k = 0; k < RUN; k++)
-                loaded[k] = Piece::of(
-                    [&](int, int j) { return element(min((first + k) * STRIP + j, n - 1)); });
+                loaded[k] = column.load(first + k * STRIP);
 #pragma unroll
-            for (int k = 0; k < RUN; k++) {
-                const int left = min(first + k, squares - 1) * STRIP;
-                const Piece x[] = {Piece::of(
-                    [&](int, int j) { return pick(first + k < squares, answer(left + j), T{}); })};
-                subtract_half(sums[0], x, loaded[k], 0);
-                subtract_half(sums[1], x, loaded[k], 1);
+            for (int k = 0, top = first; k < RUN && top < n; k++, top += STRIP) {
+                const Pair<T> sides = column.complete(loaded[k], marks + top);
+#pragma unroll
+                for (int s = 0; s < 2; s++) {
+                    const int i = top + Piece::column(s);
+                    answers[m.side_place(i)] = sides.at[s] * m.scale(i);
+                }
             }
         }
-        return {{sums[0][0].at[0] + sums[1][0].at[0], sums[0][0].at[1] + sums[1][0].at[1]}};
     }
 
-    // Calls each(i) for this lane's rows of its column.
-    template <class Visit>
-    DEVICE void for_rows(Visit each) const
+    // Subtracts the product of the answers and columns `first` to `end` of a row of A. Squares that
+    // lie outside `left` to `right` have none of those in any lane. Column `real` has no imaginary
+    // part.
+    DEVICE void subtract_row(Sum<T> &sum, const T *own, Factors<T> row, int first, int end,
+                             int left, int right, int real) const
     {
+        const int64_t step = row.view.column_step;
+        const T *element = &row.view(0, left + Piece::column(0));
+        const unsigned length = max(end - first, 0);
+#pragma unroll 1
+        for (; left < right; left += RUN * STRIP) {
+            Pair<T> loaded[RUN];
+#pragma unroll
+            for (int k = 0; k < RUN; k++, element += STRIP * step) {
+                __builtin_assume(__isGlobal(element));
+#pragma unroll
+                for (int s = 0; s < 2; s++) {
+                    const int j = left + k * STRIP + Piece::column(s);
+                    loaded[k].at[s] = unsigned(j - first) < length ? element[s * step] : T{};
+                }
+            }
+#pragma unroll
+            for (int k = 0; k < RUN && left + k * STRIP < right; k++) {
+#pragma unroll
+                for (int s = 0; IS_COMPLEX<T> && s < 2; s++)
+                    loaded[k].at[s] =
+                        pick(left + k * STRIP + Piece::column(s) == real,
+                             from_real<T>(real_part(loaded[k].at[s])), loaded[k].at[s]);
+                sum.subtract(Piece::of_pair(own + left + k * STRIP),
+                             Piece::of_elements(loaded[k].at[0], loaded[k].at[1], row.conjugated));
+            }
+        }
+    }
+
+    template <class M>
+    DEVICE void weigh_square(const M &m, const T *own, const Column<T> &column, int top,
+                             Real<T> norm, Tally<T> &tally) const
+    {
+        const Pair<T> loaded = column.load(top);
+        const int i = top + Piece::row();
+        const Factors<T> a = m.matrix();
+        Sum<T> sum = {};
+#pragma unroll 1
+        for (int part = 0; part < (m.is_whole() ? 1 : 2); part++) {
+            const bool is_mirrored = part == 1, is_lower = !m.is_whole() && !is_mirrored;
+            subtract_row(sum, own,
+                         {a.view.transposed_if(is_mirrored).at(i, 0), a.conjugated != is_mirrored},
+                         is_mirrored ? i + 1 : 0,
+                         i >= n     ? 0
+                         : is_lower ? i + 1
+                                    : n,
+                         is_mirrored ? top : 0, is_lower ? top + STRIP : n, is_lower ? i : -1);
+        }
+        const Pair<T> given = column.complete(loaded, marks + top);
+        const Piece sides = Piece::of_elements(given.at[0], given.at[1]), product = sum.total();
+        column.add_residuals(tally, {{sides.at[0] + product.at[0], sides.at[1] + product.at[1]}},
+                             sides, marks + top, norm);
+    }
+
+    DEVICE Real<T> norm_of(const T *own) const
+    {
+        unsigned bits = 0;
 #pragma unroll 2
         for (int top = 0; top < n; top += STRIP) {
-            each(top + Piece::column(0));
-            each(top + Piece::column(1));
+            const Pair<T> x = *reinterpret_cast<const Pair<T> *>(own + top);
+            bits = max(bits,
+                       max(high_bits(rough_modulus(x.at[0])), high_bits(rough_modulus(x.at[1]))));
         }
+        return Column<T>::norm_of(bits);
     }
 
-    template <class M>
-    DEVICE void weigh(const M &m, Tile<T> slab, const View<T> &b, int column) const
+    // The squares from row `first` on, `step` rows apart.
+    DEVICE void store(const T *own, int column, int first, int step) const
     {
-        const bool is_probe = column >= batch.nrhs;
-        auto answer = [&](int i) { return slab(m.answer_place(i), Piece::row()); };
-        unsigned bits = 0;
-        for_rows([&](int i) { bits = max(bits, high_bits(rough_modulus(answer(i)))); });
-        const Real<T> norm = norm_of_bits<Real<T>>(
-            reduce_lanes<4>(bits, [](unsigned one, unsigned other) { return max(one, other); }));
-        if (!isfinite(norm))
-            found.reject();
-        if (!batch.check)
-            return;
-        Tally<T> tally;
-        tally.add_response(is_probe ? norm : 0);
-#pragma unroll 1
-        for (int top = 0; top < n; top += STRIP) {
-            const T loaded[] = {load_side(b, top + Piece::column(0), column),
-                                load_side(b, top + Piece::column(1), column)};
-            const int row = min(top + Piece::row(), n - 1);
-            const Factors<T> whole = m.whole().at(row, 0);
-            __builtin_assume(__isGlobal(whole.view.data));
-            const Piece sums =
-                m.is_whole()
-                    ? minus_products(
-                          answer,
-                          [&](int j) { return conjugate_if(whole.conjugated, whole.view(0, j)); })
-                    : minus_products(answer, [&](int j) { return m.a(row, j); });
+        const View<T> x = batch.x.of(system).at(Piece::column(0), column);
+#pragma unroll 2
+        for (int top = first; top < n; top += step) {
+            const Pair<T> answers = *reinterpret_cast<const Pair<T> *>(own + top);
 #pragma unroll
             for (int s = 0; s < 2; s++) {
-                const int i = top + Piece::column(s);
-                const W given = convert<W>(side(loaded[s], i, column)), left = given + sums.at[s];
-                if (i < n && is_probe)
-                    tally.add_defect(size_times(left, rough_reciprocal(size_of(i))));
-                else if (i < n)
-                    tally.add_residual(left, given, size_of(i), norm);
+                if (top + Piece::column(s) < n)
+                    x(top + s, 0) = answers.at[s];
             }
         }
-        tally.template merge_lanes<4>();
-        const evidence seen = tally.total();
-        found.keep_larger(found.seen.response, seen.response);
-        found.keep_larger(found.seen.defect, seen.defect);
-        found.keep_larger(found.seen.backward_error, seen.backward_error);
-        found.keep_larger(found.seen.residual, seen.residual);
     }
 
     template <class M>
-    DEVICE void solve_all(const M &m, int64_t slabs, bool weighs, bool stores) const
+    DEVICE void solve_all(const M &m, int slabs, bool weighs, bool stores) const
     {
+        __shared__ float shares_of_squares[SLAB_MAX_THREADS / WARP][STRIP];
+        const int warps = warps_of_block(), ld = int(slab_ld(n));
         // The blocks of a multiprocessor leave a lone slab to different schedulers.
-        const int worker = (uniform_warp() + blockIdx.x / 3) % warps_of_block();
-        const Tile<T> slab = {memory + worker * int(slab_ld(n)) * STRIP, int(slab_ld(n))};
-        const View<T> b = sides_to_load();
+        const int worker = (uniform_warp() + blockIdx.x / 3) & (warps - 1);
+        evidence worst = {};
 #pragma unroll 1
-        for (int index = worker; worker < held && index < slabs; index += held) {
-            const int column = index * STRIP + Piece::row();
-            fill(m, slab, b, column);
-            __syncwarp();
-            m.solve(slab);
-            __syncwarp();
-            if (weighs)
-                weigh(m, slab, b, column);
-            if (stores && column < batch.nrhs) {
-                const View<T> x = batch.x.of(system);
-                for_rows([&](int i) {
-                    if (i < n)
-                        x(i, column) = slab(m.answer_place(i), Piece::row());
-                });
+        for (int first = 0; first < slabs; first += held) {
+            // So many places for slabs, each with the same number of warps.
+            const int in_round = min(held, slabs - first), shift = WARP - __clz(in_round - 1);
+            const int place = worker & ((1 << shift) - 1), share = worker >> shift;
+            const int sharers = warps >> shift;
+            const bool has_slab = place < in_round;
+            const Column<T> column(batch, system, first + place);
+            T *const answers = memory + (place * STRIP + Piece::row()) * ld;
+            T *const own = answers + Piece::column(0);
+            if (has_slab && share == 0) {
+                fill(m, answers, column);
+                __syncwarp();
+                m.solve(own);
             }
+            if (sharers > 1)
+                __syncthreads();
+            Tally<T> tally;
+            const Real<T> norm = has_slab && weighs ? norm_of(own) : 0;
+            if (!isfinite(norm))
+                found.reject();
+#pragma unroll 1
+            for (int top = share * STRIP; has_slab && weighs && batch.check && top < n;
+                 top += sharers * STRIP)
+                weigh_square(m, own, column, top, norm, tally);
+            if (has_slab && stores && column.index < batch.nrhs)
+                store(own, column.index, share * STRIP, sharers * STRIP);
+            float squares = Column<T>::sum_of(tally.residual);
+            if (sharers > 1) {
+                if (threadIdx.x % 4 == 0)
+                    shares_of_squares[worker][Piece::row()] = squares;
+                __syncthreads();
+                squares = 0;
+#pragma unroll 1
+                for (int other = place; other < warps; other += 1 << shift)
+                    squares += shares_of_squares[other][Piece::row()];
+            }
+            column.add_evidence(worst, norm, squares, tally.backward_error);
             __syncwarp();
         }
+        if (!weighs)
+            return;
+        keep_larger(found.seen.response, worst.response);
+        keep_larger(found.seen.defect, worst.defect);
+        keep_larger(found.seen.backward_error, worst.backward_error);
+        keep_larger(found.seen.residual, worst.residual);
     }
 
   public:
     // `free` is where the method's shared memory ends. A barrier must follow.
     DEVICE Slabs(const Batch<T> &work, int slabs_held, void *free, Findings &findings)
-        : batch(work), system(blockIdx.x), n(work.n), squares(padded(n) / STRIP), held(slabs_held),
+        : batch(work), system(blockIdx.x), n(work.n), held(slabs_held),
           memory(static_cast<T *>(free)),
-          size_bits(reinterpret_cast<uint32_t *>(memory + held * slab_ld(n) * STRIP)),
-          seeds(size_bits + padded(n)), found(findings)
+          marks(reinterpret_cast<RowMark<T> *>(memory + held * int(slab_ld(n)) * STRIP)),
+          found(findings)
     {
         found.clear();
+        if (n + threadIdx.x < padded(n))
+            marks[n + threadIdx.x] = RowMark<T>::none();
     }
 
     DEVICE Real<T> size_of(int i) const
     {
-        return from_high_bits<Real<T>>(size_bits[i]);
+        return marks[i].size();
     }
 
     DEVICE SizeRange<T> sizes() const
@@ -234,12 +236,19 @@ class Slabs
         return {found.least_size, found.greatest_size};
     }
 
-    DEVICE void note_row(int i, Real<T> size, T first) const
+    // By a whole warp, whose lanes each give their share of the size of a fragment's row i.
+    DEVICE void note_rows(int i, Real<T> share, T first) const
     {
-        size_bits[i] = high_bits(size);
-        seeds[i] = seed_of_row(i, size, first);
-        atomicMin(&found.least_size, high_bits(size));
-        atomicMax(&found.greatest_size, high_bits(size));
+        const Real<T> size =
+            reduce_lanes<4>(share, [](Real<T> one, Real<T> other) { return one + other; });
+        const unsigned least = ~warp_largest(i < n ? ~high_bits(size) : 0);
+        const unsigned greatest = warp_largest(i < n ? high_bits(size) : 0);
+        if (threadIdx.x % 4 == 0 && i < n)
+            marks[i] = RowMark<T>::of(i, size, first);
+        if (threadIdx.x % WARP == 0) {
+            atomicMin(&found.least_size, least);
+            atomicMax(&found.greatest_size, greatest);
+        }
     }
 
     // Measures the rows that element(i, j) gives. It ends with a barrier.
@@ -255,9 +264,7 @@ class Slabs
                 const int j = left + threadIdx.x % 4;
                 size += rough_modulus(element(i, min(j, n - 1))) * (j < n);
             }
-            size = reduce_lanes<4>(size, [](Real<T> one, Real<T> other) { return one + other; });
-            if (threadIdx.x % 4 == 0 && top + Piece::row() < n)
-                note_row(i, size, element(i, 0));
+            note_rows(top + Piece::row(), size, element(i, 0));
         }
         __syncthreads();
     }
@@ -267,7 +274,7 @@ class Slabs
     template <class M>
     DEVICE bool run(const M &m, Real<T> least_size) const
     {
-        const int64_t slabs = slab_count(sizeof(T), IS_SINGLE<T>, batch.nrhs, batch.check);
+        const int slabs = int(slab_count(sizeof(T), IS_SINGLE<T>, batch.nrhs, batch.check));
         const bool is_in_place =
             batch.nrhs > 0 && !batch.inverts && batch.x.of(system).data == batch.b.of(system).data;
 #pragma unroll 1
@@ -282,7 +289,7 @@ class Slabs
             const bool is_sound = !found.is_unsound && isfinite(inverse) &&
                                   (!batch.has_a || sizes().is_safe()) &&
                                   is_symmetric_enough<T>(batch, n, batch.nrhs, found.asymmetry);
-            const Screening<T> screening(batch, n, int(slabs * STRIP - batch.nrhs), is_sound, seen);
+            const Screening<T> screening(batch, n, slabs * STRIP - batch.nrhs, is_sound, seen);
             if (threadIdx.x == 0)
                 screening.report(batch.verdicts, system, batch.pending);
             if (!screening.passes || !is_in_place)

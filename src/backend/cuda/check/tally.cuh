@@ -51,6 +51,14 @@ DEVICE float larger_size(float one, float other)
     return __uint_as_float(max(high_bits(one), high_bits(other)));
 }
 
+// By a whole warp. Sizes merge by their bits, so their order does not matter.
+DEVICE void keep_larger(float &worst, float size)
+{
+    const unsigned bits = warp_largest(high_bits(size));
+    if (threadIdx.x % WARP == 0)
+        atomicMax(reinterpret_cast<unsigned *>(&worst), bits);
+}
+
 // From the high bits of the largest modulus.
 template <class R>
 DEVICE R norm_of_bits(unsigned bits)

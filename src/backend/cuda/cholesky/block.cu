@@ -3,7 +3,7 @@
 #include "backend/cuda/check/logdet.cuh"
 #include "backend/cuda/check/slabs.cuh"
 #include "backend/cuda/cholesky/kernels.h"
-#include "backend/cuda/cholesky/sizes.h"
+#include "backend/cuda/cholesky/squares.cuh"
 #include "backend/cuda/cholesky/triangle.cuh"
 
 namespace
@@ -13,29 +13,24 @@ namespace
 // has contiguous columns.
 template <class T>
 struct ChipFactor {
+    using Piece = Fragment<T>;
     Hermitian<T> a;
-    T *data;
-    int n, ld, squares;
+    Squares<T> square;
+    int n, squares;
     double *inverses;
     bool conjugated;
 
     DEVICE explicit ChipFactor(const Batch<T> &batch)
-        : a(batch.a.of(blockIdx.x), batch.a_triangle), data(dynamic_shared<T>()), n(batch.n),
-          ld(int(tiling_shared_ld(n, sizeof(T)))), squares(padded(n) / STRIP),
-          inverses(reinterpret_cast<double *>(data + cholesky_strip_offset(ld, squares))),
+        : a(batch.a.of(blockIdx.x), batch.a_triangle), square(dynamic_shared<T>()), n(batch.n),
+          squares(padded(n) / STRIP), inverses(reinterpret_cast<double *>(square(squares, 0))),
           conjugated(batch.factor_triangle == GPUSOLVE_UPPER ||
                      (!batch.factored && a.is_whole && a.lower.view.row_step != 1))
     {
     }
 
-    DEVICE Tile<T> operator()(int i, int j) const
+    DEVICE T &element(int i, int j) const
     {
-        return {data + cholesky_strip_offset(ld, j) + (i - j) * STRIP, ld - j * STRIP};
-    }
-
-    DEVICE T element(int i, int j) const
-    {
-        return (*this)(0, unsigned(j) / STRIP)(i, unsigned(j) % STRIP);
+        return square.element(i, j);
     }
 
     DEVICE bool is_whole() const
@@ -43,7 +38,7 @@ struct ChipFactor {
         return a.is_whole;
     }
 
-    DEVICE Factors<T> whole() const
+    DEVICE Factors<T> matrix() const
     {
         return a.lower;
     }
@@ -58,99 +53,83 @@ struct ChipFactor {
         return i;
     }
 
-    DEVICE int answer_place(int i) const
+    DEVICE void solve(T *own) const
     {
-        return i;
-    }
-
-    DEVICE void solve(Tile<T> slab) const
-    {
-        solve_slab<true>(slab, squares, *this, conjugated, inverses);
+        solve_slab<true>(
+            own, squares, [&](int i, int j) { return square.along(i, j, conjugated); }, inverses);
         solve_slab<false>(
-            slab, squares, [&](int i, int j) { return Transposed<T>{(*this)(j, i)}; }, !conjugated,
+            own, squares, [&](int i, int j) { return square.along_transpose(i, j, !conjugated); },
             inverses);
     }
 
-    // Calls each(i, strip) for this thread's row, whose strips it may share with a few others.
-    template <class Visit>
-    DEVICE void for_strips(Visit each) const
+    DEVICE void drop_imaginary_diagonal() const
     {
-        const int shares = blockDim.x / padded(n), share = threadIdx.x / padded(n);
 #pragma unroll 1
-        for (int strip = share; share < shares && strip < squares; strip += shares)
-            each(threadIdx.x % padded(n), strip);
-    }
-
-    // The strip's elements in row i, from `first` up to `end`, and zeros.
-    DEVICE Run<T> read(View<T> matrix, int i, int strip, int first, int end) const
-    {
-        Run<T> run;
-        const T *element = &matrix(i, strip * STRIP);
-        __builtin_assume(__isGlobal(element));
-#pragma unroll
-        for (int k = 0; k < STRIP; k++, element += matrix.column_step)
-            run.at[k] =
-                i < n && strip * STRIP + k >= first && strip * STRIP + k < end ? *element : T{};
-        return run;
-    }
-
-    DEVICE void take_triangle(View<T> lower) const
-    {
-        for_strips([&](int i, int strip) {
-            if (i < strip * STRIP)
-                return;
-            const Run<T> run = read(lower, i, strip, 0, i + 1);
-#pragma unroll
-            for (int k = 0; k < STRIP; k++)
-                (*this)(0, strip)(i, k) = run.at[k];
-        });
+        for (int i = threadIdx.x; i < n; i += blockDim.x)
+            element(i, i) = from_real<T>(real_part(element(i, i)));
         __syncthreads();
     }
 
-    // Compares the rest of a whole A with the triangle on chip.
-    DEVICE void weigh_asymmetry(View<T> matrix, Findings &found) const
+    // Of row i from its square on the diagonal on, by its mirror image on chip. A whole `matrix` is
+    // compared with that.
+    DEVICE double weigh_right_part(View<T> matrix, int i, float &asymmetry) const
     {
-        float asymmetry = 0;
-        for_strips([&](int i, int strip) {
-            if (i >= (strip + 1) * STRIP || i >= n)
-                return;
-            const Run<T> run = read(matrix, i, strip, i, n);
-            const Run<T> mirror = Run<T>::from((*this)(strip, i / STRIP)(0, i % STRIP));
-            bool differs = false;
-#pragma unroll
-            for (int k = 0; k < STRIP; k++)
-                differs |= strip * STRIP + k >= i && !(run.at[k] == conjugate(mirror.at[k]));
+        constexpr int RUN = 4;
+        const int top = i & -STRIP;
+        const unsigned length = a.is_whole && i < n ? n - i : 0;
+        const T *given = &matrix(i, top + Piece::column(0));
+        auto next = square.along_transpose(top / STRIP, top / STRIP, true);
+        double size = 0;
 #pragma unroll 1
-            for (int j = max(strip * STRIP, i); differs && j < min((strip + 1) * STRIP, n); j++)
-                asymmetry = larger_size(asymmetry, asymmetry_of(matrix(i, j), element(j, i),
-                                                                weight_of_diagonal(element(i, i)),
-                                                                weight_of_diagonal(element(j, j))));
-        });
-        found.keep_larger(found.asymmetry, asymmetry);
+        for (int left = top; left < n; left += RUN * STRIP) {
+            auto column = [&](int k, int s) { return left + k * STRIP + Piece::column(s); };
+            auto is_compared = [&](int k, int s) { return unsigned(column(k, s) - i) < length; };
+            T loaded[RUN][2];
+#pragma unroll
+            for (int k = 0; k < RUN; k++, given += STRIP * matrix.column_step) {
+                __builtin_assume(__isGlobal(given));
+#pragma unroll
+                for (int s = 0; s < 2; s++)
+                    loaded[k][s] = is_compared(k, s) ? given[s * matrix.column_step] : T{};
+            }
+#pragma unroll
+            for (int k = 0; k < RUN && left + k * STRIP < n; k++) {
+                const Piece mirror = next();
+#pragma unroll
+                for (int s = 0; s < 2; s++) {
+                    const Wide<T> gap = convert<Wide<T>>(loaded[k][s]) - mirror.at[s];
+                    size += rough_modulus(mirror.at[s]);
+                    if (is_compared(k, s) && !is_zero(gap))
+                        asymmetry = larger_size(asymmetry, float(larger_part(gap) * weight_of(i) *
+                                                                 weight_of(column(k, s))));
+                }
+            }
+        }
+        return size;
+    }
+
+    DEVICE double weight_of(int i) const
+    {
+        return rough_inverse_root(fabs(double(real_part(element(i, i)))));
     }
 
     // From the triangle on chip, since A passes only if it is Hermitian. It ends with a barrier.
-    DEVICE void weigh_rows(const Slabs<T> &slabs) const
+    DEVICE void weigh_rows(View<T> matrix, const Slabs<T> &slabs, Findings &found) const
     {
+        float asymmetry = 0;
 #pragma unroll 1
-        for (int i = threadIdx.x; i < n; i += blockDim.x) {
-            const int own = i / STRIP;
-            Real<T> size = 0;
-#pragma unroll 1
-            for (int strip = 0; strip < squares; strip++) {
-                const T *element = strip < own ? &(*this)(own, strip)(i % STRIP, 0)
-                                               : &(*this)(strip, own)(0, i % STRIP);
-                const int step = strip < own ? ld - strip * STRIP : 1;
-#pragma unroll
-                for (int k = 0; k < STRIP; k++)
-                    size += strip * STRIP + k == i ? fabs(real_part(element[k * step]))
-                                                   : rough_modulus(element[k * step]);
+        for (int own = uniform_warp(); own < squares; own += warps_of_block()) {
+            const int i = own * STRIP + Piece::row();
+            double size = weigh_right_part(matrix, i, asymmetry);
+            auto next = square.along(own, 0, false);
+#pragma unroll 2
+            for (int k = 0; k <= own; k++) {
+                const Piece left = k < own ? next() : strict_triangle<true>(next());
+                size += rough_modulus(left.at[0]) + rough_modulus(left.at[1]);
             }
-#pragma unroll 1
-            for (int j = own * STRIP; j < i; j++)
-                size += rough_modulus(element(i, j));
-            slabs.note_row(i, size, element(i, 0));
+            slabs.note_rows(i, Real<T>(size), element(i, 0));
         }
+        keep_larger(found.asymmetry, asymmetry);
         __syncthreads();
     }
 
@@ -204,7 +183,7 @@ DEVICE void prefetch_matrix(View<T> matrix, int n)
 }
 
 template <class T>
-__global__ void __launch_bounds__(SLAB_MAX_THREADS, IS_COMPLEX<T> ? 2 : 4)
+__global__ void __launch_bounds__(SLAB_MAX_THREADS, BLOCKS_PER_MULTIPROCESSOR)
     attempt_in_block(const Batch<T> batch, const int held)
 {
     __shared__ Findings found;
@@ -214,16 +193,17 @@ __global__ void __launch_bounds__(SLAB_MAX_THREADS, IS_COMPLEX<T> ? 2 : 4)
     const View<T> lower = batch.factored
                               ? kept().view
                               : chip.a.lower.view.transposed_if(chip.a.is_whole && chip.conjugated);
+    chip.square.fetch(lower, batch.n);
     if (batch.has_a && chip.a.is_whole)
         prefetch_matrix(chip.a.lower.view, batch.n);
-    chip.take_triangle(lower);
+    tile_await();
     if (batch.factored && batch.has_a)
         slabs.weigh_rows(chip.a);
     if (!batch.factored) {
-        if (chip.a.is_whole)
-            chip.weigh_asymmetry(lower, found);
-        chip.weigh_rows(slabs);
-        factor_triangle<T>(chip, chip.squares, chip.inverses);
+        if (IS_COMPLEX<T> && !chip.a.is_whole)
+            chip.drop_imaginary_diagonal();
+        chip.weigh_rows(lower, slabs, found);
+        factor_triangle(chip.square, chip.squares, chip.inverses);
     }
     chip.settle(batch.factored, found);
     if (!slabs.run(chip, slabs.sizes().least_size()))

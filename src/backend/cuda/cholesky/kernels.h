@@ -11,6 +11,7 @@ extern "C" {
 /* The attempts of runtime/method.h. */
 cudaError_t launch_cholesky_in_thread(const struct work *work);
 cudaError_t launch_cholesky_in_rows(const struct work *work);
+cudaError_t launch_cholesky_in_squares(const struct work *work);
 cudaError_t launch_cholesky_in_block(const struct work *work);
 
 /* Does everything, for n <= 32. */
@@ -20,8 +21,7 @@ cudaError_t launch_cholesky_in_warp(const struct work *work);
 cudaError_t launch_hermitian_scan(const struct work *work);
 
 /* Factors columns `first` to `end`, which are whole tiles or reach n. After the first, the factor's
- * place must hold minus the updates of the earlier columns. If they are all, it solves with L too.
- */
+ * place must hold minus the updates of the earlier columns. It solves with that part of L too. */
 cudaError_t launch_cholesky_columns(const struct work *work, int32_t first, int32_t end);
 /* Solves with L, or then with its conjugate transpose. */
 cudaError_t launch_cholesky_solve(const struct work *work, bool is_forward);

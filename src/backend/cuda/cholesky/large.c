@@ -1,5 +1,7 @@
-/* One large system: the tiled kernel factors a panel, and cuBLAS updates the rest. The factor's
- * place gathers only the updates, and the kernel adds A to them, so A is never copied. */
+/* One large system, left-looking: cuBLAS forms the updates of a panel, and the tiled kernel factors
+ * it. The factor's place gets only the updates, and the kernel adds A to them, so A is never
+ * copied.
+ */
 #include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/blas/vendor_calls.h"
 #include "backend/cuda/cholesky/kernels.h"
@@ -15,16 +17,25 @@ static gpusolve_error update(struct vendor *vendor, const struct work *work, int
     gpusolve_error error = vendor_use_blas_workspace(vendor, launcher, work->scratch);
     if (error)
         return error;
+    void *row = matrix_at(l, element, first, 0).data, *below = matrix_at(l, element, end, 0).data;
+    const void *minus_one = vendor_number(launcher, -1), *zero = vendor_number(launcher, 0);
+    int ld = (int)l.ld;
 #define UPDATE(routine)                                                                            \
-    routine(vendor->blas, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, work->batch.n - end, end - first,   \
-            vendor_number(launcher, -1), matrix_at(l, element, end, first).data, (int)l.ld,        \
-            vendor_number(launcher, first > 0), matrix_at(l, element, end, end).data, (int)l.ld)
-    return blas_check(launcher->type == GPUSOLVE_F32   ? UPDATE(cublasSsyrk)
-                      : launcher->type == GPUSOLVE_F64 ? UPDATE(cublasDsyrk)
-                      : launcher->type == GPUSOLVE_C64 ? UPDATE(cublasCherk)
-                                                       : UPDATE(cublasZherk),
-                      "cublas herk", launcher);
+    routine(vendor->blas, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, end - first, first, minus_one, row, \
+            ld, zero, matrix_at(l, element, first, first).data, ld)
+    error = blas_check(launcher->type == GPUSOLVE_F32   ? UPDATE(cublasSsyrk)
+                       : launcher->type == GPUSOLVE_F64 ? UPDATE(cublasDsyrk)
+                       : launcher->type == GPUSOLVE_C64 ? UPDATE(cublasCherk)
+                                                        : UPDATE(cublasZherk),
+                       "cublas herk", launcher);
 #undef UPDATE
+    if (error || end == work->batch.n)
+        return error;
+    return blas_check(TYPED_BLAS(launcher->type, gemm, vendor->blas, CUBLAS_OP_N,
+                                 operation(launcher->type, GPUSOLVE_CONJUGATE_TRANSPOSE),
+                                 work->batch.n - end, end - first, first, minus_one, below, ld, row,
+                                 ld, zero, matrix_at(l, element, end, first).data, ld),
+                      "cublas gemm", launcher);
 }
 
 static gpusolve_error factor(struct cuda_state *state, const struct work *work)
@@ -33,21 +44,14 @@ static gpusolve_error factor(struct cuda_state *state, const struct work *work)
     gpusolve_error error = GPUSOLVE_SUCCESS;
     trace_begin("gpusolve factor");
     for (int32_t first = 0, end = 0; !error && first < n; first = end) {
-        int32_t width =
-            n - first > CHOLESKY_NARROW_PANEL_ROWS ? CHOLESKY_PANEL : CHOLESKY_PANEL / 2;
-        end = n - first > CHOLESKY_PANELS_MIN_N ? first + width : n;
-        error = cuda_check(launch_cholesky_columns(work, first, end), STARTING_KERNELS);
-        if (!error && end < n)
+        end = n - first > CHOLESKY_PANELS_MIN_N ? first + CHOLESKY_PANEL : n;
+        if (first > 0)
             error = update(state->vendor, work, first, end);
+        if (!error)
+            error = cuda_check(launch_cholesky_columns(work, first, end), STARTING_KERNELS);
     }
     trace_end();
     return error;
-}
-
-static gpusolve_error solve(struct cuda_state *state, const struct work *work)
-{
-    (void)state;
-    return run_stage("gpusolve solve", cholesky_solve_both_ways, work);
 }
 
 static gpusolve_error measure_scratch(struct cuda_state *state, const struct problem *problem,
@@ -60,5 +64,5 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
 
 const struct solver cholesky_large = {.measure_scratch = measure_scratch,
                                       .factor = factor,
-                                      .solve = solve,
+                                      .solve = cholesky_finish_solve,
                                       .correct = cholesky_solve_both_ways};

@@ -26,7 +26,7 @@ static gpusolve_error factor_in_tiles(struct cuda_state *state, const struct wor
     return work->batch.factored ? GPUSOLVE_SUCCESS : run_stage("gpusolve factor", factor_all, work);
 }
 
-static gpusolve_error solve_in_tiles(struct cuda_state *state, const struct work *work)
+gpusolve_error cholesky_finish_solve(struct cuda_state *state, const struct work *work)
 {
     (void)state;
     return run_stage("gpusolve solve",
@@ -35,7 +35,7 @@ static gpusolve_error solve_in_tiles(struct cuda_state *state, const struct work
 
 static const struct solver warp = {.whole = launch_cholesky_in_warp};
 static const struct solver tiled = {
-    .factor = factor_in_tiles, .solve = solve_in_tiles, .correct = cholesky_solve_both_ways};
+    .factor = factor_in_tiles, .solve = cholesky_finish_solve, .correct = cholesky_solve_both_ways};
 
 static const struct solver *const solvers[] = {
     [CHOLESKY_WARP] = &warp,
@@ -50,6 +50,7 @@ static const struct solver *const solvers[] = {
 static cudaError_t (*const attempts[])(const struct work *) = {
     [CHOLESKY_IN_THREAD] = launch_cholesky_in_thread,
     [CHOLESKY_IN_ROWS] = launch_cholesky_in_rows,
+    [CHOLESKY_IN_SQUARES] = launch_cholesky_in_squares,
     [CHOLESKY_IN_BLOCK] = launch_cholesky_in_block,
 };
 

@@ -1,7 +1,7 @@
-// The attempt for n <= 32 and at most one right-hand side. A system has G lanes, each with R rows
-// of the lower triangle in registers. It is factored as L D L^H, which keeps square roots off the
-// chain. Each step leaves its column in shared memory, whence all lanes read it at once. The probes
-// are further columns. Shared memory's bandwidth bounds it.
+// The attempt for n <= 16, or 32 in single precision, and at most one right-hand side. A system has
+// G lanes, each with R rows of the lower triangle in registers. It is factored as L D L^H, which
+// keeps square roots off the chain. Each step leaves its column in shared memory, whence all lanes
+// read it at once. The probes are further columns. Shared memory's bandwidth bounds it.
 #include <algorithm>
 
 #include "backend/cuda/check/tally.cuh"
@@ -373,7 +373,7 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS<T, G, R>)
 template <class T, int N = 2 * CHOLESKY_THREAD_MAX_N(sizeof(T))>
 cudaError_t launch_for_size(const work &w)
 {
-    if constexpr (N < WARP_MAX_N) {
+    if constexpr (N < CHOLESKY_ROWS_MAX_N(IS_SINGLE<T>)) {
         if (w.batch.n > N)
             return launch_for_size<T, 2 * N>(w);
     }

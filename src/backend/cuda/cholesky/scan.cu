@@ -1,5 +1,5 @@
-// The first pass over a Hermitian A, for a staged solve. Of a whole A it measures the asymmetry,
-// and of one triangle it makes the whole for the checks. For the vendor it copies a triangle in. A
+// The copies of a Hermitian A that a staged solve may need. Of one triangle it makes the whole for
+// the checks. For the vendor it copies a triangle in, and measures the asymmetry of a whole A. A
 // warp takes a square below the diagonal with its mirror image, and memory bandwidth bounds it.
 #include "backend/cuda/check/tally.cuh"
 #include "backend/cuda/cholesky/kernels.h"
@@ -61,18 +61,15 @@ __global__ void __launch_bounds__(THREADS)
     // The prepare stage finds a non-finite A too if it checks, and only then is there an asymmetry.
     if (!is_finite_here && !options.check)
         s.record->matrix_status = GPUSOLVE_NON_FINITE;
-    if (!s.hermitian.is_whole || !(asymmetry > 0))
-        return;
-    atomicMax(reinterpret_cast<unsigned *>(&s.record->asymmetry), high_bits(asymmetry));
-    if (asymmetry > rule_asymmetry_limit(IS_SINGLE<T>))
-        s.record->matrix_status = GPUSOLVE_NOT_POSITIVE_DEFINITE;
+    if (s.hermitian.is_whole)
+        s.note_asymmetry(asymmetry);
 }
 
 } // namespace
 
 cudaError_t launch_hermitian_scan(const struct work *work)
 {
-    if (work->batch.factored && !work->storage.has_whole_a && !work->storage.is_copied)
+    if (!work->storage.has_whole_a && !work->storage.is_copied)
         return cudaSuccess;
     constexpr int COLUMNS_PER_BLOCK = 8 * SIDE;
     const unsigned down = unsigned(blocks_for(work->batch.n, BLOCK_ROWS)),

@@ -43,23 +43,22 @@ static struct route select_tiled(const struct card *card, const struct problem *
     return tiled(card, problem, stage_probes(problem));
 }
 
-static struct tiling chip_tiling(const struct card *card, const struct problem *problem)
+static enum cholesky_attempt choose_attempt(const struct problem *problem, struct tiling chip)
 {
-    int32_t n = (int32_t)smaller(problem->n, LARGE_MIN_N);
-    return slab_tiling(card, problem, cholesky_chip_bytes(type_size(problem->type), n));
-}
-
-static enum cholesky_attempt choose_attempt(const struct card *card, const struct problem *problem)
-{
+    size_t element = type_size(problem->type);
+    bool single = type_is_single(problem->type);
     if (problem->equilibrate || problem->check != problem->screens)
         return CHOLESKY_NO_ATTEMPT;
-    if (problem->n <= CHOLESKY_THREAD_MAX_N(type_size(problem->type)) &&
-        problem->nrhs <= WARP_MAX_RHS && !problem_is_factored(problem))
-        return CHOLESKY_IN_THREAD;
-    if (problem->n <= WARP_MAX_N && problem->nrhs <= 1 && !problem_is_factored(problem))
-        return CHOLESKY_IN_ROWS;
-    return problem->n >= SLAB_MIN_N && problem->n <= SLAB_MAX_THREADS &&
-                   chip_tiling(card, problem).threads
+    if (problem->n <= WARP_MAX_N && !problem_is_factored(problem)) {
+        if (problem->n <= CHOLESKY_THREAD_MAX_N(element) && problem->nrhs <= WARP_MAX_RHS)
+            return CHOLESKY_IN_THREAD;
+        if (problem->n <= CHOLESKY_ROWS_MAX_N(single) && problem->nrhs <= 1)
+            return CHOLESKY_IN_ROWS;
+        if (problem->n > CHOLESKY_ROWS_MAX_N(single) &&
+            slab_count(element, single, problem->nrhs, problem->check) <= 1)
+            return CHOLESKY_IN_SQUARES;
+    }
+    return problem->n >= SLAB_MIN_N && problem->n <= SLAB_MAX_THREADS && chip.threads
                ? CHOLESKY_IN_BLOCK
                : CHOLESKY_NO_ATTEMPT;
 }
@@ -77,12 +76,14 @@ static struct route select_any(const struct card *card, const struct problem *pr
 {
     if (goes_to_vendor(card, problem))
         return select_vendor(card, problem, budget);
-    enum cholesky_attempt attempt = choose_attempt(card, problem);
+    struct tiling chip =
+        slab_tiling(card, problem, cholesky_chip_bytes(type_size(problem->type), problem->n));
+    enum cholesky_attempt attempt = choose_attempt(problem, chip);
     struct route route = fits_in_warp(problem)
                              ? route_in_warp(card, problem, CHOLESKY_WARP, attempt, budget)
                              : tiled(card, problem, attempt ? 0 : stage_probes(problem));
     route.attempt = attempt;
-    route.attempt_tiling = chip_tiling(card, problem);
+    route.attempt_tiling = chip;
     if (route.size_class == CHOLESKY_WARP)
         return route;
     route.round = round_within(problem, &route.storage, 0, budget);
@@ -94,9 +95,4 @@ static struct route select_any(const struct card *card, const struct problem *pr
     return route;
 }
 
-static bool joins_group(const struct problem *member)
-{
-    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR;
-}
-
-const struct selector cholesky_selector = {select_any, joins_group, select_tiled};
+const struct selector cholesky_selector = {select_any, select_tiled};

@@ -16,6 +16,7 @@ enum cholesky_attempt {
     CHOLESKY_NO_ATTEMPT,
     CHOLESKY_IN_THREAD,
     CHOLESKY_IN_ROWS,
+    CHOLESKY_IN_SQUARES,
     CHOLESKY_IN_BLOCK
 };
 

@@ -4,24 +4,17 @@
 
 #include "backend/cuda/runtime/tiling.h"
 
-/* A block holds a triangle as strips of columns, each from its diagonal down. This many elements
- * come before a strip. */
-HOST_DEVICE int32_t cholesky_strip_offset(int32_t ld, int32_t strip)
+/* A triangle of squares, and a double for the inverse of each root. */
+HOST_DEVICE int64_t cholesky_chip_bytes(size_t element, int64_t n)
 {
-    return strip * STRIP * (ld - (strip - 1) * STRIP / 2);
-}
-
-/* With a double for the inverse of each root. */
-HOST_DEVICE int64_t cholesky_chip_bytes(size_t element, int32_t n)
-{
-    int32_t rows = (int32_t)tiling_padded(n);
-    return cholesky_strip_offset((int32_t)tiling_shared_ld(n, element), rows / STRIP) *
-               (int64_t)element +
-           rows * (int64_t)sizeof(double);
+    int64_t rows = tiling_padded(n);
+    return rows * ((rows + STRIP) / 2 * (int64_t)element + (int64_t)sizeof(double));
 }
 
 /* The triangle must fit in a thread's registers. */
 #define CHOLESKY_THREAD_MAX_N(element) ((element) > sizeof(double) ? 4 : 8)
+/* Beyond it, the tensor cores do better in double precision. */
+#define CHOLESKY_ROWS_MAX_N(single) ((single) ? WARP_MAX_N : 2 * STRIP)
 #define CHOLESKY_TILE(is_complex) ((is_complex) ? 32 : 64)
 
 #endif

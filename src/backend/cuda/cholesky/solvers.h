@@ -9,4 +9,7 @@ extern const struct solver cholesky_large, cholesky_vendor_many, cholesky_vendor
 /* With a factor that is complete. */
 cudaError_t cholesky_solve_both_ways(const struct work *work);
 
+/* What the tiles have left of a solve. */
+gpusolve_error cholesky_finish_solve(struct cuda_state *state, const struct work *work);
+
 #endif

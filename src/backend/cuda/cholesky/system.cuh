@@ -15,4 +15,12 @@ struct CholeskySystem : System<T> {
     {
         l = w.storage.home == HOME_GIVEN ? kept_l : Factors<T>{this->factors, false};
     }
+
+    // By a whole warp. What is not finite has a status already, or is about to get one.
+    DEVICE void note_asymmetry(float asymmetry) const
+    {
+        keep_larger(this->record->asymmetry, asymmetry > 0 ? asymmetry : 0);
+        if (asymmetry > rule_asymmetry_limit(IS_SINGLE<T>))
+            atomicCAS(&this->record->matrix_status, GPUSOLVE_OK, GPUSOLVE_NOT_POSITIVE_DEFINITE);
+    }
 };

@@ -5,12 +5,13 @@
 // diagonal, or is that one and factors itself. The columns of B are further rows of the matrix. The
 // tensor cores bound a batch, and the chain along the diagonal a lone system.
 //
-// Blocks draw tickets in order and wait only for earlier tickets, as in lu/tiled.cu. Each row of
-// tiles counts those that it has done.
+// Blocks draw tickets until none is left and wait only for earlier ones, as in lu/tiled.cu. Each
+// row of tiles counts those that it has done.
 #include <algorithm>
 
 #include "backend/cuda/cholesky/kernels.h"
 #include "backend/cuda/cholesky/sizes.h"
+#include "backend/cuda/cholesky/squares.cuh"
 #include "backend/cuda/cholesky/system.cuh"
 #include "backend/cuda/runtime/await.cuh"
 #include "common/type.h"
@@ -23,69 +24,70 @@ struct Span {
     int first, steps;      // columns of tiles
     int factor_rows, rows; // from row `first` of L on, and with those of B
     unsigned wave = 0;     // systems that go through their tiles together
+
+    // A column of L has one tile less than the one before.
+    __host__ DEVICE unsigned tiles() const
+    {
+        return steps * unsigned(rows) - (factor_rows ? steps * (steps - 1u) / 2 : 0);
+    }
 };
 
-// Starts to copy a lower triangle to the squares that square(i, j) gives, padded with zeros.
-template <class T, class Squares>
-DEVICE void fetch_lower(Squares square, View<T> from, int n)
-{
-    const int squares = padded(n) / STRIP, row = Fragment<T>::row();
-#pragma unroll 1
-    for (int i = warp_of_block(), j = 0;; i += warps_of_block()) {
-        for (; i >= squares && j < squares; j++)
-            i -= squares - j - 1;
-        if (j == squares)
-            return;
-#pragma unroll
-        for (int s = 0; s < 2; s++) {
-            const int column = Fragment<T>::column(s), top = i * STRIP, left = j * STRIP;
-            T &cell = square(i, j)(row, column);
-            if (top + row < n && left + column <= top + row)
-                copy_word<true>(&cell, &from(top + row, left + column));
-            else
-                cell = T{};
-        }
-    }
-}
+template <class T>
+struct Shape {
+    static constexpr int SIDE = CHOLESKY_TILE(IS_COMPLEX<T>), THREADS = 2 * SIDE;
+    static constexpr int BLOCKS = IS_COMPLEX<T> ? 4 : 3; // on a multiprocessor
+    static constexpr int DEPTH = SIDE / 2, LD = SIDE + 16 / sizeof(T);
+};
+
+template <class T>
+struct alignas(16) Memory {
+    // Two turns of two operands, or else a triangle.
+    T ring[2][2][Shape<T>::DEPTH * Shape<T>::LD];
+    double inverses[Shape<T>::SIDE];
+    Real<T> weights[2 * Shape<T>::SIDE]; // of the rows, and of the columns
+};
 
 template <class T, bool FORWARD>
 class TileTask
 {
-    static constexpr int SIDE = CHOLESKY_TILE(IS_COMPLEX<T>), SQUARES = SIDE / STRIP;
-    using Rows = Fragment<T>[SQUARES][2];
+    static constexpr int SIDE = Shape<T>::SIDE, SQUARES = SIDE / STRIP, DEPTH = Shape<T>::DEPTH;
+    using Piece = Fragment<T>;
 
-    const Tile<T> tile = {dynamic_shared<T>(), int(tiling_shared_ld(SIDE, sizeof(T)))};
-    double *const inverses = reinterpret_cast<double *>(&tile(0, SIDE));
+    Memory<T> &memory = *dynamic_shared<Memory<T>>();
     const int top = uniform_warp() * 2 * STRIP; // of this warp's rows
-    Rows sums;
+    Piece sums[SQUARES][2];
 
-    DEVICE Tile<T> square(int i, int j) const
+    // Lanes past the last row or column repeat that, and so do those above the diagonal. So no load
+    // waits for a branch.
+    DEVICE int row_of(int h) const
     {
-        return tile.at(i * STRIP, j * STRIP);
+        return min(top + h * STRIP + Piece::row(), rows - 1);
     }
 
-    // Lanes past the last row, or past column last(row), repeat that. So no load waits for a
-    // branch.
-    template <class Last>
-    DEVICE void load(Rows &to, View<T> from, Last last) const
+    DEVICE int last_column(int h) const
+    {
+        return is_diagonal ? row_of(h) : width_at(column_of(step)) - 1;
+    }
+
+    // Calls each(sum, element, i, j) for this lane's elements of a tile.
+    template <class Visit>
+    DEVICE void read(View<T> from, Visit each)
     {
 #pragma unroll
         for (int h = 0; h < 2; h++) {
-            const int i = min(top + h * STRIP + Fragment<T>::row(), rows - 1);
+            const T *const line = &from(row_of(h), 0);
+            __builtin_assume(__isGlobal(line));
+            auto column = [&](int k) {
+                return min(k / 2 * STRIP + Piece::column(k % 2), last_column(h));
+            };
+            T loaded[2 * SQUARES];
 #pragma unroll
-            for (int k = 0; k < SQUARES; k++)
-                to[k][h] = Fragment<T>::of(
-                    [&](int, int j) { return from(i, min(k * STRIP + j, last(i))); });
+            for (int k = 0; k < 2 * SQUARES; k++)
+                loaded[k] = line[unsigned(column(k)) * from.column_step];
+#pragma unroll
+            for (int k = 0; k < 2 * SQUARES; k++)
+                each(sums[k / 2][h].at[k % 2], loaded[k], row_of(h), column(k));
         }
-    }
-
-    // Its products must not meet what an earlier tile has left.
-    DEVICE void clear_unless(bool is_whole) const
-    {
-        if (is_whole)
-            return;
-        for_each_element(SIDE, SIDE, [&](int i, int j) { tile(i, j) = T{}; });
-        __syncthreads();
     }
 
     static DEVICE void await(const int32_t *counter, int wanted, int &known)
@@ -106,112 +108,167 @@ class TileTask
         return min(SIDE, n - column);
     }
 
-    DEVICE void subtract_earlier(int first)
+    DEVICE Tile<T> operand(int half, int which) const
     {
-        const int left = column_of(step), columns = width_at(left);
-#pragma unroll 1
-        for (int earlier = first; earlier < step; earlier++) {
-            const int k = column_of(earlier), depth = width_at(k);
-            await(factors_done, earlier + 1, factors_known);
-            clear_unless(columns == SIDE && depth == SIDE);
-            tile_fetch<true>(tile, m.view.at(left, k), columns, depth);
-            await(own_done, base + earlier + 1, own_known);
-            Rows solved;
-            load(solved, own.at(0, k), [&](int) { return FORWARD ? SIDE : depth - 1; });
-            tile_await();
-            if (top < rows) {
+        return {memory.ring[half % 2][which], Shape<T>::LD};
+    }
+
+    // Halves of tiles are counted along the row.
+    DEVICE void start_half(int half)
+    {
+        constexpr int THREADS = Shape<T>::THREADS;
+        const int left = column_of(step), k = column_of(half / 2) + half % 2 * DEPTH;
+        await(factors_done, half / 2 + 1, factors_known);
+        tile_fetch_piece<SIDE, DEPTH, THREADS>(operand(half, 0), m.view.at(left, k), n - left,
+                                               n - k);
+        await(own_done, base + half / 2 + 1, own_known);
+        tile_fetch_piece<SIDE, DEPTH, THREADS>(operand(half, 1), own.at(0, k), rows, n - k);
+    }
+
+    DEVICE void subtract_half_tile(int half)
+    {
 #pragma unroll
-                for (int turn = 0; turn < SQUARES * SQUARES; turn++)
-                    subtract_product(
-                        sums[turn % SQUARES], solved[turn / SQUARES],
-                        Fragment<T>::of(square(turn % SQUARES, turn / SQUARES), m.conjugated));
-            }
-            __syncthreads();
+        for (int k = 0; k < DEPTH; k += STRIP) {
+            const Piece solved[] = {Piece::of(operand(half, 1).at(top, k)),
+                                    Piece::of(operand(half, 1).at(top + STRIP, k))};
+#pragma unroll
+            for (int turn = 0; turn < 2 * SQUARES; turn++)
+                subtract_half(
+                    sums[turn % SQUARES], solved,
+                    Piece::of(operand(half, 0).at(turn % SQUARES * STRIP, k), m.conjugated),
+                    turn / SQUARES);
         }
     }
 
-    DEVICE void solve(int left, int columns)
+    // Each half is on its way while the one before is multiplied.
+    DEVICE void subtract_earlier(int first)
+    {
+#pragma unroll 1
+        for (int half = 2 * first; half <= 2 * step; half++) {
+            tile_await();
+            if (half < 2 * step)
+                start_half(half);
+            if (half > 2 * first && top < rows)
+                subtract_half_tile(half - 1);
+        }
+        __syncthreads();
+    }
+
+    DEVICE void solve(const Squares<T> &square, int left, int columns)
     {
         await(factors_done, step + 1, factors_known);
-        clear_unless(columns == SIDE);
-        fetch_lower([&](int i, int j) { return square(i, j); },
-                    m.view.at(left, left).transposed_if(!FORWARD), columns);
+        square.fetch(m.view.at(left, left).transposed_if(!FORWARD), columns);
         tile_await();
-        if (threadIdx.x < SIDE) {
-            const double root = real_part(tile(threadIdx.x, threadIdx.x));
-            inverses[threadIdx.x] = root == 0 ? 0 : 1 / root;
+        if (threadIdx.x < padded(columns)) {
+            const double root = real_part(square.element(threadIdx.x, threadIdx.x));
+            memory.inverses[threadIdx.x] = root == 0 ? 0 : 1 / root;
         }
         __syncthreads();
         if (top >= rows)
             return;
-        const int squares = padded(columns) / STRIP;
-        if constexpr (FORWARD)
-            solve_in_registers<true>(
-                sums, squares, [&](int i, int j) { return square(i, j); }, m.conjugated, inverses);
-        else
-            solve_in_registers<false>(
-                sums, squares, [&](int i, int j) { return Transposed<T>{square(j, i)}; },
-                m.conjugated, inverses);
-#pragma unroll
-        for (int k = 0; k < 2 * SQUARES; k++) {
-            sums[k / 2][k % 2].visit([&](int i, int j, T value) {
-                i += top + k % 2 * STRIP;
-                j += k / 2 * STRIP;
-                if (i < rows && j < columns)
-                    own(i, left + j) = value;
-            });
-        }
+        solve_in_registers<FORWARD>(
+            sums, padded(columns) / STRIP,
+            [&](int i, int j) {
+                return FORWARD ? square.get(square(i, j), m.conjugated)
+                               : square.get_transposed(square(j, i), m.conjugated);
+            },
+            memory.inverses);
     }
 
-    DEVICE void factor(int left)
+    DEVICE void factor(const Squares<T> &square)
+    {
+        auto for_squares = [&](auto each) {
+#pragma unroll
+            for (int k = 0; k < 2 * SQUARES; k++) {
+                if (k / 2 <= top / STRIP + k % 2)
+                    each(sums[k / 2][k % 2], square(top / STRIP + k % 2, k / 2));
+            }
+        };
+        for_squares([&](const Piece &sum, T *place) { square.put(place, sum); });
+        __syncthreads();
+        factor_triangle(square, padded(rows) / STRIP, memory.inverses);
+        for_squares([&](Piece &sum, const T *place) { sum = square.get(place); });
+    }
+
+    DEVICE void store(int left) const
     {
 #pragma unroll
-        for (int k = 0; k < 2 * SQUARES; k++)
-            sums[k / 2][k % 2].store(square(top / STRIP + k % 2, k / 2));
-        __syncthreads();
-        factor_triangle<T>([&](int i, int j) { return square(i, j); }, padded(rows) / STRIP,
-                           inverses);
-        tile_store(tile, own.at(0, left), rows, rows);
+        for (int h = 0; h < 2; h++) {
+            const int i = top + h * STRIP + Piece::row();
+            const int room = i < rows ? last_column(h) - Piece::column(0) : -1;
+            T *target = &own(i, left + Piece::column(0));
+#pragma unroll
+            for (int k = 0; k < SQUARES; k++, target += STRIP * own.column_step) {
+                __builtin_assume(__isGlobal(target));
+#pragma unroll
+                for (int s = 0; s < 2; s++) {
+                    if (k * STRIP + s <= room)
+                        target[s * own.column_step] = convert<T>(sums[k][h].at[s]);
+                }
+            }
+        }
     }
 
   public:
     int n, panels, step, rows;
+    bool is_diagonal;
     View<T> own;  // the rows of L, or the columns of the answer as rows
     Factors<T> m; // the triangle that they are solved with
     int32_t *own_done, *factors_done;
     int base = 0; // where the count of `own_done` stood before this launch
     int own_known = 0, factors_known = 0;
 
-    // `given` starts at the tile. With `is_updated`, its place holds what is to be added to that.
-    DEVICE void begin(Factors<T> given, bool is_diagonal, bool is_updated)
+    // `given` starts at the tile.
+    DEVICE void begin(Factors<T> given)
     {
-        const int left = column_of(step), columns = width_at(left);
-        auto last = [&](int i) { return is_diagonal ? i : columns - 1; };
-        load(sums, given.view, last);
-#pragma unroll
-        for (int k = 0; k < 4 * SQUARES; k++) {
-            Wide<T> &sum = sums[k / 4][k / 2 % 2].at[k % 2];
-            sum = conjugate_if(given.conjugated, sum);
-        }
-        if (!is_updated)
-            return;
-        Rows updates;
-        load(updates, own.at(0, left), last);
-#pragma unroll
-        for (int k = 0; k < 4 * SQUARES; k++) {
-            Wide<T> &sum = sums[k / 4][k / 2 % 2].at[k % 2];
-            sum = sum + updates[k / 4][k / 2 % 2].at[k % 2];
-        }
+        read(given.view, [&](Wide<T> &sum, T element, int, int) {
+            sum = convert<Wide<T>>(conjugate_if(given.conjugated, element));
+        });
     }
 
-    DEVICE void finish(int first, bool is_diagonal)
+    // These two are of the tile of A that has just been taken.
+    DEVICE bool is_all_finite() const
+    {
+        unsigned bits = 0;
+#pragma unroll
+        for (int k = 0; k < 4 * SQUARES; k++) {
+            const int h = k / 2 % 2, j = k / 4 * STRIP + Piece::column(k % 2);
+            const Wide<T> sum = sums[k / 4][h].at[k % 2];
+            bits = max(bits,
+                       is_diagonal && j >= row_of(h) ? high_bits(real_part(sum)) : high_bits(sum));
+        }
+        return isfinite(from_high_bits<double>(bits));
+    }
+
+    DEVICE float weigh_asymmetry(View<T> a, int first_row)
     {
         const int left = column_of(step);
+        const int line =
+            min(threadIdx.x < SIDE ? first_row + threadIdx.x : left + threadIdx.x - SIDE, n - 1u);
+        memory.weights[threadIdx.x] = weight_of_diagonal(a(line, line));
+        __syncthreads();
+        unsigned bits = 0;
+        read(a.at(left, first_row).transposed_if(true), [&](Wide<T> &sum, T mirror, int i, int j) {
+            bits = max(bits, high_bits((convert<T>(sum) - conjugate(mirror)) * memory.weights[i] *
+                                       memory.weights[SIDE + j]));
+        });
+        return float(norm_of_bits<Real<T>>(bits));
+    }
+
+    // After the first column, the tile's place holds minus the updates of the earlier ones.
+    DEVICE void finish(int first)
+    {
+        const int left = column_of(step);
+        if (FORWARD && first > 0)
+            read(own.at(0, left),
+                 [](Wide<T> &sum, T update, int, int) { sum = sum + convert<Wide<T>>(update); });
         subtract_earlier(first);
+        const Squares<T> square(memory.ring[0][0]);
         if (FORWARD && is_diagonal)
-            factor(left);
+            factor(square);
         else
-            solve(left, width_at(left));
+            solve(square, left, width_at(left));
+        store(left);
         __syncthreads();
         if (threadIdx.x == 0) {
             __threadfence();
@@ -220,28 +277,13 @@ class TileTask
     }
 };
 
+// `place` counts down the column of tiles, from the span's first row.
 template <class T, bool FORWARD>
-__global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T>   ? 4
-                                                                    : sizeof(T) > 4 ? 2
-                                                                                    : 3)
-    tiled(const __grid_constant__ work w, const Span span)
+DEVICE void take_tile(const work &w, const Span &span, unsigned system, int step, int place)
 {
-    constexpr int SIDE = CHOLESKY_TILE(IS_COMPLEX<T>);
-    __shared__ unsigned ticket;
-    if (threadIdx.x == 0)
-        ticket = atomicAdd(&w.control->next_ticket, 1u);
-    __syncthreads();
-    const unsigned levels = span.steps * span.rows;
-    const unsigned wave_start = ticket / levels / span.wave * span.wave;
-    const unsigned wave_size = min(span.wave, unsigned(w.batch.count) - wave_start);
-    const unsigned in_wave = ticket - wave_start * levels;
-    const unsigned system = wave_start + in_wave % wave_size, level = in_wave / wave_size;
-    const int step = span.first + level / span.rows, place = level % span.rows;
+    constexpr int SIDE = Shape<T>::SIDE;
     const bool is_b = !FORWARD || place >= span.factor_rows;
     const int row = is_b ? place - span.factor_rows : span.first + place;
-    if ((!is_b && row < step) || is_settled_already(w, system))
-        return;
-
     const CholeskySystem<T> s(w, system);
     TileTask<T, FORWARD> task;
     task.n = s.n;
@@ -250,6 +292,7 @@ __global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T
     task.rows = min(SIDE, (is_b ? s.carried : s.n) - row * SIDE);
     if (step >= task.panels || task.rows <= 0)
         return;
+    task.is_diagonal = !is_b && row == step;
     task.own = (is_b ? s.y.transposed_if(true) : s.factors).at(row * SIDE, 0);
     task.m = {s.l.view.transposed_if(!FORWARD), s.l.conjugated != !(is_b && FORWARD)};
     task.own_done = s.counters + (is_b ? task.panels : 0) + row;
@@ -259,13 +302,45 @@ __global__ void __launch_bounds__(2 * CHOLESKY_TILE(IS_COMPLEX<T>), IS_COMPLEX<T
 
     const int left = (FORWARD ? step : task.panels - 1 - step) * SIDE;
     // In a conditional expression, nvcc 13.0 does not clear a field that the braces leave out.
-    const Factors<T> given =
-        !FORWARD ? Factors<T>{task.own.at(0, left), false}
-        : is_b   ? Factors<T>{s.sides.transposed_if(true).at(row * SIDE, left), false}
-                 : s.hermitian.lower.at(row * SIDE, left);
-    const bool is_diagonal = !is_b && row == step;
-    task.begin(given, is_diagonal, FORWARD && span.first > 0);
-    task.finish(span.first, is_diagonal);
+    task.begin(!FORWARD ? Factors<T>{task.own.at(0, left), false}
+               : is_b   ? Factors<T>{s.sides.transposed_if(true).at(row * SIDE, left), false}
+                        : s.hermitian.lower.at(row * SIDE, left));
+    // With checks, the prepare stage has found what is not finite.
+    if (!is_b && !w.batch.check && !task.is_all_finite())
+        s.record->matrix_status = GPUSOLVE_NON_FINITE;
+    if (!is_b && s.hermitian.is_whole)
+        s.note_asymmetry(task.weigh_asymmetry(s.hermitian.lower.view, row * SIDE));
+    task.finish(is_b ? 0 : span.first);
+}
+
+template <class T, bool FORWARD>
+__global__ void __launch_bounds__(Shape<T>::THREADS, Shape<T>::BLOCKS)
+    tiled(const __grid_constant__ work w, const Span span)
+{
+    __shared__ unsigned ticket;
+    const unsigned count = w.batch.follows_attempt ? w.control->listed : unsigned(w.batch.count);
+    const unsigned tiles = span.tiles();
+#pragma unroll 1
+    while (count > 0) {
+        __syncthreads();
+        if (threadIdx.x == 0)
+            ticket = atomicAdd(&w.control->next_ticket, 1u);
+        __syncthreads();
+        if (ticket / tiles >= count)
+            return;
+        const unsigned wave_start = ticket / tiles / span.wave * span.wave;
+        const unsigned wave_size = min(span.wave, count - wave_start);
+        const unsigned in_wave = ticket - wave_start * tiles,
+                       turn = wave_start + in_wave % wave_size;
+        const unsigned system = w.batch.follows_attempt ? w.records[turn].listed : turn;
+        int step = 0, place = in_wave / wave_size;
+        while (place >= span.rows) {
+            step++;
+            place -= span.rows - (span.factor_rows ? step : 0);
+        }
+        if (!is_settled_already(w, system))
+            take_tile<T, FORWARD>(w, span, system, span.first + step, place);
+    }
 }
 
 template <bool FORWARD>
@@ -275,12 +350,11 @@ cudaError_t launch_span(const work &w, Span span)
         cudaMemsetAsync(&w.control->next_ticket, 0, sizeof(unsigned), w.launcher.stream);
     return status ? status : for_type(w.launcher.type, [&](auto number) {
         using T = decltype(number);
-        constexpr int SIDE = CHOLESKY_TILE(IS_COMPLEX<T>);
-        span.wave = unsigned(
-            std::min<int64_t>(w.batch.count, CHOLESKY_WAVE_SYSTEMS * w.card.multiprocessors));
-        launch shape = grid_of(w.batch.count * span.steps * span.rows, 2 * SIDE);
-        shape.shared_bytes =
-            int((tiling_shared_ld(SIDE, sizeof(T)) * sizeof(T) + sizeof(double)) * SIDE);
+        span.wave = unsigned(CHOLESKY_WAVE_SYSTEMS * w.card.multiprocessors);
+        launch shape = grid_of(std::min<int64_t>(w.batch.count * span.tiles(),
+                                                 Shape<T>::BLOCKS * w.card.multiprocessors),
+                               Shape<T>::THREADS);
+        shape.shared_bytes = sizeof(Memory<T>);
         return launch_kernel(tiled<T, FORWARD>, w.launcher, shape, w, span);
     });
 }
@@ -295,7 +369,7 @@ int tiles_of(const work &w, int64_t count)
 cudaError_t launch_cholesky_columns(const struct work *work, int32_t first, int32_t end)
 {
     const int n = work->batch.n, rows = tiles_of(*work, n - first);
-    const int sides = end - first == n ? tiles_of(*work, work_carried(work)) : 0;
+    const int sides = tiles_of(*work, work_carried(work));
     return launch_span<true>(
         *work, {tiles_of(*work, first), tiles_of(*work, end - first), rows, rows + sides});
 }

@@ -36,12 +36,11 @@ static int column_class(int64_t nrhs)
 enum { COLUMN_CLASSES = 16, SIZE_CLASSES = 48, CLASSES = COLUMN_CLASSES * SIZE_CLASSES };
 
 /* 0 is for those that go alone. `member` has the batch's options, and is given the sizes. */
-static int class_of(const struct selector *selector, struct problem *member,
-                    const gpusolve_system *system)
+static int class_of(struct problem *member, const gpusolve_system *system)
 {
     member->n = system->n;
     member->nrhs = system->nrhs;
-    if (system->n > 0 && !selector->joins_group(member))
+    if (system->n > 0 && !joins_group(member))
         return 0;
     return 1 + size_class(system->n) * COLUMN_CLASSES +
            (system->n > 0 ? column_class(system->nrhs) : 0);
@@ -66,14 +65,14 @@ static void sort_members(const struct selector *selector, const struct problem *
     struct problem member = grouping_resized(problem, 1, 0, 1);
     int64_t next[CLASSES + 1] = {0};
     for (int64_t i = 0; i < problem->count; i++)
-        next[class_of(selector, &member, &systems[i])]++;
+        next[class_of(&member, &systems[i])]++;
     grouping->grouped_count = problem->count - next[0];
     for (int64_t class = CLASSES, start = 0; class >= 0; class --) {
         start += next[class];
         next[class] = start - next[class];
     }
     for (int64_t i = 0; i < problem->count; i++)
-        grouping->members[next[class_of(selector, &member, &systems[i])]++].index = i;
+        grouping->members[next[class_of(&member, &systems[i])]++].index = i;
     for (int64_t class = CLASSES, start = 0; class > 0; start = next[class --]) {
         if (next[class] > start && systems[grouping->members[start].index].n > WARP_MAX_N)
             qsort_r(grouping->members + start, (size_t)(next[class] - start),
@@ -107,7 +106,7 @@ bool grouping_make(const struct selector *selector, const struct card *card,
     int open_class = 0;
     for (int64_t i = 0; i < grouping->grouped_count; i++) {
         const gpusolve_system *system = &problem->systems[grouping->members[i].index];
-        int class = class_of(selector, &member, system);
+        int class = class_of(&member, system);
         size_t bytes = parts_of_problem(&member, &storage).size;
         bool is_full = used > 0 && used + bytes > budget;
         if (group && is_full) {

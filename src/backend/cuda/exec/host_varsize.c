@@ -80,8 +80,7 @@ static bool goes_alone(const struct host_batch *alike, size_t piece_bytes)
 {
     struct problem shape = host_batch_member(alike, 0);
     return shape.n == 0 || alike->problem.count >= POOLED_MOST_ALIKE ||
-           input_size(&shape) > piece_bytes / 2 ||
-           !driver_method(&shape)->selector->joins_group(&shape);
+           input_size(&shape) > piece_bytes / 2 || !joins_group(&shape);
 }
 
 gpusolve_error host_solve_mixed(struct cuda_state *state, const struct problem *problem)

@@ -274,10 +274,4 @@ static struct route select_any(const struct card *card, const struct problem *pr
     return route;
 }
 
-/* A group gets the blocked kernels, which need no clusters. */
-static bool joins_group(const struct problem *member)
-{
-    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR;
-}
-
-const struct selector lu_selector = {select_any, joins_group, select_blocked};
+const struct selector lu_selector = {select_any, select_blocked};

@@ -26,10 +26,15 @@ struct route {
 struct selector {
     /* A round's workspace should stay within `budget` bytes. */
     struct route (*select)(const struct card *card, const struct problem *problem, size_t budget);
-    /* Whether a member of a mixed batch shares launches with others of about its size. */
-    bool (*joins_group)(const struct problem *member);
+    /* For members of a mixed batch, by kernels that need no clusters. */
     struct route (*select_for_group)(const struct card *card, const struct problem *largest);
 };
+
+/* Whether a member of a mixed batch shares launches with others of about its size. */
+static inline bool joins_group(const struct problem *member)
+{
+    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR;
+}
 
 static inline struct batch batch_of(const struct problem *problem)
 {
@@ -99,9 +104,9 @@ static inline struct tiling slab_tiling(const struct card *card, const struct pr
     size_t element = type_size(problem->type);
     int64_t slabs =
         slab_count(element, type_is_single(problem->type), problem->nrhs, problem->check);
-    int64_t warps = problem->n <= WARP_MAX_N ? 2
-                    : problem->n <= 80       ? 4
-                                             : SLAB_MAX_THREADS / WARP_MAX_N;
+    int64_t warps = problem->n <= (slabs > 1 ? WARP_MAX_N : SLAB_TWO_WARPS_MAX_N) ? 2
+                    : problem->n <= SLAB_FOUR_WARPS_MAX_N                         ? 4
+                                                          : SLAB_MAX_THREADS / WARP_MAX_N;
     int64_t each = slab_ld(problem->n) * STRIP * (int64_t)element;
     int64_t fixed = factor_bytes + slab_note_bytes(problem->n);
     int64_t held = smaller(smaller(slabs, warps), (card_shared_room(card) - fixed) / each);

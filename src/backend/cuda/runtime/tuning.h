@@ -42,7 +42,9 @@ enum {
     HALVES_MAX_N = 128,
     /* From these sizes, several right-hand sides go in slabs. */
     SLAB_MIN_N = 17,
-    SLAB_GIVEN_LU_MAX_N = 80, /* beyond it, too few blocks share a multiprocessor */
+    SLAB_GIVEN_LU_MAX_N = 80,  /* beyond it, too few blocks share a multiprocessor */
+    SLAB_TWO_WARPS_MAX_N = 64, /* for a lone slab */
+    SLAB_FOUR_WARPS_MAX_N = 88,
     SLAB_MAX_THREADS = 256,
     TILED_MAX_THREADS = 512,
     TILED_CROWD = 32, /* from so many systems, their updates count for more than their chains */
@@ -84,7 +86,6 @@ enum {
     /* A lone Cholesky factor above this size is made in panels, with cuBLAS's updates between. */
     CHOLESKY_PANELS_MIN_N = 4096,
     CHOLESKY_PANEL = 2048,
-    CHOLESKY_NARROW_PANEL_ROWS = 12000, /* below so many, panels are half as wide */
     CHOLESKY_WAVE_SYSTEMS = 4, /* go through their tiles together, for each multiprocessor */
 
     /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes

@@ -83,7 +83,7 @@ cudaError_t launch_members(const struct launcher *launcher, struct member *table
 /* The results of systems with n = 0. */
 cudaError_t launch_empty(const struct work *work);
 /* Scans A and B, chooses the scales, makes the probes, and copies all in if the storage asks for
- * that. Without probes, it lists every system that is not settled for the examination. */
+ * that. Without probes, it lists every system that is not settled. */
 cudaError_t launch_prepare(const struct work *work);
 /* Scans A after all, where its rows were guessed and the system has to be examined. */
 cudaError_t launch_late_scan(const struct work *work);

@@ -97,15 +97,15 @@ DEVICE void eliminate_right_half(const System<T> &s, Tile<T> left, Memory &memor
         position = follow_swap(position, k, memory.pivots[k]);
     memory.sources[position] = threadIdx.x;
     __syncthreads();
-    auto square = [&](int i, int j) { return left.at(i * STRIP, j * STRIP); };
+    auto square = [&](int i, int j) { return Fragment<T>::of(left.at(i * STRIP, j * STRIP)); };
     Quarter lower;
     gather(upper, s, memory, 0, is_scaled);
     gather(lower, s, memory, HALF, is_scaled);
-    solve_in_registers<true>(upper, SQUARES, square, false, static_cast<const T *>(nullptr));
+    solve_in_registers<true>(upper, SQUARES, square, static_cast<const T *>(nullptr));
 #pragma unroll
     for (int turn = 0; turn < SQUARES * SQUARES; turn++) {
         const int i = turn % SQUARES, k = turn / SQUARES;
-        subtract_product(lower[i], upper[k], Fragment<T>::of(square(SQUARES + i, k)));
+        subtract_product(lower[i], upper[k], square(SQUARES + i, k));
     }
     __syncthreads();
     store(lower, left.at(HALF, 0));

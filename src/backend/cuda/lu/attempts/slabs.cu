@@ -37,7 +37,7 @@ struct ChipFactors {
         return true;
     }
 
-    DEVICE Factors<T> whole() const
+    DEVICE Factors<T> matrix() const
     {
         return a;
     }
@@ -52,17 +52,39 @@ struct ChipFactors {
         return transposed ? i : positions[i];
     }
 
-    DEVICE int answer_place(int i) const
+    // Only given factors are transposed, so a lane's share of a column fits in its registers.
+    DEVICE void undo_swaps(T *column) const
     {
-        return transposed ? positions[i] : i;
+        T moved[SLAB_GIVEN_LU_MAX_N / 4];
+        __syncwarp();
+#pragma unroll
+        for (int k = 0; k < SLAB_GIVEN_LU_MAX_N / 4; k++)
+            moved[k] = column[positions[min(4 * k + int(threadIdx.x % 4), n - 1)]];
+        __syncwarp();
+#pragma unroll
+        for (int k = 0, i = threadIdx.x % 4; k < SLAB_GIVEN_LU_MAX_N / 4; k++, i += 4) {
+            if (i < n)
+                column[i] = moved[k];
+        }
+        __syncwarp();
     }
 
-    DEVICE void solve(Tile<T> slab) const
+    DEVICE void solve(T *own) const
     {
-        auto square = [&](int i, int j) { return lu.at(i * STRIP, j * STRIP); };
+        const T *const first = &lu(Fragment<T>::row(), Fragment<T>::column(0));
+        auto line = [&](int i, int j) {
+            return [&, next = first + (i + j * lu.ld) * STRIP]() mutable {
+                const Fragment<T> square =
+                    Fragment<T>::of_elements(next[0], next[lu.ld], conjugated);
+                next += STRIP * lu.ld;
+                return square;
+            };
+        };
         const int squares = padded(n) / STRIP;
-        solve_slab<true>(slab, squares, square, conjugated, transposed ? inverses : nullptr);
-        solve_slab<false>(slab, squares, square, conjugated, transposed ? nullptr : inverses);
+        solve_slab<true>(own, squares, line, transposed ? inverses : nullptr);
+        solve_slab<false>(own, squares, line, transposed ? nullptr : inverses);
+        if (transposed)
+            undo_swaps(own - Fragment<T>::column(0));
     }
 
     DEVICE void take_pivots(const Batch<T> &batch, Findings &found) const
@@ -80,7 +102,7 @@ struct ChipFactors {
     DEVICE void choose_scales(const Slabs<T> &slabs, bool is_scaled) const
     {
 #pragma unroll 1
-        for (int i = threadIdx.x; i < n; i += blockDim.x) {
+        for (int i = threadIdx.x; i < padded(n); i += blockDim.x) {
             const Real<T> own = scales[i] =
                 is_scaled ? rule_unit(IS_SINGLE<T>, slabs.size_of(i)) : 1;
 #pragma unroll 4
