@@ -107,11 +107,12 @@ DEVICE void eliminate_corner(Fragment<T> &c, Also also)
         const double pivot = shuffle(real_part(c.at[s]), 4 * k + k / 2);
         const double scale = !GUARDED ? 1 : pivot < 1 ? 0x1p64 : 0x1p-64;
         const bool is_below = Fragment<T>::column(s) == k && Fragment<T>::row() > k && pivot > 0;
-        Fragment<T> y = {};
+        // Even a product with zero would spread an overflow to the rows of earlier pivots.
+        Fragment<T> x = c, y = {};
+        x.at[s] = pick(is_below || !GUARDED, c.at[s], Wide<T>{});
         y.at[s] =
             pick(is_below, conjugate(c.at[s]) * scale * quick_reciprocal(pivot * scale), Wide<T>{});
-        // What overflows in a later column must not reach this one's pivot.
-        subtract_half(c, GUARDED ? only_column(c, k) : c, y, s);
+        subtract_half(c, x, y, s);
         also(k, y);
     }
 }

@@ -58,8 +58,7 @@ static int compare_sizes(const void *left, const void *right, void *context)
 
 /* By falling class, in linear time. Blocks start in order, so where members take long enough for
  * the last to be waited for, the largest go first. */
-static void sort_members(const struct selector *selector, const struct problem *problem,
-                         struct grouping *grouping)
+static void sort_members(const struct problem *problem, struct grouping *grouping)
 {
     const gpusolve_system *systems = problem->systems;
     struct problem member = grouping_resized(problem, 1, 0, 1);
@@ -97,7 +96,7 @@ bool grouping_make(const struct selector *selector, const struct card *card,
     *grouping = (struct grouping){.members = calloc((size_t)problem->count, sizeof(struct placed))};
     if (!grouping->members)
         return false;
-    sort_members(selector, problem, grouping);
+    sort_members(problem, grouping);
 
     struct problem member = grouping_resized(problem, 1, 0, 1);
     struct storage storage = selector->select_for_group(card, &member).storage;

@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 
-#include "backend/cuda/exec/driver.h"
 #include "backend/cuda/exec/execute.h"
 #include "backend/cuda/exec/host.h"
 #include "backend/cuda/runtime/device.h"
+#include "backend/cuda/runtime/route.h"
 #include "backend/cuda/staging/device_copy.h"
 #include "problem/message.h"
 
