@@ -41,7 +41,7 @@ require_magma() {
     for share in 1.5 -0.1 1% nan ""; do
         refuses "a share from 0 to 1, not '$share'" bench batch --sizes 4 --doubtful "$share"
     done
-    for conditions in 0.5 1e14 1e2, 1e2x nan ""; do
+    for conditions in 0.5 1e14 "1e2," 1e2x nan ""; do
         refuses "numbers from 1 to 1e13" bench single --conditions "$conditions"
     done
     refuses "only the single suite takes --conditions" bench batch --conditions 10

@@ -204,6 +204,29 @@ static void expect_no_factors(const struct job *job, int64_t system)
         expect(p, system, isnan(creall(member->sign)) && isnan(creall(member->log)));
 }
 
+void expect_single(const struct job *job, int64_t system)
+{
+    const struct problem *p = &job->p;
+    expect(p, system, job->members[system].got_factors == GPUSOLVE_FACTOR_SINGLE);
+    expect(p, system, p->results[system].status == GPUSOLVE_OK);
+    expect(p, system, true_backward_error(p, system) <= 16 * type_epsilon(p->type));
+}
+
+void expect_same(const struct job *job, int64_t system)
+{
+    expect(&job->p, system, job->members[system].got_factors == GPUSOLVE_FACTOR_SAME);
+}
+
+/* No refinement from single precision converges for a doubtful member. */
+static void expect_forced_factors(const struct job *job, int64_t system)
+{
+    const struct member *member = &job->members[system];
+    if (job->p.n > 0 && job->p.nrhs > 0 && member->status == GPUSOLVE_OK && !member->is_doubtful)
+        expect_single(job, system);
+    else
+        expect_same(job, system);
+}
+
 void expect_member(const struct job *job, int64_t system)
 {
     const struct problem *p = &job->p;
@@ -215,6 +238,8 @@ void expect_member(const struct job *job, int64_t system)
     if (member->got_info != member->info)
         print_error("info is %d, not %d\n", member->got_info, member->info);
     expect(p, system, member->got_info == member->info);
+    if (job->factor_type == GPUSOLVE_FACTOR_SINGLE)
+        expect_forced_factors(job, system);
     if (member->status != GPUSOLVE_OK && !member->has_bad_b) {
         expect_no_factors(job, system);
         return;

@@ -14,6 +14,9 @@ void expect_member(const struct job *job, int64_t system);
 void expect_job(const struct job *job);
 /* If the system is ok, its x is within its error estimate. */
 void expect_promise(const struct job *job, int64_t system);
+/* Which factors x came from. From single precision, it is ok and as stable as from double. */
+void expect_single(const struct job *job, int64_t system);
+void expect_same(const struct job *job, int64_t system);
 void expect_cholesky_factor(const struct job *job, int64_t system);
 void expect_logdet(const struct job *job, int64_t system);
 

@@ -2,7 +2,6 @@
  * promise on systems of every condition is tested in test_promise.c. */
 #include "sweep.h"
 
-#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,68 +33,25 @@ static void for_sizes(int64_t least_n, void (*check)(struct job shape))
     }
 }
 
-static void expect_single(const struct job *job, int64_t system)
-{
-    const struct problem *p = &job->p;
-    expect(p, system, job->members[system].got_factors == GPUSOLVE_FACTOR_SINGLE);
-    expect(p, system, p->results[system].status == GPUSOLVE_OK);
-    expect(p, system, true_backward_error(p, system) <= 16 * DBL_EPSILON);
-}
-
-static void expect_same(const struct job *job, int64_t system)
-{
-    expect(&job->p, system, job->members[system].got_factors == GPUSOLVE_FACTOR_SAME);
-}
-
-/* No refinement from single precision converges for a doubtful member, and an empty one has no x.
- */
-static void expect_factors_used(const struct job *job)
-{
-    for (int64_t system = 0; system < job->p.count; system++) {
-        const struct member *member = &job->members[system];
-        bool has_x = job->p.n > 0 && job->p.nrhs > 0;
-        if (has_x && member->status == GPUSOLVE_OK && !member->is_doubtful)
-            expect_single(job, system);
-        else
-            expect_same(job, system);
-    }
-}
-
-static void run_and_expect(struct job *job)
-{
-    job_run(job);
-    expect_job(job);
-    expect_factors_used(job);
-}
-
-static void finish(struct job *job)
-{
-    run_and_expect(job);
-    job_free(job);
-}
-
 static void every_form(struct job shape)
 {
-    struct job job = job_make(shape);
-    finish(&job);
+    job_try(shape);
 
     struct job in_place = shape;
     in_place.p.x_in_b = true;
     in_place.p.nrhs = 1 + random_below(shape.p.n <= 65 ? 40 : 5);
-    job = job_make(in_place);
+    struct job job = job_make(in_place);
     spoil_some(&job);
-    finish(&job);
+    job_finish(&job);
 
     job = job_make(shape);
     job_share(&job, (int)random_below(2));
-    finish(&job);
+    job_finish(&job);
 
     shape.task = GPUSOLVE_TASK_INVERT;
     shape.p.count = shape.p.count < 3 ? shape.p.count : 2;
-    if (shape.p.n <= 65 || shape.p.n == 129) {
-        job = job_make(shape);
-        finish(&job);
-    }
+    if (shape.p.n <= 65 || shape.p.n == 129)
+        job_try(shape);
 }
 
 static void single_factors_serve_every_form_of_call(void **state)
@@ -104,56 +60,16 @@ static void single_factors_serve_every_form_of_call(void **state)
     for_sizes(1, every_form);
 }
 
-/* The digest covers which factors were used. */
-static void every_way(struct job shape)
-{
-    shape.p.count += shape.p.count == 1;
-    struct job job = job_make(shape);
-    spoil_some(&job);
-    run_and_expect(&job);
-    uint64_t first = job.digest;
-    for (job.way = BY_CALL; job.way < WAYS; job.way++) {
-        job_run(&job);
-        if (job.way == BY_PLAN_WITH_NEW_ARRAYS || job.way == BY_CAPTURE) {
-            expect_job(&job);
-            expect_factors_used(&job);
-        } else {
-            expect(&job.p, 0, job.digest == first);
-        }
-    }
-    job_free(&job);
-}
-
 static void single_factors_repeat_to_the_bit_in_calls_graphs_and_plans(void **state)
 {
     (void)state;
-    for_sizes(1, every_way);
+    for_sizes(1, try_every_way);
 }
 
 static void mixed_sizes(struct job shape)
 {
-    enum { MEMBERS = 9 };
-    const int64_t n = shape.p.n;
-    const int64_t members[MEMBERS] = {n, n, 0, (n + 1) / 2, 1, n < 32 ? n : 32, n, 3, n - 1};
-    struct job jobs[MEMBERS];
-    memset(shape.lookups, 0, sizeof shape.lookups);
-    shape.p.count = 1;
     shape.way = (enum way)random_below(WAYS);
-    for (int i = 0; i < MEMBERS; i++) {
-        shape.p.n = members[i];
-        shape.p.nrhs = 1 + random_below(3);
-        shape.has_no_b = i == 6;
-        jobs[i] = job_make(shape);
-    }
-    make_failing(&jobs[1], 0, random_below(n));
-    make_doubtful(&jobs[3], 0);
-    make_non_finite(&jobs[5], 0);
-    job_run_mixed(jobs, MEMBERS);
-    for (int i = 0; i < MEMBERS; i++) {
-        expect_job(&jobs[i]);
-        expect_factors_used(&jobs[i]);
-        job_free(&jobs[i]);
-    }
+    try_mixed_sizes(shape);
 }
 
 static void single_factors_serve_mixed_sizes(void **state)
@@ -173,7 +89,7 @@ static void wide_range(struct job shape)
         scale_system(&job, (int64_t)i, scales[i][0], scales[i][1]);
     /* Cholesky's uneven rows are uneven columns too, which raise the condition. */
     make_uneven(&job, COUNT_OF(scales), job.method == GPUSOLVE_LU ? 660 : 4);
-    finish(&job);
+    job_finish(&job);
 }
 
 static void single_factors_scale_entries_beyond_their_range(void **state)
@@ -240,7 +156,6 @@ static void bad_members(struct job shape)
     make_doubtful(&job, 6);
     run_beside_same(&job);
     expect_job(&job);
-    expect_factors_used(&job);
     job_free(&job);
 }
 
@@ -329,7 +244,7 @@ static void single_factors_serve_a_positive_matrix_with_a_positive_answer(void *
     (void)state;
     target_context();
     random_seed(2);
-    struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = affordable_size(1000)},
+    struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = affordable_size(2000)},
                                            .factor_type = GPUSOLVE_FACTOR_SINGLE});
     const struct problem *p = &job.p;
     for (int64_t i = 0; i < p->n; i++) {
