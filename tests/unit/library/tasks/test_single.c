@@ -244,7 +244,7 @@ static void single_factors_serve_a_positive_matrix_with_a_positive_answer(void *
     (void)state;
     target_context();
     random_seed(2);
-    struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = affordable_size(1000)},
+    struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = affordable_size(2000)},
                                            .factor_type = GPUSOLVE_FACTOR_SINGLE});
     const struct problem *p = &job.p;
     for (int64_t i = 0; i < p->n; i++) {
