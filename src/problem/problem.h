@@ -46,6 +46,7 @@ struct problem {
 
     bool is_planned;  /* its arrays may be exchanged later */
     bool is_captured; /* its kernels become nodes of the caller's graph */
+    bool is_private;  /* its factors' array is ours, both triangles of it, and holds A */
     enum graphs graphs;
     void *stream;
     union {

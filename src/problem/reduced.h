@@ -11,7 +11,14 @@
 #include "problem/screen.h"
 
 /* With the first, which is no correction. */
-enum { REDUCED_MOST_SOLVES = 16 };
+HOST_DEVICE int reduced_most_solves(bool single)
+{
+    return single ? 8 : 16;
+}
+
+/* A pivot below this share of its row's size shows a condition at which the steps would be many, if
+ * they converged at all. A large factorisation is then given up. */
+#define REDUCED_LEAST_PIVOT 0x1p-20
 
 /* LU multiplies each row by its unit. Its columns need no scale: with one that then lies below
  * single precision's range, no system passes the screen. Cholesky multiplies each row and each
@@ -82,13 +89,34 @@ HOST_DEVICE enum reduced_outcome reduced_judge(int32_t n, int probes, struct evi
     bool goes_on = reduced_probes_have_converged(probes, seen.defect)
                        ? x_improves && screen_passes(false, n, probes, false, at_best)
                        : probes_improve && (x_improves || has_converged);
-    return goes_on && progress->solves < REDUCED_MOST_SOLVES ? REDUCED_GOES_ON : REDUCED_FAILED;
+    return goes_on && progress->solves < reduced_most_solves(false) ? REDUCED_GOES_ON
+                                                                    : REDUCED_FAILED;
 }
 
-HOST_DEVICE struct verdict reduced_verdict(int32_t n, int probes, struct evidence seen,
+/* The same for a system in single precision, whose answer and probes are held in double meanwhile.
+ * It stops as soon as the promise of that precision is shown. */
+HOST_DEVICE enum reduced_outcome reduced_judge_single(int32_t n, int probes, struct evidence seen,
+                                                      struct reduced_progress *progress)
+{
+    struct reduced_progress last = *progress;
+    progress->solves++;
+    progress->backward_error = seen.backward_error;
+    progress->defect = seen.defect;
+    if (reduced_probes_have_converged(probes, seen.defect) && seen.backward_error <= FLT_EPSILON &&
+        screen_error(false, n, probes, false, seen) + FLT_EPSILON <=
+            (float)rule_tolerance(true) / 2)
+        return REDUCED_PASSED;
+    return progress->solves < reduced_most_solves(true) &&
+                   !reduced_has_stalled(seen.defect, last.defect)
+               ? REDUCED_GOES_ON
+               : REDUCED_FAILED;
+}
+
+HOST_DEVICE struct verdict reduced_verdict(bool single, int32_t n, int probes, struct evidence seen,
                                            struct reduced_progress progress)
 {
     struct verdict verdict = screen_verdict(false, n, probes, false, true, seen);
+    verdict.error += single ? FLT_EPSILON : 0;
     verdict.result.refinements = progress.solves - 1;
     return verdict;
 }

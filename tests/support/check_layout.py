@@ -22,9 +22,13 @@ ALLOWED = {
     "backend/cuda/blas": RUNTIME,
     "backend/cuda/check": [*RUNTIME, "backend/cuda/blas"],
     "backend/cuda/staging": RUNTIME,
-    "backend/cuda/lu": [*RUNTIME, "backend/cuda/blas", "backend/cuda/check"],
+    "backend/cuda/reduced": [*RUNTIME, "backend/cuda/blas", "backend/cuda/check"],
+    "backend/cuda/lu": [
+        *RUNTIME,
+        *(f"backend/cuda/{name}" for name in ("blas", "check", "reduced")),
+    ],
     "backend/cuda/cholesky": [*RUNTIME, "backend/cuda/blas", "backend/cuda/check"],
-    "backend/cuda/exec": [*RUNTIME, "backend/cuda/staging"],
+    "backend/cuda/exec": [*RUNTIME, "backend/cuda/reduced", "backend/cuda/staging"],
     "backend/cuda/ranks": [*RUNTIME, *(f"backend/cuda/{name}" for name in ("blas", "check", "lu"))],
     "backend/cuda": [
         *RUNTIME,

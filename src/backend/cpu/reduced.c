@@ -151,7 +151,7 @@ static bool refine(const struct run *run, struct verdict *verdict)
         correct(run);
         struct evidence seen = screening_measure(&run->check);
         outcome = reduced_judge(n, SCREEN_PROBES, seen, &progress);
-        *verdict = reduced_verdict(n, SCREEN_PROBES, seen, progress);
+        *verdict = reduced_verdict(false, n, SCREEN_PROBES, seen, progress);
     }
     return outcome == REDUCED_PASSED && answers_are_in_range(run);
 }

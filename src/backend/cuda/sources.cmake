@@ -7,15 +7,16 @@ set(cuda_sources
   check/prepare.cu lu/substitute_large.cu blas/gemm_native.cu lu/pivots.cu lu/block_row_registers.cu
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu
   lu/attempts/halves.cu cholesky/thread.cu cholesky/warp_squares.cu cholesky/scan.cu
-  backend.c blas/gemm.c cholesky/method.c cholesky/select.c
-  exec/cache.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
+  blas/split.cu check/watch.cu reduced/correct.cu reduced/ends.cu reduced/judge.cu reduced/narrow.cu
+  backend.c blas/gemm.c cholesky/large.c cholesky/method.c cholesky/select.c
+  exec/cache.c exec/course.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
   exec/host_varsize.c exec/plan.c exec/schedule.c exec/varsize.c
   lu/large.c lu/method.c lu/panels.c lu/select.c
-  ranks/blocks.c ranks/streams.c
+  ranks/blocks.c ranks/streams.c reduced/refining.c
   runtime/device.c runtime/errors.c runtime/launch.c runtime/linkage.c runtime/memory.c runtime/trace.c
   staging/device_copy.c staging/host_batch.c staging/placement.c staging/transfer.c)
 if(GPUSOLVE_VENDOR)
-  list(APPEND cuda_sources blas/vendor.c cholesky/large.c cholesky/vendor.c lu/vendor.c)
+  list(APPEND cuda_sources blas/vendor.c cholesky/vendor.c lu/vendor.c)
 else()
   list(APPEND cuda_sources blas/vendor_absent.c)
 endif()

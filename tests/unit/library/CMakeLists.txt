@@ -7,7 +7,7 @@ add_executable(test_library main.c problem.c truth.c workload.c
   test_arguments.c test_blocked.c test_cases.c test_factors.c test_large.c test_mixed.c
   test_operands.c test_panels.c test_pivots.c test_plans.c test_promise.c test_screen.c test_small.c
   test_solve.c tasks/job.c tasks/members.c tasks/reference.c tasks/sweep.c tasks/test_cholesky.c
-  tasks/test_inverse.c tasks/test_logdet.c tasks/test_lu.c tasks/test_single.c)
+  tasks/test_inverse.c tasks/test_logdet.c tasks/test_lu.c tasks/test_single.c tasks/test_split.c)
 target_include_directories(test_library PRIVATE .)
 target_link_libraries(test_library PRIVATE gpusolve gpusolve_lapack cmocka m)
 set(targets cpu lapack)

@@ -93,6 +93,7 @@ static int run_task_tests(void)
     int failures = run_cholesky_tests();
     failures += run_inverse_tests();
     failures += run_single_tests();
+    failures += run_split_tests();
     return failures + run_logdet_tests();
 }
 

@@ -73,6 +73,7 @@ int run_plan_tests(void);
 int run_promise_tests(void);
 int run_screen_tests(void);
 int run_single_tests(void);
+int run_split_tests(void);
 int run_small_tests(void);
 int run_solve_tests(void);
 int run_stream_tests(void);

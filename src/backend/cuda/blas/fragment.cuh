@@ -15,7 +15,7 @@ struct alignas(sizeof(T) < 16 ? 2 * sizeof(T) : 16) Pair {
 };
 
 template <class T>
-struct Fragment {
+struct alignas(16) Fragment {
     Wide<T> at[2];
 
     static DEVICE int row()

@@ -1,4 +1,4 @@
-/* The native engine's one large matrix product: cuBLAS's where there is that, else our own. */
+/* The native engine's one large matrix product: cuBLAS's where that can serve, else our own. */
 #ifndef GPUSOLVE_BACKEND_CUDA_BLAS_GEMM_H
 #define GPUSOLVE_BACKEND_CUDA_BLAS_GEMM_H
 
@@ -15,7 +15,14 @@ struct gemm {
     gpusolve_transpose transpose;
     struct matrix a, b, c;
     void *workspace;
+    void *halves;    /* NULL, or gemm_halves_bytes in which single-precision operands are split */
+    bool is_lower;   /* what C holds above its diagonal does not matter afterwards */
+    bool overwrites; /* what it holds before counts as zeros */
 };
+
+/* For any product up to that size. 0 where it would not be split. */
+size_t gemm_halves_bytes(const struct card *card, gpusolve_type type, int64_t rows, int64_t columns,
+                         int64_t depth);
 
 /* For c -= a b, where b has the layout of c, and so has a if that is row-major. */
 struct gemm gemm_of(struct matrix c, struct matrix a, struct matrix b, int64_t rows,
@@ -33,6 +40,8 @@ extern "C" {
 /* Our own. */
 cudaError_t launch_gemm(const struct launcher *launcher, const struct card *card,
                         const struct gemm *gemm);
+cudaError_t launch_split_gemm(const struct launcher *launcher, const struct card *card,
+                              const struct gemm *gemm);
 /* In place, n x n. */
 cudaError_t launch_transpose(const struct launcher *launcher, struct matrix square, int64_t n);
 

@@ -3,10 +3,9 @@
 // A block takes a run of tiles along a row of C. Its operands come through a ring in shared memory
 // that does not drain between tiles. Each element is one sum in the order of k, so the bits depend
 // on neither the grid nor the tile's size.
-#include <algorithm>
-
 #include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/blas/products.cuh"
+#include "backend/cuda/blas/tile_run.cuh"
 
 namespace
 {
@@ -19,7 +18,8 @@ struct Update {
     View<T> b, c;
     int rows, columns, depth;
     int run; // tiles for each block
-    bool conjugated;
+    bool conjugated, is_lower, overwrites;
+    const int32_t *stop;
 };
 
 // One thread's share of a ROWS x COLUMNS piece of an operand.
@@ -111,6 +111,8 @@ DEVICE void take_from(T &element, T sum)
 {
     if constexpr (std::is_same_v<T, double>)
         asm volatile("red.global.add.f64 [%0], %1;" ::"l"(&element), "d"(-sum));
+    else if constexpr (std::is_same_v<T, Complex<double>>)
+        take_from(element.re, sum.re), take_from(element.im, sum.im);
     else
         element = element + sum * Real<T>(-1);
 }
@@ -120,12 +122,11 @@ __global__ void __launch_bounds__(P::THREADS, P::BLOCKS)
     subtract(const __grid_constant__ Update<typename P::Element> u)
 {
     using T = typename P::Element;
-    // Blocks that run together go across a band of rows, whose part of A then stays in the cache.
-    const unsigned down = (u.rows + P::ROWS - 1) / P::ROWS, runs = gridDim.x / down;
-    const unsigned first = blockIdx.x / (GEMM_BAND_TILES * runs) * GEMM_BAND_TILES;
-    const unsigned band = min(GEMM_BAND_TILES, down - first), place = blockIdx.x - first * runs;
-    const int top = (first + place % band) * P::ROWS, start = place / band * u.run * P::COLUMNS;
-    const int end = start + min(u.run * P::COLUMNS, u.columns - start);
+    const TileRun own = TileRun::of_block(u.rows, u.columns, P::ROWS, P::COLUMNS, u.run);
+    const int top = own.top, start = own.start;
+    const int end = u.is_lower ? min(own.end, top + P::ROWS) : own.end;
+    if (is_stopped(u.stop) || end <= start)
+        return;
 
     Stage<P> *const ring = dynamic_shared<Stage<P>>();
     Feeder<P, ALIGNED> feeder(u, top, start, end);
@@ -154,12 +155,15 @@ __global__ void __launch_bounds__(P::THREADS, P::BLOCKS)
             feeder.turn_if_done();
         }
         T *const corner = u.c.data + top + left * u.c.column_step;
-        if (top + P::ROWS <= u.rows && left + P::COLUMNS <= end)
+        if (top + P::ROWS <= u.rows && left + P::COLUMNS <= end && !u.overwrites)
             product.visit(
                 [&](int i, int j, T sum) { take_from(corner[i + j * u.c.column_step], sum); });
         else
             product.visit([&](int i, int j, T sum) {
-                if (top + i < u.rows && left + j < end)
+                const bool is_inside = top + i < u.rows && left + j < end;
+                if (is_inside && u.overwrites)
+                    corner[i + j * u.c.column_step] = sum * Real<T>(-1);
+                if (is_inside && !u.overwrites)
                     take_from(corner[i + j * u.c.column_step], sum);
             });
     }
@@ -169,7 +173,7 @@ __global__ void __launch_bounds__(P::THREADS, P::BLOCKS)
 template <class P>
 int64_t tiles_of(const gemm &g)
 {
-    return blocks_for(g.rows, P::ROWS) * blocks_for(g.columns, P::COLUMNS);
+    return blocks_for(g.rows, P::ROWS) * blocks_for(g.columns, P::COLUMNS) / (g.is_lower ? 2 : 1);
 }
 
 template <class P>
@@ -179,17 +183,18 @@ cudaError_t launch_product(const launcher &source, const card &gpu, const gemm &
     const bool transposed = g.transpose != GPUSOLVE_NO_TRANSPOSE;
     const uintptr_t addresses = uintptr_t(g.a.data) | uintptr_t(g.b.data);
     const bool is_aligned = !transposed && (addresses | (g.a.ld | g.b.ld) * sizeof(T)) % 16 == 0;
-    const int64_t run = std::clamp<int64_t>(
-        tiles_of<P>(g) / (int64_t(gpu.multiprocessors) * P::BLOCKS * GEMM_LEAST_WAVES), 1,
-        GEMM_LONGEST_RUN);
+    const int run = TileRun::length(tiles_of<P>(g), gpu.multiprocessors * P::BLOCKS);
     const Update<T> update = {make_view<T>({g.a.data, g.a.ld, transposed}),
                               make_view<T>({g.b.data, g.b.ld, false}),
                               make_view<T>({g.c.data, g.c.ld, false}),
                               int(g.rows),
                               int(g.columns),
                               int(g.depth),
-                              int(run),
-                              g.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE};
+                              run,
+                              g.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,
+                              g.is_lower,
+                              g.overwrites,
+                              source.watch.stop};
     launch shape =
         grid_of(blocks_for(g.rows, P::ROWS) * blocks_for(g.columns, run * P::COLUMNS), P::THREADS);
     shape.shared_bytes = STAGES * sizeof(Stage<P>);
@@ -215,6 +220,9 @@ cudaError_t launch_gemm(const struct launcher *launcher, const struct card *card
 {
     if (launcher->type == GPUSOLVE_F64 && card->architecture >= 80)
         return launch_on_tensor_cores(*launcher, *card, *gemm);
+    if (launcher->type == GPUSOLVE_C128 && card->architecture >= 80 &&
+        int64_t(STAGES * sizeof(Stage<ComplexTensorProduct>)) <= card_shared_room(card))
+        return launch_product<ComplexTensorProduct>(*launcher, *card, *gemm);
     return for_type(launcher->type, [&](auto number) {
         return launch_product<PlainProduct<decltype(number)>>(*launcher, *card, *gemm);
     });

@@ -1,10 +1,10 @@
-// The arithmetic of gemm.cu: how a block's threads share the sums of one tile of C.
+// The arithmetic of gemm_native.cu: how a block's threads share the sums of one tile of C.
 //
 // Both operands wait in shared memory, DEPTH deep and column-major. `load` takes up half of that
 // depth, `add` multiplies it, and `visit` hands out each sum with its place in the tile.
 #pragma once
 
-#include "backend/cuda/blas/tile.cuh"
+#include "backend/cuda/blas/update.cuh"
 
 // FP64 on tensor cores. Lane 4 g + t has A(g + 8 i, t + 4 k), B(t + 4 k, g) and C(g + 8 i, 2 t +
 // j).
@@ -83,6 +83,79 @@ struct TensorProduct {
             for (int i = 0; i < DOWN; i++)
                 each(top() + 8 * i, left() + 2 * (threadIdx.x % 4) + j / 2 * 8 + j % 2,
                      sums[i][j / 2][j % 2]);
+        }
+    }
+};
+
+// The same for c128, as four real products. A warp has 32 x 32 elements, and lane 4 g + t their
+// rows g + 8 i.
+struct ComplexTensorProduct {
+    using Element = Complex<double>;
+    static constexpr int ROWS = 128, COLUMNS = 64, DEPTH = 8, THREADS = 256, BLOCKS = 1;
+    // So that each quarter of a warp reads all banks.
+    static constexpr int A_LD = ROWS + 2, B_LD = DEPTH + 4;
+    static constexpr int DOWN = 2, ACROSS = 4;
+
+    struct Operands {
+        double2 re[DOWN], im[DOWN];
+        Element b[ACROSS];
+    };
+
+    double2 re[DOWN][ACROSS][2], im[DOWN][ACROSS][2];
+
+    static DEVICE int top()
+    {
+        return threadIdx.x / WARP % 4 * (16 * DOWN) + threadIdx.x % WARP / 4;
+    }
+
+    static DEVICE int left()
+    {
+        return threadIdx.x / WARP / 4 * (8 * ACROSS);
+    }
+
+    static DEVICE Operands load(const Element *a, const Element *b, int half, bool conjugated)
+    {
+        const int k = half * DEPTH / 2 + threadIdx.x % 4, g = threadIdx.x % WARP / 4;
+        Operands o;
+#pragma unroll
+        for (int j = 0; j < ACROSS; j++)
+            o.b[j] = b[(left() + 8 * j + g) * B_LD + k];
+#pragma unroll
+        for (int i = 0; i < DOWN; i++) {
+            const Element upper = a[k * A_LD + top() + 16 * i],
+                          lower = a[k * A_LD + top() + 16 * i + 8];
+            // By the sign's bit, which leaves the pipe for double precision to the products.
+            auto signed_part = [&](double part) {
+                return __hiloint2double(__double2hiint(part) ^ (conjugated ? 1u << 31 : 0),
+                                        __double2loint(part));
+            };
+            o.re[i] = {upper.re, lower.re};
+            o.im[i] = {signed_part(upper.im), signed_part(lower.im)};
+        }
+        return o;
+    }
+
+    DEVICE void add(const Operands &o)
+    {
+#pragma unroll
+        for (int turn = 0; turn < 2 * DOWN * ACROSS; turn++) {
+            const bool is_real = turn < DOWN * ACROSS;
+            const int i = turn / ACROSS % DOWN, j = turn % ACROSS;
+            multiply_add(re[i][j], is_real ? o.re[i] : o.im[i], is_real ? o.b[j].re : -o.b[j].im);
+            multiply_add(im[i][j], is_real ? o.re[i] : o.im[i], is_real ? o.b[j].im : o.b[j].re);
+        }
+    }
+
+    template <class Visit>
+    DEVICE void visit(Visit each)
+    {
+#pragma unroll
+        for (int turn = 0; turn < 2 * ACROSS * DOWN; turn++) {
+            const int j = turn / DOWN, i = turn % DOWN;
+            const int column = left() + 2 * (threadIdx.x % 4) + j / 2 * 8 + j % 2;
+            const double2 real = re[i][j / 2][j % 2], imaginary = im[i][j / 2][j % 2];
+            each(top() + 16 * i, column, Element{real.x, imaginary.x});
+            each(top() + 16 * i + 8, column, Element{real.y, imaginary.y});
         }
     }
 };

@@ -8,8 +8,11 @@ namespace
 constexpr int THREADS = 256, LINES = THREADS / WARP;
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) transpose(const View<T> matrix, const int n)
+__global__ void __launch_bounds__(THREADS)
+    transpose(const View<T> matrix, const int n, const int32_t *stop)
 {
+    if (is_stopped(stop))
+        return;
     __shared__ T squares[2][WARP][WARP + 1];
     // The lower triangle's row r and its row across - 1 - r together have across + 1 squares.
     const int across = (n + WARP - 1) / WARP;
@@ -45,6 +48,7 @@ cudaError_t launch_transpose(const struct launcher *launcher, struct matrix squa
         using T = decltype(number);
         return launch_kernel(transpose<T>, *launcher,
                              grid_of(blocks_for(across, 2) * (across + 1), THREADS),
-                             make_view<T>({square.data, square.ld, false}), int(n));
+                             make_view<T>({square.data, square.ld, false}), int(n),
+                             static_cast<const int32_t *>(launcher->watch.stop));
     });
 }

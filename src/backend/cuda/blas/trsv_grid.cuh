@@ -40,12 +40,20 @@ struct Relayed {
         return bits;
     }
 
+    DEVICE bool is_pending() const
+    {
+        bool is_any = false;
+#pragma unroll
+        for (Word word : words)
+            is_any |= word == PENDING;
+        return is_any;
+    }
+
     // By a whole warp. Those far down the chain have time, and leave the line to the others.
     DEVICE T await(const T *place, int rows_ahead)
     {
         constexpr unsigned MOST_LOOKS = 1u << 26, NEAR_ROWS = 16 * WARP, LONGEST_NAP = 2000;
-        for (unsigned looks = 0;
-             __any_sync(ALL_LANES, words[0] == PENDING || words[WORDS - 1] == PENDING); looks++) {
+        for (unsigned looks = 0; __any_sync(ALL_LANES, is_pending()); looks++) {
             if (looks == MOST_LOOKS)
                 __trap();
             if (rows_ahead > NEAR_ROWS)

@@ -21,12 +21,13 @@ struct WarpProduct {
     // Adds the products of the 4 STEPS columns of the matrix from `first`, and of each such run
     // `stride` further on, up to `depth`. Past `rows` and `columns`, lanes repeat the last. The
     // last two arguments change each operand, given which of its lane's rows or columns it is in.
-    template <int STEPS, class OfRow = AsItIs, class OfColumn = AsItIs>
-    DEVICE void add(View<T> matrix, View<T> answers, int rows, int columns, int depth, int first,
+    template <int STEPS, class X, class OfRow = AsItIs, class OfColumn = AsItIs>
+    DEVICE void add(View<T> matrix, View<X> answers, int rows, int columns, int depth, int first,
                     int stride, OfRow of_row = {}, OfColumn of_column = {})
     {
         const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
-        const T *in_rows[2 * DOWN], *in_columns[ACROSS];
+        const T *in_rows[2 * DOWN];
+        const X *in_columns[ACROSS];
 #pragma unroll
         for (int i = 0; i < 2 * DOWN; i++)
             in_rows[i] = &matrix(min(8 * i + g, rows - 1), first + t);
@@ -35,7 +36,8 @@ struct WarpProduct {
             in_columns[j] = answers.data + min(8 * j + g, columns - 1) * answers.column_step;
 #pragma unroll 1
         for (int k = first + t; k - t < depth; k += stride) {
-            T left[STEPS][2 * DOWN], right[STEPS][ACROSS];
+            T left[STEPS][2 * DOWN];
+            X right[STEPS][ACROSS];
 #pragma unroll
             for (int step = 0; step < STEPS; step++) {
                 const bool is_inside = k + 4 * step < depth;
@@ -44,7 +46,7 @@ struct WarpProduct {
                     left[step][i] = is_inside ? in_rows[i][4 * step * matrix.column_step] : T{};
 #pragma unroll
                 for (int j = 0; j < ACROSS; j++)
-                    right[step][j] = is_inside ? in_columns[j][k + 4 * step] : T{};
+                    right[step][j] = is_inside ? in_columns[j][k + 4 * step] : X{};
             }
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
@@ -53,6 +55,31 @@ struct WarpProduct {
             for (const T *&element : in_rows)
                 element += stride * matrix.column_step;
         }
+    }
+
+    DEVICE void merge(const WarpProduct &other)
+    {
+#pragma unroll
+        for (int k = 0; k < PAIRS; k++)
+            add_pair(k, (&other.sums[0][0][0][0])[k]);
+    }
+
+    // The first of a block's WARPS warps gets the sums of all, and is told so.
+    template <int WARPS>
+    DEVICE bool merge_block()
+    {
+        __shared__ double2 shares[WARPS][PAIRS][WARP];
+#pragma unroll
+        for (int k = 0; k < PAIRS; k++)
+            shares[threadIdx.x / WARP][k][threadIdx.x % WARP] = (&sums[0][0][0][0])[k];
+        __syncthreads();
+#pragma unroll 1
+        for (int other = 1; threadIdx.x < WARP && other < WARPS; other++) {
+#pragma unroll
+            for (int k = 0; k < PAIRS; k++)
+                add_pair(k, shares[other][k][threadIdx.x]);
+        }
+        return threadIdx.x < WARP;
     }
 
     // Calls each(i, j, sum) for this lane's sums.
@@ -77,8 +104,16 @@ struct WarpProduct {
     }
 
   private:
-    template <class OfRow, class OfColumn>
-    DEVICE void multiply(const T (&left)[2 * DOWN], const T (&right)[ACROSS], OfRow of_row,
+    static constexpr int PAIRS = DOWN * ACROSS * PARTS * 2;
+
+    DEVICE void add_pair(int k, double2 pair)
+    {
+        double2 &own = (&sums[0][0][0][0])[k];
+        own = {own.x + pair.x, own.y + pair.y};
+    }
+
+    template <class X, class OfRow, class OfColumn>
+    DEVICE void multiply(const T (&left)[2 * DOWN], const X (&right)[ACROSS], OfRow of_row,
                          OfColumn of_column)
     {
 #pragma unroll

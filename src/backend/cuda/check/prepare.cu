@@ -343,7 +343,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS)
 
     if (team.thread() == 0) {
         s.record->is_scaled = scan.is_scaled;
-        if ((options.check && !w.storage.probes) || options.follows_attempt)
+        if ((options.check && !w.storage.probes) || work_lists_pending(&w))
             list_for_examination(w, team.system());
         if (w.factor_pointers) {
             w.factor_pointers[team.system()] = s.factors.data;

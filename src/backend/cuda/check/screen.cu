@@ -52,28 +52,14 @@ __global__ void __launch_bounds__(PRODUCT_WARPS *WARP, 2)
     for (int i = 0; MEASURES && i < Product::ROWS / 8; i++)
         size = pick(threadIdx.x % 4 == i, reduce_lanes<4>(sizes[i], Plus{}), size);
     if constexpr (SPLIT) {
-        constexpr int PAIRS = sizeof product.sums / sizeof(double2);
-        __shared__ double2 shares[PRODUCT_WARPS][PAIRS][WARP];
         __shared__ double shared_sizes[PRODUCT_WARPS][WARP];
         if (MEASURES)
             shared_sizes[warp][threadIdx.x % WARP] = size;
-        double2 *const own = &product.sums[0][0][0][0];
-#pragma unroll
-        for (int k = 0; k < PAIRS; k++)
-            shares[warp][k][threadIdx.x % WARP] = own[k];
-        __syncthreads();
-        if (warp > 0)
+        if (!product.template merge_block<PRODUCT_WARPS>())
             return;
 #pragma unroll 1
-        for (int other = 1; other < PRODUCT_WARPS; other++) {
-            if (MEASURES)
-                size += shared_sizes[other][threadIdx.x];
-#pragma unroll
-            for (int k = 0; k < PAIRS; k++) {
-                own[k].x += shares[other][k][threadIdx.x].x;
-                own[k].y += shares[other][k][threadIdx.x].y;
-            }
-        }
+        for (int other = 1; MEASURES && other < PRODUCT_WARPS; other++)
+            size += shared_sizes[other][threadIdx.x];
     }
     const int row = top + threadIdx.x % 4 * 8 + threadIdx.x % WARP / 4;
     if (MEASURES && left == 0 && row < s.n && s.record->probe_weight)

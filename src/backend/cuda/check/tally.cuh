@@ -165,12 +165,17 @@ struct Tally : evidence {
     {
         const double factor =
             screen_is_in_range(IS_SINGLE<T>, norm_x) ? rough_reciprocal(row_size * norm_x) : NAN;
-        const bool is_trivial = norm_x == 0 && is_zero(b);
+        add_relative(value, b * unit, factor, norm_x == 0 && is_zero(b));
+    }
+
+    // `factor` is one over the row's size and the norm of x.
+    DEVICE void add_relative(Wide<T> value, Wide<T> b, double factor, bool is_trivial)
+    {
         const float relative = is_trivial ? 0 : size_times(value, factor);
         residual = fma(relative, relative, residual);
         if (!is_trivial)
             backward_error =
-                larger_size(backward_error, __fdividef(relative, 1 + size_times(b * unit, factor)));
+                larger_size(backward_error, __fdividef(relative, 1 + size_times(b, factor)));
     }
 
     DEVICE void merge(const evidence &other)
@@ -214,6 +219,21 @@ struct Tally : evidence {
         return {response, rough_root(defect), backward_error, rough_root(residual), 0};
     }
 };
+
+// 1 / sqrt(|a_ii|), for the asymmetry of rules.h.
+template <class T>
+DEVICE Real<T> weight_of_diagonal(T diagonal)
+{
+    const Real<T> size = fabs(real_part(diagonal));
+    return size > 0 ? Real<T>(rsqrt(double(size))) : 0;
+}
+
+// Of element (i, j) of a whole A and its mirror image. It may be up to a third too small.
+template <class T>
+DEVICE float asymmetry_of(T element, T mirror, Real<T> weight_i, Real<T> weight_j)
+{
+    return float(larger_part(element - conjugate(mirror)) * weight_i * weight_j);
+}
 
 // Whether a Hermitian system may pass the screen.
 template <class T>

@@ -64,6 +64,8 @@ struct CheckedCholesky : CholeskySystem<T> {
     DEVICE void write_factors(const work &w, const Team &team) const
     {
         const CholeskySystem<T> &s = *this;
+        if (w.storage.home == HOME_IN_PLACE)
+            return;
         const bool has_failed = diagnose(w, s).status != GPUSOLVE_OK;
         team.map(
             s.n, s.n, [&](int i, int j) { return j <= i ? s.factors(i, j) : T{}; },

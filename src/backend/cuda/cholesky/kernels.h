@@ -20,8 +20,9 @@ cudaError_t launch_cholesky_in_warp(const struct work *work);
 /* The method's take_matrix. */
 cudaError_t launch_hermitian_scan(const struct work *work);
 
-/* Factors columns `first` to `end`, which are whole tiles or reach n. After the first, the factor's
- * place must hold minus the updates of the earlier columns. It solves with that part of L too. */
+/* Factors columns `first` to `end`, which are whole tiles or reach n, and solves with them. After
+ * the first, the factor's place must have taken the updates of the earlier columns, starting from
+ * zeros unless it held A. The rows past `end` also go above the diagonal, as their mirror image. */
 cudaError_t launch_cholesky_columns(const struct work *work, int32_t first, int32_t end);
 /* Solves with L, or then with its conjugate transpose. */
 cudaError_t launch_cholesky_solve(const struct work *work, bool is_forward);

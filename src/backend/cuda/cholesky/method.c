@@ -40,8 +40,8 @@ static const struct solver tiled = {
 static const struct solver *const solvers[] = {
     [CHOLESKY_WARP] = &warp,
     [CHOLESKY_TILED] = &tiled,
-#if BUILD_HAS_VENDOR
     [CHOLESKY_LARGE] = &cholesky_large,
+#if BUILD_HAS_VENDOR
     [CHOLESKY_VENDOR_MANY] = &cholesky_vendor_many,
     [CHOLESKY_VENDOR_LONE] = &cholesky_vendor_lone,
 #endif

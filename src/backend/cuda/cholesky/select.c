@@ -4,7 +4,9 @@
 
 static struct storage storage_of(const struct problem *problem, int32_t probes)
 {
-    return (struct storage){.home = problem_is_factored(problem) ? HOME_GIVEN : HOME_WORKSPACE,
+    return (struct storage){.home = problem_is_factored(problem) ? HOME_GIVEN
+                                    : problem->is_private        ? HOME_IN_PLACE
+                                                                 : HOME_WORKSPACE,
                             .probes = probes,
                             .has_whole_a = problem->check && problem->a.triangle != GPUSOLVE_WHOLE,
                             .has_counters = true};
@@ -87,9 +89,8 @@ static struct route select_any(const struct card *card, const struct problem *pr
     if (route.size_class == CHOLESKY_WARP)
         return route;
     route.round = round_within(problem, &route.storage, 0, budget);
-    if (card->has_vendor && problem->n > CHOLESKY_PANELS_MIN_N && !problem_is_factored(problem)) {
+    if (problem->n > CHOLESKY_PANELS_MIN_N && !problem_is_factored(problem)) {
         route.size_class = CHOLESKY_LARGE;
-        route.calls_vendor = true;
         route.round = 1;
     }
     return route;

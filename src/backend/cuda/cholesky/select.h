@@ -7,7 +7,7 @@
 enum cholesky_size_class {
     CHOLESKY_WARP,
     CHOLESKY_TILED,
-    CHOLESKY_LARGE, /* one at a time, with cuBLAS's updates between its panels */
+    CHOLESKY_LARGE, /* one at a time, with a large product between its panels */
     CHOLESKY_VENDOR_MANY,
     CHOLESKY_VENDOR_LONE
 };

@@ -1,4 +1,4 @@
-/* Cholesky's solvers that need cuSOLVER or cuBLAS. */
+/* Cholesky's solvers that have files of their own. */
 #ifndef GPUSOLVE_BACKEND_CUDA_CHOLESKY_SOLVERS_H
 #define GPUSOLVE_BACKEND_CUDA_CHOLESKY_SOLVERS_H
 

@@ -190,20 +190,21 @@ class TileTask
         for_squares([&](Piece &sum, const T *place) { sum = square.get(place); });
     }
 
-    DEVICE void store(int left) const
+    DEVICE void store(View<T> to, bool conjugated) const
     {
 #pragma unroll
         for (int h = 0; h < 2; h++) {
             const int i = top + h * STRIP + Piece::row();
             const int room = i < rows ? last_column(h) - Piece::column(0) : -1;
-            T *target = &own(i, left + Piece::column(0));
+            T *target = &to(i, Piece::column(0));
 #pragma unroll
-            for (int k = 0; k < SQUARES; k++, target += STRIP * own.column_step) {
+            for (int k = 0; k < SQUARES; k++, target += STRIP * to.column_step) {
                 __builtin_assume(__isGlobal(target));
 #pragma unroll
                 for (int s = 0; s < 2; s++) {
                     if (k * STRIP + s <= room)
-                        target[s * own.column_step] = convert<T>(sums[k][h].at[s]);
+                        target[s * to.column_step] =
+                            conjugate_if(conjugated, convert<T>(sums[k][h].at[s]));
                 }
             }
         }
@@ -255,11 +256,12 @@ class TileTask
         return float(norm_of_bits<Real<T>>(bits));
     }
 
-    // After the first column, the tile's place holds minus the updates of the earlier ones.
-    DEVICE void finish(int first)
+    // With `is_updated`, the tile's place holds what is to be added. `mirror` may be null, or gets
+    // the conjugate.
+    DEVICE void finish(int first, bool is_updated, View<T> mirror)
     {
         const int left = column_of(step);
-        if (FORWARD && first > 0)
+        if (FORWARD && is_updated)
             read(own.at(0, left),
                  [](Wide<T> &sum, T update, int, int) { sum = sum + convert<Wide<T>>(update); });
         subtract_earlier(first);
@@ -268,12 +270,14 @@ class TileTask
             factor(square);
         else
             solve(square, left, width_at(left));
-        store(left);
+        store(own.at(0, left), false);
         __syncthreads();
         if (threadIdx.x == 0) {
             __threadfence();
             atomicExch(own_done, base + step + 1);
         }
+        if (FORWARD && mirror.data)
+            store(mirror, true);
     }
 };
 
@@ -310,7 +314,10 @@ DEVICE void take_tile(const work &w, const Span &span, unsigned system, int step
         s.record->matrix_status = GPUSOLVE_NON_FINITE;
     if (!is_b && s.hermitian.is_whole)
         s.note_asymmetry(task.weigh_asymmetry(s.hermitian.lower.view, row * SIDE));
-    task.finish(is_b ? 0 : span.first);
+    View<T> mirror = s.factors.transposed_if(true).at(row * SIDE, left);
+    mirror.data = !is_b && place >= span.steps ? mirror.data : nullptr;
+    task.finish(is_b ? 0 : span.first, !is_b && span.first > 0 && w.storage.home != HOME_IN_PLACE,
+                mirror);
 }
 
 template <class T, bool FORWARD>
@@ -318,7 +325,9 @@ __global__ void __launch_bounds__(Shape<T>::THREADS, Shape<T>::BLOCKS)
     tiled(const __grid_constant__ work w, const Span span)
 {
     __shared__ unsigned ticket;
-    const unsigned count = w.batch.follows_attempt ? w.control->listed : unsigned(w.batch.count);
+    const unsigned count = is_stopped(w.launcher.watch.stop) ? 0
+                           : work_lists_pending(&w)          ? w.control->listed
+                                                             : unsigned(w.batch.count);
     const unsigned tiles = span.tiles();
 #pragma unroll 1
     while (count > 0) {
@@ -332,7 +341,7 @@ __global__ void __launch_bounds__(Shape<T>::THREADS, Shape<T>::BLOCKS)
         const unsigned wave_size = min(span.wave, count - wave_start);
         const unsigned in_wave = ticket - wave_start * tiles,
                        turn = wave_start + in_wave % wave_size;
-        const unsigned system = w.batch.follows_attempt ? w.records[turn].listed : turn;
+        const unsigned system = work_lists_pending(&w) ? w.records[turn].listed : turn;
         int step = 0, place = in_wave / wave_size;
         while (place >= span.rows) {
             step++;

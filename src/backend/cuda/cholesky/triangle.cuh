@@ -1,4 +1,4 @@
-// One triangle of a Hermitian matrix or of its factor, and the measure of asymmetry.
+// One triangle of a Hermitian matrix or of its factor, and how close that factor is to it.
 #pragma once
 
 #include "backend/cuda/blas/tile.cuh"
@@ -30,21 +30,6 @@ struct Hermitian {
                                                     : conjugate_if(is_mirrored, value);
     }
 };
-
-// 1 / sqrt(|a_ii|), for the asymmetry of rules.h.
-template <class T>
-DEVICE Real<T> weight_of_diagonal(T diagonal)
-{
-    const Real<T> size = fabs(real_part(diagonal));
-    return size > 0 ? Real<T>(rsqrt(double(size))) : 0;
-}
-
-// Of element (i, j) of a whole A and its mirror image. It may be up to a third too small.
-template <class T>
-DEVICE float asymmetry_of(T element, T mirror, Real<T> weight_i, Real<T> weight_j)
-{
-    return float(larger_part(element - conjugate(mirror)) * weight_i * weight_j);
-}
 
 // Element (i, j) of A differs from that of the product of the factors by rounding and asymmetry,
 // and both are relative to sqrt(a_ii a_jj). So the smallest kernels need no residuals of probes:

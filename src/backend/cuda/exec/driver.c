@@ -16,7 +16,7 @@ struct work driver_work(const struct launcher *launcher, const struct problem *p
                         const struct route *route)
 {
     struct batch batch = batch_of(problem);
-    batch.follows_attempt = route->attempt != 0;
+    batch.follows_attempt = route->attempt != 0 || route->follows_single;
     return (struct work){
         .launcher = *launcher,
         .batch = batch,
@@ -29,8 +29,7 @@ struct work driver_work(const struct launcher *launcher, const struct problem *p
     };
 }
 
-/* Returns the bytes that it takes. */
-static size_t lay_out(struct work *work, const struct problem *problem, void *base)
+size_t driver_lay_out(struct work *work, const struct problem *problem, void *base)
 {
     struct layout layout = {base, 0};
     size_t count = (size_t)work->batch.count;
@@ -48,29 +47,54 @@ static size_t lay_out(struct work *work, const struct problem *problem, void *ba
     return layout.size;
 }
 
+size_t driver_bytes(const struct problem *problem, const struct route *route)
+{
+    struct work work = driver_work(&(struct launcher){0}, problem, route);
+    work.batch.count = route->round;
+    return driver_lay_out(&work, problem, NULL);
+}
+
+static gpusolve_error measure(struct cuda_state *state, const struct problem *problem,
+                              struct route *route, size_t *bytes)
+{
+    const struct solver *solver = driver_method(problem)->solvers[route->size_class];
+    gpusolve_error error =
+        solver->measure_scratch ? solver->measure_scratch(state, problem, route) : GPUSOLVE_SUCCESS;
+    *bytes = !solver->whole ? driver_bytes(problem, route)
+             : route->lists_pending
+                 ? sizeof(struct pending_list) + (size_t)route->round * sizeof(uint32_t)
+                 : 0;
+    return error;
+}
+
 gpusolve_error driver_route(struct cuda_state *state, const struct problem *problem,
                             struct route *route, size_t *bytes)
 {
-    const struct method *method = driver_method(problem);
     *route = (struct route){.round = problem->count};
     *bytes = 0;
     if (problem->n == 0)
         return GPUSOLVE_SUCCESS;
-    *route = method->selector->select(&state->card, problem, memory_budget(state));
-    const struct solver *solver = method->solvers[route->size_class];
-    if (route->lists_pending)
-        *bytes = sizeof(struct pending_list) + (size_t)route->round * sizeof(uint32_t);
-    if (solver->whole)
-        return GPUSOLVE_SUCCESS;
-    gpusolve_error error =
-        solver->measure_scratch ? solver->measure_scratch(state, problem, route) : GPUSOLVE_SUCCESS;
-    struct work work = driver_work(&(struct launcher){0}, problem, route);
-    work.batch.count = route->round;
-    *bytes = lay_out(&work, problem, NULL);
-    return error;
+    *route = driver_method(problem)->selector->select(&state->card, problem, memory_budget(state));
+    return measure(state, problem, route, bytes);
 }
 
-static gpusolve_error prepare(const struct method *method, const struct work *work)
+gpusolve_error driver_route_second_try(struct cuda_state *state, const struct problem *problem,
+                                       struct route *route, size_t *bytes)
+{
+    const struct method *method = driver_method(problem);
+    struct problem native = *problem;
+    native.engine = GPUSOLVE_ENGINE_NATIVE;
+    *route = method->selector->select(&state->card, &native, memory_budget(state));
+    /* Only stages pass over the systems that are settled. */
+    if (route->attempt || method->solvers[route->size_class]->whole) {
+        *route = method->selector->select_for_group(&state->card, &native);
+        route->round = round_within(problem, &route->storage, 0, memory_budget(state));
+    }
+    route->follows_single = true;
+    return measure(state, problem, route, bytes);
+}
+
+gpusolve_error driver_prepare(const struct method *method, const struct work *work)
 {
     trace_begin("gpusolve prepare");
     cudaError_t status = launch_begin(work);
@@ -113,7 +137,9 @@ static cudaError_t screen(const struct solver *solver, const struct route *route
 {
     struct work correction = *work;
     correction.batch.is_correction = true;
-    cudaError_t status = launch_screen(work, false, !route->corrects);
+    cudaError_t status = launch_screen(work, false, !route->corrects && !route->refines);
+    if (!status && route->refines)
+        return solver->refine(work);
     if (status || !route->corrects)
         return status;
     status = solver->correct(&correction);
@@ -126,7 +152,7 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
                                  const struct route *route, const struct work *work)
 {
     const struct solver *solver = method->solvers[route->size_class];
-    gpusolve_error error = prepare(method, work);
+    gpusolve_error error = driver_prepare(method, work);
     if (error || launch_is_updating(&work->launcher))
         return error;
     error = solver->factor(state, work);
@@ -175,7 +201,9 @@ gpusolve_error driver_enqueue(struct cuda_state *state, const struct launcher *l
             problem_slice(problem, first, smaller(problem->count - first, route->round));
         struct work work = driver_work(launcher, &slice, route);
         if (has_stages)
-            lay_out(&work, &slice, workspace);
+            driver_lay_out(&work, &slice, workspace);
+        if (route->follows_single && slice.count == 1)
+            work.launcher.watch.stop = &work.records->is_settled;
         work.pending = route->lists_pending ? workspace : NULL;
         error = driver_run(state, method, route, &work);
     }

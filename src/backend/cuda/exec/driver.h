@@ -12,6 +12,12 @@ const struct method *driver_method(const struct problem *problem);
 gpusolve_error driver_route(struct cuda_state *state, const struct problem *problem,
                             struct route *route, size_t *bytes);
 
+/* The same for what single-precision factors leave. */
+gpusolve_error driver_route_second_try(struct cuda_state *state, const struct problem *problem,
+                                       struct route *route, size_t *bytes);
+/* Of a route that has stages. */
+size_t driver_bytes(const struct problem *problem, const struct route *route);
+
 gpusolve_error driver_enqueue(struct cuda_state *state, const struct launcher *launcher,
                               const struct problem *problem, const struct route *route,
                               void *workspace);
@@ -19,6 +25,10 @@ gpusolve_error driver_enqueue(struct cuda_state *state, const struct launcher *l
 /* The arguments of a route's kernels, but for the workspace. */
 struct work driver_work(const struct launcher *launcher, const struct problem *problem,
                         const struct route *route);
+/* Gives it that too, and returns the bytes that it takes. */
+size_t driver_lay_out(struct work *work, const struct problem *problem, void *base);
+/* The stages before the factorisation. */
+gpusolve_error driver_prepare(const struct method *method, const struct work *work);
 /* Runs one round. */
 gpusolve_error driver_run(struct cuda_state *state, const struct method *method,
                           const struct route *route, const struct work *work);

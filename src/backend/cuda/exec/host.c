@@ -1,6 +1,6 @@
 #include "backend/cuda/exec/host.h"
 
-#include "backend/cuda/exec/driver.h"
+#include "backend/cuda/exec/course.h"
 #include "backend/cuda/exec/execute.h"
 #include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/runtime/device.h"
@@ -16,6 +16,7 @@ struct host_plan {
     /* There is room for the factors but not for A beside them, so the kernels read A from the
      * host, again for each pass. */
     bool a_stays_on_host;
+    bool has_room_for_same; /* factors in the precision of A */
 };
 
 static gpusolve_error measure(struct cuda_state *state, struct host_plan *plan, size_t *lane,
@@ -25,11 +26,13 @@ static gpusolve_error measure(struct cuda_state *state, struct host_plan *plan, 
     struct layout layout = {(char *)state, 0};
     struct problem problem =
         device_copy_strided(&plan->shape, plan->piece, !plan->a_stays_on_host, &layout);
-    struct route route;
+    struct course course;
     problem.stream = state->lanes[0].stream;
-    gpusolve_error error = driver_route(state, &problem, &route, workspace);
+    gpusolve_error error = course_make(state, &problem, &course, workspace);
     *lane = layout.size;
-    plan->shape.engine = route.engine;
+    if (!course.tries_single)
+        plan->shape.engine = course.route.engine;
+    plan->has_room_for_same = !course.is_final;
     return error;
 }
 
@@ -77,6 +80,10 @@ static gpusolve_error make_plan(struct cuda_state *state, const struct host_batc
         plan->lanes = 1;
     plan->a_stays_on_host = lane + workspace + headroom > reach && plan->piece == 1 &&
                             plan->shape.a.data && workspace > 0;
+    /* Each step of refinement would read A from the host. */
+    if (plan->a_stays_on_host && plan->has_room_for_same &&
+        plan->shape.factor_type == GPUSOLVE_FACTOR_AUTO)
+        plan->shape.factor_type = GPUSOLVE_FACTOR_SAME;
     error = measure(state, plan, &lane, &workspace);
     if (!error)
         error = memory_reserve(state, &state->workspace, workspace);

@@ -2,18 +2,18 @@
 
 #include <stdlib.h>
 
-#include "backend/cuda/exec/driver.h"
 #include "backend/cuda/exec/varsize.h"
 #include "backend/cuda/runtime/memory.h"
 #include "problem/message.h"
 
-static gpusolve_error add_route(struct cuda_state *state, const struct problem *problem,
-                                struct route *route, struct schedule *schedule)
+static gpusolve_error add_course(struct cuda_state *state, const struct problem *problem,
+                                 struct course *course, struct schedule *schedule)
 {
     size_t bytes = 0;
-    gpusolve_error error = driver_route(state, problem, route, &bytes);
+    gpusolve_error error = course_make(state, problem, course, &bytes);
+    const struct route *route = course->tries_single ? &course->factoring : &course->route;
     schedule->bytes = bytes > schedule->bytes ? bytes : schedule->bytes;
-    schedule->calls_vendor |= route->calls_vendor;
+    schedule->calls_vendor |= route->calls_vendor || course->route.calls_vendor;
     schedule->native_systems += route->engine == GPUSOLVE_ENGINE_NATIVE ? problem->count : 0;
     schedule->vendor_systems += route->engine == GPUSOLVE_ENGINE_VENDOR ? problem->count : 0;
     return error;
@@ -36,12 +36,12 @@ gpusolve_error schedule_make(struct cuda_state *state, const struct problem *pro
 {
     *schedule = (struct schedule){0};
     if (!problem->systems)
-        return add_route(state, problem, &schedule->route, schedule);
+        return add_course(state, problem, &schedule->course, schedule);
     struct grouping *grouping = &schedule->grouping;
     if (!grouping_make(driver_method(problem)->selector, &state->card, problem,
                        memory_budget(state), grouping) ||
-        !(schedule->lone_routes =
-              calloc((size_t)lone_count(schedule, problem) + 1, sizeof(struct route))))
+        !(schedule->lone_courses =
+              calloc((size_t)lone_count(schedule, problem) + 1, sizeof(struct course))))
         return message_set(GPUSOLVE_ERROR_MEMORY, "no host memory to sort the batch by size");
     schedule->bytes = varsize_bytes(grouping);
     for (int64_t i = 0; i < grouping->group_count; i++)
@@ -49,7 +49,7 @@ gpusolve_error schedule_make(struct cuda_state *state, const struct problem *pro
     gpusolve_error error = GPUSOLVE_SUCCESS;
     for (int64_t i = 0; !error && i < lone_count(schedule, problem); i++) {
         struct problem member = lone_member(schedule, problem, i);
-        error = add_route(state, &member, &schedule->lone_routes[i], schedule);
+        error = add_course(state, &member, &schedule->lone_courses[i], schedule);
     }
     return error;
 }
@@ -72,8 +72,8 @@ gpusolve_error schedule_make_to_fit(struct cuda_state *state, const struct probl
 void schedule_free(struct schedule *schedule)
 {
     grouping_free(&schedule->grouping);
-    free(schedule->lone_routes);
-    schedule->lone_routes = NULL;
+    free(schedule->lone_courses);
+    schedule->lone_courses = NULL;
 }
 
 static bool route_serves(const struct route *route, const struct problem *held,
@@ -91,11 +91,11 @@ static bool route_serves(const struct route *route, const struct problem *held,
 bool schedule_serves(const struct schedule *schedule, const struct problem *held,
                      const struct problem *given)
 {
-    bool serves = given->systems || route_serves(&schedule->route, held, given);
+    bool serves = given->systems || route_serves(&schedule->course.route, held, given);
     for (int64_t i = 0; serves && given->systems && i < lone_count(schedule, given); i++) {
         struct problem one = lone_member(schedule, held, i),
                        other = lone_member(schedule, given, i);
-        serves = route_serves(&schedule->lone_routes[i], &one, &other);
+        serves = route_serves(&schedule->lone_courses[i].route, &one, &other);
     }
     return serves;
 }
@@ -104,14 +104,14 @@ gpusolve_error schedule_enqueue(struct cuda_state *state, const struct schedule 
                                 const struct problem *problem, struct recording *recording,
                                 void *workspace)
 {
-    const struct launcher launcher = {problem->stream, recording, problem->type};
+    const struct launcher launcher = {problem->stream, recording, problem->type, {0}};
     if (!problem->systems)
-        return driver_enqueue(state, &launcher, problem, &schedule->route, workspace);
+        return course_enqueue(state, &launcher, problem, &schedule->course, workspace);
     gpusolve_error error =
         varsize_enqueue(state, &launcher, problem, &schedule->grouping, workspace);
     for (int64_t i = 0; !error && i < lone_count(schedule, problem); i++) {
         struct problem member = lone_member(schedule, problem, i);
-        error = driver_enqueue(state, &launcher, &member, &schedule->lone_routes[i], workspace);
+        error = course_enqueue(state, &launcher, &member, &schedule->lone_courses[i], workspace);
     }
     return error;
 }

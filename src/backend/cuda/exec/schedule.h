@@ -3,14 +3,15 @@
 #ifndef GPUSOLVE_BACKEND_CUDA_EXEC_SCHEDULE_H
 #define GPUSOLVE_BACKEND_CUDA_EXEC_SCHEDULE_H
 
+#include "backend/cuda/exec/course.h"
 #include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/runtime/state.h"
 
 struct schedule {
-    struct route route;        /* of a strided batch */
-    struct grouping grouping;  /* of mixed sizes */
-    struct route *lone_routes; /* of the members that go alone, in the grouping's order */
-    size_t bytes;              /* of workspace */
+    struct course course;        /* of a strided batch */
+    struct grouping grouping;    /* of mixed sizes */
+    struct course *lone_courses; /* of the members that go alone, in the grouping's order */
+    size_t bytes;                /* of workspace */
     int64_t native_systems, vendor_systems;
     bool calls_vendor;
 };

@@ -77,8 +77,10 @@ DEVICE void store_rows(Tile<T> tile, View<T> matrix, const block_row &row, int c
 
 template <class T>
 __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
-    solve_block_row(const __grid_constant__ block_row row)
+    solve_block_row(const __grid_constant__ block_row row, const watch watched)
 {
+    if (is_stopped(watched.stop))
+        return;
     const int64_t left = int64_t(blockIdx.x) * row.tiling.width;
     const int width = row.tiling.width, size = row.size, steps = (size + width - 1) / width;
     const int columns = int(min(int64_t(width), row.columns - left));
@@ -128,8 +130,11 @@ constexpr int REORDER_THREADS = 256;
 // A block takes one column through shared memory.
 template <class T>
 __global__ void __launch_bounds__(REORDER_THREADS)
-    reorder(const View<T> from, const View<T> to, const int32_t *positions, const int rows)
+    reorder(const View<T> from, const View<T> to, const int32_t *positions, const int rows,
+            const watch watched)
 {
+    if (is_stopped(watched.stop))
+        return;
     T *const ordered = dynamic_shared<T>();
 #pragma unroll 4
     for (int i = threadIdx.x; i < rows; i += REORDER_THREADS)
@@ -148,7 +153,8 @@ cudaError_t launch_block_row(const struct launcher *launcher, const struct block
     launch shape = grid_of(blocks_for(row->columns, row->tiling.width), row->tiling.threads);
     shape.shared_bytes = row->tiling.shared_bytes;
     return for_type(launcher->type, [&](auto number) {
-        return launch_kernel(solve_block_row<decltype(number)>, *launcher, shape, *row);
+        return launch_kernel(solve_block_row<decltype(number)>, *launcher, shape, *row,
+                             launcher->watch);
     });
 }
 
@@ -162,6 +168,6 @@ cudaError_t launch_reorder(const struct launcher *launcher, const int32_t *posit
         launch shape = grid_of(columns, REORDER_THREADS);
         shape.shared_bytes = rows * int(sizeof(T));
         return launch_kernel(reorder<T>, *launcher, shape, make_view<T>(from), make_view<T>(to),
-                             positions, rows);
+                             positions, rows, launcher->watch);
     });
 }

@@ -1,32 +1,35 @@
-// Row swaps and the solve with a panel's L in FP64, with the tile in registers.
+// Row swaps and the solve with a panel's real L, with the tile in registers.
 //
 // A warp holds 32 rows of the block's 32 columns. It subtracts each earlier warp's answer on the
 // tensor cores, then solves its own triangle, a column in each lane, and leaves. That chain from
 // warp to warp bounds it.
-#include "backend/cuda/blas/update.cuh"
+#include "backend/cuda/blas/fragment.cuh"
 #include "backend/cuda/lu/large_kernels.h"
 
 namespace
 {
 
 constexpr int SIDE = WIDEST_TILE, LD = SIDE + 4;
-using Square = double[SIDE][LD]; // by columns
+template <class T>
+using Square = T[SIDE][LD]; // by columns
 // As multiply_add has them: by 16 rows, by 8 columns, and by the lane's two columns.
 using Sums = double2[SIDE / 16][SIDE / 8][2];
 
-DEVICE void fetch_square(Square &to, const matrix &factors, int top, int left)
+template <class T>
+DEVICE void fetch_square(Square<T> &to, const matrix &factors, int top, int left)
 {
+    constexpr int PACKED = 16 / sizeof(T), PACKS = SIDE / PACKED;
     const int lane = threadIdx.x % WARP;
-    const double *from = &make_view<double>(factors)(top, left);
-    if ((uintptr_t(from) | factors.ld * sizeof(double)) % 16 == 0) {
+    const T *from = &make_view<T>(factors)(top, left);
+    if ((uintptr_t(from) | factors.ld * sizeof(T)) % 16 == 0) {
+        const int i = lane % PACKS * PACKED;
 #pragma unroll 4
-        for (int j = lane / 16; j < SIDE; j += 2)
-            __pipeline_memcpy_async(&to[j][lane % 16 * 2], &from[j * factors.ld + lane % 16 * 2],
-                                    16);
+        for (int j = lane / PACKS; j < SIDE; j += PACKED)
+            __pipeline_memcpy_async(&to[j][i], &from[j * factors.ld + i], 16);
     } else {
 #pragma unroll 4
         for (int j = 0; j < SIDE; j++)
-            __pipeline_memcpy_async(&to[j][lane], &from[j * factors.ld + lane], sizeof(double));
+            __pipeline_memcpy_async(&to[j][lane], &from[j * factors.ld + lane], sizeof(T));
     }
 }
 
@@ -37,7 +40,8 @@ DEVICE void await_squares()
     __syncwarp();
 }
 
-DEVICE void take_sources(Sums &sums, View<double> tile, const int32_t *sources, int columns)
+template <class T>
+DEVICE void take_sources(Sums &sums, View<T> tile, const int32_t *sources, int columns)
 {
     const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
 #pragma unroll
@@ -52,14 +56,15 @@ DEVICE void take_sources(Sums &sums, View<double> tile, const int32_t *sources, 
 }
 
 // Those of the warp's rows that leave the block row. Lanes run along memory.
-DEVICE void send_displaced(View<double> tile, const block_row &row, int top, int columns)
+template <class T>
+DEVICE void send_displaced(View<T> tile, const block_row &row, int top, int columns)
 {
     constexpr int RUN = 8;
     const int lane = threadIdx.x % WARP, own_target = row.targets[top + lane];
     const bool is_across = row.matrix.is_row_major;
 #pragma unroll 1
     for (int first = 0; first < (is_across ? SIDE : columns); first += RUN) {
-        double leaving[RUN];
+        T leaving[RUN];
 #pragma unroll
         for (int k = 0; k < RUN; k++)
             leaving[k] = tile(top + (is_across ? first + k : lane),
@@ -75,7 +80,8 @@ DEVICE void send_displaced(View<double> tile, const block_row &row, int top, int
 }
 
 // `answers` are negated.
-DEVICE void subtract(Sums &sums, const Square &factors, const Square &answers)
+template <class T>
+DEVICE void subtract(Sums &sums, const Square<T> &factors, const Square<double> &answers)
 {
     const int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
 #pragma unroll
@@ -83,15 +89,18 @@ DEVICE void subtract(Sums &sums, const Square &factors, const Square &answers)
 #pragma unroll
         for (int turn = 0; turn < SIDE / 16 * SIDE / 8; turn++) {
             const int down = turn / (SIDE / 8), across = turn % (SIDE / 8);
-            multiply_add(sums[down][across],
-                         reinterpret_cast<const double2 &>(factors[k + t][16 * down + 2 * g]),
+            const Pair<T> pair =
+                reinterpret_cast<const Pair<T> &>(factors[k + t][16 * down + 2 * g]);
+            multiply_add(sums[down][across], {pair.at[0], pair.at[1]},
                          answers[8 * across + g][k + t]);
         }
     }
 }
 
 // Leaves the lane's column of the answer in `x`, and all of them negated in `answers`.
-DEVICE void solve(double (&x)[SIDE], const Sums &sums, const Square &triangle, Square &answers)
+template <class T>
+DEVICE void solve(T (&x)[SIDE], const Sums &sums, const Square<T> &triangle,
+                  Square<double> &answers)
 {
     const int lane = threadIdx.x % WARP, g = lane / 4, t = lane % 4;
     auto pair = [&](int column, int row) -> double2 & {
@@ -106,33 +115,37 @@ DEVICE void solve(double (&x)[SIDE], const Sums &sums, const Square &triangle, S
 #pragma unroll
     for (int i = 0; i < SIDE; i += 2) {
         const double2 two = pair(lane, i);
-        x[i] = two.x;
-        x[i + 1] = two.y;
+        x[i] = T(two.x);
+        x[i + 1] = T(two.y);
     }
 #pragma unroll
     for (int k = 0; k < SIDE; k++) {
 #pragma unroll
         for (int i = (k + 1) / 2 * 2; i < SIDE; i += 2) {
-            const double2 factors = reinterpret_cast<const double2 &>(triangle[k][i]);
+            const Pair<T> factors = reinterpret_cast<const Pair<T> &>(triangle[k][i]);
             if (i > k)
-                x[i] = fma(-factors.x, x[k], x[i]);
-            x[i + 1] = fma(-factors.y, x[k], x[i + 1]);
+                x[i] = fma(-factors.at[0], x[k], x[i]);
+            x[i + 1] = fma(-factors.at[1], x[k], x[i + 1]);
         }
         if (k % 2)
             pair(lane, k - 1) = {-x[k - 1], -x[k]};
     }
 }
 
+template <class T>
 __global__ void __launch_bounds__(WIDEST_PANEL, 1)
-    solve_in_registers(const __grid_constant__ block_row row)
+    solve_block_row_in_registers(const __grid_constant__ block_row row, const watch watched)
 {
+    if (is_stopped(watched.stop))
+        return;
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, top = warp * SIDE;
     const int64_t left = int64_t(blockIdx.x) * SIDE;
     const int columns = int(min(int64_t(SIDE), row.columns - left));
-    View<double> tile = make_view<double>(row.matrix);
+    View<T> tile = make_view<T>(row.matrix);
     tile.data = &tile(0, left);
-    Square *const answers = dynamic_shared<Square>();
-    Square &triangle = answers[2 + warp % 2], &factors = answers[3 + warp];
+    Square<double> *const answers = dynamic_shared<Square<double>>();
+    Square<T> *const squares = reinterpret_cast<Square<T> *>(answers + 2);
+    Square<T> &triangle = squares[warp % 2], &factors = squares[1 + warp];
 
     fetch_square(warp == 0 ? triangle : factors, row.triangle, top, 0);
     Sums sums;
@@ -150,7 +163,7 @@ __global__ void __launch_bounds__(WIDEST_PANEL, 1)
         if (step + 1 < warp)
             fetch_square(factors, row.triangle, top, (step + 1) * SIDE);
     }
-    double x[SIDE];
+    T x[SIDE];
     solve(x, sums, triangle, answers[warp % 2]);
     __syncthreads();
 #pragma unroll
@@ -167,5 +180,7 @@ cudaError_t launch_block_row_in_registers(const struct launcher *launcher,
 {
     launch shape = grid_of(blocks_for(row->columns, SIDE), row->tiling.threads);
     shape.shared_bytes = row->tiling.shared_bytes;
-    return launch_kernel(solve_in_registers, *launcher, shape, *row);
+    return launch_kernel(launcher->type == GPUSOLVE_F64 ? solve_block_row_in_registers<double>
+                                                        : solve_block_row_in_registers<float>,
+                         *launcher, shape, *row, launcher->watch);
 }

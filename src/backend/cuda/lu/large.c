@@ -5,6 +5,7 @@
 #include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/lu/large_kernels.h"
+#include "backend/cuda/reduced/refining.h"
 #include "backend/cuda/runtime/memory.h"
 #include "backend/cuda/runtime/method.h"
 #include "common/integer.h"
@@ -15,20 +16,31 @@ enum { PRODUCT_BRANCHES = 2 };
 struct scratch {
     int32_t *pivots;
     char *gemm; /* one for each branch */
+    void *halves, *halves_of_rest;
     void *copy, *triangles;
     unsigned *counters, *substitution_counters;
     /* Two sets, since a panel's are still being read while the next one is factored. */
     int32_t *sources[2], *positions[2];
     void *squares[2];
+    struct refining refining;
     size_t counter_bytes, bytes;
 };
 
-static struct scratch lay_out(const struct card *card, const struct batch *batch, size_t element,
-                              void *base)
+static void *take_halves(struct layout *layout, const struct card *card, gpusolve_type type,
+                         int64_t rows, int64_t columns)
 {
+    size_t bytes =
+        card->is_short_of_memory ? 0 : gemm_halves_bytes(card, type, rows, columns, WIDEST_PANEL);
+    return bytes ? layout_take(layout, bytes) : NULL;
+}
+
+static struct scratch lay_out(const struct card *card, const struct batch *batch,
+                              gpusolve_type type, void *base)
+{
+    size_t element = type_size(type);
     int64_t steps = 0, copy = 0, positions = 0, columns = 0, square = 0;
     for (int64_t rows = batch->factored ? 0 : batch->n; rows > 0; steps++) {
-        struct panel_tiling panel = panels_next(card, element, rows);
+        struct panel_tiling panel = panels_next(card, type, rows);
         copy = larger(copy, tiling_padded(rows) * panel.columns);
         positions =
             larger(positions, tiling_padded(rows) * tiling_tiles(panel.columns, panel.width));
@@ -51,6 +63,11 @@ static struct scratch lay_out(const struct card *card, const struct batch *batch
         scratch.sources[i] = layout_take(&layout, (size_t)columns * sizeof(int32_t));
         scratch.positions[i] = layout_take(&layout, (size_t)positions * sizeof(int32_t));
     }
+    scratch.halves = take_halves(&layout, card, type, batch->n,
+                                 larger(columns, (int64_t)batch->nrhs + SCREEN_MANY_PROBES));
+    scratch.halves_of_rest = take_halves(&layout, card, type, batch->n, steps > 2 ? batch->n : 0);
+    if (large_may_refine(batch, type))
+        refining_lay_out(&scratch.refining, batch, type, &layout);
     scratch.bytes = layout.size;
     return scratch;
 }
@@ -82,7 +99,7 @@ static struct panel panel_at(const struct run *run, int64_t corner, int64_t step
 {
     int64_t rows = run->batch->n - corner;
     return (struct panel){
-        .tiling = panels_next(run->card, run->element, rows),
+        .tiling = panels_next(run->card, run->launcher.type, rows),
         .corner = (int)corner,
         .rows = (int)rows,
         .matrix = at(run, run->lu, corner, corner),
@@ -127,6 +144,7 @@ static gpusolve_error update(const struct run *run, int64_t top, int64_t size, i
         gemm_of(at(run, matrix, first, 0), factors, at(run, matrix, top, 0), rows, columns, size);
     gemm.transpose = transposed ? run->batch->transpose : gemm.transpose;
     gemm.workspace = run->scratch.gemm;
+    gemm.halves = run->scratch.halves;
     return rows > 0 && columns > 0
                ? gemm_subtract(run->state->vendor, run->card, &run->launcher, &gemm)
                : GPUSOLVE_SUCCESS;
@@ -166,6 +184,7 @@ static gpusolve_error update_the_rest(struct branches *branches, struct run run,
     if (first == run.batch->n)
         return GPUSOLVE_SUCCESS;
     run.scratch.gemm += GEMM_WORKSPACE_BYTES;
+    run.scratch.halves = run.scratch.halves_of_rest;
     gpusolve_error error = branch_off(branches, &run);
     return error ? error
                  : solve_and_update(&run, panel, at(&run, run.lu, 0, first), run.batch->n - first);
@@ -181,6 +200,15 @@ static gpusolve_error update_the_sides(struct branches *branches, struct run run
                  : follow_panel(&run, panel, run.lu, columns_to_the_left(&run, panel), false);
 }
 
+static cudaError_t factor_panel(const struct run *run, const struct panel *panel)
+{
+    cudaError_t status = launch_panel(&run->launcher, panel);
+    return status || panel->tiling.columns == panel->rows
+               ? status
+               : launch_watch_pivots(&run->launcher, run->lu, panel->corner,
+                                     panel->corner + panel->tiling.columns);
+}
+
 /* The next panel, and side by side with it all that it does not wait for.
  *
  * Under MPS, streams take two hardware queues in turn, and the first branch is the caller's, which
@@ -194,7 +222,7 @@ static gpusolve_error run_branches(struct branches *branches, struct run run,
     if (!error && has_two_queues)
         error = branch_off(branches, &run);
     if (!error)
-        error = cuda_check(launch_panel(&run.launcher, next), STARTING_KERNELS);
+        error = cuda_check(factor_panel(&run, next), STARTING_KERNELS);
     if (!error && has_two_queues)
         error = update_the_rest(branches, run, panel, rest);
     if (!error)
@@ -265,7 +293,7 @@ static struct run begin(struct cuda_state *state, const struct work *work)
                         &work->card,
                         work_factors(work),
                         {work_answer(work), work->batch.n, false},
-                        lay_out(&work->card, &work->batch, element, work->scratch),
+                        lay_out(&work->card, &work->batch, work->launcher.type, work->scratch),
                         element,
                         work_carried(work),
                         work->storage.home == HOME_GIVEN ? &work->control->arrays.factors : NULL};
@@ -278,7 +306,7 @@ static gpusolve_error factor_panels(const struct run *run)
     cudaError_t status =
         cudaMemsetAsync(run->scratch.counters, 0, run->scratch.counter_bytes, run->launcher.stream);
     gpusolve_error error =
-        cuda_check(status ? status : launch_panel(&run->launcher, &panel), STARTING_KERNELS);
+        cuda_check(status ? status : factor_panel(run, &panel), STARTING_KERNELS);
     for (int64_t step = 1; !error && panel.tiling.columns < panel.rows; step++) {
         struct panel next = panel_at(run, panel.corner + panel.tiling.columns, step);
         error = take_step(run, &panel, &next);
@@ -352,6 +380,17 @@ static gpusolve_error form_residuals(struct cuda_state *state, const struct work
                   : gemm_subtract(state->vendor, run.card, &run.launcher, &gemm);
 }
 
+static cudaError_t refine(const struct work *work)
+{
+    struct scratch scratch = lay_out(&work->card, &work->batch, work->launcher.type, work->scratch);
+    struct matrix lu = work_factors(work);
+    scratch.refining.factors =
+        (struct operand){.data = lu.data, .ld = lu.ld, .is_row_major = lu.is_row_major};
+    scratch.refining.pivots = scratch.pivots;
+    cudaError_t status = launch_begin_refining(work, &scratch.refining);
+    return status ? status : refining_finish(work, &scratch.refining);
+}
+
 static gpusolve_error measure_scratch(struct cuda_state *state, const struct problem *problem,
                                       struct route *route)
 {
@@ -359,14 +398,16 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
     cudaError_t status =
         state->card.largest_cluster ? cudaSuccess : launch_find_largest_cluster(&state->card);
     struct batch batch = batch_of(problem);
+    batch.count = 1;
     double matrix = (double)problem->n * (double)problem->n * (double)type_size(problem->type);
     route->card = state->card;
     route->card.is_short_of_memory = (double)state->whole_limit < 4 * matrix;
-    route->scratch_bytes = lay_out(&route->card, &batch, type_size(problem->type), NULL).bytes;
+    route->scratch_bytes = lay_out(&route->card, &batch, problem->type, NULL).bytes;
     return cuda_check(status, "measuring the GPU");
 }
 
 const struct solver lu_large = {.measure_scratch = measure_scratch,
                                 .factor = factor,
                                 .solve = solve,
+                                .refine = refine,
                                 .form_residuals = form_residuals};

@@ -31,9 +31,11 @@ struct Waiting {
     }
 };
 
-template <class T, bool ON_CHIP>
+// A thread holds ROWS rows of a strip in registers, or none if the tile is not on chip.
+template <class T, int ROWS>
 class PanelBlock
 {
+    static constexpr bool ON_CHIP = ROWS > 0;
     const panel &p;
     const Cluster cluster;
     PanelScratch<T> &scratch;
@@ -165,7 +167,7 @@ class PanelBlock
     }
 
     template <int K = 0>
-    DEVICE void eliminate_held(HeldRows<T> &held, int first, int warps) const
+    DEVICE void eliminate_held(HeldRows<T, ROWS> &held, int first, int warps) const
     {
         const Post<T> *post = &choose_in_block<K, false, true>(held, warps, scratch.strip);
         if (cluster.size > 1)
@@ -184,13 +186,12 @@ class PanelBlock
 
     DEVICE void factor_in_registers(int first) const
     {
-        constexpr int ROWS = STRIP_ROWS_PER_THREAD;
         const int warps = unsigned(rows + ROWS * WARP - 1) / (ROWS * WARP), base = left + first;
         if (warp_of_block() >= warps)
             return sit_out(min(STRIP, columns - first));
         const int first_row = warp_of_block() * ROWS * WARP + lane_of_warp();
         const int last_row = padded(rows) - 1, last_column = columns - 1;
-        HeldRows<T> held;
+        HeldRows<T, ROWS> held;
         held.origin = top + first_row;
         held.thread = steady_thread();
 #pragma unroll
@@ -375,12 +376,24 @@ class PanelBlock
     }
 };
 
-template <class T, bool ON_CHIP>
+template <class T, int ROWS>
 __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
-    factor_panel(const __grid_constant__ panel p)
+    factor_panel(const __grid_constant__ panel p, const watch watched)
 {
     static_assert(sizeof(PanelScratch<T>) <= 1624 * sizeof(T) + 1536, "see panel_scratch_bytes");
-    PanelBlock<T, ON_CHIP>(p).run();
+    // It is set only between panels, so all blocks agree.
+    if (!is_stopped(watched.stop))
+        PanelBlock<T, ROWS>(p).run();
+}
+
+template <class T>
+auto kernel_for(const panel_tiling &plan)
+{
+    constexpr int TALL = IS_SINGLE<T> ? TALL_PANEL_ROWS_PER_THREAD : STRIP_ROWS_PER_THREAD;
+    return plan.height > STRIP_ROWS_PER_THREAD * plan.threads && plan.is_on_chip
+               ? factor_panel<T, TALL>
+           : plan.is_on_chip ? factor_panel<T, STRIP_ROWS_PER_THREAD>
+                             : factor_panel<T, 0>;
 }
 
 constexpr int PLACE_THREADS = 256, PLACE_RUN = 8;
@@ -393,8 +406,11 @@ __host__ DEVICE int lanes_across(const panel &p)
 
 // From the copy back to the matrix, each row to its position.
 template <class T>
-__global__ void __launch_bounds__(PLACE_THREADS) place_panel(const __grid_constant__ panel p)
+__global__ void __launch_bounds__(PLACE_THREADS)
+    place_panel(const __grid_constant__ panel p, const watch watched)
 {
+    if (is_stopped(watched.stop))
+        return;
     const int across = lanes_across(p), height = PLACE_THREADS / across;
     const unsigned row_blocks = (p.rows + height - 1) / height;
     const int row = blockIdx.x % row_blocks * height + threadIdx.x / across,
@@ -435,10 +451,11 @@ cudaError_t launch_panel(const struct launcher *launcher, const struct panel *pa
     return for_type(launcher->type, [&](auto number) {
         using T = decltype(number);
         cudaError_t status =
-            launch_kernel(plan.is_on_chip ? factor_panel<T, true> : factor_panel<T, false>,
-                          *launcher, shape, *panel);
+            launch_kernel(kernel_for<T>(plan), *launcher, shape, *panel, launcher->watch);
         if (status || plan.columns < panel->rows)
-            return status ? status : launch_kernel(place_panel<T>, *launcher, places, *panel);
+            return status
+                       ? status
+                       : launch_kernel(place_panel<T>, *launcher, places, *panel, launcher->watch);
         // Every row of the last panel moves, and scattered writes would be slow.
         return launch_reorder(launcher, panel_positions(panel), panel->rows,
                               {panel->copy, tiling_padded(panel->rows), false}, panel->matrix,
@@ -449,7 +466,7 @@ cudaError_t launch_panel(const struct launcher *launcher, const struct panel *pa
 cudaError_t launch_find_largest_cluster(struct card *card)
 {
     launch shape = grid_of(LARGEST_CLUSTER, TILED_MAX_THREADS);
-    shape.kernel = reinterpret_cast<const void *>(factor_panel<double, true>);
+    shape.kernel = reinterpret_cast<const void *>(factor_panel<double, STRIP_ROWS_PER_THREAD>);
     shape.cluster = LARGEST_CLUSTER;
     shape.shared_bytes = (int)card_shared_room(card);
     card->largest_cluster = 1;

@@ -1,6 +1,8 @@
 #include "backend/cuda/lu/panels.h"
 
 #include "common/integer.h"
+#include <stdlib.h>
+#define X(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 int panels_most_triangle(const struct card *card, size_t element)
 {
@@ -38,35 +40,50 @@ bool panels_want_rows(bool is_row_major, int64_t n, int64_t nrhs)
     return (is_row_major || n >= ROW_MAJOR_MIN_N) && nrhs <= FEW_RHS;
 }
 
-static int panel_columns(const struct card *card, size_t element, int64_t rows)
+static bool is_split(const struct card *card, gpusolve_type type)
 {
+    return type_is_single(type) && card_splits_singles(card);
+}
+
+static int panel_columns(const struct card *card, gpusolve_type type, int64_t rows)
+{
+    size_t element = type_size(type);
     if (card->is_short_of_memory)
         return (int)smaller(rows, smaller(LEAN_PANEL, panels_most_triangle(card, element)));
     /* A column of the last panel is put in order in shared memory. */
     if (rows <= LAST_PANEL_ROWS && rows * (int64_t)element <= card_shared_room(card))
         return (int)rows;
     int columns = rows >= WIDE_PANEL_ROWS ? WIDEST_PANEL : NARROW_PANEL;
+    /* A complex product has twice the depth in real numbers. */
+    if (is_split(card, type))
+        columns = X("X_COLS", WIDEST_PANEL / type_parts(type)) /
+                  (rows >= X("X_WIDE", WIDE_PANEL_ROWS) ? 1 : 2);
     return (int)smaller(columns, panels_most_triangle(card, element));
 }
 
 /* Each further cluster takes earlier tiles' updates off the chain from tile to tile, and takes
  * multiprocessors from the trailing update. */
-static int64_t most_clusters(const struct panel_tiling *panel, int64_t rows)
+static int64_t most_clusters(const struct panel_tiling *panel, int64_t rows, bool is_split)
 {
     if (panel->columns == rows || panel->cluster == 1)
         return INT32_MAX;
+    if (is_split)
+        return X("X_CLUSTERS", SPLIT_PANEL_CLUSTERS);
     if (rows >= CHAIN_BOUND_ROWS)
         return 1;
     return rows < CHAIN_ALONE_ROWS ? 3 : 2;
 }
 
-struct panel_tiling panels_next(const struct card *card, size_t element, int64_t rows)
+struct panel_tiling panels_next(const struct card *card, gpusolve_type type, int64_t rows)
 {
-    return panels_of(card, element, rows, panel_columns(card, element, rows));
+    return panels_of(card, type, rows, panel_columns(card, type, rows));
 }
 
-struct panel_tiling panels_of(const struct card *card, size_t element, int64_t rows, int columns)
+struct panel_tiling panels_of(const struct card *card, gpusolve_type type, int64_t rows,
+                              int columns)
 {
+    size_t element = type_size(type);
+    int held = type_is_single(type) ? TALL_PANEL_ROWS_PER_THREAD : STRIP_ROWS_PER_THREAD;
     struct panel_tiling panel = {.columns = columns, .cluster = 1};
     while (panel.cluster < card->largest_cluster &&
            rows > (int64_t)panel.cluster * PANEL_ROWS_PER_BLOCK)
@@ -78,7 +95,7 @@ struct panel_tiling panels_of(const struct card *card, size_t element, int64_t r
     for (panel.width = WIDEST_TILE; panel.width >= NARROWEST_SHARED_TILE; panel.width /= 2) {
         bytes = tiling_tile_bytes(element, panel.height, panel.width) +
                 panel.height * (int64_t)sizeof(int32_t);
-        panel.is_on_chip = panel.height <= STRIP_ROWS_PER_THREAD * panel.threads &&
+        panel.is_on_chip = panel.height <= held * panel.threads &&
                            bytes + panel_scratch_bytes(element) <= card_shared_room(card);
         if (panel.is_on_chip)
             break;
@@ -92,7 +109,7 @@ struct panel_tiling panels_of(const struct card *card, size_t element, int64_t r
     }
     panel.shared_bytes = (int)bytes + panel_scratch_bytes(element);
 
-    int64_t clusters = most_clusters(&panel, rows);
+    int64_t clusters = most_clusters(&panel, rows, is_split(card, type));
     panel.clusters = (int)smaller(smaller(clusters, tiling_tiles(panel.columns, panel.width)),
                                   larger(card->multiprocessors / panel.cluster, 1));
     return panel;

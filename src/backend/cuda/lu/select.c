@@ -1,6 +1,7 @@
 #include "backend/cuda/lu/select.h"
 
 #include "backend/cuda/lu/attempts/sizes.h"
+#include "backend/cuda/lu/panels.h"
 #include "common/integer.h"
 
 /* Shared memory sets how many blocks fit on a multiprocessor; their threads should fill it. */
@@ -236,8 +237,10 @@ static struct route select_large(const struct card *card, const struct problem *
                           .storage = copied(problem, !problem_is_factored(problem)),
                           .calls_vendor = true,
                           .round = 1};
+    struct batch batch = batch_of(problem);
+    route.refines = route.storage.probes && large_may_refine(&batch, problem->type);
     /* Beside many columns they cost nothing, and an examination costs most. */
-    if (route.storage.probes && problem->nrhs > FEW_RHS)
+    if (route.storage.probes && problem->nrhs > FEW_RHS && !route.refines)
         route.storage.probes = SCREEN_MANY_PROBES;
     /* The residuals of so many are worth the fastest product. In single precision they are summed
      * in double. */

@@ -120,11 +120,11 @@ DEVICE unsigned steady_thread()
 }
 
 // The rows that one thread holds.
-template <class T>
+template <class T, int ROWS = STRIP_ROWS_PER_THREAD>
 struct HeldRows {
-    T at[STRIP_ROWS_PER_THREAD][STRIP];
-    int positions[STRIP_ROWS_PER_THREAD]; // negative for no row
-    int origin;                           // of the first; the second is a warp further down
+    T at[ROWS][STRIP];
+    int positions[ROWS]; // negative for no row
+    int origin;          // of the first; each next one is a warp further down
     unsigned thread;
 };
 
@@ -154,43 +154,74 @@ DEVICE const Post<T> &choose_among(const Post<T> *posts, int count, int lane)
     return choose_by_key<K>(posts, count, lane < count ? key : 0);
 }
 
+// Rows beyond two first compete within their thread.
+template <int K, class T, int ROWS>
+DEVICE Choice<T> choose_held_exactly(const HeldRows<T, ROWS> &held)
+{
+    T values[] = {held.at[0][K], held.at[1][K]};
+    int positions[] = {held.positions[0], held.positions[1]};
+#pragma unroll
+    for (int r = 2; r < ROWS; r++) {
+        const bool is_better = claim_of(held.at[r][K], held.positions[r], held.positions[r] >= K)
+                                   .beats(claim_of(values[1], positions[1], positions[1] >= K));
+        values[1] = pick(is_better, held.at[r][K], values[1]);
+        positions[1] = is_better ? held.positions[r] : positions[1];
+    }
+    return choose_row_exactly(values[0], values[1], positions[0], positions[1], K);
+}
+
 // The block's best row for step K of a strip. It has no branch that is taken often.
-template <int K, bool ONE_WARP, bool NOTES_ORIGIN, class T, int WARPS>
-DEVICE const Post<T> &choose_in_block(const HeldRows<T> &held, int warps,
+template <int K, bool ONE_WARP, bool NOTES_ORIGIN, class T, int ROWS, int WARPS>
+DEVICE const Post<T> &choose_in_block(const HeldRows<T, ROWS> &held, int warps,
                                       StripScratch<T, WARPS> &scratch)
 {
     const int warp = held.thread / WARP, lane = held.thread % WARP;
-    static_assert(STRIP_ROWS_PER_THREAD == 2 && WARPS <= 16);
+    static_assert(ROWS >= 2 && WARPS <= 16);
     Post<T> *const posts = scratch.posts[K % 2];
-    const unsigned keys[2] = {key_of<K>(held.at[0], held.positions[0]),
-                              key_of<K>(held.at[1], held.positions[1])};
-    const unsigned highest = warp_largest(max(keys[0], keys[1]));
+    unsigned keys[ROWS], own_key = 0;
+    T own_best = held.at[0][K];
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        keys[r] = key_of<K>(held.at[r], held.positions[r]);
+        own_best = pick(keys[r] > own_key, held.at[r][K], own_best);
+        own_key = max(own_key, keys[r]);
+    }
+    const unsigned highest = warp_largest(own_key);
     // Every lane divides while the vote is on.
-    T inverse = quick_reciprocal(keys[1] > keys[0] ? held.at[1][K] : held.at[0][K]);
-    bool leads[2] = {keys[0] == highest, keys[1] == highest};
-    const int leaders =
-        __popc(__ballot_sync(ALL_LANES, leads[0])) + __popc(__ballot_sync(ALL_LANES, leads[1]));
+    T inverse = quick_reciprocal(own_best);
+    bool leads[ROWS];
+    int leaders = 0;
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        leads[r] = keys[r] == highest;
+        leaders += __popc(__ballot_sync(ALL_LANES, leads[r]));
+    }
     if (__builtin_expect(leaders != 1 || !is_ordinary<T>(highest), 0)) {
-        const Choice<T> choice = choose_row_exactly(held.at[0][K], held.at[1][K], held.positions[0],
-                                                    held.positions[1], K);
+        const Choice<T> choice = choose_held_exactly<K>(held);
         inverse = choice.inverse;
-        leads[0] = held.positions[0] == choice.position;
-        leads[1] = held.positions[1] == choice.position;
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            leads[r] = held.positions[r] == choice.position;
     }
     Post<T> &own = posts[ONE_WARP ? 0 : warp];
+    bool has_leader = false;
+    int position = 0, origin = 0;
 #pragma unroll
-    for (int r = 0; r < 2; r++) {
+    for (int r = ROWS - 1; r >= 0; r--) {
 #pragma unroll
         for (int j = K; j < STRIP; j++) {
             if (leads[r])
                 own.row.at[j] = held.at[r][j];
         }
+        has_leader |= leads[r];
+        position = leads[r] || r == ROWS - 1 ? held.positions[r] : position;
+        origin = leads[r] || r == ROWS - 1 ? r * WARP : origin;
     }
-    if (leads[0] || leads[1]) {
+    if (has_leader) {
         own.inverse = inverse;
-        own.position = leads[0] ? held.positions[0] : held.positions[1];
+        own.position = position;
         if (NOTES_ORIGIN)
-            own.origin = held.origin + (leads[0] ? 0 : WARP);
+            own.origin = held.origin + origin;
         if (!ONE_WARP)
             scratch.keys[K % 2][warp] = (highest & ~15u) | warp;
     }
@@ -204,8 +235,8 @@ DEVICE const Post<T> &choose_in_block(const HeldRows<T> &held, int warps,
 }
 
 // Returns the position that step K swaps with.
-template <int K, class T>
-DEVICE int follow_pivot(HeldRows<T> &held, const Post<T> &post)
+template <int K, class T, int ROWS>
+DEVICE int follow_pivot(HeldRows<T, ROWS> &held, const Post<T> &post)
 {
     T pivot_row[STRIP];
 #pragma unroll
@@ -214,7 +245,7 @@ DEVICE int follow_pivot(HeldRows<T> &held, const Post<T> &post)
     const T inverse = post.inverse;
     const int vacated = post.position;
 #pragma unroll
-    for (int r = 0; r < 2; r++) {
+    for (int r = 0; r < ROWS; r++) {
         const T quotient = divide(held.at[r][K], pivot_row[K], inverse);
         held.positions[r] = follow_swap(held.positions[r], K, vacated);
         const bool is_waiting = held.positions[r] > K && !(IS_COMPLEX<T> && is_zero(inverse));

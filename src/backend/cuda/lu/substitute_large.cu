@@ -53,8 +53,11 @@ DEVICE void solve_corner(const T (&corner)[ROWS<T>][ROWS<T>], T (&values)[ROWS<T
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) substitute_large(LowerSystem<T> s, const int columns)
+__global__ void __launch_bounds__(THREADS)
+    substitute_large(LowerSystem<T> s, const int columns, const watch watched)
 {
+    if (is_stopped(watched.stop))
+        return;
     constexpr int SIZE = ROWS<T>, SHARES = THREADS / SIZE, RUN = SIZE / SHARES, PARTS = SIZE / WARP;
     __shared__ T corner[SIZE][SIZE]; // by columns, without the diagonal
     __shared__ T sums[SHARES][SIZE];
@@ -158,6 +161,7 @@ cudaError_t launch_substitute_large(const struct launcher *launcher, struct matr
                                  counters};
         system.take_factors(make_view<T>(triangle));
         return launch_kernel(substitute_large<T>, *launcher,
-                             grid_of(blocks_for(n, ROWS<T>) * nrhs, THREADS), system, int(nrhs));
+                             grid_of(blocks_for(n, ROWS<T>) * nrhs, THREADS), system, int(nrhs),
+                             launcher->watch);
     });
 }

@@ -8,12 +8,6 @@ struct row_move {
     int32_t source, target;
 };
 
-// Where row `row` stands after the swap of step `k` with row `other`.
-DEVICE int follow_swap(int row, int k, int other)
-{
-    return row == k ? other : row == other ? k : row;
-}
-
 template <class T>
 struct LuSystem : System<T> {
     int32_t *pivots;

@@ -233,7 +233,7 @@ static gpusolve_error factor(void *opaque, const struct panel_message *sent, str
     cudaStream_t stream = blocks->launchers[LANE_PANEL].stream;
     struct message message = open_message(blocks, sent);
     struct panel panel = {
-        .tiling = panels_of(card, blocks->element, sent->rows, (int)sent->columns),
+        .tiling = panels_of(card, blocks->launchers->type, sent->rows, (int)sent->columns),
         .corner = (int)sent->corner,
         .rows = (int)sent->rows,
         .matrix = a,

@@ -20,11 +20,19 @@ struct recording {
     size_t bound_count, next;
 };
 
+/* The kernels that factor one large system do nothing once `stop` is set, so the device can drop
+ * work that the host has enqueued. They set it themselves at a pivot below its least. */
+struct watch {
+    int32_t *stop;             /* or NULL */
+    const float *least_pivots; /* or NULL */
+};
+
 /* Where kernels go, and in which number type. */
 struct launcher {
     cudaStream_t stream;
     struct recording *recording; /* or NULL */
     gpusolve_type type;
+    struct watch watch;
 };
 
 struct launch {

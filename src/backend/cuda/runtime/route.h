@@ -19,8 +19,10 @@ struct route {
     size_t scratch_bytes; /* the solver's own, for a round */
     int attempt;          /* which of the method's goes first; 0 for none */
     struct tiling attempt_tiling;
-    bool lists_pending; /* for a solver that is one kernel, and takes no other workspace */
-    bool corrects;      /* a system that fails the screen gets a second one, after a correction */
+    bool lists_pending;  /* for a solver that is one kernel, and takes no other workspace */
+    bool follows_single; /* it takes only the systems that single-precision factors have left */
+    bool refines;        /* a system that fails the screen is refined in double precision first */
+    bool corrects;       /* a system that fails the screen gets a second one, after a correction */
 };
 
 struct selector {
@@ -30,10 +32,31 @@ struct selector {
     struct route (*select_for_group)(const struct card *card, const struct problem *largest);
 };
 
+/* Whether single-precision factors go first. */
+static inline bool tries_single(const struct card *card, const struct problem *problem)
+{
+    if (problem->factor_type == GPUSOLVE_FACTOR_SAME || problem->n == 0 || problem->nrhs == 0 ||
+        problem->nrhs > INT32_MAX / 2)
+        return false;
+    if (problem->factor_type == GPUSOLVE_FACTOR_SINGLE)
+        return true;
+    /* A second try is native, since it must find out on the device whether it is needed. */
+    if (problem->engine == GPUSOLVE_ENGINE_VENDOR)
+        return false;
+    if (!card->has_fast_doubles)
+        return problem->n >=
+               SINGLE_SLOW_DOUBLES_MIN_N + SINGLE_SLOW_DOUBLES_ROWS_PER_RHS * problem->nrhs;
+    /* Without clusters LU's panels are the vendor's, and so are its updates. */
+    return card_splits_singles(card) &&
+           (card_has_clusters(card) || problem_is_hermitian(problem)) &&
+           problem->n >= SINGLE_MIN_N + SINGLE_ROWS_PER_RHS * problem->nrhs;
+}
+
 /* Whether a member of a mixed batch shares launches with others of about its size. */
 static inline bool joins_group(const struct problem *member)
 {
-    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR;
+    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR &&
+           member->factor_type != GPUSOLVE_FACTOR_SINGLE;
 }
 
 static inline struct batch batch_of(const struct problem *problem)

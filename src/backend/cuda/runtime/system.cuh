@@ -103,6 +103,12 @@ struct System {
     }
 };
 
+// Where row `row` stands after the swap of step `k` with row `other`.
+DEVICE int follow_swap(int row, int k, int other)
+{
+    return row == k ? other : row == other ? k : row;
+}
+
 // Of the elimination. A Hermitian factor holds its root.
 template <class T>
 DEVICE T pivot_of(const batch &options, T diagonal)

@@ -28,6 +28,13 @@ HOST_DEVICE bool card_has_clusters(const struct card *card)
     return card->architecture >= 90 && card->multiprocessors >= 4 * LARGEST_CLUSTER;
 }
 
+/* Only the data centres' cards have that much shared memory, and only their tensor cores outrun
+ * single precision by more than the three products. */
+HOST_DEVICE bool card_splits_singles(const struct card *card)
+{
+    return card->architecture >= 80 && card_shared_room(card) >= SPLIT_SHARED_BYTES;
+}
+
 enum tiling_kind {
     TILING_WHOLE,     /* a block holds A and B in shared memory */
     TILING_SHARED,    /* a block holds a few whole columns there */

@@ -80,13 +80,17 @@ enum {
     /* Below these many rows that chain is worth a second cluster, and a third. */
     CHAIN_BOUND_ROWS = 14000,
     CHAIN_ALONE_ROWS = 5000,
+    /* Beside a product that is split into halves, the panels are always the longer part. */
+    SPLIT_PANEL_CLUSTERS = 4,
+    TALL_PANEL_ROWS_PER_THREAD = 4, /* in single precision */
     /* So many rows are factored as one panel, by the whole card. */
     LAST_PANEL_ROWS = 2048,
 
-    /* A lone Cholesky factor above this size is made in panels, with cuBLAS's updates between. */
+    /* A lone Cholesky factor above this size is made in panels, with a large product between. */
     CHOLESKY_PANELS_MIN_N = 4096,
     CHOLESKY_PANEL = 2048,
-    CHOLESKY_WAVE_SYSTEMS = 4, /* go through their tiles together, for each multiprocessor */
+    CHOLESKY_SPLIT_PANEL = 512, /* where that product is split into halves */
+    CHOLESKY_WAVE_SYSTEMS = 4,  /* go through their tiles together, for each multiprocessor */
 
     /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
      * a run of them, as long as that leaves enough waves to even out the last. */
@@ -94,6 +98,23 @@ enum {
     GEMM_LONGEST_RUN = 8,
     GEMM_LEAST_WAVES = 24,
     GEMM_BAND_TILES = 16,
+
+    /* Single-precision products are split into halves from so many multiplications. */
+    SPLIT_LEAST_PRODUCTS = 1 << 30,
+    SPLIT_TILE_ROWS = 256,
+    SPLIT_MOST_DEPTH = 1024, /* in real numbers */
+    SPLIT_SHARED_BYTES = 144 << 10,
+
+    /* Single-precision factors pay from this size, and so many rows more for each right-hand side.
+     * The last two are for cards with little FP64, and come from a model. */
+    SINGLE_MIN_N = 12000,
+    SINGLE_ROWS_PER_RHS = 300,
+    SINGLE_SLOW_DOUBLES_MIN_N = 2048,
+    SINGLE_SLOW_DOUBLES_ROWS_PER_RHS = 40,
+    /* A large single-precision LU that fails the screen is refined like those, within these. */
+    REFINING_MIN_N = 3000,
+    REFINING_MOST_RHS = 32,
+    REFINING_TILE = 64,
 
     /* cuBLAS's batched calls beat a cuSOLVER loop from one system for each so many rows. */
     BATCHED_ROWS_PER_SYSTEM = 80,

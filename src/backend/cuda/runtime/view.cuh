@@ -93,6 +93,12 @@ DEVICE T *dynamic_shared()
     return reinterpret_cast<T *>(shared_bytes);
 }
 
+// See struct watch. The whole block gets one answer, though it may be set meanwhile.
+DEVICE bool is_stopped(const int32_t *stop)
+{
+    return stop && __syncthreads_or(*stop);
+}
+
 struct Worse {
     DEVICE double operator()(double a, double b) const
     {

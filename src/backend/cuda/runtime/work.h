@@ -70,6 +70,12 @@ HOST_DEVICE bool work_may_guess_rows(const struct work *work)
            work->batch.nrhs > 0;
 }
 
+/* Whether the prepare stage lists the systems that an attempt has left. */
+HOST_DEVICE bool work_lists_pending(const struct work *work)
+{
+    return work->batch.follows_attempt && !work->storage.probes;
+}
+
 /* Fills the control block and clears the records. */
 cudaError_t launch_begin(const struct work *work);
 /* Copies host members to a table on the device, through the kernel's arguments. */
@@ -90,6 +96,9 @@ cudaError_t launch_late_scan(const struct work *work);
 /* The two halves of the screen. A system that fails its last is listed for the examination. */
 cudaError_t launch_residuals(const struct work *work);
 cudaError_t launch_screen(const struct work *work, bool is_corrected, bool is_last);
+/* Does what the launcher's watch asks, with these pivots of the factors. */
+cudaError_t launch_watch_pivots(const struct launcher *launcher, struct matrix factors,
+                                int32_t first, int32_t end);
 /* Finds the architecture of the code that runs on the current device. Fails if there is none. */
 cudaError_t launch_probe(int *architecture);
 

@@ -103,7 +103,8 @@ static void *copy_of(const void *data, size_t bytes)
     return memcpy(allocate(bytes), data, bytes);
 }
 
-/* Whatever does not come from single-precision factors must be what it is without the try. */
+/* Whatever does not come from single-precision factors must be what it is without the try. The
+ * GPU takes other kernels after one, so there only the status and the pivot are the same. */
 static void run_beside_same(struct job *job)
 {
     const struct problem *p = &job->p;
@@ -121,7 +122,8 @@ static void run_beside_same(struct job *job)
         expect(p, system, members[i].got_factors == GPUSOLVE_FACTOR_SAME);
         expect(p, system, job->members[i].got_info == members[i].got_info);
         expect(p, system, p->results[i].status == results[i].status);
-        if (job->members[i].got_factors == GPUSOLVE_FACTOR_SINGLE)
+        if (job->members[i].got_factors == GPUSOLVE_FACTOR_SINGLE ||
+            target.backend == GPUSOLVE_BACKEND_CUDA)
             continue;
         expect(p, system, memcmp(p->x.data + i * x_bytes, x + i * x_bytes, x_bytes) == 0);
         expect(p, system,
@@ -159,7 +161,7 @@ static void bad_members(struct job shape)
     job_free(&job);
 }
 
-static void single_falls_back_to_the_bits_of_same_and_spoils_no_neighbour(void **state)
+static void single_falls_back_to_same_and_spoils_no_neighbour(void **state)
 {
     (void)state;
     for_sizes(2, bad_members);
@@ -383,6 +385,56 @@ static void single_factors_serve_one_large_system(void **state)
     }
 }
 
+/* Rank one and a little noise: the first panel's pivots stop the try, in mid-factorisation. */
+static void single_factors_are_given_up_at_a_small_pivot(void **state)
+{
+    (void)state;
+    target_context();
+    if (target.backend != GPUSOLVE_BACKEND_CUDA || small_run)
+        skip();
+    for (int form = 0; form < 2; form++) {
+        random_seed((uint64_t)form);
+        struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = form ? 4200 : 2600},
+                                               .method = (gpusolve_method)form,
+                                               .factor_type = GPUSOLVE_FACTOR_SINGLE,
+                                               .way = form ? BY_CALL : BY_PLAN});
+        const struct problem *p = &job.p;
+        scale_system(&job, 0, 1e-4L / size_of(get(p, &p->a, 0, 0, 0)) / (form ? 1 : p->n), 1);
+        for (int64_t k = 0; k < p->n * p->n; k++)
+            set(p, &p->a, 0, k % p->n, k / p->n, 1 + get(p, &p->a, 0, k % p->n, k / p->n));
+        job_run(&job);
+        expect_same(&job, 0);
+        expect(p, 0, p->results[0].status == GPUSOLVE_OK);
+        expect_solved(p, 0);
+        job_free(&job);
+    }
+}
+
+/* A takes 30.5 MiB. */
+static void single_factors_need_room_for_half_a_copy(void **state)
+{
+    (void)state;
+    target_context();
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE || !target.on_device || small_run)
+        skip();
+    random_seed(1);
+    struct job job = job_make(
+        (struct job){.p = {.type = GPUSOLVE_F64, .n = 2000, .context = context_with(28 << 20)},
+                     .factor_type = GPUSOLVE_FACTOR_SINGLE});
+    struct problem *p = &job.p;
+    assert_refused(problem_try(p, CALL_SOLVE), GPUSOLVE_ERROR_MEMORY, "can have 28 MiB");
+    job_run(&job);
+    expect_single(&job, 0);
+    repeat_first_row(&job, 0, 1e-12L);
+    job_run(&job);
+    expect(p, 0, p->results[0].status > GPUSOLVE_UNCHECKED);
+    set(p, &p->a, 0, 5, 7, NAN);
+    job_run(&job);
+    expect_unsolved(p, 0, GPUSOLVE_NON_FINITE);
+    gpusolve_destroy(p->context);
+    job_free(&job);
+}
+
 int run_single_tests(void)
 {
     const struct CMUnitTest single[] = {
@@ -390,7 +442,7 @@ int run_single_tests(void)
         cmocka_unit_test(single_factors_repeat_to_the_bit_in_calls_graphs_and_plans),
         cmocka_unit_test(single_factors_serve_mixed_sizes),
         cmocka_unit_test(single_factors_scale_entries_beyond_their_range),
-        cmocka_unit_test(single_falls_back_to_the_bits_of_same_and_spoils_no_neighbour),
+        cmocka_unit_test(single_falls_back_to_same_and_spoils_no_neighbour),
         cmocka_unit_test(single_factors_hide_no_singular_matrix_whose_b_is_in_its_range),
         cmocka_unit_test(single_factors_are_probed_even_where_b_is_zero),
         cmocka_unit_test(single_factors_serve_a_positive_matrix_with_a_positive_answer),
@@ -398,6 +450,8 @@ int run_single_tests(void)
         cmocka_unit_test(single_and_same_take_turns_on_one_shape),
         cmocka_unit_test(single_is_an_option_of_the_short_calls_too),
         cmocka_unit_test(single_factors_serve_one_large_system),
+        cmocka_unit_test(single_factors_are_given_up_at_a_small_pivot),
+        cmocka_unit_test(single_factors_need_room_for_half_a_copy),
     };
     return cmocka_run_group_tests(single, NULL, NULL);
 }

@@ -90,8 +90,8 @@ DEVICE void weigh_residuals(const Chip<T> &chip, const System<T> &s, RowNotes<T>
         const int upper = top + lane_of_warp() / 4;
         const T given[] = {s.b(min(upper, n - 1), 0), s.b(min(upper + 8, n - 1), 0)};
         Product product;
-        product.template add<STEPS>(s.a.at(top, 0), {chip.b.data, 1, chip.b.ld}, n - top, chip.nrhs,
-                                    n, 0, 4 * STEPS);
+        product.template add<STEPS>(s.a.at(top, 0), View<T>{chip.b.data, 1, chip.b.ld}, n - top,
+                                    chip.nrhs, n, 0, 4 * STEPS);
         product.visit([&](int i, int j, W sum) {
             if (top + i >= n || j >= chip.nrhs)
                 return;
