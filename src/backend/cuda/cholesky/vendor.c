@@ -11,7 +11,7 @@ static gpusolve_error measure_lone(struct cuda_state *state, const struct proble
                                    struct route *route)
 {
     struct vendor *vendor = state->vendor;
-    const struct launcher launcher = {problem->stream, NULL, problem->type};
+    const struct launcher launcher = {problem->stream, .type = problem->type};
     size_t device_bytes = 0, host_bytes = 0;
     gpusolve_error error = vendor_use_solver(vendor, &launcher);
     if (!error && !problem_is_factored(problem))

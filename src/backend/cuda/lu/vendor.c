@@ -27,7 +27,7 @@ static gpusolve_error measure_lone(struct cuda_state *state, const struct proble
                                    struct route *route)
 {
     struct vendor *vendor = state->vendor;
-    const struct launcher launcher = {problem->stream, NULL, problem->type};
+    const struct launcher launcher = {problem->stream, .type = problem->type};
     int64_t n = problem->n,
             ld = route->storage.home == HOME_IN_PLACE ? problem_workable(problem)->ld : n;
     size_t device_bytes = 0, host_bytes = 0;

@@ -90,6 +90,8 @@ DEVICE verdict last_word(const System<T> &s, const refining_record &record)
     if (of_input != GPUSOLVE_OK)
         return outcome;
     outcome.result.backward_error = record.seen.backward_error;
+    outcome.result.rcond = fmin(1.0, 1.0 / record.seen.response);
+    outcome.error = INFINITY;
     outcome.result.refinements = record.progress.solves - 1;
     if (record.seen.backward_error <= rule_error_bound(false, s.n))
         outcome.result.status = GPUSOLVE_ILL_CONDITIONED;

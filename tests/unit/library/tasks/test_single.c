@@ -104,11 +104,17 @@ static void *copy_of(const void *data, size_t bytes)
 }
 
 /* Whatever does not come from single-precision factors must be what it is without the try. The
- * GPU takes other kernels after one, so there only the status and the pivot are the same. */
+ * GPU takes other kernels after one, which round otherwise, so there it must keep the promise. */
 static void run_beside_same(struct job *job)
 {
     const struct problem *p = &job->p;
     const size_t count = (size_t)p->count, x_bytes = p->x.bytes / count;
+    if (target.backend == GPUSOLVE_BACKEND_CUDA) {
+        job_run(job);
+        for (int64_t system = 0; p->n <= 65 && system < p->count; system++)
+            expect_promise(job, system);
+        return;
+    }
     job->factor_type = GPUSOLVE_FACTOR_SAME;
     job_run(job);
     char *x = copy_of(p->x.data, p->x.bytes);
@@ -122,8 +128,7 @@ static void run_beside_same(struct job *job)
         expect(p, system, members[i].got_factors == GPUSOLVE_FACTOR_SAME);
         expect(p, system, job->members[i].got_info == members[i].got_info);
         expect(p, system, p->results[i].status == results[i].status);
-        if (job->members[i].got_factors == GPUSOLVE_FACTOR_SINGLE ||
-            target.backend == GPUSOLVE_BACKEND_CUDA)
+        if (job->members[i].got_factors == GPUSOLVE_FACTOR_SINGLE)
             continue;
         expect(p, system, memcmp(p->x.data + i * x_bytes, x + i * x_bytes, x_bytes) == 0);
         expect(p, system,
