@@ -59,6 +59,9 @@ static const char help_options[] =
     "      --engine E     auto, native (our kernels) or vendor\n"
     "      --graphs WHEN  replay calls as CUDA graphs: auto (if they repeat), on or off\n"
     "      --type T       f32, f64, c64 or c128 (default: what holds both A and B)\n"
+    "      --factor-type F\n"
+    "                     auto, same or single: whether to refine a double-precision X\n"
+    "                     from single-precision factors where that pays, never or always\n"
     "      --labels WHEN  yes or no: whether a column of text that counts the rows is labels\n"
     "      --decimal MARK point or comma, for text that can be read with either\n"
     "      --batch-axis A first or last: the axis of a MATLAB array that counts the systems\n"
@@ -96,21 +99,37 @@ void request_print_help(enum task task)
 }
 
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},  {"rhs", required_argument, NULL, 'r'},
-    {"assume", required_argument, NULL, 'a'},  {"triangle", required_argument, NULL, 'i'},
-    {"logdet", required_argument, NULL, 'G'},  {"list", required_argument, NULL, 'l'},
-    {"report", required_argument, NULL, 'R'},  {"results", required_argument, NULL, 'T'},
-    {"resume", no_argument, NULL, 'u'},        {"part", required_argument, NULL, 'p'},
-    {"journal", required_argument, NULL, 'j'}, {"backend", required_argument, NULL, 'b'},
-    {"engine", required_argument, NULL, 'e'},  {"graphs", required_argument, NULL, 'g'},
-    {"type", required_argument, NULL, 't'},    {"labels", required_argument, NULL, 'L'},
-    {"decimal", required_argument, NULL, 'D'}, {"batch-axis", required_argument, NULL, 'B'},
-    {"refine", no_argument, NULL, 'f'},        {"equilibrate", no_argument, NULL, 'E'},
-    {"condition", no_argument, NULL, 'c'},     {"no-check", no_argument, NULL, 'n'},
-    {"strict", no_argument, NULL, 's'},        {"no-strict", no_argument, NULL, 'S'},
-    {"mpi", required_argument, NULL, 'm'},     {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},          {"distribute", no_argument, NULL, 'd'},
-    {"grid", required_argument, NULL, 'x'},    {0},
+    {"output", required_argument, NULL, 'o'},
+    {"rhs", required_argument, NULL, 'r'},
+    {"assume", required_argument, NULL, 'a'},
+    {"triangle", required_argument, NULL, 'i'},
+    {"logdet", required_argument, NULL, 'G'},
+    {"list", required_argument, NULL, 'l'},
+    {"report", required_argument, NULL, 'R'},
+    {"results", required_argument, NULL, 'T'},
+    {"resume", no_argument, NULL, 'u'},
+    {"part", required_argument, NULL, 'p'},
+    {"journal", required_argument, NULL, 'j'},
+    {"backend", required_argument, NULL, 'b'},
+    {"engine", required_argument, NULL, 'e'},
+    {"graphs", required_argument, NULL, 'g'},
+    {"type", required_argument, NULL, 't'},
+    {"factor-type", required_argument, NULL, 'F'},
+    {"labels", required_argument, NULL, 'L'},
+    {"decimal", required_argument, NULL, 'D'},
+    {"batch-axis", required_argument, NULL, 'B'},
+    {"refine", no_argument, NULL, 'f'},
+    {"equilibrate", no_argument, NULL, 'E'},
+    {"condition", no_argument, NULL, 'c'},
+    {"no-check", no_argument, NULL, 'n'},
+    {"strict", no_argument, NULL, 's'},
+    {"no-strict", no_argument, NULL, 'S'},
+    {"mpi", required_argument, NULL, 'm'},
+    {"quiet", no_argument, NULL, 'q'},
+    {"help", no_argument, NULL, 'h'},
+    {"distribute", no_argument, NULL, 'd'},
+    {"grid", required_argument, NULL, 'x'},
+    {0},
 };
 
 static void take_path(const char *option, const char **path, struct failure *failure)
@@ -201,6 +220,9 @@ static void take_option(int option, struct request *request, struct failure *fai
         break;
     case 'e':
         request->engine = parse_engine(optarg, failure);
+        break;
+    case 'F':
+        request->factor_type = parse_factor_type(optarg, failure);
         break;
     case 'g':
         request->flags &= ~(uint64_t)(GPUSOLVE_GRAPHS_ON | GPUSOLVE_GRAPHS_OFF);
@@ -295,6 +317,8 @@ static const char *find_conflict(const struct request *request, int files)
         (request->flags & (GPUSOLVE_REFINE | GPUSOLVE_CONDITION) ||
          request->strictness == STRICT_ON))
         return "--refine, --condition and --strict need the checks that --no-check turns off";
+    if (request->distribute && request->factor_type == GPUSOLVE_FACTOR_SINGLE)
+        return "--distribute factors in the precision of A, so it takes no --factor-type single";
     if (request->distribute && request->list)
         return "--distribute is for one system; the ranks share a list without it";
     if (request->distribute && request->mpi == MPI_MODE_OFF)

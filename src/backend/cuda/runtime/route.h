@@ -19,17 +19,45 @@ struct route {
     size_t scratch_bytes; /* the solver's own, for a round */
     int attempt;          /* which of the method's goes first; 0 for none */
     struct tiling attempt_tiling;
-    bool lists_pending; /* for a solver that is one kernel, and takes no other workspace */
-    bool corrects;      /* a system that fails the screen gets a second one, after a correction */
+    bool lists_pending;  /* for a solver that is one kernel, and takes no other workspace */
+    bool follows_single; /* it takes only the systems that single-precision factors have left */
+    bool refines;        /* a system that fails the screen is refined in double precision first */
+    bool corrects;       /* a system that fails the screen gets a second one, after a correction */
 };
 
 struct selector {
     /* A round's workspace should stay within `budget` bytes. */
     struct route (*select)(const struct card *card, const struct problem *problem, size_t budget);
-    /* Whether a member of a mixed batch shares launches with others of about its size. */
-    bool (*joins_group)(const struct problem *member);
+    /* For members of a mixed batch, by kernels that need no clusters. */
     struct route (*select_for_group)(const struct card *card, const struct problem *largest);
 };
+
+/* Whether single-precision factors go first. */
+static inline bool tries_single(const struct card *card, const struct problem *problem)
+{
+    if (problem->factor_type == GPUSOLVE_FACTOR_SAME || problem->n == 0 || problem->nrhs == 0 ||
+        problem->nrhs > INT32_MAX / 2)
+        return false;
+    if (problem->factor_type == GPUSOLVE_FACTOR_SINGLE)
+        return true;
+    /* A second try is native, since it must find out on the device whether it is needed. */
+    if (problem->engine == GPUSOLVE_ENGINE_VENDOR)
+        return false;
+    if (!card->has_fast_doubles)
+        return problem->n >=
+               SINGLE_SLOW_DOUBLES_MIN_N + SINGLE_SLOW_DOUBLES_ROWS_PER_RHS * problem->nrhs;
+    /* Without clusters LU's panels are the vendor's, and so are its updates. */
+    return card_splits_singles(card) &&
+           (card_has_clusters(card) || problem_is_hermitian(problem)) &&
+           problem->n >= SINGLE_MIN_N + SINGLE_ROWS_PER_RHS * problem->nrhs;
+}
+
+/* Whether a member of a mixed batch shares launches with others of about its size. */
+static inline bool joins_group(const struct problem *member)
+{
+    return member->n <= MIXED_MAX_N && member->engine != GPUSOLVE_ENGINE_VENDOR &&
+           member->factor_type != GPUSOLVE_FACTOR_SINGLE;
+}
 
 static inline struct batch batch_of(const struct problem *problem)
 {
@@ -99,9 +127,9 @@ static inline struct tiling slab_tiling(const struct card *card, const struct pr
     size_t element = type_size(problem->type);
     int64_t slabs =
         slab_count(element, type_is_single(problem->type), problem->nrhs, problem->check);
-    int64_t warps = problem->n <= WARP_MAX_N ? 2
-                    : problem->n <= 80       ? 4
-                                             : SLAB_MAX_THREADS / WARP_MAX_N;
+    int64_t warps = problem->n <= (slabs > 1 ? WARP_MAX_N : SLAB_TWO_WARPS_MAX_N) ? 2
+                    : problem->n <= SLAB_FOUR_WARPS_MAX_N                         ? 4
+                                                          : SLAB_MAX_THREADS / WARP_MAX_N;
     int64_t each = slab_ld(problem->n) * STRIP * (int64_t)element;
     int64_t fixed = factor_bytes + slab_note_bytes(problem->n);
     int64_t held = smaller(smaller(slabs, warps), (card_shared_room(card) - fixed) / each);
