@@ -2,7 +2,7 @@
 #ifndef GPUSOLVE_BACKEND_STREAMS_H
 #define GPUSOLVE_BACKEND_STREAMS_H
 
-#include "backend/direct.h"
+#include "problem/matrix.h"
 
 /* In pinned memory, on a cache line. The stream signals by writing a token, and waits until the
  * host has made it zero again. So it is left as it was found, and a graph can be replayed. */
@@ -37,7 +37,7 @@ struct stream_calls {
     gpusolve_error (*order)(void *streams, bool second_waits);
     gpusolve_error (*enqueue)(void *streams, const struct stream_step *step);
     gpusolve_error (*synchronize)(void *streams);
-    const struct direct_calls *direct;
+    const struct direct_calls *direct; /* in backend/direct.h */
 };
 
 #endif

@@ -7,6 +7,7 @@
 static void open_cuda(gpusolve_context **context, void **stream)
 {
     gpusolve_context_options options = {.size = sizeof options, .backend = GPUSOLVE_BACKEND_CUDA};
+    check_cuda(cudaSetDevice(rank % gpusolve_device_count()));
     check_succeeds(gpusolve_create(context, &options));
     check_cuda(cudaStreamCreateWithFlags((cudaStream_t *)stream, cudaStreamNonBlocking));
 }

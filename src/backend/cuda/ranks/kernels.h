@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include "backend/cuda/runtime/launch.h"
+#include "backend/direct.h"
 #include "backend/streams.h"
 #include "problem/rows.h"
 
