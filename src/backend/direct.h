@@ -113,9 +113,6 @@ struct direct_calls {
     /* Gives zeroed device memory and a stream. `close` must follow, and takes NULL for either. */
     gpusolve_error (*open)(void *streams, size_t bytes, void **memory, void **stream);
     void (*close)(void *streams, void *memory, void *stream);
-    /* Exchanges that stream, if it can, for one whose waits hold up none of the communicator's
-     * others. It uses 64 pinned bytes. */
-    gpusolve_error (*set_apart)(void *streams, void **stream, void *pinned, bool *is_apart);
     /* Lets another process of this node use that memory. */
     gpusolve_error (*share)(void *streams, void *memory, struct memory_handle *handle);
     gpusolve_error (*attach)(void *streams, const struct memory_handle *handle, void **memory);

@@ -16,12 +16,13 @@ static const double TRIAL_SECONDS[] = {
 /* Each is the largest of the ranks' values. */
 struct facts {
     int64_t wanted, negated_wanted, negated_piece_bytes;
-    int64_t lacks_gpu, shares_gpu, takes_turns, waits_in_memory, may_wait_in_memory;
+    int64_t lacks_gpu, shares_gpu, takes_turns, has_one_queue, waits_in_memory, may_wait_in_memory;
 };
 
 static struct facts gather_facts(gpusolve_comm *comm, gpusolve_transport wanted,
                                  struct node_place place)
 {
+    const char *queues = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
     struct facts facts = {.wanted = wanted,
                           .negated_wanted = -(int64_t)wanted,
                           .negated_piece_bytes = -smaller(comm->info.pool_bytes / PIECES_PER_POOL,
@@ -29,6 +30,7 @@ static struct facts gather_facts(gpusolve_comm *comm, gpusolve_transport wanted,
                           .lacks_gpu = !comm->calls,
                           .shares_gpu = comm->calls && place.ranks_for_nccl > 1,
                           .takes_turns = place.ranks_on_gpu > 1 && !place.has_mps,
+                          .has_one_queue = queues && strtol(queues, NULL, 10) == 1,
                           .waits_in_memory = comm->info.wait_mode == GPUSOLVE_WAIT_MEMORY,
                           .may_wait_in_memory = comm->info.wait_mode != GPUSOLVE_WAIT_SPIN};
     MPI_Allreduce(MPI_IN_PLACE, &facts, sizeof facts / sizeof(int64_t), MPI_INT64_T, MPI_MAX,
@@ -116,16 +118,33 @@ static gpusolve_error prove(struct direct *direct)
     return error;
 }
 
+/* Why no kernel should wait for a peer, or NULL. In a single queue, a request's kernel would hold
+ * up the messages behind it, which the peer may be waiting for. And one that spins through its time
+ * slice would keep the peer off the GPU. */
+static const char *against_spinning(const struct facts *facts)
+{
+    if (facts->waits_in_memory)
+        return "the wait mode is memory, by choice or because many ranks share a GPU";
+    if (facts->wanted)
+        return NULL;
+    if (facts->has_one_queue)
+        return "CUDA_DEVICE_MAX_CONNECTIONS is 1";
+    return facts->takes_turns && facts->may_wait_in_memory ? "ranks share a GPU without MPS" : NULL;
+}
+
+/* Without kernels that wait, ipc still carries the panels of the distributed solve. */
 static gpusolve_error check_fit(const gpusolve_comm *comm, const struct facts *facts,
                                 gpusolve_transport name)
 {
     const gpusolve_error unfit = GPUSOLVE_ERROR_UNSUPPORTED;
     if (facts->lacks_gpu)
         return message_set(unfit, "a rank has no GPU");
-    if (facts->waits_in_memory && (facts->wanted || name == GPUSOLVE_TRANSPORT_NCCL))
-        return message_set(unfit, "it waits in kernels, and the wait mode is memory");
+    if (name == GPUSOLVE_TRANSPORT_NCCL && facts->shares_gpu)
+        return message_set(unfit, "ranks share a GPU");
+    if (against_spinning(facts) && (facts->wanted || name == GPUSOLVE_TRANSPORT_NCCL))
+        return message_set(unfit, "it waits in kernels, and %s", against_spinning(facts));
     if (name == GPUSOLVE_TRANSPORT_NCCL)
-        return facts->shares_gpu ? message_set(unfit, "ranks share a GPU") : GPUSOLVE_SUCCESS;
+        return GPUSOLVE_SUCCESS;
     if (comm->info.nodes > 1)
         return message_set(unfit, "the ranks are on %d nodes", comm->info.nodes);
     return comm->peers.ranks > MOST_IPC_RANKS
@@ -133,14 +152,11 @@ static gpusolve_error check_fit(const gpusolve_comm *comm, const struct facts *f
                : GPUSOLVE_SUCCESS;
 }
 
-/* A kernel that spins through its time slice would keep the rank that it waits for off the GPU. */
-static gpusolve_wait_mode choose_waits(const struct facts *facts, gpusolve_transport name)
+static gpusolve_wait_mode choose_waits(const struct facts *facts)
 {
-    if (!facts->may_wait_in_memory)
-        return GPUSOLVE_WAIT_SPIN;
-    bool is_wary = facts->waits_in_memory || facts->takes_turns;
-    return is_wary && !facts->wanted && name == GPUSOLVE_TRANSPORT_IPC ? GPUSOLVE_WAIT_MEMORY
-                                                                       : GPUSOLVE_WAIT_AUTO;
+    return against_spinning(facts)     ? GPUSOLVE_WAIT_MEMORY
+           : facts->may_wait_in_memory ? GPUSOLVE_WAIT_AUTO
+                                       : GPUSOLVE_WAIT_SPIN;
 }
 
 static void note_fallback(gpusolve_comm *comm, const char *cause)
@@ -150,23 +166,6 @@ static void note_fallback(gpusolve_comm *comm, const char *cause)
     (void)snprintf(text + used, sizeof comm->info.fallback - used, "%s%s", used ? "; " : "", cause);
 }
 
-/* A request's kernel would hold up the messages behind it, which the peer may be waiting for. The
- * panels of the distributed solve are no requests, and ipc can carry them without waiting. */
-static gpusolve_error check_queues(struct direct *direct)
-{
-    gpusolve_error error = comm_agree(
-        direct->comm,
-        direct->is_apart ? GPUSOLVE_SUCCESS
-                         : message_set(GPUSOLVE_ERROR_UNSUPPORTED,
-                                       "requests would share a hardware queue with other messages; "
-                                       "raise CUDA_DEVICE_MAX_CONNECTIONS"));
-    if (!error || direct->transport != &transport_ipc)
-        return error;
-    note_fallback(direct->comm, gpusolve_last_message());
-    direct->waits = GPUSOLVE_WAIT_MEMORY;
-    return GPUSOLVE_SUCCESS;
-}
-
 static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
                             const struct transport *transport)
 {
@@ -174,9 +173,7 @@ static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
     gpusolve_error error = check_fit(comm, facts, transport->name);
     if (!error)
         error = direct_open(comm, transport, (size_t)-facts->negated_piece_bytes,
-                            choose_waits(facts, transport->name), &direct);
-    if (!error && !facts->wanted && direct->waits != GPUSOLVE_WAIT_MEMORY)
-        error = check_queues(direct);
+                            choose_waits(facts), &direct);
     if (!error)
         error = prove(direct);
     if (error) {
@@ -214,9 +211,9 @@ gpusolve_error choose_transport(gpusolve_comm *comm, gpusolve_transport wanted,
         note_fallback(comm, gpusolve_last_message());
     if (!comm->direct && adopt(comm, &facts, &transport_nccl))
         note_fallback(comm, gpusolve_last_message());
-    if (comm->direct && choose_waits(&facts, comm->direct->transport->name) == GPUSOLVE_WAIT_MEMORY)
-        note_fallback(comm, facts.waits_in_memory
-                                ? "ipc waits in kernels, and the wait mode is memory"
-                                : "ranks share a GPU without MPS");
+    if (comm->direct && against_spinning(&facts))
+        (void)snprintf(comm->info.fallback, sizeof comm->info.fallback,
+                       "the ipc transport cannot be used: it waits in kernels, and %s",
+                       against_spinning(&facts));
     return GPUSOLVE_SUCCESS;
 }

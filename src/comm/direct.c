@@ -37,10 +37,7 @@ static gpusolve_error allocate(struct direct *direct)
     error = direct->calls->open(direct->comm->streams, lay_out(direct, NULL), &direct->memory,
                                 &direct->side_stream);
     lay_out(direct, direct->memory);
-    return error || direct->waits == GPUSOLVE_WAIT_MEMORY
-               ? error
-               : direct->calls->set_apart(direct->comm->streams, &direct->side_stream,
-                                          direct->bounce, &direct->is_apart);
+    return error;
 }
 
 gpusolve_error direct_open(gpusolve_comm *comm, const struct transport *transport,

@@ -33,7 +33,6 @@ struct direct {
     gpusolve_wait_mode waits; /* the most wary of the ranks' modes */
 
     void *memory, *side_stream;
-    bool is_apart; /* from the communicator's other streams, on this rank */
     struct device_counts *counts;
     char *staged_in, *staged_out, *pool;
     struct host_watch *watch;

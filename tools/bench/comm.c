@@ -90,10 +90,9 @@ static void chain_in_graph(struct exchange *e)
 }
 
 /* The median, of the slowest rank. Before each run the sums are `start`. */
-static double time_action(struct exchange *e, action run, double start)
+static double time_runs(struct exchange *e, action run, double start, int64_t repeats)
 {
     double times[BENCH_MOST_REPEATS];
-    int64_t repeats = e->bench->settings->repeats;
     for (int64_t i = -1; i < repeats; i++) {
         check_cuda(launch_scale_and_shift(e->stream, e->sums, NULL, e->count, 0, start), DOING);
         check(gpusolve_comm_synchronize(e->comm));
@@ -105,6 +104,11 @@ static double time_action(struct exchange *e, action run, double start)
     }
     MPI_Allreduce(MPI_IN_PLACE, times, (int)repeats, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return bench_median(times, repeats);
+}
+
+static double time_action(struct exchange *e, action run, double start)
+{
+    return time_runs(e, run, start, e->bench->settings->repeats);
 }
 
 static void verify(struct exchange *e, double expected, struct bench_row *row)
@@ -124,23 +128,27 @@ static void capture_chain(struct exchange *e)
     e->graph = end_capture(e->stream);
 }
 
+/* The chains take turns, since the host's speed drifts and bounds the short ones. */
 static void time_chains(struct exchange *e, struct bench_row *row)
 {
-    static const action chains[] = {chain_on_host, chain_with_one_wait, chain_on_stream,
-                                    chain_in_graph};
-    double ms[4] = {0};
+    static const action chains[] = {chain_on_host, chain_with_one_wait, chain_on_stream};
+    double ms[3][BENCH_MOST_REPEATS];
+    int64_t repeats = e->bench->settings->repeats;
     row->count = e->links = larger(smaller(CHAIN_BYTES / row->n, LONGEST_CHAIN), 1);
-    for (int i = 0; i < 4; i++) {
-        if (chains[i] == chain_in_graph)
-            capture_chain(e);
-        ms[i] = time_action(e, chains[i], 0) / (double)e->links;
-        verify(e, (double)e->links * (ranks_count() + 1) / 2, row);
-    }
+    double links = (double)e->links, sum = links * (ranks_count() + 1) / 2;
+    for (int64_t turn = 0; turn < repeats; turn++)
+        for (int i = 0; i < 3; i++) {
+            ms[i][turn] = time_runs(e, chains[i], 0, 1) / links;
+            if (turn == repeats - 1)
+                verify(e, sum, row);
+        }
     row->peer = "synchronise, copy, MPI_Allreduce, copy";
-    row->peer_ms = ms[0];
-    row->ms = ms[2];
-    bench_add_figure(row, "peer_one_wait_ms", ms[1]);
-    bench_add_figure(row, "graph_ms", ms[3]);
+    row->peer_ms = bench_median(ms[0], repeats);
+    row->ms = bench_median(ms[2], repeats);
+    bench_add_figure(row, "peer_one_wait_ms", bench_median(ms[1], repeats));
+    capture_chain(e);
+    bench_add_figure(row, "graph_ms", time_action(e, chain_in_graph, 0) / links);
+    verify(e, sum, row);
 }
 
 static void compute(struct exchange *e)

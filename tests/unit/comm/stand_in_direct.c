@@ -59,13 +59,6 @@ static void close_direct(void *streams, void *memory, void *stream)
     detach(streams, memory);
 }
 
-static gpusolve_error set_apart(void *streams, void **stream, void *pinned, bool *is_apart)
-{
-    (void)streams, (void)stream, (void)pinned;
-    *is_apart = !stand_in_has_one_queue;
-    return GPUSOLVE_SUCCESS;
-}
-
 static gpusolve_error share(void *streams, void *memory, struct memory_handle *handle)
 {
     (void)streams;
@@ -268,7 +261,6 @@ static gpusolve_error visit(void *streams, gpusolve_error (*function)(void *, in
 
 const struct direct_calls stand_in_direct = {.open = open_direct,
                                              .close = close_direct,
-                                             .set_apart = set_apart,
                                              .share = share,
                                              .attach = attach,
                                              .detach = detach,

@@ -196,7 +196,7 @@ static void check_messages_pass(const struct rig *rig, int count)
 /* Each communicator's streams fall on other hardware queues. */
 bool a_request_lets_messages_pass(void)
 {
-    if (ranks != 2 || (stand_in_has_one_queue && transport > GPUSOLVE_TRANSPORT_MPI))
+    if (ranks != 2 || (stand_in_has_one_queue && transport != GPUSOLVE_TRANSPORT_MPI))
         return false;
     struct rig rigs[3];
     size_t count = is_on_gpu ? COUNT_OF(rigs) : 1;
@@ -243,7 +243,7 @@ static void check_refusal(gpusolve_comm_options options, gpusolve_error error, c
 /* Only the last rank has the defect. */
 bool ranks_fall_back_together(void)
 {
-    if (kind != &stand_in_streams || stand_in_has_one_queue || transport != GPUSOLVE_TRANSPORT_IPC)
+    if (kind != &stand_in_streams || transport != GPUSOLVE_TRANSPORT_IPC)
         return false;
     bool is_last = rank == ranks - 1;
     check_choice(GPUSOLVE_TRANSPORT_IPC, "");
@@ -262,9 +262,9 @@ bool ranks_fall_back_together(void)
     check_refusal((gpusolve_comm_options){.transport = GPUSOLVE_TRANSPORT_NCCL},
                   GPUSOLVE_ERROR_UNSUPPORTED, "ranks share a GPU");
     stand_in_shares_a_gpu = false;
-    stand_in_has_one_queue = is_last;
-    check_choice(GPUSOLVE_TRANSPORT_MPI, "requests would share a hardware queue");
-    stand_in_has_one_queue = false;
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", is_last ? "1" : "2", 1);
+    check_choice(GPUSOLVE_TRANSPORT_MPI, "CUDA_DEVICE_MAX_CONNECTIONS is 1");
+    unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
     setenv("GPUSOLVE_COMM_TRANSPORT", "nccl", 1);
     check_choice(GPUSOLVE_TRANSPORT_NCCL, "");
     unsetenv("GPUSOLVE_COMM_TRANSPORT");

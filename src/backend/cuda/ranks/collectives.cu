@@ -93,9 +93,6 @@ __global__ void __launch_bounds__(TRADE_THREADS) trade(const __grid_constant__ t
     const guard &g = step.guard;
     const uint32_t words = max((step.bytes + 3) / 4, 1u), items = words * step.ranks;
     const uint32_t pitch = in_packs(step.bytes), stride = INBOX_WORDS(step.ranks);
-#if __CUDA_ARCH__ >= 900
-    cudaGridDependencySynchronize();
-#endif
     const uint32_t trades = g.counts->trades, half = trades % 2 * step.ranks;
     const bool is_misplaced = is_beside_request(g);
     const bool is_silent =
@@ -215,21 +212,13 @@ launch urgent(int64_t blocks, int threads)
 
 } // namespace
 
-cudaError_t launch_trade(cudaStream_t stream, const struct trade_step *step, bool starts_early)
+struct launch trade_launch(const struct trade_step *step)
 {
     const int64_t items = int64_t(step->ranks) * ((step->bytes + 3) / 4);
-    cudaLaunchAttribute early = {};
-    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config = {};
-    config.gridDim = 1;
-    config.blockDim =
-        unsigned(std::clamp<int64_t>(blocks_for(items, WARP) * WARP, WARP, TRADE_THREADS));
-    config.dynamicSmemBytes = step->ranks * in_packs(step->bytes);
-    config.stream = stream;
-    config.attrs = &early;
-    config.numAttrs = starts_early && !step->guard.is_captured;
-    return cudaLaunchKernelEx(&config, trade, *step);
+    launch shape =
+        grid_of(1, int(std::clamp<int64_t>(blocks_for(items, WARP) * WARP, WARP, TRADE_THREADS)));
+    shape.shared_bytes = int(step->ranks * in_packs(step->bytes));
+    return shape;
 }
 
 cudaError_t launch_combine(const struct launcher *launcher, const struct combine_step *step)
@@ -246,11 +235,12 @@ cudaError_t launch_mark(const struct launcher *launcher, const struct mark_step 
     return launch_kernel(mark, *launcher, urgent(1, step->bytes > 0 ? THREADS : 1), *step);
 }
 
-cudaError_t load_direct_kernels(bool *trade_starts_early)
+cudaError_t load_direct_kernels(cudaFunction_t *trade_function)
 {
     cudaFuncAttributes facts = {};
     cudaError_t status = cudaFuncGetAttributes(&facts, trade);
-    *trade_starts_early = facts.ptxVersion >= 90;
+    if (!status)
+        status = cudaGetFuncBySymbol(trade_function, reinterpret_cast<const void *>(trade));
     if (!status)
         status = cudaFuncGetAttributes(&facts, combine);
     return status ? status : cudaFuncGetAttributes(&facts, mark);

@@ -2,11 +2,8 @@
 #include "backend/cuda/ranks/kernels.h"
 #include "backend/cuda/ranks/streams.h"
 #include "backend/cuda/runtime/device.h"
-#include "common/clock.h"
 
 _Static_assert(sizeof(struct memory_handle) == sizeof(cudaIpcMemHandle_t), "a handle's size");
-
-enum { CANDIDATES = 4 };
 
 static int device_of(const struct streams *streams)
 {
@@ -23,12 +20,10 @@ static int device_of(const struct streams *streams)
 static cudaError_t prepare(struct streams *streams, size_t bytes, void **memory,
                            cudaStream_t *stream)
 {
-    int urgent = 0;
-    cudaError_t status = cudaDeviceGetStreamPriorityRange(NULL, &urgent);
+    cudaError_t status =
+        cudaStreamCreateWithPriority(stream, cudaStreamNonBlocking, streams->urgent);
     if (!status)
-        status = cudaStreamCreateWithPriority(stream, cudaStreamNonBlocking, urgent);
-    if (!status)
-        status = load_direct_kernels(&streams->trade_starts_early);
+        status = load_direct_kernels(&streams->trade);
     if (!status)
         status = cudaMalloc(memory, bytes);
     if (!status)
@@ -59,71 +54,6 @@ static void close_direct(void *streams, void *memory, void *stream)
         (void)cudaFree(memory);
 }
 
-/* Whether a kernel runs on `other` while `held` has work behind one that waits. */
-static cudaError_t try_pair(cudaStream_t held, cudaStream_t other, struct host_signal *signal,
-                            bool *is_apart)
-{
-    const double patience = 0.2, nap = 20e-6;
-    const struct stream_step nothing = {0}, waiting = {.token = 1};
-    *signal = (struct host_signal){0};
-    cudaError_t status = launch_step(&(struct launcher){.stream = held}, &waiting, signal, true);
-    if (status)
-        return status;
-    status = launch_step(&(struct launcher){.stream = held}, &nothing, NULL, false);
-    while (!__atomic_load_n(&signal->token, __ATOMIC_ACQUIRE) &&
-           cudaStreamQuery(held) == cudaErrorNotReady)
-        clock_sleep(nap);
-    if (!status)
-        status = launch_step(&(struct launcher){.stream = other}, &nothing, NULL, false);
-    double end = clock_seconds() + patience;
-    while (!(*is_apart = cudaStreamQuery(other) != cudaErrorNotReady) && clock_seconds() < end)
-        clock_sleep(nap);
-    __atomic_store_n(&signal->token, 0, __ATOMIC_RELEASE);
-    if (!status)
-        status = stream_await(held);
-    return status ? status : stream_await(other);
-}
-
-/* Replaces *own until it is apart from `fixed`. Those that fail stay for now, so that the next gets
- * another queue. */
-static cudaError_t find_apart(cudaStream_t *own, cudaStream_t fixed, struct host_signal *signal,
-                              bool *is_apart)
-{
-    cudaStream_t failed[CANDIDATES];
-    int count = 0, urgent = 0;
-    cudaError_t status = cudaDeviceGetStreamPriorityRange(NULL, &urgent);
-    while (!status && !(status = try_pair(*own, fixed, signal, is_apart)) && !*is_apart &&
-           count < CANDIDATES - 1) {
-        cudaStream_t next = NULL;
-        status = cudaStreamCreateWithPriority(&next, cudaStreamNonBlocking, urgent + count);
-        if (!status) {
-            failed[count++] = *own;
-            *own = next;
-        }
-    }
-    while (count > 0)
-        (void)cudaStreamDestroy(failed[--count]);
-    return status;
-}
-
-/* Streams share a few hardware queues, and CUDA does not tell which. A caller's stream that is busy
- * cannot be tried. */
-static cudaError_t part_streams(struct streams *streams, cudaStream_t *third,
-                                struct host_signal *signal, bool *is_apart)
-{
-    *is_apart = true;
-    cudaError_t status = cudaStreamQuery(streams->first) == cudaSuccess
-                             ? find_apart(third, streams->first, signal, is_apart)
-                             : cudaSuccess;
-    return status || !*is_apart ? status : find_apart(&streams->second, *third, signal, is_apart);
-}
-
-static gpusolve_error set_apart(void *streams, void **stream, void *pinned, bool *is_apart)
-{
-    return ON_DEVICE(streams, part_streams(streams, (cudaStream_t *)stream, pinned, is_apart),
-                     "preparing a communicator");
-}
-
 static gpusolve_error share(void *streams, void *memory, struct memory_handle *handle)
 {
     return ON_DEVICE(streams, cleared(cudaIpcGetMemHandle((cudaIpcMemHandle_t *)handle, memory)),
@@ -145,10 +75,21 @@ static void detach(void *streams, void *memory)
     (void)cleared(cudaIpcCloseMemHandle(memory));
 }
 
+/* The driver's errors have the runtime's numbers. */
+static cudaError_t launch_trade(const struct streams *streams, cudaStream_t stream,
+                                const struct trade_step *step)
+{
+    struct launch shape = trade_launch(step);
+    CUlaunchAttribute priority = {.id = CU_LAUNCH_ATTRIBUTE_PRIORITY,
+                                  .value.priority = streams->urgent};
+    CUlaunchConfig config = {
+        1, 1, 1, (unsigned)shape.threads, 1, 1, (unsigned)shape.shared_bytes, stream, &priority, 1};
+    return (cudaError_t)streams->launch(&config, streams->trade, (void *[]){(void *)step}, NULL);
+}
+
 static gpusolve_error trade(void *streams, void *stream, const struct trade_step *step)
 {
-    bool starts_early = ((struct streams *)streams)->trade_starts_early;
-    return ON_DEVICE(streams, launch_trade(stream, step, starts_early), ENQUEUING);
+    return ON_DEVICE(streams, launch_trade(streams, stream, step), ENQUEUING);
 }
 
 static gpusolve_error combine(void *streams, void *stream, const struct combine_step *step)
@@ -211,7 +152,6 @@ static gpusolve_error visit_device(void *streams, gpusolve_error (*function)(voi
 const struct direct_calls cuda_direct_calls = {
     .open = open_direct,
     .close = close_direct,
-    .set_apart = set_apart,
     .share = share,
     .attach = attach,
     .detach = detach,

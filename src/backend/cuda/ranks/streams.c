@@ -147,10 +147,14 @@ static bool has_memory_operations(struct streams *streams)
 
 static gpusolve_error prepare(struct streams *streams, const struct stream_settings *settings)
 {
-    int urgent = 0;
-    cudaError_t status = cudaDeviceGetStreamPriorityRange(NULL, &urgent);
+    device_find_function("cuLaunchKernelEx", &streams->launch);
+    device_find_function("cuPointerGetAttributes", &streams->describe_memory);
+    cudaError_t status = streams->launch && streams->describe_memory
+                             ? cudaDeviceGetStreamPriorityRange(NULL, &streams->urgent)
+                             : cudaErrorInsufficientDriver;
     if (!status)
-        status = cudaStreamCreateWithPriority(&streams->second, cudaStreamNonBlocking, urgent);
+        status =
+            cudaStreamCreateWithPriority(&streams->second, cudaStreamNonBlocking, streams->urgent);
     if (!status)
         status = cudaEventCreateWithFlags(&streams->event, cudaEventDisableTiming);
     if (!status)
@@ -188,11 +192,20 @@ static gpusolve_error open_streams(void *opaque, const struct stream_settings *s
     return error;
 }
 
+/* Memory of this GPU is the usual case, and the driver tells it soonest. */
 static gpusolve_error is_on_device(void *opaque, const void *memory, bool *answer)
 {
     const struct streams *streams = opaque;
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned type = 0;
+    int device = -1;
     VISIT_DEVICE(visit, streams->device);
-    return visit.error ? visit.error : stream_locate(streams->device, memory, answer);
+    *answer =
+        !visit.error &&
+        streams->describe_memory(2, names, (void *[]){&type, &device}, (uintptr_t)memory) == 0 &&
+        type == CU_MEMORYTYPE_DEVICE && device == streams->device;
+    return visit.error || *answer ? visit.error : stream_locate(streams->device, memory, answer);
 }
 
 static gpusolve_error is_captured(void *opaque, bool *answer)

@@ -1,6 +1,7 @@
 #ifndef GPUSOLVE_BACKEND_CUDA_RANKS_STREAMS_H
 #define GPUSOLVE_BACKEND_CUDA_RANKS_STREAMS_H
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include "backend/streams.h"
@@ -15,9 +16,17 @@ struct streams {
     cudaStream_t first, second;
     cudaEvent_t event;
     struct host_signal *signal;
-    bool spins_if_faster, only_spins, trade_starts_early;
+    bool spins_if_faster, only_spins;
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
+
+    /* A chain of small collectives is bound by the host, so they skip the runtime's layer. */
+    CUresult (*launch)(const CUlaunchConfig *config, CUfunction kernel, void **arguments,
+                       void **extra);
+    CUresult (*describe_memory)(unsigned count, CUpointer_attribute *names, void **values,
+                                CUdeviceptr memory);
+    cudaFunction_t trade;
+    int urgent;
 };
 
 cudaError_t stream_copy(cudaStream_t stream, const struct line_copy *copy);
