@@ -140,7 +140,8 @@ gpusolve_error local_take_grid(struct local_matrix *s, const gpusolve_distribute
                                                                   : GPUSOLVE_ENGINE_NATIVE;
     int rank = s->comm->peers.rank;
     s->vendor = problem->engine == GPUSOLVE_ENGINE_VENDOR ? vendor_of(s->comm) : NULL;
-    s->block = system.block;
+    /* Any block from n up deals the same, and the vendor's matrix is padded to whole ones. */
+    s->block = s->vendor ? smaller(system.block, (s->n / 512 + 1) * 512) : system.block;
     s->rows = (struct axis){rank / system.grid_columns, system.grid_rows, 0};
     s->columns = (struct axis){rank % system.grid_columns, system.grid_columns, 0};
     s->rows.own = axis_before(s, &s->rows, s->n);

@@ -182,9 +182,9 @@ is_in_scalapack() {
     grep -qs '^Name:.gpusolve-vendor' "/proc/$(<pid1)"/task/*/status
 }
 
-# signal_in_mid_solve SIGNAL FLAG...: signals rank 1 of two. Sets `status`; the output is in `said`.
+# signal_in_mid_solve SIGNAL FLAG...: signals rank 1. Sets `status`; the output is in `said`.
 signal_in_mid_solve() {
-    ranks 2 bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
+    ranks "${RANKS:-2}" bash -c 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"
         exec gpusolve solve A.npy B.npy -o X.npy --distribute --backend cpu "$@"' - "${@:2}" &>said &
     local launcher=$!
     wait_until test -s pid1
@@ -204,11 +204,12 @@ signal_in_mid_solve() {
 
 @test "a rank that stops inside ScaLAPACK ends the job with one message, and no X" {
     gpusolve gen -n 4000 A.npy B.npy
-    MOMENT=is_in_scalapack GPUSOLVE_COMM_TIMEOUT=1 signal_in_mid_solve STOP --engine vendor --quiet
+    RANKS=3 MOMENT=is_in_scalapack GPUSOLVE_COMM_TIMEOUT=1 \
+        signal_in_mid_solve STOP --engine vendor --quiet
     assert_equal $status 1
     assert_regex "$(grep ^gpusolve: said)" \
-        "^gpusolve: on rank 0 of 2, ScaLAPACK's factorisation had no sign of life for 1 s[^:]+$"
-    assert_files A.npy B.npy pid0 pid1 said
+        "^gpusolve: on rank 0 of 3, ScaLAPACK's factorisation had no sign of life for 1 s[^:]+$"
+    assert_files A.npy B.npy pid0 pid1 pid2 said
 }
 
 @test "a signal to one rank stops all in mid-solve, with one message and no X" {

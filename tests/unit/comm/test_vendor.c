@@ -116,6 +116,9 @@ bool the_vendor_solves_on_every_grid(void)
                            .grid_rows = rows};
         system_fill(&s, seed);
         check_status(&rig, &s, GPUSOLVE_OK);
+        s = (struct system){GPUSOLVE_F64, 9, 1, 1 << 30, .grid_rows = rows};
+        system_fill(&s, seed);
+        check_status(&rig, &s, GPUSOLVE_OK);
         if (rank == 0)
             printf("# on %dx%d\n", rows, ranks / rows);
     }

@@ -203,6 +203,18 @@ static void lap(struct work_record *record, enum stage stage, double *since)
     *since = now;
 }
 
+/* All ranks that wait for a stalled one time out together. The lowest speaks, and that ends the
+ * others before their turn. */
+static void await_turn_to_speak(void)
+{
+    const double seconds_to_end_a_job = 3;
+    double turn = clock_seconds();
+    for (int below = ranks_self(); below > 0; below /= 2)
+        turn += seconds_to_end_a_job;
+    while (clock_seconds() < turn)
+        clock_sleep(0.1);
+}
+
 static void read_and_solve(struct run *run, struct distribution *d)
 {
     struct work_record *record = &run->worker.record;
@@ -223,8 +235,11 @@ static void read_and_solve(struct run *run, struct distribution *d)
     if (error && error != GPUSOLVE_ERROR_STOPPED)
         fail_library(d->failure, error);
     /* The others may be stalled or gone, so they cannot be asked to agree. */
-    if (gpusolve_comm_status(d->comm))
+    if (gpusolve_comm_status(d->comm)) {
+        if (error == GPUSOLVE_ERROR_COMM)
+            await_turn_to_speak();
         ranks_abort(d->failure);
+    }
     /* A finished X is written, whatever signal has come. */
     if (ranks_agree(d->failure) && !error && ranks_self() == 0)
         write_x(run, d, &result);
