@@ -171,11 +171,15 @@ for rank in range(4):
     assert_files A.npy C.npy X.txt report.json
 }
 
-# The thread appears just before the rank reads, and its first message comes after that.
+# The progress thread sleeps while the rank reads its share, and wakes for the solve's messages.
 is_exchanging() {
-    local status
-    status=$(grep -ls '^Name:.gpusolve-comm' "/proc/$(<pid1)"/task/*/status) &&
-        (($(sed -n 's/^voluntary_ctxt_switches:\s*//p' "$status") > 3))
+    local status wakings rank
+    rank=/proc/$(<pid1)
+    (($(sed -n 's/^rchar: //p' "$rank/io") > $(stat -c %s A.npy) / 4)) || return
+    status=$(grep -ls '^Name:.gpusolve-comm' "$rank"/task/*/status) || return
+    wakings=$(sed -n 's/^voluntary_ctxt_switches:\s*//p' "$status")
+    : "${first_wakings:=$wakings}"
+    ((wakings > first_wakings + 3))
 }
 
 is_in_scalapack() {
