@@ -24,14 +24,20 @@ def run_python(program):
 def test_threads_get_their_own_answers(kind):
     def work(seed):
         rng = np.random.default_rng(seed)
+        solved = []
         for n in (3, 20, 150) * 3:
             a, b = general(rng, (4,), n), numbers(rng, (4, n, 2))
-            assert_same(kind.get(gpusolve.solve(kind.put(a), kind.put(b))), np.linalg.solve(a, b))
+            solved.append((a, b, kind.get(gpusolve.solve(kind.put(a), kind.put(b)))))
             if seed == 0:
                 gpusolve.release_memory()
+        return solved
 
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, range(4)))
+        answers = list(pool.map(work, range(4)))
+    # NumPy's own threads are very slow on many cores if several callers share them.
+    for solved in answers:
+        for a, b, x in solved:
+            assert_same(x, np.linalg.solve(a, b))
 
 
 def test_other_threads_run_during_a_solve():

@@ -1,12 +1,12 @@
 # The slowest to compile come first.
 set(cuda_sources
   lu/warp_full.cu lu/warp_pending.cu cholesky/warp.cu lu/attempts/rows.cu
-  cholesky/check.cu cholesky/rows.cu cholesky/tiled.cu cholesky/block.cu lu/attempts/slabs.cu
+  cholesky/warp_squares.cu cholesky/check.cu cholesky/rows.cu cholesky/tiled.cu cholesky/block.cu lu/attempts/slabs.cu
   lu/check.cu lu/tiled.cu lu/panel.cu lu/block.cu lu/block_row.cu lu/warp_plain.cu
   lu/attempts/from_factors.cu lu/attempts/block.cu lu/attempts/thread.cu check/screen.cu
   check/prepare.cu lu/substitute_large.cu blas/gemm_native.cu lu/pivots.cu lu/block_row_registers.cu
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu
-  lu/attempts/halves.cu cholesky/thread.cu cholesky/warp_squares.cu cholesky/scan.cu
+  lu/attempts/halves.cu cholesky/thread.cu cholesky/scan.cu
   blas/split.cu check/watch.cu reduced/correct.cu reduced/ends.cu reduced/judge.cu reduced/narrow.cu
   backend.c blas/gemm.c cholesky/large.c cholesky/method.c cholesky/select.c
   exec/cache.c exec/course.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
@@ -24,3 +24,8 @@ list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 target_sources(gpusolve_code PRIVATE ${cuda_sources})
 set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/lu/method.c ${CMAKE_CURRENT_LIST_DIR}/cholesky/method.c
   PROPERTY COMPILE_DEFINITIONS BUILD_HAS_VENDOR=$<BOOL:${GPUSOLVE_VENDOR}>)
+# The warp group's product is not in plain sm_90. The driver prefers the code that has it.
+if(90-real IN_LIST CMAKE_CUDA_ARCHITECTURES)
+  set_property(SOURCE ${CMAKE_CURRENT_LIST_DIR}/blas/split.cu
+    PROPERTY COMPILE_OPTIONS --generate-code=arch=compute_90a,code=sm_90a)
+endif()

@@ -7,31 +7,27 @@
 //
 // One kernel writes the halves just as the instruction takes them, so the other only copies.
 #include "backend/cuda/blas/gemm.h"
+#include "backend/cuda/blas/half_product.cuh"
 #include "backend/cuda/blas/tile.cuh"
 #include "backend/cuda/blas/tile_run.cuh"
 #include "common/type.h"
-
-#ifndef X_STAGES
-#define X_STAGES 3
-#endif
-#ifndef X_GRAIN
-#define X_GRAIN 2
-#endif
 
 namespace
 {
 
 // A line is a row of A or a column of B. A square is 16 lines by 16 of the depth.
 constexpr int SIDE = 16, DEPTH = 2 * SIDE, ROWS = SPLIT_TILE_ROWS, COLUMNS = SPLIT_TILE_ROWS / 2;
-constexpr int THREADS = 256, STAGES = X_STAGES, GRAIN = X_GRAIN ? X_GRAIN : 1, HEADROOM = 14;
+constexpr int THREADS = COLUMNS / SIDE * WARP, STAGES = 3, HEADROOM = 14;
+enum { HIGH, LOW };
 
-struct Halves {
-    uint4 high[WARP], low[WARP];
+// A tile's lines, DEPTH deep. A's rows are the instruction's columns, so that a lane's sums are
+// neighbours in C.
+struct StripOfA {
+    EightLines at[DEPTH / SIDE][2][ROWS / 8];
 };
 
-template <int LINES>
-struct Strip {
-    Halves squares[LINES / SIDE][DEPTH / SIDE];
+struct StripOfB {
+    uint4 at[DEPTH / SIDE][2][THREADS];
 };
 
 // An operand in real numbers.
@@ -39,12 +35,13 @@ struct Operand {
     const float *data;
     int64_t line_step, depth_step;
     int lines, squares; // of its lines, in whole tiles
-    Halves *halves;
     float *scales;
 };
 
 struct Splitting {
     Operand a, b;
+    StripOfA *strips_of_a;
+    StripOfB *strips_of_b;
     int depth, strips;
     bool conjugated;
     const int32_t *stop;
@@ -129,35 +126,36 @@ __global__ void __launch_bounds__(SPLIT_MOST_DEPTH / SIDE / SQUARES_PER_WARP * W
     const int in_tile = (is_a ? ROWS : COLUMNS) / SIDE;
 #pragma unroll
     for (int along = 0; along < SQUARES_PER_WARP; along++) {
-        unsigned high[2][2], low[2][2];
+        unsigned words[2][2][2]; // by half of the element, of the lines, and of the depth
 #pragma unroll
         for (int turn = 0; turn < 4; turn++) {
             const int h = turn / 2, pair = turn % 2;
             const float one = values[along][h][2 * pair] * scales[h],
                         other = values[along][h][2 * pair + 1] * scales[h];
-            high[h][pair] = pair_of_halves(high_half(one), high_half(other));
-            low[h][pair] = pair_of_halves(one - high_half(one), other - high_half(other));
+            words[HIGH][h][pair] = pair_of_halves(high_half(one), high_half(other));
+            words[LOW][h][pair] = pair_of_halves(one - high_half(one), other - high_half(other));
         }
-        // A's rows are the instruction's columns, so that a lane's sums are neighbours in C.
-        auto word = [&](const unsigned(&of)[2][2]) {
-            return make_uint4(of[0][0], is_a ? of[0][1] : of[1][0], is_a ? of[1][0] : of[0][1],
-                              of[1][1]);
-        };
-        const int strip = (first + along) / 2;
-        if (strip < s.strips) {
-            Halves &to = own.halves[((int64_t(square / in_tile) * s.strips + strip) * in_tile +
-                                     square % in_tile) *
-                                        2 +
-                                    along % 2];
-            to.high[lane] = word(high);
-            to.low[lane] = word(low);
+        if ((first + along) / 2 >= s.strips)
+            break;
+        const int64_t strip = int64_t(square / in_tile) * s.strips + (first + along) / 2;
+#pragma unroll
+        for (int half = HIGH; half <= LOW; half++) {
+            const auto &of = words[half];
+            if (!is_a)
+                s.strips_of_b[strip].at[along % 2][half][square % in_tile * WARP + lane] =
+                    make_uint4(of[0][0], of[1][0], of[0][1], of[1][1]);
+#pragma unroll
+            for (int k = 0; is_a && k < 4; k++)
+                s.strips_of_a[strip]
+                    .at[along % 2][half][square % in_tile * 2 + k / 2]
+                    .at[k % 2][lane] = of[k / 2][k % 2];
         }
     }
 }
 
 struct Product {
-    const Strip<ROWS> *a;
-    const Strip<COLUMNS> *b;
+    const StripOfA *a;
+    const StripOfB *b;
     const float *row_scales, *column_scales;
     float *c;
     int64_t ld;
@@ -168,30 +166,48 @@ struct Product {
 };
 
 struct Stage {
-    Strip<ROWS> a;
-    Strip<COLUMNS> b;
+    StripOfA a;
+    StripOfB b;
 };
-static_assert(STAGES * sizeof(Stage) == SPLIT_SHARED_BYTES || X_STAGES != 3);
+static_assert(STAGES * sizeof(Stage) == SPLIT_SHARED_BYTES);
 
-template <int LINES>
-DEVICE void fetch(Strip<LINES> &to, const Strip<LINES> &from)
+// One thread's share of the strips of a run of tiles. Past the last it repeats that, and so needs
+// no branch.
+class Feeder
 {
+    static constexpr int A_WORDS = sizeof(StripOfA) / sizeof(uint4) / THREADS;
+    static constexpr int B_WORDS = sizeof(StripOfB) / sizeof(uint4) / THREADS;
+    const uint4 *a, *b;
+    uint4 *const ring = dynamic_shared<uint4>() + threadIdx.x;
+    const int strips;
+    int left_over, strip = 0;
+
+  public:
+    unsigned stage = 0;
+
+    DEVICE Feeder(const Product &p, int top, int start, int end)
+        : a(reinterpret_cast<const uint4 *>(p.a + int64_t(top / ROWS) * p.strips) + threadIdx.x),
+          b(reinterpret_cast<const uint4 *>(p.b + int64_t(start / COLUMNS) * p.strips) +
+            threadIdx.x),
+          strips(p.strips), left_over((end - start + COLUMNS - 1) / COLUMNS * p.strips)
+    {
+    }
+
+    DEVICE void fill()
+    {
+        uint4 *const to = ring + stage * (sizeof(Stage) / sizeof(uint4));
 #pragma unroll
-    for (int word = 0; word < sizeof to / sizeof(uint4); word += THREADS)
-        copy_word<true>(reinterpret_cast<uint4 *>(&to) + word + threadIdx.x,
-                        reinterpret_cast<const uint4 *>(&from) + word + threadIdx.x);
-}
-
-DEVICE void multiply_add(float (&sums)[4], uint4 columns, uint4 rows, int half)
-{
-#if __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
-        "{%0,%1,%2,%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(columns.x), "r"(columns.y), "r"(columns.z), "r"(columns.w),
-          "r"(half ? rows.z : rows.x), "r"(half ? rows.w : rows.y));
-#endif
-}
+        for (int word = 0; word < A_WORDS + B_WORDS; word++)
+            copy_word<true>(to + word * THREADS,
+                            word < A_WORDS ? a + word * THREADS : b + (word - A_WORDS) * THREADS);
+        __pipeline_commit();
+        const int next = strip + 1 < strips ? strip + 1 : 0;
+        a += (next - strip) * A_WORDS * THREADS;
+        b += --left_over > 0 ? B_WORDS * THREADS : 0;
+        strip = next;
+        stage = (stage + 1) % STAGES;
+    }
+};
 
 // A reduction does not wait for memory. Each element gets only one, so the order is fixed.
 DEVICE void add_to(float *element, float value)
@@ -209,78 +225,37 @@ DEVICE void add_to_pair(float *pair, float first, float second)
 #endif
 }
 
-// A warp's 64 x 64 elements of C.
+// A warp's 16 columns of the tile.
 class Sums
 {
-    static constexpr int SQUARES = 4;
-    float at[2 * SQUARES][SQUARES][4] = {};
-
-    static DEVICE int first_row()
-    {
-        return threadIdx.x / WARP / 2 * SQUARES * SIDE;
-    }
-
-    static DEVICE int first_column()
-    {
-        return threadIdx.x / WARP % 2 * SQUARES * SIDE;
-    }
-
-    struct Words {
-        uint4 high, low;
-
-        static DEVICE Words of(const Halves &square)
-        {
-            return {square.high[threadIdx.x % WARP], square.low[threadIdx.x % WARP]};
-        }
-    };
-
-    DEVICE void add_rows(float (&sums)[SQUARES][4], const Words (&rows)[GRAIN], int half,
-                         const Words (&columns)[GRAIN][SQUARES])
-    {
-#if X_GRAIN
-        float recent[SQUARES][4] = {};
-#else
-        auto &recent = sums;
-#endif
-        // The small terms go first.
-#pragma unroll
-        for (int turn = 0; turn < 3 * GRAIN * SQUARES; turn++) {
-            const int term = turn / (GRAIN * SQUARES), k = turn / SQUARES % GRAIN,
-                      j = turn % SQUARES;
-            multiply_add(recent[j], term == 0 ? columns[k][j].low : columns[k][j].high,
-                         term == 1 ? rows[k].low : rows[k].high, half);
-        }
-#if X_GRAIN
-#pragma unroll
-        for (int turn = 0; turn < 4 * SQUARES; turn++)
-            sums[turn / 4][turn % 4] += recent[turn / 4][turn % 4];
-#endif
-    }
+    static constexpr int EIGHTS = HalfProduct::EIGHTS, PARTS = ROWS / 8 / EIGHTS;
+    float at[PARTS * EIGHTS][4] = {};
 
   public:
     // Calls `meanwhile` once, when the tensor cores have work in hand.
     template <class Meanwhile>
-    DEVICE void add(const Stage &stage, Meanwhile meanwhile)
+    DEVICE void add(const Stage &stage, HalfProduct &recent, Meanwhile meanwhile)
     {
+        uint4 b[2][2];
 #pragma unroll
-        for (int first = 0; first < DEPTH / SIDE; first += GRAIN) {
-            Words columns[GRAIN][SQUARES];
+        for (int k = 0; k < 4; k++)
+            b[k / 2][k % 2] = stage.b.at[k / 2][k % 2][threadIdx.x];
 #pragma unroll
-            for (int turn = 0; turn < GRAIN * SQUARES; turn++)
-                columns[turn / SQUARES][turn % SQUARES] = Words::of(
-                    stage.b
-                        .squares[first_column() / SIDE + turn % SQUARES][first + turn / SQUARES]);
+        for (int part = 0; part < PARTS; part++) {
+            auto a = [&](int k, int half) { return stage.a.at[k][half] + part * EIGHTS; };
+            // The small terms go first.
+            recent.add<true>(b[0][LOW], a(0, HIGH));
+            recent.add<false>(b[1][LOW], a(1, HIGH));
 #pragma unroll
-            for (int i = 0; i < SQUARES; i++) {
-                Words rows[GRAIN];
+            for (int turn = 0; turn < 4; turn++)
+                recent.add<false>(b[turn % 2][HIGH], a(turn % 2, turn < 2 ? LOW : HIGH));
+            recent.close();
+            if (part == 0)
+                meanwhile();
+            recent.await();
 #pragma unroll
-                for (int k = 0; k < GRAIN; k++)
-                    rows[k] = Words::of(stage.a.squares[first_row() / SIDE + i][first + k]);
-                if (first == 0 && i == 1)
-                    meanwhile();
-                add_rows(at[2 * i], rows, 0, columns);
-                add_rows(at[2 * i + 1], rows, 1, columns);
-            }
+            for (int k = 0; k < 4 * EIGHTS; k++)
+                at[part * EIGHTS + k / 4][k % 4] += recent.at[k / 4][k % 4];
         }
     }
 
@@ -289,25 +264,29 @@ class Sums
     template <class Visit>
     DEVICE void visit(const Product &p, int top, int left, Visit each) const
     {
-        const int row = top + first_row() + threadIdx.x % 4 * 2;
-        float2 row_scales[2 * SQUARES];
+        const int row = top + threadIdx.x % 4 * 2;
+        const int column = left + threadIdx.x / WARP * SIDE + threadIdx.x % WARP / 4;
+        const float scales[] = {__ldg(p.column_scales + column),
+                                __ldg(p.column_scales + column + 8)};
+        float *const places[] = {p.c + column * p.ld + row, p.c + (column + 8) * p.ld + row};
+        const int rooms[] = {column < p.columns ? p.rows - row : 0,
+                             column + 8 < p.columns ? p.rows - row : 0};
 #pragma unroll
-        for (int i = 0; i < 2 * SQUARES; i++)
-            row_scales[i] = *reinterpret_cast<const float2 *>(p.row_scales + row + 8 * i);
+        for (int first = 0; first < PARTS * EIGHTS; first += EIGHTS) {
+            float2 row_scales[EIGHTS];
 #pragma unroll
-        for (int j = 0; j < 2 * SQUARES; j++) {
-            const int column = left + first_column() + 8 * j + threadIdx.x % WARP / 4;
-            const float scale = p.column_scales[column];
-            const int room = column < p.columns ? p.rows - row : 0;
-            // In this order, only what is out of range itself leaves the range.
-            auto unscaled = [&](float sum, float row_scale) {
-                return sum * -power_of_two(-2 * HEADROOM) * row_scale * scale;
-            };
+            for (int i = 0; i < EIGHTS; i++)
+                row_scales[i] =
+                    __ldg(reinterpret_cast<const float2 *>(p.row_scales + row + 8 * (first + i)));
 #pragma unroll
-            for (int i = 0; i < 2 * SQUARES; i++) {
-                const float *const pair = &at[i][j / 2][j % 2 * 2];
-                each(p.c + column * p.ld + row + 8 * i, unscaled(pair[0], row_scales[i].x),
-                     unscaled(pair[1], row_scales[i].y), room - 8 * i);
+            for (int turn = 0; turn < 2 * EIGHTS; turn++) {
+                const int h = turn / EIGHTS, i = first + turn % EIGHTS;
+                // In this order, only what is out of range itself leaves the range.
+                auto unscaled = [&](float sum, float row_scale) {
+                    return sum * -power_of_two(-2 * HEADROOM) * row_scale * scales[h];
+                };
+                each(places[h] + 8 * i, unscaled(at[i][2 * h], row_scales[i - first].x),
+                     unscaled(at[i][2 * h + 1], row_scales[i - first].y), rooms[h] - 8 * i);
             }
         }
     }
@@ -315,10 +294,10 @@ class Sums
 
 DEVICE void take_from_c(const Product &p, const Sums &sums, int top, int left)
 {
-    if (!p.overwrites && (uintptr_t(p.c) / sizeof(float) | p.ld | p.rows) % 2 == 0)
-        sums.visit(p, top, left, [](float *pair, float first, float second, int room) {
-            if (room > 0)
-                add_to_pair(pair, first, second);
+    const bool is_whole = top + ROWS <= p.rows && left + COLUMNS <= p.columns;
+    if (is_whole && !p.overwrites && (uintptr_t(p.c) / sizeof(float) | p.ld) % 2 == 0)
+        sums.visit(p, top, left, [](float *pair, float first, float second, int) {
+            add_to_pair(pair, first, second);
         });
     else
         sums.visit(p, top, left, [&](float *pair, float first, float second, int room) {
@@ -339,37 +318,30 @@ __global__ void __launch_bounds__(THREADS, 1) subtract_halves(const __grid_const
     if (is_stopped(p.stop) || end <= own.start)
         return;
     Stage *const ring = dynamic_shared<Stage>();
-    const Strip<ROWS> *const a = p.a + int64_t(own.top / ROWS) * p.strips;
-    const Strip<COLUMNS> *b = p.b + int64_t(own.start / COLUMNS) * p.strips;
-    int to_fetch = (end - own.start + COLUMNS - 1) / COLUMNS * p.strips, strip = 0, filled = 0;
-    auto fill = [&] {
-        if (to_fetch-- > 0) {
-            fetch(ring[filled].a, a[strip]);
-            fetch(ring[filled].b, *b++);
-        }
-        __pipeline_commit();
-        strip = strip + 1 < p.strips ? strip + 1 : 0;
-        filled = filled + 1 < STAGES ? filled + 1 : 0;
-    };
+    Feeder feeder(p, own.top, own.start, end);
 #pragma unroll 1
     for (int i = 0; i < STAGES - 1; i++)
-        fill();
+        feeder.fill();
     __pipeline_wait_prior(STAGES - 2);
+    HalfProduct::publish_operands();
     __syncthreads();
 #pragma unroll 1
     for (int left = own.start; left < end; left += COLUMNS) {
         Sums sums;
+        HalfProduct recent = {};
 #pragma unroll 1
         for (int k = 0; k < p.strips; k++) {
             // The barrier is for the next stage, and frees the one before.
-            sums.add(ring[filled + 1 < STAGES ? filled + 1 : 0], [&] {
+            sums.add(ring[(feeder.stage + 1) % STAGES], recent, [&] {
                 __pipeline_wait_prior(STAGES - 3);
+                HalfProduct::publish_operands();
                 __syncthreads();
-                fill();
+                feeder.fill();
             });
         }
         take_from_c(p, sums, own.top, left);
     }
+    __pipeline_wait_prior(0);
 }
 
 } // namespace
@@ -380,17 +352,18 @@ cudaError_t launch_split_gemm(const struct launcher *launcher, const struct card
     const int parts = type_parts(launcher->type), rows = int(parts * gemm->rows);
     const int depth = int(parts * gemm->depth), strips = int(blocks_for(depth, DEPTH));
     const int64_t down = blocks_for(rows, ROWS), across = blocks_for(gemm->columns, COLUMNS);
-    auto *const a = static_cast<Strip<ROWS> *>(gemm->halves);
-    auto *const b = reinterpret_cast<Strip<COLUMNS> *>(a + down * strips);
+    auto *const a = static_cast<StripOfA *>(gemm->halves);
+    auto *const b = reinterpret_cast<StripOfB *>(a + down * strips);
     float *const row_scales = reinterpret_cast<float *>(b + across * strips);
     float *const column_scales = row_scales + down * ROWS;
     const bool transposed = gemm->transpose != GPUSOLVE_NO_TRANSPOSE;
     const Splitting splitting = {
         {static_cast<const float *>(gemm->a.data), parts * (transposed ? gemm->a.ld : 1),
-         parts * (transposed ? 1 : gemm->a.ld), rows, int(down * ROWS / SIDE), a->squares[0],
-         row_scales},
+         parts * (transposed ? 1 : gemm->a.ld), rows, int(down * ROWS / SIDE), row_scales},
         {static_cast<const float *>(gemm->b.data), parts * gemm->b.ld, parts, int(gemm->columns),
-         int(across * COLUMNS / SIDE), b->squares[0], column_scales},
+         int(across * COLUMNS / SIDE), column_scales},
+        a,
+        b,
         depth,
         strips,
         gemm->transpose == GPUSOLVE_CONJUGATE_TRANSPOSE,

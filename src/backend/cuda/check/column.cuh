@@ -129,11 +129,3 @@ class Column
         worst.backward_error = larger_size(worst.backward_error, is_probe() ? 0 : backward_error);
     }
 };
-
-// Every lane gets the warp's.
-DEVICE evidence worst_of_warp(const evidence &own)
-{
-    auto worst = [](float size) { return __uint_as_float(warp_largest(high_bits(size))); };
-    return {worst(own.response), worst(own.defect), worst(own.backward_error), worst(own.residual),
-            0};
-}

@@ -356,8 +356,11 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS)
 
 cudaError_t launch_prepare(const struct work *work)
 {
+    TeamShape teams = team_shape(*work, work->batch.count);
+    if (work->batch.follows_attempt)
+        teams.threads = team_shape(*work, blocks_for(work->batch.count, PENDING_SHARE)).threads;
     return for_type(work->launcher.type, [&](auto number) {
-        return launch_teams(prepare<decltype(number)>, *work, false);
+        return launch_teams(prepare<decltype(number)>, *work, teams, work->batch.count, false);
     });
 }
 

@@ -4,8 +4,6 @@
 #include "backend/cuda/cholesky/kernels.h"
 #include "backend/cuda/cholesky/solvers.h"
 #include "backend/cuda/runtime/state.h"
-#include <stdlib.h>
-#define X(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 static struct matrix factor_of(const struct work *work)
 {
@@ -31,9 +29,9 @@ static gpusolve_error update(struct cuda_state *state, const struct work *work, 
 static int32_t panel_end(const struct work *work, int32_t first)
 {
     int32_t rows = work->batch.n - first;
-    if (rows <= X("X_LAST", CHOLESKY_PANELS_MIN_N))
+    if (rows <= (work->scratch_bytes ? CHOLESKY_SPLIT_LAST_PANEL : CHOLESKY_LAST_PANEL))
         return work->batch.n;
-    return first + (work->scratch_bytes ? CHOLESKY_SPLIT_PANEL : X("X_PANEL", CHOLESKY_PANEL));
+    return first + (work->scratch_bytes ? CHOLESKY_SPLIT_PANEL : CHOLESKY_PANEL);
 }
 
 static gpusolve_error factor(struct cuda_state *state, const struct work *work)

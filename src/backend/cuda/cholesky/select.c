@@ -51,12 +51,13 @@ static enum cholesky_attempt choose_attempt(const struct problem *problem, struc
     bool single = type_is_single(problem->type);
     if (problem->equilibrate || problem->check != problem->screens)
         return CHOLESKY_NO_ATTEMPT;
-    if (problem->n <= WARP_MAX_N && !problem_is_factored(problem)) {
+    if (!problem_is_factored(problem)) {
         if (problem->n <= CHOLESKY_THREAD_MAX_N(element) && problem->nrhs <= WARP_MAX_RHS)
             return CHOLESKY_IN_THREAD;
         if (problem->n <= CHOLESKY_ROWS_MAX_N(single) && problem->nrhs <= 1)
             return CHOLESKY_IN_ROWS;
-        if (problem->n > CHOLESKY_ROWS_MAX_N(single) &&
+        if (!single && problem->n > CHOLESKY_ROWS_MAX_N(single) &&
+            problem->n <= CHOLESKY_SQUARES_MAX_N(type_is_complex(problem->type)) &&
             slab_count(element, single, problem->nrhs, problem->check) <= 1)
             return CHOLESKY_IN_SQUARES;
     }

@@ -15,6 +15,7 @@ HOST_DEVICE int64_t cholesky_chip_bytes(size_t element, int64_t n)
 #define CHOLESKY_THREAD_MAX_N(element) ((element) > sizeof(double) ? 4 : 8)
 /* Beyond it, the tensor cores do better in double precision. */
 #define CHOLESKY_ROWS_MAX_N(single) ((single) ? WARP_MAX_N : 2 * STRIP)
+#define CHOLESKY_SQUARES_MAX_N(is_complex) ((is_complex) ? 32 : 64)
 #define CHOLESKY_TILE(is_complex) ((is_complex) ? 32 : 64)
 
 #endif

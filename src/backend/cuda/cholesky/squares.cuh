@@ -95,25 +95,24 @@ struct Squares : SquareOrder<T> {
     }
 };
 
-// Leaves L D in the lower triangle of a corner, where it is L D L^H. also(k, y) may take step k in
-// the squares below. A pivot that is not positive is passed over. Unless GUARDED, so is a huge one,
-// and a subnormal one gives NaN.
-template <bool GUARDED, class T, class Also>
-DEVICE void eliminate_corner(Fragment<T> &c, Also also)
+// Leaves L D in the lower triangle of a corner, where it is L D L^H. A pivot that is not positive
+// is passed over.
+template <class T>
+DEVICE void eliminate_corner(Fragment<T> &c)
 {
 #pragma unroll
     for (int k = 0; k < STRIP - 1; k++) {
         const int s = k % 2;
         const double pivot = shuffle(real_part(c.at[s]), 4 * k + k / 2);
-        const double scale = !GUARDED ? 1 : pivot < 1 ? 0x1p64 : 0x1p-64;
+        // The quick reciprocal fails at the ends of the range.
+        const double scale = pivot < 1 ? 0x1p64 : 0x1p-64;
         const bool is_below = Fragment<T>::column(s) == k && Fragment<T>::row() > k && pivot > 0;
         // Even a product with zero would spread an overflow to the rows of earlier pivots.
-        Fragment<T> x = c, y = {};
-        x.at[s] = pick(is_below || !GUARDED, c.at[s], Wide<T>{});
+        Fragment<T> x = {}, y = {};
+        x.at[s] = pick(is_below, c.at[s], Wide<T>{});
         y.at[s] =
             pick(is_below, conjugate(c.at[s]) * scale * quick_reciprocal(pivot * scale), Wide<T>{});
         subtract_half(c, x, y, s);
-        also(k, y);
     }
 }
 
@@ -128,7 +127,7 @@ DEVICE double pivot_of_column(const Fragment<T> &corner, int s)
 template <class T>
 DEVICE void factor_corner(Fragment<T> &c, double *inverses)
 {
-    eliminate_corner<true>(c, [](int, const Fragment<T> &) {});
+    eliminate_corner(c);
     const double pivots[] = {pivot_of_column(c, 0), pivot_of_column(c, 1)};
 #pragma unroll
     for (int s = 0; s < 2; s++) {

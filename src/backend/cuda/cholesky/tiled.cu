@@ -41,7 +41,7 @@ struct Shape {
 
 template <class T>
 struct alignas(16) Memory {
-    // Two turns of two operands, or else a triangle.
+    // Two turns of two operands. A triangle takes the place of the first turn.
     T ring[2][2][Shape<T>::DEPTH * Shape<T>::LD];
     double inverses[Shape<T>::SIDE];
     Real<T> weights[2 * Shape<T>::SIDE]; // of the rows, and of the columns
@@ -140,25 +140,28 @@ class TileTask
         }
     }
 
-    // Each half is on its way while the one before is multiplied.
-    DEVICE void subtract_earlier(int first)
+    // Each half is on its way while the one before is multiplied, and last the tile on the
+    // diagonal.
+    DEVICE void subtract_earlier(int first, const Squares<T> &square)
     {
 #pragma unroll 1
         for (int half = 2 * first; half <= 2 * step; half++) {
             tile_await();
-            if (half < 2 * step)
+            if (half < 2 * step) {
                 start_half(half);
+            } else if (!FORWARD || !is_diagonal) {
+                const int left = column_of(step);
+                await(factors_done, step + 1, factors_known);
+                square.fetch(m.view.at(left, left).transposed_if(!FORWARD), width_at(left));
+            }
             if (half > 2 * first && top < rows)
                 subtract_half_tile(half - 1);
         }
-        __syncthreads();
+        tile_await();
     }
 
-    DEVICE void solve(const Squares<T> &square, int left, int columns)
+    DEVICE void solve(const Squares<T> &square, int columns)
     {
-        await(factors_done, step + 1, factors_known);
-        square.fetch(m.view.at(left, left).transposed_if(!FORWARD), columns);
-        tile_await();
         if (threadIdx.x < padded(columns)) {
             const double root = real_part(square.element(threadIdx.x, threadIdx.x));
             memory.inverses[threadIdx.x] = root == 0 ? 0 : 1 / root;
@@ -264,12 +267,12 @@ class TileTask
         if (FORWARD && is_updated)
             read(own.at(0, left),
                  [](Wide<T> &sum, T update, int, int) { sum = sum + convert<Wide<T>>(update); });
-        subtract_earlier(first);
         const Squares<T> square(memory.ring[0][0]);
+        subtract_earlier(first, square);
         if (FORWARD && is_diagonal)
             factor(square);
         else
-            solve(square, left, width_at(left));
+            solve(square, width_at(left));
         store(own.at(0, left), false);
         __syncthreads();
         if (threadIdx.x == 0) {

@@ -3,7 +3,6 @@
 #define GPUSOLVE_BACKEND_CUDA_LU_LARGE_KERNELS_H
 
 #include <cuda_runtime_api.h>
-#include <stdlib.h>
 
 #include "backend/cuda/lu/panels.h"
 #include "backend/cuda/runtime/launch.h"
@@ -82,8 +81,7 @@ static inline void block_row_follow(struct block_row *row, const struct card *ca
     row->targets = targets;
     if (!solves)
         row->triangle.data = NULL;
-    else if (type == GPUSOLVE_F64 ||
-             (type == GPUSOLVE_F32 && card->has_fast_doubles && !getenv("X_FMA_ROW")))
+    else if (type == GPUSOLVE_F64 || (type == GPUSOLVE_F32 && card->has_fast_doubles))
         panels_triangle_in_registers(card, row->size, &row->tiling);
 }
 

@@ -1,8 +1,6 @@
 #include "backend/cuda/lu/panels.h"
 
 #include "common/integer.h"
-#include <stdlib.h>
-#define X(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
 
 int panels_most_triangle(const struct card *card, size_t element)
 {
@@ -40,11 +38,6 @@ bool panels_want_rows(bool is_row_major, int64_t n, int64_t nrhs)
     return (is_row_major || n >= ROW_MAJOR_MIN_N) && nrhs <= FEW_RHS;
 }
 
-static bool is_split(const struct card *card, gpusolve_type type)
-{
-    return type_is_single(type) && card_splits_singles(card);
-}
-
 static int panel_columns(const struct card *card, gpusolve_type type, int64_t rows)
 {
     size_t element = type_size(type);
@@ -54,10 +47,6 @@ static int panel_columns(const struct card *card, gpusolve_type type, int64_t ro
     if (rows <= LAST_PANEL_ROWS && rows * (int64_t)element <= card_shared_room(card))
         return (int)rows;
     int columns = rows >= WIDE_PANEL_ROWS ? WIDEST_PANEL : NARROW_PANEL;
-    /* A complex product has twice the depth in real numbers. */
-    if (is_split(card, type))
-        columns = X("X_COLS", WIDEST_PANEL / type_parts(type)) /
-                  (rows >= X("X_WIDE", WIDE_PANEL_ROWS) ? 1 : 2);
     return (int)smaller(columns, panels_most_triangle(card, element));
 }
 
@@ -68,7 +57,7 @@ static int64_t most_clusters(const struct panel_tiling *panel, int64_t rows, boo
     if (panel->columns == rows || panel->cluster == 1)
         return INT32_MAX;
     if (is_split)
-        return X("X_CLUSTERS", SPLIT_PANEL_CLUSTERS);
+        return SPLIT_PANEL_CLUSTERS;
     if (rows >= CHAIN_BOUND_ROWS)
         return 1;
     return rows < CHAIN_ALONE_ROWS ? 3 : 2;
@@ -109,7 +98,8 @@ struct panel_tiling panels_of(const struct card *card, gpusolve_type type, int64
     }
     panel.shared_bytes = (int)bytes + panel_scratch_bytes(element);
 
-    int64_t clusters = most_clusters(&panel, rows, is_split(card, type));
+    int64_t clusters =
+        most_clusters(&panel, rows, type_is_single(type) && card_splits_singles(card));
     panel.clusters = (int)smaller(smaller(clusters, tiling_tiles(panel.columns, panel.width)),
                                   larger(card->multiprocessors / panel.cluster, 1));
     return panel;

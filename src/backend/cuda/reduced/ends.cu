@@ -70,13 +70,21 @@ __global__ void __launch_bounds__(THREADS)
     find_sources(const __grid_constant__ refining r, const int64_t count, const int n)
 {
     const auto [system, i] = Row(r, Row::item());
-    if (system >= count || i >= n || r.records[system].is_done)
+    if (system >= count || r.records[system].is_done)
         return;
-    // No later swap reaches this position. A warp's lanes read the same pivots.
+    // Backwards from the last swap that can reach one of this warp's positions.
+    const int lane = threadIdx.x % WARP;
+    const int32_t *const pivots = r.pivots + system * n;
+    auto pivot_at = [&](int k) { return k >= 0 && k < n ? pivots[k] - 1 : k; };
     int row = i;
-#pragma unroll 8
-    for (int k = min(i | (WARP - 1), n - 1); k >= 0; k--)
-        row = follow_swap(row, k, r.pivots[system * n + k] - 1);
+#pragma unroll 1
+    for (int first = i - lane, next = pivot_at(i); first >= 0; first -= WARP) {
+        const int own = next;
+        next = pivot_at(first - WARP + lane);
+#pragma unroll
+        for (int k = WARP - 1; k >= 0; k--)
+            row = follow_swap(row, first + k, shuffle(own, k));
+    }
     r.sources[system * r.rows + i] = row;
 }
 

@@ -28,6 +28,7 @@ struct batch {
     bool has_a, factored, keeps_factors, check, refine, equilibrate;
     bool is_hermitian, inverts, gives_logdets;
     bool keeps_rows;      /* they are scanned as ever, but not scaled */
+    bool is_even;         /* its rows are known to need no scale */
     bool follows_attempt; /* only the systems that are pending are left */
     bool is_correction;   /* the residuals stand for B, and the steps for the answer */
 };
@@ -42,7 +43,7 @@ HOST_DEVICE gpusolve_status batch_breakdown(const struct batch *batch)
 
 HOST_DEVICE bool batch_scales_rows(const struct batch *batch)
 {
-    return !batch->factored && !batch->is_hermitian;
+    return !batch->factored && !batch->is_hermitian && !batch->is_even;
 }
 
 HOST_DEVICE bool batch_gives_only_x(const struct batch *batch, int32_t nrhs)

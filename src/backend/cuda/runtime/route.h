@@ -72,6 +72,7 @@ static inline struct batch batch_of(const struct problem *problem)
                           .refine = problem->refine,
                           .equilibrate = problem->equilibrate,
                           .keeps_rows = problem->as_lapack,
+                          .is_even = problem->is_private,
                           .is_hermitian = problem_is_hermitian(problem),
                           .inverts = problem_inverts(problem),
                           .gives_logdets = problem->logdets.data != NULL};

@@ -30,6 +30,7 @@ enum {
      * each multiprocessor then go through them. */
     PENDING_LIST_MIN_COUNT = 8192,
     PENDING_WARPS = 24,
+    PENDING_SHARE = 16, /* teams after an attempt suit one system in so many */
 
     /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
     STRIP = 8,
@@ -81,16 +82,19 @@ enum {
     CHAIN_BOUND_ROWS = 14000,
     CHAIN_ALONE_ROWS = 5000,
     /* Beside a product that is split into halves, the panels are always the longer part. */
-    SPLIT_PANEL_CLUSTERS = 4,
+    SPLIT_PANEL_CLUSTERS = 3,
     TALL_PANEL_ROWS_PER_THREAD = 4, /* in single precision */
     /* So many rows are factored as one panel, by the whole card. */
     LAST_PANEL_ROWS = 2048,
 
-    /* A lone Cholesky factor above this size is made in panels, with a large product between. */
+    /* A Cholesky factor above this size is made in panels, with a large product between, until so
+     * many rows are left. The others are for a product that is split into halves. */
     CHOLESKY_PANELS_MIN_N = 4096,
     CHOLESKY_PANEL = 2048,
-    CHOLESKY_SPLIT_PANEL = 512, /* where that product is split into halves */
-    CHOLESKY_WAVE_SYSTEMS = 4,  /* go through their tiles together, for each multiprocessor */
+    CHOLESKY_LAST_PANEL = 6000,
+    CHOLESKY_SPLIT_PANEL = 512,
+    CHOLESKY_SPLIT_LAST_PANEL = 4096,
+    CHOLESKY_WAVE_SYSTEMS = 4, /* go through their tiles together, for each multiprocessor */
 
     /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
      * a run of them, as long as that leaves enough waves to even out the last. */
@@ -107,7 +111,7 @@ enum {
 
     /* Single-precision factors pay from this size, and so many rows more for each right-hand side.
      * The last two are for cards with little FP64, and come from a model. */
-    SINGLE_MIN_N = 12000,
+    SINGLE_MIN_N = 10500,
     SINGLE_ROWS_PER_RHS = 300,
     SINGLE_SLOW_DOUBLES_MIN_N = 2048,
     SINGLE_SLOW_DOUBLES_ROWS_PER_RHS = 40,
