@@ -208,7 +208,7 @@ DEVICE void solve_in_registers(Fragment<T> (&c)[COUNT][H], int squares, Squares 
 // The same for the 8 columns of a slab in shared memory, where `own` is this lane's first pair. A
 // lane reads only what it has written. Each call of line(i, j) gives the next square of row i, from
 // square j on.
-template <bool LOWER, class T, class Lines, class Inverse>
+template <bool LOWER, int UNROLL = 2, class T, class Lines, class Inverse>
 DEVICE void solve_slab(T *own, int squares, Lines line, const Inverse *inverses)
 {
 #pragma unroll 1
@@ -218,7 +218,7 @@ DEVICE void solve_slab(T *own, int squares, Lines line, const Inverse *inverses)
         const Fragment<T> first = LOWER ? Fragment<T>{} : next();
         const T *solved = own + (LOWER ? 0 : i + 1) * STRIP;
         Sum<T> sum = {Fragment<T>::of_pair(own + i * STRIP)};
-#pragma unroll 2
+#pragma unroll UNROLL
         for (int k = 0; k < step; k++, solved += STRIP)
             sum.subtract(Fragment<T>::of_pair(solved), next());
         Fragment<T> c[] = {sum.total()};

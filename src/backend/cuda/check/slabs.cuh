@@ -37,11 +37,11 @@ struct Findings {
     }
 };
 
-template <class T>
+// RUN squares of B or of A are loaded at once.
+template <class T, int RUN = 4>
 class Slabs
 {
     using Piece = Fragment<T>;
-    static constexpr int RUN = 4; // squares that are loaded at once
 
     const Batch<T> &batch;
     const int64_t system;

@@ -9,6 +9,10 @@
 namespace
 {
 
+// So many squares are loaded at once.
+template <class T>
+constexpr int RUN = IS_COMPLEX<T> ? 4 : 8;
+
 // From the upper triangle it holds the conjugate of L. A whole A is read from whichever triangle
 // has contiguous columns.
 template <class T>
@@ -55,9 +59,9 @@ struct ChipFactor {
 
     DEVICE void solve(T *own) const
     {
-        solve_slab<true>(
+        solve_slab<true, RUN<T> / 2>(
             own, squares, [&](int i, int j) { return square.along(i, j, conjugated); }, inverses);
-        solve_slab<false>(
+        solve_slab<false, RUN<T> / 2>(
             own, squares, [&](int i, int j) { return square.along_transpose(i, j, !conjugated); },
             inverses);
     }
@@ -74,26 +78,25 @@ struct ChipFactor {
     // compared with that.
     DEVICE double weigh_right_part(View<T> matrix, int i, float &asymmetry) const
     {
-        constexpr int RUN = 4;
         const int top = i & -STRIP;
         const unsigned length = a.is_whole && i < n ? n - i : 0;
         const T *given = &matrix(i, top + Piece::column(0));
         auto next = square.along_transpose(top / STRIP, top / STRIP, true);
         double size = 0;
 #pragma unroll 1
-        for (int left = top; left < n; left += RUN * STRIP) {
+        for (int left = top; left < n; left += RUN<T> * STRIP) {
             auto column = [&](int k, int s) { return left + k * STRIP + Piece::column(s); };
             auto is_compared = [&](int k, int s) { return unsigned(column(k, s) - i) < length; };
-            T loaded[RUN][2];
+            T loaded[RUN<T>][2];
 #pragma unroll
-            for (int k = 0; k < RUN; k++, given += STRIP * matrix.column_step) {
+            for (int k = 0; k < RUN<T>; k++, given += STRIP * matrix.column_step) {
                 __builtin_assume(__isGlobal(given));
 #pragma unroll
                 for (int s = 0; s < 2; s++)
                     loaded[k][s] = is_compared(k, s) ? given[s * matrix.column_step] : T{};
             }
 #pragma unroll
-            for (int k = 0; k < RUN && left + k * STRIP < n; k++) {
+            for (int k = 0; k < RUN<T> && left + k * STRIP < n; k++) {
                 const Piece mirror = next();
 #pragma unroll
                 for (int s = 0; s < 2; s++) {
@@ -114,7 +117,7 @@ struct ChipFactor {
     }
 
     // From the triangle on chip, since A passes only if it is Hermitian. It ends with a barrier.
-    DEVICE void weigh_rows(View<T> matrix, const Slabs<T> &slabs, Findings &found) const
+    DEVICE void weigh_rows(View<T> matrix, const Slabs<T, RUN<T>> &slabs, Findings &found) const
     {
         float asymmetry = 0;
 #pragma unroll 1
@@ -174,7 +177,7 @@ __global__ void __launch_bounds__(SLAB_MAX_THREADS, BLOCKS_PER_MULTIPROCESSOR)
 {
     __shared__ Findings found;
     const ChipFactor<T> chip(batch);
-    const Slabs<T> slabs(batch, held, chip.inverses + padded(batch.n), found);
+    const Slabs<T, RUN<T>> slabs(batch, held, chip.inverses + padded(batch.n), found);
     auto kept = [&] { return lower_triangle(batch.factors.of(blockIdx.x), batch.factor_triangle); };
     const View<T> lower = batch.factored
                               ? kept().view

@@ -155,7 +155,7 @@ DEVICE void factor_triangle(const Squares<T> &square, int squares, double *inver
         for (int i = j + turn; i < squares; i += turn ? warps - 1 : squares) {
             auto own = square.along(i, 0, false), across = square.along(j, 0, true);
             Sum<T> sum = {square.get(square(i, j))};
-#pragma unroll 2
+#pragma unroll(IS_COMPLEX <T> ? 2 : 4)
             for (int k = 0; k < j; k++)
                 sum.subtract(own(), across());
             Fragment<T> c = sum.total();
