@@ -452,6 +452,43 @@ static void auto_leaves_to_the_vendor_what_it_would_lose(void **state)
     assert_int_equal(route_of(&card, problem).engine, GPUSOLVE_ENGINE_NATIVE);
 }
 
+static void auto_tries_single_precision_where_it_pays(void **state)
+{
+    (void)state;
+    static const struct {
+        int card;
+        gpusolve_type type;
+        gpusolve_method method;
+        int64_t n, nrhs;
+        bool tries;
+    } cases[] = {
+        {3, GPUSOLVE_F64, GPUSOLVE_LU, 20000, 1, true},
+        {3, GPUSOLVE_F64, GPUSOLVE_LU, 8000, 1, false},
+        {3, GPUSOLVE_C128, GPUSOLVE_LU, 8000, 1, true},
+        {3, GPUSOLVE_F64, GPUSOLVE_LU, 20000, 1000, false},
+        {3, GPUSOLVE_F64, GPUSOLVE_CHOLESKY, 32768, 1, true},
+        {1, GPUSOLVE_F64, GPUSOLVE_LU, 32768, 1, false},
+        {1, GPUSOLVE_F64, GPUSOLVE_CHOLESKY, 32768, 1, true},
+        {2, GPUSOLVE_F64, GPUSOLVE_LU, 5000, 1, true},
+        {2, GPUSOLVE_F64, GPUSOLVE_LU, 1000, 1, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct card *card = &cards[cases[i].card];
+        struct problem problem = {.n = cases[i].n,
+                                  .nrhs = cases[i].nrhs,
+                                  .count = 1,
+                                  .type = cases[i].type,
+                                  .method = (uint8_t)cases[i].method};
+        assert_int_equal(tries_single(card, &problem), cases[i].tries);
+        problem.engine = GPUSOLVE_ENGINE_VENDOR;
+        assert_false(tries_single(card, &problem));
+        problem.factor_type = GPUSOLVE_FACTOR_SINGLE;
+        assert_true(tries_single(card, &problem));
+        problem.factor_type = GPUSOLVE_FACTOR_SAME;
+        assert_false(tries_single(card, &problem));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest schedule[] = {
@@ -470,6 +507,7 @@ int main(void)
         cmocka_unit_test(the_same_sizes_give_the_same_schedule),
         cmocka_unit_test(a_thousand_sizes_make_one_round_of_few_groups),
         cmocka_unit_test(auto_leaves_to_the_vendor_what_it_would_lose),
+        cmocka_unit_test(auto_tries_single_precision_where_it_pays),
         cmocka_unit_test(a_card_without_clusters_groups_the_same_members),
         cmocka_unit_test(the_largest_sizes_allowed_have_a_class),
     };

@@ -149,9 +149,10 @@ DEVICE void tile_fetch(Tile<T> tile, const View<T> from, int rows, int columns)
 }
 
 // The same for a piece of a fixed size, at a fraction of the instructions. What the matrix lacks of
-// it becomes zero.
+// it becomes zero, but with `are_rows_spare` perhaps only up to the next multiple of 16 rows.
 template <int ROWS, int COLUMNS, int THREADS, class T>
-DEVICE void tile_fetch_piece(Tile<T> tile, const View<T> from, int rows, int columns)
+DEVICE void tile_fetch_piece(Tile<T> tile, const View<T> from, int rows, int columns,
+                             bool are_rows_spare = false)
 {
     constexpr int PACKED = 16 / sizeof(T), PACKS = ROWS / PACKED;
     if (from.row_step == 1 && (uintptr_t(from.data) / sizeof(T) | from.column_step) % PACKED == 0) {
@@ -170,8 +171,11 @@ DEVICE void tile_fetch_piece(Tile<T> tile, const View<T> from, int rows, int col
     int i = across ? threadIdx.x / COLUMNS : threadIdx.x % ROWS;
     int j = across ? threadIdx.x % COLUMNS : threadIdx.x / ROWS;
     const T *source = &from(i, j);
+    const int turns = across && are_rows_spare
+                          ? (min(rows, ROWS) + 15) / 16 * 16 * COLUMNS / THREADS
+                          : ROWS * COLUMNS / THREADS;
 #pragma unroll 4
-    for (int turn = 0; turn < ROWS * COLUMNS / THREADS; turn++, i += down, j += right) {
+    for (int turn = 0; turn < turns; turn++, i += down, j += right) {
         fetch_pack<1>(&tile(i, j), source, i < rows && j < columns);
         source += down * from.row_step + right * from.column_step;
     }

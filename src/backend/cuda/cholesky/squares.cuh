@@ -95,82 +95,79 @@ struct Squares : SquareOrder<T> {
     }
 };
 
-// Leaves L D in the lower triangle of a corner, where it is L D L^H. A pivot that is not positive
-// is passed over.
+// Factors the corner, whose rows the first 8 lanes hold, and solves the other lanes' rows with it.
+// A pivot that is not positive leaves a zero for its root and for the inverse of that. Returns the
+// inverse of the lane's own root.
 template <class T>
-DEVICE void eliminate_corner(Fragment<T> &c)
+DEVICE double factor_strip(Wide<T> (&row)[STRIP], double diagonal)
 {
+    const int lane = threadIdx.x % WARP;
+    double own_inverse = 0;
 #pragma unroll
-    for (int k = 0; k < STRIP - 1; k++) {
-        const int s = k % 2;
-        const double pivot = shuffle(real_part(c.at[s]), 4 * k + k / 2);
-        // The quick reciprocal fails at the ends of the range.
-        const double scale = pivot < 1 ? 0x1p64 : 0x1p-64;
-        const bool is_below = Fragment<T>::column(s) == k && Fragment<T>::row() > k && pivot > 0;
-        // Even a product with zero would spread an overflow to the rows of earlier pivots.
-        Fragment<T> x = {}, y = {};
-        x.at[s] = pick(is_below, c.at[s], Wide<T>{});
-        y.at[s] =
-            pick(is_below, conjugate(c.at[s]) * scale * quick_reciprocal(pivot * scale), Wide<T>{});
-        subtract_half(c, x, y, s);
-    }
-}
-
-// Of this lane's two columns.
-template <class T>
-DEVICE double pivot_of_column(const Fragment<T> &corner, int s)
-{
-    return shuffle(real_part(corner.at[s]), 4 * Fragment<T>::column(s) + threadIdx.x % 4);
-}
-
-// A pivot that is not positive leaves a zero for its root and for the inverse of that.
-template <class T>
-DEVICE void factor_corner(Fragment<T> &c, double *inverses)
-{
-    eliminate_corner(c);
-    const double pivots[] = {pivot_of_column(c, 0), pivot_of_column(c, 1)};
+    for (int k = 0; k < STRIP; k++) {
+        const double pivot = shuffle(diagonal, k), inverse = pivot > 0 ? rsqrt(pivot) : 0;
+        const Wide<T> factor = row[k] * inverse;
+        // Apart from the row, so that the next pivot waits for no exchange.
+        diagonal =
+            real_part(subtract_product(from_real<Wide<T>>(diagonal), factor, conjugate(factor)));
 #pragma unroll
-    for (int s = 0; s < 2; s++) {
-        const bool is_positive = pivots[s] > 0;
-        const double inverse = is_positive ? rsqrt(pivots[s]) : 0;
-        const bool is_diagonal = Fragment<T>::row() == Fragment<T>::column(s);
-        c.at[s] = pick(is_diagonal, from_real<Wide<T>>(is_positive ? pivots[s] * inverse : 0),
-                       c.at[s] * inverse);
-        if (is_diagonal)
-            inverses[Fragment<T>::column(s)] = inverse;
+        for (int j = k + 1; j < STRIP; j++)
+            row[j] = subtract_product(row[j], factor, conjugate(shuffle(factor, j)));
+        row[k] = pick(lane == k, from_real<Wide<T>>(pivot > 0 ? pivot * inverse : 0), factor);
+        own_inverse = lane == k ? inverse : own_inverse;
     }
+    return own_inverse;
 }
 
-// Left-looking, by a block of 2, 4 or 8 warps. One factors each corner while the others update the
-// squares below it. The chain of pivots bounds it.
+// Left-looking. Each warp takes three squares of a column at a time, and factors the corner beside
+// them. The chain of pivots bounds it. It ends with a barrier.
 template <class T>
 DEVICE void factor_triangle(const Squares<T> &square, int squares, double *inverses)
 {
+    constexpr int BELOW = WARP / STRIP - 1;
     const int warp = uniform_warp(), warps = warps_of_block();
+    const int own = threadIdx.x % STRIP, group = threadIdx.x % WARP / STRIP;
 #pragma unroll 1
     for (int j = 0; j < squares; j++) {
-        // The corners go round the schedulers.
-        const int turn = (warp + j) & (warps - 1);
+        Wide<T> row[STRIP];
+        auto move_row = [&](T *of_square, bool stores) {
+#pragma unroll
+            for (int k = 0; k < STRIP; k += 2) {
+                T *const place = of_square + square.place(own, k);
+                if (stores) {
+                    Fragment<T>{{row[k], row[k + 1]}}.store_pair(place);
+                } else {
+                    const Fragment<T> pair = Fragment<T>::of_pair(place);
+                    row[k] = pair.at[0];
+                    row[k + 1] = pair.at[1];
+                }
+            }
+        };
 #pragma unroll 1
-        for (int i = j + turn; i < squares; i += turn ? warps - 1 : squares) {
-            auto own = square.along(i, 0, false), across = square.along(j, 0, true);
-            Sum<T> sum = {square.get(square(i, j))};
-#pragma unroll(IS_COMPLEX <T> ? 2 : 4)
-            for (int k = 0; k < j; k++)
-                sum.subtract(own(), across());
-            Fragment<T> c = sum.total();
-            if (i == j)
-                factor_corner(c, inverses + j * STRIP);
-            square.put(square(i, j), c);
+        for (int first = j + BELOW * warp; first == j || first + 1 < squares;
+             first += BELOW * warps) {
+            const int i = group ? first + group : j;
+            move_row(square(i < squares ? i : j, j), false);
+            const double inverse =
+                factor_strip<T>(row, real_part(square(j, j)[square.place(own, own)]));
+            __syncwarp();
+            if (group && i < squares)
+                move_row(square(i, j), true);
+            if (warp == 0 && group == 0)
+                inverses[j * STRIP + own] = inverse;
         }
         __syncthreads();
+        // Only now have all warps read the corner.
+        if (warp == 0 && group == 0)
+            move_row(square(j, j), true);
 #pragma unroll 1
-        for (int i = j + 1 + 2 * turn; i < squares; i += 2 * warps) {
-            T *const first = square(i, j), *const second = square(min(i + 1, squares - 1), j);
-            Fragment<T> c[] = {square.get(first), square.get(second)};
-            solve_corner<true>(c, square.get(square(j, j), true), inverses + j * STRIP);
-            square.put(second, c[1]);
-            square.put(first, c[0]);
+        for (int i = j + warps - warp; i < squares; i += warps) {
+            auto left = square.along(i, 0, false), across = square.along(j + 1, 0, true);
+            Sum<T> sum = {square.get(square(i, j + 1))};
+#pragma unroll(IS_COMPLEX <T> ? 2 : 4)
+            for (int k = 0; k <= j; k++)
+                sum.subtract(left(), across());
+            square.put(square(i, j + 1), sum.total());
         }
         __syncthreads();
     }

@@ -41,16 +41,33 @@ struct Shape {
 
 template <class T>
 struct alignas(16) Memory {
-    // Two turns of two operands. A triangle takes the place of the first turn.
-    T ring[2][2][Shape<T>::DEPTH * Shape<T>::LD];
     double inverses[Shape<T>::SIDE];
     Real<T> weights[2 * Shape<T>::SIDE]; // of the rows, and of the columns
+    // Two turns of two operands. A triangle takes the place of the first turn.
+    T ring[2][2][Shape<T>::DEPTH * Shape<T>::LD];
+
+    // The oldest cards have no room for a second turn, and could not copy to it meanwhile.
+    static constexpr __host__ __device__ int turns(int architecture)
+    {
+        return architecture >= 80 ? 2 : 1;
+    }
+
+    static constexpr int bytes(int architecture)
+    {
+        return int(sizeof(Memory) - (2 - turns(architecture)) * sizeof(ring[0]));
+    }
 };
 
 template <class T, bool FORWARD>
 class TileTask
 {
     static constexpr int SIDE = Shape<T>::SIDE, SQUARES = SIDE / STRIP, DEPTH = Shape<T>::DEPTH;
+#ifdef __CUDA_ARCH__
+    static constexpr int TURNS = Memory<T>::turns(__CUDA_ARCH__ / 10);
+#else
+    static constexpr int TURNS = 2;
+#endif
+    static_assert(Memory<T>::bytes(75) <= LEAST_SHARED_ROOM);
     using Piece = Fragment<T>;
 
     Memory<T> &memory = *dynamic_shared<Memory<T>>();
@@ -110,7 +127,7 @@ class TileTask
 
     DEVICE Tile<T> operand(int half, int which) const
     {
-        return {memory.ring[half % 2][which], Shape<T>::LD};
+        return {memory.ring[half % TURNS][which], Shape<T>::LD};
     }
 
     // Halves of tiles are counted along the row.
@@ -122,7 +139,7 @@ class TileTask
         tile_fetch_piece<SIDE, DEPTH, THREADS>(operand(half, 0), m.view.at(left, k), n - left,
                                                n - k);
         await(own_done, base + half / 2 + 1, own_known);
-        tile_fetch_piece<SIDE, DEPTH, THREADS>(operand(half, 1), own.at(0, k), rows, n - k);
+        tile_fetch_piece<SIDE, DEPTH, THREADS>(operand(half, 1), own.at(0, k), rows, n - k, true);
     }
 
     DEVICE void subtract_half_tile(int half)
@@ -146,7 +163,13 @@ class TileTask
     {
 #pragma unroll 1
         for (int half = 2 * first; half <= 2 * step; half++) {
+            const bool multiplies = half > 2 * first && top < rows;
             tile_await();
+            if (TURNS == 1) {
+                if (multiplies)
+                    subtract_half_tile(half - 1);
+                __syncthreads();
+            }
             if (half < 2 * step) {
                 start_half(half);
             } else if (!FORWARD || !is_diagonal) {
@@ -154,7 +177,7 @@ class TileTask
                 await(factors_done, step + 1, factors_known);
                 square.fetch(m.view.at(left, left).transposed_if(!FORWARD), width_at(left));
             }
-            if (half > 2 * first && top < rows)
+            if (TURNS > 1 && multiplies)
                 subtract_half_tile(half - 1);
         }
         tile_await();
@@ -366,7 +389,7 @@ cudaError_t launch_span(const work &w, Span span)
         launch shape = grid_of(std::min<int64_t>(w.batch.count * span.tiles(),
                                                  Shape<T>::BLOCKS * w.card.multiprocessors),
                                Shape<T>::THREADS);
-        shape.shared_bytes = sizeof(Memory<T>);
+        shape.shared_bytes = Memory<T>::bytes(w.card.architecture);
         return launch_kernel(tiled<T, FORWARD>, w.launcher, shape, w, span);
     });
 }

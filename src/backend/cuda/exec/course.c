@@ -11,7 +11,8 @@ struct reduction {
     size_t bytes;
 };
 
-static struct reduction lay_out(const struct problem *problem, size_t factoring_bytes, void *base)
+static struct reduction lay_out(const struct card *card, const struct problem *problem,
+                                size_t factoring_bytes, void *base)
 {
     bool is_lu = !problem_is_hermitian(problem);
     struct reduction reduction = {
@@ -25,8 +26,9 @@ static struct reduction lay_out(const struct problem *problem, size_t factoring_
                       .is_captured = problem->is_captured,
                       .is_private = true}};
     struct problem *inner = &reduction.factoring;
-    /* A large LU swaps rows faster so. */
-    inner->a.is_row_major = is_lu && problem->n >= ROW_MAJOR_MIN_N;
+    /* Our large LU swaps rows faster so. The vendor's would need another copy. */
+    inner->a.is_row_major = is_lu && problem->n >= ROW_MAJOR_MIN_N && card_has_clusters(card) &&
+                            problem->engine != GPUSOLVE_ENGINE_VENDOR;
     inner->a.triangle = is_lu ? GPUSOLVE_WHOLE : GPUSOLVE_LOWER;
 
     struct layout layout = {base, 0};
@@ -59,12 +61,13 @@ static gpusolve_error route_the_try(struct cuda_state *state, const struct probl
                                         .probes = SCREEN_PROBES,
                                         .has_whole_a = problem->a.triangle != GPUSOLVE_WHOLE}};
     /* The factorisation may take a copy of its own. */
-    round.count = route->round = round_within(
-        problem, &route->storage, 2 * lay_out(&round, 0, base).bytes, memory_budget(state));
-    struct reduction reduction = lay_out(&round, 0, base);
+    round.count = route->round =
+        round_within(problem, &route->storage, 2 * lay_out(&state->card, &round, 0, base).bytes,
+                     memory_budget(state));
+    struct reduction reduction = lay_out(&state->card, &round, 0, base);
     gpusolve_error error =
         driver_route(state, &reduction.factoring, &course->factoring, &course->factoring_bytes);
-    route->scratch_bytes = lay_out(&round, course->factoring_bytes, base).bytes;
+    route->scratch_bytes = lay_out(&state->card, &round, course->factoring_bytes, base).bytes;
     *bytes = driver_bytes(problem, route);
     return error;
 }
@@ -79,8 +82,9 @@ gpusolve_error course_make(struct cuda_state *state, const struct problem *probl
     gpusolve_error error = route_the_try(state, problem, course, &of_try);
     if (!error)
         error = driver_route_second_try(state, problem, &course->route, bytes);
-    course->is_final =
-        *bytes > of_try && *bytes > state->workspace.size && *bytes > memory_within_reach(state);
+    /* Smaller rounds may yet fit, and the memory of a caller's graph is not ours to count. */
+    course->is_final = course->route.round == 1 && !problem->is_captured && *bytes > of_try &&
+                       *bytes > state->workspace.size && *bytes > memory_within_reach(state);
     *bytes = course->is_final || of_try > *bytes ? of_try : *bytes;
     return error;
 }
@@ -94,7 +98,8 @@ static gpusolve_error try_single(struct cuda_state *state, const struct launcher
     gpusolve_error error = driver_prepare(driver_method(problem), &work);
     if (error || launch_is_updating(launcher))
         return error;
-    struct reduction reduction = lay_out(problem, course->factoring_bytes, work.scratch);
+    struct reduction reduction =
+        lay_out(&state->card, problem, course->factoring_bytes, work.scratch);
     struct refining *refining = &reduction.refining;
     refining->is_final = course->is_final;
     cudaError_t status = launch_begin_refining(&work, refining);

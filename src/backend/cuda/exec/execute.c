@@ -71,7 +71,8 @@ gpusolve_error execute(struct cuda_state *state, const struct problem *problem)
     struct problem routed = *problem;
     routed.is_captured = is_captured;
     error = (is_captured ? schedule_make : schedule_make_to_fit)(state, &routed, &schedule);
-    if (!error && uses_cache && (problem->graphs == GRAPHS_ON || graph_may_pay(&schedule)))
+    if (!error && uses_cache && !schedule.is_short_of_memory &&
+        (problem->graphs == GRAPHS_ON || graph_may_pay(&schedule)))
         graph = cache_admit(state, key, problem->graphs == GRAPHS_ON);
     if (!error)
         error = run_schedule(state, &schedule, graph, problem);

@@ -5,6 +5,7 @@
 #include "backend/cuda/exec/grouping.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/staging/device_copy.h"
+#include "problem/message.h"
 
 /* Left free for the vendors' handles and kernels. */
 enum { DEVICE_HEADROOM = 256 << 20 };
@@ -192,6 +193,23 @@ static gpusolve_error run_pieces(struct cuda_state *state, const struct host_bat
     return error;
 }
 
+/* These would have been factored again. */
+static gpusolve_error refuse_unsolved(const struct host_batch *batch)
+{
+    for (int64_t i = 0; i < batch->problem.count; i++) {
+        struct problem member = host_batch_member(batch, i);
+        int32_t status = problem_outputs(&member).results->status;
+        if (status == GPUSOLVE_ILL_CONDITIONED || status == GPUSOLVE_INACCURATE)
+            return message_set(
+                GPUSOLVE_ERROR_MEMORY,
+                "single-precision factors did not solve a system, and the GPU has no "
+                "room for %.0f MiB of double-precision ones; free some, or use a "
+                "larger GPU or the CPU back end",
+                (double)operand_bytes(&member.a) / 0x1p20);
+    }
+    return GPUSOLVE_SUCCESS;
+}
+
 gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batch *batch)
 {
     if (host_batch_member(batch, 0).n == 0) {
@@ -203,5 +221,7 @@ gpusolve_error host_solve_alike(struct cuda_state *state, const struct host_batc
     }
     struct host_plan plan;
     gpusolve_error error = make_plan(state, batch, &plan);
-    return error ? error : run_pieces(state, batch, &plan);
+    if (!error)
+        error = run_pieces(state, batch, &plan);
+    return error || plan.has_room_for_same ? error : refuse_unsolved(batch);
 }

@@ -14,6 +14,7 @@ static gpusolve_error add_course(struct cuda_state *state, const struct problem 
     const struct route *route = course->tries_single ? &course->factoring : &course->route;
     schedule->bytes = bytes > schedule->bytes ? bytes : schedule->bytes;
     schedule->calls_vendor |= route->calls_vendor || course->route.calls_vendor;
+    schedule->is_short_of_memory |= course->is_final;
     schedule->native_systems += route->engine == GPUSOLVE_ENGINE_NATIVE ? problem->count : 0;
     schedule->vendor_systems += route->engine == GPUSOLVE_ENGINE_VENDOR ? problem->count : 0;
     return error;

@@ -14,6 +14,7 @@ struct schedule {
     size_t bytes;                /* of workspace */
     int64_t native_systems, vendor_systems;
     bool calls_vendor;
+    bool is_short_of_memory; /* it has given up a second try, which another time may fit */
 };
 
 /* schedule_free must follow, also after a failure. */

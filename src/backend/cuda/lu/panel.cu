@@ -357,14 +357,16 @@ class PanelBlock
     {
     }
 
-    DEVICE void run()
+    // An early return on `stop` would cost the chain its registers.
+    DEVICE void run(const int32_t *stop)
     {
         if (threadIdx.x == 0 && cluster.size > 1)
             scratch.exchange.open();
 #pragma unroll 1
         for (;;) {
             if (threadIdx.x == 0 && cluster.rank == 0)
-                scratch.ticket = atomicAdd(&p.counters[PANEL_NEXT_TICKET], 1u);
+                scratch.ticket = stop && *stop ? p.tiling.columns
+                                               : atomicAdd(&p.counters[PANEL_NEXT_TICKET], 1u);
             cluster.sync();
             const unsigned index = *cluster.in_block(&scratch.ticket, 0);
             // No block may leave while another can still read its memory.
@@ -381,9 +383,7 @@ __global__ void __launch_bounds__(TILED_MAX_THREADS, 1)
     factor_panel(const __grid_constant__ panel p, const watch watched)
 {
     static_assert(sizeof(PanelScratch<T>) <= 1624 * sizeof(T) + 1536, "see panel_scratch_bytes");
-    // It is set only between panels, so all blocks agree.
-    if (!is_stopped(watched.stop))
-        PanelBlock<T, ROWS>(p).run();
+    PanelBlock<T, ROWS>(p).run(watched.stop);
 }
 
 template <class T>

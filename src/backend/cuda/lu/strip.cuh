@@ -178,11 +178,14 @@ DEVICE const Post<T> &choose_in_block(const HeldRows<T, ROWS> &held, int warps,
     const int warp = held.thread / WARP, lane = held.thread % WARP;
     static_assert(ROWS >= 2 && WARPS <= 16);
     Post<T> *const posts = scratch.posts[K % 2];
-    unsigned keys[ROWS], own_key = 0;
+    unsigned keys[ROWS];
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+        keys[r] = key_of<K>(held.at[r], held.positions[r]);
+    unsigned own_key = keys[0];
     T own_best = held.at[0][K];
 #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        keys[r] = key_of<K>(held.at[r], held.positions[r]);
+    for (int r = 1; r < ROWS; r++) {
         own_best = pick(keys[r] > own_key, held.at[r][K], own_best);
         own_key = max(own_key, keys[r]);
     }
@@ -204,18 +207,21 @@ DEVICE const Post<T> &choose_in_block(const HeldRows<T, ROWS> &held, int warps,
             leads[r] = held.positions[r] == choice.position;
     }
     Post<T> &own = posts[ONE_WARP ? 0 : warp];
-    bool has_leader = false;
-    int position = 0, origin = 0;
+    bool has_leader = leads[ROWS - 1];
+    int position = held.positions[ROWS - 1], origin = (ROWS - 1) * WARP;
 #pragma unroll
-    for (int r = ROWS - 1; r >= 0; r--) {
+    for (int r = 0; r < ROWS; r++) {
 #pragma unroll
         for (int j = K; j < STRIP; j++) {
             if (leads[r])
                 own.row.at[j] = held.at[r][j];
         }
-        has_leader |= leads[r];
-        position = leads[r] || r == ROWS - 1 ? held.positions[r] : position;
-        origin = leads[r] || r == ROWS - 1 ? r * WARP : origin;
+    }
+#pragma unroll
+    for (int r = ROWS - 2; r >= 0; r--) {
+        has_leader = leads[r] || has_leader;
+        position = leads[r] ? held.positions[r] : position;
+        origin = leads[r] ? r * WARP : origin;
     }
     if (has_leader) {
         own.inverse = inverse;

@@ -195,6 +195,7 @@ cudaError_t launch_correction(const struct work *work, const struct refining *re
         launch shape = grid_of(work->batch.count * blocks_for(work->batch.n, Memory<W>::SIDE) *
                                    (refining->columns / STRIP),
                                Memory<W>::THREADS);
+        static_assert(sizeof(Memory<W>) <= LEAST_SHARED_ROOM);
         shape.shared_bytes = sizeof(Memory<W>);
         const cudaError_t status =
             launch_kernel(correct<W, true>, work->launcher, shape, *refining, work->batch);

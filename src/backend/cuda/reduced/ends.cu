@@ -98,7 +98,7 @@ DEVICE verdict last_word(const System<T> &s, const refining_record &record)
     if (of_input != GPUSOLVE_OK)
         return outcome;
     outcome.result.backward_error = record.seen.backward_error;
-    outcome.result.rcond = fmin(1.0, 1.0 / record.seen.response);
+    outcome.result.rcond = 1 / rule_worse(1, record.seen.response);
     outcome.error = INFINITY;
     outcome.result.refinements = record.progress.solves - 1;
     if (record.seen.backward_error <= rule_error_bound(false, s.n))

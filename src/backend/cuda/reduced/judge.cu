@@ -109,7 +109,11 @@ __global__ void __launch_bounds__(WEIGHING_WARPS *WARP)
         return;
     keep_larger(record.gathered.response, is_probe ? float(norm) : 0);
     keep_larger(is_probe ? record.gathered.defect : record.gathered.residual, found.residual);
-    keep_larger(record.gathered.backward_error, is_probe ? 0 : found.backward_error);
+    // An answer beyond the range of X would lose its digits there.
+    const bool is_lost = is_rounded && norm != 0 && !screen_is_in_range(true, norm);
+    keep_larger(record.gathered.backward_error, is_probe  ? 0
+                                                : is_lost ? NAN
+                                                          : found.backward_error);
     __threadfence();
     if (threadIdx.x > 0 || atomicInc(&record.columns_weighed, carried - 1) < carried - 1)
         return;
@@ -119,6 +123,7 @@ __global__ void __launch_bounds__(WEIGHING_WARPS *WARP)
                            take(record.gathered.backward_error), take(record.gathered.residual), 0};
     if (is_rounded) {
         record.seen.backward_error = seen.backward_error;
+        record.has_passed = seen.backward_error <= 2 * FLT_EPSILON;
         return;
     }
     const reduced_outcome outcome =

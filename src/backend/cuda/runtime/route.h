@@ -49,7 +49,8 @@ static inline bool tries_single(const struct card *card, const struct problem *p
     /* Without clusters LU's panels are the vendor's, and so are its updates. */
     return card_splits_singles(card) &&
            (card_has_clusters(card) || problem_is_hermitian(problem)) &&
-           problem->n >= SINGLE_MIN_N + SINGLE_ROWS_PER_RHS * problem->nrhs;
+           problem->n >= (type_is_complex(problem->type) ? SINGLE_COMPLEX_MIN_N : SINGLE_MIN_N) +
+                             SINGLE_ROWS_PER_RHS * problem->nrhs;
 }
 
 /* Whether a member of a mixed batch shares launches with others of about its size. */

@@ -55,6 +55,7 @@ enum {
     NARROWEST_SHARED_TILE = 16,
     /* Shared memory that the kernels declare, beside their tiles. */
     DECLARED_SHARED_BYTES = 6 << 10,
+    LEAST_SHARED_ROOM = (64 << 10) - DECLARED_SHARED_BYTES, /* of any card */
 
     /* Systems above this size go one at a time, panel by panel, if they are this few or this large.
      */
@@ -112,8 +113,9 @@ enum {
     /* Single-precision factors pay from this size, and so many rows more for each right-hand side.
      * The last two are for cards with little FP64, and come from a model. */
     SINGLE_MIN_N = 10500,
+    SINGLE_COMPLEX_MIN_N = 6500,
     SINGLE_ROWS_PER_RHS = 300,
-    SINGLE_SLOW_DOUBLES_MIN_N = 2048,
+    SINGLE_SLOW_DOUBLES_MIN_N = 4096,
     SINGLE_SLOW_DOUBLES_ROWS_PER_RHS = 40,
     /* A large single-precision LU that fails the screen is refined like those, within these. */
     REFINING_MIN_N = 3000,

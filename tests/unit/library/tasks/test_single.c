@@ -322,8 +322,7 @@ static void single_and_same_take_turns_on_one_shape(void **state)
     }
     job.factor_type = GPUSOLVE_FACTOR_AUTO;
     job_run(&job);
-    if (target.backend == GPUSOLVE_BACKEND_CPU)
-        expect_same(&job, 0);
+    expect_same(&job, 0);
     job_free(&job);
 }
 
@@ -390,25 +389,28 @@ static void single_factors_serve_one_large_system(void **state)
     }
 }
 
-/* Rank one and a little noise: the first panel's pivots stop the try, in mid-factorisation. */
+/* Its factors are exact, so refinement would converge. Only the last panel is not watched. */
 static void single_factors_are_given_up_at_a_small_pivot(void **state)
 {
     (void)state;
     target_context();
-    if (target.backend != GPUSOLVE_BACKEND_CUDA || small_run)
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE || small_run)
         skip();
-    for (int form = 0; form < 2; form++) {
+    for (int form = 0; form < 4; form++) {
         random_seed((uint64_t)form);
-        struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = form ? 4200 : 2600},
-                                               .method = (gpusolve_method)form,
-                                               .factor_type = GPUSOLVE_FACTOR_SINGLE,
-                                               .way = form ? BY_CALL : BY_PLAN});
+        struct job job =
+            job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = form % 2 ? 4200 : 2600},
+                                  .method = (gpusolve_method)(form % 2),
+                                  .factor_type = GPUSOLVE_FACTOR_SINGLE,
+                                  .way = form % 2 ? BY_CALL : BY_PLAN});
         const struct problem *p = &job.p;
-        scale_system(&job, 0, 1e-4L / size_of(get(p, &p->a, 0, 0, 0)) / (form ? 1 : p->n), 1);
+        const int64_t corner = form / 2 ? p->n - 2 : 0;
         for (int64_t k = 0; k < p->n * p->n; k++)
-            set(p, &p->a, 0, k % p->n, k / p->n, 1 + get(p, &p->a, 0, k % p->n, k / p->n));
+            set(p, &p->a, 0, k % p->n, k / p->n, k % p->n == k / p->n);
+        for (int k = 1; k < 4; k++)
+            set(p, &p->a, 0, corner + k % 2, corner + k / 2, k < 3 ? 1 : 1 + 0x1p-20L);
         job_run(&job);
-        expect_same(&job, 0);
+        (corner ? expect_single : expect_same)(&job, 0);
         expect(p, 0, p->results[0].status == GPUSOLVE_OK);
         expect_solved(p, 0);
         job_free(&job);
@@ -432,11 +434,40 @@ static void single_factors_need_room_for_half_a_copy(void **state)
     expect_single(&job, 0);
     repeat_first_row(&job, 0, 1e-12L);
     job_run(&job);
-    expect(p, 0, p->results[0].status > GPUSOLVE_UNCHECKED);
+    expect(p, 0, job.members[0].got_factors == GPUSOLVE_FACTOR_SINGLE);
+    expect(p, 0,
+           p->results[0].status == GPUSOLVE_ILL_CONDITIONED ||
+               p->results[0].status == GPUSOLVE_INACCURATE);
+    /* A caller's graph has memory of its own. */
+    job.way = BY_CAPTURE;
+    job_run(&job);
+    expect_same(&job, 0);
+    job.way = BY_CALL;
     set(p, &p->a, 0, 5, 7, NAN);
     job_run(&job);
     expect_unsolved(p, 0, GPUSOLVE_NON_FINITE);
     gpusolve_destroy(p->context);
+    job_free(&job);
+}
+
+static void single_factors_that_fail_on_host_arrays_name_the_lack_of_room(void **state)
+{
+    (void)state;
+    target_context();
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE || target.on_device || small_run)
+        skip();
+    random_seed(1);
+    struct job job = job_make((struct job){.p = {.type = GPUSOLVE_F64, .n = 2000}});
+    gpusolve_context *context = context_with(28 << 20);
+    const gpusolve_batch batch = problem_batch(&job.p);
+    const gpusolve_options options = {.size = sizeof options,
+                                      .factor_type = GPUSOLVE_FACTOR_SINGLE};
+    assert_succeeds(gpusolve_solve_batch(context, &batch, job.p.results, &options));
+    assert_int_equal(job.p.results[0].status, GPUSOLVE_OK);
+    repeat_first_row(&job, 0, 1e-12L);
+    assert_refused(gpusolve_solve_batch(context, &batch, job.p.results, &options),
+                   GPUSOLVE_ERROR_MEMORY, "no room for 31 MiB of double-precision");
+    gpusolve_destroy(context);
     job_free(&job);
 }
 
@@ -457,6 +488,7 @@ int run_single_tests(void)
         cmocka_unit_test(single_factors_serve_one_large_system),
         cmocka_unit_test(single_factors_are_given_up_at_a_small_pivot),
         cmocka_unit_test(single_factors_need_room_for_half_a_copy),
+        cmocka_unit_test(single_factors_that_fail_on_host_arrays_name_the_lack_of_room),
     };
     return cmocka_run_group_tests(single, NULL, NULL);
 }

@@ -93,6 +93,22 @@ static void split_factors_are_refined_in_double_precision(void **state)
     }
 }
 
+/* The refinement holds it well, but X does not. */
+static void split_factors_pass_no_answer_beyond_single_precision(void **state)
+{
+    (void)state;
+    static const long double sizes[][2] = {{1e-5L, 1e37L}, {1e20L, 1e-30L}, {1e20L, 1e-24L}};
+    only_native_on_device();
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        random_seed(i);
+        struct job job = lone(GPUSOLVE_LU, GPUSOLVE_F32, 3000, 0);
+        scale_system(&job, 0, sizes[i][0], sizes[i][1]);
+        job_run(&job);
+        expect(&job.p, 0, job.p.results[0].status > GPUSOLVE_UNCHECKED);
+        job_free(&job);
+    }
+}
+
 /* Above 16,384 rows a thread holds four. Entries of a few values tie in the first columns. */
 static void split_factors_of_tall_panels_are_pivoted(void **state)
 {
@@ -117,6 +133,7 @@ int run_split_tests(void)
         cmocka_unit_test(split_products_keep_single_precision_at_any_magnitude),
         cmocka_unit_test(split_products_lose_no_digit_of_a_small_column),
         cmocka_unit_test(split_factors_are_refined_in_double_precision),
+        cmocka_unit_test(split_factors_pass_no_answer_beyond_single_precision),
         cmocka_unit_test(split_factors_of_tall_panels_are_pivoted),
     };
     return cmocka_run_group_tests(split, NULL, NULL);
