@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "comm/direct.h"
+#include "comm/nccl_library.h"
 #include "common/integer.h"
 
 /* A piece is this share of the pinned pool's size. */
@@ -179,6 +180,8 @@ static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
     if (error) {
         char cause[MESSAGE_BYTES];
         (void)snprintf(cause, sizeof cause, "%s", gpusolve_last_message());
+        if (direct && transport == &transport_nccl && nccl_library.path)
+            memcpy(comm->nccl_failure, cause, sizeof cause);
         if (direct && direct->watch)
             __atomic_store_n(&direct->watch->has_failed, 1, __ATOMIC_RELEASE);
         direct_close(direct);

@@ -4,6 +4,7 @@
 #include "api/access.h"
 #include "comm/progress.h"
 #include "comm/transport.h"
+#include "problem/message.h"
 
 /* The pool's first part is kept for blocking operations, and for pieces in transit to a store. */
 enum { POOL_RESERVED = 2 * LARGEST_PIECE, POOL_LEAST = 2 * POOL_RESERVED };
@@ -27,7 +28,8 @@ struct gpusolve_comm {
     struct direct *direct; /* NULL where MPI carries everything */
     /* Some ranks do, and NCCL_HOSTID does not set them apart as it does in tests. */
     bool shares_gpus;
-    struct { /* what the vendor's distributed solver keeps between calls */
+    char nccl_failure[MESSAGE_BYTES]; /* empty unless NCCL was loaded, tried and did not work */
+    struct {                          /* what the vendor's distributed solver keeps between calls */
         void *state;
         void (*close)(void *state);
     } vendor;

@@ -76,6 +76,11 @@ static gpusolve_error check_vendor(const gpusolve_comm *comm, const gpusolve_dis
     if (comm->shares_gpus)
         return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
                            "cuSOLVERMp needs a GPU for each rank, and some ranks share one");
+    /* It would fail the same way, or wait with no time-out. */
+    if (*comm->nccl_failure)
+        return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
+                           "cuSOLVERMp needs NCCL, which failed between these ranks: %s",
+                           comm->nccl_failure);
     /* The copy that it factors has longer columns. */
     if (columns > 0 && rows + NARROWEST_BLOCK > vendor->most_elements / columns)
         return message_set(GPUSOLVE_ERROR_UNSUPPORTED,

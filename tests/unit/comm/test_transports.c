@@ -240,6 +240,23 @@ static void check_refusal(gpusolve_comm_options options, gpusolve_error error, c
     rig_close(&rig);
 }
 
+static void check_vendor_is_avoided(const char *cause)
+{
+    gpusolve_transport usual = transport;
+    transport = GPUSOLVE_TRANSPORT_AUTO;
+    struct rig rig = rig_open(0);
+    transport = usual;
+    rig.comm->info.nodes = 2;
+    gpusolve_distributed system = {.size = sizeof system, .n = 3000};
+    gpusolve_options options = {.size = sizeof options};
+    check_succeeds(gpusolve_distributed_choose(rig.comm, &system, &options));
+    check(options.engine == GPUSOLVE_ENGINE_NATIVE && strstr(gpusolve_last_message(), cause));
+    options.engine = GPUSOLVE_ENGINE_VENDOR;
+    check_refused(gpusolve_distributed_choose(rig.comm, &system, &options),
+                  GPUSOLVE_ERROR_UNSUPPORTED, cause);
+    rig_close(&rig);
+}
+
 /* Only the last rank has the defect. */
 bool ranks_fall_back_together(void)
 {
@@ -254,6 +271,7 @@ bool ranks_fall_back_together(void)
                   GPUSOLVE_ERROR_DEVICE, "the ipc transport cannot be used: the peer is hidden");
     stand_in_nccl_cannot_start = is_last;
     check_choice(GPUSOLVE_TRANSPORT_MPI, "NCCL says: unhandled system error");
+    check_vendor_is_avoided("failed between these ranks: NCCL says: unhandled system error");
     stand_in_ipc_defect = SOUND;
     stand_in_nccl_cannot_start = false;
 
