@@ -171,6 +171,20 @@ struct ChipFactor {
     }
 };
 
+// Its pieces are then read one after another without a wait for memory each.
+template <class T>
+DEVICE void prefetch_matrix(View<T> matrix, int n)
+{
+    constexpr int STEP = 64 / sizeof(T);
+    const int64_t ld = max(matrix.row_step, matrix.column_step);
+#pragma unroll 1
+    for (int line = threadIdx.x; line < n; line += blockDim.x) {
+#pragma unroll 1
+        for (int along = 0; along < n; along += STEP)
+            prefetch_to_l2(matrix.data + line * ld + along);
+    }
+}
+
 template <class T>
 __global__ void __launch_bounds__(SLAB_MAX_THREADS, BLOCKS_PER_MULTIPROCESSOR)
     attempt_in_block(const Batch<T> batch, const int held)

@@ -95,6 +95,17 @@ struct Squares : SquareOrder<T> {
     }
 };
 
+// Zero unless the value is positive. The library's has a branch, across which nothing overlaps.
+DEVICE double inverse_root(double value)
+{
+    const bool is_tiny = __double2hiint(value) < 0x00200000;
+    const double scaled = value * (is_tiny ? 0x1p128 : 1);
+    double rough;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(scaled));
+    const double error = fma(-scaled * rough, rough, 1.0), unscaled = rough * (is_tiny ? 0x1p64 : 1);
+    return pick(value > 0, fma(unscaled * error, fma(error, 0.375, 0.5), unscaled), 0.0);
+}
+
 // Factors the corner, whose rows the first 8 lanes hold, and solves the other lanes' rows with it.
 // A pivot that is not positive leaves a zero for its root and for the inverse of that. Returns the
 // inverse of the lane's own root.
@@ -105,7 +116,7 @@ DEVICE double factor_strip(Wide<T> (&row)[STRIP], double diagonal)
     double own_inverse = 0;
 #pragma unroll
     for (int k = 0; k < STRIP; k++) {
-        const double pivot = shuffle(diagonal, k), inverse = pivot > 0 ? rsqrt(pivot) : 0;
+        const double pivot = shuffle(diagonal, k), inverse = inverse_root(pivot);
         const Wide<T> factor = row[k] * inverse;
         // Apart from the row, so that the next pivot waits for no exchange.
         diagonal =

@@ -46,17 +46,3 @@ DEVICE float defect_of_factor(int n, float asymmetry)
 {
     return float(rule_epsilon(IS_SINGLE<T>)) + 2 * screen_root(float(n)) * asymmetry;
 }
-
-// Its pieces are then read one after another without a wait for memory each.
-template <class T>
-DEVICE void prefetch_matrix(View<T> matrix, int n)
-{
-    constexpr int STEP = 64 / sizeof(T);
-    const int64_t ld = max(matrix.row_step, matrix.column_step);
-#pragma unroll 1
-    for (int line = threadIdx.x; line < n; line += blockDim.x) {
-#pragma unroll 1
-        for (int along = 0; along < n; along += STEP)
-            prefetch_to_l2(matrix.data + line * ld + along);
-    }
-}

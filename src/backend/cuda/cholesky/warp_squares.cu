@@ -3,7 +3,10 @@
 // The slab is one more row of squares. The pipe for double precision bounds it, so products go in
 // pairs, and what would waste most of one is done without.
 //
-// It factors the conjugate of A, for which the slab's rows are the columns of B as they are.
+// The contiguous lines of A become the rows of squares in shared memory. It factors the conjugate
+// of A, for which the slab's rows are the columns of B as they are.
+#include <algorithm>
+
 #include "backend/cuda/check/column.cuh"
 #include "backend/cuda/cholesky/kernels.h"
 #include "backend/cuda/cholesky/sizes.h"
@@ -15,14 +18,11 @@ namespace
 
 template <class T, int S>
 struct alignas(16) Store {
-    static constexpr int N = S * STRIP;
-    union {
-        T l[S * (S + 1) / 2 * SQUARE]; // with zeros from the diagonal on
-        // Before that, the lanes' shares of each row's size: by its column, and by itself.
-        double shares[STRIP + 4][N];
-    };
+    static constexpr int N = S * STRIP, TRIANGLE = S * (S + 1) / 2 * SQUARE;
+    T a[TRIANGLE]; // with whole squares on the diagonal
+    T l[TRIANGLE]; // with zeros from the diagonal on; before that, the other squares of A
     RowMark<T> marks[N];
-    double weights[N], pivots[N];
+    double pivots[N];
     T x[N];
 };
 
@@ -34,10 +34,12 @@ class Attempt
 
     const Batch<T> &batch;
     Store<T, S> &store;
-    const Squares<T> l;
+    const Squares<T> lower, l;
     const int n;
-    Piece a[S + 1][S]; // the last row is the slab
+    const bool conjugated; // the squares hold A, and not its conjugate
+    Piece a[S + 1][S];     // the last row is the slab
     SizeRange<T> range;
+    bool is_hermitian = true; // to the bit
     float asymmetry = 0, growth = 0;
     unsigned inverse_bits = 0; // of the largest inverse of a pivot
 
@@ -47,129 +49,143 @@ class Attempt
         return r * WARP + threadIdx.x % 4 * STRIP + Piece::row();
     }
 
-    DEVICE Hermitian<T> matrix() const
+    DEVICE T *square(int i, int j) const
     {
-        return {batch.a.of(blockIdx.x), batch.a_triangle};
+        return j <= i ? lower(i, j) : l(j, i);
     }
 
-    // Only the last squares reach past n.
-    DEVICE bool is_in_triangle(int i, int j, int s) const
+    DEVICE T &held(unsigned i, unsigned j) const
     {
-        return (i < S - 1 || i * STRIP + Piece::row() < n) &&
-               (j < i || Piece::column(s) <= Piece::row());
+        return square(i / STRIP, j / STRIP)[l.place(i % STRIP, j % STRIP)];
     }
 
-    // Calls each(i, s, element) for this lane's elements of the triangle in a column of squares.
-    template <class Visit>
-    DEVICE void read_column(View<T> from, int j, Visit each) const
+    // A pack of each of `ABREAST` lines at a time. Only the last squares reach past n.
+    template <int PACKED>
+    DEVICE void fetch_whole(View<T> lines) const
     {
-        T loaded[S][2];
+        constexpr int WIDTH = 4 * STRIP / (PACKED * sizeof(T) < 16 ? 2 : sizeof(T) / 8),
+                      ABREAST = WARP * PACKED / WIDTH;
+        const int along = threadIdx.x * PACKED % WIDTH, first = threadIdx.x * PACKED / WIDTH;
 #pragma unroll
-        for (int s = 0; s < 2; s++) {
-            const T *element = &from(j * STRIP + Piece::row(), j * STRIP + Piece::column(s));
+        for (int left = 0; left < N; left += WIDTH) {
+            const int j = left + along;
+            const T *source = &lines(first, j);
 #pragma unroll
-            for (int i = j; i < S; i++, element += STRIP * from.row_step) {
-                __builtin_assume(__isGlobal(element));
-                loaded[i][s] = is_in_triangle(i, j, s) ? *element : T{};
+            for (int i = 0; i < S && j < N; i++) {
+                T *const target = square(i, j / STRIP);
+#pragma unroll
+                for (int line = first; line - first < STRIP;
+                     line += ABREAST, source += ABREAST * lines.row_step)
+                    fetch_pack<PACKED>(target + l.place(line, j % STRIP), source,
+                                       j < n && (i < S - 1 || i * STRIP + line < n) ? PACKED : 0);
             }
         }
-#pragma unroll
-        for (int k = 2 * j; k < 2 * S; k++)
-            each(k / 2, k % 2, loaded[k / 2][k % 2]);
     }
 
-    DEVICE void take_matrix()
+    DEVICE void fetch_triangle() const
     {
-        const Hermitian<T> given = matrix();
-        const View<T> lower = given.lower.view;
-        if (given.is_whole)
-            prefetch_matrix(lower, n);
+        const Hermitian<T> given(batch.a.of(blockIdx.x), batch.a_triangle);
+        lower.fetch(given.lower.view, n);
+        tile_await();
+#pragma unroll 1
+        for (int i = 0; i < S; i++) {
+            const Piece below = strict_triangle<true>(l.get(lower(i, i))),
+                        above = l.get_transposed(lower(i, i), true);
+            __syncwarp();
+            Piece whole;
 #pragma unroll
-        for (int j = 0; j < S; j++)
-            read_column(lower, j, [&](int i, int s, T element) {
-                a[i][j].at[s] = conjugate_if(!given.lower.conjugated, element);
-            });
-#pragma unroll
-        for (int j = 0; j < S; j++) {
-            const T diagonal = pick(Piece::row() % 2, a[j][j].at[1], a[j][j].at[0]);
-            if (Piece::row() / 2 == threadIdx.x % 4) {
-                store.pivots[j * STRIP + Piece::row()] = fabs(real_part(diagonal));
-                store.weights[j * STRIP + Piece::row()] =
-                    rough_inverse_root(fabs(real_part(diagonal)));
-            }
-        }
-        __syncwarp();
-        if (given.is_whole)
-            weigh_asymmetry(lower.transposed_if(true));
-#pragma unroll
-        for (int k = 0; IS_COMPLEX<T> && k < 2 * S; k++) {
-            T &own = a[k / 2][k / 2].at[k % 2];
-            own = pick(Piece::row() == Piece::column(k % 2), from_real<T>(real_part(own)), own);
-        }
-    }
-
-    DEVICE void weigh_asymmetry(View<T> mirror)
-    {
-        unsigned bits[S] = {};
-#pragma unroll
-        for (int j = 0; j < S; j++) {
-            const auto weights =
-                reinterpret_cast<Pair<double> &>(store.weights[j * STRIP + Piece::column(0)]);
-            read_column(mirror, j, [&](int i, int s, T element) {
-                bits[i] = max(bits[i], high_bits((element - a[i][j].at[s]) * weights.at[s]));
-            });
-        }
-        unsigned worst = 0;
-#pragma unroll
-        for (int i = 0; i < S; i++)
-            worst = max(worst, high_bits(__hiloint2double(bits[i], 0) *
-                                         store.weights[i * STRIP + Piece::row()]));
-        asymmetry = float(__hiloint2double(warp_largest(worst), 0));
-    }
-
-    DEVICE void share_sizes() const
-    {
-        double of_rows[S] = {};
-#pragma unroll
-        for (int j = 0; j < S; j++) {
-            Pair<double> of_columns = {};
-#pragma unroll
-            for (int k = 2 * j; k < 2 * S; k++) {
-                const double size = rough_modulus(a[k / 2][j].at[k % 2]);
-                of_rows[k / 2] += size;
-                of_columns.at[k % 2] += size;
-            }
-            reinterpret_cast<Pair<double> &>(
-                store.shares[Piece::row()][j * STRIP + Piece::column(0)]) = of_columns;
-            store.shares[STRIP + threadIdx.x % 4][j * STRIP + Piece::row()] = of_rows[j];
+            for (int s = 0; s < 2; s++)
+                whole.at[s] = pick(Piece::row() == Piece::column(s),
+                                   from_real<T>(real_part(above.at[s])), below.at[s] + above.at[s]);
+            l.put(lower(i, i), whole);
+#pragma unroll 2
+            for (int j = 0; j < i; j++)
+                l.put(l(i, j), l.get_transposed(lower(i, j), true));
         }
         __syncwarp();
     }
 
-    // The first entry of a row is not at hand, so its diagonal marks it.
-    DEVICE void mark_rows()
+    DEVICE void fetch() const
     {
-        double diagonals[ROWS], sizes[ROWS], trace = 0;
+        constexpr int PACKED = 16 / sizeof(T);
+        if (batch.a_triangle != GPUSOLVE_WHOLE)
+            return fetch_triangle();
+        const View<T> lines = batch.a.of(blockIdx.x).transposed_if(batch.a.first.row_step == 1);
+        if ((uintptr_t(lines.data) / sizeof(T) | lines.row_step | n) % PACKED == 0)
+            fetch_whole<PACKED>({lines.data, lines.row_step, 1});
+        else
+            fetch_whole<1>({lines.data, lines.row_step, 1});
+        tile_await();
+    }
+
+    DEVICE void weigh_asymmetry()
+    {
+#pragma unroll 1
+        for (int i = threadIdx.x; i < n; i += WARP)
+            store.pivots[i] = rough_inverse_root(fabs(real_part(held(i, i))));
+        __syncwarp();
+#pragma unroll 1
+        for (int i = 0; i < S; i++) {
+            const int row = min(i * STRIP + Piece::row(), n - 1);
+#pragma unroll 2
+            for (int j = 0; j <= i; j++) {
+                const Piece own = l.get(lower(i, j)), mirror = l.get_transposed(square(j, i));
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            const int i = min(r * WARP + int(threadIdx.x), N - 1);
-            diagonals[r] = store.pivots[i];
-            sizes[r] = -diagonals[r];
-#pragma unroll
-            for (const double(&share)[N] : store.shares)
-                sizes[r] += share[i];
-            trace += r * WARP + threadIdx.x < n ? diagonals[r] : 0;
+                for (int s = 0; s < 2; s++)
+                    asymmetry = larger_size(
+                        asymmetry,
+                        asymmetry_of(own.at[s], mirror.at[s], store.pivots[row],
+                                     store.pivots[min(j * STRIP + Piece::column(s), n - 1)]));
+            }
         }
-        trace = reduce_lanes(trace, Plus{});
+        asymmetry = __uint_as_float(warp_largest(high_bits(asymmetry)));
+    }
+
+    // A product sums each row's four lanes, and leaves it to the lane that stands for it.
+    DEVICE void take_matrix(double (&sizes)[ROWS][2])
+    {
+        bool differs = false;
+#pragma unroll
+        for (int i = 0; i < S; i++) {
+            double shares[2];
+#pragma unroll
+            for (int j = 0; j < S; j++) {
+                const Piece own = l.get(square(i, j), conjugated);
+                const Piece mirror = j <= i ? l.get_transposed(square(j, i), !conjugated) : own;
+#pragma unroll
+                for (int s = 0; s < 2; s++) {
+                    shares[s] = j ? shares[s] + rough_modulus(own.at[s]) : rough_modulus(own.at[s]);
+                    differs |= j <= i && !(own.at[s] == mirror.at[s]);
+                }
+                a[i][j] = own;
+            }
+            multiply_add(sizes[i / 4], shares[0] + shares[1], Piece::row() == i % 4 * 2 ? 1 : 0);
+        }
+        is_hermitian = !__any_sync(ALL_LANES, differs);
+        if (!is_hermitian)
+            weigh_asymmetry();
+    }
+
+    DEVICE void mark_rows(const double (&sizes)[ROWS][2])
+    {
+        double diagonals[ROWS], trace = 0;
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
-            const int i = r * WARP + threadIdx.x;
+            const int i = min(own_row(r), N - 1);
+            diagonals[r] = fabs(real_part(lower.element(i, i)));
+            trace += own_row(r) < n ? diagonals[r] : 0;
+        }
+        // From above, which takes one instruction.
+        trace = from_high_bits<double>(warp_largest(high_bits(trace))) * WARP;
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const int i = own_row(r);
             if (i < n) {
-                range.add(sizes[r]);
-                growth += square_of_growth(diagonals[r], trace, sizes[r]);
+                range.add(sizes[r][0]);
+                growth += square_of_growth(diagonals[r], trace, sizes[r][0]);
             }
             if (i < N)
-                store.marks[i] = i < n ? RowMark<T>::of(i, sizes[r], from_real<T>(diagonals[r]))
+                store.marks[i] = i < n ? RowMark<T>::of(i, sizes[r][0], lower.element(i, 0))
                                        : RowMark<T>::none();
         }
         range = {~warp_largest(~range.least), warp_largest(range.most)};
@@ -263,68 +279,67 @@ class Attempt
         }
     }
 
-    // This lane's elements of row i. Past n, x is zero.
-    template <bool IS_WHOLE>
-    DEVICE void read_row(const Hermitian<T> &given, int i, T (&row)[2 * S]) const
+    // Minus the product of x and this lane's own row. square_at(i, j) gives a fragment of A.
+    template <int UNROLL, class Square>
+    DEVICE T minus_product(int r, Square square_at) const
     {
-        const int64_t step = given.lower.view.column_step;
-        const T *pair = &given.lower.view(i, Piece::column(0));
+        double sums[IS_COMPLEX<T> ? 2 : 1][2] = {};
+#pragma unroll UNROLL
+        for (int turn = 0; turn < min(4, S - 4 * r); turn++) {
+            T shares[2] = {};
 #pragma unroll
-        for (int j = 0; j < S; j++, pair += STRIP * step) {
-            __builtin_assume(__isGlobal(pair));
+            for (int j = 0; j < S; j++) {
+                const Piece own = square_at(4 * r + turn, j),
+                            x = Piece::of_pair(store.x + j * STRIP + Piece::column(0));
 #pragma unroll
-            for (int s = 0; s < 2; s++) {
-                const int column = j * STRIP + Piece::column(s);
-                row[2 * j + s] = !IS_WHOLE                 ? given(i, min(column, n - 1))
-                                 : j < S - 1 || column < n ? pair[s * step]
-                                                           : T{};
+                for (int s = 0; s < 2; s++)
+                    shares[s] = subtract_product(shares[s], own.at[s], x.at[s]);
             }
+            const T share = shares[0] + shares[1];
+            multiply_add(sums[0], real_part(share), Piece::row() == 2 * turn ? 1 : 0);
+            if constexpr (IS_COMPLEX<T>)
+                multiply_add(sums[1], share.im, Piece::row() == 2 * turn ? 1 : 0);
         }
+        if constexpr (IS_COMPLEX<T>)
+            return {sums[0][0], sums[1][0]};
+        else
+            return sums[0][0];
     }
 
-    // Minus the product of x and this lane's own row.
-    template <bool IS_WHOLE>
-    DEVICE T minus_product(const Hermitian<T> &given, int r) const
-    {
-        T own = {};
-#pragma unroll(IS_WHOLE ? (S <= 4 ? 4 : 2) : 1)
-        for (int turn = 0; turn < 4 && r * 4 + turn < S; turn++) {
-            T row[2 * S], sums[2] = {};
-            read_row<IS_WHOLE>(given, min(r * WARP + turn * STRIP + Piece::row(), n - 1), row);
-#pragma unroll
-            for (int k = 0; k < 2 * S; k++)
-                sums[k % 2] = subtract_product(sums[k % 2], row[k],
-                                               store.x[k / 2 * STRIP + Piece::column(k % 2)]);
-            T sum = sums[0] + sums[1];
-            sum = sum + shuffle<4>(sum, threadIdx.x ^ 1);
-            sum = sum + shuffle<4>(sum, threadIdx.x ^ 2);
-            own = pick(threadIdx.x % 4 == turn, sum, own);
-        }
-        return own;
-    }
-
-    // A is still in the cache.
+    // Unless A is Hermitian to the bit, its other triangle is read again.
     DEVICE void weigh_residual(int column, double norm, evidence &worst) const
     {
+        T b[ROWS], products[ROWS];
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            b[r] = batch.sides(blockIdx.x)(min(own_row(r), n - 1), column);
 #pragma unroll
         for (int j = 0; j < S && Piece::row() == column; j++)
             a[S][j].store_pair(store.x + j * STRIP + Piece::column(0));
         __syncwarp();
-        const Hermitian<T> given = matrix();
-        __builtin_assume(__isGlobal(given.lower.view.data));
+        const View<T> whole = batch.a.of(blockIdx.x);
         Tally<T> tally;
-#pragma unroll 1
+#pragma unroll
         for (int r = 0; r < ROWS; r++) {
-            const int i = min(own_row(r), n - 1);
-            const T b = batch.sides(blockIdx.x)(i, column);
-            const T product =
-                given.is_whole ? minus_product<true>(given, r) : minus_product<false>(given, r);
+            if (is_hermitian)
+                products[r] = minus_product<4>(r, [&](int i, int j) {
+                    return j <= i ? l.get(lower(i, j), !conjugated)
+                                  : l.get_transposed(lower(j, i), conjugated);
+                });
+            else
+                products[r] = minus_product<1>(r, [&](int i, int j) {
+                    return Piece::of([&](int row, int k) {
+                        return whole(min(i * STRIP + row, n - 1), min(j * STRIP + k, n - 1));
+                    });
+                });
             if (own_row(r) < n)
-                tally.add_residual(b + product, b, store.marks[i].size(), norm);
+                tally.add_residual(b[r] + products[r], b[r], store.marks[own_row(r)].size(), norm);
         }
-        tally.merge_lanes();
-        worst.residual = larger_size(worst.residual, tally.total().residual);
-        worst.backward_error = larger_size(worst.backward_error, tally.backward_error);
+        const float squares =
+            reduce_lanes(tally.residual, [](float one, float other) { return one + other; });
+        worst.residual = larger_size(worst.residual, rough_root(squares));
+        worst.backward_error = larger_size(
+            worst.backward_error, __uint_as_float(warp_largest(high_bits(tally.backward_error))));
         __syncwarp();
     }
 
@@ -335,9 +350,8 @@ class Attempt
         seen.response = larger_size(
             __uint_as_float(warp_largest(Piece::row() >= batch.nrhs ? high_bits(float(norm)) : 0)),
             float(inverse * range.least_size()));
-        seen.defect =
-            rough_root(reduce_lanes(growth, [](float one, float other) { return one + other; })) *
-            defect_of_factor<T>(n, asymmetry) * seen.response;
+        seen.defect = rough_root(WARP * __uint_as_float(warp_largest(high_bits(growth)))) *
+                      defect_of_factor<T>(n, asymmetry) * seen.response;
 #pragma unroll 1
         for (int column = 0; batch.check && column < batch.nrhs; column++)
             weigh_residual(column, shuffle(norm, 4 * column), seen);
@@ -360,20 +374,21 @@ class Attempt
         }
     }
 
+    // It leaves the roots of the pivots in their place.
     DEVICE void keep() const
     {
         const Factors<T> kept = lower_triangle(batch.factors.of(blockIdx.x), batch.factor_triangle);
 #pragma unroll 1
         for (int i = threadIdx.x; i < n; i += WARP)
-            store.weights[i] = sqrt(store.pivots[i]);
+            store.pivots[i] = sqrt(store.pivots[i]);
         __syncwarp();
 #pragma unroll 1
         for (int i = threadIdx.x; i < n; i += WARP) {
 #pragma unroll 2
             for (int j = 0; j <= i; j++)
                 kept.view(i, j) =
-                    i == j ? from_real<T>(store.weights[j])
-                           : conjugate_if(!kept.conjugated, l.element(i, j) * store.weights[j]);
+                    i == j ? from_real<T>(store.pivots[j])
+                           : conjugate_if(!kept.conjugated, l.element(i, j) * store.pivots[j]);
         }
     }
 
@@ -390,21 +405,24 @@ class Attempt
 
   public:
     DEVICE Attempt(const Batch<T> &work, Store<T, S> &memory)
-        : batch(work), store(memory), l(memory.l), n(work.n)
+        : batch(work), store(memory), lower(memory.a), l(memory.l), n(work.n),
+          conjugated(work.a_triangle == GPUSOLVE_WHOLE ? work.a.first.row_step != 1
+                                                       : work.a_triangle == GPUSOLVE_LOWER)
     {
         __builtin_assume(n > N - STRIP && n <= N && threadIdx.x < WARP);
     }
 
     DEVICE void run()
     {
-        take_matrix();
         const Column<T> column(batch, blockIdx.x, 0);
         Pair<T> loaded[S];
 #pragma unroll
         for (int j = 0; j < S; j++)
             loaded[j] = column.load(j * STRIP);
-        share_sizes();
-        mark_rows();
+        fetch();
+        double sizes[ROWS][2] = {};
+        take_matrix(sizes);
+        mark_rows(sizes);
 #pragma unroll
         for (int j = 0; j < S; j++) {
             const Pair<T> given = column.complete(loaded[j], store.marks + j * STRIP);
@@ -421,25 +439,27 @@ class Attempt
         const bool is_sound = __all_sync(ALL_LANES, isfinite(norm)) && inverse > 0 &&
                               isfinite(inverse) && range.is_safe() &&
                               is_symmetric_enough<T>(batch, n, batch.nrhs, asymmetry);
-        const Screening<T> screening(batch, n, STRIP - batch.nrhs, is_sound, weigh(norm, inverse));
+        // As a constant, the number of probes costs no instruction.
+        const evidence seen = weigh(norm, inverse);
+        const Screening<T> screening =
+            batch.nrhs <= 1 ? Screening<T>(batch, n, STRIP - 1, is_sound, seen)
+                            : Screening<T>(batch, n, STRIP - batch.nrhs, is_sound, seen);
         if (threadIdx.x == 0)
             screening.report(batch.verdicts, blockIdx.x, batch.pending);
         if (!screening.passes)
             return;
         deliver();
-        if (batch.keeps_factors)
-            keep();
         if (batch.gives_logdets)
             write_logdet();
+        if (batch.keeps_factors)
+            keep();
     }
 };
 
+// As many as Hopper's shared memory holds.
 template <class T, int S>
-constexpr int RESIDENT_WARPS = IS_COMPLEX<T> ? 8
-                               : S <= 4      ? 20
-                               : S == 5      ? 16
-                               : S == 6      ? 12
-                                             : 8;
+constexpr int RESIDENT_WARPS = std::min<int>((228 << 10) / (sizeof(Store<T, S>) + (1 << 10)),
+                                             IS_COMPLEX<T> ? 8 : 20);
 
 template <class T, int S>
 __global__ void __launch_bounds__(WARP, RESIDENT_WARPS<T, S>)
