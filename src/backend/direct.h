@@ -62,8 +62,8 @@ struct guard {
     struct device_counts *counts;
     struct host_watch *watch;
     uint32_t label; /* names the operation in a fault */
-    bool is_captured;
-    bool asks_host; /* a trade does, whether it has failed; that takes a trip over the link */
+    uint16_t is_captured;
+    uint16_t asks_host; /* a trade does, whether it has failed; that takes a trip over the link */
 };
 
 /* A small collective, or with no bytes a barrier. Every rank hears from every other. */
@@ -75,6 +75,7 @@ struct trade_step {
     uint32_t gives, takes; /* a bit for each rank; it takes from none, one or all */
     uint32_t bytes;        /* of a block */
     struct reduction reduction;
+    uint8_t unused[6]; /* steps are compared as bytes, so none is padding */
     const char *in;
     char *out;
     size_t in_pitch, out_pitch;

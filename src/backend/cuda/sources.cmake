@@ -12,7 +12,7 @@ set(cuda_sources
   exec/cache.c exec/course.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
   exec/host_varsize.c exec/plan.c exec/schedule.c exec/varsize.c
   lu/large.c lu/method.c lu/panels.c lu/select.c
-  ranks/blocks.c ranks/direct.c ranks/streams.c ranks/collectives.cu reduced/refining.c
+  ranks/blocks.c ranks/direct.c ranks/streams.c ranks/trades.c ranks/collectives.cu reduced/refining.c
   runtime/device.c runtime/errors.c runtime/launch.c runtime/linkage.c runtime/memory.c runtime/trace.c
   staging/device_copy.c staging/host_batch.c staging/placement.c staging/transfer.c)
 if(GPUSOLVE_VENDOR)

@@ -169,6 +169,7 @@ int main(int argc, char **argv)
         RUN(every_reduction_matches_plain_mpi);
         RUN(all_ranks_get_the_same_bits);
         RUN(panels_are_broadcast_back_to_back);
+        RUN(repeated_collectives_wait_for_no_peer);
         RUN(a_request_lets_messages_pass);
         RUN(ranks_fall_back_together);
         RUN(a_transport_that_cannot_serve_is_refused);

@@ -68,6 +68,7 @@ bool a_rank_with_one_processor_helps_its_thread(void);
 bool every_reduction_matches_plain_mpi(void);
 bool all_ranks_get_the_same_bits(void);
 bool panels_are_broadcast_back_to_back(void);
+bool repeated_collectives_wait_for_no_peer(void);
 bool a_request_lets_messages_pass(void);
 bool ranks_fall_back_together(void);
 bool a_transport_that_cannot_serve_is_refused(void);

@@ -162,6 +162,38 @@ bool panels_are_broadcast_back_to_back(void)
     return true;
 }
 
+/* More of them come and go than are remembered for replay, and rank 0 enqueues them all before the
+ * others start. */
+bool repeated_collectives_wait_for_no_peer(void)
+{
+    if (kind == &host_streams || transport != GPUSOLVE_TRANSPORT_IPC || ranks == 1)
+        return false;
+    enum { BUFFERS = 20, ROUNDS = 2, REPEATS = 3 };
+    struct rig rig = rig_open(20);
+    uint32_t values[BUFFERS][BUFFERS], *x = kind->allocate(sizeof values, true);
+    for (int i = 0; i < BUFFERS * BUFFERS; i++)
+        values[i / BUFFERS][i % BUFFERS] = (uint32_t)i;
+    rig_copy(&rig, x, values, sizeof values);
+    if (rank > 0)
+        MPI_Barrier(MPI_COMM_WORLD);
+    for (int turn = 0; turn < ROUNDS * BUFFERS * REPEATS; turn++) {
+        int buffer = turn / REPEATS % BUFFERS;
+        check_succeeds(gpusolve_allreduce(rig.comm, MPI_IN_PLACE, x + buffer * BUFFERS, buffer + 1,
+                                          MPI_UNSIGNED, MPI_SUM, NULL));
+    }
+    if (rank == 0)
+        MPI_Barrier(MPI_COMM_WORLD);
+    rig_copy(&rig, values, x, sizeof values);
+    check_succeeds(gpusolve_comm_status(rig.comm));
+    uint32_t growth = (uint32_t)pow(ranks, ROUNDS * REPEATS);
+    for (int i = 0; i < BUFFERS * BUFFERS; i++)
+        check(values[i / BUFFERS][i % BUFFERS] ==
+              (uint32_t)i * (i % BUFFERS <= i / BUFFERS ? growth : 1));
+    kind->release(x, true);
+    rig_close(&rig);
+    return true;
+}
+
 /* Rank 1 joins each collective only after a message that rank 0 sends when it has started both. And
  * rank 0 waits for each only after a message that rank 1 sends when it has ended. */
 static void check_messages_pass(const struct rig *rig, int count)

@@ -386,9 +386,11 @@ cudaError_t launch_span(const work &w, Span span)
     return status ? status : for_type(w.launcher.type, [&](auto number) {
         using T = decltype(number);
         span.wave = unsigned(CHOLESKY_WAVE_SYSTEMS * w.card.multiprocessors);
-        launch shape = grid_of(std::min<int64_t>(w.batch.count * span.tiles(),
-                                                 Shape<T>::BLOCKS * w.card.multiprocessors),
-                               Shape<T>::THREADS);
+        // The chain of a lone system is shorter with fewer products beside it.
+        const int blocks = Shape<T>::BLOCKS - (w.batch.count == 1 && span.factor_rows > 0);
+        launch shape = grid_of(
+            std::min<int64_t>(w.batch.count * span.tiles(), blocks * w.card.multiprocessors),
+            Shape<T>::THREADS);
         shape.shared_bytes = Memory<T>::bytes(w.card.architecture);
         return launch_kernel(tiled<T, FORWARD>, w.launcher, shape, w, span);
     });

@@ -218,6 +218,7 @@ struct launch trade_launch(const struct trade_step *step)
     launch shape =
         grid_of(1, int(std::clamp<int64_t>(blocks_for(items, WARP) * WARP, WARP, TRADE_THREADS)));
     shape.shared_bytes = int(step->ranks * in_packs(step->bytes));
+    shape.kernel = reinterpret_cast<const void *>(trade);
     return shape;
 }
 
@@ -235,12 +236,10 @@ cudaError_t launch_mark(const struct launcher *launcher, const struct mark_step 
     return launch_kernel(mark, *launcher, urgent(1, step->bytes > 0 ? THREADS : 1), *step);
 }
 
-cudaError_t load_direct_kernels(cudaFunction_t *trade_function)
+cudaError_t load_direct_kernels(void)
 {
     cudaFuncAttributes facts = {};
     cudaError_t status = cudaFuncGetAttributes(&facts, trade);
-    if (!status)
-        status = cudaGetFuncBySymbol(trade_function, reinterpret_cast<const void *>(trade));
     if (!status)
         status = cudaFuncGetAttributes(&facts, combine);
     return status ? status : cudaFuncGetAttributes(&facts, mark);

@@ -23,7 +23,9 @@ static cudaError_t prepare(struct streams *streams, size_t bytes, void **memory,
     cudaError_t status =
         cudaStreamCreateWithPriority(stream, cudaStreamNonBlocking, streams->urgent);
     if (!status)
-        status = load_direct_kernels(&streams->trade);
+        status = load_direct_kernels();
+    if (!status)
+        status = trades_open(&streams->trades, streams->urgent, *stream);
     if (!status)
         status = cudaMalloc(memory, bytes);
     if (!status)
@@ -75,21 +77,10 @@ static void detach(void *streams, void *memory)
     (void)cleared(cudaIpcCloseMemHandle(memory));
 }
 
-/* The driver's errors have the runtime's numbers. */
-static cudaError_t launch_trade(const struct streams *streams, cudaStream_t stream,
-                                const struct trade_step *step)
-{
-    struct launch shape = trade_launch(step);
-    CUlaunchAttribute priority = {.id = CU_LAUNCH_ATTRIBUTE_PRIORITY,
-                                  .value.priority = streams->urgent};
-    CUlaunchConfig config = {
-        1, 1, 1, (unsigned)shape.threads, 1, 1, (unsigned)shape.shared_bytes, stream, &priority, 1};
-    return (cudaError_t)streams->launch(&config, streams->trade, (void *[]){(void *)step}, NULL);
-}
-
 static gpusolve_error trade(void *streams, void *stream, const struct trade_step *step)
 {
-    return ON_DEVICE(streams, launch_trade(streams, stream, step), ENQUEUING);
+    return ON_DEVICE(streams, trades_launch(&((struct streams *)streams)->trades, stream, step),
+                     ENQUEUING);
 }
 
 static gpusolve_error combine(void *streams, void *stream, const struct combine_step *step)

@@ -18,12 +18,12 @@ extern "C" {
 cudaError_t launch_step(const struct launcher *launcher, const struct stream_step *step,
                         struct host_signal *host_signal, bool spins);
 
-/* Without its kernel, which takes the step as its one argument. */
+/* Its kernel takes the step as its one argument. */
 struct launch trade_launch(const struct trade_step *step);
 cudaError_t launch_combine(const struct launcher *launcher, const struct combine_step *step);
 cudaError_t launch_mark(const struct launcher *launcher, const struct mark_step *step);
 /* A first launch would load its kernel, and that waits for a stream that waits for a peer. */
-cudaError_t load_direct_kernels(cudaFunction_t *trade_function);
+cudaError_t load_direct_kernels(void);
 
 /* As in block_calls, but with every array on the device. */
 cudaError_t launch_turn(const struct launcher *launcher, struct matrix to, struct matrix from,

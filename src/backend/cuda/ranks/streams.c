@@ -128,6 +128,7 @@ static void close_streams(void *opaque)
 {
     struct streams *streams = opaque;
     VISIT_DEVICE(visit, streams->device);
+    trades_close(&streams->trades);
     if (streams->second)
         (void)cudaStreamDestroy(streams->second);
     if (streams->event)
@@ -147,9 +148,8 @@ static bool has_memory_operations(struct streams *streams)
 
 static gpusolve_error prepare(struct streams *streams, const struct stream_settings *settings)
 {
-    device_find_function("cuLaunchKernelEx", &streams->launch);
     device_find_function("cuPointerGetAttributes", &streams->describe_memory);
-    cudaError_t status = streams->launch && streams->describe_memory
+    cudaError_t status = streams->describe_memory
                              ? cudaDeviceGetStreamPriorityRange(NULL, &streams->urgent)
                              : cudaErrorInsufficientDriver;
     if (!status)

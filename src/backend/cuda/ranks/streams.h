@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include "backend/cuda/ranks/trades.h"
 #include "backend/streams.h"
 
 extern const struct stream_calls cuda_stream_calls;
@@ -20,12 +21,10 @@ struct streams {
     int (*write_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
     int (*wait_value)(cudaStream_t stream, uint64_t address, uint32_t value, unsigned flags);
 
-    /* A chain of small collectives is bound by the host, so they skip the runtime's layer. */
-    CUresult (*launch)(const CUlaunchConfig *config, CUfunction kernel, void **arguments,
-                       void **extra);
+    /* A chain of small collectives is bound by the host, so this skips the runtime's layer. */
     CUresult (*describe_memory)(unsigned count, CUpointer_attribute *names, void **values,
                                 CUdeviceptr memory);
-    cudaFunction_t trade;
+    struct trades trades;
     int urgent;
 };
 

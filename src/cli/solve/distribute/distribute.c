@@ -75,6 +75,13 @@ static void note_choice(struct distribution *d, const gpusolve_comm_info *info, 
                           "the rate of 64 GPUs");
         progress_print(warning);
     }
+    if (info->nodes == 1 && *info->fallback && info->transport == GPUSOLVE_TRANSPORT_MPI &&
+        ranks_self() == 0) {
+        char warning[MESSAGE_SIZE];
+        snprintf(warning, sizeof warning, "warning: the ranks use the slower mpi transport, for %s",
+                 info->fallback);
+        progress_print(warning);
+    }
     record->distributed.grid[0] = d->system.grid_rows;
     record->distributed.grid[1] = d->system.grid_columns;
     snprintf(record->distributed.solver, sizeof record->distributed.solver, "%s",
