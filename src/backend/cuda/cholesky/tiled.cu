@@ -335,7 +335,7 @@ DEVICE void take_tile(const work &w, const Span &span, unsigned system, int step
     task.begin(!FORWARD ? Factors<T>{task.own.at(0, left), false}
                : is_b   ? Factors<T>{s.sides.transposed_if(true).at(row * SIDE, left), false}
                         : s.hermitian.lower.at(row * SIDE, left));
-    // With checks, the prepare stage has found what is not finite.
+    // With checks, the prepare stage finds what is not finite.
     if (!is_b && !w.batch.check && !task.is_all_finite())
         s.record->matrix_status = GPUSOLVE_NON_FINITE;
     if (!is_b && s.hermitian.is_whole)

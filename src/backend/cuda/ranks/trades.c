@@ -1,6 +1,5 @@
 #include "backend/cuda/ranks/trades.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "backend/cuda/ranks/kernels.h"
@@ -80,11 +79,6 @@ static cudaError_t replay(const struct trades *trades, cudaStream_t stream,
 
 cudaError_t trades_launch(struct trades *trades, cudaStream_t stream, const struct trade_step *step)
 {
-    static int plain = -1;
-    if (plain < 0)
-        plain = !!getenv("X_PLAIN"); /*TMP*/
-    if (plain)
-        return launch_anew(trades, stream, step); /*TMP*/
     if (step->guard.is_captured)
         return launch_anew(trades, stream, step);
     for (int i = 0; i < REMEMBERED_TRADES; i++) {

@@ -90,6 +90,7 @@ enum {
 
     /* A Cholesky factor above this size is made in panels, with a large product between, until so
      * many rows are left. The others are for a product that is split into halves. */
+    CHOLESKY_GUESS_MAX_N = 1024, /* beyond it a guess at the rows gains too little for its risk */
     CHOLESKY_PANELS_MIN_N = 4096,
     CHOLESKY_PANEL = 2048,
     CHOLESKY_LAST_PANEL = 6000,

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/runtime/launch.h"
 #include "backend/cuda/runtime/parts.h"
+#include "backend/cuda/runtime/tuning.h"
 #include "problem/operand.h"
 
 #ifdef __cplusplus
@@ -62,12 +63,15 @@ HOST_DEVICE int32_t work_carried(const struct work *work)
     return work->batch.nrhs + (work->batch.is_correction ? 0 : work->storage.probes);
 }
 
-/* With given factors, a reading of A for the sizes of its rows would be a third of all the work. So
- * they are guessed where they look even, and the residuals measure them. */
+/* A reading of A for the sizes of its rows would be a third of all the work with given factors, and
+ * a tenth for a Cholesky factor of modest size. Neither scales its rows. So the sizes are guessed
+ * where they look even, and the residuals measure them. */
 HOST_DEVICE bool work_may_guess_rows(const struct work *work)
 {
-    return work->batch.factored && work->storage.probes && !work->storage.is_for_vendor &&
-           work->batch.nrhs > 0;
+    const bool is_modest = work->batch.is_hermitian && work->batch.n <= CHOLESKY_GUESS_MAX_N &&
+                           work->storage.home == HOME_WORKSPACE;
+    return (work->batch.factored || is_modest) && work->storage.probes &&
+           !work->storage.is_for_vendor && work->batch.nrhs > 0;
 }
 
 /* Whether the prepare stage lists the systems that an attempt has left. */

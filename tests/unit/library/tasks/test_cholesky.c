@@ -362,6 +362,28 @@ static void scaling_both_sides_changes_no_digit(gpusolve_type type, int64_t n)
     }
 }
 
+/* The diagonal and the first columns look even. The later half of the rows is a cluster, whose sums
+ * are a few times those of the others, or n / 4 times. */
+static void rows_that_only_look_even_are_solved(gpusolve_type type, int64_t n)
+{
+    struct job shape = solve_of(type, n);
+    shape.p.count = 2;
+    struct job job = job_make(shape);
+    for (int64_t system = 0; system < 2; system++) {
+        long double bond = system ? 0.5L : 4.0L / (long double)(n + 8);
+        for (int64_t i = 0; i < n; i++) {
+            for (int64_t j = 0; j <= i; j++)
+                set_pair(&job, system, i, j, i == j ? 1 : j >= n / 2 ? bond : 0);
+        }
+    }
+    job_run(&job);
+    for (int64_t system = 0; system < 2; system++) {
+        expect(&job.p, system, job.p.results[system].status == GPUSOLVE_OK);
+        expect(&job.p, system, true_error(&job.p, system) <= gpusolve_tolerance(type));
+    }
+    job_free(&job);
+}
+
 static void extreme_magnitudes_are_solved(gpusolve_type type, int64_t n)
 {
     for (int form = 0; form < 2; form++) {
@@ -563,6 +585,7 @@ int run_cholesky_tests(void)
         SWEEPS("cholesky", asymmetry_is_a_backward_error_of_factors),
         SWEEPS("cholesky", without_checks_a_whole_matrix_is_its_lower_triangle),
         SWEEPS("cholesky", scaling_both_sides_changes_no_digit),
+        SWEEPS("cholesky", rows_that_only_look_even_are_solved),
         SWEEPS("cholesky", extreme_magnitudes_are_solved),
         SWEEPS("cholesky", every_flag_does_its_work),
         SWEEPS("cholesky", sizes_may_be_mixed),
