@@ -90,13 +90,13 @@ enum {
 
     /* A Cholesky factor above this size is made in panels, with a large product between, until so
      * many rows are left. The others are for a product that is split into halves. */
-    CHOLESKY_GUESS_MAX_N = 1024, /* beyond it a guess at the rows gains too little for its risk */
     CHOLESKY_PANELS_MIN_N = 4096,
     CHOLESKY_PANEL = 2048,
     CHOLESKY_LAST_PANEL = 6000,
     CHOLESKY_SPLIT_PANEL = 512,
     CHOLESKY_SPLIT_LAST_PANEL = 4096,
     CHOLESKY_WAVE_SYSTEMS = 4, /* go through their tiles together, for each multiprocessor */
+    CHOLESKY_GUESS_MAX_N = 1024, /* beyond it a guess at the rows gains too little for its risk */
 
     /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
      * a run of them, as long as that leaves enough waves to even out the last. */
