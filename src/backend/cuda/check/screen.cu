@@ -153,16 +153,20 @@ struct Guess {
     bool holds = true;
 };
 
+// A kernel matrix always looks even, and its rows are as uneven as its points are spread. So a
+// Cholesky factor of our own may leave a rougher rcond, to spare it the examination.
 template <class T>
-DEVICE Guess judge_guess(const System<T> &s)
+DEVICE Guess judge_guess(const batch &options, const System<T> &s)
 {
+    constexpr double LENIENCE = 8;
     if (!s.record->probe_weight)
         return {};
     const double greatest = block_reduce(s.n, Worse{}, [&](int i) { return s.row_size[i]; });
     const double spread =
         block_reduce(s.n, Worse{}, [&](int i) { return greatest / s.row_size[i]; });
     return {greatest / from_high_bits<double>(s.record->probe_weight), spread,
-            !rule_row_needs_scale(IS_SINGLE<T>, greatest / spread, greatest)};
+            !rule_row_needs_scale(IS_SINGLE<T>,
+                                  greatest / spread * (options.factored ? 1 : LENIENCE), greatest)};
 }
 
 // Settles a system that passes, and lists another for the examination if this is its last chance.
@@ -177,7 +181,7 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESS
         w.control->next_ticket = 0;
     if (s.record->is_settled)
         return;
-    const Guess guess = judge_guess(s);
+    const Guess guess = judge_guess(w.batch, s);
 #pragma unroll 1
     for (int64_t j = team.warp(); j < (is_corrected ? s.nrhs : s.carried); j += team.warps()) {
         if (j < s.nrhs)

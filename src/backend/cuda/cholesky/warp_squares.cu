@@ -456,10 +456,15 @@ class Attempt
     }
 };
 
-// As many as Hopper's shared memory holds.
+// As many as Hopper's shared memory holds. Some older cards allow only 16 blocks.
+#if __CUDA_ARCH__ == 900
+constexpr int MOST_WARPS = 20;
+#else
+constexpr int MOST_WARPS = 16;
+#endif
 template <class T, int S>
 constexpr int RESIDENT_WARPS = std::min<int>((228 << 10) / (sizeof(Store<T, S>) + (1 << 10)),
-                                             IS_COMPLEX<T> ? 8 : 20);
+                                             IS_COMPLEX<T> ? 8 : MOST_WARPS);
 
 template <class T, int S>
 __global__ void __launch_bounds__(WARP, RESIDENT_WARPS<T, S>)

@@ -4,6 +4,9 @@
 
 #include "backend/cuda/ranks/kernels.h"
 
+_Static_assert(sizeof(struct guard) == 24 && sizeof(struct trade_step) == 216,
+               "padding would stop the replays, so look for it in a changed step");
+
 static struct cudaKernelNodeParams parameters_of(const struct trade_step *step, void **argument)
 {
     struct launch shape = trade_launch(step);

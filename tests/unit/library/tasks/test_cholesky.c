@@ -381,6 +381,13 @@ static void rows_that_only_look_even_are_solved(gpusolve_type type, int64_t n)
         expect(&job.p, system, job.p.results[system].status == GPUSOLVE_OK);
         expect(&job.p, system, true_error(&job.p, system) <= gpusolve_tolerance(type));
     }
+    /* The screen serves it, so its rcond is the rough one. */
+    double rough = job.p.results[1].rcond;
+    job.p.flags = GPUSOLVE_CONDITION;
+    job_run(&job);
+    double ratio = rough / job.p.results[1].rcond;
+    expect(&job.p, 1, ratio > 0.01 && ratio < 100);
+    expect(&job.p, 1, ratio != 1 || type_is_single(type) || n <= 128 || n > 512);
     job_free(&job);
 }
 
