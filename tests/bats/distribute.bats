@@ -15,6 +15,10 @@ distribute() {
     ranks "$1" gpusolve solve --distribute --report report.json "${@:2}"
 }
 
+require_scalapack() {
+    /sbin/ldconfig -p | grep -q libscalapack || skip "needs ScaLAPACK"
+}
+
 # A GPU's vendor engine is tested in comm-gpu.bats.
 on_grid() {
     distribute $((${1/x/*})) --backend cpu --engine vendor --grid "$@"
@@ -66,14 +70,17 @@ save(C=a)'
         run -2 distribute 2 $name B.npy -o Y.npy --type f32
         assert_one_message "$name: --type f32 would lose row 551 of A"
     done
-    run -2 on_grid 2x1 C.npy B.npy -o Y.npy --type f32
-    assert_one_message "would lose row 551 of A"
     run -2 distribute 2 A.npy b.npy -o Y.npy --type f32
     assert_one_message "would lose column 1 of B"
+    assert [ ! -e Y.npy ]
+    require_scalapack
+    run -2 on_grid 2x1 C.npy B.npy -o Y.npy --type f32
+    assert_one_message "would lose row 551 of A"
     assert [ ! -e Y.npy ]
 }
 
 @test "ScaLAPACK solves files of each type and order on a grid, with scaled rows" {
+    require_scalapack
     local case grid type order
     for case in "1x2 f4 C" "2x1 f8 C" "2x2 c8 F" "2x1 c16 F"; do
         read -r grid type order <<<"$case"
@@ -90,6 +97,7 @@ save(A=np.array(a, '$type', order='$order'), B=b.astype('$type'))"
 }
 
 @test "the grid is near square by default, and a singular system is flagged on it" {
+    require_scalapack
     py 'a = random(150, 150); a[:, 70] = 0; save(A=a)'
     gzip -1 A.npy
     run -3 distribute 4 A.npy.gz --rhs rowsum -o X.npy --backend cpu --engine vendor
@@ -98,6 +106,7 @@ save(A=np.array(a, '$type', order='$order'), B=b.astype('$type'))"
 }
 
 @test "Cholesky takes the vendor engine, from the whole matrix or a triangle" {
+    require_scalapack
     py '
 a = random(150, 150) + 1j * random(150, 150)
 a = a @ a.conj().T + 150 * np.eye(150)
@@ -115,6 +124,7 @@ save(C=a)'
 }
 
 @test "a ScaLAPACK that is missing, or made for another MPI, is named" {
+    require_scalapack
     py 'save(A=random(40, 40))'
     GPUSOLVE_SCALAPACK=/nowhere run -2 on_grid 1x2 A.npy --rhs rowsum -o X.npy
     assert_one_message "ScaLAPACK was not found (/nowhere"
@@ -126,6 +136,7 @@ save(C=a)'
 }
 
 @test "each rank reads only its share" {
+    require_scalapack
     command -v strace >/dev/null || skip "strace is not installed"
     py 'save(A=random(1024, 1024), B=random(1024))'
     for engine in native vendor; do
@@ -207,6 +218,7 @@ signal_in_mid_solve() {
 }
 
 @test "a rank that stops inside ScaLAPACK ends the job with one message, and no X" {
+    require_scalapack
     gpusolve gen -n 4000 A.npy B.npy
     RANKS=3 MOMENT=is_in_scalapack GPUSOLVE_COMM_TIMEOUT=1 \
         signal_in_mid_solve STOP --engine vendor --quiet

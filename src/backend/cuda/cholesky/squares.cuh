@@ -102,7 +102,8 @@ DEVICE double inverse_root(double value)
     const double scaled = value * (is_tiny ? 0x1p128 : 1);
     double rough;
     asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(scaled));
-    const double error = fma(-scaled * rough, rough, 1.0), unscaled = rough * (is_tiny ? 0x1p64 : 1);
+    const double error = fma(-scaled * rough, rough, 1.0),
+                 unscaled = rough * (is_tiny ? 0x1p64 : 1);
     return pick(value > 0, fma(unscaled * error, fma(error, 0.375, 0.5), unscaled), 0.0);
 }
 

@@ -95,7 +95,7 @@ enum {
     CHOLESKY_LAST_PANEL = 6000,
     CHOLESKY_SPLIT_PANEL = 512,
     CHOLESKY_SPLIT_LAST_PANEL = 4096,
-    CHOLESKY_WAVE_SYSTEMS = 4, /* go through their tiles together, for each multiprocessor */
+    CHOLESKY_WAVE_SYSTEMS = 4,   /* go through their tiles together, for each multiprocessor */
     CHOLESKY_GUESS_MAX_N = 1024, /* beyond it a guess at the rows gains too little for its risk */
 
     /* Our own matrix product takes large tiles from so many for each multiprocessor. A block takes
