@@ -34,10 +34,6 @@ static routine *volatile const routines[] = {
     ONE(cusolverDnXpotrs),
     TYPED(cusolverDn, potrfBatched),
     TYPED(cublas, trsmBatched),
-    ONE(cublasSsyrk),
-    ONE(cublasDsyrk),
-    ONE(cublasCherk),
-    ONE(cublasZherk),
 };
 
 int main(void)
