@@ -141,6 +141,15 @@ cudaError_t launch_examination(const work &w)
                : launch_teams(examine<T, S>, w, narrow, teams, Listed{few + 1, ~0u});
 }
 
+// Drops whole turns, which is exact. A sum that grew with n would lose as many digits of the sign.
+struct PlusHalfTurns {
+    DEVICE double operator()(double a, double b) const
+    {
+        const double sum = a + b;
+        return sum - 2 * rint(sum / 2);
+    }
+};
+
 // By one block.
 template <class T, class S>
 DEVICE void write_logdet(const batch &options, const S &s, gpusolve_status of_a)
@@ -148,10 +157,10 @@ DEVICE void write_logdet(const batch &options, const S &s, gpusolve_status of_a)
     double half_turns = 0;
     const double sum = block_reduce(s.n, Plus{}, [&](int i) {
         const Logarithm term = logarithm_of(s.factors(i, i), s.row_scale[i], s.is_swapped(i));
-        half_turns += term.half_turns;
+        half_turns = PlusHalfTurns{}(half_turns, term.half_turns);
         return term.of_modulus;
     });
-    half_turns = block_reduce(blockDim.x, Plus{}, [&](int) { return half_turns; });
+    half_turns = block_reduce(blockDim.x, PlusHalfTurns{}, [&](int) { return half_turns; });
     if (threadIdx.x == 0)
         report_logdet<T>({half_turns, options.is_hermitian ? 2 * sum : sum}, of_a,
                          s.verdicts.logdets, s.place);

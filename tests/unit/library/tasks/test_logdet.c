@@ -208,6 +208,30 @@ static void logdet_of_one_huge_system(void **state)
     }
 }
 
+/* A cyclic shift with random entries. Its n - 1 exchanges add up to hundreds of turns. */
+static void logdet_keeps_the_digits_of_a_complex_sign(void **state)
+{
+    (void)state;
+    random_seed(4);
+    for (int trial = 0; trial < 3; trial++) {
+        int64_t n = affordable_size(801);
+        struct job shape = shape_of(GPUSOLVE_LU, GPUSOLVE_C128, n);
+        shape.p.count = 1;
+        struct job job = job_make(shape);
+        const struct problem *p = &job.p;
+        number sign = 1;
+        for (int64_t i = 0; i < n; i++) {
+            for (int64_t j = 0; j < n; j++)
+                set(p, &p->a, 0, i, j, j == (i + 1) % n ? 2 + random_number() : 0);
+            number pivot = get(p, &p->a, 0, i, (i + 1) % n);
+            sign *= pivot / cabsl(pivot);
+        }
+        job_run(&job);
+        expect(p, 0, cabsl(job.members[0].sign - sign) < 8 * sqrt((double)n) * 0x1p-52);
+        job_free(&job);
+    }
+}
+
 static void logdet_of_an_empty_matrix_is_zero(void **state)
 {
     (void)state;
@@ -266,6 +290,7 @@ int run_logdet_tests(void)
         SWEEPS("logdet", graphs_and_plans_repeat_the_bits),
         cmocka_unit_test(logdet_of_many_systems),
         cmocka_unit_test(logdet_of_one_huge_system),
+        cmocka_unit_test(logdet_keeps_the_digits_of_a_complex_sign),
         cmocka_unit_test(logdet_of_an_empty_matrix_is_zero),
         cmocka_unit_test(logdet_by_the_short_call),
     };
