@@ -69,6 +69,19 @@ as_hosts() {
     assert_one_message "cuSOLVERMp needs a GPU for each rank"
 }
 
+@test "a distributed solve says once why its ranks fall back, and nothing under MPS" {
+    require_mps
+    py 'save(A=random(1001, 1001), B=random(1001, 3))'
+    local solve=(gpusolve solve A.npy B.npy -o X.npy --distribute --report report.json)
+    CUDA_VISIBLE_DEVICES=0 run -0 ranks 3 "${solve[@]}"
+    assert_equal "$(grep -c 'slower mpi transport.*share a GPU without MPS' <<<"$output")" 1
+    py 'check_files()'
+    rm X.npy
+    run -0 ranks 3 gpusolve-mps exec --start -- "${solve[@]}"
+    assert_one_message "1 ok"
+    py 'check_files()'
+}
+
 @test "1 to 4 ranks under MPS" {
     require_mps
     for count in 1 2 3 4; do passes $count gpusolve-mps exec --start --; done

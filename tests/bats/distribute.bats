@@ -7,6 +7,8 @@ load ../support/command
 
 setup() {
     require_mpi
+    # Ranks that share a GPU without MPS fall back to it, and warn. comm-gpu.bats has the others.
+    ! has_gpu || export GPUSOLVE_COMM_TRANSPORT=mpi
     mkdir "$BATS_TEST_TMPDIR/work" && cd "$BATS_TEST_TMPDIR/work" || return
 }
 
