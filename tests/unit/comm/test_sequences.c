@@ -269,10 +269,17 @@ static void check_sequences(const struct rig *rig, uint64_t first_seed, uint64_t
     }
 }
 
+/* ThreadSanitizer makes a sequence many times as slow. */
+#ifdef __SANITIZE_THREAD__
+enum { SHORT_SEEDS = 2 };
+#else
+enum { SHORT_SEEDS = 10 };
+#endif
+
 bool random_sequences_match_plain_mpi(void)
 {
     struct rig rig = rig_open(0);
-    check_sequences(&rig, 1, full_run ? 100 : 10);
+    check_sequences(&rig, 1, full_run ? 100 : SHORT_SEEDS);
     rig_close(&rig);
     return true;
 }
