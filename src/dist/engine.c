@@ -90,10 +90,10 @@ static gpusolve_error check_vendor(const gpusolve_comm *comm, const gpusolve_dis
     return load(vendor->library);
 }
 
+/* `need` is of the system as the caller gave it, before any grid was chosen for it. */
 static gpusolve_error check_engine(const gpusolve_comm *comm, const gpusolve_distributed *system,
-                                   gpusolve_method method, gpusolve_engine engine)
+                                   const char *need, gpusolve_engine engine)
 {
-    const char *need = beyond_native(system, method);
     if (engine == GPUSOLVE_ENGINE_NATIVE)
         return need ? message_set(GPUSOLVE_ERROR_UNSUPPORTED,
                                   "on several ranks, %s needs the vendor engine", need)
@@ -140,9 +140,9 @@ gpusolve_error local_take_grid(struct local_matrix *s, const gpusolve_distribute
     if (error)
         return error;
     fill_as_one_row(s->comm, &system);
+    const char *need = beyond_native(&system, problem->method);
     if (problem->engine == GPUSOLVE_ENGINE_AUTO)
-        problem->engine = beyond_native(&system, problem->method) ? GPUSOLVE_ENGINE_VENDOR
-                                                                  : GPUSOLVE_ENGINE_NATIVE;
+        problem->engine = need ? GPUSOLVE_ENGINE_VENDOR : GPUSOLVE_ENGINE_NATIVE;
     int rank = s->comm->peers.rank;
     s->vendor = problem->engine == GPUSOLVE_ENGINE_VENDOR ? vendor_of(s->comm) : NULL;
     /* Any block from n up deals the same, and the vendor's matrix is padded to whole ones. */
@@ -151,7 +151,7 @@ gpusolve_error local_take_grid(struct local_matrix *s, const gpusolve_distribute
     s->columns = (struct axis){rank % system.grid_columns, system.grid_columns, 0};
     s->rows.own = axis_before(s, &s->rows, s->n);
     s->columns.own = axis_before(s, &s->columns, s->n);
-    return check_engine(s->comm, &system, problem->method, problem->engine);
+    return check_engine(s->comm, &system, need, problem->engine);
 }
 
 static gpusolve_error read_choice(const gpusolve_comm *comm, gpusolve_distributed *system,
@@ -188,16 +188,14 @@ gpusolve_error gpusolve_distributed_choose(gpusolve_comm *comm, gpusolve_distrib
         return message_set(GPUSOLVE_ERROR_ARGUMENT,
                            "the ranks have different engines, methods or grids");
 
-    bool is_free =
-        options.engine == GPUSOLVE_ENGINE_AUTO && !beyond_native(&system, options.method);
+    const char *need = beyond_native(&system, options.method);
+    bool is_free = options.engine == GPUSOLVE_ENGINE_AUTO && !need;
     gpusolve_engine engine = options.engine                     ? options.engine
                              : is_free && comm->info.nodes == 1 ? GPUSOLVE_ENGINE_NATIVE
                                                                 : GPUSOLVE_ENGINE_VENDOR;
     gpusolve_distributed chosen = system;
     (engine == GPUSOLVE_ENGINE_VENDOR ? fill_near_square : fill_as_one_row)(comm, &chosen);
-    s.error = engine == GPUSOLVE_ENGINE_VENDOR && !beyond_native(&system, options.method)
-                  ? check_vendor(comm, &chosen)
-                  : check_engine(comm, &chosen, options.method, engine);
+    s.error = check_engine(comm, &chosen, need, engine);
     local_compare(&s, values, 0);
     if (s.error == GPUSOLVE_ERROR_UNSUPPORTED && is_free) {
         engine = GPUSOLVE_ENGINE_NATIVE;
