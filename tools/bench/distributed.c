@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "cli/solve/distribute/axis.h"
 #include "common/integer.h"
 
 struct call {
@@ -14,18 +15,6 @@ struct call {
     gpusolve_result result;
 };
 
-struct axis {
-    int64_t own, first, stride; /* this rank's count, and where its blocks start in the whole */
-};
-
-static struct axis axis_of(const gpusolve_distributed *system, bool of_rows)
-{
-    int places = of_rows ? system->grid_rows : system->grid_columns;
-    int place = of_rows ? ranks_self() / system->grid_columns : ranks_self() % system->grid_columns;
-    return (struct axis){gpusolve_distributed_columns(system->n, system->block, place, places),
-                         place * system->block, places};
-}
-
 static void take_tiles(const struct trial *trial, void *own)
 {
     const gpusolve_distributed *system = &((struct call *)own)->system;
@@ -34,7 +23,7 @@ static void take_tiles(const struct trial *trial, void *own)
     struct axis lines = axis_of(system, trial->batch.is_row_major);
     for (int64_t j = 0; j < lines.own; j += system->block)
         for (int64_t i = 0; i < along.own; i += system->block) {
-            int64_t whole = along.first + i * along.stride + (lines.first + j * lines.stride) * n;
+            int64_t whole = in_whole(along, i) + in_whole(lines, j) * n;
             cudaError_t status = cudaMemcpy2DAsync(
                 (char *)system->a + (i + j * along.own) * element, (size_t)(along.own * element),
                 (char *)trial->batch.a + whole * element, (size_t)(n * element),

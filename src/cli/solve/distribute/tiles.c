@@ -7,36 +7,12 @@
 #include "cli/common/memory.h"
 #include "cli/common/ranks.h"
 #include "cli/common/threads.h"
+#include "cli/solve/distribute/axis.h"
 #include "cli/solve/narrowing.h"
 #include "common/element.h"
 #include "common/integer.h"
 
 enum { SLAB_BYTES = 8 << 20 };
-
-struct axis {
-    int64_t block, own;
-    int place, places;
-};
-
-static struct axis axis_of(const gpusolve_distributed *system, bool of_rows)
-{
-    int places = of_rows ? system->grid_rows : system->grid_columns;
-    int place = of_rows ? ranks_self() / system->grid_columns : ranks_self() % system->grid_columns;
-    return (struct axis){system->block,
-                         gpusolve_distributed_columns(system->n, system->block, place, places),
-                         place, places};
-}
-
-/* How many of this rank's come before one of all. */
-static int64_t own_before(struct axis axis, int64_t index)
-{
-    return gpusolve_distributed_columns(index, axis.block, axis.place, axis.places);
-}
-
-static int64_t in_whole(struct axis axis, int64_t own)
-{
-    return (own / axis.block * axis.places + axis.place) * axis.block + own % axis.block;
-}
 
 /* Where this rank's stop being neighbours in the whole. */
 static int64_t end_of_run(struct axis axis, int64_t own)
