@@ -81,7 +81,7 @@ static gpusolve_error try_operation(struct direct *direct, enum operation_kind k
     memset(out, 0, (size_t)(count * o.out.blocks) * sizeof *out);
     gpusolve_error error = direct_enqueue(direct, &o, direct->side_stream);
     if (error)
-        __atomic_store_n(&direct->watch->has_failed, 1, __ATOMIC_RELEASE);
+        direct_set_failed(direct);
     gpusolve_error waited = direct->calls->synchronize(direct->comm->streams, direct->side_stream);
     watchdog_notice(direct);
     if (error || waited)
@@ -183,7 +183,7 @@ static gpusolve_error adopt(gpusolve_comm *comm, const struct facts *facts,
         if (direct && transport == &transport_nccl && nccl_library.path)
             memcpy(comm->nccl_failure, cause, sizeof cause);
         if (direct && direct->watch)
-            __atomic_store_n(&direct->watch->has_failed, 1, __ATOMIC_RELEASE);
+            direct_set_failed(direct);
         direct_close(direct);
         return message_set(error, "the %s transport cannot be used: %s",
                            gpusolve_transport_name(transport->name), cause);

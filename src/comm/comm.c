@@ -210,11 +210,18 @@ static gpusolve_error open_comm(gpusolve_comm *comm, gpusolve_comm_options *opti
     return GPUSOLVE_SUCCESS;
 }
 
-/* So that no rank goes on to wait for one that has given up. */
-static gpusolve_error agree(const struct peers *peers, gpusolve_error error)
+/* The number of ranks, if none has an error. */
+static int first_to_fail(const struct peers *peers, gpusolve_error error)
 {
     int first = error ? peers->rank : peers->ranks;
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, peers->collectives);
+    return first;
+}
+
+/* So that no rank goes on to wait for one that has given up. */
+static gpusolve_error agree(const struct peers *peers, gpusolve_error error)
+{
+    int first = first_to_fail(peers, error);
     return error || first == peers->ranks
                ? error
                : message_set(GPUSOLVE_ERROR_COMM, "rank %d could not make its communicator", first);
@@ -227,9 +234,8 @@ gpusolve_error comm_agree(const gpusolve_comm *comm, gpusolve_error error)
         gpusolve_error error;
         char message[MESSAGE_BYTES];
     } told = {error, ""};
-    int first = error ? peers->rank : peers->ranks;
     (void)snprintf(told.message, sizeof told.message, "%s", gpusolve_last_message());
-    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, peers->collectives);
+    int first = first_to_fail(peers, error);
     if (first == peers->ranks)
         return error;
     MPI_Bcast(&told, sizeof told, MPI_BYTE, first, peers->collectives);

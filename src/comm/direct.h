@@ -64,6 +64,11 @@ static inline bool direct_has_failed(const struct direct *direct)
     return __atomic_load_n(&direct->watch->has_failed, __ATOMIC_ACQUIRE);
 }
 
+static inline void direct_set_failed(const struct direct *direct)
+{
+    __atomic_store_n(&direct->watch->has_failed, 1, __ATOMIC_RELEASE);
+}
+
 /* watchdog.c: a thread that keeps the kernels' clock, and turns their faults into a failure. */
 gpusolve_error watchdog_start(struct direct *direct);
 void watchdog_stop(struct direct *direct);

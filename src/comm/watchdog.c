@@ -53,7 +53,7 @@ static void fail(struct direct *direct, const char *cause)
     pthread_mutex_lock(&direct->watchdog->lock);
     if (!direct_has_failed(direct))
         (void)snprintf(direct->failure, sizeof direct->failure, "a trial %s %s", name, cause);
-    __atomic_store_n(&direct->watch->has_failed, 1, __ATOMIC_RELEASE);
+    direct_set_failed(direct);
     pthread_mutex_unlock(&direct->watchdog->lock);
 }
 

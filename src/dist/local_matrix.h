@@ -77,6 +77,11 @@ static inline int64_t axis_before(const struct local_matrix *s, const struct axi
     return gpusolve_distributed_columns(index, s->block, axis->place, axis->places);
 }
 
+static inline bool local_has_tiles(const struct local_matrix *s)
+{
+    return s->rows.own > 0 && s->columns.own > 0;
+}
+
 /* The rank that holds an element. */
 static inline int local_owner(const struct local_matrix *s, int64_t i, int64_t j)
 {

@@ -2,16 +2,11 @@
  * row scales and measure the norms. */
 #include "dist/local_matrix.h"
 
-static bool has_tiles(const struct local_matrix *s)
-{
-    return s->rows.own > 0 && s->columns.own > 0;
-}
-
 static void fill_factors(struct local_matrix *s)
 {
     int64_t columns = s->columns.own;
     int64_t step = s->a.is_row_major == s->lu.is_row_major || s->a_is_resident ? columns : s->width;
-    for (int64_t first = 0; has_tiles(s) && s->lu.data != s->a.data && first < columns;
+    for (int64_t first = 0; local_has_tiles(s) && s->lu.data != s->a.data && first < columns;
          first += step)
         local_fetch_columns(s, local_at(s, s->lu, 0, first), first, smaller(step, columns - first));
 }
@@ -28,13 +23,13 @@ static const double *pick(const struct local_matrix *s, int half, const struct a
 static void survey_rows(struct local_matrix *s, const void *first, const double *divisors)
 {
     struct row_survey *rows = s->check.rows;
-    if (has_tiles(s))
+    if (local_has_tiles(s))
         LOCAL_CALL(s, survey_rows, s->lu, s->columns.own, first,
                    pick(s, 0, &s->rows, s->check.row_unit), pick(s, 1, &s->columns, divisors),
                    rows);
     local_spread(s, &s->rows, rows, sizeof *rows, 1);
     for (int64_t i = 0; i < s->n; i++) {
-        if (!has_tiles(s) || !axis_holds(s, &s->rows, i))
+        if (!local_has_tiles(s) || !axis_holds(s, &s->rows, i))
             rows[i] = (struct row_survey){.negated_smallest = -INFINITY};
     }
 }
@@ -53,7 +48,7 @@ static bool sum_columns(void *local, const double *row_divisors, double *sums)
 {
     struct local_matrix *s = local;
     memset(s->totals, 0, (size_t)s->n * sizeof *s->totals);
-    if (has_tiles(s))
+    if (local_has_tiles(s))
         LOCAL_CALL(s, sum_columns, s->lu, s->columns.own, pick(s, 0, &s->rows, s->check.row_unit),
                    pick(s, 1, &s->rows, row_divisors), s->totals);
     local_spread(s, &s->columns, s->totals, sizeof *sums, 1);
@@ -86,7 +81,7 @@ gpusolve_status local_load(struct local_matrix *s)
     check->sum_columns = sum_columns;
     if (status == GPUSOLVE_OK)
         check_weigh(check);
-    if (status == GPUSOLVE_OK && check->is_scaled && has_tiles(s))
+    if (status == GPUSOLVE_OK && check->is_scaled && local_has_tiles(s))
         LOCAL_CALL(s, scale_rows, s->lu, s->columns.own, pick(s, 0, &s->rows, check->row_scale));
     if (status != GPUSOLVE_NON_FINITE && is_hermitian && is_whole)
         check->asymmetry = local_asymmetry(s);

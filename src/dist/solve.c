@@ -154,7 +154,7 @@ static void *allocate(struct local_matrix *s)
     s->error = host ? s->calls->open(context_access(s->comm->context).state, &s->problem, s->width,
                                      s->rows.own, &s->blocks)
                     : message_set(GPUSOLVE_ERROR_MEMORY, "no host memory for the right-hand sides");
-    if (s->rows.own > 0 && s->columns.own > 0)
+    if (local_has_tiles(s))
         LOCAL_CALL(s, is_resident, s->a.data, &s->a_is_resident);
     LOCAL_CALL(s, reserve, lay_out_resident(s, NULL), &resident);
     if (!s->error)

@@ -245,12 +245,18 @@ bool a_request_lets_messages_pass(void)
     return true;
 }
 
-static void check_choice(gpusolve_transport expected, const char *cause)
+static struct rig open_with_free_choice(void)
 {
     gpusolve_transport usual = transport;
     transport = GPUSOLVE_TRANSPORT_AUTO;
     struct rig rig = rig_open(0);
     transport = usual;
+    return rig;
+}
+
+static void check_choice(gpusolve_transport expected, const char *cause)
+{
+    struct rig rig = open_with_free_choice();
     if (rig.info.transport != expected || !strstr(rig.info.fallback, cause))
         printf("# %s: %s\n", gpusolve_transport_name(rig.info.transport), rig.info.fallback);
     check(rig.info.transport == expected && strstr(rig.info.fallback, cause));
@@ -274,10 +280,7 @@ static void check_refusal(gpusolve_comm_options options, gpusolve_error error, c
 
 static void check_vendor_is_avoided(const char *cause)
 {
-    gpusolve_transport usual = transport;
-    transport = GPUSOLVE_TRANSPORT_AUTO;
-    struct rig rig = rig_open(0);
-    transport = usual;
+    struct rig rig = open_with_free_choice();
     rig.comm->info.nodes = 2;
     gpusolve_distributed system = {.size = sizeof system, .n = 3000};
     gpusolve_options options = {.size = sizeof options};
