@@ -13,10 +13,15 @@ struct matrix {
     bool is_row_major;
 };
 
+/* In elements. */
+static inline int64_t matrix_offset(struct matrix matrix, int64_t i, int64_t j)
+{
+    return matrix.is_row_major ? i * matrix.ld + j : i + j * matrix.ld;
+}
+
 static inline struct matrix matrix_at(struct matrix matrix, size_t element, int64_t i, int64_t j)
 {
-    int64_t offset = matrix.is_row_major ? i * matrix.ld + j : i + j * matrix.ld;
-    matrix.data = (char *)matrix.data + (size_t)offset * element;
+    matrix.data = (char *)matrix.data + (size_t)matrix_offset(matrix, i, j) * element;
     return matrix;
 }
 

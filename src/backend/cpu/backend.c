@@ -51,7 +51,7 @@ static void cpu_describe(const void *state, gpusolve_info *info)
     read_processor_name(info->name, sizeof info->name);
 }
 
-gpusolve_error cpu_refuse_native(void)
+static gpusolve_error refuse_native(void)
 {
     return message_set(GPUSOLVE_ERROR_UNSUPPORTED,
                        "the native engine runs on a GPU, and on the CPU only for some small "
@@ -90,7 +90,7 @@ static gpusolve_error cpu_solve(void *state, const struct problem *problem)
 {
     struct cpu_state *cpu = state;
     if (problem->engine == GPUSOLVE_ENGINE_NATIVE)
-        return cpu_refuse_native();
+        return refuse_native();
     gpusolve_error error = problem_check_host_pointers(problem);
     if (error)
         return error;

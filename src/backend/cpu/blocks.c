@@ -134,11 +134,6 @@ static int64_t run_of(struct matrix a, int64_t columns)
     return a.is_row_major ? columns : TILE;
 }
 
-static inline int64_t place_of(struct matrix a, int64_t i, int64_t j)
-{
-    return a.is_row_major ? i * a.ld + j : i + j * a.ld;
-}
-
 static inline void survey_run(gpusolve_type type, struct matrix a, int64_t i, int64_t left,
                               int64_t end, struct element first, double unit,
                               const double *divisors, struct row_survey *row)
@@ -146,7 +141,7 @@ static inline void survey_run(gpusolve_type type, struct matrix a, int64_t i, in
     double largest = row->largest, smallest = -row->negated_smallest, sum = row->size;
     bool varies = row->varies > 0, is_finite = true;
     for (int64_t j = left; j < end; j++) {
-        struct element value = element_load(a.data, type, place_of(a, i, j));
+        struct element value = element_load(a.data, type, matrix_offset(a, i, j));
         double size = element_larger_part(value);
         is_finite &= element_is_finite(value);
         varies |= value.re != first.re || value.im != first.im;
@@ -189,7 +184,7 @@ static gpusolve_error sum_columns(void *opaque, struct matrix a, int64_t columns
             for (int64_t j = left; j < smaller(left + run_of(a, columns), columns); j++)
                 sums[j] +=
                     element_modulus(element_scaled(
-                        element_load(a.data, blocks->type, place_of(a, i, j)), row_unit[i])) /
+                        element_load(a.data, blocks->type, matrix_offset(a, i, j)), row_unit[i])) /
                     row_divisors[i];
     return GPUSOLVE_SUCCESS;
 }
@@ -201,9 +196,10 @@ static gpusolve_error scale_rows(void *opaque, struct matrix a, int64_t columns,
     for (int64_t left = 0; left < columns; left += run_of(a, columns))
         for (int64_t i = 0; i < blocks->rows; i++)
             for (int64_t j = left; j < smaller(left + run_of(a, columns), columns); j++)
-                element_store(a.data, blocks->type, place_of(a, i, j),
-                              element_scaled(element_load(a.data, blocks->type, place_of(a, i, j)),
-                                             scales[i]));
+                element_store(
+                    a.data, blocks->type, matrix_offset(a, i, j),
+                    element_scaled(element_load(a.data, blocks->type, matrix_offset(a, i, j)),
+                                   scales[i]));
     return GPUSOLVE_SUCCESS;
 }
 

@@ -10,8 +10,6 @@ struct cpu_state {
     int64_t native_systems, vendor_systems;
 };
 
-gpusolve_error cpu_refuse_native(void);
-
 /* Marks what it solves, if the selection has marks. A try from single-precision factors may leave
  * some. */
 gpusolve_error cpu_workers_run(const struct backend_settings *settings,
