@@ -274,6 +274,43 @@ void problem_run(struct problem *p, enum call call)
     expect_at(p, 0, !error, gpusolve_last_message(), __FILE__, __LINE__);
 }
 
+static struct matrices repeated(struct matrices m, int64_t times, bool copies)
+{
+    struct matrices longer = m;
+    longer.bytes *= (size_t)times;
+    longer.data = allocate(longer.bytes);
+    for (size_t at = 0; copies && at < longer.bytes; at += m.bytes)
+        memcpy(longer.data + at, m.data, m.bytes);
+    return longer;
+}
+
+bool problem_solve_in_a_crowd(struct problem *p)
+{
+    enum { CROWD_ROWS = 40000 };
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE || !target.on_device || p->n < 5 || p->n > 32 ||
+        p->nrhs != 1 || p->keeps_factors || p->flags)
+        return false;
+    int64_t times = CROWD_ROWS / (p->n / 2 + 1) / p->count + 1, last = (times - 1) * p->count;
+    struct problem crowd = *p;
+    crowd.count *= times;
+    crowd.a = repeated(p->a, times, true);
+    crowd.b = repeated(p->b, times, true);
+    crowd.x = repeated(p->x, times, false);
+    crowd.results = allocate((size_t)crowd.count * sizeof *crowd.results);
+    crowd.errors = allocate((size_t)crowd.count * sizeof *crowd.errors);
+    problem_run(&crowd, CALL_SOLVE);
+    memcpy(p->x.data, crowd.x.data + crowd.x.bytes - p->x.bytes, p->x.bytes);
+    memcpy(p->results, crowd.results + last, (size_t)p->count * sizeof *p->results);
+    memcpy(p->errors, crowd.errors + last, (size_t)p->count * sizeof *p->errors);
+    for (size_t at = 0; at < crowd.x.bytes; at += p->x.bytes)
+        expect(p, 0, memcmp(crowd.x.data + at, p->x.data, p->x.bytes) == 0);
+    for (int64_t system = 0; system < last; system++)
+        expect(&crowd, system,
+               crowd.results[system].status == p->results[system % p->count].status);
+    problem_free(&crowd);
+    return true;
+}
+
 number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j)
 {
     number entry = p->transpose ? get(p, &p->a, system, j, i) : get(p, &p->a, system, i, j);

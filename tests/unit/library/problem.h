@@ -76,6 +76,10 @@ gpusolve_options problem_options(const struct problem *p);
 gpusolve_error problem_try(struct problem *p, enum call call);
 void problem_run(struct problem *p, enum call call);
 
+/* On a GPU, a batch of small systems that fills the card has other kernels than a short one. If
+ * `p` is such a short one, solves it again as the end of a long one, and returns true. */
+bool problem_solve_in_a_crowd(struct problem *p);
+
 /* Of op(A). */
 number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j);
 /* The modulus, or infinity for a NaN. */

@@ -223,6 +223,14 @@ static void judge(const struct problem *p, int64_t system, bool is_singular, boo
     tally->tame_ok += is_tame && is_ok;
 }
 
+static void judge_batch(const struct problem *p, int64_t first_kind, struct tally *tally)
+{
+    for (int64_t system = 0; system < p->count; system++) {
+        enum kind kind = (first_kind + system) % KINDS;
+        judge(p, system, kind == SINGULAR, kind < GROWTH, tally);
+    }
+}
+
 static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
 {
     /* Half of the calls have no flag. */
@@ -245,10 +253,9 @@ static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally
     if (p.keeps_factors)
         problem_run(&p, CALL_FACTOR);
     problem_run(&p, p.keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
-    for (int64_t system = 0; system < count; system++) {
-        enum kind kind = (first_kind + system) % KINDS;
-        judge(&p, system, kind == SINGULAR, kind < GROWTH, tally);
-    }
+    judge_batch(&p, first_kind, tally);
+    if (!small_run && problem_solve_in_a_crowd(&p))
+        judge_batch(&p, first_kind, tally);
     problem_free(&p);
 }
 

@@ -316,6 +316,9 @@ static void try_hidden(struct problem *p)
     problem_run(p, p->keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
     for (int64_t system = 0; system < p->count; system++)
         expect_truthful(p, system, is_singular[system]);
+    bool is_crowded = !small_run && problem_solve_in_a_crowd(p);
+    for (int64_t system = 0; is_crowded && system < p->count; system++)
+        expect_truthful(p, system, is_singular[system]);
     free(is_singular);
 }
 
@@ -577,6 +580,59 @@ static void a_big_batch_examines_few_or_many(void **state)
     }
 }
 
+enum { FLAWS = HOLDS_NAN + 1 };
+
+static void solve_short_or_long(struct problem *p, bool is_long)
+{
+    if (is_long)
+        assert_true(problem_solve_in_a_crowd(p));
+    else
+        problem_run(p, CALL_SOLVE);
+}
+
+static void try_each_flaw(gpusolve_type type, int64_t n, bool is_long)
+{
+    struct problem p = problem_make((struct problem){.type = type,
+                                                     .n = n,
+                                                     .count = FLAWS + 3,
+                                                     .gap = random_below(3),
+                                                     .layout = (gpusolve_layout)random_below(2),
+                                                     .x_in_b = random_below(2)});
+    for (int64_t system = 0; system < p.count; system++)
+        put_easy(&p, system);
+    for (int64_t i = 0; i < n; i++) {
+        long double scale = ldexpl(1, (int)random_below(41) - 20);
+        for (int64_t j = 0; j < n; j++)
+            put(&p, FLAWS, i, j, scale * operator_entry(&p, FLAWS, i, j));
+        set(&p, &p.b, FLAWS, i, 0, scale * get(&p, &p.b, FLAWS, i, 0));
+    }
+    solve_short_or_long(&p, is_long);
+    expect_all_solved(&p);
+    char *clean_x = memcpy(allocate(p.x.bytes), p.x.data, p.x.bytes);
+    for (int64_t system = 0; system < FLAWS; system++)
+        spoil(&p, system, (enum flaw)system);
+    solve_short_or_long(&p, is_long);
+    for (int64_t system = 0; system < p.count; system++)
+        expect_outcome(&p, system, system < FLAWS ? (enum flaw)system : NO_FLAW, clean_x);
+    free(clean_x);
+    problem_free(&p);
+}
+
+static void short_and_long_batches_find_each_flaw_at_every_small_size(void **state)
+{
+    (void)state;
+    if (target.engine != GPUSOLVE_ENGINE_NATIVE || !target.on_device)
+        skip();
+    random_seed(8);
+    for (int64_t n = 5; n <= 32; n += small_run ? 11 : 1) {
+        FOR_EACH_TYPE (type) {
+            try_each_flaw(type, n, false);
+            if (!small_run || type == GPUSOLVE_F64)
+                try_each_flaw(type, n, true);
+        }
+    }
+}
+
 int run_screen_tests(void)
 {
     const struct CMUnitTest screen[] = {
@@ -585,6 +641,7 @@ int run_screen_tests(void)
         cmocka_unit_test(rcond_is_within_a_factor_of_100_however_rows_are_scaled),
         cmocka_unit_test(systems_that_need_examining_disturb_no_other),
         cmocka_unit_test(a_big_batch_examines_few_or_many),
+        cmocka_unit_test(short_and_long_batches_find_each_flaw_at_every_small_size),
         cmocka_unit_test(a_full_row_among_sparse_ones_changes_no_pivot),
         cmocka_unit_test(ties_of_pivots_leave_no_multiplier_above_1),
     };

@@ -139,6 +139,35 @@ static void only_a_screened_call_is_attempted(void **state)
     }
 }
 
+static void a_small_batch_is_one_launch(void **state)
+{
+    (void)state;
+    static const struct {
+        gpusolve_type type;
+        int64_t n, count;
+    } most[] = {{GPUSOLVE_F64, 5, 6336},  {GPUSOLVE_F32, 8, 6336},  {GPUSOLVE_F64, 9, 3168},
+                {GPUSOLVE_C64, 16, 3168}, {GPUSOLVE_F64, 17, 1584}, {GPUSOLVE_C128, 32, 792}};
+    for (size_t i = 0; i < COUNT_OF(most); i++) {
+        struct problem problem = {.type = most[i].type,
+                                  .n = most[i].n,
+                                  .nrhs = 1,
+                                  .count = most[i].count,
+                                  .check = true,
+                                  .screens = true};
+        struct route route = route_of(h100, problem);
+        assert_int_equal(route.size_class, LU_WARP_AT_ONCE);
+        assert_true(!route.attempt && !route.lists_pending && route.round == problem.count);
+        problem.count++;
+        route = route_of(h100, problem);
+        assert_int_equal(route.size_class, LU_WARP_PENDING);
+        assert_int_equal(route.attempt, LU_IN_ROWS);
+    }
+    for (int64_t n = 4; n <= 33; n += 29) {
+        struct problem problem = {.n = n, .nrhs = 1, .count = 1, .check = true, .screens = true};
+        assert_int_not_equal(route_of(h100, problem).attempt, LU_NO_ATTEMPT);
+    }
+}
+
 static void slabs_fit_the_card_beside_the_factors(void **state)
 {
     (void)state;
@@ -496,6 +525,7 @@ int main(void)
         cmocka_unit_test(each_method_has_its_sizes),
         cmocka_unit_test(only_a_plain_solve_on_chip_needs_no_workspace),
         cmocka_unit_test(only_a_screened_call_is_attempted),
+        cmocka_unit_test(a_small_batch_is_one_launch),
         cmocka_unit_test(slabs_fit_the_card_beside_the_factors),
         cmocka_unit_test(residuals_take_a_copy_of_a_only_where_there_is_room),
         cmocka_unit_test(small_systems_take_no_workspace_in_a_capture),

@@ -17,7 +17,7 @@
 #define IN_TWO_STEPS "(prepare)(factor)(pivots)(solve)(check)(examine)"
 #define FROM_HOST(stages) "(copy in)" stages "(copy out)"
 
-enum { FUSED_N = 8, BLOCKED_N = 100, LARGE_N = 2100 };
+enum { THREAD_N = 4, FUSED_N = 8, BLOCKED_N = 100, LARGE_N = 2100 };
 
 static void start_listening(void)
 {
@@ -68,6 +68,8 @@ static void each_method_names_its_stages_in_order(void **state)
     gpusolve_context *context = gpu_context();
     gpusolve_info info = {.size = sizeof info};
     assert_string_equal(ranges_of_host_call(context, GPUSOLVE_ENGINE_NATIVE, FUSED_N),
+                        FROM_HOST(ATTEMPT));
+    assert_string_equal(ranges_of_host_call(context, GPUSOLVE_ENGINE_NATIVE, THREAD_N),
                         FROM_HOST(ATTEMPT "(examine)"));
     assert_string_equal(ranges_of_host_call(context, GPUSOLVE_ENGINE_NATIVE, BLOCKED_N),
                         FROM_HOST(BLOCKED));

@@ -541,11 +541,8 @@ class Solver : WarpSystem<T, G>
 
 // For the systems that an attempt has left or, if there was none, for all.
 template <class T, int G, class M, bool ABREAST>
-__global__ void __launch_bounds__(BLOCK_THREADS<T, G>,
-                                  (G == WARP && sizeof(T) <= 8 ? 12 : RESIDENT_BLOCKS<T, G>))
-    warp_pending(const Batch<T> batch)
+DEVICE void solve_pending(const Batch<T> &batch, Shared<T, G> &shared)
 {
-    __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
     const unsigned count = batch.pending ? batch.pending->count : unsigned(batch.count);
 #pragma unroll 1
     for (unsigned first = (blockIdx.x * blockDim.x + threadIdx.x) / WARP * (WARP / G);
@@ -557,24 +554,21 @@ __global__ void __launch_bounds__(BLOCK_THREADS<T, G>,
             (!batch.follows_attempt || batch.verdicts.results[system].status == STATUS_PENDING);
         // Opaque, or all that depends on n would be worked out ahead of the loop.
         if (__any_sync(ALL_LANES, is_present))
-            Solver<T, G, M, ABREAST>(batch, {int(opaque(batch.n)), system, is_present},
-                                     shared[threadIdx.x / G])
+            Solver<T, G, M, ABREAST>(batch, {int(opaque(batch.n)), system, is_present}, shared)
                 .run();
         __syncwarp();
     }
 }
 
-// Up to groups of MOST_ABREAST lanes, each lane may solve a column of its own.
-template <class M, int MOST_ABREAST>
-cudaError_t launch_pending_in_warps(const work &w)
+template <class T, int G>
+constexpr int PENDING_RESIDENT_BLOCKS = G == WARP && sizeof(T) <= 8 ? 12 : RESIDENT_BLOCKS<T, G>;
+
+template <class T, int G>
+launch pending_grid(const work &w)
 {
-    return for_type_and_group(w, [&](auto number, auto group) {
-        using T = decltype(number);
-        constexpr int G = decltype(group)::value, threads = BLOCK_THREADS<T, G>;
-        const int64_t blocks =
-            std::min<int64_t>(blocks_for(w.batch.count, threads / G),
-                              PENDING_WARPS * w.card.multiprocessors / (threads / WARP));
-        return launch_kernel(warp_pending<T, G, M, (G <= MOST_ABREAST)>, w.launcher,
-                             binding(grid_of(blocks, threads)), Batch<T>(w));
-    });
+    constexpr int threads = BLOCK_THREADS<T, G>;
+    const int64_t blocks =
+        std::min<int64_t>(blocks_for(w.batch.count, threads / G),
+                          PENDING_WARPS * w.card.multiprocessors / (threads / WARP));
+    return binding(grid_of(blocks, threads));
 }

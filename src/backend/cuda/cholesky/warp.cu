@@ -98,9 +98,23 @@ struct WarpCholesky {
     }
 };
 
+// Below the sizes that go in slabs, each lane may solve a column of its own.
+template <class T, int G>
+__global__ void __launch_bounds__(BLOCK_THREADS<T, G>, PENDING_RESIDENT_BLOCKS<T, G>)
+    cholesky_in_warp(const Batch<T> batch)
+{
+    __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];
+    solve_pending<T, G, WarpCholesky, (G < SLAB_MIN_N)>(batch, shared[threadIdx.x / G]);
+}
+
 } // namespace
 
 cudaError_t launch_cholesky_in_warp(const struct work *work)
 {
-    return launch_pending_in_warps<WarpCholesky, SLAB_MIN_N - 1>(*work);
+    return for_type_and_group(*work, [&](auto number, auto group) {
+        using T = decltype(number);
+        constexpr int G = decltype(group)::value;
+        return launch_kernel(cholesky_in_warp<T, G>, work->launcher, pending_grid<T, G>(*work),
+                             Batch<T>(*work));
+    });
 }

@@ -16,10 +16,11 @@ cudaError_t launch_attempt_in_halves(const struct work *work);
 cudaError_t launch_attempt_in_slabs(const struct work *work);
 cudaError_t launch_attempt_from_factors(const struct work *work);
 
-/* These solve as they factor. The first four do everything, where the work has no stages. */
+/* These solve as they factor. The first five do everything, where the work has no stages. */
 cudaError_t launch_warp_plain(const struct work *work);
 cudaError_t launch_warp(const struct work *work);
 cudaError_t launch_warp_pending(const struct work *work);
+cudaError_t launch_warp_at_once(const struct work *work);
 cudaError_t launch_block(const struct work *work);
 cudaError_t launch_tiled(const struct work *work);
 

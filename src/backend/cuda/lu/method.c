@@ -29,6 +29,7 @@ static gpusolve_error solve_in_tiles(struct cuda_state *state, const struct work
 
 static const struct solver warp_plain = {.whole = launch_warp_plain};
 static const struct solver warp_pending = {.whole = launch_warp_pending};
+static const struct solver warp_at_once = {.whole = launch_warp_at_once};
 static const struct solver warp = {.whole = launch_warp};
 static const struct solver block_plain = {.whole = launch_block};
 static const struct solver block = {.factor = factor_in_block, .solve = solve_in_tiles};
@@ -39,6 +40,7 @@ extern const struct solver lu_large, lu_cublas, lu_cusolver;
 static const struct solver *const solvers[] = {
     [LU_WARP_PLAIN] = &warp_plain,
     [LU_WARP_PENDING] = &warp_pending,
+    [LU_WARP_AT_ONCE] = &warp_at_once,
     [LU_WARP] = &warp,
     [LU_BLOCK_PLAIN] = &block_plain,
     [LU_BLOCK] = &block,

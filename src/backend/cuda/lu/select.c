@@ -228,6 +228,17 @@ static enum lu_attempt choose_attempt(const struct card *card, const struct prob
     return problem->check && fits_in_block(card, &wider, &tiling) ? LU_IN_BLOCK : LU_NO_ATTEMPT;
 }
 
+/* A batch that leaves the card mostly idle waits for the host's launches, not for the kernels. */
+static bool goes_at_once(const struct card *card, const struct problem *problem)
+{
+    int lanes = 1;
+    while (lanes < problem->n)
+        lanes *= 2;
+    int64_t warps = problem->type == GPUSOLVE_C128 ? AT_ONCE_C128_WARPS : AT_ONCE_WARPS;
+    return problem->nrhs == 1 &&
+           problem->count <= warps * card->multiprocessors * (WARP_MAX_N / lanes);
+}
+
 static struct route select_large(const struct card *card, const struct problem *problem,
                                  size_t budget)
 {
@@ -263,6 +274,8 @@ static struct route select_any(const struct card *card, const struct problem *pr
     if (is_large(problem))
         return select_large(card, problem, budget);
     bool is_in_warp = fits_in_warp(problem);
+    if (is_in_warp && attempt == LU_IN_ROWS && goes_at_once(card, problem))
+        return route_in_warp(card, problem, LU_WARP_AT_ONCE, LU_NO_ATTEMPT, budget);
     int warp_class = attempt                                   ? LU_WARP_PENDING
                      : problem->nrhs == 1 && is_plain(problem) ? LU_WARP_PLAIN
                                                                : LU_WARP;

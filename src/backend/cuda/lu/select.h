@@ -7,6 +7,7 @@
 enum lu_size_class {
     LU_WARP_PLAIN,   /* a warp or less for each system, with one right-hand side and no option */
     LU_WARP_PENDING, /* after an attempt */
+    LU_WARP_AT_ONCE, /* LU_IN_ROWS and LU_WARP_PENDING in one launch */
     LU_WARP,
     LU_BLOCK_PLAIN, /* a block for each system, where nothing follows the solve */
     LU_BLOCK,

@@ -1,263 +1,287 @@
-// LU of a small system on G lanes, each with R rows in registers. Several rows to a lane put more
-// systems in a warp, which then share each shuffle.
-//
-// Each step leaves its column in shared memory and moves the others one register down. So steps
-// share their code, which would otherwise outgrow the instruction cache. Whenever G rows have been
-// chosen, the waiting ones are dealt out again, and each lane has one row less.
+// The attempt for small systems: either one right-hand side, or the factors alone. The probes are
+// further columns of the elimination. Issuing instructions bounds it.
 #pragma once
 
-#include "backend/cuda/lu/eliminate.cuh"
+#include "backend/cuda/check/tally.cuh"
+#include "backend/cuda/lu/attempts/row_elimination.cuh"
 
-// For systems of LEAST to COLUMNS rows. STEPS steps share a loop.
-template <int LEAST, int COLUMNS, int LANES, int STEPS>
-struct Shape {
-    static constexpr int LEAST_N = LEAST, N = COLUMNS, G = LANES, R = (N + G - 1) / G,
-                         STAGE = STEPS;
-    static_assert(LEAST > (R - 1) * G && N % STAGE == 0 && G % STAGE == 0);
-};
+template <class T, class S>
+using AttemptStore = RowStore<T, S, 1 + ROW_PROBES<T>>;
 
-// What a warp's systems keep in shared memory. A row stays at the place where it started.
-template <class T, class S, int SIDES>
-struct RowStore {
-    T at[S::N + SIDES][S::R * WARP];
-    // For each system: the place of the row at each position, and with whose that step swapped.
-    uint8_t places[WARP / S::G][S::R * S::G], swaps[WARP / S::G][S::R * S::G];
-};
+// Reading A again before the substitution hides the wait, and takes more registers. In these cases
+// more resident warps gain more.
+template <class T, class S>
+constexpr bool READS_LATE = IS_COMPLEX<T> || S::N == 18;
 
-// The first of the SIDES is b, and the others are probes. With FACTORS there is no b, L is kept,
-// and ties go as in LAPACK.
-template <class T, class S, int SIDES, bool FACTORS>
-class RowElimination
+template <class T, class S, bool FACTORS>
+class RowAttempt
 {
-    static constexpr int N = S::N, G = S::G, R = S::R;
-    // A row's key in the search for a pivot has a top bit if it is waiting, then the high bits of
-    // its size, and in the last few its rank among equals.
-    static constexpr unsigned RANK = (R == 3 ? 4 : R) * G - 1, TOP = 1u << 31;
+    using Size = Real<T>;
+    static constexpr int N = S::N, G = S::G, R = S::R, SIDES = 1 + ROW_PROBES<T>;
 
-    RowStore<T, S, SIDES> &store;
+    const Batch<T> &batch;
+    AttemptStore<T, S> &store;
     const int n, lane, group;
-    int k = 0;
-    int places[R];
-    // 0 unless the row is waiting. Then the complement of its slot and lane or, with FACTORS, of
-    // its position.
-    unsigned masks[R];
+    int64_t system;
+    unsigned size_bits[R];
+    SizeRange<T> range;
+    bool is_scaled;
 
-    struct Choice {
-        bool is_row[R];
-        unsigned key;
-        int from;
-        T pivot, inverse;
-
-        // Of the chosen row, among the first LIVE. Right in the lane that holds it.
-        template <int LIVE, int WIDTH>
-        DEVICE T own(const T (&lines)[R][WIDTH], int j) const
-        {
-            T value = lines[0][j];
-#pragma unroll
-            for (int r = 1; r < LIVE; r++)
-                value = pick(is_row[r], lines[r][j], value);
-            return value;
-        }
-    } choice; // for the next step
-
-    // With any sign.
-    template <class U>
-    static DEVICE unsigned size_word(U value)
+    // Of a row, a position or an entry of x.
+    DEVICE int number_of(int r) const
     {
-        if constexpr (IS_COMPLEX<U>)
-            return size_word(pivot_size(value));
-        else
-            return IS_SINGLE<U> ? __float_as_uint(value) : __double2hiint(value);
+        return r * G + lane;
     }
 
-    DEVICE unsigned largest_key(unsigned key) const
+    DEVICE bool has_row(int r) const
     {
-#if __CUDA_ARCH__ >= 800
-        // Sooner done than four shuffles.
-        if constexpr (2 * G == WARP) {
-            const unsigned first = warp_largest(group ? 0 : key),
-                           second = warp_largest(group ? key : 0);
-            key = group ? second : first;
-        } else
-#endif
-            key = Group<G>::largest(key);
-        return key;
+        return (r + 1) * G <= S::LEAST_N || number_of(r) < n;
     }
 
-    template <int LIVE>
-    DEVICE void choose_by_keys(const unsigned (&keys)[LIVE])
+    DEVICE int row_of(int r) const
     {
-        unsigned best = 0;
-#pragma unroll
-        for (unsigned key : keys)
-            best = max(best, key);
-        choice.key = largest_key(best);
-#pragma unroll
-        for (int r = 0; r < LIVE; r++)
-            choice.is_row[r] = keys[r] == choice.key;
-        choice.from = FACTORS ? Group<G>::lane_where(best == choice.key) : ~choice.key;
-        choice.pivot = shuffle<G>(choice.template own<LIVE>(rows, 0), choice.from);
-        choice.inverse = unguarded_reciprocal(choice.pivot);
+        return has_row(r) ? number_of(r) : 0;
     }
 
-    DEVICE bool beats_pivot(int r) const
+    DEVICE static bool has_short_steps(const Members<T> &operand)
     {
-        return (masks[r] != 0) & (pivot_size(rows[r][0]) > pivot_size(choice.pivot));
+        return operand.first.column_step * sizeof(T) <= UINT32_MAX;
     }
 
-    template <int LIVE>
-    DEVICE bool is_beaten() const
+    // With a step of 32 bits, each address takes one instruction.
+    DEVICE void load(T (&rows)[R][N], T (&b)[R]) const
     {
-        bool is_here = false;
+        const View<T> a = batch.a.of(system), given = FACTORS ? View<T>{} : batch.b.of(system);
+        const unsigned step = unsigned(a.column_step * sizeof(T));
 #pragma unroll
-        for (int r = 0; r < LIVE; r++)
-            is_here |= beats_pivot(r);
-        return __builtin_expect(__any_sync(ALL_LANES, is_here), 0);
-    }
-
-    // The keys nearly always find the largest. Rows that turn out larger still are raised above
-    // the others, and the search goes round again. `meanwhile` fills the first round's waits.
-    template <int LIVE, class Work>
-    DEVICE void find_pivot(Work meanwhile)
-    {
-        unsigned keys[LIVE];
+        for (int r = 0; r < R; r++) {
+            const char *const first = reinterpret_cast<const char *>(&a(row_of(r), 0));
 #pragma unroll
-        for (int r = 0; r < LIVE; r++)
-            keys[r] = (size_word(rows[r][0]) | TOP | RANK) & masks[r];
-        choose_by_keys(keys);
-        meanwhile();
-#pragma unroll 1
-        while (is_beaten<LIVE>()) {
-#pragma unroll
-            for (int r = 0; r < LIVE; r++)
-                keys[r] = beats_pivot(r) ? (choice.key | RANK) + 1 + (masks[r] & RANK) : keys[r];
-            choose_by_keys(keys);
+            for (int j = 0; j < N; j++)
+                rows[r][j] = j < S::LEAST_N || j < n
+                                 ? *reinterpret_cast<const T *>(first + uint64_t(step) * j)
+                                 : T{};
+            b[r] = FACTORS ? T{} : given(row_of(r), 0);
         }
     }
 
-    template <int WIDTH, int LIVE>
-    DEVICE void take_step()
+    DEVICE Size scale_of(int r) const
     {
-        const Choice taken = choice;
-        if (FACTORS && lane == 0)
-            store.swaps[group][k] = RANK & ~taken.key;
-        T multipliers[LIVE];
+        return is_scaled ? rule_unit(IS_SINGLE<T>, from_high_bits<Size>(size_bits[r])) : 1;
+    }
+
+    DEVICE Size least_scaled() const
+    {
+        return is_scaled ? 1 : range.least_size();
+    }
+
+    DEVICE static SizeRange<T> merged(SizeRange<T> own)
+    {
+        return {~Group<G>::largest(~own.least), Group<G>::largest(own.most)};
+    }
+
+    DEVICE static SizeRange<T> range_of_largest(const T (&rows)[R][N])
+    {
+        SizeRange<T> own;
 #pragma unroll
-        for (int r = 0; r < LIVE; r++) {
-            if (taken.is_row[r]) {
-                store.places[group][k] = places[r];
-                masks[r] = 0;
-            }
-            multipliers[r] =
-                divide(pick(masks[r] != 0, rows[r][0], T{}), taken.pivot, taken.inverse);
-            store.at[k][places[r]] = pick(FACTORS && masks[r] != 0, multipliers[r], rows[r][0]);
+        for (const auto &row : rows)
+            own.add(from_high_bits<Size>(row_high_bits<N>(row)));
+        return merged(own);
+    }
+
+    DEVICE void factor()
+    {
+        RowElimination<T, S, SIDES, FACTORS> elimination(store, n);
+        T b[R];
+        load(elimination.rows, b);
+#pragma unroll
+        for (int r = 0; r < R; r++) {
+            Size size = 0;
+#pragma unroll
+            for (const T &element : elimination.rows[r])
+                size += rough_modulus(element);
+            range.add(size);
+            size_bits[r] = high_bits(size);
+            uint32_t seed = seed_of_row(number_of(r), size, elimination.rows[r][0]);
+            elimination.sides[r][0] = b[r];
+#pragma unroll
+            for (int j = 1; j < SIDES; j++)
+                elimination.sides[r][j] = next_probe_entry<T>(seed, size);
+        }
+        range = merged(range);
+        is_scaled = range.is_uneven();
+        if (__any_sync(ALL_LANES, is_scaled)) {
+            // Kept pivots are LAPACK's wherever the rows' largest entries are even.
             if (FACTORS)
-                masks[r] = masks[r] == ~unsigned(k) ? taken.key | ~RANK : masks[r];
-        }
-        k++;
-        auto update_column = [&](int j) {
-            const T in_pivot_row = shuffle<G>(taken.template own<LIVE>(rows, j), taken.from);
+                is_scaled &= range_of_largest(elimination.rows).is_uneven();
 #pragma unroll
-            for (int r = 0; r < LIVE; r++)
-                rows[r][j - 1] = subtract_product(rows[r][j], multipliers[r], in_pivot_row);
-        };
-        if constexpr (WIDTH > 1)
-            update_column(1);
-        auto update_the_rest = [&] {
+            for (int r = 0; r < R; r++) {
+                const Size scale = scale_of(r);
 #pragma unroll
-            for (int j = 2; j < WIDTH; j++)
-                update_column(j);
+                for (T &element : elimination.rows[r])
+                    element = element * scale;
 #pragma unroll
-            for (int j = FACTORS; j < SIDES; j++) {
-                const T own = taken.template own<LIVE>(sides, j);
-                const T in_pivot_row =
-                    j == 0 ? shuffle<G>(own, taken.from) : shuffle_roughly<G>(own, taken.from);
-#pragma unroll
-                for (int r = 0; r < LIVE; r++)
-                    sides[r][j] = subtract_product(sides[r][j], multipliers[r], in_pivot_row);
+                for (T &element : elimination.sides[r])
+                    element = element * scale;
+                // In the place of b.
+                if (FACTORS)
+                    store.at[N][r * WARP + threadIdx.x % WARP] = from_real<T>(scale);
             }
+        }
+        elimination.run();
+    }
+
+    // Each lane takes the positions that have its numbers. Returns the largest sum along a row of
+    // U.
+    DEVICE Size substitute(T (&x)[R], Tally<T> &tally) const
+    {
+        T sides[R][SIDES];
+        int places[R];
+        Size sums[R] = {};
+        unsigned response = 0, inverses = 0, growth = 0;
+#pragma unroll
+        for (int r = 0; r < R; r++) {
+            places[r] = store.places[group][row_of(r)];
+#pragma unroll
+            for (int j = FACTORS; j < SIDES; j++)
+                sides[r][j] = store.at[N + j][places[r]];
+        }
+#pragma unroll
+        for (int last = R - 1; last >= 0; last--) {
+            const T pivot = store.at[row_of(last)][places[last]],
+                    inverse = unguarded_reciprocal(pivot);
+            auto solved = [&](int j) {
+                return j == 0 ? divide(sides[last][0], pivot, inverse) : sides[last][j] * inverse;
+            };
+#pragma unroll 2
+            for (int from = last == R - 1 ? n - 1 - last * G : G - 1; from >= (last == 0); from--) {
+                T column[R];
+#pragma unroll
+                for (int r = 0; r <= last; r++) {
+                    column[r] =
+                        r < last || lane < from ? store.at[last * G + from][places[r]] : T{};
+                    sums[r] += FACTORS ? 0 : pivot_size(column[r]);
+                }
+#pragma unroll
+                for (int j = FACTORS; j < SIDES; j++) {
+                    const T value =
+                        j == 0 ? shuffle<G>(solved(j), from) : shuffle_roughly<G>(solved(j), from);
+#pragma unroll
+                    for (int r = 0; r <= last; r++)
+                        sides[r][j] = subtract_product(sides[r][j], column[r], value);
+                }
+            }
+            x[last] = FACTORS || !has_row(last) ? T{} : solved(0);
+#pragma unroll
+            for (int j = 1; j < SIDES; j++)
+                response = max(response, has_row(last) ? high_bits(solved(j)) : 0);
+            inverses = max(inverses, high_bits(inverse));
+            growth = max(growth, high_bits(sums[last] + pivot_size(pivot)));
+        }
+        tally.add_response(from_high_bits<Size>(response));
+        tally.add_response(from_high_bits<Size>(inverses) * least_scaled());
+        return from_high_bits<Size>(growth);
+    }
+
+    DEVICE void weigh_residual(const T (&a)[R][N], const T (&b)[R], const T (&x)[R], Size norm_x,
+                               Tally<T> &tally) const
+    {
+        using W = Wide<T>;
+        W residuals[R];
+#pragma unroll
+        for (int r = 0; r < R; r++)
+            residuals[r] = convert<W>(b[r]);
+#pragma unroll
+        for (int j = 0; j < N; j++) {
+            const W factor = convert<W>(shuffle<G>(x[j / G], j));
+#pragma unroll
+            for (int r = 0; r < R; r++)
+                residuals[r] = subtract_product(residuals[r], convert<W>(a[r][j]), factor);
+        }
+#pragma unroll
+        for (int r = 0; r < R; r++) {
+            if (has_row(r))
+                tally.add_residual(residuals[r], convert<W>(b[r]),
+                                   from_high_bits<Size>(size_bits[r]), norm_x);
+        }
+    }
+
+    DEVICE void store_factors() const
+    {
+        const View<T> lu = batch.factors.of(system);
+        auto scale_at = [&](int position) {
+            return larger_part(store.at[N][store.places[group][position]]);
         };
-        // Before a deal the search is in vain, but only a step with code of its own can leave it
-        // out.
-        if constexpr (S::STAGE == 1 && (WIDTH - 1) % G == 0)
-            update_the_rest();
-        else
-            find_pivot<LIVE>(update_the_rest);
-    }
-
-    // Calls move(in registers, in the store) for all that is left of a row.
-    template <int WIDTH, class Move>
-    DEVICE void for_rest_of_row(int r, Move move)
-    {
 #pragma unroll
-        for (int j = 0; j < WIDTH; j++)
-            move(rows[r][j], store.at[k + j][places[r]]);
-#pragma unroll
-        for (int j = FACTORS; j < SIDES; j++)
-            move(sides[r][j], store.at[N + j][places[r]]);
-    }
-
-    // The WIDTH rows that are waiting keep their order.
-    template <int WIDTH>
-    DEVICE void deal_again()
-    {
-        constexpr int LIVE = WIDTH / G;
-        const unsigned earlier_lanes = (1u << threadIdx.x % WARP) - 1;
-        int next = k;
-#pragma unroll
-        for (int r = 0; r <= LIVE; r++) {
-            for_rest_of_row<WIDTH>(r, [](const T &held, T &stored) { stored = held; });
-            const unsigned waiting = Group<G>::own(__ballot_sync(ALL_LANES, masks[r]));
-            const int position = FACTORS ? ~masks[r] : next + __popc(waiting & earlier_lanes);
-            next += __popc(waiting);
-            if (LIVE > 0 && masks[r])
-                store.places[group][position] = places[r];
-        }
-        __syncwarp();
-#pragma unroll
-        for (int r = 0; r + 1 <= LIVE; r++) {
-            places[r] = store.places[group][k + r * G + lane];
-            for_rest_of_row<WIDTH>(r, [](T &held, const T &stored) { held = stored; });
-            masks[r] = ~((FACTORS ? k : 0) + r * G + lane);
-        }
-        __syncwarp();
-        if constexpr (LIVE > 0)
-            find_pivot<LIVE>([] {});
-    }
-
-    template <int WIDTH>
-    DEVICE void eliminate_from()
-    {
-        constexpr int NEXT = WIDTH - S::STAGE;
-        if (WIDTH <= S::LEAST_N || n > NEXT) {
+        for (int r = 0; r < R; r++) {
+            const int i = number_of(r), place = store.places[group][row_of(r)];
+            if (!has_row(r))
+                continue;
+            batch.pivots[system * batch.pivot_stride + i] = store.swaps[group][i] + 1;
+            if (is_scaled) {
+                const Size unit = 1 / scale_at(i);
 #pragma unroll 1
-            do
-                take_step<WIDTH, (WIDTH + G - 1) / G>();
-            while (S::STAGE > 1 && n - k > NEXT);
+                for (int j = 0; j < n; j++)
+                    store.at[j][place] = store.at[j][place] * (i > j ? scale_at(j) * unit : unit);
+            }
+            T *element = &lu(i, 0);
+#pragma unroll 4
+            for (int j = 0; j < n; j++, element += lu.column_step)
+                *element = store.at[j][place];
         }
-        if constexpr (NEXT % G == 0)
-            deal_again<NEXT>();
-        if constexpr (NEXT > 0)
-            eliminate_from<NEXT>();
     }
 
   public:
-    T rows[R][N], sides[R][SIDES];
-
-    DEVICE RowElimination(RowStore<T, S, SIDES> &memory, int size)
-        : store(memory), n(size), lane(threadIdx.x % G), group(threadIdx.x % WARP / G)
+    DEVICE RowAttempt(const Batch<T> &work, AttemptStore<T, S> &memory)
+        : batch(work), store(memory), n(work.n), lane(threadIdx.x % G),
+          group(threadIdx.x % WARP / G)
     {
     }
 
-    // Leaves all in the store.
     DEVICE void run()
     {
+        const int64_t own = int64_t(blockIdx.x) * (blockDim.x / G) + threadIdx.x / G;
+        system = min(own, batch.count - 1);
+        if (G < 16 && batch.has_pointers)
+            batch.template prefetch_pointers<G>();
+        factor();
+
+        // A is still in the cache.
+        T a[R][N], b[R], x[R];
+        const bool has_residual = !FACTORS && batch.check;
+        if (has_residual && !READS_LATE<T, S>)
+            load(a, b);
+        Tally<T> tally;
+        const float growth = substitute(x, tally) * rough_reciprocal(least_scaled());
+        unsigned norm_bits = 0;
+#pragma unroll
+        for (const T &entry : x)
+            norm_bits = max(norm_bits, high_bits(rough_modulus(entry)));
+        const Size norm_x = FACTORS ? 0 : norm_of_bits<Size>(Group<G>::largest(norm_bits));
+        if (has_residual && READS_LATE<T, S>)
+            load(a, b);
+        if (has_residual)
+            weigh_residual(a, b, x, norm_x, tally);
+        // The probes have no residuals. Their rounding errors grow as the rows of U did.
+        tally.add_defect(FACTORS ? 0 : growth);
+        tally.template merge_lanes<G>();
+        evidence seen = tally.total();
+        seen.defect *= float(rule_epsilon(IS_SINGLE<T>)) * seen.response;
+
+        const bool is_sound = range.is_safe() && isfinite(seen.response) && isfinite(norm_x) &&
+                              has_short_steps(batch.a);
+        const Screening<T> screening(batch, n, ROW_PROBES<T>, is_sound, seen);
+        if (own >= batch.count)
+            return;
+        if (lane == 0)
+            screening.report(batch.verdicts, system, batch.pending);
+        if (FACTORS && screening.passes)
+            store_factors();
+        const View<T> answer = FACTORS ? View<T>{} : batch.x.of(system);
 #pragma unroll
         for (int r = 0; r < R; r++) {
-            places[r] = r * WARP + threadIdx.x % WARP;
-            masks[r] = r * G + lane < n ? ~(r * G + lane) : 0;
+            if (!FACTORS && screening.passes && has_row(r))
+                answer(number_of(r), 0) = x[r];
         }
-        find_pivot<R>([] {});
-        eliminate_from<N>();
     }
 };
