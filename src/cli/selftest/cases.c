@@ -19,6 +19,8 @@ enum {
     VARIANTS = 4,        /* one or several right-hand sides, checked or not */
     EVERY_VARIANT = 128, /* above this n, neighbouring sizes share the variants out */
     LARGEST_BATCHED = 512,
+    LARGEST_IN_LONG_BATCH = 32,
+    LONG_BATCH_ROWS = 1 << 17,
     MIXED_MEMBERS = 24,
     LARGEST_MIXED = 1000,
     MOST_PADDING = 2,
@@ -200,33 +202,40 @@ static gpusolve_error solve(const struct sweep *sweep, const struct trial *trial
     return error;
 }
 
-static bool run_trial(struct sweep *sweep, const struct trial *trial, struct failure *failure)
+static bool solve_and_judge(struct sweep *sweep, const struct trial *trial,
+                            const gpusolve_batch *batch, gpusolve_result *results,
+                            struct failure *failure)
 {
-    gpusolve_batch batch = lay_out(sweep, trial);
     gpusolve_options options = options_of(sweep, trial);
-    gpusolve_result results[SWEEP_BATCH];
     gpusolve_error error = GPUSOLVE_SUCCESS;
     if (trial->factored)
-        error = gpusolve_factor(sweep->context, &batch, results, &options);
+        error = gpusolve_factor(sweep->context, batch, results, &options);
 
     gpusolve_transpose last =
         trial->factored ? GPUSOLVE_CONJUGATE_TRANSPOSE : GPUSOLVE_NO_TRANSPOSE;
     gpusolve_transpose transpose = GPUSOLVE_NO_TRANSPOSE;
     while (!error) {
         /* All ones is a NaN and no status, so a call that does nothing cannot pass. */
-        memset(batch.x, 0xff,
-               (size_t)(batch.count * batch.stride_x) * gpusolve_type_size(batch.type));
-        memset(results, 0xff, sizeof results);
-        error = solve(sweep, trial, &batch, transpose, results);
+        memset(batch->x, 0xff,
+               (size_t)(batch->count * batch->stride_x) * gpusolve_type_size(batch->type));
+        memset(results, 0xff, (size_t)batch->count * sizeof *results);
+        error = solve(sweep, trial, batch, transpose, results);
         if (error)
             break;
-        judge(sweep, trial, &batch, transpose, results);
+        judge(sweep, trial, batch, transpose, results);
         if (transpose++ == last)
             return true;
     }
     fail(failure, EXIT_MACHINE, "%s", gpusolve_last_message());
     name_trial(sweep, trial, transpose, failure);
     return false;
+}
+
+static bool run_trial(struct sweep *sweep, const struct trial *trial, struct failure *failure)
+{
+    gpusolve_batch batch = lay_out(sweep, trial);
+    gpusolve_result results[SWEEP_BATCH];
+    return solve_and_judge(sweep, trial, &batch, results, failure);
 }
 
 static struct trial make_trial(int64_t n, int64_t count, int64_t variant)
@@ -238,6 +247,38 @@ static struct trial make_trial(int64_t n, int64_t count, int64_t variant)
         .checked = (variant & 2) == 0,
         .layout = (n / VARIANTS + variant) % 2 ? GPUSOLVE_ROW_MAJOR : GPUSOLVE_COLUMN_MAJOR,
     };
+}
+
+static char *repeat(char *copies, const void *first, int64_t bytes, int64_t times)
+{
+    for (int64_t i = 0; i < times; i++)
+        memcpy(copies + i * bytes, first, (size_t)bytes);
+    return copies;
+}
+
+/* Small systems that fill a GPU have kernels of their own. They repeat a short batch, since so many
+ * random ones could hold a singular one. */
+static bool run_long_batch(struct sweep *sweep, int64_t n, struct failure *failure)
+{
+    struct trial trial = make_trial(n, SWEEP_BATCH, 0);
+    gpusolve_batch batch = lay_out(sweep, &trial);
+    int64_t times = divide_up(LONG_BATCH_ROWS, n * SWEEP_BATCH);
+    int64_t element = (int64_t)gpusolve_type_size(sweep->type);
+    int64_t a_bytes = SWEEP_BATCH * batch.stride_a * element;
+    int64_t b_bytes = SWEEP_BATCH * batch.stride_b * element;
+    int64_t result_bytes = SWEEP_BATCH * (int64_t)sizeof(gpusolve_result);
+    char *memory =
+        memory_allocate(times * (a_bytes + 2 * b_bytes + result_bytes), "the test", failure);
+    if (!memory)
+        return false;
+    trial.count = batch.count = times * SWEEP_BATCH;
+    batch.a = repeat(memory, batch.a, a_bytes, times);
+    batch.b = repeat(memory + times * a_bytes, batch.b, b_bytes, times);
+    batch.x = memory + times * (a_bytes + b_bytes);
+    gpusolve_result *results = (void *)(memory + times * (a_bytes + 2 * b_bytes));
+    bool has_run = solve_and_judge(sweep, &trial, &batch, results, failure);
+    free(memory);
+    return has_run;
 }
 
 /* The vendor's libraries have other kernels for a batch than for one system. */
@@ -256,6 +297,9 @@ bool sweep_size(struct sweep *sweep, int64_t n, struct failure *failure)
         if (sweep_is_landmark(sweep, n) && !run_trial(sweep, &factored, failure))
             return false;
     }
+    if (sweep->is_on_gpu && sweep->engine != GPUSOLVE_ENGINE_VENDOR && n <= LARGEST_IN_LONG_BATCH &&
+        !run_long_batch(sweep, n, failure))
+        return false;
     if (sweep_is_landmark(sweep, n) && !sweep_promise(sweep, n, failure))
         return false;
     struct trial planned =

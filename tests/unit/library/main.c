@@ -62,6 +62,17 @@ int64_t affordable_size(int64_t n)
     return small_run && n > 45 ? 45 : n;
 }
 
+int64_t target_multiprocessors(void)
+{
+    int count = 0;
+#ifdef TEST_CUDA
+    int device = context_info(target_context()).device;
+    assert_int_equal(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device),
+                     cudaSuccess);
+#endif
+    return count;
+}
+
 void *target_send(void *host, size_t bytes)
 {
     void *sent = host;

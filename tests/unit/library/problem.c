@@ -7,6 +7,8 @@
 
 #include <lapacke.h>
 
+#include "backend/cuda/runtime/tuning.h"
+
 static uint64_t random_state;
 
 void random_seed(uint64_t seed)
@@ -268,12 +270,6 @@ gpusolve_error problem_try(struct problem *p, enum call call)
     return error;
 }
 
-void problem_run(struct problem *p, enum call call)
-{
-    gpusolve_error error = problem_try(p, call);
-    expect_at(p, 0, !error, gpusolve_last_message(), __FILE__, __LINE__);
-}
-
 static struct matrices repeated(struct matrices m, int64_t times, bool copies)
 {
     struct matrices longer = m;
@@ -284,13 +280,17 @@ static struct matrices repeated(struct matrices m, int64_t times, bool copies)
     return longer;
 }
 
-bool problem_solve_in_a_crowd(struct problem *p)
+int64_t problem_crowd(const struct problem *p)
 {
-    enum { CROWD_ROWS = 40000 };
-    if (target.engine != GPUSOLVE_ENGINE_NATIVE || !target.on_device || p->n < 5 || p->n > 32 ||
-        p->nrhs != 1 || p->keeps_factors || p->flags)
-        return false;
-    int64_t times = CROWD_ROWS / (p->n / 2 + 1) / p->count + 1, last = (times - 1) * p->count;
+    bool matters = target.engine == GPUSOLVE_ENGINE_NATIVE && target.on_device &&
+                   p->n > THREAD_MAX_N && p->n <= WARP_MAX_N && p->nrhs <= 1 && !p->keeps_factors &&
+                   !p->flags;
+    return matters ? target_multiprocessors() * AT_ONCE_WARPS * WARP_MAX_N / p->n + 1 : 0;
+}
+
+static gpusolve_error solve_in_a_crowd(struct problem *p)
+{
+    int64_t times = problem_crowd(p) / p->count + 1, last = (times - 1) * p->count;
     struct problem crowd = *p;
     crowd.count *= times;
     crowd.a = repeated(p->a, times, true);
@@ -298,7 +298,7 @@ bool problem_solve_in_a_crowd(struct problem *p)
     crowd.x = repeated(p->x, times, false);
     crowd.results = allocate((size_t)crowd.count * sizeof *crowd.results);
     crowd.errors = allocate((size_t)crowd.count * sizeof *crowd.errors);
-    problem_run(&crowd, CALL_SOLVE);
+    gpusolve_error error = problem_try(&crowd, CALL_SOLVE);
     memcpy(p->x.data, crowd.x.data + crowd.x.bytes - p->x.bytes, p->x.bytes);
     memcpy(p->results, crowd.results + last, (size_t)p->count * sizeof *p->results);
     memcpy(p->errors, crowd.errors + last, (size_t)p->count * sizeof *p->errors);
@@ -308,7 +308,14 @@ bool problem_solve_in_a_crowd(struct problem *p)
         expect(&crowd, system,
                crowd.results[system].status == p->results[system % p->count].status);
     problem_free(&crowd);
-    return true;
+    return error;
+}
+
+void problem_run(struct problem *p, enum call call)
+{
+    gpusolve_error error =
+        p->in_a_crowd && problem_crowd(p) ? solve_in_a_crowd(p) : problem_try(p, call);
+    expect_at(p, 0, !error, gpusolve_last_message(), __FILE__, __LINE__);
 }
 
 number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j)

@@ -27,6 +27,7 @@ struct problem {
     uint64_t flags;
     gpusolve_transpose transpose;
     bool keeps_factors, x_in_b, lu_in_a, withholds_a;
+    bool in_a_crowd;           /* solve it as the last of its own copies, where that matters */
     gpusolve_context *context; /* NULL for the target's */
     char note[128];            /* more for the message of a failure */
 
@@ -76,9 +77,9 @@ gpusolve_options problem_options(const struct problem *p);
 gpusolve_error problem_try(struct problem *p, enum call call);
 void problem_run(struct problem *p, enum call call);
 
-/* On a GPU, a batch of small systems that fills the card has other kernels than a short one. If
- * `p` is such a short one, solves it again as the end of a long one, and returns true. */
-bool problem_solve_in_a_crowd(struct problem *p);
+/* On a GPU, a batch of small systems that fills the card has other kernels than a short one. From
+ * so many systems it does, or 0 where the length makes no difference to this problem. */
+int64_t problem_crowd(const struct problem *p);
 
 /* Of op(A). */
 number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j);

@@ -39,6 +39,7 @@ gpusolve_context *target_context(void);
 /* A new one, which the caller destroys. */
 gpusolve_context *context_with(int64_t memory_limit);
 gpusolve_info context_info(const gpusolve_context *context);
+int64_t target_multiprocessors(void);
 /* `n`, or less in a small run. */
 int64_t affordable_size(int64_t n);
 

@@ -24,6 +24,13 @@ static void in_every_form(int64_t n, int64_t count, trial run)
             run(&p);
             problem_free(&p);
         }
+        struct problem crowded = {
+            .type = type, .n = n, .count = count, .layout = type % 2, .in_a_crowd = true};
+        if (!small_run && count > 1 && problem_crowd(&crowded)) {
+            crowded = problem_make(crowded);
+            run(&crowded);
+            problem_free(&crowded);
+        }
     }
 }
 

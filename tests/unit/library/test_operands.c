@@ -174,6 +174,12 @@ static void each_operand_has_its_own_layout_and_lookup(void **state)
         shape.keeps_factors = random_below(2);
         try_forms(shape);
     }
+    for (int64_t n = 6; !small_run && n <= 32; n += 2) {
+        struct problem shape = {.type = n % 6 ? 1 + random_below(4) : GPUSOLVE_F64, .n = n};
+        shape.count = problem_crowd(&shape);
+        if (shape.count)
+            try_forms(shape);
+    }
     for (int form = 0; !small_run && target.backend == GPUSOLVE_BACKEND_CUDA && form < 6; form++)
         try_forms((struct problem){.type = GPUSOLVE_F64,
                                    .n = 1030,

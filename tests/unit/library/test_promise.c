@@ -223,15 +223,8 @@ static void judge(const struct problem *p, int64_t system, bool is_singular, boo
     tally->tame_ok += is_tame && is_ok;
 }
 
-static void judge_batch(const struct problem *p, int64_t first_kind, struct tally *tally)
-{
-    for (int64_t system = 0; system < p->count; system++) {
-        enum kind kind = (first_kind + system) % KINDS;
-        judge(p, system, kind == SINGULAR, kind < GROWTH, tally);
-    }
-}
-
-static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+static void try_systems(gpusolve_type type, int64_t n, int64_t count, bool in_a_crowd,
+                        struct tally *tally)
 {
     /* Half of the calls have no flag. */
     int64_t call = random_below(10);
@@ -246,6 +239,7 @@ static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally
                              : 0,
         .keeps_factors = call < 3,
         .transpose = call < 3 ? (gpusolve_transpose)call : GPUSOLVE_NO_TRANSPOSE,
+        .in_a_crowd = in_a_crowd,
     });
     int64_t first_kind = random_below(KINDS);
     for (int64_t system = 0; system < count; system++)
@@ -253,10 +247,21 @@ static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally
     if (p.keeps_factors)
         problem_run(&p, CALL_FACTOR);
     problem_run(&p, p.keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
-    judge_batch(&p, first_kind, tally);
-    if (!small_run && problem_solve_in_a_crowd(&p))
-        judge_batch(&p, first_kind, tally);
+    for (int64_t system = 0; system < count; system++) {
+        enum kind kind = (first_kind + system) % KINDS;
+        judge(&p, system, kind == SINGULAR, kind < GROWTH, tally);
+    }
     problem_free(&p);
+}
+
+static void try_batch(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    try_systems(type, n, count, false, tally);
+}
+
+static void try_long_batch(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    try_systems(type, n, count, true, tally);
 }
 
 /* A class of sizes that has kernels of its own. Each batch is of one type. */
@@ -299,6 +304,16 @@ static void ok_is_never_wrong_and_seldom_withheld(void **state)
         {1, 8, 70, 12, 250}, {9, 32, 28, 6, 250},     {33, 64, 14, 2, 60},  {65, 140, 7, 1, 20},
         {33, 140, 1, 2, 40}, {TILED_N, 300, 3, 0, 4}, {1025, 1040, 1, 0, 1}};
     try_classes(try_batch, classes, COUNT_OF(classes));
+}
+
+static void the_promise_holds_in_long_batches(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {5, 8, 70, 10, 100}, {9, 16, 42, 10, 100}, {17, 32, 28, 10, 100}};
+    if (small_run || !problem_crowd(&(struct problem){.n = classes[0].least_n}))
+        skip();
+    try_classes(try_long_batch, classes, COUNT_OF(classes));
 }
 
 /* Those from UNSYMMETRIC on may fail however good their condition is. */
@@ -787,6 +802,7 @@ int run_promise_tests(void)
 {
     const struct CMUnitTest promise[] = {
         cmocka_unit_test(ok_is_never_wrong_and_seldom_withheld),
+        cmocka_unit_test(the_promise_holds_in_long_batches),
         cmocka_unit_test(cholesky_promise_holds_up_to_64),
         cmocka_unit_test(cholesky_promise_holds_above_64),
         cmocka_unit_test(inverse_promise_holds_up_to_40),

@@ -32,6 +32,9 @@ static void in_every_class(trial run)
                 .keeps_factors = form % 2,
                 .transpose = form == 3 ? GPUSOLVE_TRANSPOSE + random_below(2) : 0});
             run(&p);
+            p.in_a_crowd = true;
+            if (!small_run && problem_crowd(&p))
+                run(&p);
             problem_free(&p);
         }
     }
@@ -316,9 +319,6 @@ static void try_hidden(struct problem *p)
     problem_run(p, p->keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
     for (int64_t system = 0; system < p->count; system++)
         expect_truthful(p, system, is_singular[system]);
-    bool is_crowded = !small_run && problem_solve_in_a_crowd(p);
-    for (int64_t system = 0; is_crowded && system < p->count; system++)
-        expect_truthful(p, system, is_singular[system]);
     free(is_singular);
 }
 
@@ -582,14 +582,6 @@ static void a_big_batch_examines_few_or_many(void **state)
 
 enum { FLAWS = HOLDS_NAN + 1 };
 
-static void solve_short_or_long(struct problem *p, bool is_long)
-{
-    if (is_long)
-        assert_true(problem_solve_in_a_crowd(p));
-    else
-        problem_run(p, CALL_SOLVE);
-}
-
 static void try_each_flaw(gpusolve_type type, int64_t n, bool is_long)
 {
     struct problem p = problem_make((struct problem){.type = type,
@@ -597,7 +589,8 @@ static void try_each_flaw(gpusolve_type type, int64_t n, bool is_long)
                                                      .count = FLAWS + 3,
                                                      .gap = random_below(3),
                                                      .layout = (gpusolve_layout)random_below(2),
-                                                     .x_in_b = random_below(2)});
+                                                     .x_in_b = random_below(2),
+                                                     .in_a_crowd = is_long});
     for (int64_t system = 0; system < p.count; system++)
         put_easy(&p, system);
     for (int64_t i = 0; i < n; i++) {
@@ -606,12 +599,12 @@ static void try_each_flaw(gpusolve_type type, int64_t n, bool is_long)
             put(&p, FLAWS, i, j, scale * operator_entry(&p, FLAWS, i, j));
         set(&p, &p.b, FLAWS, i, 0, scale * get(&p, &p.b, FLAWS, i, 0));
     }
-    solve_short_or_long(&p, is_long);
+    problem_run(&p, CALL_SOLVE);
     expect_all_solved(&p);
     char *clean_x = memcpy(allocate(p.x.bytes), p.x.data, p.x.bytes);
     for (int64_t system = 0; system < FLAWS; system++)
         spoil(&p, system, (enum flaw)system);
-    solve_short_or_long(&p, is_long);
+    problem_run(&p, CALL_SOLVE);
     for (int64_t system = 0; system < p.count; system++)
         expect_outcome(&p, system, system < FLAWS ? (enum flaw)system : NO_FLAW, clean_x);
     free(clean_x);
@@ -624,11 +617,13 @@ static void short_and_long_batches_find_each_flaw_at_every_small_size(void **sta
     if (target.engine != GPUSOLVE_ENGINE_NATIVE || !target.on_device)
         skip();
     random_seed(8);
-    for (int64_t n = 5; n <= 32; n += small_run ? 11 : 1) {
+    for (int64_t n = 5; n <= 32; n++) {
         FOR_EACH_TYPE (type) {
+            /* A small run takes about one size for each kernel. */
+            if (small_run && (n & (n - 1)) && (type != GPUSOLVE_F64 || n % 6))
+                continue;
             try_each_flaw(type, n, false);
-            if (!small_run || type == GPUSOLVE_F64)
-                try_each_flaw(type, n, true);
+            try_each_flaw(type, n, true);
         }
     }
 }

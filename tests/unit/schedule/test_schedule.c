@@ -162,6 +162,11 @@ static void a_small_batch_is_one_launch(void **state)
         assert_int_equal(route.size_class, LU_WARP_PENDING);
         assert_int_equal(route.attempt, LU_IN_ROWS);
     }
+    struct problem on_a_t4 = {
+        .type = GPUSOLVE_F64, .n = 32, .nrhs = 1, .count = 41, .check = true, .screens = true};
+    assert_int_equal(route_of(&cards[0], on_a_t4).size_class, LU_WARP_PENDING);
+    on_a_t4.type = GPUSOLVE_F32;
+    assert_int_equal(route_of(&cards[0], on_a_t4).size_class, LU_WARP_AT_ONCE);
     for (int64_t n = 4; n <= 33; n += 29) {
         struct problem problem = {.n = n, .nrhs = 1, .count = 1, .check = true, .screens = true};
         assert_int_not_equal(route_of(h100, problem).attempt, LU_NO_ATTEMPT);

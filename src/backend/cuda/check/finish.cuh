@@ -141,15 +141,6 @@ cudaError_t launch_examination(const work &w)
                : launch_teams(examine<T, S>, w, narrow, teams, Listed{few + 1, ~0u});
 }
 
-// Drops whole turns, which is exact. A sum that grew with n would lose as many digits of the sign.
-struct PlusHalfTurns {
-    DEVICE double operator()(double a, double b) const
-    {
-        const double sum = a + b;
-        return sum - 2 * rint(sum / 2);
-    }
-};
-
 // By one block.
 template <class T, class S>
 DEVICE void write_logdet(const batch &options, const S &s, gpusolve_status of_a)

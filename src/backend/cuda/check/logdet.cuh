@@ -8,6 +8,15 @@ struct Logarithm {
     double of_modulus;
 };
 
+// Drops whole turns, which is exact. A sum that grew with n would lose as many digits of the sign.
+struct PlusHalfTurns {
+    DEVICE double operator()(double a, double b) const
+    {
+        const double sum = a + b;
+        return sum - 2 * rint(sum / 2);
+    }
+};
+
 // Of a pivot that was multiplied by `scale`, a power of two. Out of line, since few calls want it.
 template <class T>
 __device__ __noinline__ Logarithm logarithm_of(T pivot, double scale, bool is_swapped)

@@ -431,7 +431,7 @@ class Solver : WarpSystem<T, G>
         const Logarithm term = group.has_row()
                                    ? logarithm_of(diagonal, scale, this->swapped != group.lane)
                                    : Logarithm{};
-        const Logarithm sum = {reduce_lanes<G>(term.half_turns, Plus{}),
+        const Logarithm sum = {reduce_lanes<G>(term.half_turns, PlusHalfTurns{}),
                                reduce_lanes<G>(term.of_modulus, Plus{}) *
                                    (M::IS_HERMITIAN ? 2 : 1)};
         if (group.present && group.lane == 0)

@@ -31,9 +31,10 @@ enum {
     PENDING_LIST_MIN_COUNT = 8192,
     PENDING_WARPS = 24,
     PENDING_SHARE = 16, /* teams after an attempt suit one system in so many */
-    /* Up to so many warps for each multiprocessor, the warp kernel makes LU's attempt itself. */
+    /* Up to so many warps for each multiprocessor, the warp kernel makes LU's attempt itself. The
+     * second is for double precision on cards with little of it, and comes from a model. */
     AT_ONCE_WARPS = 12,
-    AT_ONCE_C128_WARPS = 6, /* no more fit in shared memory at n = 32 */
+    AT_ONCE_SLOW_DOUBLES_WARPS = 1,
 
     /* The blocked kernels factor strips of columns in registers, so many rows a thread. */
     STRIP = 8,

@@ -213,8 +213,8 @@ static void logdet_keeps_the_digits_of_a_complex_sign(void **state)
 {
     (void)state;
     random_seed(4);
-    for (int trial = 0; trial < 3; trial++) {
-        int64_t n = affordable_size(801);
+    for (int trial = 0; trial < (small_run ? 6 : 60); trial++) {
+        int64_t n = trial < 3 ? affordable_size(801) : 31;
         struct job shape = shape_of(GPUSOLVE_LU, GPUSOLVE_C128, n);
         shape.p.count = 1;
         struct job job = job_make(shape);
