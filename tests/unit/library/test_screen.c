@@ -377,6 +377,17 @@ static void expect_rough_rcond(struct problem p, enum call call)
     }
 }
 
+static void scale_rows_at_random(const struct problem *p, int64_t system)
+{
+    for (int64_t i = 0; i < p->n; i++) {
+        long double scale = ldexpl(1, (int)random_below(41) - 20);
+        for (int64_t j = 0; j < p->n; j++)
+            put(p, system, i, j, scale * operator_entry(p, system, i, j));
+        for (int64_t j = 0; j < p->nrhs; j++)
+            set(p, &p->b, system, i, j, scale * get(p, &p->b, system, i, j));
+    }
+}
+
 static void try_rcond(struct problem *p)
 {
     for (int64_t system = 0; system < p->count; system++) {
@@ -397,14 +408,8 @@ static void try_rcond(struct problem *p)
         else if (p->keeps_factors)
             expect_rough_rcond(*p, CALL_FACTOR);
         expect_rough_rcond(*p, p->keeps_factors ? CALL_SOLVE_FACTORED : CALL_SOLVE);
-        for (int64_t k = 0; pass == 0 && k < p->count * p->n; k++) {
-            int64_t system = k / p->n, i = k % p->n;
-            long double scale = ldexpl(1, (int)random_below(41) - 20);
-            for (int64_t j = 0; j < p->n; j++)
-                put(p, system, i, j, scale * operator_entry(p, system, i, j));
-            for (int64_t j = 0; j < p->nrhs; j++)
-                set(p, &p->b, system, i, j, scale * get(p, &p->b, system, i, j));
-        }
+        for (int64_t system = 0; pass == 0 && system < p->count; system++)
+            scale_rows_at_random(p, system);
     }
 }
 
@@ -593,12 +598,7 @@ static void try_each_flaw(gpusolve_type type, int64_t n, bool is_long)
                                                      .in_a_crowd = is_long});
     for (int64_t system = 0; system < p.count; system++)
         put_easy(&p, system);
-    for (int64_t i = 0; i < n; i++) {
-        long double scale = ldexpl(1, (int)random_below(41) - 20);
-        for (int64_t j = 0; j < n; j++)
-            put(&p, FLAWS, i, j, scale * operator_entry(&p, FLAWS, i, j));
-        set(&p, &p.b, FLAWS, i, 0, scale * get(&p, &p.b, FLAWS, i, 0));
-    }
+    scale_rows_at_random(&p, FLAWS);
     problem_run(&p, CALL_SOLVE);
     expect_all_solved(&p);
     char *clean_x = memcpy(allocate(p.x.bytes), p.x.data, p.x.bytes);
