@@ -101,3 +101,32 @@ for t in "f32", "f64", "c64", "c128":
     assert (a[0] != a[1]).all() and a.imag.any() == (t[0] == "c")
     check_files(f"A{t}", f"B{t}", f"X{t}")'
 }
+
+@test "real symmetric matrices get LAPACK's answer and determinant, or its refusal" {
+    link_real_matrices
+    local file definite=0
+    for file in matrices/*.mtx; do
+        head -n 1 "$file" | grep -q symmetric || continue
+        echo "$file"
+        rm -f expected.npy
+        py "a = load_coordinates('$file')
+save(B=a.sum(1))
+try:
+    low = np.linalg.cholesky(a)
+except np.linalg.LinAlgError:
+    raise SystemExit from None
+save(expected=np.linalg.solve(low.T, np.linalg.solve(low, a.sum(1))),
+     logarithm=2 * np.log(low.diagonal()).sum())"
+        run gpusolve solve "$file" B.npy -o X.npy --assume pos --logdet L.npy --report report.json
+        if [[ ! -f expected.npy ]]; then
+            assert_failure 3
+            assert_report 'flagged == [(0, "not_positive_definite")]'
+            continue
+        fi
+        assert_success
+        py 'np.testing.assert_allclose(load("X"), load("expected"), rtol=1e-9)
+np.testing.assert_allclose(load("L"), [1, load("logarithm")], rtol=1e-11)'
+        definite=$((definite + 1))
+    done
+    ((definite > 0)) || skip "none of them is definite"
+}

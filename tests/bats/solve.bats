@@ -238,9 +238,7 @@ save(A=a, B=random(100))'
 }
 
 @test "real matrices are solved to the promise or rightly flagged" {
-    local folder=${GPUSOLVE_TEST_MATRICES:-$GPUSOLVE_TEST_SOURCE/../shared/matrices}
-    [[ -f $folder/SOURCES.tsv ]] || skip "no matrices in $folder"
-    ln -s "$(realpath "$folder")" matrices
+    link_real_matrices
     local file info rcond
     for file in matrices/*.mtx*; do
         read -r info rcond < <(awk -F '\t' -v name="${file#*/}" '$1 == name { print $5, $6 }' \

@@ -56,6 +56,13 @@ needs() {
     done
 }
 
+# Makes them the folder `matrices`, or skips.
+link_real_matrices() {
+    local folder=${GPUSOLVE_TEST_MATRICES:-$GPUSOLVE_TEST_SOURCE/../shared/matrices}
+    [[ -f $folder/SOURCES.tsv ]] || skip "no matrices in $folder"
+    ln -s "$(realpath "$folder")" matrices
+}
+
 require_mpi() {
     command -v mpirun >/dev/null || skip "mpirun is not installed"
     [[ $(ldd "$(command -v gpusolve)") == *libmpi* ]] || skip "built without MPI"
