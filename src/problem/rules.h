@@ -258,6 +258,12 @@ HOST_DEVICE void rule_judge(bool single, double n, bool always, const struct con
                       backward_error <= DBL_MAX;
 }
 
+/* How far a correction may be off that leaves this residual, over the size of its row. */
+HOST_DEVICE double rule_missed(const struct conditioning *matrix, double defect)
+{
+    return 16 * matrix->condition * matrix->spread * defect;
+}
+
 /* Whether a correction is added to x. Either way rule_judge must follow. Pivot growth can make
  * corrections vanish while x is wrong, so each is checked: `defect` is the largest entry of its own
  * residual, over the size of its row. */
@@ -266,8 +272,8 @@ HOST_DEVICE bool rule_takes_step(bool single, const struct conditioning *matrix,
 {
     double epsilon = rule_epsilon(single);
     double relative = step.weighted == 0 ? 0 : step.weighted / x.weighted;
-    double missed = 16 * matrix->condition * matrix->spread *
-                    (defect + epsilon * fmax(step.weighted, epsilon * x.weighted));
+    double missed =
+        rule_missed(matrix, defect + epsilon * fmax(step.weighted, epsilon * x.weighted));
     double error = step.plain == 0 && x.plain == 0 ? 0 : (2 * step.plain + missed) / x.plain;
     bool converges = relative <= fmin(2.0, column->last_step / 2) && !isnan(error);
     column->error_by_steps = converges || error <= rule_goal(single) ? error : INFINITY;

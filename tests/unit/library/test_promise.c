@@ -564,6 +564,32 @@ static void inverse_promise_holds_above_40(void **state)
     try_classes(try_inverses, classes, COUNT_OF(classes));
 }
 
+static void try_many_columns(gpusolve_type type, int64_t n, int64_t count, struct tally *tally)
+{
+    gpusolve_method method = random_below(2) ? GPUSOLVE_CHOLESKY : GPUSOLVE_LU;
+    gpusolve_task task = random_below(4) ? GPUSOLVE_TASK_SOLVE : GPUSOLVE_TASK_SOLVE_FACTORED;
+    struct job shape = job_shape(method, task, type, n);
+    shape.p.count = count;
+    shape.p.nrhs = 32 + random_below(40);
+    if (task == GPUSOLVE_TASK_SOLVE_FACTORED && method == GPUSOLVE_LU)
+        shape.p.transpose = (gpusolve_transpose)random_below(3);
+    if (task == GPUSOLVE_TASK_SOLVE && !random_below(4))
+        shape.p.flags = GPUSOLVE_EQUILIBRATE;
+    try_job(job_make(shape), tally);
+}
+
+/* From these sizes a GPU examines a system by matrix products. */
+static void the_promise_holds_for_many_columns(void **state)
+{
+    (void)state;
+    static const struct size_class classes[] = {
+        {128, 140, 7, 1, 8}, {128, 200, 1, 2, 8}, {TILED_N, 300, 3, 0, 2}};
+    if (small_run || (!full_run && !target.on_device))
+        skip();
+    target_context();
+    try_classes(try_many_columns, classes, COUNT_OF(classes));
+}
+
 static void expect_answer(struct problem *p, const double *a, const double *b, const double *x)
 {
     set_rows(p, &p->a, 0, a);
@@ -750,7 +776,8 @@ static void only_doubtful_systems_are_refined(void **state)
     }
 }
 
-static void expect_columns_refined(struct problem shape)
+/* Two rows differ by about `gap` of their size. */
+static void expect_columns_refined(struct problem shape, double gap, double most_error)
 {
     struct problem p = problem_make(shape);
     for (int64_t system = 0; system < p.count; system++) {
@@ -758,8 +785,7 @@ static void expect_columns_refined(struct problem shape)
             set(&p, &p.a, system, i, (i + 3) % p.n, 30);
         for (int64_t j = 0; j < p.n; j++)
             set(&p, &p.a, system, 0, j,
-                get(&p, &p.a, system, 1, j) +
-                    3e3 * type_epsilon(p.type) * get(&p, &p.a, system, 0, j));
+                get(&p, &p.a, system, 1, j) + gap * get(&p, &p.a, system, 0, j));
         for (int64_t k = 0; k < p.n * p.nrhs; k++)
             set(&p, &p.b, system, k % p.n, k / p.n, k / p.n % 3 ? random_number() : 0);
     }
@@ -770,7 +796,7 @@ static void expect_columns_refined(struct problem shape)
         expect_solved(&p, system);
         expect(&p, system,
                p.results[system].status == GPUSOLVE_OK && p.results[system].refinements > 0);
-        expect(&p, system, true_error(&p, system) <= p.errors[system]);
+        expect(&p, system, true_error(&p, system) <= fmin(p.errors[system], most_error));
     }
     problem_free(&p);
 }
@@ -781,11 +807,13 @@ static void many_columns_are_refined(void **state)
     (void)state;
     random_seed(5);
     FOR_EACH_TYPE (type) {
+        double gap = 3e3 * type_epsilon(type);
         expect_columns_refined(
             (struct problem){.type = type,
                              .flags = GPUSOLVE_CONDITION,
                              .n = affordable_size(type % 2 ? 70 : 200),
-                             .nrhs = affordable_size(type == GPUSOLVE_F32 ? 530 : 37)});
+                             .nrhs = affordable_size(type == GPUSOLVE_F32 ? 530 : 37)},
+            gap, 1);
         for (int form = 0; form < 3; form++)
             expect_columns_refined((struct problem){.type = type,
                                                     .flags = GPUSOLVE_REFINE,
@@ -794,7 +822,32 @@ static void many_columns_are_refined(void **state)
                                                     .count = 2,
                                                     .layout = (type + form) % 2,
                                                     .keeps_factors = true,
-                                                    .transpose = (gpusolve_transpose)form});
+                                                    .transpose = (gpusolve_transpose)form},
+                                   gap, 1);
+    }
+}
+
+/* A GPU forms these residuals as split products. Plain ones would leave errors near 1e-8. The sizes
+ * end within a tile, and the last has more than one panel and is examined by the whole card. */
+static void many_columns_of_a_large_system_gain_digits(void **state)
+{
+    (void)state;
+    static const struct problem shapes[] = {
+        {.n = 131, .nrhs = 33, .count = 2},
+        {.n = 128, .nrhs = 64, .keeps_factors = true, .transpose = GPUSOLVE_TRANSPOSE},
+        {.n = 261, .nrhs = 70, .keeps_factors = true, .transpose = GPUSOLVE_CONJUGATE_TRANSPOSE},
+        {.n = 1090, .nrhs = 35}};
+    size_t count = small_run || !target.on_device ? 1 : COUNT_OF(shapes) - !full_run;
+    random_seed(6);
+    FOR_EACH_TYPE (type) {
+        for (size_t i = 0; i < count; i++) {
+            struct problem shape = shapes[i];
+            shape.type = type;
+            shape.flags = type_is_single(type) ? GPUSOLVE_CONDITION : 0;
+            shape.layout = (gpusolve_layout)((type + i) % 2);
+            expect_columns_refined(shape, type_is_single(type) ? 3e-4 : 1e-8,
+                                   type_is_single(type) ? 1e-4 : 1e-11);
+        }
     }
 }
 
@@ -807,6 +860,7 @@ int run_promise_tests(void)
         cmocka_unit_test(cholesky_promise_holds_above_64),
         cmocka_unit_test(inverse_promise_holds_up_to_40),
         cmocka_unit_test(inverse_promise_holds_above_40),
+        cmocka_unit_test(the_promise_holds_for_many_columns),
         cmocka_unit_test(single_factors_keep_the_promise),
         cmocka_unit_test(a_heavy_row_does_not_win_the_pivot),
         cmocka_unit_test(balancing_columns_does_not_weaken_the_promise),
@@ -817,6 +871,7 @@ int run_promise_tests(void)
         cmocka_unit_test(growth_behind_a_heavy_row_is_refined_away),
         cmocka_unit_test(uneven_rows_raise_no_alarm),
         cmocka_unit_test(many_columns_are_refined),
+        cmocka_unit_test(many_columns_of_a_large_system_gain_digits),
         cmocka_unit_test(only_doubtful_systems_are_refined),
     };
     return cmocka_run_group_tests(promise, NULL, NULL);

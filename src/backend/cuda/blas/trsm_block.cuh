@@ -8,14 +8,18 @@
 template <class T>
 constexpr int TRSM_COLUMNS = sizeof(T) > 8 ? 4 : 8;
 
-// In place, with the n x n lower triangle of `matrix`.
-template <class T>
+// In place, with the n x n lower triangle of `matrix`. With BY_WARP each warp is such a block, and
+// has its own part of the dynamic shared memory.
+template <class T, bool BY_WARP = false>
 __device__ __noinline__ void solve_lower_for_columns(const View<T> matrix, bool conjugated,
                                                      Diagonal kind, int n, const View<T> x,
                                                      int columns)
 {
     constexpr int C = TRSM_COLUMNS<T>, RUN = C;
-    alignas(16) __shared__ T solved[WARP][C];
+    alignas(16) __shared__ T of_block[WARP][C];
+    T(*const solved)[C] = BY_WARP ? dynamic_shared<T[C]>() + threadIdx.x / WARP * WARP : of_block;
+    const int thread = BY_WARP ? threadIdx.x % WARP : threadIdx.x;
+    auto sync = [] { BY_WARP ? __syncwarp() : __syncthreads(); };
     // With a conjugated right-hand side and answer, the matrix need not be.
     auto plain = [&](T value) { return conjugated ? conjugate(value) : value; };
     // Subtracts from a row its products with the 32 rows from `top`, as far as they are above it.
@@ -46,21 +50,21 @@ __device__ __noinline__ void solve_lower_for_columns(const View<T> matrix, bool 
 #pragma unroll 1
     for (int top = 0; top < n; top += WARP) {
         T own[C] = {};
-        if (uniform_warp() == 0) {
-            const int row = min(top + int(threadIdx.x), n - 1);
+        if (BY_WARP || uniform_warp() == 0) {
+            const int row = min(top + thread, n - 1);
             const T inverse = reciprocal(diagonal_element(kind, matrix(row, row)));
             reduce_row(row, top, own, [&](int k, int c) { return shuffle(own[c] * inverse, k); });
 #pragma unroll
             for (int c = 0; c < C; c++)
-                solved[threadIdx.x][c] = own[c] = own[c] * inverse;
-            store_row(top + threadIdx.x, own);
+                solved[thread][c] = own[c] = own[c] * inverse;
+            store_row(top + thread, own);
         }
-        __syncthreads();
+        sync();
 #pragma unroll 1
-        for (int row = top + WARP + threadIdx.x; row < n; row += blockDim.x) {
+        for (int row = top + WARP + thread; row < n; row += BY_WARP ? WARP : blockDim.x) {
             reduce_row(row, top, own, [&](int k, int c) { return solved[k][c]; });
             store_row(row, own);
         }
-        __syncthreads();
+        sync();
     }
 }

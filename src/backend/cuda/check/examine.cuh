@@ -4,11 +4,13 @@
 // S::apply_inverse(team, transposed, conjugated, first, second, load, store) solves with the
 // factors. Element i of the right-hand side is load(i), and the answer goes to store(i, value). It
 // works in the two vectors, of which the second may be the one that is loaded or stored, and ends
-// with a barrier. S::apply_inverse_to_columns(transposed, conjugated, columns, count, spare, load,
-// finish) is for one block: element (i, j) is load(i, j), and `columns` get finish(value).
+// with a barrier. S::apply_inverse_to_columns(team, transposed, conjugated, columns, count, spare,
+// load, solve_lower, finish) is for several: element (i, j) is load(i, j), and `columns` get
+// finish(value). solve_lower(triangle, diagonal, columns) works in place, and ends with a barrier.
 #pragma once
 
-#include "backend/cuda/blas/trsm_block.cuh"
+#include "backend/cuda/blas/trsm_team.cuh"
+#include "backend/cuda/check/residual_team.cuh"
 #include "backend/cuda/check/residual_tiles.cuh"
 
 template <class T, class S>
@@ -17,6 +19,7 @@ class Examiner
     static constexpr bool SINGLE = IS_SINGLE<T>;
 
     const batch &options;
+    const card &gpu;
     const Team team;
     const S &s;
     const int n;
@@ -46,14 +49,36 @@ class Examiner
             [&](int i, T value) { to[i] = scaled(value, 1 / half_weight); });
     }
 
-    template <bool PRECISELY>
-    DEVICE void subtract(const Columns<T> &columns) const
+    // What the rounding of a precise residual may hide, over the size of its row and the norm of x.
+    // It is 0 for sums in twice the precision, which serve wherever a split product would not do.
+    DEVICE double error_of_residuals() const
     {
-        constexpr bool TWOFOLD = PRECISELY && !SINGLE;
+        const double error = split_residual_error(n);
+        return !SINGLE && !options.refine && takes_team_products(blockDim.x, n, s.nrhs) &&
+                       rule_missed(&matrix, error) <= rule_goal(SINGLE) / 2
+                   ? error
+                   : 0;
+    }
+
+    template <bool TWOFOLD>
+    DEVICE void subtract_by_warps(const Columns<T> &columns) const
+    {
         if (has_many_columns(team, n, columns.count))
             subtract_by_tiles<T, TWOFOLD>(team, s.a, conjugated, n, s.row_unit, columns);
         else
             subtract_products<T, TWOFOLD>(team, s.a, conjugated, n, s.row_unit, columns);
+    }
+
+    DEVICE void subtract(const Columns<T> &columns, bool precisely) const
+    {
+        if (precisely && error_of_residuals() > 0)
+            subtract_by_team_product<!SINGLE>(team, s, conjugated, columns);
+        else if (precisely && !SINGLE)
+            subtract_by_warps<!SINGLE>(columns);
+        else if (takes_team_products(blockDim.x, n, s.nrhs))
+            subtract_by_team_product<false>(team, s, conjugated, columns);
+        else
+            subtract_by_warps<false>(columns);
     }
 
     DEVICE double weighted_norm(const T *vector) const
@@ -106,7 +131,7 @@ class Examiner
         team.sync();
         team.for_each(n, [&](int i) { other[i] = probe[i]; });
         team.sync();
-        subtract<PRECISELY>({other, answer, nullptr, n, 1, false});
+        subtract_by_warps<PRECISELY && !SINGLE>({other, answer, nullptr, n, 1, false});
     }
 
     // The estimate is that of the factors. It is A's too if they solve the probe, or refinement
@@ -183,10 +208,12 @@ class Examiner
 
     DEVICE void take_step(int64_t column, column_state &state) const
     {
+        const double hidden = error_of_residuals() * state.x.plain;
         double defect = 0;
 #pragma unroll 4
         for (int i = threadIdx.x % WARP; i < n; i += WARP)
-            defect = rule_worse(defect, modulus(s.residual(i, column)) / s.balanced_size[i]);
+            defect = rule_worse(defect, (modulus(s.residual(i, column)) + hidden * s.row_size[i]) /
+                                            s.balanced_size[i]);
         defect = reduce_lanes(defect, Worse{});
         const norms size = norms_of(&s.step(0, column));
         const bool is_taken =
@@ -211,27 +238,41 @@ class Examiner
         team.sync();
     }
 
-    DEVICE void solve_for_own_columns() const
+    // The team takes all at once by its products, which are in double precision. Or else each block
+    // takes a few at a time.
+    DEVICE void solve_for_columns() const
     {
-        const int workers = min(team.size, TEAM_SPARE_COLUMNS), worker = team.block();
-        const int width = min(TRSM_COLUMNS<T>, (s.nrhs - 1) / workers + 1);
+        const bool by_team =
+            takes_team_products(blockDim.x, n, s.nrhs) && (!SINGLE || gpu.has_fast_doubles);
+        const Team solvers = by_team ? team : Team{1, false};
+        const int workers = by_team ? 1 : min(team.size, TEAM_SPARE_COLUMNS),
+                  worker = by_team ? 0 : team.block();
+        const int width = by_team ? s.nrhs : min(TRSM_COLUMNS<T>, (s.nrhs - 1) / workers + 1);
+        const auto goes_on = [states = s.columns](int64_t j) { return states[j].progress.goes_on; };
 #pragma unroll 1
         for (int64_t left = worker * width; worker < workers && left < s.nrhs;
              left += workers * width) {
             const int count = min(int64_t(width), s.nrhs - left);
-            if (!__syncthreads_or(threadIdx.x < count &&
-                                  s.columns[left + threadIdx.x].progress.goes_on))
+            if (!by_team && !__syncthreads_or(threadIdx.x < count && goes_on(left + threadIdx.x)))
                 continue;
             s.apply_inverse_to_columns(
-                transposed, conjugated, s.step.at(0, left), count, s.spare + int64_t(worker) * n,
+                solvers, transposed, conjugated, s.step.at(0, left), count,
+                s.spare + int64_t(worker) * n,
                 [&](int i, int j) { return scaled(s.residual(i, left + j), weight_of_row(i)); },
+                [&](Factors<T> triangle, Diagonal kind, View<T> x) {
+                    if (by_team)
+                        solve_lower_by_team(team, triangle, kind, n, x, count, goes_on);
+                    else
+                        solve_lower_for_columns(triangle.view, triangle.conjugated, kind, n, x,
+                                                count);
+                },
                 [&](T value) { return scaled(value, 1 / half_weight); });
         }
     }
 
   public:
-    DEVICE Examiner(const batch &source, Team threads, const S &system)
-        : options(source), team(threads), s(system), n(s.n),
+    DEVICE Examiner(const work &w, Team threads, const S &system)
+        : options(w.batch), gpu(w.card), team(threads), s(system), n(s.n),
           transposed(options.transpose != GPUSOLVE_NO_TRANSPOSE),
           conjugated(options.transpose == GPUSOLVE_CONJUGATE_TRANSPOSE),
           balances_columns(transposed || options.equilibrate), probe(s.vectors), answer(probe + n),
@@ -272,20 +313,28 @@ class Examiner
         return rule_measured(SINGLE, n, &matrix, &worst);
     }
 
+    // Whether a column goes on however small its residual is.
+    DEVICE bool must_refine() const
+    {
+        refinement at_best = rule_begin_refinement();
+        rule_judge(SINGLE, n, options.refine, &matrix, 0, false, &at_best);
+        return at_best.goes_on;
+    }
+
     // Returns whether some column still goes on.
-    template <bool PRECISELY>
-    DEVICE bool measure_columns() const
+    DEVICE bool measure_columns(bool precisely) const
     {
         for_columns_that_go_on([&](int64_t j, column_state &state) { begin_residual(j, state); });
-        subtract<PRECISELY>({s.residual.data, s.y.data, s.columns, s.y.column_step, s.nrhs, true});
+        subtract({s.residual.data, s.y.data, s.columns, s.y.column_step, s.nrhs, true}, precisely);
         for_columns_that_go_on([&](int64_t j, column_state &state) { judge(j, state); });
         return block_reduce(s.nrhs, Worse{}, [&](int j) { return s.columns[j].progress.goes_on; }) >
                0;
     }
 
-    // A few columns take the team in turn. Of many, each block takes its own, several at a time.
-    DEVICE void correct_columns() const
+    // Returns whether the next residuals should be precise.
+    DEVICE bool correct_columns() const
     {
+        // A few columns take the team in turn.
         const bool is_shared = s.nrhs < min(TEAM_FEW_COLUMNS, 2 * team.size);
 #pragma unroll 1
         for (int j = 0; is_shared && j < s.nrhs; j++) {
@@ -293,9 +342,13 @@ class Examiner
                 apply_inverse(&s.residual(0, j), &s.step(0, j));
         }
         if (!is_shared)
-            solve_for_own_columns();
+            solve_for_columns();
         team.sync();
-        subtract<false>({s.residual.data, s.step.data, s.columns, s.y.column_step, s.nrhs, false});
+        subtract({s.residual.data, s.step.data, s.columns, s.y.column_step, s.nrhs, false}, false);
         for_columns_that_go_on([&](int64_t j, column_state &state) { take_step(j, state); });
+        return block_reduce(s.nrhs, Worse{}, [&](int j) {
+                   const refinement &column = s.columns[j].progress;
+                   return column.goes_on && rule_wants_precision(SINGLE, options.refine, &column);
+               }) > 0;
     }
 };

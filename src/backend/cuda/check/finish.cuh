@@ -91,16 +91,12 @@ DEVICE verdict examine_system(const work &w, const Team &team, const S &s)
     if (unmeasured.result.status != GPUSOLVE_UNCHECKED)
         return unmeasured;
     s.settle(w, team);
-    Examiner<T, S> examiner(w.batch, team, s);
+    Examiner<T, S> examiner(w, team, s);
     examiner.examine_matrix();
-    bool goes_on = examiner.template measure_columns<false>();
-    // Only a precise residual is solved for a correction.
+    // Only a precise residual is solved for a correction. In single precision all are.
 #pragma unroll 1
-    for (bool is_precise = IS_SINGLE<T>; goes_on; is_precise = true) {
-        if (is_precise)
-            examiner.correct_columns();
-        goes_on = examiner.template measure_columns<true>();
-    }
+    for (bool precisely = examiner.must_refine(); examiner.measure_columns(precisely);)
+        precisely = (!precisely && !IS_SINGLE<T>) || examiner.correct_columns();
     return examiner.verdict_on_columns();
 }
 
@@ -123,13 +119,21 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS, TEAM_BLOCKS_PER_MULTIPROCESS
     }
 }
 
+inline TeamShape examiners_shape(const work &w, int64_t count)
+{
+    TeamShape shape = team_shape(w, count);
+    if (takes_team_products(shape.threads, w.batch.n, w.batch.nrhs))
+        shape.shared_bytes = sizeof(ProductRoom);
+    return shape;
+}
+
 // The host cannot know how many are listed. A few are soonest done by wide teams, and many by
 // narrow ones, so both are launched and one finds nothing to do.
 template <class T, class S>
 cudaError_t launch_examination(const work &w)
 {
     const int64_t count = w.batch.count;
-    const TeamShape wide = team_shape(w, 1), narrow = team_shape(w, count);
+    const TeamShape wide = examiners_shape(w, 1), narrow = examiners_shape(w, count);
     const bool has_both = (w.storage.probes || w.batch.follows_attempt) &&
                           (wide.threads != narrow.threads || wide.team.size != narrow.team.size);
     const unsigned few = has_both ? unsigned(teams_resident(w, wide)) : 0;

@@ -38,20 +38,18 @@ struct CheckedCholesky : CholeskySystem<T> {
         team.sync();
     }
 
-    template <class Load, class Finish>
-    DEVICE void apply_inverse_to_columns(bool, bool, View<T> columns, int count, T *, Load load,
-                                         Finish finish) const
+    template <class Load, class Solve, class Finish>
+    DEVICE void apply_inverse_to_columns(Team team, bool, bool, View<T> columns, int count, T *,
+                                         Load load, Solve solve_lower, Finish finish) const
     {
-        const Team block = {1, false};
         const int n = this->n;
         const View<T> m = this->l.view;
-        block.map(n, count, load, [&](int i, int j, T value) { columns(i, j) = value; });
-        block.sync();
-        solve_lower_for_columns<T>(m, this->l.conjugated, DIAGONAL_REAL, n, columns, count);
-        solve_lower_for_columns<T>({&m(n - 1, n - 1), -m.column_step, -m.row_step},
-                                   !this->l.conjugated, DIAGONAL_REAL, n,
-                                   {&columns(n - 1, 0), -1, columns.column_step}, count);
-        block.map(
+        team.map(n, count, load, [&](int i, int j, T value) { columns(i, j) = value; });
+        team.sync();
+        solve_lower(this->l, DIAGONAL_REAL, columns);
+        solve_lower({{&m(n - 1, n - 1), -m.column_step, -m.row_step}, !this->l.conjugated},
+                    DIAGONAL_REAL, {&columns(n - 1, 0), -1, columns.column_step});
+        team.map(
             n, count, [&](int i, int j) { return columns(i, j); },
             [&](int i, int j, T value) { columns(i, j) = finish(value); });
     }

@@ -50,25 +50,30 @@ struct CheckedLu : LuSystem<T> {
         team.sync();
     }
 
-    template <class Load, class Finish>
-    DEVICE void apply_inverse_to_columns(bool transposed, bool conjugated, View<T> columns,
-                                         int count, T *spare, Load load, Finish finish) const
+    template <class Load, class Solve, class Finish>
+    DEVICE void apply_inverse_to_columns(Team team, bool transposed, bool conjugated,
+                                         View<T> columns, int count, T *spare, Load load,
+                                         Solve solve_lower, Finish finish) const
     {
-        const Team block = {1, false};
         const int n = this->n;
         const int32_t *const positions = this->positions;
         const View<T> m = this->factors.transposed_if(transposed);
-        block.map(n, count, load, [&](int i, int j, T value) {
-            columns(transposed ? i : positions[i], j) = value;
-        });
-        block.sync();
-        solve_lower_for_columns<T>(m, conjugated, diagonal_if(transposed), n, columns, count);
-        solve_lower_for_columns<T>({&m(n - 1, n - 1), -m.row_step, -m.column_step}, conjugated,
-                                   diagonal_if(!transposed), n,
-                                   {&columns(n - 1, 0), -1, columns.column_step}, count);
+        team.map(n, count, load,
+                 [&](int i, int j, T value) { columns(transposed ? i : positions[i], j) = value; });
+        team.sync();
+        solve_lower({m, conjugated}, diagonal_if(transposed), columns);
+        solve_lower({{&m(n - 1, n - 1), -m.row_step, -m.column_step}, conjugated},
+                    diagonal_if(!transposed), {&columns(n - 1, 0), -1, columns.column_step});
+        if (!transposed)
+            return team.map(
+                n, count, [&](int i, int j) { return columns(i, j); },
+                [&](int i, int j, T value) { columns(i, j) = finish(value); });
+        const Team block = {1, false};
+        const int workers = min(team.size, TEAM_SPARE_COLUMNS);
+        spare += int64_t(team.block()) * n;
 #pragma unroll 1
-        for (int j = 0; j < count; j++) {
-            block.for_each(n, [&](int i) { spare[i] = columns(transposed ? positions[i] : i, j); });
+        for (int64_t j = team.block(); team.block() < workers && j < count; j += workers) {
+            block.for_each(n, [&](int i) { spare[i] = columns(positions[i], j); });
             block.sync();
             block.for_each(n, [&](int i) { columns(i, j) = finish(spare[i]); });
         }

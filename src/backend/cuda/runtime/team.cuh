@@ -239,6 +239,7 @@ inline bool is_urgent_stage(const work &w)
 struct TeamShape {
     Team team;
     int threads;
+    int shared_bytes; // that the kernel wants, if any
 };
 
 // Each of so many systems gets as much of the card as its size can use and the others leave.
@@ -249,7 +250,8 @@ inline TeamShape team_shape(const work &w, int64_t count)
     TeamShape shape = {{1, spans_grid(w)},
                        elements <= 1024   ? WARP
                        : elements <= 8192 ? 128
-                                          : TEAM_MAX_THREADS};
+                                          : TEAM_MAX_THREADS,
+                       0};
     // Substitution keeps few warps busy, so many small teams do better than few large ones.
     while (shape.threads > WARP && count * shape.threads >= 2 * room * TEAM_MAX_THREADS)
         shape.threads /= 2;
@@ -274,10 +276,19 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Te
     Team &team = teams.team;
     // The triangle and the sums of blas/trsv_grid.cuh, for a team of several blocks.
     const int relay_bytes = (WARP * WARP + TEAM_MAX_THREADS) * int(type_size(w.launcher.type));
+    const int shared_bytes =
+        std::max(teams.shared_bytes, team.whole_grid || team.size > 1 ? relay_bytes : 0);
+    // With what the kernel declares, that may be more than a block gets unasked.
+    cudaError_t error = teams.shared_bytes
+                            ? cudaFuncSetAttribute(
+                                  kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes)
+                            : cudaSuccess;
+    if (error != cudaSuccess)
+        return error;
     if (team.whole_grid) {
         int resident = 0;
-        cudaError_t error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-            &resident, kernel, teams.threads, relay_bytes);
+        error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, teams.threads,
+                                                              shared_bytes);
         if (error != cudaSuccess)
             return error;
         // Under MPS, a kernel of another rank may hold a multiprocessor until this rank sends to
@@ -288,7 +299,7 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Te
                                  std::min<int>(resident, TEAM_BLOCKS_PER_MULTIPROCESSOR) * usable));
     }
     launch shape = grid_of(count * team.size, teams.threads);
-    shape.shared_bytes = team.size > 1 ? relay_bytes : 0;
+    shape.shared_bytes = shared_bytes;
     shape.is_cooperative = team.whole_grid;
     shape.is_urgent = is_urgent_stage(w);
     shape.cluster = team.whole_grid ? 1 : team.size;

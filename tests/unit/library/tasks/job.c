@@ -426,6 +426,7 @@ void job_factor(struct job *job)
     first.task = GPUSOLVE_TASK_FACTOR;
     first.way = BY_CALL;
     first.p.nrhs = 0;
+    first.p.transpose = GPUSOLVE_NO_TRANSPOSE;
     first.p.flags &= GPUSOLVE_NO_CHECK;
     job_run(&first);
 }
