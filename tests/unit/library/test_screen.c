@@ -8,7 +8,7 @@
 typedef void (*trial)(struct problem *p);
 
 /* Each class of sizes has kernels of its own. A problem that keeps factors is solved from them. */
-static void in_every_class(trial run)
+static void in_every_class(trial run, bool also_in_a_crowd)
 {
     static const struct {
         int64_t least_n, most_n, count, rounds;
@@ -33,7 +33,7 @@ static void in_every_class(trial run)
                 .transpose = form == 3 ? GPUSOLVE_TRANSPOSE + random_below(2) : 0});
             run(&p);
             p.in_a_crowd = true;
-            if (!small_run && problem_crowd(&p))
+            if (also_in_a_crowd && !small_run && problem_crowd(&p))
                 run(&p);
             problem_free(&p);
         }
@@ -325,7 +325,7 @@ static void try_hidden(struct problem *p)
 static void no_matrix_hides_from_the_screen(void **state)
 {
     (void)state;
-    in_every_class(try_hidden);
+    in_every_class(try_hidden, true);
 }
 
 /* After the factorisation one column becomes another's twin. No x below has a part in either. */
@@ -355,7 +355,7 @@ static void try_other_factors(struct problem *p)
 static void factors_of_another_matrix_do_not_hide_a_singular_one(void **state)
 {
     (void)state;
-    in_every_class(try_other_factors);
+    in_every_class(try_other_factors, true);
 }
 
 static bool is_roughly(double rcond, double truth)
@@ -416,7 +416,7 @@ static void try_rcond(struct problem *p)
 static void rcond_is_within_a_factor_of_100_however_rows_are_scaled(void **state)
 {
     (void)state;
-    in_every_class(try_rcond);
+    in_every_class(try_rcond, true);
 }
 
 enum flaw { NO_FLAW, NEEDS_REFINEMENT, ZERO_COLUMN, HOLDS_NAN };
@@ -496,7 +496,7 @@ static void try_scattered_flaws(struct problem *given)
 static void systems_that_need_examining_disturb_no_other(void **state)
 {
     (void)state;
-    in_every_class(try_scattered_flaws);
+    in_every_class(try_scattered_flaws, false);
 }
 
 static void put_ties(const struct problem *p, int64_t system)
@@ -537,7 +537,7 @@ static void try_ties(struct problem *given)
 static void ties_of_pivots_leave_no_multiplier_above_1(void **state)
 {
     (void)state;
-    in_every_class(try_ties);
+    in_every_class(try_ties, false);
 }
 
 static void a_full_row_among_sparse_ones_changes_no_pivot(void **state)

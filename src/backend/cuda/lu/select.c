@@ -234,8 +234,8 @@ static bool goes_at_once(const struct card *card, const struct problem *problem)
     int lanes = 1;
     while (lanes < problem->n)
         lanes *= 2;
-    /* All warps should be resident. Each keeps its rows of A and of the factors, with padding. */
-    int64_t bytes = (int64_t)type_size(problem->type) * 2 * WARP_MAX_N * (lanes + 4);
+    /* All warps should be resident. */
+    int64_t bytes = LU_WARP_BYTES((int64_t)type_size(problem->type), lanes);
     int64_t warps = type_is_single(problem->type) || card->has_fast_doubles
                         ? smaller(AT_ONCE_WARPS, card->shared_bytes / bytes)
                         : AT_ONCE_SLOW_DOUBLES_WARPS;

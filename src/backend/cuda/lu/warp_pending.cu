@@ -3,6 +3,7 @@
 // A second launch would cost a small batch more than its attempt does, so there this kernel makes
 // the attempt too. A lane then holds one row, and each group examines the system that it tried.
 #include "backend/cuda/lu/attempts/rows.cuh"
+#include "backend/cuda/lu/attempts/sizes.h"
 #include "backend/cuda/lu/warp.cuh"
 
 // The attempt has no loop over the systems, so the grid must hold them all.
@@ -32,6 +33,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS<T, G>, PENDING_RESIDENT_BLOCKS<T
     __shared__ WarpMemory<T, G> of_warps[BLOCK_THREADS<T, G> / WARP];
     WarpMemory<T, G> &memory = of_warps[threadIdx.x / WARP];
     if constexpr (G > THREAD_MAX_N) {
+        static_assert(sizeof memory == LU_WARP_BYTES(sizeof(T), G));
         if (attempts)
             RowAttempt<T, RowToALane<G>, false>(batch, memory.attempt).run();
         __syncwarp();

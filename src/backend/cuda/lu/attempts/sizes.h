@@ -13,6 +13,11 @@
      : (is_tall) && (element) == sizeof(double) ? 5                                                \
                                                 : SCREEN_FEW_PROBES)
 
+/* The shared memory of a warp that attempts and examines systems of 8 lanes or more each. A lane
+ * keeps its padded rows of A and of the factors, two elements more and 12 bytes. */
+#define LU_WARP_BYTES(element, lanes)                                                              \
+    (WARP_MAX_N * (2 * ((lanes) * (element) + 16) + 2 * (element) + 12))
+
 /* The shared memory of a system in LU_FROM_FACTORS: its columns, and 20 bytes for each row. */
 HOST_DEVICE int64_t lu_resolve_bytes(size_t element, int64_t n, bool check, bool transposed)
 {
