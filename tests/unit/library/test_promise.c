@@ -827,8 +827,8 @@ static void many_columns_are_refined(void **state)
     }
 }
 
-/* A GPU forms these residuals as split products. Plain ones would leave errors near 1e-8. The sizes
- * end within a tile, and the last has more than one panel and is examined by the whole card. */
+/* A GPU forms these residuals as split products. Plain ones would leave errors of 1e-10 or more. A
+ * block examines the first two, a cluster the next two, and the whole card the last. */
 static void many_columns_of_a_large_system_gain_digits(void **state)
 {
     (void)state;
@@ -836,8 +836,9 @@ static void many_columns_of_a_large_system_gain_digits(void **state)
         {.n = 131, .nrhs = 33, .count = 2},
         {.n = 128, .nrhs = 64, .keeps_factors = true, .transpose = GPUSOLVE_TRANSPOSE},
         {.n = 261, .nrhs = 70, .keeps_factors = true, .transpose = GPUSOLVE_CONJUGATE_TRANSPOSE},
+        {.n = 650, .nrhs = 32},
         {.n = 1090, .nrhs = 35}};
-    size_t count = small_run || !target.on_device ? 1 : COUNT_OF(shapes) - !full_run;
+    size_t count = !target.on_device ? 1 : small_run ? 3 : COUNT_OF(shapes) - !full_run;
     random_seed(6);
     FOR_EACH_TYPE (type) {
         for (size_t i = 0; i < count; i++) {
@@ -849,6 +850,39 @@ static void many_columns_of_a_large_system_gain_digits(void **state)
                                    type_is_single(type) ? 1e-4 : 1e-11);
         }
     }
+}
+
+/* A shifted Laplacian of the complete graph, with constant columns. The rounding errors of a sum
+ * along a row then add up. The conditions lie on both sides of the limit for split products. */
+static void equal_entries_cost_no_ok(void **state)
+{
+    (void)state;
+    const double conditions[] = {1e10, 5e11, 4e12}, edge = 0.3;
+    struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64,
+                                                     .n = affordable_size(500),
+                                                     .nrhs = 32,
+                                                     .count = COUNT_OF(conditions)});
+    for (int64_t system = 0; system < p.count; system++) {
+        double degree = edge * ((double)p.n * (1 + 2 / conditions[system]) - 1);
+        for (int64_t i = 0; i < p.n; i++) {
+            for (int64_t j = 0; j < p.n; j++)
+                set(&p, &p.a, system, i, j, i == j ? degree : -edge);
+            for (int64_t j = 0; j < p.nrhs; j++)
+                set(&p, &p.b, system, i, j, j + 1);
+        }
+    }
+    problem_run(&p, CALL_SOLVE);
+    for (int64_t system = 0; system < p.count; system++) {
+        /* A long double holds this sum of a row exactly. */
+        number sum = get(&p, &p.a, system, 0, 0) - (long double)(p.n - 1) * edge;
+        long double error = 0;
+        for (int64_t k = 0; k < p.n * p.nrhs; k++) {
+            int64_t j = k / p.n;
+            error = fmaxl(error, size_of(get(&p, &p.x, system, k % p.n, j) * sum / (j + 1) - 1));
+        }
+        expect(&p, system, p.results[system].status == GPUSOLVE_OK && error <= p.errors[system]);
+    }
+    problem_free(&p);
 }
 
 int run_promise_tests(void)
@@ -872,6 +906,7 @@ int run_promise_tests(void)
         cmocka_unit_test(uneven_rows_raise_no_alarm),
         cmocka_unit_test(many_columns_are_refined),
         cmocka_unit_test(many_columns_of_a_large_system_gain_digits),
+        cmocka_unit_test(equal_entries_cost_no_ok),
         cmocka_unit_test(only_doubtful_systems_are_refined),
     };
     return cmocka_run_group_tests(promise, NULL, NULL);

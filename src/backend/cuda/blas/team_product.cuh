@@ -219,7 +219,7 @@ __device__ __noinline__ void subtract_by_team(const Team team, const Factors<T> 
         const int left = (band + (item - band * down) % width) * Tile::COLUMNS;
         const int t = threadIdx.x;
         const LineScale own =
-            t < min(Tile::COLUMNS, columns - left) ? scales.column(left + t) : LineScale{};
+            t < min(Tile::COLUMNS, columns - left) ? scales.column(left + t) : LineScale{0, 0};
         if (!__syncthreads_or(own.factor))
             continue;
         if (t < Tile::COLUMNS)

@@ -17,10 +17,11 @@ DEVICE int split_bits_of_x(int n)
     return (SPLIT_BITS - (32 - __clz(n - 1))) / 2;
 }
 
-// What is left of a plain residual's rounding, over the size of the row and the norm of x.
+// An estimate of the rounding that is left, over the size of the row and the norm of x. Where a
+// row and x have equal entries, the low parts' errors all have one sign, and so it grows with n.
 DEVICE double split_residual_error(int n)
 {
-    return DBL_EPSILON * rule_power(false, 2 - split_bits_of_x(n));
+    return n * DBL_EPSILON * rule_power(false, -4 - split_bits_of_x(n));
 }
 
 template <class T>
