@@ -582,9 +582,12 @@ static void try_many_columns(gpusolve_type type, int64_t n, int64_t count, struc
 static void the_promise_holds_for_many_columns(void **state)
 {
     (void)state;
-    static const struct size_class classes[] = {
-        {128, 140, 7, 1, 8}, {128, 200, 1, 2, 8}, {TILED_N, 300, 3, 0, 2}};
-    if (small_run || (!full_run && !target.on_device))
+    static const struct size_class classes[] = {{128, 140, 3, 1, 8},
+                                                {128, 160, 1, 2, 8},
+                                                {161, 200, 1, 1, 8},
+                                                {128, 140, 7, 1, 4},
+                                                {TILED_N, 300, 3, 0, 2}};
+    if (!full_run && !target.on_device)
         skip();
     target_context();
     try_classes(try_many_columns, classes, COUNT_OF(classes));
