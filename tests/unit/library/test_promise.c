@@ -865,7 +865,7 @@ static void equal_entries_cost_no_ok(void **state)
                                                      .n = affordable_size(500),
                                                      .nrhs = 32,
                                                      .count = COUNT_OF(conditions)});
-    for (int64_t system = 0; system < p.count; system++) {
+    for (int64_t system = 0; system < (int64_t)COUNT_OF(conditions); system++) {
         double degree = edge * ((double)p.n * (1 + 2 / conditions[system]) - 1);
         for (int64_t i = 0; i < p.n; i++) {
             for (int64_t j = 0; j < p.n; j++)
