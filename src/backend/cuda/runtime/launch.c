@@ -87,15 +87,18 @@ static cudaError_t rebind(struct recording *recording, const struct launch *laun
 }
 
 /* Always the card's most, since the setting is shared with other threads' launches. */
-static cudaError_t allow_shared_memory(const void *kernel)
+cudaError_t launch_allow_shared_memory(const void *kernel)
 {
     int device = 0, most = 0;
+    struct cudaFuncAttributes declared;
     cudaError_t status = cudaGetDevice(&device);
     if (!status)
         status = cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (!status)
+        status = cudaFuncGetAttributes(&declared, kernel);
     return status ? status
                   : cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                         most - DECLARED_SHARED_BYTES);
+                                         most - (int)declared.sharedSizeBytes);
 }
 
 enum { MOST_ATTRIBUTES = 3, PORTABLE_CLUSTER = 8 };
@@ -124,7 +127,7 @@ static cudaError_t configure(const struct launch *launch, cudaLaunchAttribute *a
         status =
             cudaFuncSetAttribute(launch->kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
     if (!status && launch->shared_bytes > (48 << 10) - DECLARED_SHARED_BYTES)
-        status = allow_shared_memory(launch->kernel);
+        status = launch_allow_shared_memory(launch->kernel);
     return status;
 }
 

@@ -47,6 +47,9 @@ struct launch {
 cudaError_t launch_enqueue(const struct launcher *launcher, const struct launch *launch,
                            void **arguments);
 
+/* A launch does this by itself, unless the kernel declares more than DECLARED_SHARED_BYTES. */
+cudaError_t launch_allow_shared_memory(const void *kernel);
+
 /* The largest power of two, up to the launch's, of which the device can run a cluster. */
 cudaError_t launch_largest_cluster(const struct launch *launch, int *largest);
 

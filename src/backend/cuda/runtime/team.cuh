@@ -279,10 +279,8 @@ cudaError_t launch_teams(void (*kernel)(work, Team, Extra...), const work &w, Te
     const int shared_bytes =
         std::max(teams.shared_bytes, team.whole_grid || team.size > 1 ? relay_bytes : 0);
     // With what the kernel declares, that may be more than a block gets unasked.
-    cudaError_t error = teams.shared_bytes
-                            ? cudaFuncSetAttribute(
-                                  kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes)
-                            : cudaSuccess;
+    cudaError_t error =
+        teams.shared_bytes ? launch_allow_shared_memory((const void *)kernel) : cudaSuccess;
     if (error != cudaSuccess)
         return error;
     if (team.whole_grid) {
