@@ -851,16 +851,20 @@ static void many_columns_of_a_large_system_gain_digits(void **state)
             shape.layout = (gpusolve_layout)((type + i) % 2);
             expect_columns_refined(shape, type_is_single(type) ? 3e-4 : 1e-8,
                                    type_is_single(type) ? 1e-4 : 1e-11);
+            /* This condition needs a split into three pieces. */
+            if (!type_is_single(type) && i % 2 == 0)
+                expect_columns_refined(shape, 1e-11, 1e-9);
         }
     }
 }
 
 /* A shifted Laplacian of the complete graph, with constant columns. The rounding errors of a sum
- * along a row then add up. The conditions lie on both sides of the limit for split products. */
+ * along a row then add up. The conditions lie on both sides of the limit for a split into two
+ * pieces. */
 static void equal_entries_cost_no_ok(void **state)
 {
     (void)state;
-    const double conditions[] = {1e10, 5e11, 4e12}, edge = 0.3;
+    const double conditions[] = {1e10, 5e11, 4e12, 1e14}, edge = 0.3;
     struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64,
                                                      .n = affordable_size(500),
                                                      .nrhs = 32,

@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(P::THREADS, P::BLOCKS)
     subtract(const __grid_constant__ Update<typename P::Element> u)
 {
     using T = typename P::Element;
-    const TileRun own = TileRun::of_block(u.rows, u.columns, P::ROWS, P::COLUMNS, u.run);
+    const TileRun own = TileRun::of(u.rows, u.columns, P::ROWS, P::COLUMNS, u.run);
     const int top = own.top, start = own.start;
     const int end = u.is_lower ? min(own.end, top + P::ROWS) : own.end;
     if (is_stopped(u.stop) || end <= start)

@@ -313,7 +313,7 @@ DEVICE void take_from_c(const Product &p, const Sums &sums, int top, int left)
 
 __global__ void __launch_bounds__(THREADS, 1) subtract_halves(const __grid_constant__ Product p)
 {
-    const TileRun own = TileRun::of_block(p.rows, p.columns, ROWS, COLUMNS, p.run);
+    const TileRun own = TileRun::of(p.rows, p.columns, ROWS, COLUMNS, p.run);
     const int end = p.is_lower ? min(own.end, (own.top + ROWS) / p.parts) : own.end;
     if (is_stopped(p.stop) || end <= own.start)
         return;

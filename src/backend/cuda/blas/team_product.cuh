@@ -5,10 +5,15 @@
 // The bandwidth of the first cache, which is also shared memory's, bounds it.
 #pragma once
 
+#include "backend/cuda/blas/tile_run.cuh"
 #include "backend/cuda/blas/update.cuh"
 #include "backend/cuda/runtime/team.cuh"
 
-enum Part { PART_WHOLE, PART_HIGH, PART_LOW };
+// A number is its high part and its low part, which in turn is the middle and the least.
+enum Part { PART_WHOLE, PART_HIGH, PART_LOW, PART_MIDDLE, PART_LEAST };
+
+// The last bit of a middle part, over that of the high part.
+constexpr double MIDDLE_STEP = 0x1p-16;
 
 // How a row of A or a column of B enters. Both numbers have so few digits that their high words
 // hold them, which halves their share of that bandwidth.
@@ -21,14 +26,22 @@ struct alignas(8) LineScale {
         return {__double2hiint(factor), __double2hiint(rounder)};
     }
 
+    DEVICE double addend() const
+    {
+        return __hiloint2double(rounder, 0);
+    }
+
     template <Part PART>
     DEVICE double part_of(double value) const
     {
-        const double times = __hiloint2double(factor, 0), plus = __hiloint2double(rounder, 0);
-        const double high = fma(value, times, plus) - plus;
-        return PART == PART_WHOLE  ? value * times
-               : PART == PART_HIGH ? high
-                                   : fma(value, times, -high);
+        const double times = __hiloint2double(factor, 0), plus = addend();
+        const double high = fma(value, times, plus) - plus, low = fma(value, times, -high);
+        const double middle = fma(plus, -MIDDLE_STEP, fma(plus, MIDDLE_STEP, low));
+        return PART == PART_WHOLE    ? value * times
+               : PART == PART_HIGH   ? high
+               : PART == PART_LOW    ? low
+               : PART == PART_MIDDLE ? middle
+                                     : low - middle;
     }
 
     template <Part PART>
@@ -42,6 +55,12 @@ struct alignas(8) LineScale {
 DEVICE double rounder_for(int exponent, int bits)
 {
     return 1.5 * rule_power(false, exponent - bits + DBL_MANT_DIG - 1);
+}
+
+// For the last bit of the product of a high part and a middle one.
+DEVICE double rounder_of_product(LineScale row, LineScale column)
+{
+    return row.addend() / 1.5 * column.addend() * (DBL_EPSILON * MIDDLE_STEP);
 }
 
 // In the block's dynamic shared memory. Sizes count real numbers.
@@ -108,6 +127,10 @@ struct ProductTile {
         }
     };
 
+    // These start at the tile, and the sizes reach to the end of the matrix.
+    const Factors<T> a;
+    const View<T> b, c;
+    const int rows, columns, depth;
     // A warp has 32 x 32 of them, in the order of multiply_add.
     double2 sums[2][4][2] = {};
 
@@ -126,22 +149,22 @@ struct ProductTile {
         const int t = threadIdx.x % 4, g = threadIdx.x % WARP / 4;
 #pragma unroll
         for (int k = 0; k < ProductRoom::DEPTH; k += 4) {
-            double2 a[2];
+            double2 of_a[2];
 #pragma unroll
             for (int i = 0; i < 2; i++)
-                a[i] = reinterpret_cast<const double2 &>(stage.a[k + t][top() + 16 * i]);
+                of_a[i] = reinterpret_cast<const double2 &>(stage.a[k + t][top() + 16 * i]);
 #pragma unroll
             for (int j = 0; j < 4; j++) {
-                const double b = stage.b[k + t][left() + 8 * j + g];
+                const double of_b = stage.b[k + t][left() + 8 * j + g];
 #pragma unroll
                 for (int i = 0; i < 2; i++)
-                    multiply_add(sums[i][j], a[i], b);
+                    multiply_add(sums[i][j], of_a[i], of_b);
             }
         }
     }
 
     template <Part OF_A, Part OF_B>
-    DEVICE void add(const Factors<T> &a, const View<T> &b, int rows, int columns, int depth)
+    DEVICE void add()
     {
         ProductRoom &room = *dynamic_shared<ProductRoom>();
         const int zeros = -depth & (DEPTH - 1);
@@ -178,48 +201,45 @@ struct ProductTile {
         __syncthreads();
     }
 
-    // Calls each(element, sum) for this thread's sums that are inside and not left out.
+    // Calls each(element, sum, i, j) for this thread's sums that are inside and not left out.
     template <class Visit>
-    DEVICE void visit(const View<T> &c, int rows, Visit each)
+    DEVICE void visit(Visit each)
     {
-        const LineScale *const columns = dynamic_shared<ProductRoom>()->columns;
+        const LineScale *const scales = dynamic_shared<ProductRoom>()->columns;
 #pragma unroll
         for (int j = 0; j < 8; j++) {
             const int column = left() + j / 2 * 8 + 2 * (threadIdx.x % 4) + j % 2;
-            const int wanted = columns[column].factor ? rows : 0;
+            const int wanted = scales[column].factor ? rows : 0;
 #pragma unroll
             for (int i = 0; i < 4; i++) {
                 double2 &pair = sums[i / 2][j / 2][j % 2];
                 const int row = (top() + i / 2 * 16 + i % 2) / PARTS;
                 if (row < wanted)
                     each(reinterpret_cast<Real<T> *>(&c(row, column))[i % 2 % PARTS],
-                         i % 2 ? pair.y : pair.x);
+                         i % 2 ? pair.y : pair.x, row, column);
             }
         }
     }
 };
 
-// `scales` has row(i) and column(j), and FIRST is the part of each operand that is multiplied
-// first. The high parts must leave no rounding error. C cancels most of their sum, and only then
-// comes the rest, which is so much smaller that its errors are too.
-template <Part FIRST, class T, class Scales>
+// `scales` has row(i) and column(j), and the operands are split into so many PIECES. Products of
+// all but the last must leave no rounding error. C cancels most of their sum, and only then comes
+// the rest, which is so much smaller that its errors are too.
+template <int PIECES, class T, class Scales>
 __device__ __noinline__ void subtract_by_team(const Team team, const Factors<T> a, const View<T> b,
                                               const View<T> c, int rows, int columns, int depth,
                                               const Scales scales)
 {
     using Tile = ProductTile<T>;
-    constexpr int BAND = 16; // tiles along a row of C, so that those at work share their operands
+    constexpr Part FIRST = PIECES > 1 ? PART_HIGH : PART_WHOLE;
     ProductRoom &room = *dynamic_shared<ProductRoom>();
-    const int64_t down = (rows - 1) / Tile::ROWS + 1, across = (columns - 1) / Tile::COLUMNS + 1;
+    const unsigned items = ((rows - 1u) / Tile::ROWS + 1) * ((columns - 1u) / Tile::COLUMNS + 1);
     __builtin_assume(__isGlobal(c.data));
 #pragma unroll 1
-    for (int64_t item = team.block(); item < down * across; item += team.blocks()) {
-        const int band = item / (down * BAND) * BAND, width = min(int64_t(BAND), across - band);
-        const int top = (item - band * down) / width * Tile::ROWS;
-        const int left = (band + (item - band * down) % width) * Tile::COLUMNS;
-        const int t = threadIdx.x;
-        const LineScale own =
-            t < min(Tile::COLUMNS, columns - left) ? scales.column(left + t) : LineScale{0, 0};
+    for (unsigned item = team.block(); item < items; item += team.blocks()) {
+        const TileRun run = TileRun::of(rows, columns, Tile::ROWS, Tile::COLUMNS, 1, item, items);
+        const int top = run.top, left = run.start, t = threadIdx.x;
+        const LineScale own = t < run.end - left ? scales.column(left + t) : LineScale{0, 0};
         if (!__syncthreads_or(own.factor))
             continue;
         if (t < Tile::COLUMNS)
@@ -227,18 +247,30 @@ __device__ __noinline__ void subtract_by_team(const Team team, const Factors<T> 
         if (t < Tile::ROWS)
             room.rows[t] = scales.row(min(top + t, rows - 1));
         __syncthreads();
-        Tile tile;
-        const Factors<T> of_a = a.at(top, 0);
-        const View<T> of_b = b.at(0, left);
-        tile.template add<FIRST, FIRST>(of_a, of_b, rows - top, columns - left, depth);
-        tile.visit(c.at(top, left), rows - top,
-                   [](Real<T> element, double &sum) { sum -= element; });
-        if constexpr (FIRST == PART_HIGH) {
-            tile.template add<PART_HIGH, PART_LOW>(of_a, of_b, rows - top, columns - left, depth);
-            tile.template add<PART_LOW, PART_WHOLE>(of_a, of_b, rows - top, columns - left, depth);
+        Tile tile = {a.at(top, 0), b.at(0, left),  c.at(top, left),
+                     rows - top,   columns - left, depth};
+        tile.template add<FIRST, FIRST>();
+        if constexpr (PIECES == 3) {
+            // The sums stay exact only while C has no finer bits than the products.
+            tile.visit([&](Real<T> &element, double &sum, int i, int j) {
+                const double rounder = rounder_of_product(room.rows[i], room.columns[j]);
+                const double high = element + rounder - rounder;
+                element -= high;
+                sum -= high;
+            });
+            tile.template add<PART_HIGH, PART_MIDDLE>();
+            tile.template add<PART_MIDDLE, PART_HIGH>();
         }
-        tile.visit(c.at(top, left), rows - top,
-                   [](Real<T> &element, double sum) { element = Real<T>(-sum); });
+        tile.visit([](Real<T> element, double &sum, int, int) { sum -= element; });
+        if constexpr (PIECES == 2) {
+            tile.template add<PART_HIGH, PART_LOW>();
+            tile.template add<PART_LOW, PART_WHOLE>();
+        } else if constexpr (PIECES == 3) {
+            tile.template add<PART_HIGH, PART_LEAST>();
+            tile.template add<PART_MIDDLE, PART_LOW>();
+            tile.template add<PART_LEAST, PART_WHOLE>();
+        }
+        tile.visit([](Real<T> &element, double sum, int, int) { element = Real<T>(-sum); });
     }
     team.sync();
 }

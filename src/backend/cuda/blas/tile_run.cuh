@@ -16,11 +16,12 @@ struct TileRun {
     }
 
     // Blocks that run together go across a band of rows, whose part of A then stays in the cache.
-    static DEVICE TileRun of_block(int rows, int columns, int height, int width, int length)
+    static DEVICE TileRun of(int rows, int columns, int height, int width, int length,
+                             unsigned item = blockIdx.x, unsigned items = gridDim.x)
     {
-        const unsigned down = (rows + height - 1) / height, runs = gridDim.x / down;
-        const unsigned first = blockIdx.x / (GEMM_BAND_TILES * runs) * GEMM_BAND_TILES;
-        const unsigned band = min(GEMM_BAND_TILES, down - first), place = blockIdx.x - first * runs;
+        const unsigned down = (rows + height - 1) / height, runs = items / down;
+        const unsigned first = item / (GEMM_BAND_TILES * runs) * GEMM_BAND_TILES;
+        const unsigned band = min(GEMM_BAND_TILES, down - first), place = item - first * runs;
         const int start = place / band * length * width;
         return {int(first + place % band) * height, start,
                 start + min(length * width, columns - start)};

@@ -43,9 +43,8 @@ DEVICE void solve_lower_by_team(const Team team, const Factors<T> matrix, Diagon
         // products are deep, and x is seldom read and written.
         const int end = top + LEAF, depth = min(end & -end, PANEL);
         if (end < n)
-            subtract_by_team<PART_WHOLE>(team, matrix.at(end, end - depth), x.at(end - depth, 0),
-                                         x.at(end, 0),
-                                         depth < PANEL ? min(depth, n - end) : n - end, columns,
-                                         depth, Unscaled<Wanted>{is_wanted});
+            subtract_by_team<1>(team, matrix.at(end, end - depth), x.at(end - depth, 0),
+                                x.at(end, 0), depth < PANEL ? min(depth, n - end) : n - end,
+                                columns, depth, Unscaled<Wanted>{is_wanted});
     }
 }

@@ -49,15 +49,16 @@ class Examiner
             [&](int i, T value) { to[i] = scaled(value, 1 / half_weight); });
     }
 
-    // What the rounding of a precise residual may hide, over the size of its row and the norm of x.
-    // It is 0 for sums in twice the precision, which serve wherever a split product would not do.
-    DEVICE double error_of_residuals() const
+    // The fewest into which a precise residual can be split, or else 0 for sums in twice the
+    // precision.
+    DEVICE int pieces_of_residuals() const
     {
-        const double error = split_residual_error(n);
-        return !SINGLE && !options.refine && takes_team_products(blockDim.x, n, s.nrhs) &&
-                       rule_missed(&matrix, error) <= rule_goal(SINGLE) / 2
-                   ? error
-                   : 0;
+        const auto suffice = [&](int pieces) {
+            return rule_missed(&matrix, split_residual_error(n, pieces)) <= rule_goal(SINGLE) / 2;
+        };
+        if (SINGLE || options.refine || !takes_team_products(blockDim.x, n, s.nrhs))
+            return 0;
+        return suffice(2) ? 2 : suffice(3) ? 3 : 0;
     }
 
     template <bool TWOFOLD>
@@ -71,12 +72,15 @@ class Examiner
 
     DEVICE void subtract(const Columns<T> &columns, bool precisely) const
     {
-        if (precisely && error_of_residuals() > 0)
-            subtract_by_team_product<!SINGLE>(team, s, conjugated, columns);
+        const int pieces = precisely ? pieces_of_residuals() : 0;
+        if (pieces == 2)
+            subtract_by_team_product<SINGLE ? 1 : 2>(team, s, conjugated, columns);
+        else if (pieces == 3)
+            subtract_by_team_product<SINGLE ? 1 : 3>(team, s, conjugated, columns);
         else if (precisely && !SINGLE)
             subtract_by_warps<!SINGLE>(columns);
         else if (takes_team_products(blockDim.x, n, s.nrhs))
-            subtract_by_team_product<false>(team, s, conjugated, columns);
+            subtract_by_team_product<1>(team, s, conjugated, columns);
         else
             subtract_by_warps<false>(columns);
     }
@@ -208,7 +212,8 @@ class Examiner
 
     DEVICE void take_step(int64_t column, column_state &state) const
     {
-        const double hidden = error_of_residuals() * state.x.plain;
+        const int pieces = pieces_of_residuals();
+        const double hidden = pieces ? split_residual_error(n, pieces) * state.x.plain : 0;
         double defect = 0;
 #pragma unroll 4
         for (int i = threadIdx.x % WARP; i < n; i += WARP)
@@ -238,35 +243,42 @@ class Examiner
         team.sync();
     }
 
-    // The team takes all at once by its products, which are in double precision. Or else each block
-    // takes a few at a time.
-    DEVICE void solve_for_columns() const
+    template <class Solve>
+    DEVICE void solve_for_steps(Team solvers, int64_t left, int count, T *spare,
+                                Solve solve_lower) const
     {
-        const bool by_team =
-            takes_team_products(blockDim.x, n, s.nrhs) && (!SINGLE || gpu.has_fast_doubles);
-        const Team solvers = by_team ? team : Team{1, false};
-        const int workers = by_team ? 1 : min(team.size, TEAM_SPARE_COLUMNS),
-                  worker = by_team ? 0 : team.block();
-        const int width = by_team ? s.nrhs : min(TRSM_COLUMNS<T>, (s.nrhs - 1) / workers + 1);
+        s.apply_inverse_to_columns(
+            solvers, transposed, conjugated, s.step.at(0, left), count, spare,
+            [&](int i, int j) { return scaled(s.residual(i, left + j), weight_of_row(i)); },
+            solve_lower, [&](T value) { return scaled(value, 1 / half_weight); });
+    }
+
+    DEVICE void solve_by_team_products() const
+    {
         const auto goes_on = [states = s.columns](int64_t j) { return states[j].progress.goes_on; };
+        solve_for_steps(team, 0, s.nrhs, s.spare,
+                        [&](Factors<T> triangle, Diagonal kind, View<T> x) {
+                            solve_lower_by_team(team, triangle, kind, n, x, s.nrhs, goes_on);
+                        });
+    }
+
+    // Each block takes a few columns at a time.
+    DEVICE void solve_by_blocks() const
+    {
+        const int workers = min(team.size, TEAM_SPARE_COLUMNS), worker = team.block();
+        const int width = min(TRSM_COLUMNS<T>, (s.nrhs - 1) / workers + 1);
 #pragma unroll 1
         for (int64_t left = worker * width; worker < workers && left < s.nrhs;
              left += workers * width) {
             const int count = min(int64_t(width), s.nrhs - left);
-            if (!by_team && !__syncthreads_or(threadIdx.x < count && goes_on(left + threadIdx.x)))
+            if (!__syncthreads_or(threadIdx.x < count &&
+                                  s.columns[left + threadIdx.x].progress.goes_on))
                 continue;
-            s.apply_inverse_to_columns(
-                solvers, transposed, conjugated, s.step.at(0, left), count,
-                s.spare + int64_t(worker) * n,
-                [&](int i, int j) { return scaled(s.residual(i, left + j), weight_of_row(i)); },
-                [&](Factors<T> triangle, Diagonal kind, View<T> x) {
-                    if (by_team)
-                        solve_lower_by_team(team, triangle, kind, n, x, count, goes_on);
-                    else
-                        solve_lower_for_columns(triangle.view, triangle.conjugated, kind, n, x,
-                                                count);
-                },
-                [&](T value) { return scaled(value, 1 / half_weight); });
+            solve_for_steps({1, false}, left, count, s.spare + int64_t(worker) * n,
+                            [&](Factors<T> triangle, Diagonal kind, View<T> x) {
+                                solve_lower_for_columns(triangle.view, triangle.conjugated, kind, n,
+                                                        x, count);
+                            });
         }
     }
 
@@ -341,8 +353,11 @@ class Examiner
             if (s.columns[j].progress.goes_on)
                 apply_inverse(&s.residual(0, j), &s.step(0, j));
         }
-        if (!is_shared)
-            solve_for_columns();
+        // The team's products are in double precision.
+        if (takes_team_products(blockDim.x, n, s.nrhs) && (!SINGLE || gpu.has_fast_doubles))
+            solve_by_team_products();
+        else if (!is_shared)
+            solve_by_blocks();
         team.sync();
         subtract({s.residual.data, s.step.data, s.columns, s.y.column_step, s.nrhs, false}, false);
         for_columns_that_go_on([&](int64_t j, column_state &state) { take_step(j, state); });

@@ -1,7 +1,7 @@
 // The residuals of residual.cuh as a team's matrix product, for many columns of a large system.
 //
 // Sums in twice the precision cannot use the tensor cores. So a precise residual splits A and x
-// into high and low parts, as Ozaki's scheme does, and is three products.
+// into pieces, as Ozaki's scheme does. Two pieces make three products, and three make six.
 #pragma once
 
 #include "backend/cuda/blas/team_product.cuh"
@@ -19,9 +19,10 @@ DEVICE int split_bits_of_x(int n)
 
 // An estimate of the rounding that is left, over the size of the row and the norm of x. Where a
 // row and x have equal entries, the low parts' errors all have one sign, and so it grows with n.
-DEVICE double split_residual_error(int n)
+DEVICE double split_residual_error(int n, int pieces)
 {
-    return n * DBL_EPSILON * rule_power(false, -4 - split_bits_of_x(n));
+    return n * DBL_EPSILON * rule_power(false, -4 - split_bits_of_x(n)) *
+           (pieces == 3 ? MIDDLE_STEP : 1);
 }
 
 template <class T>
@@ -44,11 +45,11 @@ struct ResidualScales {
 };
 
 // As subtract_products. Only the answers can be split, for their norms are known.
-template <bool SPLITS, class T>
+template <int PIECES, class T>
 DEVICE void subtract_by_team_product(const Team &team, const System<T> &s, bool conjugated,
                                      const Columns<T> &columns)
 {
-    subtract_by_team<SPLITS ? PART_HIGH : PART_WHOLE, T>(
+    subtract_by_team<PIECES, T>(
         team, {s.a, conjugated}, {const_cast<T *>(columns.answers), 1, columns.ld},
         {columns.residuals, 1, columns.ld}, s.n, columns.count, s.n,
         ResidualScales<T>{columns, s.row_unit, s.row_size, split_bits_of_x(s.n)});

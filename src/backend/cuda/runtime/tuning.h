@@ -141,7 +141,8 @@ enum {
     TEAM_SPARED_SHARE = 16, /* the whole grid leaves one of so many multiprocessors alone */
     /* A lone system above this size gets the whole grid, not a cluster. */
     TEAM_CLUSTER_MAX_N = 1024,
-    /* From so many right-hand sides, up to so many blocks each refine columns of their own. */
+    /* From so many right-hand sides, a team refines them by matrix products. Where it cannot, up to
+     * so many blocks each refine columns of their own. */
     TEAM_FEW_COLUMNS = 32,
     TEAM_SPARE_COLUMNS = 512,
 
