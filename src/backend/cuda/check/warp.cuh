@@ -13,6 +13,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/check/columns.cuh"
 #include "backend/cuda/check/logdet.cuh"
 #include "backend/cuda/check/residual.cuh"
 #include "backend/cuda/check/tally.cuh"
@@ -394,6 +395,26 @@ class Solver : WarpSystem<T, G>
         return !column.goes_on && isfinite(tally.backward_error);
     }
 
+    // No other lane writes these lines, so it pays to write them in few wide words.
+    DEVICE void store_alone(const T (&x)[G], const View<T> &to) const
+    {
+        constexpr int WIDTH = G * sizeof(T) < 16 ? 1 : 16 / sizeof(T);
+        using Word = Packed<T, WIDTH>;
+        const bool is_packed = to.row_step == 1 && Word::fits(to.data) && group.skip % WIDTH == 0;
+#pragma unroll
+        for (int k = 0; k < G; k += WIDTH) {
+            Word word;
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) {
+                word.at[i] = x[k + i];
+                if (!is_packed && k + i >= group.skip)
+                    to(k + i, 0) = x[k + i];
+            }
+            if (is_packed && k >= group.skip)
+                reinterpret_cast<Word &>(to.data[k]) = word;
+        }
+    }
+
     // Each lane solves one of the columns from `first`. Returns those that are left to do.
     DEVICE unsigned solve_abreast(T (&x)[G], int64_t first, refinement &worst) const
     {
@@ -417,12 +438,8 @@ class Solver : WarpSystem<T, G>
         __syncwarp();
         if (is_done && has_column && batch.check)
             rule_keep_worst(&worst, &state);
-        const View<T> answer = batch.x.of(group.system).at(-group.skip, column);
-#pragma unroll
-        for (int k = 0; k < G; k++) {
-            if (is_done && has_column && group.present && k >= group.skip)
-                answer(k, 0) = x[k];
-        }
+        if (is_done && has_column && group.present)
+            store_alone(x, batch.x.of(group.system).at(-group.skip, column));
         return __ballot_sync(ALL_LANES, has_column && !is_done);
     }
 
