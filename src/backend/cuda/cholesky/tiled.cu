@@ -216,26 +216,6 @@ class TileTask
         for_squares([&](Piece &sum, const T *place) { sum = square.get(place); });
     }
 
-    DEVICE void store(View<T> to, bool conjugated) const
-    {
-#pragma unroll
-        for (int h = 0; h < 2; h++) {
-            const int i = top + h * STRIP + Piece::row();
-            const int room = i < rows ? last_column(h) - Piece::column(0) : -1;
-            T *target = &to(i, Piece::column(0));
-#pragma unroll
-            for (int k = 0; k < SQUARES; k++, target += STRIP * to.column_step) {
-                __builtin_assume(__isGlobal(target));
-#pragma unroll
-                for (int s = 0; s < 2; s++) {
-                    if (k * STRIP + s <= room)
-                        target[s * to.column_step] =
-                            conjugate_if(conjugated, convert<T>(sums[k][h].at[s]));
-                }
-            }
-        }
-    }
-
   public:
     int n, panels, step, rows;
     bool is_diagonal;
@@ -280,6 +260,26 @@ class TileTask
                                        memory.weights[SIDE + j]));
         });
         return float(norm_of_bits<Real<T>>(bits));
+    }
+
+    DEVICE void store(View<T> to, bool conjugated) const
+    {
+#pragma unroll
+        for (int h = 0; h < 2; h++) {
+            const int i = top + h * STRIP + Piece::row();
+            const int room = i < rows ? last_column(h) - Piece::column(0) : -1;
+            T *target = &to(i, Piece::column(0));
+#pragma unroll
+            for (int k = 0; k < SQUARES; k++, target += STRIP * to.column_step) {
+                __builtin_assume(__isGlobal(target));
+#pragma unroll
+                for (int s = 0; s < 2; s++) {
+                    if (k * STRIP + s <= room)
+                        target[s * to.column_step] =
+                            conjugate_if(conjugated, convert<T>(sums[k][h].at[s]));
+                }
+            }
+        }
     }
 
     // With `is_updated`, the tile's place holds what is to be added. `mirror` may be null, or gets
@@ -342,8 +342,15 @@ DEVICE void take_tile(const work &w, const Span &span, unsigned system, int step
         s.note_asymmetry(task.weigh_asymmetry(s.hermitian.lower.view, row * SIDE));
     View<T> mirror = s.factors.transposed_if(true).at(row * SIDE, left);
     mirror.data = !is_b && place >= span.steps ? mirror.data : nullptr;
-    task.finish(is_b ? 0 : span.first, !is_b && span.first > 0 && w.storage.home != HOME_IN_PLACE,
-                mirror);
+    // A column of the identity stays zero above its one.
+    const bool is_identity = FORWARD && is_b && w.batch.inverts && !w.batch.is_correction &&
+                             row * SIDE + task.rows <= s.nrhs;
+    if (is_identity && step < row)
+        return task.store(task.own.at(0, left), false);
+    task.finish(is_identity ? row
+                : is_b      ? 0
+                            : span.first,
+                !is_b && span.first > 0 && w.storage.home != HOME_IN_PLACE, mirror);
 }
 
 template <class T, bool FORWARD>
