@@ -270,13 +270,22 @@ gpusolve_error problem_try(struct problem *p, enum call call)
     return error;
 }
 
+void repeat_first(const struct matrices *m, int64_t parts)
+{
+    size_t each = m->bytes / (size_t)parts;
+    for (int64_t part = 1; part < parts; part++)
+        memcpy(m->data + (size_t)part * each, m->data, each);
+}
+
 static struct matrices repeated(struct matrices m, int64_t times, bool copies)
 {
     struct matrices longer = m;
     longer.bytes *= (size_t)times;
     longer.data = allocate(longer.bytes);
-    for (size_t at = 0; copies && at < longer.bytes; at += m.bytes)
-        memcpy(longer.data + at, m.data, m.bytes);
+    if (copies) {
+        memcpy(longer.data, m.data, m.bytes);
+        repeat_first(&longer, times);
+    }
     return longer;
 }
 

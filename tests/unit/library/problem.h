@@ -81,6 +81,9 @@ void problem_run(struct problem *p, enum call call);
  * so many systems it does, or 0 where the length makes no difference to this problem. */
 int64_t problem_crowd(const struct problem *p);
 
+/* Copies the first of so many equal parts over the others. */
+void repeat_first(const struct matrices *m, int64_t parts);
+
 /* Of op(A). */
 number operator_entry(const struct problem *p, int64_t system, int64_t i, int64_t j);
 /* The modulus, or infinity for a NaN. */

@@ -117,13 +117,6 @@ static void run_in_forms(struct problem *p, gpusolve_task task, const gpusolve_l
     expect_estimates(p);
 }
 
-static void repeat_first(const struct problem *p, const struct matrices *m)
-{
-    size_t bytes = m->bytes / (size_t)p->count;
-    for (int64_t system = 1; system < p->count; system++)
-        memcpy(m->data + (size_t)system * bytes, m->data, bytes);
-}
-
 static gpusolve_lookup lookup_of_output(void)
 {
     return random_below(2) ? GPUSOLVE_POINTERS : GPUSOLVE_STRIDED;
@@ -136,9 +129,9 @@ static void try_forms(struct problem shape)
     gpusolve_lookup lookups[] = {(gpusolve_lookup)random_below(3), (gpusolve_lookup)random_below(3),
                                  lookup_of_output(), lookup_of_output()};
     if (lookups[A] == GPUSOLVE_SHARED)
-        repeat_first(&p, &p.a);
+        repeat_first(&p.a, p.count);
     if (lookups[B] == GPUSOLVE_SHARED)
-        repeat_first(&p, &p.b);
+        repeat_first(&p.b, p.count);
     run_in_forms(&p, GPUSOLVE_TASK_SOLVE, lookups, info);
     for (int64_t system = 0; system < p.count; system++) {
         expect_solved(&p, system);
@@ -148,7 +141,7 @@ static void try_forms(struct problem shape)
         expect_factors(&p, p.count - 1);
         lookups[FACTORS] = lookups[A] == GPUSOLVE_SHARED ? GPUSOLVE_SHARED : lookup_of_output();
         if (lookups[A] == GPUSOLVE_SHARED) {
-            repeat_first(&p, &p.lu);
+            repeat_first(&p.lu, p.count);
             memset(p.pivots + p.n, 0, (size_t)((p.count - 1) * p.n) * sizeof *p.pivots);
         }
         p.transpose = (gpusolve_transpose)random_below(3);

@@ -76,22 +76,15 @@ void job_free(struct job *job)
     free(job->members);
 }
 
-static void repeat_first(void *data, size_t bytes, int64_t count)
-{
-    size_t each = bytes / (size_t)count;
-    for (int64_t system = 1; system < count; system++)
-        memcpy((char *)data + (size_t)system * each, data, each);
-}
-
 void job_share(struct job *job, int matrix)
 {
     const struct problem *p = &job->p;
     const struct matrices *m = matrix == JOB_A ? &p->a : &p->b;
     job->lookups[matrix] = GPUSOLVE_SHARED;
-    repeat_first(m->data, m->bytes, p->count);
+    repeat_first(m, p->count);
     if (matrix == JOB_A && job->task == GPUSOLVE_TASK_SOLVE_FACTORED) {
         job->lookups[JOB_FACTORS] = GPUSOLVE_SHARED;
-        repeat_first(p->lu.data, p->lu.bytes, p->count);
+        repeat_first(&p->lu, p->count);
     }
 }
 
