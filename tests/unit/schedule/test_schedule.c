@@ -209,8 +209,17 @@ static void residuals_take_a_copy_of_a_only_where_there_is_room(void **state)
     (void)state;
     struct problem problem = {
         .type = GPUSOLVE_F64, .n = 2000, .nrhs = 2000, .count = 1, .check = true, .screens = true};
-    assert_true(lu_selector.select(h100, &problem, 1 << 30).storage.has_whole_a);
-    assert_false(lu_selector.select(h100, &problem, 1 << 27).storage.has_whole_a);
+    const struct selector *const selectors[] = {
+        [GPUSOLVE_LU] = &lu_selector, [GPUSOLVE_CHOLESKY] = &cholesky_selector};
+    for (int method = GPUSOLVE_LU; method <= GPUSOLVE_CHOLESKY; method++) {
+        problem.method = (gpusolve_method)method;
+        struct route roomy = selectors[method]->select(h100, &problem, 1 << 30);
+        struct route tight = roomy;
+        route_consider_product(&roomy, &problem, 1 << 28);
+        route_consider_product(&tight, &problem, 1 << 27);
+        assert_true(roomy.multiplies && roomy.storage.has_whole_a);
+        assert_false(tight.multiplies || tight.storage.has_whole_a);
+    }
 }
 
 static void small_systems_take_no_workspace_in_a_capture(void **state)

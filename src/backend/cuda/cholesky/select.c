@@ -94,6 +94,8 @@ static struct route select_any(const struct card *card, const struct problem *pr
         route.size_class = CHOLESKY_LARGE;
         route.round = 1;
     }
+    /* A guess at the rows is measured by the other residuals alone. */
+    route.may_multiply = route.round == 1 && problem->n > CHOLESKY_GUESS_MAX_N;
     return route;
 }
 

@@ -1,5 +1,6 @@
 #include "backend/cuda/exec/driver.h"
 
+#include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/runtime/memory.h"
 #include "backend/cuda/runtime/trace.h"
@@ -58,6 +59,7 @@ static gpusolve_error measure(struct cuda_state *state, const struct problem *pr
                               struct route *route, size_t *bytes)
 {
     const struct solver *solver = driver_method(problem)->solvers[route->size_class];
+    route_consider_product(route, problem, memory_room_for_speed(state));
     gpusolve_error error =
         solver->measure_scratch ? solver->measure_scratch(state, problem, route) : GPUSOLVE_SUCCESS;
     *bytes = !solver->whole ? driver_bytes(problem, route)
@@ -123,13 +125,26 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
                      method->attempts[route->attempt], &bare);
 }
 
-static gpusolve_error form_residuals(struct cuda_state *state, const struct solver *solver,
-                                     const struct work *work)
+/* The right-hand sides and the probes wait where the steps will be. */
+static cudaError_t multiply_residuals(const struct work *work)
+{
+    struct parts parts = work_parts(work);
+    struct matrix a = {work->memory + parts.whole_a, parts.ld, work->storage.is_row_major},
+                  y = {work->memory + parts.y, parts.ld, false},
+                  residual = {work->memory + parts.residual, parts.ld, false};
+    struct gemm gemm = gemm_of(residual, a, y, work->batch.n, work_carried(work), work->batch.n);
+    cudaError_t status =
+        cudaMemcpyAsync(residual.data, work->memory + parts.step,
+                        (size_t)(parts.ld * gemm.columns) * type_size(work->launcher.type),
+                        cudaMemcpyDeviceToDevice, work->launcher.stream);
+    return status ? status : launch_gemm(&work->launcher, &work->card, &gemm);
+}
+
+static cudaError_t form_residuals(const struct route *route, const struct work *work)
 {
     if (!batch_has_residuals(&work->batch, work->batch.nrhs))
-        return GPUSOLVE_SUCCESS;
-    return solver->form_residuals ? solver->form_residuals(state, work)
-                                  : cuda_check(launch_residuals(work), STARTING_KERNELS);
+        return cudaSuccess;
+    return route->multiplies ? multiply_residuals(work) : launch_residuals(work);
 }
 
 static cudaError_t screen(const struct solver *solver, const struct route *route,
@@ -160,9 +175,8 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
         error = solver->solve(state, work);
     if (!error && work->storage.probes) {
         trace_begin("gpusolve check");
-        error = form_residuals(state, solver, work);
-        if (!error)
-            error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
+        cudaError_t status = form_residuals(route, work);
+        error = cuda_check(status ? status : screen(solver, route, work), STARTING_KERNELS);
         trace_end();
     }
     if (!error && work_may_guess_rows(work))

@@ -361,25 +361,6 @@ static gpusolve_error solve(struct cuda_state *state, const struct work *work)
     return error || !transposed ? error : run_stage("gpusolve pivots", launch_permute, work);
 }
 
-static gpusolve_error form_residuals(struct cuda_state *state, const struct work *work)
-{
-    if (!work->storage.has_whole_a)
-        return cuda_check(launch_residuals(work), STARTING_KERNELS);
-    struct run run = begin(state, work);
-    struct parts parts = work_parts(work);
-    int64_t n = work->batch.n;
-    struct matrix a = {work->memory + parts.whole_a, n, work->storage.is_row_major},
-                  residual = {work->memory + parts.residual, n, false};
-    struct gemm gemm = gemm_of(residual, a, run.y, n, run.columns, n);
-    gemm.workspace = run.scratch.gemm;
-    /* The right-hand sides and the probes wait where the steps will be. */
-    cudaError_t status = cudaMemcpyAsync(residual.data, work->memory + parts.step,
-                                         (size_t)(n * run.columns) * run.element,
-                                         cudaMemcpyDeviceToDevice, run.launcher.stream);
-    return status ? cuda_check(status, STARTING_KERNELS)
-                  : gemm_subtract(state->vendor, run.card, &run.launcher, &gemm);
-}
-
 static cudaError_t refine(const struct work *work)
 {
     struct scratch scratch = lay_out(&work->card, &work->batch, work->launcher.type, work->scratch);
@@ -406,8 +387,5 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
     return cuda_check(status, "measuring the GPU");
 }
 
-const struct solver lu_large = {.measure_scratch = measure_scratch,
-                                .factor = factor,
-                                .solve = solve,
-                                .refine = refine,
-                                .form_residuals = form_residuals};
+const struct solver lu_large = {
+    .measure_scratch = measure_scratch, .factor = factor, .solve = solve, .refine = refine};

@@ -243,26 +243,20 @@ static bool goes_at_once(const struct card *card, const struct problem *problem)
            problem->count <= warps * card->multiprocessors * (WARP_MAX_N / lanes);
 }
 
-static struct route select_large(const struct card *card, const struct problem *problem,
-                                 size_t budget)
+static struct route select_large(const struct card *card, const struct problem *problem)
 {
     struct route route = {LU_LARGE,
                           GPUSOLVE_ENGINE_NATIVE,
                           *card,
                           .storage = copied(problem, !problem_is_factored(problem)),
                           .calls_vendor = true,
-                          .round = 1};
+                          .round = 1,
+                          .may_multiply = true};
     struct batch batch = batch_of(problem);
     route.refines = route.storage.probes && large_may_refine(&batch, problem->type);
     /* Beside many columns they cost nothing, and an examination costs most. */
     if (route.storage.probes && problem->nrhs > FEW_RHS && !route.refines)
         route.storage.probes = SCREEN_MANY_PROBES;
-    /* The residuals of so many are worth the fastest product. In single precision they are summed
-     * in double. */
-    route.storage.has_whole_a = route.storage.probes && !type_is_single(problem->type) &&
-                                !problem_is_factored(problem) &&
-                                problem->nrhs >= problem->n / PRODUCT_ROWS_PER_RHS;
-    route.storage.has_whole_a &= parts_of_problem(problem, &route.storage).size <= budget / 2;
     /* The kernel for a few columns takes factors wherever and however they lie. */
     if (problem_is_factored(problem) && problem->nrhs <= FEW_RHS)
         route.storage.home = HOME_GIVEN;
@@ -276,7 +270,7 @@ static struct route select_any(const struct card *card, const struct problem *pr
     if (!attempt && goes_to_vendor(card, problem))
         return select_vendor(card, problem, budget);
     if (is_large(problem))
-        return select_large(card, problem, budget);
+        return select_large(card, problem);
     bool is_in_warp = fits_in_warp(problem);
     if (is_in_warp && attempt == LU_IN_ROWS && goes_at_once(card, problem))
         return route_in_warp(card, problem, LU_WARP_AT_ONCE, LU_NO_ATTEMPT, budget);

@@ -23,8 +23,6 @@ struct solver {
     cudaError_t (*correct)(const struct work *work);
     /* Where the route refines. It lists the systems that it does not settle for the examination. */
     cudaError_t (*refine)(const struct work *work);
-    /* Optional. Takes the place of launch_residuals. */
-    gpusolve_error (*form_residuals)(struct cuda_state *state, const struct work *work);
 };
 
 struct method {

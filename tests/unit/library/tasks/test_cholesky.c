@@ -494,6 +494,39 @@ static void cholesky_one_system_of_many_tiles_is_solved(void **state)
         try_alone((gpusolve_type)(1 + (form + form / 4 + 1) % 4), sizes[form % 4], form);
 }
 
+/* On a GPU, their residuals are one product with a copy of A. A wrong one would leave a sound
+ * system to the examination, whose rcond is another, or hide that an unsymmetric one needs a step.
+ */
+static void cholesky_many_columns_of_one_system_are_screened(void **state)
+{
+    (void)state;
+    target_context();
+    if (!target.on_device || target.engine == GPUSOLVE_ENGINE_VENDOR)
+        skip();
+    random_seed(4);
+    for (int form = 0; form < (small_run ? 1 : 3); form++) {
+        struct job shape = solve_of(form % 2 ? GPUSOLVE_C128 : GPUSOLVE_F64, 1027 + form);
+        shape.triangle = (gpusolve_triangle)form;
+        shape.p.count = 1;
+        shape.p.nrhs = 258;
+        shape.p.flags = GPUSOLVE_CONDITION;
+        struct job job = job_make(shape);
+        job_run(&job);
+        double examined = job.p.results[0].rcond;
+        job.p.flags = 0;
+        job_run(&job);
+        expect_job(&job);
+        expect(&job.p, 0, job.p.results[0].rcond != examined);
+        if (shape.triangle == GPUSOLVE_WHOLE) {
+            make_unsymmetric(&job, 0, asymmetry_limit(shape.p.type) / 2);
+            job_run(&job);
+            expect_job(&job);
+            expect(&job.p, 0, job.p.results[0].refinements > 0);
+        }
+        job_free(&job);
+    }
+}
+
 static void cholesky_huge_system_is_solved_in_panels(void **state)
 {
     (void)state;
@@ -600,6 +633,7 @@ int run_cholesky_tests(void)
         SWEEPS("cholesky", graphs_and_plans_take_mixed_sizes),
         cmocka_unit_test(cholesky_many_systems_are_solved),
         cmocka_unit_test(cholesky_one_system_of_many_tiles_is_solved),
+        cmocka_unit_test(cholesky_many_columns_of_one_system_are_screened),
         cmocka_unit_test(cholesky_huge_system_is_solved_in_panels),
         cmocka_unit_test(cholesky_ignores_pivots_in_the_short_calls),
         cmocka_unit_test(cholesky_refuses_bad_arguments),
