@@ -204,21 +204,20 @@ static void slabs_fit_the_card_beside_the_factors(void **state)
     assert_true(seen[0] > 100 && seen[1] > 100);
 }
 
-static void residuals_take_a_copy_of_a_only_where_there_is_room(void **state)
+static void a_product_for_the_residuals_takes_no_memory_for_a(void **state)
 {
     (void)state;
-    struct problem problem = {
-        .type = GPUSOLVE_F64, .n = 2000, .nrhs = 2000, .count = 1, .check = true, .screens = true};
     const struct selector *const selectors[] = {
         [GPUSOLVE_LU] = &lu_selector, [GPUSOLVE_CHOLESKY] = &cholesky_selector};
+    struct problem problem = {
+        .type = GPUSOLVE_F64, .n = 2000, .nrhs = 2000, .count = 1, .check = true, .screens = true};
     for (int method = GPUSOLVE_LU; method <= GPUSOLVE_CHOLESKY; method++) {
         problem.method = (gpusolve_method)method;
-        struct route roomy = selectors[method]->select(h100, &problem, 1 << 30);
-        struct route tight = roomy;
-        route_consider_product(&roomy, &problem, 1 << 28);
-        route_consider_product(&tight, &problem, 1 << 27);
-        assert_true(roomy.multiplies && roomy.storage.has_whole_a);
-        assert_false(tight.multiplies || tight.storage.has_whole_a);
+        struct route route = selectors[method]->select(h100, &problem, 1 << 20);
+        assert_true(route.multiplies);
+        /* The factors, X, its residuals and its steps. */
+        assert_int_equal(
+            parts_of_problem(&problem, &route.storage).size / sizeof(double[2000][2000]), 4);
     }
 }
 
@@ -541,7 +540,7 @@ int main(void)
         cmocka_unit_test(only_a_screened_call_is_attempted),
         cmocka_unit_test(a_small_batch_is_one_launch),
         cmocka_unit_test(slabs_fit_the_card_beside_the_factors),
-        cmocka_unit_test(residuals_take_a_copy_of_a_only_where_there_is_room),
+        cmocka_unit_test(a_product_for_the_residuals_takes_no_memory_for_a),
         cmocka_unit_test(small_systems_take_no_workspace_in_a_capture),
         cmocka_unit_test(a_named_engine_is_kept_and_auto_chooses_one),
         cmocka_unit_test(each_member_is_placed_exactly_once),

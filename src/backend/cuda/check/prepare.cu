@@ -327,8 +327,6 @@ __global__ void __launch_bounds__(TEAM_MAX_THREADS)
             [&](int i, int j, T element) {
                 copy(i, j) = replaced ? from_real<T>(i == j)
                                       : element * Real<T>(s.row_scale[turned ? j : i]);
-                if (w.storage.has_whole_a)
-                    s.whole_a(i, j) = element;
             });
     team.map(
         n, s.nrhs, [&](int i, int j) { return s.b(i, j); },

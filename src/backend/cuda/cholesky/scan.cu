@@ -1,6 +1,6 @@
-// The copies of a Hermitian A that a staged solve may need: the whole for the checks, and a
-// triangle for the vendor. It measures the asymmetry of a whole A too. A warp takes a square below
-// the diagonal with its mirror image, and memory bandwidth bounds it.
+// The copies of a Hermitian A that a staged solve may need. Of one triangle it makes the whole for
+// the checks. For the vendor it copies a triangle in, and measures the asymmetry of a whole A. A
+// warp takes a square below the diagonal with its mirror image, and memory bandwidth bounds it.
 #include "backend/cuda/check/tally.cuh"
 #include "backend/cuda/cholesky/kernels.h"
 #include "backend/cuda/cholesky/system.cuh"

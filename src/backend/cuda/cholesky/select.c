@@ -94,8 +94,11 @@ static struct route select_any(const struct card *card, const struct problem *pr
         route.size_class = CHOLESKY_LARGE;
         route.round = 1;
     }
-    /* A guess at the rows is measured by the other residuals alone. */
-    route.may_multiply = route.round == 1 && problem->n > CHOLESKY_GUESS_MAX_N;
+    route.multiplies =
+        route.round == 1 && problem->n > CHOLESKY_GUESS_MAX_N && has_columns_for_product(problem);
+    /* Beside so many columns they cost nothing, and an examination costs most. */
+    if (route.multiplies)
+        route.storage.probes = SCREEN_MANY_PROBES;
     return route;
 }
 

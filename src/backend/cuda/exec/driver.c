@@ -1,6 +1,5 @@
 #include "backend/cuda/exec/driver.h"
 
-#include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/runtime/memory.h"
 #include "backend/cuda/runtime/trace.h"
@@ -59,7 +58,6 @@ static gpusolve_error measure(struct cuda_state *state, const struct problem *pr
                               struct route *route, size_t *bytes)
 {
     const struct solver *solver = driver_method(problem)->solvers[route->size_class];
-    route_consider_product(route, problem, memory_room_for_speed(state));
     gpusolve_error error =
         solver->measure_scratch ? solver->measure_scratch(state, problem, route) : GPUSOLVE_SUCCESS;
     *bytes = !solver->whole ? driver_bytes(problem, route)
@@ -125,26 +123,11 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
                      method->attempts[route->attempt], &bare);
 }
 
-/* The right-hand sides and the probes wait where the steps will be. */
-static cudaError_t multiply_residuals(const struct work *work)
-{
-    struct parts parts = work_parts(work);
-    struct matrix a = {work->memory + parts.whole_a, parts.ld, work->storage.is_row_major},
-                  y = {work->memory + parts.y, parts.ld, false},
-                  residual = {work->memory + parts.residual, parts.ld, false};
-    struct gemm gemm = gemm_of(residual, a, y, work->batch.n, work_carried(work), work->batch.n);
-    cudaError_t status =
-        cudaMemcpyAsync(residual.data, work->memory + parts.step,
-                        (size_t)(parts.ld * gemm.columns) * type_size(work->launcher.type),
-                        cudaMemcpyDeviceToDevice, work->launcher.stream);
-    return status ? status : launch_gemm(&work->launcher, &work->card, &gemm);
-}
-
 static cudaError_t form_residuals(const struct route *route, const struct work *work)
 {
     if (!batch_has_residuals(&work->batch, work->batch.nrhs))
         return cudaSuccess;
-    return route->multiplies ? multiply_residuals(work) : launch_residuals(work);
+    return route->multiplies ? launch_residuals_by_product(work) : launch_residuals(work);
 }
 
 static cudaError_t screen(const struct solver *solver, const struct route *route,

@@ -251,7 +251,7 @@ static struct route select_large(const struct card *card, const struct problem *
                           .storage = copied(problem, !problem_is_factored(problem)),
                           .calls_vendor = true,
                           .round = 1,
-                          .may_multiply = true};
+                          .multiplies = has_columns_for_product(problem)};
     struct batch batch = batch_of(problem);
     route.refines = route.storage.probes && large_may_refine(&batch, problem->type);
     /* Beside many columns they cost nothing, and an examination costs most. */

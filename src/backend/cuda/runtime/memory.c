@@ -101,13 +101,6 @@ size_t memory_budget(const struct cuda_state *state)
     return state->memory_limit / 2 < share ? state->memory_limit / 2 : share;
 }
 
-size_t memory_room_for_speed(const struct cuda_state *state)
-{
-    size_t most = (size_t)state->info.memory;
-    return state->crowded_budget ? memory_budget(state) / 2
-                                 : (state->memory_limit < most ? state->memory_limit : most) / 4;
-}
-
 /* It stays low, so that the next call of the same shape does not allocate. */
 bool memory_lower_budget(struct cuda_state *state, size_t wanted)
 {
@@ -115,9 +108,9 @@ bool memory_lower_budget(struct cuda_state *state, size_t wanted)
     if (wanted <= state->workspace.size || cudaMemGetInfo(&unused, &total) != cudaSuccess)
         return false;
     size_t room = unused + state->workspace.size;
-    if (wanted <= room - room / 16 || room / 2 < LEAST_BUDGET)
+    if (wanted <= room - room / 16 || room / 2 < LEAST_BUDGET || room / 2 >= memory_budget(state))
         return false;
-    state->crowded_budget = room / 2 < memory_budget(state) ? room / 2 : memory_budget(state);
+    state->crowded_budget = room / 2;
     return true;
 }
 

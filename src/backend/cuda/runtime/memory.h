@@ -15,8 +15,6 @@ void memory_put_back(struct cuda_state *state, struct device_buffer *buffer);
 
 /* The workspace above which a batch goes in rounds. */
 size_t memory_budget(const struct cuda_state *state);
-/* The workspace up to which one system may take more than it needs, to be done sooner. */
-size_t memory_room_for_speed(const struct cuda_state *state);
 
 /* Lowers that, and returns true, if the GPU has no room for a workspace of `wanted` bytes. */
 bool memory_lower_budget(struct cuda_state *state, size_t wanted);

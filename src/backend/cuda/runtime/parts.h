@@ -77,11 +77,8 @@ struct storage {
     bool is_row_major; /* the factors are */
     bool is_copied;    /* the prepare stage copies A and B in, scaled. Otherwise rows are padded. */
     bool is_for_vendor; /* whose kernels can miss a zero pivot */
-    /* A copy of A for the checks: where one triangle is given, and for a product that cannot follow
-     * a graph's pointers. A Hermitian method makes it itself. Otherwise the prepare stage does, in
-     * the layout of the factors. */
-    bool has_whole_a;
-    bool has_counters; /* one for each warp's worth of rows and of columns, which start as zeros */
+    bool has_whole_a;   /* which a Hermitian method makes from one triangle, for the checks */
+    bool has_counters;  /* one for each warp's worth of rows and of columns, which start as zeros */
 };
 
 struct column_state {

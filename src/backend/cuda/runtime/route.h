@@ -22,8 +22,7 @@ struct route {
     bool lists_pending;  /* for a solver that is one kernel, and takes no other workspace */
     bool follows_single; /* it takes only the systems that single-precision factors have left */
     bool refines;        /* a system that fails the screen is refined in double precision first */
-    bool may_multiply;   /* it takes one large system at a time, and can copy its A */
-    bool multiplies;     /* the screen's residuals are one large product with a copy of A */
+    bool multiplies;     /* the screen's residuals are those of check/product.cu */
     bool corrects;       /* a system that fails the screen gets a second one, after a correction */
 };
 
@@ -94,20 +93,12 @@ static inline int32_t stage_probes(const struct problem *problem)
     return problem->screens && problem->nrhs <= INT32_MAX / 2 ? SCREEN_PROBES : 0;
 }
 
-/* The residuals of many columns are worth the fastest product, unless they are in single precision
- * and so summed in double. With the copy, the workspace must fit in `room`. */
-static inline void route_consider_product(struct route *route, const struct problem *problem,
-                                          size_t room)
+/* Whether the residuals of a large system are worth the fastest product. That neither sums single
+ * precision in double nor measures the rows, which are guessed beside given factors. */
+static inline bool has_columns_for_product(const struct problem *problem)
 {
-    struct storage storage = route->storage;
-    storage.has_whole_a = true;
-    storage.probes = SCREEN_MANY_PROBES;
-    route->multiplies = route->may_multiply && route->storage.probes &&
-                        !type_is_single(problem->type) && !problem_is_factored(problem) &&
-                        problem->nrhs >= problem->n / PRODUCT_ROWS_PER_RHS &&
-                        parts_of_problem(problem, &storage).size <= room;
-    if (route->multiplies)
-        route->storage = storage;
+    return stage_probes(problem) && !type_is_single(problem->type) &&
+           !problem_is_factored(problem) && problem->nrhs >= problem->n / PRODUCT_ROWS_PER_RHS;
 }
 
 /* Kernels that choose the scales themselves balance LU's uneven rows, and nothing else. */

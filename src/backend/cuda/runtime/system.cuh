@@ -16,7 +16,7 @@ struct System {
     outputs verdicts;
     int64_t place; // among those
 
-    View<T> factors, whole_a;
+    View<T> factors;
     View<T> sides; // the right-hand sides of those, before any scaling
     View<T> y;     // the answer, until it is written to x
     View<T> residual, step;
@@ -41,8 +41,7 @@ struct System {
         const parts p = parts_of(&w.batch, &w.storage, sizeof(T), n, nrhs);
         char *const base = w.memory + (w.members ? offset : index * p.size);
         auto matrix = [&](size_t part) { return View<T>{(T *)(base + part), 1, p.ld}; };
-        whole_a = matrix(p.whole_a);
-        a = w.storage.has_whole_a && w.batch.is_hermitian ? whole_a : given_a;
+        a = w.storage.has_whole_a ? matrix(p.whole_a) : given_a;
         // Each column of the identity is a window on a band that holds a single one.
         if (w.batch.inverts)
             b = {(T *)(base + p.identity) + n, 1, -1};

@@ -75,7 +75,7 @@ enum {
     PANEL_FEWEST_THREADS = 256,
     /* So many right-hand sides are solved one by one, and more with matrix products. */
     FEW_RHS = 4,
-    PRODUCT_ROWS_PER_RHS = 4, /* from so many, the residuals are worth a copy of A */
+    PRODUCT_ROWS_PER_RHS = 4, /* from so many, the residuals are worth copying A for a product */
     PANEL_ROWS_PER_BLOCK = 256,
     /* Wide panels suit the trailing update, and narrow ones the chain of panels. */
     WIDEST_PANEL = 512,

@@ -99,6 +99,7 @@ cudaError_t launch_prepare(const struct work *work);
 cudaError_t launch_late_scan(const struct work *work);
 /* The two halves of the screen. A system that fails its last is listed for the examination. */
 cudaError_t launch_residuals(const struct work *work);
+cudaError_t launch_residuals_by_product(const struct work *work); /* if the route multiplies */
 cudaError_t launch_screen(const struct work *work, bool is_corrected, bool is_last);
 /* Does what the launcher's watch asks, with these pivots of the factors. */
 cudaError_t launch_watch_pivots(const struct launcher *launcher, struct matrix factors,

@@ -494,7 +494,7 @@ static void cholesky_one_system_of_many_tiles_is_solved(void **state)
         try_alone((gpusolve_type)(1 + (form + form / 4 + 1) % 4), sizes[form % 4], form);
 }
 
-/* On a GPU, their residuals are one product with a copy of A. A wrong one would leave a sound
+/* On a GPU, their residuals are products with slices of A. A wrong one would leave a sound
  * system to the examination, whose rcond is another, or hide that an unsymmetric one needs a step.
  */
 static void cholesky_many_columns_of_one_system_are_screened(void **state)
