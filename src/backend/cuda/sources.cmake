@@ -7,7 +7,7 @@ set(cuda_sources
   check/prepare.cu lu/substitute_large.cu blas/gemm_native.cu lu/pivots.cu lu/block_row_registers.cu
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu
   lu/attempts/halves.cu cholesky/thread.cu cholesky/scan.cu
-  blas/split.cu check/product.cu check/watch.cu reduced/correct.cu reduced/ends.cu reduced/judge.cu reduced/narrow.cu
+  blas/split.cu check/slice.cu check/watch.cu reduced/correct.cu reduced/ends.cu reduced/judge.cu reduced/narrow.cu
   backend.c blas/gemm.c cholesky/large.c cholesky/method.c cholesky/select.c
   exec/cache.c exec/course.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
   exec/host_varsize.c exec/plan.c exec/schedule.c exec/varsize.c

@@ -6,10 +6,6 @@
 #include "backend/cuda/runtime/tiling.h"
 #include "problem/matrix.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* With a workspace of its own, a product gives the same bits whatever runs beside it. */
 enum { GEMM_WORKSPACE_BYTES = 2 << 20 };
 
@@ -36,6 +32,10 @@ struct vendor;
 
 gpusolve_error gemm_subtract(struct vendor *vendor, const struct card *card,
                              const struct launcher *launcher, const struct gemm *gemm);
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /* Our own. */
 cudaError_t launch_gemm(const struct launcher *launcher, const struct card *card,

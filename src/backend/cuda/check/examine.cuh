@@ -54,7 +54,8 @@ class Examiner
     DEVICE int pieces_of_residuals() const
     {
         const auto suffice = [&](int pieces) {
-            return rule_missed(&matrix, split_residual_error(n, pieces)) <= rule_goal(SINGLE) / 2;
+            return rule_missed(&matrix, split_residual_error<T>(n, pieces)) <=
+                   rule_goal(SINGLE) / 2;
         };
         if (SINGLE || options.refine || !takes_team_products(blockDim.x, n, s.nrhs))
             return 0;
@@ -213,7 +214,7 @@ class Examiner
     DEVICE void take_step(int64_t column, column_state &state) const
     {
         const int pieces = pieces_of_residuals();
-        const double hidden = pieces ? split_residual_error(n, pieces) * state.x.plain : 0;
+        const double hidden = pieces ? split_residual_error<T>(n, pieces) * state.x.plain : 0;
         double defect = 0;
 #pragma unroll 4
         for (int i = threadIdx.x % WARP; i < n; i += WARP)

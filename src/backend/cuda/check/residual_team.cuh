@@ -17,11 +17,13 @@ DEVICE int split_bits_of_x(int n)
     return (SPLIT_BITS - (32 - __clz(n - 1))) / 2;
 }
 
-// An estimate of the rounding that is left, over the size of the row and the norm of x. Where a
-// row and x have equal entries, the low parts' errors all have one sign, and so it grows with n.
+// An estimate from above of the rounding that is left, over the size of the row and the norm of x.
+// Where a row and x have equal entries, the low parts' errors all have one sign, and so it grows
+// with n. A complex sum has twice the terms, and they add up to more.
+template <class T>
 DEVICE double split_residual_error(int n, int pieces)
 {
-    return n * DBL_EPSILON * rule_power(false, -4 - split_bits_of_x(n)) *
+    return n * DBL_EPSILON * rule_power(false, -split_bits_of_x(n)) * (IS_COMPLEX<T> ? 2 : 0.5) *
            (pieces == 3 ? MIDDLE_STEP : 1);
 }
 

@@ -1,5 +1,6 @@
 #include "backend/cuda/exec/driver.h"
 
+#include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/runtime/memory.h"
 #include "backend/cuda/runtime/trace.h"
@@ -123,11 +124,44 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
                      method->attempts[route->attempt], &bare);
 }
 
-static cudaError_t form_residuals(const struct route *route, const struct work *work)
+/* The fastest products cannot follow a graph's pointers. So A is copied, a slice at a time, to
+ * where the right-hand sides and the probes have waited until now. */
+static gpusolve_error multiply_residuals(struct cuda_state *state, const struct route *route,
+                                         const struct work *work)
+{
+    enum { ALIGNED_ROWS = 16 };
+    const struct launcher *launcher = &work->launcher;
+    size_t element = type_size(launcher->type);
+    struct parts parts = work_parts(work);
+    struct matrix slice = {work->memory + parts.step, parts.ld, false},
+                  y = {work->memory + parts.y, parts.ld, false},
+                  residual = {work->memory + parts.residual, parts.ld, false};
+    int32_t n = work->batch.n, columns = work_carried(work);
+    gpusolve_error error = cuda_check(cudaMemcpyAsync(residual.data, slice.data,
+                                                      (size_t)(parts.ld * columns) * element,
+                                                      cudaMemcpyDeviceToDevice, launcher->stream),
+                                      STARTING_KERNELS);
+    for (int32_t left = 0, depth = 0; !error && left < n; left += depth) {
+        depth = (int32_t)smaller(columns - columns % ALIGNED_ROWS, n - left);
+        struct gemm gemm =
+            gemm_of(residual, slice, matrix_at(y, element, left, 0), n, columns, depth);
+        gemm.workspace = work->scratch;
+        error = cuda_check(launch_copy_slice(work, left, depth), STARTING_KERNELS);
+        if (!error)
+            error = route->calls_vendor
+                        ? gemm_subtract(state->vendor, &work->card, launcher, &gemm)
+                        : cuda_check(launch_gemm(launcher, &work->card, &gemm), STARTING_KERNELS);
+    }
+    return error;
+}
+
+static gpusolve_error form_residuals(struct cuda_state *state, const struct route *route,
+                                     const struct work *work)
 {
     if (!batch_has_residuals(&work->batch, work->batch.nrhs))
-        return cudaSuccess;
-    return route->multiplies ? launch_residuals_by_product(work) : launch_residuals(work);
+        return GPUSOLVE_SUCCESS;
+    return route->multiplies ? multiply_residuals(state, route, work)
+                             : cuda_check(launch_residuals(work), STARTING_KERNELS);
 }
 
 static cudaError_t screen(const struct solver *solver, const struct route *route,
@@ -158,8 +192,9 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
         error = solver->solve(state, work);
     if (!error && work->storage.probes) {
         trace_begin("gpusolve check");
-        cudaError_t status = form_residuals(route, work);
-        error = cuda_check(status ? status : screen(solver, route, work), STARTING_KERNELS);
+        error = form_residuals(state, route, work);
+        if (!error)
+            error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
         trace_end();
     }
     if (!error && work_may_guess_rows(work))

@@ -50,8 +50,9 @@ static struct scratch lay_out(const struct card *card, const struct batch *batch
     }
     struct layout layout = {base, 0};
     struct scratch scratch = {.counter_bytes = (size_t)steps * PANEL_COUNTERS * sizeof(unsigned)};
-    scratch.pivots = layout_take(&layout, (size_t)batch->n * sizeof(int32_t));
+    /* First, for the residuals' products use it too. */
     scratch.gemm = layout_take(&layout, (size_t)PRODUCT_BRANCHES * GEMM_WORKSPACE_BYTES);
+    scratch.pivots = layout_take(&layout, (size_t)batch->n * sizeof(int32_t));
     scratch.copy = layout_take(&layout, (size_t)copy * element);
     scratch.triangles =
         layout_take(&layout, (size_t)(columns + WIDEST_TILE) * WIDEST_TILE * element);

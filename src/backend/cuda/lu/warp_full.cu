@@ -4,8 +4,12 @@
 namespace
 {
 
+// It waits mostly for its own instructions, so at this size too a fifth block pays.
+template <class T, int G>
+constexpr int FULL_RESIDENT_BLOCKS = G == 8 && sizeof(T) == 8 ? 5 : RESIDENT_BLOCKS<T, G>;
+
 template <class T, int G, bool ABREAST>
-__global__ void __launch_bounds__(BLOCK_THREADS<T, G>, RESIDENT_BLOCKS<T, G>)
+__global__ void __launch_bounds__(BLOCK_THREADS<T, G>, FULL_RESIDENT_BLOCKS<T, G>)
     warp_full(const Batch<T> batch)
 {
     __shared__ Shared<T, G> shared[BLOCK_THREADS<T, G> / G];

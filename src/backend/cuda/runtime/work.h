@@ -99,8 +99,9 @@ cudaError_t launch_prepare(const struct work *work);
 cudaError_t launch_late_scan(const struct work *work);
 /* The two halves of the screen. A system that fails its last is listed for the examination. */
 cudaError_t launch_residuals(const struct work *work);
-cudaError_t launch_residuals_by_product(const struct work *work); /* if the route multiplies */
 cudaError_t launch_screen(const struct work *work, bool is_corrected, bool is_last);
+/* Copies columns of a lone system's A to the place of its steps. */
+cudaError_t launch_copy_slice(const struct work *work, int32_t left, int32_t columns);
 /* Does what the launcher's watch asks, with these pivots of the factors. */
 cudaError_t launch_watch_pivots(const struct launcher *launcher, struct matrix factors,
                                 int32_t first, int32_t end);
