@@ -257,6 +257,9 @@ static struct route select_large(const struct card *card, const struct problem *
     /* Beside many columns they cost nothing, and an examination costs most. */
     if (route.storage.probes && problem->nrhs > FEW_RHS && !route.refines)
         route.storage.probes = SCREEN_MANY_PROBES;
+    /* So many are solved sooner with column-major factors. */
+    if (route.multiplies && route.storage.home == HOME_WORKSPACE)
+        route.storage.is_row_major = false;
     /* The kernel for a few columns takes factors wherever and however they lie. */
     if (problem_is_factored(problem) && problem->nrhs <= FEW_RHS)
         route.storage.home = HOME_GIVEN;
