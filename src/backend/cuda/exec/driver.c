@@ -126,7 +126,7 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
 
 /* The fastest products cannot follow a graph's pointers. So A is copied, a slice at a time, to
  * where the right-hand sides and the probes have waited until now. */
-static gpusolve_error multiply_residuals(struct cuda_state *state, const struct route *route,
+static gpusolve_error multiply_residuals(struct cuda_state *state, const struct solver *solver,
                                          const struct work *work)
 {
     enum { ALIGNED_ROWS = 16 };
@@ -145,22 +145,21 @@ static gpusolve_error multiply_residuals(struct cuda_state *state, const struct 
         depth = (int32_t)smaller(columns - columns % ALIGNED_ROWS, n - left);
         struct gemm gemm =
             gemm_of(residual, slice, matrix_at(y, element, left, 0), n, columns, depth);
-        gemm.workspace = work->scratch;
         error = cuda_check(launch_copy_slice(work, left, depth), STARTING_KERNELS);
         if (!error)
-            error = route->calls_vendor
-                        ? gemm_subtract(state->vendor, &work->card, launcher, &gemm)
+            error = solver->subtract
+                        ? solver->subtract(state, work, gemm)
                         : cuda_check(launch_gemm(launcher, &work->card, &gemm), STARTING_KERNELS);
     }
     return error;
 }
 
-static gpusolve_error form_residuals(struct cuda_state *state, const struct route *route,
-                                     const struct work *work)
+static gpusolve_error form_residuals(struct cuda_state *state, const struct solver *solver,
+                                     const struct route *route, const struct work *work)
 {
     if (!batch_has_residuals(&work->batch, work->batch.nrhs))
         return GPUSOLVE_SUCCESS;
-    return route->multiplies ? multiply_residuals(state, route, work)
+    return route->multiplies ? multiply_residuals(state, solver, work)
                              : cuda_check(launch_residuals(work), STARTING_KERNELS);
 }
 
@@ -192,7 +191,7 @@ static gpusolve_error run_stages(struct cuda_state *state, const struct method *
         error = solver->solve(state, work);
     if (!error && work->storage.probes) {
         trace_begin("gpusolve check");
-        error = form_residuals(state, route, work);
+        error = form_residuals(state, solver, route, work);
         if (!error)
             error = cuda_check(screen(solver, route, work), STARTING_KERNELS);
         trace_end();

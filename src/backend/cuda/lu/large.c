@@ -50,9 +50,9 @@ static struct scratch lay_out(const struct card *card, const struct batch *batch
     }
     struct layout layout = {base, 0};
     struct scratch scratch = {.counter_bytes = (size_t)steps * PANEL_COUNTERS * sizeof(unsigned)};
-    /* First, for the residuals' products use it too. */
-    scratch.gemm = layout_take(&layout, (size_t)PRODUCT_BRANCHES * GEMM_WORKSPACE_BYTES);
+    /* launch_pivots finds them at the start. */
     scratch.pivots = layout_take(&layout, (size_t)batch->n * sizeof(int32_t));
+    scratch.gemm = layout_take(&layout, (size_t)PRODUCT_BRANCHES * GEMM_WORKSPACE_BYTES);
     scratch.copy = layout_take(&layout, (size_t)copy * element);
     scratch.triangles =
         layout_take(&layout, (size_t)(columns + WIDEST_TILE) * WIDEST_TILE * element);
@@ -362,6 +362,12 @@ static gpusolve_error solve(struct cuda_state *state, const struct work *work)
     return error || !transposed ? error : run_stage("gpusolve pivots", launch_permute, work);
 }
 
+static gpusolve_error subtract(struct cuda_state *state, const struct work *work, struct gemm gemm)
+{
+    gemm.workspace = begin(state, work).scratch.gemm;
+    return gemm_subtract(state->vendor, &work->card, &work->launcher, &gemm);
+}
+
 static cudaError_t refine(const struct work *work)
 {
     struct scratch scratch = lay_out(&work->card, &work->batch, work->launcher.type, work->scratch);
@@ -388,5 +394,8 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
     return cuda_check(status, "measuring the GPU");
 }
 
-const struct solver lu_large = {
-    .measure_scratch = measure_scratch, .factor = factor, .solve = solve, .refine = refine};
+const struct solver lu_large = {.measure_scratch = measure_scratch,
+                                .factor = factor,
+                                .solve = solve,
+                                .refine = refine,
+                                .subtract = subtract};

@@ -23,9 +23,7 @@ struct route {
     bool follows_single; /* it takes only the systems that single-precision factors have left */
     bool refines;        /* a system that fails the screen is refined in double precision first */
     bool corrects;       /* a system that fails the screen gets a second one, after a correction */
-    /* The screen's residuals are large products. If it calls the vendor, they take their workspace
-     * from the start of the scratch. */
-    bool multiplies;
+    bool multiplies;     /* the screen's residuals are large products */
 };
 
 struct selector {
