@@ -8,7 +8,7 @@ set(cuda_sources
   exec/bookkeeping.cu blas/transpose.cu ranks/row_norms.cu ranks/host_signal.cu
   lu/attempts/halves.cu cholesky/thread.cu cholesky/scan.cu
   blas/split.cu check/slice.cu check/watch.cu reduced/correct.cu reduced/ends.cu reduced/judge.cu reduced/narrow.cu
-  backend.c blas/gemm.c cholesky/large.c cholesky/method.c cholesky/select.c
+  backend.c blas/gemm.c check/product.c cholesky/large.c cholesky/method.c cholesky/select.c
   exec/cache.c exec/course.c exec/driver.c exec/execute.c exec/graph.c exec/grouping.c exec/host.c
   exec/host_varsize.c exec/plan.c exec/schedule.c exec/varsize.c
   lu/large.c lu/method.c lu/panels.c lu/select.c

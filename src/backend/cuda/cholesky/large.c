@@ -62,4 +62,5 @@ static gpusolve_error measure_scratch(struct cuda_state *state, const struct pro
 const struct solver cholesky_large = {.measure_scratch = measure_scratch,
                                       .factor = factor,
                                       .solve = cholesky_finish_solve,
-                                      .correct = cholesky_solve_both_ways};
+                                      .correct = cholesky_solve_both_ways,
+                                      .multiply = cholesky_multiply};

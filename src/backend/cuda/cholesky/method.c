@@ -1,5 +1,6 @@
 /* Cholesky, as the driver sees it. */
 #include "backend/cuda/runtime/method.h"
+#include "backend/cuda/check/product.h"
 #include "backend/cuda/cholesky/kernels.h"
 #include "backend/cuda/cholesky/select.h"
 #include "backend/cuda/cholesky/solvers.h"
@@ -33,9 +34,17 @@ gpusolve_error cholesky_finish_solve(struct cuda_state *state, const struct work
                      work->batch.factored ? cholesky_solve_both_ways : solve_backward, work);
 }
 
+gpusolve_error cholesky_multiply(struct cuda_state *state, const struct work *work)
+{
+    (void)state;
+    return multiply_residuals(work, NULL, NULL);
+}
+
 static const struct solver warp = {.whole = launch_cholesky_in_warp};
-static const struct solver tiled = {
-    .factor = factor_in_tiles, .solve = cholesky_finish_solve, .correct = cholesky_solve_both_ways};
+static const struct solver tiled = {.factor = factor_in_tiles,
+                                    .solve = cholesky_finish_solve,
+                                    .correct = cholesky_solve_both_ways,
+                                    .multiply = cholesky_multiply};
 
 static const struct solver *const solvers[] = {
     [CHOLESKY_WARP] = &warp,

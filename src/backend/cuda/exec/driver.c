@@ -1,6 +1,5 @@
 #include "backend/cuda/exec/driver.h"
 
-#include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/runtime/device.h"
 #include "backend/cuda/runtime/memory.h"
 #include "backend/cuda/runtime/trace.h"
@@ -124,42 +123,12 @@ static gpusolve_error attempt(const struct method *method, const struct route *r
                      method->attempts[route->attempt], &bare);
 }
 
-/* The fastest products cannot follow a graph's pointers. So A is copied, a slice at a time, to
- * where the right-hand sides and the probes have waited until now. */
-static gpusolve_error multiply_residuals(struct cuda_state *state, const struct solver *solver,
-                                         const struct work *work)
-{
-    enum { ALIGNED_ROWS = 16 };
-    const struct launcher *launcher = &work->launcher;
-    size_t element = type_size(launcher->type);
-    struct parts parts = work_parts(work);
-    struct matrix slice = {work->memory + parts.step, parts.ld, false},
-                  y = {work->memory + parts.y, parts.ld, false},
-                  residual = {work->memory + parts.residual, parts.ld, false};
-    int32_t n = work->batch.n, columns = work_carried(work);
-    gpusolve_error error = cuda_check(cudaMemcpyAsync(residual.data, slice.data,
-                                                      (size_t)(parts.ld * columns) * element,
-                                                      cudaMemcpyDeviceToDevice, launcher->stream),
-                                      STARTING_KERNELS);
-    for (int32_t left = 0, depth = 0; !error && left < n; left += depth) {
-        depth = (int32_t)smaller(columns - columns % ALIGNED_ROWS, n - left);
-        struct gemm gemm =
-            gemm_of(residual, slice, matrix_at(y, element, left, 0), n, columns, depth);
-        error = cuda_check(launch_copy_slice(work, left, depth), STARTING_KERNELS);
-        if (!error)
-            error = solver->subtract
-                        ? solver->subtract(state, work, gemm)
-                        : cuda_check(launch_gemm(launcher, &work->card, &gemm), STARTING_KERNELS);
-    }
-    return error;
-}
-
 static gpusolve_error form_residuals(struct cuda_state *state, const struct solver *solver,
                                      const struct route *route, const struct work *work)
 {
     if (!batch_has_residuals(&work->batch, work->batch.nrhs))
         return GPUSOLVE_SUCCESS;
-    return route->multiplies ? multiply_residuals(state, solver, work)
+    return route->multiplies ? solver->multiply(state, work)
                              : cuda_check(launch_residuals(work), STARTING_KERNELS);
 }
 

@@ -3,6 +3,7 @@
  * Each step first swaps, solves and updates the next panel's columns alone. That panel is then
  * factored on a few multiprocessors, while the others do the same for the rest. */
 #include "backend/cuda/blas/gemm.h"
+#include "backend/cuda/check/product.h"
 #include "backend/cuda/lu/kernels.h"
 #include "backend/cuda/lu/large_kernels.h"
 #include "backend/cuda/reduced/refining.h"
@@ -362,10 +363,9 @@ static gpusolve_error solve(struct cuda_state *state, const struct work *work)
     return error || !transposed ? error : run_stage("gpusolve pivots", launch_permute, work);
 }
 
-static gpusolve_error subtract(struct cuda_state *state, const struct work *work, struct gemm gemm)
+static gpusolve_error multiply(struct cuda_state *state, const struct work *work)
 {
-    gemm.workspace = begin(state, work).scratch.gemm;
-    return gemm_subtract(state->vendor, &work->card, &work->launcher, &gemm);
+    return multiply_residuals(work, state->vendor, begin(state, work).scratch.gemm);
 }
 
 static cudaError_t refine(const struct work *work)
@@ -398,4 +398,4 @@ const struct solver lu_large = {.measure_scratch = measure_scratch,
                                 .factor = factor,
                                 .solve = solve,
                                 .refine = refine,
-                                .subtract = subtract};
+                                .multiply = multiply};

@@ -2,7 +2,6 @@
 #ifndef GPUSOLVE_BACKEND_CUDA_RUNTIME_METHOD_H
 #define GPUSOLVE_BACKEND_CUDA_RUNTIME_METHOD_H
 
-#include "backend/cuda/blas/gemm.h"
 #include "backend/cuda/runtime/errors.h"
 #include "backend/cuda/runtime/route.h"
 #include "backend/cuda/runtime/trace.h"
@@ -24,8 +23,8 @@ struct solver {
     cudaError_t (*correct)(const struct work *work);
     /* Where the route refines. It lists the systems that it does not settle for the examination. */
     cudaError_t (*refine)(const struct work *work);
-    /* Optional. Where the route multiplies, it takes the place of launch_gemm. */
-    gpusolve_error (*subtract)(struct cuda_state *state, const struct work *work, struct gemm gemm);
+    /* Where the route multiplies, it takes the place of launch_residuals. */
+    gpusolve_error (*multiply)(struct cuda_state *state, const struct work *work);
 };
 
 struct method {
