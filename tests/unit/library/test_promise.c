@@ -864,7 +864,7 @@ static void many_columns_of_a_large_system_gain_digits(void **state)
 static void equal_entries_cost_no_ok(void **state)
 {
     (void)state;
-    const double conditions[] = {1e10, 6e10, 5e11, 1e14}, edge = 0.3;
+    const double conditions[] = {1e10, 6e10, 5e11, 4e12, 1e14}, edge = 0.3;
     struct problem p = problem_make((struct problem){.type = GPUSOLVE_F64,
                                                      .n = affordable_size(500),
                                                      .nrhs = 32,

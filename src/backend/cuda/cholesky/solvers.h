@@ -11,6 +11,8 @@ cudaError_t cholesky_solve_both_ways(const struct work *work);
 
 /* What the tiles have left of a solve. */
 gpusolve_error cholesky_finish_solve(struct cuda_state *state, const struct work *work);
+
+/* The screen's residuals, by our own products. */
 gpusolve_error cholesky_multiply(struct cuda_state *state, const struct work *work);
 
 #endif
